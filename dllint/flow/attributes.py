@@ -48,7 +48,7 @@ def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
     if isinstance(atom, Deferred):
         if atom.result is not None or m.eager:
             return get_attribute(m, m.force((atom,)), name, node)
-        member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called)
+        member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called, (atom,))
         member.always_follow = atom.always_follow or m.libraries.follows(atom.name)
         return (member,)
     if isinstance(atom, Class):
@@ -140,7 +140,7 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
     for holder in holders:
         stored = value
         if isinstance(holder, ModuleValue):
-            names.run_module(m, holder)
+            names.exported(m, holder, name)
         elif (
             isinstance(holder, Obj)
             and holder.cls

@@ -11,6 +11,7 @@ from dllint.flow import (
     classes,
     containers,
     deferring,
+    definitions,
     expressions,
     iteration,
     statements,
@@ -171,21 +172,20 @@ def _call(m: Machine, callee: Atom, args: Args) -> Value:
         run = partial(call_function, m, callee, args)
         if m.copied_at:
             return run() if callee.name == "__init__" else m.libraries.call_in_copy(callee, args, run)
-        needed = deferring.must_run(m, callee, args)
-        if needed and (m.eager or not m.libraries.is_familiar(callee, args)):
+        if m.eager:
             return run()
-        deferred = m.defer(run, called=True)
-        deferred.familiar = needed
-        return (deferred,)
+        if deferring.must_run(m, callee, args):
+            return m.libraries.call_that_matters(callee, args, run)
+        return (m.defer_call(run, callee, args),)
     if isinstance(callee, External):
         return _call_external(m, callee.name, args)
     if isinstance(callee, Class):
         make = partial(classes.instantiate, m, callee, args)
-        return make() if deferring.must_instantiate(m, callee, args) else (m.defer(make, called=True),)
+        return make() if deferring.must_instantiate(m, callee, args) else (m.defer_call(make, callee, args),)
     if isinstance(callee, Deferred):
         if deferring.must_resolve(m, callee, args):
             return call(m, m.force((callee,)), args)
-        return (m.defer(lambda: call(m, m.force((callee,)), args), called=True),)
+        return (m.defer_call(lambda: call(m, m.force((callee,)), args), callee, args),)
     if not isinstance(callee, Obj):
         return ()
     if callee.kind == "partial":
@@ -219,7 +219,7 @@ def open_arguments(m: Machine, function: Function, skip: int = 0) -> Args:
     """Arguments for a function whose callers are not known: a constant default is only what users may leave it at."""
     args = Args(function.site)
     for param in function.node.params[skip:]:
-        default = function.defaults.get(param.name, ())
+        default = definitions.defaults_of(m, function).get(param.name, ())
         if param.kind == "**":
             args.more_keywords = m.unknown()
         elif param.kind == "*":
@@ -261,7 +261,7 @@ def _bind(m: Machine, function: Function, args: Args, frame: Frame) -> None:
 
 
 def _left_out(m: Machine, function: Function, param: n.Parameter, args: Args) -> Value:
-    default = function.defaults.get(param.name, ())
+    default = definitions.defaults_of(m, function).get(param.name, ())
     if args.more_positional and param.kind != "keyword":
         return join([args.more_positional, default])
     if not default or (args.more_keywords and all(isinstance(atom, Const) for atom in default)):

@@ -6,7 +6,20 @@ import builtins
 
 from dllint.flow import calls
 from dllint.flow.machine import Machine
-from dllint.flow.values import Args, Atom, Bound, Class, Const, External, Function, Obj, Value, objects, present
+from dllint.flow.values import (
+    Args,
+    Atom,
+    Bound,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Function,
+    Obj,
+    Value,
+    objects,
+    present,
+)
 
 _IGNORED_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 _BUILTIN_KINDS = ("list", "tuple", "dict", "set", "str", "generator")
@@ -46,8 +59,10 @@ def outside_bases(m: Machine, cls: Class) -> tuple[str, ...]:
 
 
 def owner_of(m: Machine, cls: Class, name: str, after: Class | None = None) -> Class | None:
-    classes = order(m, cls)
-    for candidate in classes[classes.index(after) + 1 :] if after in classes else classes:
+    classes = cls.order or order(m, cls)
+    if after is not None and after in classes:
+        classes = classes[classes.index(after) + 1 :]
+    for candidate in classes:
         if name in candidate.fields:
             return candidate
     return None
@@ -117,6 +132,9 @@ def derives_from(m: Machine, cls: Class, base: Atom) -> bool | None:
     outside = outside_bases(m, cls)
     if any(name.rpartition(".")[2] == base.name.rpartition(".")[2] for name in outside):
         return True
+    known = {m.libraries.is_subclass(name, base.name) for name in outside}
+    if True in known or known == {False}:
+        return True in known
     wanted, actual = builtin_exception(base.name), [builtin_exception(name) for name in outside]
     if wanted is not None and all(actual):
         return any(found is not None and issubclass(found, wanted) for found in actual)
@@ -125,6 +143,8 @@ def derives_from(m: Machine, cls: Class, base: Atom) -> bool | None:
 
 
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
+    if isinstance(atom, Deferred) or (isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS)):
+        return None
     answers = []
     for kind in m.force(kinds):
         if isinstance(kind, Obj) and kind.kind == "tuple":
@@ -141,7 +161,7 @@ def _is_instance(m: Machine, atom: Atom, kind: Atom) -> bool | None:
         actual = type(atom.value).__name__
     elif isinstance(atom, Function | Bound):
         actual = "function"
-    elif isinstance(atom, Obj) and atom.kind in _BUILTIN_KINDS:
+    elif isinstance(atom, Obj):
         actual = atom.kind
     else:
         return None

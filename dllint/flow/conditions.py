@@ -39,6 +39,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "is": op.eq,
     "is not": op.ne,
 }
+_NOT_NUMERIC = ("is", "is not", "in", "not in")
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _ALWAYS_TRUE = ("positive", "partial", "generator", "iterator", "worker-info")
 
@@ -132,10 +133,9 @@ def _narrow_by(m: Machine, test: n.Expr, holds: bool) -> None:
     if isinstance(test, n.Compare) and len(test.operators) == 1 and isinstance(test.operands[1], n.Constant):
         other, operator = const(test.operands[1].value)[0], test.operators[0]
         _narrow(m, test.operands[0], lambda atom: _compare(m, operator, atom, other) is not (not holds))
-    elif isinstance(test, n.Call) and isinstance(test.func, n.Name) and test.func.id == "isinstance":
-        if len(test.args) == 2:
-            kinds = expressions.evaluate(m, test.args[1].value)
-            _narrow(m, test.args[0].value, lambda atom: classes.is_instance(m, atom, kinds) is not (not holds))
+    elif isinstance(test, n.Call) and (subject := _isinstance_subject(test)):
+        kinds = expressions.evaluate(m, test.args[1].value)
+        _narrow(m, subject, lambda atom: classes.is_instance(m, atom, kinds) is not (not holds))
     else:
         _narrow(m, test, lambda atom: _truth(m, atom) is not (not holds))
 
@@ -163,18 +163,31 @@ def _operand(m: Machine, node: n.Expr) -> Value:
     return value if isinstance(node, n.Call) else m.force(value)
 
 
-def decide(m: Machine, test: n.Expr) -> Decision:
+def decide(m: Machine, test: n.Expr, *, is_check: bool = False) -> Decision:
+    """A check only raises or reports. No deferred work is done for it, unless it may teach us about a number."""
     if isinstance(test, n.Unary) and test.operator == "not":
-        inner = decide(m, test.operand)
+        inner = decide(m, test.operand, is_check=is_check)
         return Decision(m, test, _answer(m, None if inner.truth is None else not inner.truth), [inner])
     if isinstance(test, n.Boolean):
         decisive, parts = test.operator == "or", []
         for operand in test.operands:
-            parts.append(decide(m, operand))
+            parts.append(decide(m, operand, is_check=is_check))
             if parts[-1].truth is decisive:
                 return Decision(m, test, _answer(m, decisive), parts)
         return Decision(m, test, _answer(m, agreed(part.truth for part in parts)), parts)
+    if is_check and isinstance(test, n.Compare) and test.operators[0] in _NOT_NUMERIC:
+        return Decision(m, test, _compared(m, test, [expressions.evaluate(m, side) for side in test.operands]), [])
+    if is_check and (subject := _isinstance_subject(test)) and isinstance(subject, n.Name | n.Attribute):
+        value = expressions.evaluate(m, subject)
+        if Deferred in map(type, value):
+            return Decision(m, test, _answer(m, None), [])
     return Decision(m, test, _operand(m, test), [])
+
+
+def _isinstance_subject(test: n.Expr) -> n.Expr | None:
+    if isinstance(test, n.Call) and isinstance(test.func, n.Name) and test.func.id == "isinstance":
+        return test.args[0].value if len(test.args) == 2 else None
+    return None
 
 
 def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable[[], Flow] = lambda: Flow.NEXT) -> Flow:
@@ -243,7 +256,10 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
 
 
 def compare(m: Machine, node: n.Compare) -> Value:
-    operands = [_operand(m, operand) for operand in node.operands]
+    return _compared(m, node, [_operand(m, operand) for operand in node.operands], forcing=True)
+
+
+def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bool = False) -> Value:
     m.note_selecting(m.site(node), *operands)
     if len(operands) > 2:
         return _answer(m, None, *operands)
@@ -254,7 +270,7 @@ def compare(m: Machine, node: n.Compare) -> Value:
     if only_constant(left):
         left, right, operator = right, left, _MIRRORED.get(operator, operator)
     other = only_constant(right)
-    if other is not None and other.value is None:
+    if forcing and other is not None and other.value is None:
         left = m.force(left)
     answer = agreed(_compare(m, operator, first, second) for first in left for second in right)
     if answer is not None:

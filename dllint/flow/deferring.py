@@ -6,8 +6,10 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from dllint.flow import names
 from dllint.flow.machine import Machine
-from dllint.flow.values import Args, Class, Deferred, Frame, Function, Obj, Value, objects
+from dllint.flow.values import Args, Atom, Class, Deferred, Frame, Function, Obj, Value, objects
+from dllint.syntax import nodes as n
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _SETS_STATE = re.compile(r"\.\w+ *(?::[^=\n]+)?[-+]?=[^=]|setattr\(")
@@ -26,22 +28,25 @@ def _traits(text: str) -> _Traits:
     return _Traits(frozenset(_WORD.findall(text)), bool(_SETS_STATE.search(text)), bool(_SETS_ITEMS.search(text)))
 
 
-def _holds_tracked(m: Machine, value: Value) -> bool:
+def tracked_in(m: Machine, value: Value) -> list[Atom]:
+    """What must be followed, among the alternatives and directly inside them."""
+    found: list[Atom] = []
     for given in value:
-        if isinstance(given, Deferred) and given.familiar:
-            return True
-        if isinstance(given, Obj):
+        if type(given) is Obj:
             if m.libraries.tracks(given):
-                return True
-            for items in given.fields.values() if given.kind in _HOLDING else ():
-                for atom in items:
-                    if type(atom) is Obj and m.libraries.tracks(atom, given):
-                        return True
-    return False
+                found.append(given)
+            elif given.fields and given.kind in _HOLDING:
+                for items in given.fields.values():
+                    for atom in items:
+                        if type(atom) is Obj and m.libraries.tracks(atom, given):
+                            found.append(atom)
+        elif type(given) is Deferred and given.familiar:
+            found.append(given)
+    return found
 
 
 def is_given_tracked(m: Machine, args: Args) -> bool:
-    return any(_holds_tracked(m, value) for value in args.values() if value)
+    return any(tracked_in(m, value) for value in args.values() if value)
 
 
 def must_resolve(m: Machine, callee: Deferred, args: Args) -> bool:
@@ -67,8 +72,7 @@ def _is_followed(m: Machine, value: Value) -> bool:
 def must_run(m: Machine, function: Function, args: Args) -> bool:
     """Whether the call may have effects that matter, judged from the function's text."""
     if (
-        m.eager
-        or function.site.file == m.entry
+        function.site.file == m.entry
         or function.name == "__init__"
         or m.libraries.follows((function.owner or function).name)
     ):
@@ -85,10 +89,14 @@ def must_run(m: Machine, function: Function, args: Args) -> bool:
         return True
     if traits.sets_items and function.owner is None and any(atom.kind in ("list", "dict", "set") for atom in given):
         return True
+    module = function.frame.module
+    for word in sorted(module.waiting.keys() & traits.words) if traits.sets_items else ():
+        if isinstance(module.waiting.get(word), n.Assign):
+            names.wake(m, module, word)
     frame: Frame | None = function.frame
     while frame is not None:
         outer = [frame.fields[word] for word in frame.fields.keys() & traits.words]
-        if any(_holds_tracked(m, value) or (traits.sets_items and objects(value, "list", "dict")) for value in outer):
+        if any(tracked_in(m, value) or (traits.sets_items and objects(value, "list", "dict")) for value in outer):
             return True
         if frame.parent is not None and any(_is_followed(m, value) for value in outer):
             return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Literal
 
 from dllint.flow import calls, expressions, names, statements
@@ -41,15 +42,33 @@ _RECORD_BASES = ("typing.NamedTuple", "pydantic.BaseModel")
 
 
 def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
-    defaults = {name: expressions.evaluate(m, default) for name, default in walk.defaults(node).items()}
-    frame = m.frame.parent if m.frame.is_class_body and m.frame.parent else m.frame
-    function = m.new(Function(node, frame, defaults))
-    if m.frame.is_class_body:
-        m.frame.defined += (function,)
-    return function
+    here = m.frame
+    frame = here.parent if here.is_class_body and here.parent else here
+    function = Function(node, frame, here)
+    # Most functions of an imported module are never called, so that their signatures need no parsing.
+    if frame.parent is not None or frame.module.file == m.entry or type(node) is n.Lambda:
+        function.defaults = _evaluate_defaults(m, node)
+    if here.is_class_body:
+        here.defined += (function,)
+    return m.new(function)
+
+
+def _evaluate_defaults(m: Machine, node: n.FunctionDef | n.Lambda) -> dict[str, Value]:
+    return {name: expressions.evaluate(m, default) for name, default in walk.defaults(node).items()}
+
+
+def defaults_of(m: Machine, function: Function) -> dict[str, Value]:
+    if function.defaults is None:
+        function.defaults = {}
+        work = partial(_evaluate_defaults, m, function.node)
+        function.defaults = m.apart(function.defined_in, function.path, function.born, work)
+    return function.defaults
 
 
 def define_function(m: Machine, node: n.FunctionDef) -> None:
+    if not node.decorators:
+        names.bind(m, node.name.id, (make_function(m, node),))
+        return
     roles = {found.attr for found in node.decorators if isinstance(found, n.Attribute)}
     if "setter" in roles:
         m.store(m.frame, setter_name(node.name.id), (make_function(m, node),))
@@ -88,6 +107,8 @@ def _annotated_names(node: n.ClassDef) -> tuple[str, ...]:
 def _bind_decorated(m: Machine, node: n.FunctionDef | n.ClassDef, subject: Function | Class) -> None:
     value: Value = (subject,)
     for decorator in reversed(node.decorators):
+        if "docstring" in (walk.dotted_name(decorator.func if isinstance(decorator, n.Call) else decorator) or ""):
+            continue  # It changes only the documentation, often with a great deal of work.
         applied = expressions.evaluate(m, decorator)
         value = _decorate(m, applied, value, subject, m.site(decorator))
     m.statement = node
@@ -107,7 +128,7 @@ def _decorate(m: Machine, decorator: Value, value: Value, subject: Function | Cl
 
     if not any(isinstance(atom, Deferred) for atom in decorator):
         return apply()
-    deferred = m.defer(apply, subject.name)
+    deferred = m.defer(apply, subject.name, False, value)
     deferred.always_follow = True
     return (deferred,)
 

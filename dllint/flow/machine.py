@@ -82,14 +82,19 @@ class Libraries(Protocol):
     def knows(self, name: str) -> bool:
         """Whether a dotted name means something, for a name that a star import may have brought."""
 
+    def is_subclass(self, name: str, base: str) -> bool | None: ...
+
     def follows(self, name: str) -> bool:
         """Whether a call by this name matters enough to be made at once."""
 
     def follows_any(self, words: frozenset[str]) -> bool:
         """Whether a function that uses these words matters enough to be run at once."""
 
-    def is_familiar(self, function: Function, args: Args) -> bool:
-        """Whether earlier runs have made this call often enough for it to wait until this one iterates its result."""
+    def call_that_matters(self, function: Function, args: Args, run: Callable[[], Value]) -> Value:
+        """Makes a call by `run`, unless it has been made often enough to wait until its result is needed."""
+
+    def starts_processes(self, name: str) -> bool:
+        """Whether a call by this name may run the program again in other processes."""
 
     def call_in_copy(self, function: Function, args: Args, run: Callable[[], Value]) -> Value:
         """Makes a call in a copied process, by `run` unless its result is known."""
@@ -343,8 +348,12 @@ class Machine:
             self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of = state
             self.visited |= trace.functions
 
-    def defer(self, work: Callable[[], Value], name: str = "", called: bool = False) -> Deferred:
-        return Deferred(work, name, called, self.frame, self.path, self.clock if self._as_of is None else self._as_of)
+    def defer(self, work: Callable[[], Value], name: str = "", called: bool = False, *sources: Value) -> Deferred:
+        time = self.clock if self._as_of is None else self._as_of
+        return Deferred(work, name, called, sources, self.frame, self.path, time)
+
+    def defer_call(self, work: Callable[[], Value], callee: Atom, args: Args) -> Deferred:
+        return self.defer(work, "", True, (callee,), *args.values())
 
     def force(self, value: Value) -> Value:
         """The value with all deferred work done."""
@@ -391,6 +400,6 @@ class Machine:
         if not waiting:
             return work(*inputs)
         called = any(atom.called for atom in waiting)
-        deferred = self.defer(lambda: work(*map(self.force, inputs)), waiting[0].name, called)
+        deferred = self.defer(lambda: work(*map(self.force, inputs)), waiting[0].name, called, *inputs)
         deferred.familiar = any(atom.familiar for atom in waiting)
         return (deferred,)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from functools import lru_cache
 
-from dllint.flow import statements
+from dllint.flow import statements, top_level
 from dllint.flow.machine import Machine
 from dllint.flow.values import Atom, External, Frame, ModuleValue, Site, Step, Value, const, external
 from dllint.syntax import nodes as n
@@ -32,6 +32,7 @@ def frame_of(m: Machine, name: str) -> Frame:
     """The frame in which assigning to the name takes effect."""
     frame, scope = m.frame, m.frame.scope
     if scope is not None and name in scope.globals:
+        wake(m, frame.module, name)
         return frame.module
     if scope is not None and name in scope.nonlocals:
         while frame.parent is not None and not (frame.scope and name in frame.scope.bound):
@@ -48,7 +49,7 @@ def bind(m: Machine, name: str, value: Value) -> None:
 
 
 def _global(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
-    value = module.fields.get(name) or (_run_waiting(m, module, name) if name in module.waiting else ())
+    value = module.fields.get(name) or (wake(m, module, name) if name in module.waiting else ())
     if value or (module.scope is not None and name not in _BUILTINS):
         m.note_read(module, name, value, node)
     if value or not module.stars or (name in _BUILTINS and not name.endswith("Error")):
@@ -56,7 +57,8 @@ def _global(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
     return _starred(m, module, name, set())
 
 
-def _run_waiting(m: Machine, module: ModuleValue, name: str) -> Value:
+def wake(m: Machine, module: ModuleValue, name: str) -> Value:
+    """Run the statement that binds the name, if it has been waiting."""
     statement = module.waiting.pop(name, None)
     if statement is None:
         return ()
@@ -65,31 +67,14 @@ def _run_waiting(m: Machine, module: ModuleValue, name: str) -> Value:
         statement = n.ImportFrom(statement.start, statement.end, statement.module, statement.level, aliases)
     step = Step(module.path, "statement", Site(module.file, statement), 0)
     m.apart(module, step, 0, lambda: statements.run_block(m, (statement,)))
-    module.at_import[name] = module.fields[name]
-    return module.fields[name]
+    value = module.at_import[name] = module.fields[name]
+    return value
 
 
 def exported(m: Machine, module: ModuleValue, name: str) -> Value:
     """What a name of the module was once it had been imported."""
     run_module(m, module)
-    return module.at_import.get(name) or _run_waiting(m, module, name)
-
-
-@lru_cache(maxsize=1024)
-def _split_top_level(summary: n.Module) -> tuple[dict[str, n.Stmt], list[n.Stmt]]:
-    """The statements that do nothing but bind a name, by that name, and the others."""
-    binding: dict[str, list[n.Stmt]] = {}
-    for statement in summary.scope.statements:
-        if isinstance(statement, n.FunctionDef | n.ClassDef):
-            binding.setdefault(statement.name.id, []).append(statement)
-        elif isinstance(statement, n.ImportFrom):
-            for alias in statement.names:
-                binding.setdefault(alias.asname or alias.name, []).append(statement)
-    eager = {statement for name, found in binding.items() if len(found) > 1 or name == "*" for statement in found}
-    eager.update(found for found, *_ in binding.values() if getattr(found, "decorators", ()))
-    waiting = {name: found[0] for name, found in binding.items() if found[0] not in eager}
-    skipped = set(waiting.values())
-    return waiting, [statement for statement in summary.scope.statements if statement not in skipped]
+    return module.at_import.get(name) or wake(m, module, name)
 
 
 def _starred(m: Machine, module: ModuleValue, name: str, seen: set[Atom]) -> Value:
@@ -127,7 +112,7 @@ def run_module(m: Machine, module: ModuleValue, *, as_main: bool = False, import
         m.frame, m.path = module, module.path
         statements.run_top_level(m, summary.scope.statements)
         return
-    waiting, others = _split_top_level(summary)
+    waiting, others = top_level.plan(summary)
     in_full = m.libraries.runs_on_import(module.file)
     module.waiting = {} if in_full else dict(waiting)
     m.apart(
@@ -168,7 +153,7 @@ def _deferred_symbol(m: Machine, module: ModuleValue, name: str) -> Value:
     def look_up() -> Value:
         return exported(m, module, name) or _starred(m, module, name, set()) or _submodule(m, module, name)
 
-    deferred = m.defer(look_up, name)
+    deferred = m.defer(look_up, name, False, (module,))
     if m.imports.is_file(module.file):
         m.files_read.add(module.file)
         # A function that assigns to globals has effects which nobody would come back for.

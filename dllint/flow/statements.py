@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Literal
 
 from dllint.flow import attributes, calls, conditions, containers, definitions, expressions, iteration, names
 from dllint.flow.machine import Flow, Machine, Raised
-from dllint.flow.values import NONE, Const, Step, Value, external, join, objects
+from dllint.flow.values import NONE, Const, Deferred, Step, Value, external, join, objects
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, is_main_test
+from dllint.syntax.walk import blocks_in, dotted_name, is_main_test, walk
 
+_LITERALS = (n.Constant, n.Sequence, n.Dict)
+_REPORTING = re.compile(r"print|warnings\.warn|[\w.]*(?:logger|logging|LOGGER)\.\w+")
 _EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error"})
 
 
@@ -95,14 +98,56 @@ def _raise(m: Machine, node: n.Raise) -> Flow:
 
 
 def _assert(m: Machine, node: n.Assert) -> None:
-    conditions.decide(m, node.test).assume(True)
+    conditions.decide(m, node.test, is_check=True).assume(True)
 
 
 def _keyword(m: Machine, node: n.Keyword) -> Flow:
     return Flow.NEXT if node.kind == "pass" else Flow.LOOP_EXIT
 
 
+@lru_cache(maxsize=1 << 14)
+def _form_of(node: n.If) -> Literal["check", "default", "other"]:
+    """A check only raises or reports. A default is `if name is None: name = literal`."""
+    if all(_only_reports(statement) for block in blocks_in(node) for statement in block):
+        return "check"
+    test, (first, *rest) = node.branches[0].test, node.branches[0].body
+    if rest or node.orelse or len(node.branches) > 1 or not isinstance(test, n.Compare) or test.operators != ("is",):
+        return "other"
+    subject, none = test.operands
+    if not (isinstance(subject, n.Name) and isinstance(none, n.Constant) and none.value is None):
+        return "other"
+    if not isinstance(first, n.Assign) or first.value is None or list(map(dotted_name, first.targets)) != [subject.id]:
+        return "other"
+    return "default" if all(isinstance(part, _LITERALS) for part in walk([first.value])) else "other"
+
+
+def _only_reports(statement: n.Stmt) -> bool:
+    if isinstance(statement, n.ExprStmt) and isinstance(statement.value, n.Call):
+        return _REPORTING.fullmatch(dotted_name(statement.value.func) or "") is not None
+    return isinstance(statement, n.Raise | n.Assert)
+
+
+def _fills_in_later(m: Machine, node: n.If) -> bool:
+    (assignment,) = node.branches[0].body
+    assert isinstance(assignment, n.Assign) and assignment.value is not None
+    given = expressions.evaluate(m, assignment.targets[0])
+    if m.frame.parent is None or not any(type(atom) is Deferred and atom.called for atom in given):
+        return False
+    literal = expressions.evaluate(m, assignment.value)
+
+    def fill_in(value: Value) -> Value:
+        answers = [conditions.is_none(m, atom) for atom in value]
+        kept = tuple(atom for atom, is_none in zip(value, answers, strict=True) if not is_none)
+        return kept if set(answers) == {False} else join([literal, kept])
+
+    assign(m, assignment.targets[0], m.lazily(fill_in, given))
+    return True
+
+
 def _if(m: Machine, node: n.If) -> Flow:
+    form = _form_of(node)
+    if form == "default" and _fills_in_later(m, node):
+        return Flow.NEXT
     actions: list[Callable[[], Flow]] = []
     refused: list[conditions.Decision] = []
 
@@ -121,7 +166,7 @@ def _if(m: Machine, node: n.If) -> Flow:
         return flow
 
     for branch in node.branches:
-        decision = conditions.decide(m, branch.test)
+        decision = conditions.decide(m, branch.test, is_check=form == "check")
         if decision.truth is not False:
             actions.append(partial(run, branch.body, decision, refused[-4:]))
             if decision.truth:
@@ -129,7 +174,16 @@ def _if(m: Machine, node: n.If) -> Flow:
             refused.append(decision)
     else:
         actions.append(partial(run, node.orelse, None, refused))
-    return actions[0]() if len(actions) == 1 else m.alternatives(actions)
+    if len(actions) == 1:
+        return actions[0]()
+    if node.orelse and _launches(m, node.branches[0].body):
+        actions.reverse()  # The children mostly do what the other branch does, which they then need not repeat.
+    return m.alternatives(actions)
+
+
+def _launches(m: Machine, body: tuple[n.Stmt, ...]) -> bool:
+    last = body[-1].value if type(body[-1]) is n.ExprStmt else None
+    return type(last) is n.Call and type(last.func) is n.Attribute and m.libraries.starts_processes(last.func.attr)
 
 
 def _assigned_names(block: tuple[n.Stmt, ...]) -> Iterable[n.Name]:
@@ -138,13 +192,8 @@ def _assigned_names(block: tuple[n.Stmt, ...]) -> Iterable[n.Name]:
             yield from (target for target in statement.targets if isinstance(target, n.Name))
         elif isinstance(statement, n.AugAssign) and isinstance(statement.target, n.Name):
             yield statement.target
-        elif isinstance(statement, n.If):
-            for body in (*(branch.body for branch in statement.branches), statement.orelse):
-                yield from _assigned_names(body)
-        elif isinstance(statement, n.For | n.While | n.With | n.Try):
-            yield from _assigned_names(statement.body)
-        for handler in statement.handlers if isinstance(statement, n.Try) else ():
-            yield from _assigned_names(handler.body)
+        for inner in blocks_in(statement):
+            yield from _assigned_names(inner)
 
 
 @lru_cache(maxsize=4096)

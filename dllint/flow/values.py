@@ -199,10 +199,12 @@ class Function(Holder):
     owner: Class | None = None
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
     unbounded_cache: Site | None = None
+    defaults: dict[str, Value] | None = None  # see `definitions.defaults_of`
 
-    def __init__(self, node: n.FunctionDef | n.Lambda, frame: Frame, defaults: dict[str, Value]) -> None:
+    def __init__(self, node: n.FunctionDef | n.Lambda, frame: Frame, defined_in: Frame) -> None:
         self.fields = {}
-        self.node, self.frame, self.defaults = node, frame, defaults
+        # The frame whose variables its body sees, which is not that of a class body.
+        self.node, self.frame, self.defined_in = node, frame, defined_in
         self.site = Site(frame.module.file, node)
         self.name = node.name.id if isinstance(node, n.FunctionDef) else "<lambda>"
 
@@ -232,8 +234,18 @@ class Deferred(Atom):
     always_follow = False
     familiar = False
 
-    def __init__(self, work: Callable[[], Value], name: str, called: bool, frame: Frame, path: Step, time: int) -> None:
-        self.work, self.name, self.called = work, name, called
+    def __init__(
+        self,
+        work: Callable[[], Value],
+        name: str,
+        called: bool,
+        sources: tuple[Value, ...],
+        frame: Frame,
+        path: Step,
+        time: int,
+    ) -> None:
+        # `sources` are what the work starts from, such as a callee and its arguments.
+        self.work, self.name, self.called, self.sources = work, name, called, sources
         self.frame, self.path, self.time = frame, path, time
 
 
@@ -295,6 +307,13 @@ def _widened(atoms: Value) -> Value:
 
 def present(value: Value) -> Value:
     return tuple(atom for atom in value if atom is not ABSENT) if ABSENT in value else value
+
+
+def done(value: Value) -> Value:
+    """The value with deferred work replaced where it has been done."""
+    if Deferred not in map(type, value):
+        return value
+    return join([atom.result or (atom,) if type(atom) is Deferred else (atom,) for atom in value])
 
 
 def objects(value: Value, *kinds: str) -> list[Obj]:

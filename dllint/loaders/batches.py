@@ -119,6 +119,14 @@ def _shared(world: World, loader: Loader, value: Value, site: Site, level: int) 
     return tuple(results) or m.unknown()
 
 
+def holds_part(value: Value, level: int = 0) -> bool:
+    """Whether the value may be, or hold, a part of a batch."""
+    return any(
+        obj.kind in KINDS or (level < _MOST_LEVELS and any(holds_part(item, level + 1) for item in obj.fields.values()))
+        for obj in objects(value, *KINDS, *_STRUCTURES)
+    )
+
+
 def view(world: World, batch: Obj, kind: str, keeps_rows: bool = True) -> Value:
     made = world.m.obj(kind, batch.site)
     made.origin, made.born, made.name = batch.origin, batch.born, batch.name if keeps_rows else ""

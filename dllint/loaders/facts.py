@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -194,6 +193,29 @@ class Loader:
         return self.count.flag and f"with {self.count.flag}"
 
 
+class Simulated(NamedTuple):
+    """A loader whose worker has been run, by the shapes of what it was sent."""
+
+    loader: Loader
+    work: Work
+    # By the shape of the holder and the key.
+    held: dict[tuple[Hashable, Hashable], set[Hashable]]
+    keys_read: set[Hashable]
+
+
+# What a call gave: something that we follow, what it measured by iterating a loader, or any other value.
+Outcome = Literal["tracked", "measures", "value"]
+
+
+class Call(NamedTuple):
+    """A call that has been made, by the shapes of what it was given."""
+
+    time: int
+    shapes: frozenset[Hashable]
+    start_methods: frozenset[str]
+    outcome: Outcome
+
+
 @dataclass(eq=False)
 class Run:
     """One abstract execution: of a script, of a definition whose callers are not known, or of a lone dataset class."""
@@ -208,10 +230,12 @@ class Run:
     loaded_classes: set[Site] = field(default_factory=set)
     has_unknown_dataset: bool = False
     # Work that later runs need not repeat (see `repeats`), and the earlier runs whose work this one has not repeated.
-    simulated: dict[Hashable, Loader] = field(default_factory=dict)
-    calls: Counter[Hashable] = field(default_factory=Counter)
+    simulated: dict[Hashable, list[Simulated]] = field(default_factory=dict)
+    calls: dict[Hashable, list[Call]] = field(default_factory=dict)
     uneventful: dict[Site, tuple[str, ...]] = field(default_factory=dict)
     lenders: set[Run] = field(default_factory=set)
+    # The names that its workers read from what importing had made.
+    read_by_workers: set[Hashable] = field(default_factory=set)
 
     def seen(self, *kinds: EventKind) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]

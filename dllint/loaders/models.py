@@ -14,6 +14,7 @@ from dllint.loaders import (
     contents,
     datasets,
     devices,
+    familiar,
     launching,
     randomness,
     repeats,
@@ -33,6 +34,9 @@ _EFFECTS = frozenset({"manual_seed", "set_epoch"})
 _FRAME_NAME = re.compile(r"(?i)df|frame|pandas|table|series")
 # A method by one of these names, of something that we cannot see into, iterates the loaders that it is given.
 _TRAINING_VERBS = frozenset({"fit", "run", "train", "evaluate", "validate", "test", "predict"})
+_RANK_LAUNCHERS = {
+    name.rpartition(".")[2] for name, launcher in processes.LAUNCHERS.items() if launcher.kind == "ranks"
+}
 _LOGGING = re.compile(r"[\w.]*(?:log|warn|seed|sleep)")
 _DATASET_NAMES = frozenset({"Dataset", "IterableDataset", "get_worker_info", "random_split", "DistributedSampler"})
 
@@ -52,14 +56,21 @@ class Models:
         )
         return in_tables or from_torch or (key_of(name) in frameworks.FACTORIES and "data" in module)
 
+    def is_subclass(self, name: str, base: str) -> bool | None:
+        ancestors = frameworks.ANCESTORS.get(key_of(name))
+        return None if ancestors is None or key_of(base) not in frameworks.ANCESTORS else key_of(base) in ancestors
+
     def follows(self, name: str) -> bool:
         return name in self._relevance.followed
 
     def follows_any(self, words: frozenset[str]) -> bool:
         return not (self._relevance.followed.isdisjoint(words) and _EFFECTS.isdisjoint(words))
 
-    def is_familiar(self, function: Function, args: Args) -> bool:
-        return repeats.is_familiar(self._world, function, args)
+    def call_that_matters(self, function: Function, args: Args, run: Callable[[], Value]) -> Value:
+        return familiar.call(self._world, function, args, run)
+
+    def starts_processes(self, name: str) -> bool:
+        return name in _RANK_LAUNCHERS
 
     def call_in_copy(self, function: Function, args: Args, run: Callable[[], Value]) -> Value:
         return repeats.call_in_worker(self._world, function, args, run)

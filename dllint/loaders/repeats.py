@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from dllint.flow.machine import Machine
 from dllint.flow.values import (
+    ANY,
+    SEQUENCES,
     Access,
     Args,
     Atom,
-    Bound,
     Class,
     Const,
     Deferred,
@@ -18,100 +18,71 @@ from dllint.flow.values import (
     ModuleValue,
     Obj,
     Value,
-    constants,
+    done,
     join,
     objects,
 )
-from dllint.loaders.facts import WORKER_ID, WORKER_SEED, Loader, Work
-from dllint.loaders.tables.frameworks import SENT_TO_WORKERS
+from dllint.loaders.facts import WORKER_ID, WORKER_SEED, Loader, Simulated, Work
+from dllint.loaders.shapes import ANYTHING, shape
 from dllint.loaders.world import World
 
-_REPEATS_IN_ONE_RUN = 2
+_DECISIVE = ("collate_fn", "worker_init_fn", "batch_size")
 _WORKER_TAGS = frozenset({WORKER_ID, WORKER_SEED})
-_DEEPEST = 3
-_SETTINGS = ("unknown", "option", "str", "number", "tuple", "list", "dict")
 
 
-def _shape(atom: Atom) -> Hashable:
-    if isinstance(atom, Const):
-        return atom.value
-    if isinstance(atom, Bound):
-        return atom.function.site
-    if isinstance(atom, (Function, Class)):
-        return atom.site
-    if isinstance(atom, Obj):
-        return atom.cls.site if atom.cls else atom.kind if atom.is_anonymous else (atom.kind, atom.site)
-    return atom.name if isinstance(atom, External) else None
+def _kind(loader: Loader) -> Hashable:
+    options = frozenset((name, shape(atom)) for name in _DECISIVE for atom in loader.given.get(name, ()))
+    return loader.site, loader.inferred, loader.count.may_be_several, options - {(name, ANYTHING) for name in _DECISIVE}
 
 
-def likeness(loader: Loader) -> Hashable:
-    """All about a loader that decides what its worker does."""
-    decisive = (*SENT_TO_WORKERS, "batch_size")
-    options = frozenset((name, _shape(atom)) for name in decisive for atom in loader.given.get(name, ()))
-    held = frozenset(
-        (_shape(sent.atom), key, _shape(inner))
-        for sent in loader.sent
-        if isinstance(sent.atom, Obj)
-        for key, value in sent.atom.fields.items()
-        for inner in loader.run.machine.settle(value)
-    )
-    return loader.site, loader.start_methods, loader.inferred, loader.count.may_be_several, options, held
+def _held(loader: Loader) -> dict[tuple[Hashable, Hashable], set[Hashable]]:
+    held = {(None, "dataset"): set(map(shape, loader.given.get("dataset", ())))}
+    for sent in loader.sent:
+        if isinstance(holder := sent.atom, Obj):
+            owner = (holder.kind, holder.site) if holder.kind == "dict" else shape(holder)
+            for key, value in holder.fields.items():
+                place = owner, ANY if holder.kind in SEQUENCES else key
+                held.setdefault(place, set()).update(map(shape, done(value)))
+    return held
 
 
-def borrow(world: World, wanted: Hashable) -> Work | None:
+def _covers(earlier: Simulated, held: dict[tuple[Hashable, Hashable], set[Hashable]]) -> bool:
+    """Whether its worker was sent all that this one is. A plain value counts only where that worker looked."""
+    for place, shapes in held.items():
+        theirs = earlier.held.get(place, ())
+        for new in shapes.difference(theirs):
+            is_plain = new is ANYTHING or (type(new) is tuple and len(new) == 1)
+            if not is_plain:
+                return False
+            if ANYTHING in theirs or (place[1] is not ANY and place[1] not in earlier.keys_read):
+                continue
+            if new is not ANYTHING or all(type(old) is tuple and len(old) == 1 for old in theirs):
+                return False
+    return True
+
+
+def borrow(world: World, loader: Loader) -> Work | None:
     """The batch of an earlier loader like this one, unless this run has changed something that its worker read."""
-    m = world.m
-    for run in world.earlier:
-        if (lender := run.simulated.get(wanted)) is None or (work := lender.work) is None:
+    kind, methods = _kind(loader), set(loader.start_methods)
+    lenders = [run for run in (*world.earlier, world.run) if kind in run.simulated]
+    held = _held(loader) if lenders else {}
+    for run in lenders:
+        if run.kind != "script" and world.run.kind == "script":
             continue
-        guarded = {change.key for change in m.changes if change.holder.born == 0 and change.path.guarded}
-        if any(read.key in guarded for read in work.reads) or (run.kind != "script" and world.run.kind == "script"):
-            continue
-        world.run.lenders.add(run)
-        borrowed = Work(m.tick(), [], [], [], work.functions, 0, work.collating, work.seen("strategy"))
-        borrowed.batch, borrowed.borrowed = work.batch, True
-        return borrowed
+        earlier = (found for found in run.simulated[kind] if methods <= set(found.loader.start_methods))
+        alike = [found.work for found in earlier if _covers(found, held)]
+        if alike and world.borrows_from(run, [work.began for work in alike]):
+            work = alike[0]
+            borrowed = Work(world.m.tick(), [], [], [], work.functions, 0, work.collating, work.seen("strategy"))
+            borrowed.batch, borrowed.borrowed = work.batch, True
+            return borrowed
     return None
 
 
-def is_familiar(world: World, function: Function, args: Args) -> bool:
-    """Whether this call has been made already with arguments of the same shapes. One made at import always matters."""
-    m = world.m
-    if (
-        function.site.file == m.entry
-        or function.owner is not None
-        or (world.run.kind == "script" and not m.path.guarded)
-    ):
-        return False
-    if any(m.libraries.tracks(obj) for value in args.values() for obj in objects(value)):
-        return False
-    closure = function.frame.fields.values() if function.frame.parent else ()
-    shapes: set[Hashable] = set()
-    for value in (*closure, *args.values()):
-        _gather(m, m.force(value), shapes, 0, {})
-    constant = tuple(tuple(constants(value)) for value in args.values())
-    call = (function.site, tuple(args.keywords), constant, frozenset(shapes), world.start_methods())
-    if lender := next((run for run in world.earlier if call in run.calls), None):
-        world.run.lenders.add(lender)
-        return True
-    world.run.calls[call] += 1
-    return world.run.calls[call] > _REPEATS_IN_ONE_RUN
-
-
-def _gather(m: Machine, value: Value, shapes: set[Hashable], level: int, seen: dict[Obj, int]) -> None:
-    """The definitions and library objects in a value. Settings are left out: every script has its own."""
-    for atom in value:
-        if isinstance(atom, Deferred):
-            shapes.add(atom.path.site)
-        elif isinstance(atom, Obj):
-            if atom in seen and seen[atom] <= level:
-                continue
-            seen[atom] = level
-            shapes.add(_shape(atom) if atom.cls else None if atom.kind in _SETTINGS else atom.kind)
-            for inner in atom.fields.values() if level < _DEEPEST and atom.kind != "unknown" else ():
-                _gather(m, m.settle(inner), shapes, level + 1, seen)
-        elif not isinstance(atom, Const):
-            shapes.add(_shape(atom))
+def lend(world: World, loader: Loader, work: Work) -> None:
+    simulated = Simulated(loader, work, _held(loader), {read.key for read in work.reads})
+    world.run.simulated.setdefault(_kind(loader), []).append(simulated)
+    world.run.read_by_workers.update(read.key for read in work.reads if read.holder.born == 0)
 
 
 def call_in_worker(world: World, function: Function, args: Args, run: Callable[[], Value]) -> Value:

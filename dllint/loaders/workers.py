@@ -53,11 +53,9 @@ def start(world: World, loader: Loader, site: Site) -> Value:
 def send(world: World, loader: Loader) -> None:
     sending.collect(world, loader)
     if loader.work is None:
-        likeness = repeats.likeness(loader)
-        loader.work = None if is_persistent(loader) else repeats.borrow(world, likeness)
+        loader.work = None if is_persistent(loader) else repeats.borrow(world, loader)
         if loader.work is None:
-            _simulate(world, loader)
-            world.run.simulated.setdefault(likeness, loader)
+            repeats.lend(world, loader, _simulate(world, loader))
 
 
 def simulate_if_changed(world: World, loader: Loader) -> None:
@@ -92,7 +90,7 @@ def worker_info(world: World) -> Value:
     return (info,)
 
 
-def _simulate(world: World, loader: Loader) -> None:
+def _simulate(world: World, loader: Loader) -> Work:
     m, outer = world.m, world.simulating
     with m.copied(MOST_WORKER_STEPS) as trace, m.inside(m.step("worker", loader.site)):
         work = loader.work = Work(m.copied_at, *trace)
@@ -106,6 +104,7 @@ def _simulate(world: World, loader: Loader) -> None:
     }
     m.watched.update(change.key for change in changes)
     m.watched.update(read.key for read in work.reads if any(id(obj.fields) in filled for obj in objects(read.value)))
+    return work
 
 
 def _work(world: World, loader: Loader, work: Work) -> Flow:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from dllint.flow.machine import Machine
@@ -10,6 +10,7 @@ from dllint.flow.values import NONE, Holder, Obj, Site, Value, const, constants,
 from dllint.loaders.facts import Event, EventKind, Loader, Run, Work
 from dllint.project.settings import START_METHODS, Settings
 
+_REPEATS_IN_ONE_RUN = 2
 _DEFAULT: Value = const("default")
 
 
@@ -23,6 +24,9 @@ class World:
         self.sent: set[Obj] = set()
         # The loader whose worker is being simulated.
         self.simulating: Loader | None = None
+        # The names that code under the main guard has set on what importing had made.
+        self._set_late: set[Hashable] = set()
+        self._changes_seen = 0
 
     @property
     def work(self) -> Work | None:
@@ -45,6 +49,19 @@ class World:
         event = Event(kind, site, self.m.path, self.m.tick(), subject, name, value, start_methods)
         (self.run if self.work is None else self.work).events.append(event)
         return event
+
+    def borrows_from(self, lender: Run, times: list[int]) -> bool:
+        """Whether work that a run did at these times need not be done again. If so, this run depends on that one."""
+        if lender is self.run:
+            # A second time may show what the first left behind, unless it is in a new process.
+            process = self.m.path.within("process")
+            return len(times) >= _REPEATS_IN_ONE_RUN or (process is not None and min(times) < process.time)
+        changes, self._changes_seen = self.m.changes[self._changes_seen :], len(self.m.changes)
+        self._set_late.update(change.key for change in changes if change.holder.born == 0 and change.path.guarded)
+        if not self._set_late.isdisjoint(lender.read_by_workers):
+            return False
+        self.run.lenders.add(lender)
+        return True
 
     def start_methods(self, context: Value = NONE) -> tuple[str, ...]:
         """Those that may be used, given a `multiprocessing_context`. What the code asks for wins over the settings."""

@@ -39,6 +39,19 @@ def walk(roots: Iterable[n.Node], *, into_definitions: bool = True) -> Iterator[
             pending.extend(reversed(list(children(node))))
 
 
+def blocks_in(statement: n.Stmt) -> list[tuple[n.Stmt, ...]]:
+    """The blocks of a compound statement that run in its own scope."""
+    if isinstance(statement, n.If):
+        return [*(branch.body for branch in statement.branches), statement.orelse]
+    if isinstance(statement, n.Try):
+        return [statement.body, *(handler.body for handler in statement.handlers), statement.orelse, statement.final]
+    if isinstance(statement, n.For | n.While):
+        return [statement.body, statement.orelse]
+    if isinstance(statement, n.Match):
+        return [case.body for case in statement.cases]
+    return [statement.body] if isinstance(statement, n.With) else []
+
+
 def ancestors(module: n.Module, target: n.Node) -> list[n.Node]:
     """The nodes that hold the target, from the module inwards."""
     chain: list[n.Node] = [module]

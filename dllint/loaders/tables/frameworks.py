@@ -253,6 +253,8 @@ TRANSFORM_SETTERS = {"with_transform": False, "set_transform": True}
 ITERABLE_BASES = frozenset(
     {"torch.IterableDataset", "torch.ChainDataset", "webdataset.WebDataset", "webdataset.DataPipeline"}
 )
+# Classes for which we know which of the others here they derive from.
+ANCESTORS = {"torch.Dataset": (), "torch.IterableDataset": ("torch.Dataset",), "torch.Sampler": (), "torch.Module": ()}
 # What a subclass defines, where the library's own `__getitem__` does the rest.
 ITEM_METHODS = {
     "torch_geometric": ("get",),
