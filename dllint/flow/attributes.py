@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from dllint.flow import calls, classes, definitions, names
 from dllint.flow.machine import Machine
 from dllint.flow.values import (
@@ -32,30 +34,40 @@ _LONGEST_DOTTED_NAME = 200
 
 def get_attribute(m: Machine, value: Value, name: str, node: n.Node) -> Value:
     if len(value) == 1:
-        return m.settle(_get(m, value[0], name, node)) or m.unknown()
-    return m.settle(join([_get(m, atom, name, node) for atom in value])) or m.unknown()
+        atom = value[0]
+        found = _of_object(m, atom, name, node) if type(atom) is Obj else _get(m, atom, name, node)
+        if len(found) == 1 and type(found[0]) is not Deferred:
+            return found
+    else:
+        found = join([_get(m, atom, name, node) for atom in value])
+    return m.settle(found) or m.unknown()
 
 
 def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
-    if isinstance(atom, Obj):
+    if type(atom) is Obj:
         return _of_object(m, atom, name, node)
-    if isinstance(atom, External):
-        if name in ("__name__", "__qualname__", "__module__"):
-            return const(atom.name.rpartition(".")[0 if name == "__module__" else 2])
-        return external(f"{atom.name}.{name}") if len(atom.name) < _LONGEST_DOTTED_NAME else ()
-    if isinstance(atom, ModuleValue):
-        return names.module_attribute(m, atom, name, node)
-    if isinstance(atom, Deferred):
+    if type(atom) is External:
+        return outside_attribute(atom.name, name)
+    if type(atom) is Deferred:
         if atom.result is not None or m.eager:
             return get_attribute(m, m.force((atom,)), name, node)
         member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called, (atom,))
         member.always_follow = atom.always_follow or m.libraries.follows(atom.name)
         return (member,)
-    if isinstance(atom, Class):
+    if type(atom) is ModuleValue:
+        return names.module_attribute(m, atom, name, node)
+    if type(atom) is Class:
         return _of_class(m, atom, atom, name, node) or _about_class(atom, name)
-    if isinstance(atom, Function):
+    if type(atom) is Function:
         return present(atom.fields.get(name, ())) or (const(atom.name) if name == "__name__" else m.unknown())
-    return () if isinstance(atom, Const) and atom.value is None else m.unknown()
+    return () if type(atom) is Const and atom.value is None else m.unknown()
+
+
+@lru_cache(maxsize=1 << 14)
+def outside_attribute(owner: str, name: str) -> Value:
+    if name in ("__name__", "__qualname__", "__module__"):
+        return const(owner.rpartition(".")[0 if name == "__module__" else 2])
+    return external(f"{owner}.{name}") if len(owner) < _LONGEST_DOTTED_NAME else ()
 
 
 def _about_class(cls: Class, name: str) -> Value:
@@ -67,7 +79,8 @@ def _about_class(cls: Class, name: str) -> Value:
 def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
     own = obj.fields.get(name, ()) if obj.kind != "dict" else ()
     if own:
-        m.note_read(obj, name, own, node)
+        if m.copied_at or m.watched:
+            m.note_read(obj, name, own, node)
         if ABSENT not in own:
             return own
         own = present(own)
@@ -136,22 +149,21 @@ def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, a
 
 def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
     """An empty value deletes the attribute."""
-    holders = [atom for atom in m.force(target) if isinstance(atom, Holder)]
+    target = m.force(target)
+    only = target[0] if len(target) == 1 else None
+    holders: list[Holder] = [only] if type(only) is Obj else [atom for atom in target if isinstance(atom, Holder)]
     for holder in holders:
         stored = value
-        if isinstance(holder, ModuleValue):
+        if type(holder) is Obj:
+            if holder.cls and (setter := classes.find(m, holder.cls, definitions.setter_name(name))):
+                calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
+                continue
+            if holder.kind in ("dict", "list"):
+                continue
+            if holder.kind == "unknown" and _is_setting_defaults(m, value):
+                stored = calls.option(m, name, value)
+        elif type(holder) is ModuleValue:
             names.exported(m, holder, name)
-        elif (
-            isinstance(holder, Obj)
-            and holder.cls
-            and (setter := classes.find(m, holder.cls, definitions.setter_name(name)))
-        ):
-            calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
-            continue
-        elif isinstance(holder, Obj) and holder.kind in ("dict", "list"):
-            continue
-        elif isinstance(holder, Obj) and holder.kind == "unknown" and _is_setting_defaults(m, value):
-            stored = calls.option(m, name, value)
         if len(holders) > 1 and not _always_together(holders):
             stored = join([holder.fields.get(name, (ABSENT,) if isinstance(holder, Obj) else ()), value])
         m.store(holder, name, stored)

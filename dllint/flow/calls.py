@@ -50,29 +50,32 @@ FOREIGN = "foreign"
 
 
 def evaluate_call(m: Machine, node: n.Call) -> Value:
-    if isinstance(node.func, n.Attribute):
-        receiver = expressions.evaluate(m, node.func.value)
-        return call_method(m, receiver, node.func.attr, _arguments(m, node))
-    callee = expressions.evaluate(m, node.func)
-    return call(m, callee, _arguments(m, node))
-
-
-def _arguments(m: Machine, node: n.Call) -> Args:
+    func, evaluate = node.func, expressions.evaluate
+    callee = evaluate(m, func.value if type(func) is n.Attribute else func)
     args = Args(m.site(node))
     for argument in node.args:
-        value = expressions.evaluate(m, argument.value)
+        value = evaluate(m, argument.value)
         if argument.keyword is not None:
             args.keywords[argument.keyword] = value
-        elif argument.star == "**":
-            _splat_keywords(m, args, value)
         elif not argument.star and not args.more_positional:
             args.positional.append(value)
-        elif argument.star and not args.more_positional and (spelled := iteration.listed(m, value)) is not None:
-            args.positional += spelled
         else:
-            loose = iteration.items_of(m, value, m.site(argument)) if argument.star else value
-            args.more_positional = join([args.more_positional, loose])
-    return args
+            _splat(m, args, argument, value)
+    if len(callee) != 1:
+        return call_method(m, callee, func.attr, args) if type(func) is n.Attribute else call(m, callee, args)
+    if type(func) is n.Attribute:
+        return _call_method(m, callee[0], func.attr, args) or m.unknown()
+    return _call(m, callee[0], args) or m.unknown()
+
+
+def _splat(m: Machine, args: Args, argument: n.Argument, value: Value) -> None:
+    if argument.star == "**":
+        _splat_keywords(m, args, value)
+    elif argument.star and not args.more_positional and (spelled := iteration.listed(m, value)) is not None:
+        args.positional += spelled
+    else:
+        loose = iteration.items_of(m, value, m.site(argument)) if argument.star else value
+        args.more_positional = join([args.more_positional, loose])
 
 
 def _splat_keywords(m: Machine, args: Args, value: Value) -> None:
@@ -103,27 +106,27 @@ def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:
 
 
 def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
-    if isinstance(receiver, Const):
+    if type(receiver) is Const:
         if not isinstance(receiver.value, str) or hasattr(str, name):
             return stdlib.constant_method(m, receiver, name, args)
         text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
         receiver.name = text
-    if isinstance(receiver, Deferred) and name in containers.MUTATORS:
-        return call_method(m, m.force((receiver,)), name, args)
-    if isinstance(receiver, Obj) and receiver.cls is None and (receiver.kind == "dict" or name not in receiver.fields):
-        return _outside_method(m, receiver, name, args)
-    if isinstance(receiver, Obj) and name == "__init__" and receiver.kind == "instance":
-        assert receiver.cls is not None
-        if not classes.find(m, receiver.cls, name):
+    if type(receiver) is Obj:
+        if receiver.cls is None:
+            if receiver.kind == "dict" or name not in receiver.fields:
+                return _outside_method(m, receiver, name, args)
+        elif name == "__init__" and receiver.kind == "instance" and not classes.find(m, receiver.cls, name):
             return _outside_method(m, receiver, name, args)
+    elif type(receiver) is External:
+        return call(m, attributes.outside_attribute(receiver.name, name), args)
+    elif type(receiver) is Deferred and name in containers.MUTATORS:
+        return call_method(m, m.force((receiver,)), name, args)
     method = attributes.get_attribute(m, (receiver,), name, args.site.node)
     result = _call_special(m, method, args) if name in ("__init__", "__call__") else call(m, method, args)
-    if (
-        isinstance(receiver, Deferred | Obj)
-        and isinstance(m.statement, n.ExprStmt)
-        and m.statement.value is args.site.node
-    ):
-        receiver.effects += tuple(atom for atom in result if isinstance(atom, Deferred))
+    if type(m.statement) is n.ExprStmt and m.statement.value is args.site.node and type(receiver) in (Deferred, Obj):
+        for atom in result:
+            if type(atom) is Deferred:
+                receiver.effects += (atom,)
     return result
 
 
@@ -140,9 +143,10 @@ def _call_special(m: Machine, method: Value, args: Args) -> Value:
 
 
 def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
+    kind = receiver.kind
     return (
-        containers.method(m, receiver, name, args)
-        or stdlib.method(m, receiver, name, args)
+        (containers.method(m, receiver, name, args) if kind in containers.KINDS else ())
+        or (stdlib.method(m, receiver, name, args) if kind in stdlib.KINDS or name[:2] == "__" else ())
         or m.libraries.method(receiver, name, args)
         or foreign_result(m, name, args, receiver)
     )
@@ -166,28 +170,31 @@ def foreign_result(m: Machine, name: str, args: Args, receiver: Obj | None = Non
 
 
 def _call(m: Machine, callee: Atom, args: Args) -> Value:
-    if isinstance(callee, Bound):
-        return _call(m, callee.function, args.replacing([(callee.receiver,), *args.positional]))
-    if isinstance(callee, Function):
+    if type(callee) is External:
+        return _call_external(m, callee.name, args)
+    if type(callee) is Bound:
+        args = args.replacing([(callee.receiver,), *args.positional])
+        callee = callee.function
+    if type(callee) is Function:
+        if m.eager and (not m.copied_at or callee.name == "__init__"):
+            return call_function(m, callee, args)
         run = partial(call_function, m, callee, args)
         if m.copied_at:
-            return run() if callee.name == "__init__" else m.libraries.call_in_copy(callee, args, run)
-        if m.eager:
-            return run()
+            return m.libraries.call_in_copy(callee, args, run)
         if deferring.must_run(m, callee, args):
             return m.libraries.call_that_matters(callee, args, run)
         return (m.defer_call(run, callee, args),)
-    if isinstance(callee, External):
-        return _call_external(m, callee.name, args)
-    if isinstance(callee, Class):
+    if type(callee) is Class:
         make = partial(classes.instantiate, m, callee, args)
         return make() if deferring.must_instantiate(m, callee, args) else (m.defer_call(make, callee, args),)
-    if isinstance(callee, Deferred):
+    if type(callee) is Deferred:
         if deferring.must_resolve(m, callee, args):
             return call(m, m.force((callee,)), args)
         return (m.defer_call(lambda: call(m, m.force((callee,)), args), callee, args),)
-    if not isinstance(callee, Obj):
-        return ()
+    return _call_object(m, callee, args) if type(callee) is Obj else ()
+
+
+def _call_object(m: Machine, callee: Obj, args: Args) -> Value:
     if callee.kind == "partial":
         assert callee.args is not None
         stored = callee.args
@@ -253,7 +260,7 @@ def _bind(m: Machine, function: Function, args: Args, frame: Frame) -> None:
             value = keywords.pop(name, (ABSENT,))
             if ABSENT in value:
                 value = present(value) + _left_out(m, function, param, args)
-        if param.annotation is not None and value:
+        if param.annotation is not None and value and type(value[0]) is Obj and value[0].kind == "option":
             value = annotated.refine(m, function, param.annotation, value)
         frame.fields[name] = value
     if function.node.params:
@@ -273,9 +280,9 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
     node = function.node
     if m.exhausted or len(m.active) > MOST_NESTED_CALLS or m.active.count(node) > 1:
         return m.unknown(*args.values())
-    likeness = (function, *args.keywords, *[_likeness(m, value) if value else () for value in args.values()])
-    m.calls[likeness] += 1
-    if m.calls[likeness] > (1 if m.copied_at else MOST_LIKE_CALLS) and likeness in m.results:
+    likeness = (function, *args.keywords, *_likeness(m, args))
+    count = m.calls[likeness] = m.calls.get(likeness, 0) + 1
+    if count > (1 if m.copied_at else MOST_LIKE_CALLS) and likeness in m.results:
         return m.results[likeness]
     if _called_enough(m, function, args):
         return m.unknown(*args.values())
@@ -293,8 +300,8 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
 
 
 def _called_enough(m: Machine, function: Function, args: Args) -> bool:
-    m.calls[function.node] += 1
-    if m.calls[function.node] <= MOST_CALLS:
+    count = m.calls[function.node] = m.calls.get(function.node, 0) + 1
+    if count <= MOST_CALLS:
         return False
     if m.copied_at:
         matters = any(obj.cls and obj.born < m.copied_at for obj in objects(args.get(0)))
@@ -302,20 +309,27 @@ def _called_enough(m: Machine, function: Function, args: Args) -> bool:
         matters = (
             function.name == "__init__" or m.libraries.follows(function.name) or deferring.is_given_tracked(m, args)
         )
-    return m.calls[function.node] > MOST_TRACKED_CALLS or not matters
+    return count > MOST_TRACKED_CALLS or not matters
 
 
-def _likeness(m: Machine, value: Value) -> Hashable:
+def _likeness(m: Machine, args: Args) -> list[Hashable]:
     """In a copied process, what it has made itself is told apart only by where it was made."""
+    found: list[Hashable] = []
+    for value in args.values():
+        likes: list[Hashable] = []
+        for atom in value:
+            if type(atom) is not Obj:
+                likes.append(atom)
+            elif atom.is_anonymous:
+                likes.append((atom.kind, _marks(atom.tags)) if atom.tags else (atom.kind, atom.tags))
+            else:
+                likes.append(atom.site if 0 < m.copied_at <= atom.born and atom.cls is None else atom)
+        found.append(likes[0] if len(likes) == 1 else frozenset(likes))
+    return found
 
-    def like(atom: Atom) -> Hashable:
-        if not isinstance(atom, Obj):
-            return atom
-        if atom.is_anonymous:
-            return atom.kind, frozenset(tag for tag in atom.tags if isinstance(tag, str))
-        return atom.site if 0 < m.copied_at <= atom.born and atom.cls is None else atom
 
-    return frozenset(map(like, value))
+def _marks(tags: frozenset[Hashable]) -> frozenset[Hashable]:
+    return frozenset([tag for tag in tags if type(tag) is str])
 
 
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
@@ -330,7 +344,8 @@ def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
     frame.results = []
     if statements.run_block(m, scope.statements) is Flow.NEXT and not scope.yields:
         frame.results.append(NONE)
-    m.rejoin(m.returned)
+    if m.returned:
+        m.rejoin(m.returned)
     m.active.pop()
     m.frame, m.path, m.statement, m.returned, m.left_loop = saved
     return join(frame.results)

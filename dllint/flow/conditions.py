@@ -19,7 +19,6 @@ from dllint.flow.values import (
     Holder,
     Obj,
     Value,
-    const,
     constants,
     join,
     objects,
@@ -55,17 +54,21 @@ def _fact(m: Machine, atom: Atom, question: str) -> bool | None:
 
 
 def truth(m: Machine, value: Value) -> bool | None:
-    return _truth(m, value[0]) if len(value) == 1 else agreed([_truth(m, atom) for atom in value])
+    answer = _truth(m, value[0]) if value else None
+    for atom in value[1:]:
+        if _truth(m, atom) is not answer:
+            return None
+    return answer
 
 
 def _truth(m: Machine, atom: Atom) -> bool | None:
-    if isinstance(atom, Const):
-        return bool(atom.value)
-    if isinstance(atom, External) and atom.name.endswith(".TYPE_CHECKING"):
-        return False
-    if not isinstance(atom, (Obj, External, Deferred)):
-        return True
-    if (known := _fact(m, atom, "true")) is not None or not isinstance(atom, Obj):
+    if type(atom) is not Obj:
+        if type(atom) is Const:
+            return bool(atom.value)
+        if type(atom) is External and atom.name.endswith(".TYPE_CHECKING"):
+            return False
+        return _fact(m, atom, "true") if type(atom) in (External, Deferred) else True
+    if (atom, "true") in m.facts.fields and (known := _fact(m, atom, "true")) is not None:
         return known
     if atom.kind in _ALWAYS_TRUE:
         return True
@@ -92,86 +95,95 @@ def is_none(m: Machine, atom: Atom) -> bool | None:
 
 def _learn(m: Machine, value: Value, holds: bool) -> None:
     for atom in value:
-        if not isinstance(atom, Const) and _truth(m, atom) is None:
-            m.store(m.facts, (atom, "true"), TRUE if holds else FALSE)
-            if isinstance(atom, Obj):
-                atom.tested = True
-            if isinstance(atom, Obj) and atom.implies:
-                subject, when_true, when_false = atom.implies
-                if (implied := when_true if holds else when_false) is not None:
-                    _learn(m, subject, implied)
-            elif isinstance(atom, Obj) and atom.kind == "test" and atom.default:
-                for subject_atom in atom.default:
-                    m.store(m.facts, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
+        if type(atom) is Const or _truth(m, atom) is not None:
+            continue
+        m.store(m.facts, (atom, "true"), TRUE if holds else FALSE)
+        if type(atom) is not Obj:
+            continue
+        atom.tested = True
+        if atom.implies:
+            subject, when_true, when_false = atom.implies
+            if (implied := when_true if holds else when_false) is not None:
+                _learn(m, subject, implied)
+        elif atom.kind == "test":
+            for subject_atom in atom.default:
+                m.store(m.facts, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
 
 
 class Decision:
     """A test, evaluated once."""
 
+    __slots__ = ("_m", "_parts", "_value", "test", "truth")
+
     def __init__(self, m: Machine, test: n.Expr, value: Value, parts: list[Decision]) -> None:
         self._m, self.test, self._value, self._parts = m, test, value, parts
-        self.truth = truth(m, value)
+        self.truth = _truth(m, value[0]) if len(value) == 1 else truth(m, value)
 
     def assume(self, holds: bool) -> None:
         if self.truth is not None:
             return
         m, test = self._m, self.test
-        if isinstance(test, n.Unary) and self._parts:
-            self._parts[0].assume(not holds)
-        elif isinstance(test, n.Boolean):
+        if not self._parts:
+            _learn(m, self._value, holds)
+            _narrow(m, test, holds)
+        elif type(test) is n.Boolean:
             open_parts = [part for part in self._parts if part.truth is None]
             if holds == (test.operator == "and") or len(open_parts) == 1:
                 for part in open_parts:
                     part.assume(holds)
         else:
-            _learn(m, self._value, holds)
-            _narrow_by(m, test, holds)
+            self._parts[0].assume(not holds)
 
 
-def _narrow_by(m: Machine, test: n.Expr, holds: bool) -> None:
+def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
     """Drop the alternatives of a variable or field that the test has ruled out."""
-    if isinstance(test, n.Compare) and len(test.operators) == 1 and isinstance(test.operands[1], n.Constant):
-        other, operator = const(test.operands[1].value)[0], test.operators[0]
-        _narrow(m, test.operands[0], lambda atom: _compare(m, operator, atom, other) is not (not holds))
-    elif isinstance(test, n.Call) and (subject := _isinstance_subject(test)):
-        kinds = expressions.evaluate(m, test.args[1].value)
-        _narrow(m, subject, lambda atom: classes.is_instance(m, atom, kinds) is not (not holds))
-    else:
-        _narrow(m, test, lambda atom: _truth(m, atom) is not (not holds))
-
-
-def _narrow(m: Machine, target: n.Expr, possible: Callable[[Atom], bool]) -> None:
+    target = test
+    if type(test) is n.Compare and len(test.operators) == 1 and type(test.operands[1]) is n.Constant:
+        target = test.operands[0]
+    elif type(test) is n.Call:
+        target = _isinstance_subject(test) or test
     holder: Holder
-    if isinstance(target, n.Name):
+    if type(target) is n.Name:
         holder, key = names.frame_of(m, target.id), target.id
-    elif isinstance(target, n.Attribute) and isinstance(target.value, n.Name):
+    elif type(target) is n.Attribute and type(target.value) is n.Name:
         owner = m.frame.fields.get(target.value.id, ())
-        if len(owner) != 1 or not isinstance(owner[0], Obj):
+        if len(owner) != 1 or type(owner[0]) is not Obj:
             return
         holder, key = owner[0], target.attr
     else:
         return
     old = holder.fields.get(key, ())
-    kept = tuple([atom for atom in old if atom is ABSENT or possible(atom)])
-    if 0 < len(kept) < len(old):
-        m.store(holder, key, kept)
+    if len(old) > 1:
+        kept = tuple([atom for atom in old if atom is ABSENT or _outcome(m, test, target, atom) is not (not holds)])
+        if 0 < len(kept) < len(old):
+            m.store(holder, key, kept)
+
+
+def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | None:
+    """Of the test, where its target is this atom."""
+    if target is test:
+        return _truth(m, atom)
+    if isinstance(test, n.Compare):
+        return _compare(m, test.operators[0], atom, expressions.evaluate(m, test.operands[1])[0])
+    assert isinstance(test, n.Call)
+    return classes.is_instance(m, atom, expressions.evaluate(m, test.args[1].value))
 
 
 def _operand(m: Machine, node: n.Expr) -> Value:
     """No call is made just to decide a test."""
     value = expressions.evaluate(m, node)
-    return value if isinstance(node, n.Call) else m.force(value)
+    return value if type(node) is n.Call else m.force(value)
 
 
-def decide(m: Machine, test: n.Expr, *, is_check: bool = False) -> Decision:
+def decide(m: Machine, test: n.Expr, is_check: bool = False) -> Decision:
     """A check only raises or reports. No deferred work is done for it, unless it may teach us about a number."""
-    if isinstance(test, n.Unary) and test.operator == "not":
-        inner = decide(m, test.operand, is_check=is_check)
+    if type(test) is n.Unary and test.operator == "not":
+        inner = decide(m, test.operand, is_check)
         return Decision(m, test, _answer(m, None if inner.truth is None else not inner.truth), [inner])
-    if isinstance(test, n.Boolean):
+    if type(test) is n.Boolean:
         decisive, parts = test.operator == "or", []
         for operand in test.operands:
-            parts.append(decide(m, operand, is_check=is_check))
+            parts.append(decide(m, operand, is_check))
             if parts[-1].truth is decisive:
                 return Decision(m, test, _answer(m, decisive), parts)
         return Decision(m, test, _answer(m, agreed(part.truth for part in parts)), parts)
@@ -206,7 +218,7 @@ def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable
 
 
 def _answer(m: Machine, answer: bool | None, *sources: Value) -> Value:
-    return m.unknown(*sources, kind="test") if answer is None else TRUE if answer else FALSE
+    return (m.obj("test", None, tags_of(*sources)),) if answer is None else TRUE if answer else FALSE
 
 
 def as_bool(m: Machine, value: Value, negated: bool = False) -> Value:
@@ -256,11 +268,15 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
 
 
 def compare(m: Machine, node: n.Compare) -> Value:
-    return _compared(m, node, [_operand(m, operand) for operand in node.operands], forcing=True)
+    operands = []
+    for operand in node.operands:
+        operands.append(_operand(m, operand))
+    return _compared(m, node, operands, forcing=True)
 
 
 def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bool = False) -> Value:
-    m.note_selecting(m.site(node), *operands)
+    if m.copied_at:
+        m.note_selecting(m.site(node), *operands)
     if len(operands) > 2:
         return _answer(m, None, *operands)
     (left, right), operator = operands, node.operators[0]
@@ -272,7 +288,10 @@ def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bo
     other = only_constant(right)
     if forcing and other is not None and other.value is None:
         left = m.force(left)
-    answer = agreed(_compare(m, operator, first, second) for first in left for second in right)
+    if len(left) == len(right) == 1:
+        answer = _compare(m, operator, left[0], right[0])
+    else:
+        answer = agreed([_compare(m, operator, first, second) for first in left for second in right])
     if answer is not None:
         return _answer(m, answer)
     if other is None or (other.value is not None and type(other.value) is not int):
@@ -282,7 +301,8 @@ def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bo
         test.name, test.default = "is" if operator in ("is", "==") else "is not", left
     else:
         # Read as a count: does the outcome show that it is zero, or that it is not?
-        at_zero, at_one, at_many = (_COMPARISONS[operator](count, other.value) for count in (0, 1, 1 << 30))
+        holds, limit = _COMPARISONS[operator], other.value
+        at_zero, at_one, at_many = holds(0, limit), holds(1, limit), holds(1 << 30, limit)
         exact = at_zero != at_one == at_many
         zero_side = False if exact else None
         test.implies = (left, zero_side, True) if at_zero else (left, True, zero_side)

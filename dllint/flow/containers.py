@@ -30,6 +30,7 @@ from dllint.flow.values import (
     present,
 )
 
+KINDS = frozenset({"dict", *SEQUENCES})
 MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
 _REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
 LONGEST_LISTED = 24
@@ -58,6 +59,8 @@ def collection(m: Machine, kind: str, items: Value, site: Site | None) -> Obj:
 
 def contents(container: Obj) -> Value:
     """Any item, which for a dict is any value."""
+    if KEYS not in container.fields:
+        return present(join(container.fields.values()))
     return present(join([value for key, value in container.fields.items() if key is not KEYS]))
 
 
@@ -139,19 +142,21 @@ def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
 
 def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
     index = m.settle(index)
-    m.note_selecting(site, index)
-    return m.settle(join([_get_item(m, atom, index, site) for atom in value])) or m.unknown(value, index)
+    if m.copied_at:
+        m.note_selecting(site, index)
+    found = []
+    for atom in value:
+        found.append(_get_item(m, atom, index, site))
+    return m.settle(join(found)) or m.unknown(value, index)
 
 
 def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
-    if isinstance(atom, Deferred):
-        return m.lazily(lambda forced: get_item(m, forced, index, site), (atom,))
-    if isinstance(atom, Class):
-        return (atom,)  # `Base[T]`
-    if isinstance(atom, External):
-        return (atom,) if atom.name.rpartition(".")[2][:1].isupper() else m.unknown(index)
-    if not isinstance(atom, Obj):
-        return () if isinstance(atom, Const) and atom.value is None else m.unknown(index)
+    if type(atom) is not Obj:
+        if type(atom) is Deferred:
+            return m.lazily(lambda forced: get_item(m, forced, index, site), (atom,))
+        if type(atom) is Class or (type(atom) is External and atom.name.rpartition(".")[2][:1].isupper()):
+            return (atom,)  # `Base[T]`
+        return () if type(atom) is Const and atom.value is None else m.unknown(index)
     key = only_constant(index)
     if atom.kind == "dict":
         return m.picked(atom, index, _look_up(m, atom, index, site) or _missing(m, atom, index, site), site)
@@ -240,9 +245,6 @@ def combine(m: Machine, operator: str, left: Value, right: Value, site: Site) ->
 
 
 def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
-    """A container's method. Empty for any other."""
-    if receiver.kind != "dict" and receiver.kind not in SEQUENCES:
-        return ()
     site, first = args.site, args.get(0)
     if name == "copy":
         return (copy_of(m, receiver, site),)

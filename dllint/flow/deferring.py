@@ -14,6 +14,7 @@ from dllint.syntax import nodes as n
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _SETS_STATE = re.compile(r"\.\w+ *(?::[^=\n]+)?[-+]?=[^=]|setattr\(")
 _SETS_ITEMS = re.compile(r"\.(?:append|extend|insert|update|add|pop|setdefault)\(|\] *\+?=[^=]|\bdel ")
+_CALLEES = (Function, Class, Deferred)
 _HOLDING = ("list", "tuple", "dict", "instance", "unknown")
 
 
@@ -21,11 +22,14 @@ class _Traits(NamedTuple):
     words: frozenset[str]
     sets_state: bool
     sets_items: bool
+    rebinds: bool
 
 
 @lru_cache(maxsize=4096)
 def _traits(text: str) -> _Traits:
-    return _Traits(frozenset(_WORD.findall(text)), bool(_SETS_STATE.search(text)), bool(_SETS_ITEMS.search(text)))
+    words = frozenset(_WORD.findall(text))
+    rebinds = "global" in words or "nonlocal" in words
+    return _Traits(words, bool(_SETS_STATE.search(text)), bool(_SETS_ITEMS.search(text)), rebinds)
 
 
 def tracked_in(m: Machine, value: Value) -> list[Atom]:
@@ -46,7 +50,7 @@ def tracked_in(m: Machine, value: Value) -> list[Atom]:
 
 
 def is_given_tracked(m: Machine, args: Args) -> bool:
-    return any(tracked_in(m, value) for value in args.values() if value)
+    return bool(tracked_in(m, sum(args.values(), ())))
 
 
 def must_resolve(m: Machine, callee: Deferred, args: Args) -> bool:
@@ -65,40 +69,43 @@ def must_instantiate(m: Machine, cls: Class, args: Args) -> bool:
 
 def _is_followed(m: Machine, value: Value) -> bool:
     """Whether it is a class or function whose call matters, which a decorator's wrapper or a launcher may make."""
-    callees = (atom for atom in value if isinstance(atom, (Function, Class, Deferred)))
-    return any(callee.name == "__init__" or m.libraries.follows(callee.name) for callee in callees)
+    for atom in value:
+        if isinstance(atom, _CALLEES) and (atom.name == "__init__" or m.libraries.follows(atom.name)):
+            return True
+    return False
 
 
 def must_run(m: Machine, function: Function, args: Args) -> bool:
     """Whether the call may have effects that matter, judged from the function's text."""
-    if (
-        function.site.file == m.entry
-        or function.name == "__init__"
-        or m.libraries.follows((function.owner or function).name)
-    ):
+    file, node = function.site
+    if file == m.entry or function.name == "__init__" or m.libraries.follows((function.owner or function).name):
         return True
-    node = function.node
-    traits = _traits(m.codebase.verbatim(function.site.file, node.start, node.end))
-    if m.libraries.follows_any(traits.words) or is_given_tracked(m, args):
+    traits = _traits(m.codebase.verbatim(file, node.start, node.end))
+    given: Value = sum(args.values(), ())
+    if traits.rebinds or m.libraries.follows_any(traits.words) or tracked_in(m, given) or _is_followed(m, given):
         return True
-    if any(_is_followed(m, value) for value in args.values() if value):
-        return True
-    given = [atom for value in args.values() for atom in objects(value)]
-    ours = any(atom.cls and atom.cls.site.file == m.entry for atom in given)
-    if (ours and (traits.sets_state or traits.sets_items)) or not traits.words.isdisjoint(("global", "nonlocal")):
-        return True
-    if traits.sets_items and function.owner is None and any(atom.kind in ("list", "dict", "set") for atom in given):
-        return True
+    for obj in objects(given) if traits.sets_state or traits.sets_items else ():
+        if obj.cls and obj.cls.site.file == m.entry:
+            return True
+        if traits.sets_items and function.owner is None and obj.kind in ("list", "dict", "set"):
+            return True
+    return _uses_what_matters(m, function, traits)
+
+
+def _uses_what_matters(m: Machine, function: Function, traits: _Traits) -> bool:
+    """Whether it names an outer variable that holds something which we follow, or a container that it may fill."""
     module = function.frame.module
     for word in sorted(module.waiting.keys() & traits.words) if traits.sets_items else ():
         if isinstance(module.waiting.get(word), n.Assign):
             names.wake(m, module, word)
     frame: Frame | None = function.frame
     while frame is not None:
-        outer = [frame.fields[word] for word in frame.fields.keys() & traits.words]
-        if any(tracked_in(m, value) or (traits.sets_items and objects(value, "list", "dict")) for value in outer):
+        outer: Value = ()
+        for word in traits.words.intersection(frame.fields):
+            outer += frame.fields[word]
+        if tracked_in(m, outer) or (traits.sets_items and objects(outer, "list", "dict")):
             return True
-        if frame.parent is not None and any(_is_followed(m, value) for value in outer):
+        if frame.parent is not None and _is_followed(m, outer):
             return True
         frame = frame.parent
     return False

@@ -42,12 +42,12 @@ def evaluate(m: Machine, node: n.Expr) -> Value:
         frame = m.frame
         value = (frame.parent is not None and frame.fields.get(node.id)) or names.load(m, node)
         return value if len(value) == 1 and type(value[0]) is not Deferred else m.settle(value)
+    if type(node) is n.Attribute:
+        return attributes.get_attribute(m, evaluate(m, node.value), node.attr, node)
     if type(node) is n.Call:
         return calls.evaluate_call(m, node)
     if type(node) is n.Constant:
         return const(node.value)
-    if type(node) is n.Attribute:
-        return attributes.get_attribute(m, evaluate(m, node.value), node.attr, node)
     return _EVALUATORS[type(node)](m, node)
 
 
@@ -64,9 +64,10 @@ def _slice(m: Machine, node: n.Slice) -> Value:
 
 def text_pattern(value: Value) -> str:
     """A string's text with `*` for each part that is not known."""
-    if len(value) == 1 and isinstance(atom := value[0], Const):
+    atom = value[0] if len(value) == 1 else None
+    if type(atom) is Const:
         return str(atom.value)
-    return value[0].name or "*" if len(value) == 1 and isinstance(value[0], Obj) and value[0].kind == "str" else "*"
+    return atom.name or "*" if type(atom) is Obj and atom.kind == "str" else "*"
 
 
 def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
@@ -82,7 +83,7 @@ def _sequence(m: Machine, node: n.Sequence) -> Value:
     items: list[Value] = []
     loose: list[Value] = []
     for item in node.items:
-        if isinstance(item, n.Starred):
+        if type(item) is n.Starred:
             source = evaluate(m, item.value)
             spelled = iteration.listed(m, source)
             if spelled is None:
@@ -206,8 +207,8 @@ def _fold(operator: str, left: object, right: object) -> Value:
 
 def _operation(m: Machine, node: n.Operation) -> Value:
     value = evaluate(m, node.operands[0])
-    for operator, operand in zip(node.operators, node.operands[1:], strict=True):
-        value = operate(m, operator, value, evaluate(m, operand), node)
+    for at, operator in enumerate(node.operators, 1):
+        value = operate(m, operator, value, evaluate(m, node.operands[at]), node)
     return value
 
 

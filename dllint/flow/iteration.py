@@ -30,7 +30,7 @@ VARIES = "varies"
 
 def listed(m: Machine, value: Value) -> list[Value] | None:
     """The items one by one, where their number and order are known."""
-    if len(value) != 1 or not isinstance(source := value[0], Obj):
+    if len(value) != 1 or type(source := value[0]) is not Obj:
         return None
     if source.kind == "dict-view" and source.parent is not None:
         return _listed_dict(m, source.parent, source.name)
@@ -72,7 +72,7 @@ def iterator(m: Machine, draw: Callable[[], Value], site: Site, *sources: Value)
 
 def length(value: Value) -> int | None:
     """How many items there are, where that is known."""
-    if len(value) != 1 or not isinstance(source := value[0], Obj):
+    if len(value) != 1 or type(source := value[0]) is not Obj:
         return None
     if source.count is None and source.kind in SEQUENCES and ANY not in source.fields:
         return len(source.fields) or None
@@ -81,13 +81,16 @@ def length(value: Value) -> int | None:
 
 def start(m: Machine, value: Value, site: Site) -> Value:
     """`iter(value)`."""
-    return join([_start(m, atom, site) for atom in m.settle(value)])
+    iterators = []
+    for atom in m.settle(value):
+        iterators.append(_start(m, atom, site))
+    return join(iterators)
 
 
 def _start(m: Machine, atom: Atom, site: Site) -> Value:
-    if isinstance(atom, Deferred) and (not atom.called or (atom.familiar and site.file == m.entry)):
+    if type(atom) is Deferred and (not atom.called or (atom.familiar and site.file == m.entry)):
         return start(m, m.force((atom,)), site)
-    if not isinstance(atom, Obj) or atom.kind in (*SEQUENCES, "dict", "dict-view") or atom.draw:
+    if type(atom) is not Obj or atom.kind in containers.KINDS or atom.kind == "dict-view" or atom.draw:
         return (atom,)
     if atom.cls is not None and listed(m, (atom,)) is not None:
         return (containers.sequence(m, "tuple", listed(m, (atom,)) or [], site),)
@@ -98,13 +101,16 @@ def _start(m: Machine, atom: Atom, site: Site) -> Value:
 
 def draw(m: Machine, iterators: Value, site: Site) -> Value:
     """Any item that `next` may give."""
-    return join([_draw(m, atom, site) for atom in iterators]) or m.unknown()
+    items = []
+    for atom in iterators:
+        items.append(_draw(m, atom, site))
+    return join(items) or m.unknown()
 
 
 def _draw(m: Machine, atom: Atom, site: Site) -> Value:
-    if isinstance(atom, Deferred):
+    if type(atom) is Deferred:
         return m.lazily(lambda forced: items_of(m, forced, site), (atom,))
-    if not isinstance(atom, Obj):
+    if type(atom) is not Obj:
         return () if isinstance(atom, Const) and atom.value is None else m.unknown()
     if atom.draw is not None:
         m.steps += 1
@@ -141,7 +147,7 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     step = m.step("loop", statement)
     step.over, step.count = iterators, length(source)
     outer, m.path = m.path, step
-    m.alternatives([partial(body, draw(m, iterators, iterable)), lambda: Flow.NEXT])
+    m.alternatives([partial(body, draw(m, iterators, iterable)), None])
     m.path = outer
     return Flow.NEXT
 
@@ -156,7 +162,7 @@ def unpack(m: Machine, value: Value, count: int, starred: int | None, site: Site
 
 
 def _unpack(m: Machine, atom: Atom, count: int, starred: int | None, site: Site) -> list[Value]:
-    if isinstance(atom, Deferred):
+    if type(atom) is Deferred:
 
         def part(position: int, forced: Value) -> Value:
             return unpack(m, forced, count, starred, site)[position]

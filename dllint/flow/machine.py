@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal, NamedTuple, Protocol, TypeVar
@@ -10,6 +9,7 @@ from typing import ClassVar, Literal, NamedTuple, Protocol, TypeVar
 from dllint.flow.imports import Imports
 from dllint.flow.values import (
     ABSENT,
+    NO_TAGS,
     Access,
     Args,
     Atom,
@@ -24,6 +24,7 @@ from dllint.flow.values import (
     Step,
     StepKind,
     Value,
+    done,
     join,
     tags_of,
 )
@@ -33,6 +34,9 @@ from dllint.syntax.codebase import Codebase
 # Work is bounded by steps, not by time, so that results repeat.
 MOST_STEPS = 40_000
 MOST_NESTED_FORCES = 40
+
+# These spare the calls of constructors written in Python.
+_allocate, _tuple = object.__new__, tuple.__new__
 
 HolderType = TypeVar("HolderType", bound=Holder)
 Result = TypeVar("Result")
@@ -126,7 +130,7 @@ class Machine:
         self.path = Step(None, "import", Site(file, self.statement), 0)
         self.steps = 0
         self.eager = False
-        self.calls: Counter[Hashable] = Counter()
+        self.calls: dict[Hashable, int] = {}
         # By function and likeness of arguments, for calls that are not run again.
         self.results: dict[Hashable, Value] = {}
         self.active: list[n.Node] = []
@@ -153,7 +157,7 @@ class Machine:
         return self.steps > MOST_STEPS
 
     def site(self, node: n.Node) -> Site:
-        return tuple.__new__(Site, (self.frame.module.file, node))  # Its own constructor is slower.
+        return _tuple(Site, (self.frame.module.file, node))
 
     def tick(self) -> int:
         self.clock += 1
@@ -178,12 +182,12 @@ class Machine:
         return holder
 
     def obj(self, kind: str, site: Site | None = None, tags: Iterable[Hashable] = ()) -> Obj:
-        made = Obj(kind)
-        made.born, made.path, made.site = self.clock, self.path, site
+        made = _allocate(Obj)
+        made.fields, made.kind, made.tags = {}, kind, frozenset(tags) if tags else NO_TAGS
+        made.cls, made.born, made.path = None, self.clock, self.path
+        made.site = site
         if self._made is not None:
             self._made.append(made)
-        if tags:
-            made.tags = frozenset(tags)
         return made
 
     def unknown(self, *sources: Value, kind: str = "unknown") -> Value:
@@ -218,13 +222,18 @@ class Machine:
         index: Value = (),
     ) -> None:
         """Note that the user's code changed a field or item."""
-        time = self.tick() if self._as_of is None else self._as_of
-        access = Access(kind, holder, key, value, site or self.site(self.statement), self.path, time, index)
+        access = Access(kind, holder, key, value, site or self.site(self.statement), self.path, self.clock + 1, index)
         if self._as_of is None:
+            self.clock += 1
             self.changes.append(access)
+        else:
+            access.time = self._as_of
         if type(holder.writes) is not dict:
-            holder.writes = {}
-        holder.writes.setdefault(key, []).append(access)
+            holder.writes = {key: [access]}
+        elif key in holder.writes:
+            holder.writes[key].append(access)
+        else:
+            holder.writes[key] = [access]
 
     def write(self, holder: Holder, key: Hashable, value: Value) -> None:
         self.store(holder, key, value)
@@ -249,7 +258,9 @@ class Machine:
             self.reads.append(Access("pick", container, None, items, site, self.path, self.clock, index))
             if index and not isinstance(index[0], Const):
                 tags |= {container}
-        return tuple(self._tagged(atom, tags) for atom in items) if tags else items
+        if not tags:
+            return items
+        return (self._tagged(items[0], tags),) if len(items) == 1 else tuple([self._tagged(it, tags) for it in items])
 
     def _tagged(self, atom: Atom, tags: frozenset[Hashable]) -> Atom:
         if isinstance(atom, Const) and atom.value is not None:
@@ -262,7 +273,7 @@ class Machine:
 
     def trial(self, action: Callable[[], Flow]) -> tuple[Flow, Changes]:
         """Run the action and undo it. Gives what it changed in holders that were there before."""
-        outer = self._undo, self._mark
+        outer_undo, outer_mark = self._undo, self._mark
         self.clock += 1
         undo: Changes = {}
         self._undo, self._mark = undo, self.clock
@@ -277,28 +288,41 @@ class Machine:
                     holder.fields[key] = old
                 else:
                     holder.fields.pop(key, None)
-            self._undo, self._mark = outer
+            self._undo, self._mark = outer_undo, outer_mark
 
-    def alternatives(self, actions: Iterable[Callable[[], Flow]]) -> Flow:
-        """Run actions of which exactly one happens, and keep all that any of them may leave behind."""
-        outcomes = [self.trial(action) for action in actions]
+    def alternatives(self, actions: Iterable[Callable[[], Flow] | None]) -> Flow:
+        """Run actions of which exactly one happens, and keep all that any of them may leave behind.
+
+        None is an action that does nothing.
+        """
+        outcomes = []
         going_on = Flow.RAISE
-        before: Changes = {}
-        for flow, changes in outcomes:
-            if flow < going_on:
-                going_on = flow
-            for place in changes if flow is not Flow.RAISE else ():
-                before[place] = place[0].fields.get(place[1], ())
-        if going_on is Flow.RAISE:
+        for action in actions:
+            outcome = (Flow.NEXT, {}) if action is None else self.trial(action)
+            if outcome[0] is not Flow.RAISE:
+                outcomes.append(outcome)
+                if outcome[0] < going_on:
+                    going_on = outcome[0]
+        if len(outcomes) == 1:
+            for (holder, key), value in outcomes[0][1].items():
+                if value != holder.fields.get(key, ()):
+                    self.store(holder, key, value)
             return going_on
+        before: Changes = {}
+        for _, changes in outcomes:
+            for place in changes:
+                before[place] = place[0].fields.get(place[1], ())
         kept = []
         for flow, changes in outcomes:
             if flow is going_on:
-                kept.append(before | changes)
-            elif flow is not Flow.RAISE:
+                kept.append(changes)
+            else:
                 (self.returned if flow is Flow.RETURN else self.left_loop).append(before | changes)
-        for place in before:
-            self._store_any(place[0], place[1], [changes[place] for changes in kept])
+        for place, old in before.items():
+            values = []
+            for changes in kept:
+                values.append(changes.get(place, old))
+            self._store_any(place[0], place[1], values)
         return going_on
 
     def rejoin(self, exits: list[Changes]) -> None:
@@ -339,7 +363,7 @@ class Machine:
         logs = self.reads, self.changes, self.raised, self.visited
         state = self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of
         self.reads, self.changes, self.raised, self.visited = trace
-        self.eager, self.copied_at, self.calls, self.results, self.active = True, self.tick(), Counter(), {}, []
+        self.eager, self.copied_at, self.calls, self.results, self.active = True, self.tick(), {}, {}, []
         self.steps, self._as_of = MOST_STEPS - budget, None
         try:
             yield trace
@@ -359,8 +383,9 @@ class Machine:
         """The value with all deferred work done."""
         for atom in value:
             if type(atom) is Deferred:
-                if len(value) == 1 and atom.result and len(atom.result) == 1:
-                    return atom.result
+                if len(value) == 1:
+                    result = atom.result or self._forced(atom)
+                    return result if len(result) == 1 else join((result,))
                 return join([self._forced(atom) if type(atom) is Deferred else (atom,) for atom in value])
         return value
 
@@ -390,16 +415,21 @@ class Machine:
                     return self.force(value)
                 if len(value) == 1 and (not atom.result or len(atom.result) == 1):
                     return atom.result or value
-                return join([atom.result or (atom,) if type(atom) is Deferred else (atom,) for atom in value])
+                return done(value)
         return value
 
     def lazily(self, work: Callable[..., Value], *inputs: Value) -> Value:
         """`work(*inputs)`, which has no effects, deferred for as long as an input is."""
-        inputs = tuple([self.settle(value) for value in inputs])
-        waiting = [atom for value in inputs for atom in value if type(atom) is Deferred]
+        settled, waiting = [], []
+        for value in inputs:
+            settled.append(value := self.settle(value))
+            for atom in value:
+                if type(atom) is Deferred:
+                    waiting.append(atom)
         if not waiting:
-            return work(*inputs)
-        called = any(atom.called for atom in waiting)
-        deferred = self.defer(lambda: work(*map(self.force, inputs)), waiting[0].name, called, *inputs)
-        deferred.familiar = any(atom.familiar for atom in waiting)
+            return work(*settled)
+        deferred = self.defer(lambda: work(*map(self.force, settled)), waiting[0].name, False, *settled)
+        for atom in waiting:
+            deferred.called |= atom.called
+            deferred.familiar |= atom.familiar
         return (deferred,)

@@ -11,7 +11,7 @@ from dllint.flow.values import Atom, External, Frame, ModuleValue, Site, Step, V
 from dllint.syntax import nodes as n
 
 # Without the names that `site` and interactive use add, which vary.
-_BUILTINS = frozenset(name for name in vars(builtins) if not name.startswith("_")) | {"exit", "quit"}
+_BUILTINS = {name: external(f"builtins.{name}") for name in (*vars(builtins), "exit", "quit") if name[0] != "_"}
 
 
 def load(m: Machine, node: n.Name) -> Value:
@@ -25,7 +25,10 @@ def load(m: Machine, node: n.Name) -> Value:
             if name in frame.scope.globals:
                 break
         frame = frame.parent
-    return _global(m, frame.module, name, node) or (external(f"builtins.{name}") if name in _BUILTINS else m.unknown())
+    module = frame.module
+    if not (m.copied_at or m.watched) and (value := module.fields.get(name)):
+        return value
+    return _global(m, module, name, node) or _BUILTINS.get(name) or m.unknown()
 
 
 def frame_of(m: Machine, name: str) -> Frame:
@@ -41,11 +44,12 @@ def frame_of(m: Machine, name: str) -> Frame:
 
 
 def bind(m: Machine, name: str, value: Value) -> None:
-    frame = frame_of(m, name)
-    if frame.parent is None or (frame.is_class_body and isinstance(m.statement, n.Assign)):
-        m.write(frame, name, value)
-    else:
-        m.store(frame, name, value)
+    frame = m.frame
+    if frame.scope is not None and (frame.scope.globals or frame.scope.nonlocals):
+        frame = frame_of(m, name)
+    m.store(frame, name, value)
+    if frame.parent is None or (frame.is_class_body and type(m.statement) is n.Assign):
+        m.record("write", frame, name, value)
 
 
 def _global(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
@@ -62,9 +66,6 @@ def wake(m: Machine, module: ModuleValue, name: str) -> Value:
     statement = module.waiting.pop(name, None)
     if statement is None:
         return ()
-    if isinstance(statement, n.ImportFrom):
-        aliases = tuple(alias for alias in statement.names if (alias.asname or alias.name) == name)
-        statement = n.ImportFrom(statement.start, statement.end, statement.module, statement.level, aliases)
     step = Step(module.path, "statement", Site(module.file, statement), 0)
     m.apart(module, step, 0, lambda: statements.run_block(m, (statement,)))
     value = module.at_import[name] = module.fields[name]

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
-from dllint.flow import attributes, calls, conditions, containers, definitions, expressions, iteration, names
+from dllint.flow import attributes, calls, conditions, containers, definitions, expressions, forms, iteration, names
 from dllint.flow.machine import Flow, Machine, Raised
 from dllint.flow.values import NONE, Const, Deferred, Step, Value, external, join, objects
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in, dotted_name, is_main_test, walk
-
-_LITERALS = (n.Constant, n.Sequence, n.Dict)
-_REPORTING = re.compile(r"print|warnings\.warn|[\w.]*(?:logger|logging|LOGGER)\.\w+")
-_EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error"})
 
 
 def run_top_level(m: Machine, block: Iterable[n.Stmt]) -> None:
@@ -36,9 +30,9 @@ def run_block(m: Machine, block: Iterable[n.Stmt]) -> Flow:
 
 
 def assign(m: Machine, target: n.Expr, value: Value) -> None:
-    if isinstance(target, n.Name):
+    if type(target) is n.Name:
         names.bind(m, target.id, value)
-    elif isinstance(target, n.Attribute):
+    elif type(target) is n.Attribute:
         attributes.set_attribute(m, expressions.evaluate(m, target.value), target.attr, value)
     elif isinstance(target, n.Subscript):
         container, index = expressions.evaluate(m, target.value), expressions.evaluate(m, target.index)
@@ -51,8 +45,13 @@ def assign(m: Machine, target: n.Expr, value: Value) -> None:
 
 
 def _expression(m: Machine, node: n.ExprStmt) -> Flow | None:
-    expressions.evaluate(m, node.value)
-    return Flow.RAISE if isinstance(node.value, n.Call) and dotted_name(node.value.func) in _EXITS else None
+    if type(node.value) is n.Constant:
+        return None
+    effect = forms.effect_of(node)
+    # A message in a library matters only for what it reads, of which the parent's reads seldom count.
+    if effect != "reports" or m.copied_at or m.watched or m.frame.module.file == m.entry:
+        expressions.evaluate(m, node.value)
+    return Flow.RAISE if effect == "exits" else None
 
 
 def _assign(m: Machine, node: n.Assign) -> None:
@@ -105,28 +104,6 @@ def _keyword(m: Machine, node: n.Keyword) -> Flow:
     return Flow.NEXT if node.kind == "pass" else Flow.LOOP_EXIT
 
 
-@lru_cache(maxsize=1 << 14)
-def _form_of(node: n.If) -> Literal["check", "default", "other"]:
-    """A check only raises or reports. A default is `if name is None: name = literal`."""
-    if all(_only_reports(statement) for block in blocks_in(node) for statement in block):
-        return "check"
-    test, (first, *rest) = node.branches[0].test, node.branches[0].body
-    if rest or node.orelse or len(node.branches) > 1 or not isinstance(test, n.Compare) or test.operators != ("is",):
-        return "other"
-    subject, none = test.operands
-    if not (isinstance(subject, n.Name) and isinstance(none, n.Constant) and none.value is None):
-        return "other"
-    if not isinstance(first, n.Assign) or first.value is None or list(map(dotted_name, first.targets)) != [subject.id]:
-        return "other"
-    return "default" if all(isinstance(part, _LITERALS) for part in walk([first.value])) else "other"
-
-
-def _only_reports(statement: n.Stmt) -> bool:
-    if isinstance(statement, n.ExprStmt) and isinstance(statement.value, n.Call):
-        return _REPORTING.fullmatch(dotted_name(statement.value.func) or "") is not None
-    return isinstance(statement, n.Raise | n.Assert)
-
-
 def _fills_in_later(m: Machine, node: n.If) -> bool:
     (assignment,) = node.branches[0].body
     assert isinstance(assignment, n.Assign) and assignment.value is not None
@@ -145,40 +122,51 @@ def _fills_in_later(m: Machine, node: n.If) -> bool:
 
 
 def _if(m: Machine, node: n.If) -> Flow:
-    form = _form_of(node)
+    form = forms.form_of(node)
     if form == "default" and _fills_in_later(m, node):
         return Flow.NEXT
     actions: list[Callable[[], Flow]] = []
-    refused: list[conditions.Decision] = []
-
-    def run(body: tuple[n.Stmt, ...], taken: conditions.Decision | None, others: list[conditions.Decision]) -> Flow:
-        for other in others[-4:]:
-            other.assume(False)
-        if taken is not None:
-            taken.assume(True)
-        outer = m.path
-        if taken is not None and is_main_test(taken.test):
-            m.path = m.step("guard", m.site(node))
-        elif doubt := (taken if taken is not None and taken.truth is None else others[-1] if others else None):
-            m.path = m.step("branch", m.site(doubt.test))
-        flow = run_block(m, body)
-        m.path = outer
-        return flow
-
+    refused: tuple[conditions.Decision, ...] = ()
     for branch in node.branches:
-        decision = conditions.decide(m, branch.test, is_check=form == "check")
-        if decision.truth is not False:
-            actions.append(partial(run, branch.body, decision, refused[-4:]))
-            if decision.truth:
-                break
-            refused.append(decision)
+        decision = conditions.decide(m, branch.test, form == "check")
+        if decision.truth is False:
+            continue
+        if decision.truth and not actions:
+            return _branch(m, node, branch.body, decision, ())
+        actions.append(partial(_branch, m, node, branch.body, decision, refused))
+        if decision.truth:
+            break
+        refused = (*refused[-3:], decision)
     else:
-        actions.append(partial(run, node.orelse, None, refused))
-    if len(actions) == 1:
-        return actions[0]()
+        if not actions:
+            return run_block(m, node.orelse)
+        actions.append(partial(_branch, m, node, node.orelse, None, refused))
     if node.orelse and _launches(m, node.branches[0].body):
         actions.reverse()  # The children mostly do what the other branch does, which they then need not repeat.
     return m.alternatives(actions)
+
+
+def _branch(
+    m: Machine,
+    node: n.If,
+    body: tuple[n.Stmt, ...],
+    taken: conditions.Decision | None,
+    refused: tuple[conditions.Decision, ...],
+) -> Flow:
+    for other in refused:
+        other.assume(False)
+    if not body:
+        return Flow.NEXT
+    if taken is not None:
+        taken.assume(True)
+    outer = m.path
+    if taken is not None and forms.is_guard(taken.test):
+        m.path = m.step("guard", m.site(node))
+    elif doubt := (taken if taken is not None and taken.truth is None else refused[-1] if refused else None):
+        m.path = m.step("branch", m.site(doubt.test))
+    flow = run_block(m, body)
+    m.path = outer
+    return flow
 
 
 def _launches(m: Machine, body: tuple[n.Stmt, ...]) -> bool:
@@ -186,24 +174,9 @@ def _launches(m: Machine, body: tuple[n.Stmt, ...]) -> bool:
     return type(last) is n.Call and type(last.func) is n.Attribute and m.libraries.starts_processes(last.func.attr)
 
 
-def _assigned_names(block: tuple[n.Stmt, ...]) -> Iterable[n.Name]:
-    for statement in block:
-        if isinstance(statement, n.Assign):
-            yield from (target for target in statement.targets if isinstance(target, n.Name))
-        elif isinstance(statement, n.AugAssign) and isinstance(statement.target, n.Name):
-            yield statement.target
-        for inner in blocks_in(statement):
-            yield from _assigned_names(inner)
-
-
-@lru_cache(maxsize=4096)
-def _reassigned(body: tuple[n.Stmt, ...]) -> tuple[n.Name, ...]:
-    return tuple(_assigned_names(body))
-
-
 def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
     """A loop's body is run once, so a constant that it reassigns must stand for its later values too."""
-    for name in _reassigned(body):
+    for name in forms.reassigned(body):
         frame = names.frame_of(m, name.id)
         old = frame.fields.get(name.id, ())
         if old and all(isinstance(atom, Const) for atom in old):
@@ -213,7 +186,8 @@ def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
 def _round(m: Machine, body: tuple[n.Stmt, ...]) -> Flow:
     outer, m.left_loop = m.left_loop, []
     flow = run_block(m, body)
-    m.rejoin(m.left_loop)
+    if m.left_loop:
+        m.rejoin(m.left_loop)
     m.left_loop = outer
     return Flow.NEXT if flow is Flow.LOOP_EXIT else flow
 
@@ -229,7 +203,7 @@ def _for(m: Machine, node: n.For) -> Flow:
         _forget_constants(m, node.body)
     flow = iteration.loop(m, source, m.site(node), m.site(node.iterable), body)
     if flow is Flow.NEXT and node.orelse:
-        return m.alternatives([lambda: run_block(m, node.orelse), lambda: Flow.NEXT])
+        return m.alternatives([lambda: run_block(m, node.orelse), None])
     return flow
 
 
@@ -237,7 +211,7 @@ def _while(m: Machine, node: n.While) -> Flow:
     _forget_constants(m, node.body)
     with m.inside(m.step("loop", m.site(node))):
         conditions.decide(m, node.test)
-        m.alternatives([lambda: _round(m, node.body), lambda: Flow.NEXT])
+        m.alternatives([lambda: _round(m, node.body), None])
     return Flow.NEXT
 
 
@@ -306,7 +280,7 @@ def _match(m: Machine, node: n.Match) -> Flow:
         actions.append(partial(run, case))
         if case.guard is None and (not case.reads or (plain and set(known) <= set(literals))):
             return m.alternatives(actions)
-    return m.alternatives([*actions, lambda: Flow.NEXT])
+    return m.alternatives([*actions, None])
 
 
 _RUNNERS: dict[type[n.Stmt], Callable[[Machine, Any], Flow | None]] = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from dllint.flow import (
     calls,
@@ -19,6 +19,7 @@ from dllint.flow.machine import Machine
 from dllint.flow.values import (
     ANY,
     FALSE,
+    NO_TAGS,
     NONE,
     SEQUENCES,
     Args,
@@ -37,15 +38,22 @@ from dllint.flow.values import (
 )
 
 Model = Callable[[Machine, Args], Value]
+# The kinds of object that have methods here, other than special ones.
+KINDS = ("wraps", "parser")
 _MODELS: dict[str, Model] = {}
 _OLD_NAMES = {"itertools.izip": "zip", "itertools.imap": "map", "six.moves.xrange": "range"}
 _CONSTANT_METHODS = frozenset({"lower", "upper", "strip", "startswith", "endswith", "replace", "lstrip", "rstrip"})
 
 
 def call(m: Machine, name: str, args: Args) -> Value:
-    name = _OLD_NAMES.get(name, name).removeprefix("builtins.").removeprefix("six.moves.")
-    model = _MODELS.get(name) or introspection.MODELS.get(name)
+    model = _model_of(name)
     return () if model is None else model(m, args)
+
+
+@lru_cache(maxsize=1 << 14)
+def _model_of(name: str) -> Model | None:
+    name = _OLD_NAMES.get(name, name).removeprefix("builtins.").removeprefix("six.moves.")
+    return _MODELS.get(name) or introspection.MODELS.get(name)
 
 
 def _models(*dotted: str) -> Callable[[Model], Model]:
@@ -300,13 +308,14 @@ def _import_module(m: Machine, args: Args) -> Value:
 @_models("len")
 def _len(m: Machine, args: Args) -> Value:
     value = m.settle(args.get(0))
+    tags = NO_TAGS
     for sized in objects(value):
+        tags |= sized.tags
         if sized.cls is not None or m.libraries.tracks(sized):
             calls.call_method(m, (sized,), "__len__", Args(args.site))
-    spelled = iteration.listed(m, value)
-    if spelled is not None and objects(value, "tuple"):
+    if objects(value, "tuple") and (spelled := iteration.listed(m, value)) is not None:
         return const(len(spelled))
-    return (m.obj("number", None, frozenset().union(*(atom.tags for atom in value))),)
+    return (m.obj("number", None, tags),)
 
 
 @_models("functools.partial")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,10 +26,16 @@ def plan(module: n.Module) -> Plan:
     for statement in statements:
         names = list(_bound_in([statement])) if _only_binds(statement, defined) else []
         if names and all(times_bound[name] == 1 and name != "*" for name in names):
-            result.waiting.update(dict.fromkeys(names, statement))
+            result.waiting.update(zip(names, _one_for_each_name(statement), strict=True))
         else:
             result.at_once.append(statement)
     return result
+
+
+def _one_for_each_name(statement: n.Stmt) -> list[n.Stmt]:
+    if not isinstance(statement, n.ImportFrom):
+        return [statement]
+    return [replace(statement, names=(alias,)) for alias in statement.names]
 
 
 def _only_binds(statement: n.Stmt, defined: set[str]) -> bool:

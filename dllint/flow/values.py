@@ -1,4 +1,8 @@
-"""What an expression may evaluate to. A Value lists the alternatives, and each alternative is an Atom."""
+"""What an expression may evaluate to. A Value lists the alternatives, and each alternative is an Atom.
+
+A value nearly always has one atom, for which a comprehension costs several times what a loop does. So here, and in the
+rest of `flow`, the paths that every statement takes are written as loops.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ SEQUENCES = ("list", "tuple", "set")
 MOST_ALTERNATIVES = 40
 _MOST_CONSTANTS = 8
 _FEW = 3
-_NO_TAGS: frozenset[Hashable] = frozenset()
+NO_TAGS: frozenset[Hashable] = frozenset()
 _SUMMARISED = frozenset("unknown str number test float tensor array image records text lines table slice".split())
 
 
@@ -138,7 +142,7 @@ class Holder(Atom):
 class Obj(Holder):
     """An instance of a project's class, a container, a library's object, or something unknown."""
 
-    cls: Class | None = None
+    cls: Class | None
     site: Site | None = None
     parent: Obj | None = None  # what it is an attribute, view or alias of
     name = ""  # the attribute, parameter or flag that it stands for, the callable that made it, or a string's pattern
@@ -155,7 +159,8 @@ class Obj(Holder):
 
     def __init__(self, kind: str) -> None:
         self.fields = {}
-        self.kind = kind
+        # An attribute is much quicker to read from an instance than from its class.
+        self.kind, self.tags, self.cls = kind, NO_TAGS, None
 
     @property
     def is_anonymous(self) -> bool:
@@ -175,12 +180,11 @@ class Frame(Holder):
 
     function: Function | None = None
     first_argument: Value = ()
-    is_class_body = False
     defined: tuple[Function, ...] = ()  # in a class body
 
     def __init__(self, module: ModuleValue, parent: Frame | None, scope: n.Scope | None) -> None:
         self.fields = {}
-        self.module, self.parent, self.scope = module, parent, scope
+        self.module, self.parent, self.scope, self.is_class_body = module, parent, scope, False
         self.results: list[Value] = []
 
 
@@ -252,11 +256,12 @@ class Deferred(Atom):
 class Args:
     """The arguments of a call. A splat that cannot be spelled out goes to `more_positional` or `more_keywords`."""
 
-    more_positional: Value = ()
-    more_keywords: Value = ()
+    __slots__ = ("keywords", "more_keywords", "more_positional", "positional", "site")
 
     def __init__(self, site: Site, positional: Iterable[Value] = (), keywords: Mapping[str, Value] | None = None):
         self.site, self.positional, self.keywords = site, [*positional], {**keywords} if keywords else {}
+        self.more_positional: Value = ()
+        self.more_keywords: Value = ()
 
     def get(self, position: int | None, *keywords: str) -> Value:
         """The argument, or no alternatives where it is not given."""
@@ -268,7 +273,9 @@ class Args:
         return ()
 
     def values(self) -> list[Value]:
-        return [*self.positional, *self.keywords.values(), self.more_positional, self.more_keywords]
+        if self.keywords:
+            return [*self.positional, *self.keywords.values(), self.more_positional, self.more_keywords]
+        return [*self.positional, self.more_positional, self.more_keywords]
 
     def replacing(self, positional: Iterable[Value], keywords: Mapping[str, Value] | None = None) -> Args:
         changed = Args(self.site, positional, self.keywords if keywords is None else keywords)
@@ -281,11 +288,10 @@ def join(values: Iterable[Value]) -> Value:
     for value in values:
         if not atoms:
             atoms = value
-        elif len(value) == 1:
-            if value[0] not in atoms:
-                atoms += value
         elif value is not atoms:
-            atoms += tuple([atom for atom in value if atom not in atoms])
+            for atom in value:
+                if atom not in atoms:
+                    atoms += (atom,)
     return atoms if len(atoms) <= _FEW else _widened(atoms)
 
 
@@ -294,11 +300,11 @@ def _widened(atoms: Value) -> Value:
     kept: dict[object, Atom] = {}
     many_constants = len(atoms) > _MOST_CONSTANTS and len(constants(atoms)) > _MOST_CONSTANTS
     for atom in atoms:
-        if many_constants and isinstance(atom, Const) and atom.value is not None:
+        if many_constants and type(atom) is Const and atom.value is not None:
             atom = Obj("unknown")
-        if type(atom) is Obj and atom.kind in _SUMMARISED and atom.is_anonymous:
+        if type(atom) is Obj and atom.kind in _SUMMARISED and (not atom.fields or atom.kind == "slice"):
             alike = kept.setdefault((atom.kind, atom.origin), atom)
-            if isinstance(alike, Obj) and not atom.tags <= alike.tags:
+            if alike is not atom and type(alike) is Obj and not atom.tags <= alike.tags:
                 kept[atom.kind, atom.origin] = alike.with_tags(atom.tags)
         else:
             kept[atom] = atom
@@ -306,51 +312,69 @@ def _widened(atoms: Value) -> Value:
 
 
 def present(value: Value) -> Value:
-    return tuple(atom for atom in value if atom is not ABSENT) if ABSENT in value else value
+    if ABSENT not in value:
+        return value
+    at = value.index(ABSENT)
+    return present(value[:at] + value[at + 1 :])
 
 
 def done(value: Value) -> Value:
     """The value with deferred work replaced where it has been done."""
-    if Deferred not in map(type, value):
-        return value
-    return join([atom.result or (atom,) if type(atom) is Deferred else (atom,) for atom in value])
+    for atom in value:
+        if type(atom) is Deferred and atom.result:
+            return join([atom.result or (atom,) if type(atom) is Deferred else (atom,) for atom in value])
+    return value
 
 
 def objects(value: Value, *kinds: str) -> list[Obj]:
     found = []
-    for atom in value:  # A comprehension costs twice as much, for the one atom that there usually is.
+    for atom in value:
         if type(atom) is Obj and (not kinds or atom.kind in kinds):
             found.append(atom)
     return found
 
 
 def constants(value: Value) -> list[str | int | float | bool | None]:
-    return [atom.value for atom in value if isinstance(atom, Const)]
+    found = []
+    for atom in value:
+        if type(atom) is Const:
+            found.append(atom.value)
+    return found
 
 
 def only_constant(value: Value) -> Const | None:
-    return value[0] if len(value) == 1 and isinstance(value[0], Const) else None
+    return value[0] if len(value) == 1 and type(value[0]) is Const else None
 
 
 def with_defaults(value: Value) -> Value:
     """The value with each option replaced by its default."""
-    return join(atom.default if isinstance(atom, Obj) and atom.kind == "option" else (atom,) for atom in value)
+    if len(value) == 1:
+        return value[0].default if type(value[0]) is Obj and value[0].kind == "option" else value
+    return join([atom.default if type(atom) is Obj and atom.kind == "option" else (atom,) for atom in value])
 
 
 def number_of(value: Value) -> int | None:
     """The largest whole number that the value is known to take, counting options at their defaults."""
-    return max((found for found in constants(with_defaults(value)) if type(found) is int), default=None)
+    largest = None
+    for atom in with_defaults(value):
+        if type(atom) is Const and type(atom.value) is int and (largest is None or atom.value > largest):
+            largest = atom.value
+    return largest
 
 
 def tags_of(*values: Value) -> frozenset[Hashable]:
     """The tags of the values, and of the items of any tuple or list among them."""
-    found = _NO_TAGS
+    found = NO_TAGS
     for value in values:
         for atom in value:
-            if atom.tags:
-                found = found | atom.tags if found else atom.tags
-            if type(atom) is Obj and atom.fields and atom.kind in ("tuple", "list"):
-                found = found.union(*[item.tags for items in atom.fields.values() for item in items])
+            if type(atom) is Obj:
+                if atom.tags and atom.tags is not found:
+                    found = found | atom.tags if found else atom.tags
+                if atom.fields and atom.kind in ("tuple", "list"):
+                    for items in atom.fields.values():
+                        for item in items:
+                            if type(item) is Obj and item.tags:
+                                found = found | item.tags
             elif type(atom) is Deferred and atom.result:
                 found |= tags_of(atom.result)
     return found

@@ -193,13 +193,16 @@ class Loader:
         return self.count.flag and f"with {self.count.flag}"
 
 
+# The shapes of what is sent to a worker, by the shape of its holder and its key there.
+Held = dict[tuple[Hashable, Hashable], set[Hashable]]
+
+
 class Simulated(NamedTuple):
     """A loader whose worker has been run, by the shapes of what it was sent."""
 
     loader: Loader
     work: Work
-    # By the shape of the holder and the key.
-    held: dict[tuple[Hashable, Hashable], set[Hashable]]
+    held: Held
     keys_read: set[Hashable]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sized
 
 from dllint.flow import deferring
 from dllint.flow.values import Args, Deferred, Function, Obj, Value, constants, objects
@@ -17,10 +17,11 @@ def call(world: World, function: Function, args: Args, run: Callable[[], Value])
     m = world.m
     if function.site.file == m.entry or (world.run.kind == "script" and not m.path.guarded):
         return run()  # A call made at import always matters.
-    tracked = [atom for value in args.values() for atom in deferring.tracked_in(m, value)]
+    given: Value = sum(args.values(), ())
+    tracked = deferring.tracked_in(m, given)
     if tracked and all(type(atom) is Obj and atom.kind in batches.KINDS for atom in tracked):
         return _given_batch(world, function, args, run)
-    if function.owner is not None or any(m.libraries.tracks(obj) for value in args.values() for obj in objects(value)):
+    if function.owner is not None or any(map(m.libraries.tracks, objects(given))):
         return run()
     return _helper(world, function, args, run)
 
@@ -69,7 +70,7 @@ def _given_batch(world: World, function: Function, args: Args, run: Callable[[],
     m, shapes = world.m, ingredients(args.values())
     if _earlier(world, function.site, shapes):
         return (m.defer_call(run, function, args),)
-    logs = world.run.events, world.run.loaders, m.reads
+    logs: tuple[Sized, ...] = world.run.events, world.run.loaders, m.reads
     lengths, changes = list(map(len, logs)), len(m.changes)
     result = run()
     kept = any(map(batches.holds_part, (result, *(change.value for change in m.changes[changes:]))))

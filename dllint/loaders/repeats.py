@@ -22,7 +22,7 @@ from dllint.flow.values import (
     join,
     objects,
 )
-from dllint.loaders.facts import WORKER_ID, WORKER_SEED, Loader, Simulated, Work
+from dllint.loaders.facts import WORKER_ID, WORKER_SEED, Held, Loader, Simulated, Work
 from dllint.loaders.shapes import ANYTHING, shape
 from dllint.loaders.world import World
 
@@ -35,8 +35,8 @@ def _kind(loader: Loader) -> Hashable:
     return loader.site, loader.inferred, loader.count.may_be_several, options - {(name, ANYTHING) for name in _DECISIVE}
 
 
-def _held(loader: Loader) -> dict[tuple[Hashable, Hashable], set[Hashable]]:
-    held = {(None, "dataset"): set(map(shape, loader.given.get("dataset", ())))}
+def _held(loader: Loader) -> Held:
+    held: Held = {(None, "dataset"): set(map(shape, loader.given.get("dataset", ())))}
     for sent in loader.sent:
         if isinstance(holder := sent.atom, Obj):
             owner = (holder.kind, holder.site) if holder.kind == "dict" else shape(holder)
@@ -46,7 +46,7 @@ def _held(loader: Loader) -> dict[tuple[Hashable, Hashable], set[Hashable]]:
     return held
 
 
-def _covers(earlier: Simulated, held: dict[tuple[Hashable, Hashable], set[Hashable]]) -> bool:
+def _covers(earlier: Simulated, held: Held) -> bool:
     """Whether its worker was sent all that this one is. A plain value counts only where that worker looked."""
     for place, shapes in held.items():
         theirs = earlier.held.get(place, ())
