@@ -1,13 +1,15 @@
 """Reuses a project's last analysis after edits that it could not have seen, with the places in its findings moved.
 
-Those are edits to most comments and blank lines, to the bodies of functions that it never opened, and to files that it
-never parsed. Whatever else it learnt from a text was noted as it ran (see `Readings`), and is asked again.
+Those are edits to comments, docstrings and blank lines, to the bodies of functions that it never opened, to functions
+and constants that nothing names, and to files that it never parsed. Whatever else it learnt from a text was noted as
+it ran (see `Readings`), and is asked again.
 """
 
 from __future__ import annotations
 
 import json
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from dllint.engine.excerpts import context_of, excerpt
@@ -19,8 +21,9 @@ from dllint.loaders.relevance import Surveyor
 from dllint.project.files import Project
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax.codebase import Codebase, Parsed
-from dllint.syntax.skeleton import skeleton
+from dllint.syntax.skeleton import Stretch, skeleton
 from dllint.syntax.summary import Summary
+from dllint.syntax.unused import unused_statements
 
 _KIND = "precedent"
 
@@ -82,23 +85,29 @@ def _after_edit(project: Project, file: str, stored: dict[str, Any], findings: l
 
 
 def _moved_rows(source: Source, parsed: Parsed) -> dict[int, int]:
-    earlier, unread = Source(source.file, parsed.text), parsed.unread
-    bodies = Summary.parse(source).parts.bodies()
-    if any(index >= len(bodies) for index, _, _ in unread):
+    read = set(parsed.read)
+    before = Summary.parse(Source(source.file, parsed.text))
+    unused, bodies = _in_use(before, parsed.asked)
+    is_unread = [start not in read for start, _ in bodies]
+    if len(read) > is_unread.count(False):
         raise _Seen
-    old = skeleton(earlier.text, [(start, end) for _, start, end in unread])
-    new = skeleton(source.text, [(bodies[index].body, bodies[index].end) for index, _, _ in unread])
-    if [(not row, line) for row, line in old] != [(not row, line) for row, line in new]:
+    old = skeleton(parsed.text, compress(bodies, is_unread), unused)
+    unused, bodies = _in_use(Summary.parse(source), parsed.asked)
+    new = skeleton(source.text, compress(bodies, is_unread), unused)
+    if len(bodies) != len(is_unread) or [(not row, line) for row, line in old] != [
+        (not row, line) for row, line in new
+    ]:
         raise _Seen
-    rows = {before: after for (before, _), (after, _) in zip(old, new, strict=True)}
-    for start, end in parsed.verbatim:
-        first, last = earlier.place(start), earlier.place(end)
-        if first.row not in rows or last.row not in rows:
-            raise _Seen
-        new_start, new_end = (source.line_starts[rows[place.row] - 1] + place.column - 1 for place in (first, last))
-        if source.text[new_start:new_end] != earlier.text[start:end]:
-            raise _Seen
-    return rows
+    return {was: now for (was, _), (now, _) in zip(old, new, strict=True)}
+
+
+def _in_use(summary: Summary, asked: list[str]) -> tuple[list[Stretch], list[Stretch]]:
+    """The statements that nothing names, and the bodies of all other functions."""
+    unused = unused_statements(summary.module, summary.parts.source.text, asked)
+    if summary.parts.failure:
+        raise _Seen
+    ends = {end for _, end in unused}
+    return unused, [(each.body, each.end) for each in summary.parts.bodies() if each.end not in ends]
 
 
 def _moved(finding: Finding, name: str, source: Source | None, rows: dict[int, int]) -> Finding:

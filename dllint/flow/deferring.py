@@ -80,7 +80,7 @@ def must_run(m: Machine, function: Function, args: Args) -> bool:
     file, node = function.site
     if file == m.entry or function.name == "__init__" or m.libraries.follows((function.owner or function).name):
         return True
-    traits = _traits(m.codebase.verbatim(file, node.start, node.end))
+    traits = _traits(m.codebase.code(file, node.start, node.end))
     given: Value = sum(args.values(), ())
     if traits.rebinds or m.libraries.follows_any(traits.words) or tracked_in(m, given) or _is_followed(m, given):
         return True

@@ -8,12 +8,11 @@ from functools import lru_cache
 from typing import Literal
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in, dotted_name, is_main_test, walk
+from dllint.syntax.walk import blocks_in, dotted_name, is_literal, is_main_test, walk
 
 _EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error"})
 _REPORTING = re.compile(r"print|warnings\.warn|[\w.]*(?:logger|logging|LOGGER)\.(?:debug|info|warn|error|exception)\w*")
 _FORMATTING = ("format", "str", "repr")
-_LITERALS = (n.Constant, n.Sequence, n.Dict)
 _KEPT = 1 << 15
 
 is_guard = lru_cache(maxsize=_KEPT)(is_main_test)
@@ -55,7 +54,7 @@ def form_of(node: n.If) -> Literal["check", "default", "other"]:
         return "other"
     if not isinstance(first, n.Assign) or first.value is None or list(map(dotted_name, first.targets)) != [subject.id]:
         return "other"
-    return "default" if all(isinstance(part, _LITERALS) for part in walk([first.value])) else "other"
+    return "default" if is_literal(first.value) else "other"
 
 
 @lru_cache(maxsize=_KEPT)

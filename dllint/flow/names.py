@@ -74,6 +74,7 @@ def wake(m: Machine, module: ModuleValue, name: str) -> Value:
 
 def exported(m: Machine, module: ModuleValue, name: str) -> Value:
     """What a name of the module was once it had been imported."""
+    m.codebase.asked[module.file].add(name)
     run_module(m, module)
     return module.at_import.get(name) or wake(m, module, name)
 
@@ -123,15 +124,13 @@ def run_module(m: Machine, module: ModuleValue, *, as_main: bool = False, import
 
 
 def module_attribute(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
-    def look_up() -> Value:
-        if submodule := _plain_submodule(m, module, name):
-            return submodule
-        run_module(m, module)
-        return _global(m, module, name, node) or _submodule(m, module, name) or m.unknown()
-
-    if module.loaded or m.eager:
-        return look_up()
-    return _plain_submodule(m, module, name) or _deferred_symbol(m, module, name)
+    if submodule := _plain_submodule(m, module, name):
+        return submodule
+    if not (module.loaded or m.eager):
+        return _deferred_symbol(m, module, name)
+    m.codebase.asked[module.file].add(name)
+    run_module(m, module)
+    return _global(m, module, name, node) or _submodule(m, module, name) or m.unknown()
 
 
 def _submodule(m: Machine, package: ModuleValue, name: str) -> Value:

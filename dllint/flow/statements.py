@@ -15,6 +15,7 @@ from dllint.syntax import nodes as n
 def run_top_level(m: Machine, block: Iterable[n.Stmt]) -> None:
     for statement in block:
         outer, m.path = m.path, Step(m.path, "statement", m.site(statement), m.clock)
+        m.steps -= 1  # So that a definition which nothing uses has no bearing on how far the analysis gets.
         run_block(m, (statement,))
         m.path = outer
 

@@ -89,6 +89,7 @@ class Analyser:
         program.shadowing = relevance.shadowing
         runner = Runner(self._codebase, self._imports, relevance, program.runs)
         self._codebase.prefetch(list(relevance.entries), self._jobs)
+        program.needed.update(file for file in relevance.entries if not self._codebase.project.is_excluded(file))
         used: set[Site] = set()
         instantiated: set[Site] = set()
 
@@ -110,7 +111,7 @@ class Analyser:
             used.update(run.machine.visited)
             instantiated.update(cls.site for made in run.instances if made.cls for cls in made.cls.order or ())
 
-        for file in relevance.entries:
+        for file in relevance.scripts:
             add("script", file, "", lambda: runner.script(file))  # noqa: B023
         for file, name in relevance.definitions:
             site = self._site_of(file, name)

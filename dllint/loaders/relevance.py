@@ -36,8 +36,9 @@ class Seeds(NamedTuple):
 
 
 class Relevance(NamedTuple):
-    # Files that are run as scripts, with the names there that lead to a loader.
+    # The files that lead to a loader, with the names there that do, and those of them that are run as scripts.
     entries: dict[str, frozenset[bytes]]
+    scripts: tuple[str, ...]
     # Top-level definitions that lead to a loader, callers before what they call.
     definitions: tuple[tuple[str, str], ...]
     datasets: tuple[tuple[str, str], ...]
@@ -130,6 +131,9 @@ class Surveyor:
         named = _DATASET_WORD.search(block.names[0] + b" " + file.encode(errors="replace"))
         return shaped and named is not None and (b"torch" in text or b"numpy" in text)
 
+    def _has_guard(self, file: str) -> bool:
+        return any(block.kind == "guard" for block in self.reach.blocks(file))
+
     def is_mentioned(self, file: str, name: str) -> bool:
         """Whether the rest of its file, or a file that imports that one, names a top-level definition."""
         word = name.encode()
@@ -175,6 +179,7 @@ class Surveyor:
         }
         return Relevance(
             entries={file: frozenset(loaders.names.get(file, ())) for file in entries},
+            scripts=tuple(file for file in entries if everything or file in active or self._has_guard(file)),
             definitions=_definitions(loaders)[::-1],
             datasets=tuple(sorted(found for found in _definitions(classes) if not is_test_file(found[0]))),
             followed=frozenset(name.decode() for name in followed),

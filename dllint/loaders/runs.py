@@ -21,7 +21,6 @@ from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
 _LOADER_WORD = re.compile(r"(?i)loader")
-_ADDS_TO_LOADING = re.compile(r"(?i)loader|dataset|worker|collat|transform|lambda|sampler|batch|epoch")
 _MOST_STEPS_WITHOUT_SCRIPT = 10_000
 _LATE_INITIALISERS = ("initialize", "initialise")
 _HOOKS = tuple(
@@ -58,8 +57,6 @@ class Runner:
         world, module = self._begin(file, "definition")
         m = world.m
         for found in m.force(names.exported(m, module, name)):
-            if isinstance(found, Function | Class) and not _ADDS_TO_LOADING.search(world.run.text(found.site)):
-                continue  # what it calls is run by itself
             if isinstance(found, Function):
                 result = calls.call_function(m, found, calls.open_arguments(m, found))
                 for generator in objects(result, "generator"):

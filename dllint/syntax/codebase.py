@@ -25,9 +25,10 @@ class Parsed(NamedTuple):
     """How much of a parsed file has been looked at."""
 
     text: str
-    # The number, start and end of each function's body that nothing has looked into.
-    unread: list[tuple[int, int, int]]
-    verbatim: list[tuple[int, int]]
+    # Where each function's body starts that has been looked into.
+    read: list[int]
+    # The names that other modules have looked for in it.
+    asked: list[str]
 
 
 class Codebase:
@@ -39,7 +40,7 @@ class Codebase:
         # Summaries made ahead of need, or of a text that may since have changed.
         self._spares: dict[str, Summary] = {}
         self._code: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
-        self._verbatim: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
+        self.asked: defaultdict[str, set[str]] = defaultdict(set)
 
     @property
     def unreadable(self) -> dict[str, UnreadableFile]:
@@ -51,26 +52,24 @@ class Codebase:
         return self.project.source(file)
 
     def code(self, file: str, start: int, end: int) -> str:
-        """The text between two offsets of a summary, without comments and blank lines. Prefer this to `source`."""
+        """The text between two offsets of a summary, without comments, docstrings and blank lines.
+
+        Prefer this to `source`.
+        """
         known = self._code[file]
         if (start, end) not in known:
             known[start, end] = bare(self.project.source(file, noted=False).text[start:end])
         return known[start, end]
 
-    def verbatim(self, file: str, start: int, end: int) -> str:
-        """The same with its comments, so that an edit to one of those means a new analysis."""
-        self._verbatim[file].add((start, end))
-        return self.project.source(file, noted=False).text[start:end]
-
     def parsed(self) -> Iterator[tuple[str, Parsed]]:
         for file, summary in self._summaries.items():
-            read = {*self._code[file], *self._verbatim[file]}
-            unread = [
-                (index, each.body, each.end)
-                for index, each in enumerate(summary.parts.bodies())
-                if not each.is_open and not any(start < each.end and each.body < end for start, end in read)
+            stretches = self._code[file]
+            read = [
+                each.body
+                for each in summary.parts.bodies()
+                if each.is_open or any(start < each.end and each.body < end for start, end in stretches)
             ]
-            yield file, Parsed(summary.parts.source.text, unread, sorted(self._verbatim[file]))
+            yield file, Parsed(summary.parts.source.text, read, sorted(self.asked[file]))
 
     def module(self, file: str) -> n.Module | None:
         """The file's summary. None where it has none, and then `unreadable` has the cause."""
@@ -101,7 +100,6 @@ class Codebase:
         for file in files:
             self._refused.pop(file, None)
             self._code.pop(file, None)
-            self._verbatim.pop(file, None)
             if file in self._summaries:
                 self._spares[file] = self._summaries.pop(file)
 

@@ -8,6 +8,7 @@ from functools import cache
 
 from dllint.syntax import nodes as n
 
+_LITERALS = (n.Constant, n.OtherLiteral, n.Sequence, n.Dict, n.Unary)
 _PLAIN_TYPES = ("int", "str", "bool", "Literal[", "tuple[str,")
 
 
@@ -77,6 +78,10 @@ def dotted_name(expr: n.Expr) -> str | None:
         parts.append(expr.attr)
         expr = expr.value
     return ".".join([expr.id, *reversed(parts)]) if isinstance(expr, n.Name) else None
+
+
+def is_literal(expr: n.Expr) -> bool:
+    return all(isinstance(part, _LITERALS) for part in walk([expr]))
 
 
 def is_main_test(test: n.Expr) -> bool:

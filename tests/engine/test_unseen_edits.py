@@ -82,6 +82,7 @@ FILES = {
 }
 ADDED_LINES = ["", "   ", "# a note", "# global DataLoader", "# import model", "# dllint: ignore-file", "count = 0"]
 ADDED_LINES += ["pass", "import pipeline.build", "global count", "make_loader(Rows(lambda: 1))", "return (", "x = \\"]
+ADDED_LINES += ["SPARE = 1", "workers = 0", "Rows = None", "def spare(): pass", '"""Text."""', "DataLoader = 1"]
 ENDINGS = ["  # why", "  ", "  # noqa", "  # dllint: ignore[DLL9]", "; count = 0"]
 
 
@@ -142,8 +143,20 @@ def test_random_edits_give_what_no_cache_gives(tmp_path, analyses, seed):
         ("pipeline/build.py", "value += 1", "value +=", False),
         ("pipeline/build.py", "value += 1", "DataLoader(value)", False),
         ("pipeline/settings.py", "count = 2", "count = 0", False),
-        ("pipeline/settings.py", "count = 2", "count = 2  # global", False),
-        ("pipeline/rows.py", "# Not a comment.", "# Still not.", False),
+        ("pipeline/settings.py", "count = 2", "count = 2  # global", True),
+        ("pipeline/rows.py", "# Not a comment.", "# Still not.\n\n    It is longer.", True),
+        (
+            "pipeline/build.py",
+            "def unused",
+            "LIMIT = -1\n\n\ndef helper(size=2):\n    return size\n\n\ndef unused",
+            True,
+        ),
+        ("pipeline/build.py", "def unused(value)", "def renamed(value, other)", True),
+        ("pipeline/rows.py", "size = len(self)", "size = len(self)  # global", True),
+        ("pipeline/build.py", "def unused", "workers = 0\n\n\ndef unused", False),
+        ("pipeline/build.py", "def unused", "LIMIT = print()\n\n\ndef unused", False),
+        ("pipeline/build.py", "def unused", "LIMIT = 1; print()\n\n\ndef unused", False),
+        ("pipeline/build.py", "def unused", "@print\ndef unused", False),
         ("pipeline/rows.py", "size = len(self)", "size = len(self)  # dllint: ignore-file", False),
     ],
 )
@@ -191,6 +204,23 @@ def test_skipping_files_gives_the_same_findings_as_running_all(tmp_path):
     (quick, few), (slow, every) = run_deep(lambda: (analysed(True), analysed(False)))
     assert quick and quick == slow
     assert few < every
+
+
+def test_a_constant_that_another_module_missed_is_seen(tmp_path):
+    build = FILES["pipeline/build.py"].replace("from .settings import workers", "from . import settings")
+    files = FILES | {"pipeline/build.py": build.replace("workers()", "settings.WORKERS")}
+    with inside(write(tmp_path, files)):
+        assert [finding.code for finding in lint_paths(".").findings] == ["DLL201"]
+        with open("pipeline/settings.py", "a") as settings:
+            settings.write("WORKERS = 0\n")
+        assert lint_paths(".").findings == []
+
+
+def test_only_a_docstring_is_left_out_of_bare_code():
+    assert bare('def f():\n    """Words."""\n    return {1:\n"""kept"""\n}') == bare(
+        'def f():\n    """Other\n    words."""\n    return {1:\n"""kept"""\n}'
+    )
+    assert "kept" in bare('{1:\n"""kept"""\n}')
 
 
 def test_bare_code_keeps_its_strings():

@@ -116,6 +116,8 @@ def _loader_near(program: Program, file: str, name: str) -> Loader | None:
                 line.name in (name, "*") for line in program.imports.lines(other)
             ) and file in program.imports.closure(other)
             module = program.codebase.module(other) if other == file or imports_it else None
+            if module is not None:
+                program.codebase.source(other)  # Any function in it may have such a handler.
             handlers = (
                 node.caught for node in walk([module] if module else []) if isinstance(node, n.Handler) and node.caught
             )

@@ -89,9 +89,17 @@ def _wrapped_parameter(run: Run, wrapper: Class | Function) -> str | None:
     return None
 
 
+def _is_called(sent: Sent) -> bool:
+    if isinstance(sent.holder, Obj):
+        return sent.holder.kind == "partial" and sent.key == 0
+    return sent.via is None and sent.key in ("collate_fn", "worker_init_fn")
+
+
 def unpicklable(sent: Sent) -> str | None:
     """What it is, where it is a library's object that cannot be sent."""
     atom = sent.atom
+    if _is_called(sent):
+        return None  # A lookup by name may give a module, but not on a path that goes on to call it.
     if isinstance(atom, ModuleValue):
         return "a module"
     if isinstance(atom, External):
