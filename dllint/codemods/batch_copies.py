@@ -35,13 +35,6 @@ def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
     return copier.patch.rewrite("keep a copy", safe=copier.safe)
 
 
-def _holds_batch(value: Value, level: int = 0) -> bool:
-    return bool(objects(value, *batches.KINDS)) or (
-        level < _MOST_LEVELS
-        and any(_holds_batch(containers.contents(it), level + 1) for it in objects(value, *_GROUPS))
-    )
-
-
 def _method_for(expr: n.Expr | None, value: Value) -> str:
     """The call that copies the value, where all that it may be has one."""
     if called_name(expr) in ("numpy", "asarray") or len(objects(value, batches.ARRAY)) == len(value):
@@ -98,7 +91,7 @@ class _Copier:
 
     def _one(self, editor: Editor, expr: n.Expr, value: Value, level: int) -> None:
         """Makes an expression give a copy."""
-        if expr in self._done or not _holds_batch(value):
+        if expr in self._done or not batches.holds_part(value):
             return
         self._done.add(expr)
         if level > _MOST_LEVELS:
@@ -126,7 +119,7 @@ class _Copier:
         editor, node = self.patch.edit(group.site.file), group.site.node
         written = [write for writes in group.writes.values() for write in writes]
         for write in written:
-            if _holds_batch(write.value):
+            if batches.holds_part(write.value):
                 self.keeping(write.site, write.value, level)
         for key, item in _items(node):
             if not any(write.key == key for write in written):
@@ -174,7 +167,7 @@ class _Copier:
 
     def _copy_of(self, editor: Editor, at: n.Node, code: str, value: Value, level: int) -> str:
         """An expression for a copy of what some code gives. The code may be evaluated several times."""
-        if not _holds_batch(value):
+        if not batches.holds_part(value):
             return code
         if method := _method_for(None, value):
             return code + method

@@ -222,7 +222,8 @@ class Machine:
         index: Value = (),
     ) -> None:
         """Note that the user's code changed a field or item."""
-        access = Access(kind, holder, key, value, site or self.site(self.statement), self.path, self.clock + 1, index)
+        site = site or _tuple(Site, (self.frame.module.file, self.statement))
+        access = Access(kind, holder, key, value, site, self.path, self.clock + 1, index)
         if self._as_of is None:
             self.clock += 1
             self.changes.append(access)
@@ -270,6 +271,10 @@ class Machine:
         if atom.args is not None and atom.origin is None and atom.kind != "unknown":
             return atom  # a handle or a generator keeps its identity
         return atom.with_tags(tags)
+
+    def known(self) -> list[Atom]:
+        """The values about which the path has shown something."""
+        return [key[0] for key in self.facts.fields if isinstance(key, tuple)]
 
     def trial(self, action: Callable[[], Flow]) -> tuple[Flow, Changes]:
         """Run the action and undo it. Gives what it changed in holders that were there before."""

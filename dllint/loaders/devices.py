@@ -11,7 +11,7 @@ from dllint.loaders.world import World
 from dllint.syntax import nodes as n
 
 _ON_A_DEVICE = re.compile(r"is_cuda|\.type ==|\.device\b.*(?:==|!=)|get_device")
-_MODULE_METHODS = ("cuda", "to", "cpu", "eval", "train")
+METHODS = ("cuda", "to", "cpu", "eval", "train")
 
 
 def device(world: World, args: Args) -> Value:
@@ -53,6 +53,6 @@ def method(world: World, receiver: Obj, name: str, args: Args) -> Value:
     inherited = world.work is not None and receiver.born < world.work.began
     if moves or (receiver.kind == "cuda-tensor" and inherited and name not in data.NOT_TENSORS):
         _note_use(world, args.site)
-    if receiver.cls is not None and name in _MODULE_METHODS and not receiver.name:
+    if receiver.cls is not None and name in METHODS and not receiver.name:
         return (receiver,)
     return world.m.unknown((receiver,), kind="cuda-tensor") if moves and receiver.kind == "tensor" else ()

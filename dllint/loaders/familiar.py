@@ -5,18 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sized
 
 from dllint.flow import deferring
-from dllint.flow.values import Args, Deferred, Function, Obj, Value, constants, objects
+from dllint.flow.values import Args, Atom, Deferred, Function, Obj, Value, constants, objects
 from dllint.loaders import batches
 from dllint.loaders.facts import Call, Outcome
 from dllint.loaders.shapes import Shapes, ingredients
 from dllint.loaders.world import World
 
+Make = Callable[[], Value]
 
-def call(world: World, function: Function, args: Args, run: Callable[[], Value]) -> Value:
+
+def call(world: World, function: Function, args: Args, run: Make) -> Value:
     """Makes a call that matters, unless it has been made already with arguments of the same shapes."""
     m = world.m
-    if function.site.file == m.entry or (world.run.kind == "script" and not m.path.guarded):
+    if world.run.kind == "script" and not m.path.guarded:
         return run()  # A call made at import always matters.
+    if function.site.file == m.entry:
+        is_launched = args.site.file != m.entry and m.libraries.follows(function.name)
+        return _launched(world, function, args, run) if is_launched else run()
     given: Value = sum(args.values(), ())
     tracked = deferring.tracked_in(m, given)
     if tracked and all(type(atom) is Obj and atom.kind in batches.KINDS for atom in tracked):
@@ -26,46 +31,24 @@ def call(world: World, function: Function, args: Args, run: Callable[[], Value])
     return _helper(world, function, args, run)
 
 
-def _helper(world: World, function: Function, args: Args, run: Callable[[], Value]) -> Value:
-    m = world.m
-    key = function.site, tuple(args.keywords), tuple([tuple(constants(value)) for value in args.values()])
-    given = [*(function.frame.fields.values() if function.frame.parent else ()), *args.values()]
-    in_context = key, tuple([step.site for step in m.path.outwards() if step.kind == "loop" or step.daemonic])
-    # Where shared code hands on work that was put off, it need not be done to know that it is the same.
-    hands_on = args.site.file != m.entry and any(type(atom) is Deferred for value in given for atom in value)
-    recipes = ingredients(given) if hands_on else None
-    outcome = None if recipes is None else _earlier(world, in_context, recipes)
-    if outcome is None:
-        shapes = ingredients(map(m.force, given))
-        outcome = _earlier(world, key, shapes)
-        if outcome is None:
-            return _first_time(world, run, {key: shapes} if recipes is None else {key: shapes, in_context: recipes})
-        if recipes is not None:
-            _remember(world, in_context, recipes, outcome)
-    if outcome == "measures":
-        return m.unknown()
-    deferred = m.defer_call(run, function, args)
-    deferred.familiar = outcome == "tracked"
-    return (deferred,)
+def _launched(world: World, function: Function, args: Args, run: Make) -> Value:
+    """A launcher calls the script's function either directly or in each rank. A rank would show nothing more."""
+    m, key, process = world.m, (function, *args.values(), *args.keywords), world.m.path.within("process")
+    if process is None:
+        if not any(map(_is_setting, m.known())):
+            _remember(world, key, frozenset(), "measures")
+    elif not process.daemonic and _earlier(world, key, frozenset()):
+        changed = {change.holder for change in m.changes if change.time > process.time}
+        if changed.isdisjoint(sum(args.values(), ())):
+            return m.unknown()
+    return run()
 
 
-def _first_time(world: World, run: Callable[[], Value], descriptions: dict[Hashable, Shapes]) -> Value:
-    events, loaders, methods = len(world.run.events), len(world.run.loaders), world.start_methods()
-    result = run()
-    kinds, built = {event.kind for event in world.run.events[events:]}, world.run.loaders[loaders:]
-    if "strategy" in kinds or world.start_methods() != methods:
-        return result  # Each script needs these effects for itself.
-    if built and not any(loader.count.may_be_positive for loader in built):
-        return result  # Another script's settings may give them workers.
-    outcome: Outcome = "measures" if "start" in kinds else "value"
-    if deferring.tracked_in(world.m, result):
-        outcome = "tracked"
-    for key, shapes in descriptions.items():
-        _remember(world, key, shapes, outcome)
-    return result
+def _is_setting(atom: Atom) -> bool:
+    return type(atom) is not Obj or atom.kind == "option" or atom.parent is not None
 
 
-def _given_batch(world: World, function: Function, args: Args, run: Callable[[], Value]) -> Value:
+def _given_batch(world: World, function: Function, args: Args, run: Make) -> Value:
     """A function is followed for the sake of a batch only until it has been seen to let go of one like it."""
     m, shapes = world.m, ingredients(args.values())
     if _earlier(world, function.site, shapes):
@@ -77,6 +60,46 @@ def _given_batch(world: World, function: Function, args: Args, run: Callable[[],
     if not kept and list(map(len, logs)) == lengths:
         _remember(world, function.site, shapes, "value")
     return result
+
+
+def _helper(world: World, function: Function, args: Args, run: Make) -> Value:
+    m = world.m
+    key = function.site, tuple(args.keywords), tuple([tuple(constants(value)) for value in args.values()])
+    given = [*(function.frame.fields.values() if function.frame.parent else ()), *args.values()]
+    descriptions: dict[Hashable, Shapes] = {}
+    # Where shared code hands on work that was put off, it need not be done to know that it is the same.
+    if args.site.file != m.entry and Deferred in map(type, sum(given, ())):
+        in_context = key, tuple([step.site for step in m.path.outwards() if step.kind == "loop" or step.daemonic])
+        descriptions[in_context] = ingredients(given)
+        if outcome := _earlier(world, in_context, descriptions[in_context]):
+            return _put_off(world, outcome, m.defer_call(run, function, args))
+    shapes = ingredients(map(m.force, given))
+    if outcome := _earlier(world, key, shapes):
+        result = _put_off(world, outcome, m.defer_call(run, function, args))
+    else:
+        descriptions[key] = shapes
+        result, outcome = _observed(world, run)
+    if outcome:
+        for description in descriptions.items():
+            _remember(world, *description, outcome)
+    return result
+
+
+def _observed(world: World, run: Make) -> tuple[Value, Outcome | None]:
+    """Makes the call. There is no outcome where a like call could not be spared."""
+    events, loaders, methods = len(world.run.events), len(world.run.loaders), world.start_methods()
+    result = run()
+    kinds, built = {event.kind for event in world.run.events[events:]}, world.run.loaders[loaders:]
+    if "strategy" in kinds or world.start_methods() != methods:
+        return result, None  # Each script needs these effects for itself.
+    if built and not any(loader.count.may_be_positive for loader in built):
+        return result, None  # Another script's settings may give them workers.
+    return result, "tracked" if deferring.tracked_in(world.m, result) else "measures" if "start" in kinds else "value"
+
+
+def _put_off(world: World, outcome: Outcome, deferred: Deferred) -> Value:
+    deferred.familiar = outcome == "tracked"
+    return world.m.unknown() if outcome == "measures" else (deferred,)
 
 
 def _remember(world: World, key: Hashable, shapes: Shapes, outcome: Outcome) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 
 from dllint.flow import classes, containers, iteration
 from dllint.flow.expressions import text_pattern
@@ -37,8 +39,19 @@ _TRAINING_VERBS = frozenset({"fit", "run", "train", "evaluate", "validate", "tes
 _RANK_LAUNCHERS = {
     name.rpartition(".")[2] for name, launcher in processes.LAUNCHERS.items() if launcher.kind == "ranks"
 }
+# Half of all calls are to these, which none of the tables knows.
+_PLAIN_BUILTINS = {f"builtins.{name}" for name in vars(builtins)}.difference(
+    handles.OPENERS, data.READERS, processes.STEADY
+)
 _LOGGING = re.compile(r"[\w.]*(?:log|warn|seed|sleep)")
 _DATASET_NAMES = frozenset({"Dataset", "IterableDataset", "get_worker_info", "random_split", "DistributedSampler"})
+
+
+@lru_cache(maxsize=4096)
+def _takes_path(name: str) -> bool:
+    """Whether a function that has no model is likely to be given the path of a file."""
+    by_path = name in ("os.path.join", "pathlib.Path") or _READS_FILES.search(name.rpartition(".")[2])
+    return bool(by_path) and name not in data.CONVERTERS and name not in data.READERS and name not in handles.OPENERS
 
 
 class Models:
@@ -133,8 +146,10 @@ class Models:
 
     def call(self, name: str, args: Args) -> Value:
         world = self._world
-        if world.work is not None:
+        if world.simulating and world.work is not None:
             self._note_arguments(name, args)
+        if name in _PLAIN_BUILTINS:
+            return ()
         return (
             self._framework_call(name, args, None)
             or launching.call(world, name, args)
@@ -146,13 +161,12 @@ class Models:
         """What worker code does by handing something to a library."""
         world = self._world
         if not name.startswith(("builtins.isinstance", "builtins.hasattr", "builtins.print", "builtins.getattr")):
-            for handle in objects(join(args.values()), "file"):
+            for handle in dict.fromkeys(objects(sum(args.values(), ()), "file")):
                 contents.note_use(world, handle, args.site)
         if name not in processes.TORCH_DRAWS:
             randomness.note_generators(world, args, name)
         devices.note_call(world, name, args)
-        by_path = name in ("os.path.join", "pathlib.Path") or _READS_FILES.search(name.rpartition(".")[2])
-        if by_path and name not in data.CONVERTERS and name not in data.READERS and name not in handles.OPENERS:
+        if _takes_path(name):
             world.emit("open", args.site, None, name, join(args.values()))
 
     def _framework_call(self, name: str, args: Args, instance: Obj | None) -> Value:
@@ -208,7 +222,7 @@ class Models:
             return contents.split(world, args)
         if name == "torch.device":
             return devices.device(world, args)
-        if name in processes.STEADY or name in ("builtins.float", "builtins.hash"):
+        if name in processes.STEADY:
             return m.unknown(*args.values(), kind="number")
         if name == "copy.deepcopy" and objects(args.get(0), *batches.KINDS) + [
             obj for obj in objects(args.get(0), "list", "tuple", "dict") if obj.origin
@@ -235,7 +249,9 @@ class Models:
             world.emit("set-epoch", args.site, receiver, value=args.get(0, "epoch"))
         if kind in batches.KINDS:
             return batches.method(world, receiver, name, args)
-        if moved := devices.method(world, receiver, name, args):
+        if (kind == "cuda-tensor" or name in devices.METHODS) and (
+            moved := devices.method(world, receiver, name, args)
+        ):
             return moved
         if kind in _PROCESS_KINDS:
             return launching.method(world, receiver, name, args)
@@ -243,7 +259,7 @@ class Models:
             return randomness.method(world, receiver, name, args)
         if kind in handles.HANDLES and receiver.args is not None:
             return contents.handle_method(world, receiver, name, args)
-        if world.work is not None:
+        if args.keywords and world.work is not None:
             randomness.note_generators(world, args, name)
         if kind in data.DATA:
             return contents.data_method(world, receiver, name, args)

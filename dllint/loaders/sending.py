@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from itertools import filterfalse
 
 from dllint.flow import calls, classes
 from dllint.flow.machine import Flow
@@ -48,9 +49,7 @@ def collect(world: World, loader: Loader) -> None:
     while pending and len(seen) < MOST_SENT:
         sent = pending.popleft()
         atom, identity = sent.atom, (sent.atom, sent.pickled)
-        if identity in seen or isinstance(atom, Const):
-            continue
-        if isinstance(atom, Obj) and atom.kind in _PLAIN_KINDS and not atom.fields and atom.name not in IMPORTERS:
+        if identity in seen or _is_plain(atom):
             continue
         seen.add(identity)
         if identity not in known:
@@ -61,10 +60,16 @@ def collect(world: World, loader: Loader) -> None:
             world.run.loaded_classes.update(cls.site for cls in classes.order(m, atom.cls))
         guessed = sent.guessed or (isinstance(atom, Obj) and (atom.assumed or atom.name == datasets.GUESSED))
         for key, value, pickled in _held_by(world, atom):
-            for inner in m.force(present(value)):
+            for inner in filterfalse(_is_plain, m.force(present(value))):
                 write = write_of(world, atom, key, inner) if isinstance(atom, Holder) else None
                 doubtful = guessed or (isinstance(inner, Obj) and inner.assumed)
                 pending.append(Sent(inner, loader, sent, key, write, sent.pickled and pickled, doubtful))
+
+
+def _is_plain(atom: Atom) -> bool:
+    if type(atom) is Obj:
+        return atom.kind in _PLAIN_KINDS and not atom.fields and atom.name not in IMPORTERS
+    return type(atom) is Const
 
 
 def write_of(world: World, holder: Holder, key: Hashable, atom: Atom) -> Access | None:

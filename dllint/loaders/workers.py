@@ -103,7 +103,9 @@ def _simulate(world: World, loader: Loader) -> Work:
         id(change.holder.fields) for change in changes if isinstance(change.holder, Obj) and not change.holder.cls
     }
     m.watched.update(change.key for change in changes)
-    m.watched.update(read.key for read in work.reads if any(id(obj.fields) in filled for obj in objects(read.value)))
+    for read in work.reads if filled else ():
+        if any(id(obj.fields) in filled for obj in objects(read.value)):
+            m.watched.add(read.key)
     return work
 
 

@@ -20,6 +20,7 @@ class World:
         # The program's choice of start method, in a holder so that a conditional choice merges with the default.
         self.process = Holder()
         self.process.fields["start method"] = _DEFAULT
+        self._assumed = tuple(method for method in START_METHODS if method in settings.start_methods)
         self.loaders: dict[Obj, Loader] = {}
         self.sent: set[Obj] = set()
         # The loader whose worker is being simulated.
@@ -65,6 +66,8 @@ class World:
 
     def start_methods(self, context: Value = NONE) -> tuple[str, ...]:
         """Those that may be used, given a `multiprocessing_context`. What the code asks for wins over the settings."""
+        if context is NONE and self.process.fields["start method"] is _DEFAULT:
+            return self._assumed
         context = join([self.m.force(context or NONE), *(found.default for found in objects(context, "context"))])
         asked: list[object] = [name for name in constants(context) if name in START_METHODS]
         if len(asked) + len(objects(context, "context")) < len(context):

@@ -9,6 +9,7 @@ import re
 import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from dllint.project.decoding import decode_python, encode_python, wide_encoding
@@ -23,6 +24,11 @@ MAX_FILE_BYTES = 256 << 20
 
 # Text stands for a file that an editor has already decoded.
 Content = bytes | str
+
+
+@lru_cache(maxsize=4096)
+def _holds(text: bytes, word: str) -> bool:
+    return word.encode(errors="replace") in text
 
 
 class Project:
@@ -87,8 +93,7 @@ class Project:
 
     def holds(self, file: str, word: str) -> bool:
         """Whether the word stands anywhere in the file. Asking this keeps more of the cache than searching would."""
-        held = word.encode(errors="replace") in self.searchable(file, noted=False)
-        self.readings.words[file, word] = held
+        held = self.readings.words[file, word] = _holds(self.searchable(file, noted=False), word)
         return held
 
     def reads_the_same(self, file: str) -> bool:

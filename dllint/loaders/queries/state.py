@@ -27,7 +27,7 @@ class Lost(NamedTuple):
 
 def lost_state(program: Program) -> Iterator[Lost]:
     for loader, work in program.working():
-        if loader.starts:
+        if loader.starts and not work.borrowed:
             yield from _parent_writes(loader, work)
             yield from _worker_writes(loader, work)
 
@@ -40,18 +40,19 @@ def _is_users(access: Access) -> bool:
 
 def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
     run, persistent = loader.run, workers.is_persistent(loader)
+    writes = [write for write in run.machine.changes if write.time >= loader.time >= write.holder.born]
     reads = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
     picks = {id(read.holder.fields): read for read in work.reads if read.kind == "pick"}
-    class_reads = {(read.holder, read.key): read for read in work.reads if isinstance(read.holder, Class)}
-    for write in run.machine.changes:
-        if write.time < loader.time or write.kind == "remove":
+    class_reads = {(read.holder, read.key): read for read in work.reads if type(read.holder) is Class}
+    for write in writes:
+        if write.kind == "remove":
             continue
         read = picks.get(id(write.holder.fields)) if write.kind == "add" else reads.get(write.place)
         for cls in write.holder.cls.order or () if isinstance(write.holder, Obj) and write.holder.cls else ():
             read = read or class_reads.get((cls, write.key))
         if read is None or not _is_users(write):
             continue
-        if places.function_site(write.path) in work.functions or write.holder.born > loader.time:
+        if places.function_site(write.path) in work.functions:
             continue
         if isinstance(write.holder, ModuleValue) and not places.function_site(write.path) and not _is_assignment(write):
             continue

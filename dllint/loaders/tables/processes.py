@@ -61,5 +61,7 @@ TORCH_DRAWS = frozenset(
 )
 TORCH_SEEDERS = frozenset({"torch.manual_seed", "torch.random.manual_seed"})
 # These give the same value in every worker and epoch, if their arguments are the same.
-STEADY = frozenset({"torch.distributed.get_rank", "torch.distributed.get_world_size", "builtins.abs", "builtins.round"})
+STEADY = frozenset({"torch.distributed.get_rank", "torch.distributed.get_world_size"}) | {
+    f"builtins.{name}" for name in ("abs", "round", "float", "hash")
+}
 PROCESS_IDENTITY = frozenset({"os.getpid", *(f"{module}.current_process" for module in MULTIPROCESSING)})
