@@ -13,6 +13,7 @@ import click
 from dllint.cli.console import complain
 from dllint.project.disk import reason
 from dllint.project.errors import UsageError, suggestion
+from dllint.syntax import lean_libcst
 from dllint.version import VERSION
 
 # Each is the click command of that name in the module of that name, which is loaded only to run it.
@@ -74,6 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    lean_libcst.allow()
     sys.exit(_run(arguments))
 
 

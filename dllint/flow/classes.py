@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from functools import lru_cache
 
 from dllint.flow import calls
 from dllint.flow.machine import Machine
@@ -119,6 +120,7 @@ def _fill_record(m: Machine, instance: Obj, cls: Class, args: Args) -> None:
         calls.call_method(m, (instance,), "__post_init__", Args(args.site))
 
 
+@lru_cache(maxsize=4096)
 def builtin_exception(name: str | None) -> type[BaseException] | None:
     found = getattr(builtins, (name or "").removeprefix("builtins."), None)
     return found if isinstance(found, type) and issubclass(found, BaseException) else None

@@ -14,6 +14,7 @@ from dllint.syntax import nodes as n
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _SETS_STATE = re.compile(r"\.\w+ *(?::[^=\n]+)?[-+]?=[^=]|setattr\(")
 _SETS_ITEMS = re.compile(r"\.(?:append|extend|insert|update|add|pop|setdefault)\(|\] *\+?=[^=]|\bdel ")
+_UNTRACKED = ("unknown", "option")
 _CALLEES = (Function, Class, Deferred)
 _HOLDING = ("list", "tuple", "dict", "instance", "unknown")
 
@@ -42,7 +43,7 @@ def tracked_in(m: Machine, value: Value) -> list[Atom]:
             elif given.fields and given.kind in _HOLDING:
                 for items in given.fields.values():
                     for atom in items:
-                        if type(atom) is Obj and m.libraries.tracks(atom, given):
+                        if type(atom) is Obj and atom.kind not in _UNTRACKED and m.libraries.tracks(atom, given):
                             found.append(atom)
         elif type(given) is Deferred and given.familiar:
             found.append(given)

@@ -6,6 +6,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from dllint.project.files import Project
@@ -80,7 +81,7 @@ class Imports:
     def lines(self, file: str) -> list[ImportLine]:
         """Every import in the file's text, at any depth. One quoted in a string may be among them."""
         if file not in self._lines:
-            self._lines[file] = list(_scan(self._project.searchable(file, noted=False)))
+            self._lines[file] = _scan(self._project.searchable(file, noted=False))
         return self._lines[file]
 
     def imported_by(self, file: str) -> list[str]:
@@ -166,18 +167,36 @@ def _folders_above(file: str) -> list[str]:
     return ["/".join(parts[:count]) for count in range(len(parts) - 1, -1, -1)]
 
 
-def _scan(text: bytes) -> Iterator[ImportLine]:
+def _scan(text: bytes) -> list[ImportLine]:
+    found: list[ImportLine] = []
     at = text.find(b"import")
     while at >= 0:
-        line_start = max(text.rfind(b"\n", max(at - 300, 0), at), text.rfind(b"\r", max(at - 300, 0), at)) + 1
-        before = text[line_start:at].rpartition(b";")[2].rpartition(b":")[2].lstrip(b" \t\f\xef\xbb\xbf")
-        if match := _IMPORT.match(text, at - len(before)):
-            dots, module, names = match.groups()
-            for entry in _COMMENT.sub(b"", names).strip(b"()").replace(b"\\", b" ").split(b","):
-                if words := entry.decode("ascii", "replace").split():
-                    alias = words[2] if len(words) == 3 else ""
-                    if module is None:
-                        yield ImportLine(words[0], 0, "", alias)
-                    else:
-                        yield ImportLine(module.decode(), len(dots), words[0], alias)
-        at = text.find(b"import", max(match.end() if match else 0, at + 6))
+        before = text[at - 300 if at > 300 else 0 : at].rpartition(b"\n")[2]
+        match = _IMPORT.match(text, at - _length_of_start(before))
+        if match:
+            found += _entries(match[0])
+        at = text.find(b"import", max(match.end(), at + 6) if match else at + 6)
+    return found
+
+
+@lru_cache(maxsize=1 << 14)
+def _length_of_start(before: bytes) -> int:
+    """Of the statement that goes on after these bytes of its line."""
+    statement = before.rpartition(b"\r")[2].rpartition(b";")[2].rpartition(b":")[2]
+    return len(statement.lstrip(b" \t\f\xef\xbb\xbf"))
+
+
+@lru_cache(maxsize=1 << 14)
+def _entries(statement: bytes) -> list[ImportLine]:
+    """Kept, since the files of a project repeat each other's imports."""
+    match = _IMPORT.match(statement)
+    assert match is not None
+    (dots, module, names), found = match.groups(), []
+    for entry in _COMMENT.sub(b"", names).strip(b"()").replace(b"\\", b" ").split(b","):
+        if words := entry.decode("ascii", "replace").split():
+            alias = words[2] if len(words) == 3 else ""
+            if module is None:
+                found.append(ImportLine(words[0], 0, "", alias))
+            else:
+                found.append(ImportLine(module.decode(), len(dots), words[0], alias))
+    return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -99,10 +99,11 @@ class Reach:
 
     def _index(self) -> dict[str, list[tuple[str, ImportLine]]]:
         if self._by_last_name is None:
-            self._by_last_name = {}
+            index = self._by_last_name = defaultdict(list)
             for file in self._project.files:
                 for line in self._imports.lines(file):
-                    module = line.module or (file.split("/")[-1 - line.level :] or [""])[0]
-                    for key in {module.rpartition(".")[2], line.name}:
-                        self._by_last_name.setdefault(key, []).append((file, line))
+                    last = line.module.rpartition(".")[2] or (file.split("/")[-1 - line.level :] or [""])[0]
+                    index[last].append(entry := (file, line))
+                    if line.name != last:
+                        index[line.name].append(entry)
         return self._by_last_name

@@ -23,7 +23,7 @@ def call(world: World, function: Function, args: Args, run: Make) -> Value:
         is_launched = args.site.file != m.entry and m.libraries.follows(function.name)
         return _launched(world, function, args, run) if is_launched else run()
     given: Value = sum(args.values(), ())
-    tracked = deferring.tracked_in(m, given)
+    tracked = deferring.tracked_in(m, given) if m.path.within("loop") else []
     if tracked and all(type(atom) is Obj and atom.kind in batches.KINDS for atom in tracked):
         return _given_batch(world, function, args, run)
     if function.owner is not None or any(map(m.libraries.tracks, objects(given))):

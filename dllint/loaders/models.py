@@ -110,9 +110,9 @@ class Models:
     def tracks(self, atom: Obj, holder: Obj | None = None) -> bool:
         if atom.kind in batches.KINDS:
             return holder is None or holder.cls is None
-        return (
-            atom.kind in _TRACKED or atom in self._datasets or atom in self._world.loaders or atom in self._world.sent
-        )
+        if atom.cls is None or atom.kind in _TRACKED:
+            return atom.kind in _TRACKED
+        return atom in self._datasets or atom in self._world.loaders or atom in self._world.sent
 
     def instantiating(self, instance: Obj) -> bool:
         assert instance.cls is not None

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from dllint.project.source import Source, UnreadableFile
+from dllint.syntax import lean_libcst
 from dllint.syntax.summary import Summary
 
 # Isolated, so that nothing is imported from the working folder, which holds the user's code.
@@ -44,6 +45,7 @@ def _ask_child(sources: list[Source]) -> bytes:
 
 
 def serve() -> None:
+    lean_libcst.allow()
     for text in json.loads(sys.stdin.buffer.read()):
         summary = _attempt(Source("", text))
         sys.stdout.buffer.write((summary.encode() if summary else b"") + b"\0")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import gc
 import re
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from dllint.project.source import UnreadableFile
+from dllint.syntax import lean_libcst
 from dllint.syntax.limits import InvalidSyntax, Refusal, too_deep
 from dllint.syntax.outline import check_amount, check_chains, outline
 
@@ -51,7 +51,7 @@ def without_lone_cr(text: str) -> str:
 
 def parse_checked(text: str) -> cst.Module:
     """Parses text that is known to be within the limits. Raises InvalidSyntax."""
-    import_libcst()
+    lean_libcst.load()
     import libcst as cst
 
     try:
@@ -136,30 +136,3 @@ def on_large_stack(work: Callable[[], T]) -> T:
     if errors:
         raise errors.pop()
     return results[0]
-
-
-def import_libcst() -> None:
-    """Imports LibCST without the waste that takes a third of the time.
-
-    Its node classes bring their own `__repr__`, `__eq__` and `__hash__`, yet have `dataclass` compile the same methods
-    only to throw them away. The classes come out the same when it is told not to.
-    """
-    if "libcst" in sys.modules:
-        return
-    import dataclasses
-
-    original: Any = dataclasses.dataclass
-
-    def lean(cls: type | None = None, /, **options: bool) -> Any:
-        if cls is None:
-            return lambda cls: lean(cls, **options)
-        if cls.__module__.startswith("libcst.") and {"__repr__", "__eq__", "__hash__"} <= vars(cls).keys():
-            options = {**options, "repr": False, "eq": False}
-        return original(cls, **options)
-
-    dataclasses.dataclass = lean
-    try:
-        with gc_paused():
-            import libcst  # noqa: F401
-    finally:
-        dataclasses.dataclass = original

@@ -148,16 +148,16 @@ def test_parse_module_keeps_the_text():
     assert parse_module(text).code == text
 
 
-def test_the_quick_import_gives_the_same_classes():
+def test_the_lean_import_gives_the_same_trees_and_only_the_command_uses_it():
     describe = """
-import dataclasses, libcst
-print(dataclasses.dataclass.__module__)
-for name, kind in sorted(vars(libcst).items()):
-    if dataclasses.is_dataclass(kind):
-        members = sorted((key, getattr(value, "__qualname__", "")) for key, value in vars(kind).items())
-        print(name, members, [field.name for field in dataclasses.fields(kind)])
+from dllint.syntax import lower, parse
+tree = parse.parse_module(open(lower.__file__, encoding="utf-8").read())
+import dataclasses
+print(dataclasses.dataclass.__module__, tree.code, tree, tree.deep_equals(tree.deep_clone()))
+print(type(tree).__dataclass_params__.frozen)
 """
-    quick = "from dllint.syntax.parse import import_libcst; import_libcst()"
-    plain, lean = (subprocess.check_output([sys.executable, "-c", first + describe]) for first in ("", quick))
-    assert b"FunctionDef" in plain
-    assert lean == plain
+    allow = "from dllint.syntax import lean_libcst; lean_libcst.allow()"
+    plain, lean = (subprocess.check_output([sys.executable, "-c", first + describe]).split() for first in ("", allow))
+    assert b"FunctionDef(" in plain
+    assert lean[:-1] == plain[:-1]
+    assert (plain[-1], lean[-1]) == (b"True", b"False")
