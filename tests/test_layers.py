@@ -5,7 +5,7 @@ import ast
 from support import REPOSITORY
 
 LAYERS = [
-    {"version"},
+    {"version", "lean_libcst"},
     {"project"},
     {"syntax"},
     {"flow"},

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 import click
 
+from dllint import lean_libcst
 from dllint.cli.console import complain
 from dllint.project.disk import reason
 from dllint.project.errors import UsageError, suggestion
-from dllint.syntax import lean_libcst
 from dllint.version import VERSION
 
 # Each is the click command of that name in the module of that name, which is loaded only to run it.

@@ -151,6 +151,7 @@ class Machine:
         self._made: list[Holder] | None = None
         self._as_of: int | None = None
         self._forcing = 0
+        self._in_branches: dict[Hashable, Deferred] = {}
 
     @property
     def exhausted(self) -> bool:
@@ -382,7 +383,15 @@ class Machine:
         return Deferred(work, name, called, sources, self.frame, self.path, time)
 
     def defer_call(self, work: Callable[[], Value], callee: Atom, args: Args) -> Deferred:
-        return self.defer(work, "", True, (callee,), *args.values())
+        """The two sides of a test often make the same call, which then waits only once."""
+        sources, step = ((callee,), *args.values()), self.path
+        if step.kind != "branch":
+            return self.defer(work, "", True, *sources)
+        same = (step.outer, step.site, *sources, *args.keywords)
+        other = self._in_branches.get(same)
+        if other is None or other.path is step or other.result:
+            other = self._in_branches[same] = self.defer(work, "", True, *sources)
+        return other
 
     def force(self, value: Value) -> Value:
         """The value with all deferred work done."""

@@ -8,8 +8,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from dllint import lean_libcst
 from dllint.project.source import Source, UnreadableFile
-from dllint.syntax import lean_libcst
 from dllint.syntax.summary import Summary
 
 # Isolated, so that nothing is imported from the working folder, which holds the user's code.

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
+from dllint import lean_libcst
 from dllint.project.source import UnreadableFile
-from dllint.syntax import lean_libcst
 from dllint.syntax.limits import InvalidSyntax, Refusal, too_deep
 from dllint.syntax.outline import check_amount, check_chains, outline
 

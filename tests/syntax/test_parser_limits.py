@@ -156,7 +156,7 @@ import dataclasses
 print(dataclasses.dataclass.__module__, tree.code, tree, tree.deep_equals(tree.deep_clone()))
 print(type(tree).__dataclass_params__.frozen)
 """
-    allow = "from dllint.syntax import lean_libcst; lean_libcst.allow()"
+    allow = "from dllint import lean_libcst; lean_libcst.allow()"
     plain, lean = (subprocess.check_output([sys.executable, "-c", first + describe]).split() for first in ("", allow))
     assert b"FunctionDef(" in plain
     assert lean[:-1] == plain[:-1]
