@@ -1,0 +1,184 @@
+"""Work that is put off, or not repeated from one script to the next, must cost no finding."""
+
+import random
+
+import pytest
+from loaders.sketches import analyse, check_marks, files_of, findings, sketches
+
+LIBRARY = """
+# file: settings.py
+SCALE = 1
+# file: parts.py
+import settings
+class Plain(Base):
+    def __getitem__(self, i): return torch.zeros(2) * settings.SCALE
+class Noisy(Base):
+    def __init__(self, held=None): self.held, self.rng = held, np.random.RandomState(0)
+    def __getitem__(self, i): return torch.zeros(2) + self.rng.rand()
+class Switched(Base):
+    def __init__(self, held=None, keep=False): self.held, self.keep, self.kept = held, keep, {}
+    def __getitem__(self, i):
+        if self.keep:
+            if i not in self.kept: self.kept[i] = np.load(f"{i}.npy")
+            return self.kept[i]
+        return torch.zeros(2)
+class Counter:
+    def take(self, batch): self.count = len(batch)
+class Keeper:
+    def __init__(self): self.kept = []
+    def take(self, batch): self.kept.append(batch)
+def reseed(worker): get_worker_info().dataset.rng = np.random.RandomState(get_worker_info().seed % 2**32)
+def ignore(worker): pass
+# file: engine.py
+def build(dataset, init): return DataLoader(dataset, num_workers=2, worker_init_fn=init)
+def drive(loader, consumer):
+    for epoch in range(3):
+        for batch in loader: consumer.take(batch)
+def launch(function, ranks):
+    if ranks * 2 > 2: mp.spawn(_rank, args=(function,))
+    else: function()
+def _rank(number, function): function()
+"""
+FIT = "def fit(dataset, init, consumer): drive(build(dataset, init), consumer)\n"
+CHOICES = (
+    ["Plain({})", "Noisy({})", "Switched({})", "Switched({}, keep=True)"],
+    ["None", "None", "[lambda x: x]", "h5py.File('a.h5')"],
+    ["None", "reseed", "ignore"],
+    ["Counter()", "Counter()", "Keeper()"],
+    ["pass", "pass", "settings.SCALE = 2", "mp.set_start_method('fork')"],
+    ["fit({}, {}, {})", "drive(build({}, {}), {})"],
+    ["main()", "launch(main, torch.cuda.device_count())"],
+)
+
+
+def script(name, dataset, held, init, consumer, setup, use, start):
+    return f"""# file: {name}.py
+import settings
+from engine import build, drive, fit, launch
+from parts import Counter, Keeper, Noisy, Plain, Switched, ignore, reseed
+def main():
+    {setup}
+    {use.format(dataset.format(held), init, consumer)}
+if __name__ == "__main__": {start}
+"""
+
+
+def project_of(*scripts):
+    """`fit` is left out where it is not used, since it would then be judged with any dataset."""
+    text = "".join(scripts)
+    return LIBRARY + (FIT if "fit(" in text else "") + text
+
+
+def alarms(scripts):
+    found = [one for one in findings(files_of(project_of(*scripts))) if one[3] != "note"]
+    return {(file, row, code, method) for file, row, code, _, methods in found for method in methods}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_scripts_together_give_what_each_gives_alone(seed):
+    draw = random.Random(seed)
+    picked, scripts = [draw.choice(options) for options in CHOICES], []
+    for number in range(5):
+        scripts.append(script(f"run{number}", *picked))
+        # Scripts that differ in one thing are the ones that may be mistaken for each other.
+        at = draw.randrange(len(CHOICES))
+        picked[at] = draw.choice(CHOICES[at])
+    assert alarms(scripts) == set().union(*(alarms([one]) for one in scripts))
+
+
+def test_a_second_script_like_the_first_borrows_its_worker():
+    usual = [options[0] for options in CHOICES]
+    first, second = analyse(project_of(script("a", *usual), script("b", *usual))).runs[:2]
+    assert [loader.work.borrowed for loader in (*first.loaders, *second.loaders)] == [False, True]
+    assert second.lenders == {first}
+
+
+def test_a_helper_that_is_given_only_settings_is_run_once():
+    scripts = (f"# file: {name}.py\nfrom engine import go\nif __name__ == '__main__': go(input())\n" for name in "ab")
+    engine = "# file: engine.py\ndef go(path): list(DataLoader(Base(path), num_workers=2))\n"
+    assert [len(run.loaders) for run in analyse("".join([*scripts, engine])).runs] == [1, 0]
+
+
+def test_a_function_that_is_called_or_launched_is_run_once():
+    picked = [options[0] for options in CHOICES[:-1]]
+    (loader,) = analyse(project_of(script("a", *picked, CHOICES[-1][1]))).runs[0].loaders
+    assert loader.start_methods == ("fork", "spawn", "forkserver")
+
+
+PUT_OFF = """
+## a rank is run where the launcher's test is on a setting
+from engine import launch
+def main(options):
+    sampler = DistributedSampler(Base()) if options.distributed else None
+    loader = DataLoader(Base(), sampler=sampler)
+    for epoch in range(3):  # DLL605
+        for batch in loader: pass
+if __name__ == "__main__": launch(main, argparse.ArgumentParser().parse_args())
+# file: engine.py
+def rank(number, function, options): function(options)
+def launch(function, options):
+    if options.distributed: mp.spawn(rank, args=(function, options))
+    else: function(options)
+## each script makes its own call to a helper that chooses the start method
+from setup import prepare
+if __name__ == "__main__": prepare(); DataLoader(Base(), num_workers=2)
+# file: second.py
+from setup import prepare
+def main():
+    prepare()
+    for batch in DataLoader(Base(lambda: 1), num_workers=2): pass
+if __name__ == "__main__": main()
+# file: setup.py
+def prepare(): mp.set_start_method("fork")
+## an assignment and a default of an imported module are made when they are needed
+from parts import Scaled
+TRAIN(Scaled())
+# file: parts.py
+UNUSED = lambda x: x
+STEPS = [lambda x: x]  # DLL201
+class Scaled(Base):
+    FACTOR = 2
+    def __init__(self, steps=STEPS, scale=lambda x, by=FACTOR: x * by):  # DLL201
+        self.steps, self.scale = steps, scale
+## a registry that waits is still filled
+from parts import STEPS
+TRAIN(Base(STEPS))
+# file: parts.py
+STEPS = []
+def register(step): STEPS.append(step)
+register(lambda x: x)  # DLL201
+## a default for what a helper gave
+from parts import nothing, none_at_all
+def build(count):
+    if count is None: count = 2
+    return count
+if __name__ == "__main__":
+    DataLoader(Base(lambda: 1), num_workers=build(nothing()))  # DLL201
+    DataLoader(Base(lambda: 2), num_workers=build(none_at_all()))
+# file: parts.py
+def nothing(): return None
+def none_at_all(): return 0
+## a map-style dataset is no stream
+def main(dataset):
+    step = (lambda x: x) if isinstance(dataset, IterableDataset) else None
+    for batch in DataLoader(dataset, num_workers=2, collate_fn=step): pass
+if __name__ == "__main__": main(Base())
+## what is called is not a module
+import importlib
+def find(name):
+    module = importlib.import_module(name)
+    return getattr(module, name, None) or module
+TRAIN(Base(), collate_fn=functools.partial(find(input())))
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(PUT_OFF))
+def test_work_that_is_put_off(sketch):
+    check_marks(sketch)
+
+
+@pytest.mark.parametrize("word", ["nothing", "global"])
+def test_words_in_comments_and_docstrings_do_not_decide_what_is_run(word):
+    parts = f'def idle():\n    """{word}"""\n    pass  # {word}'
+    (run,) = analyse(f"import parts\nparts.SEEN = 1\nparts.idle()\nTRAIN(Base())\n# file: parts.py\n{parts}").runs
+    assert {site.file for site in run.machine.visited} == {"main.py"}
