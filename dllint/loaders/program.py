@@ -88,7 +88,6 @@ class Analyser:
         program = Program(self._codebase, self._imports)
         program.shadowing = relevance.shadowing
         runner = Runner(self._codebase, self._imports, relevance, program.runs)
-        self._codebase.prefetch(list(relevance.entries), self._jobs)
         program.needed.update(file for file in relevance.entries if not self._codebase.project.is_excluded(file))
         used: set[Site] = set()
         instantiated: set[Site] = set()
@@ -111,8 +110,10 @@ class Analyser:
             used.update(run.machine.visited)
             instantiated.update(cls.site for made in run.instances if made.cls for cls in made.cls.order or ())
 
-        for file in relevance.scripts:
-            add("script", file, "", lambda: runner.script(file))  # noqa: B023
+        scripts = [file for file in relevance.scripts if not self._codebase.project.is_excluded(file)]
+        with self._codebase.prefetching(scripts, self._jobs):
+            for file in scripts:
+                add("script", file, "", lambda: runner.script(file))  # noqa: B023
         for file, name in relevance.definitions:
             site = self._site_of(file, name)
             if site is not None and site not in used and site not in instantiated:

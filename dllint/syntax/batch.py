@@ -1,12 +1,12 @@
-"""Summarises many files over several processes."""
+"""Summarises files in other processes, ahead of their use."""
 
 from __future__ import annotations
 
 import json
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, Popen
 
 from dllint import lean_libcst
 from dllint.project.source import Source, UnreadableFile
@@ -16,36 +16,58 @@ from dllint.syntax.summary import Summary
 _CHILD = ("-I", "-c", "import sys; sys.path[:] = sys.argv[1:]; from dllint.syntax.batch import serve; serve()")
 
 
-def summarise_all(sources: list[Source], processes: int) -> dict[str, Summary]:
-    """Leaves out a file that is unreadable, or whose process died."""
-    by_size = sorted(sources, key=lambda source: len(source.text))
-    own, *shares = (by_size[first::processes] for first in range(processes))
-    with ThreadPoolExecutor(len(shares)) as pool:
-        answers = pool.map(_ask_child, shares)
-        summaries = {source.file: _attempt(source) for source in own}
-        for share, answer in zip(shares, answers, strict=True):
-            for source, data in zip(share, answer.split(b"\0"), strict=False):
-                summaries[source.file] = Summary.decode(source, data)
-    return {file: summary for file, summary in summaries.items() if summary}
+class Batch:
+    """The children begin with the files that are needed last, and stop when they meet the process that uses them.
 
+    That process never waits: what a child has not delivered, for whatever reason, it parses itself.
+    """
 
-def _attempt(source: Source) -> Summary | None:
-    with suppress(UnreadableFile):
-        return Summary.parse(source)
-    return None
+    def __init__(self, sources: list[Source], children: int) -> None:
+        self._delivered: dict[str, tuple[Source, bytes]] = {}
+        self._asked: set[str] = set()
+        self._children: list[Popen[bytes]] = []
+        self.readers: list[threading.Thread] = []
+        command = [sys.executable, *_CHILD, *filter(None, sys.path)]
+        for first in range(children):
+            with suppress(OSError, RuntimeError):
+                child = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+                self._children.append(child)
+                reader = threading.Thread(target=self._read, args=(child, sources[::-1][first::children]), daemon=True)
+                reader.start()
+                self.readers.append(reader)
 
+    def take(self, file: str) -> Summary | None:
+        self._asked.add(file)
+        delivered = self._delivered.pop(file, None)
+        return delivered and Summary.decode(*delivered)
 
-def _ask_child(sources: list[Source]) -> bytes:
-    request = json.dumps([source.text for source in sources], ensure_ascii=False).encode(errors="surrogatepass")
-    command = [sys.executable, *_CHILD, *filter(None, sys.path)]
-    try:
-        return subprocess.run(command, input=request, capture_output=True, check=False).stdout
-    except OSError:
-        return b""
+    def close(self) -> None:
+        for child in self._children:
+            child.kill()
+        for reader in self.readers:
+            reader.join()
+
+    def _read(self, child: Popen[bytes], sources: list[Source]) -> None:
+        assert child.stdin is not None and child.stdout is not None
+        request = json.dumps([source.text for source in sources], ensure_ascii=False)
+        with suppress(OSError, ValueError), child:
+            with child.stdin:
+                child.stdin.write(request.encode(errors="surrogatepass"))
+            for at, source in enumerate(sources):
+                # One file may have been imported out of its turn, but not all that are left.
+                if all(rest.file in self._asked for rest in sources[at:]):
+                    child.kill()
+                self._delivered[source.file] = source, child.stdout.read(int(child.stdout.readline()))
 
 
 def serve() -> None:
+    """Answers each text with a line that gives a length, and a summary of that length with every function in it."""
     lean_libcst.allow()
     for text in json.loads(sys.stdin.buffer.read()):
-        summary = _attempt(Source("", text))
-        sys.stdout.buffer.write((summary.encode() if summary else b"") + b"\0")
+        data = b""
+        with suppress(UnreadableFile, RecursionError):
+            summary = Summary.parse(Source("", text))
+            summary.parts.load_all()
+            data = summary.encode()
+        sys.stdout.buffer.write(b"%d\n%b" % (len(data), data))
+        sys.stdout.buffer.flush()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from dllint.project.source import Source, UnreadableFile
@@ -15,10 +15,11 @@ from dllint.syntax.summary import Summary, cache_key
 if TYPE_CHECKING:
     from dllint.project.cache import Cache
     from dllint.project.files import Project
+    from dllint.syntax.batch import Batch
 
 _CACHE_KIND = "summary"
 # With less to do than this, a process costs about as much to start, and to hear from, as it saves.
-CHARACTERS_PER_PROCESS = 2_000_000
+CHARACTERS_PER_PROCESS = 400_000
 
 
 class Parsed(NamedTuple):
@@ -39,6 +40,7 @@ class Codebase:
         self._refused: dict[str, UnreadableFile] = {}
         # Summaries made ahead of need, or of a text that may since have changed.
         self._spares: dict[str, Summary] = {}
+        self._batch: Batch | None = None
         self._code: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
         self.asked: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -89,6 +91,8 @@ class Codebase:
         spare = self._spares.get(source.file)
         if spare and spare.parts.source.text == source.text:
             return spare
+        if self._batch and (delivered := self._batch.take(source.file)):
+            return delivered
         data = self._cache.get(_CACHE_KIND, cache_key(source)) if self._cache else None
         summary = Summary.decode(source, data) if data else None
         if summary:
@@ -109,24 +113,27 @@ class Codebase:
         forked._spares = {**self._spares, **self._summaries}
         return forked
 
-    def prefetch(self, files: Iterable[str], jobs: int = 1) -> None:
-        """Summarises files that are about to be needed, where several processes would be quicker. Changes no result."""
-        if jobs < 2:
-            return
+    @contextmanager
+    def prefetching(self, files: Iterable[str], jobs: int) -> Iterator[Batch | None]:
+        """Has other processes parse files that are needed in this order, where that is quicker. Changes no result."""
         sources = []
-        for file in dict.fromkeys(files):
+        for file in files if jobs > 1 else ():
             if file not in self._summaries and file not in self._refused:
                 with suppress(UnreadableFile):
                     sources.append(self.project.source(file, noted=False))
-        if _processes(sources, jobs) < 2:
-            return
-        known = {source.file: summary for source in sources if (summary := self._known(source))}
-        self._spares.update(known)
-        sources = [source for source in sources if source.file not in known]
-        if (processes := _processes(sources, jobs)) > 1:
-            from dllint.syntax.batch import summarise_all
+        if _children(sources, jobs):
+            self._spares.update({source.file: known for source in sources if (known := self._known(source))})
+            sources = [source for source in sources if source.file not in self._spares]
+        if children := _children(sources, jobs):
+            from dllint.syntax.batch import Batch
 
-            self._spares.update(summarise_all(sources, processes))
+            self._batch = Batch(sources, children)
+        try:
+            yield self._batch
+        finally:
+            if self._batch:
+                self._batch.close()
+            self._batch = None
 
     def save(self) -> None:
         """Writes to the cache the summaries that it lacks, or of which more has now been parsed."""
@@ -139,5 +146,5 @@ class Codebase:
                 summary.saved_at = summary.parts.parse_count
 
 
-def _processes(sources: list[Source], jobs: int) -> int:
-    return min(jobs, len(sources), sum(len(source.text) for source in sources) // CHARACTERS_PER_PROCESS)
+def _children(sources: list[Source], jobs: int) -> int:
+    return min(jobs - 1, len(sources), sum(len(source.text) for source in sources) // CHARACTERS_PER_PROCESS)

@@ -67,6 +67,11 @@ class Parts:
         self.parse_count += 1
         return part
 
+    def load_all(self) -> None:
+        for each in self._functions:
+            self.load(Signature, each.signature, each.body)
+            self.load(n.Scope, each.body, each.end)
+
     def bodies(self) -> list[Deferred]:
         return sorted(self._functions, key=lambda function: function.body)
 

@@ -157,12 +157,14 @@ def test_prefetch_changes_no_result(child_dies, monkeypatch, parsed):
     texts = Texts({"a.py": PROGRAM, "b.py": TWO, "bad.py": "x = = 1", "c.py": NEWER, "d.py": "é = 1"})
     monkeypatch.setattr(codebase, "CHARACTERS_PER_PROCESS", 1)
     if child_dies:
-        monkeypatch.setattr(batch, "_CHILD", ("-c", "import os; os.write(1, b'[27,'); os._exit(9)"))
+        monkeypatch.setattr(batch, "_CHILD", ("-c", "import os; os.write(1, b'90\\n[27,'); os._exit(9)"))
     code, serial = Codebase(texts), Codebase(texts)
-    code.prefetch(texts, jobs=2)
-    assert code.unreadable == {}
-    parsed.clear()
-    modules = [code.module(file) for file in texts]
+    with code.prefetching(texts, jobs=2) as children:
+        for reader in children.readers:
+            reader.join()
+        assert code.unreadable == {}
+        parsed.clear()
+        modules = [code.module(file) for file in texts]
     assert bool(parsed) == child_dies
     assert [dump(module) for module in modules] == [dump(serial.module(file)) for file in texts]
     assert list(code.unreadable) == ["bad.py"]
