@@ -3,8 +3,9 @@
 
     python scripts/benchmark.py FOLDER --edit FILE
 
-FILE is a file with a loader, from the project's root. It is edited in two ways between runs: a comment is added at its
-top, and a statement is added to each of its functions. Rounds take turns, so that every command meets the same load.
+FILE is a file with a loader, from the project's root. It is edited in three ways between runs: a statement is added to
+each of its functions, a comment at its top, and a function that nothing calls at its end. Rounds take turns, so that
+every command meets the same load.
 """
 
 from __future__ import annotations
@@ -88,7 +89,13 @@ def with_statements(text: str, number: int) -> str:
 def measure_edits(bench: Bench, project: Path, file: Path, number: int) -> None:
     original = file.read_bytes()
     edited = with_statements(original.decode(), number)
-    for label, text in (("dllint, code edited", edited), ("dllint, comment edited", f"# Round {number}.\n{edited}")):
+    commented = f"# Round {number}.\n{edited}"
+    edits = {
+        "dllint, code edited": edited,
+        "dllint, comment edited": commented,
+        "dllint, function added": f"{commented}\n\ndef not_yet_called():\n    return {number}\n",
+    }
+    for label, text in edits.items():
         file.write_bytes(text.encode())
         output = bench.dllint(project, label)
     if number == 0:
