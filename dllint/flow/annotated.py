@@ -9,8 +9,6 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
 _MOST_CLASSES = 2
-# Classes named so take long to build, and have no part in loading data.
-_UNRELATED = ("Model",)
 
 
 def _alternatives(annotation: n.Expr) -> list[n.Expr]:
@@ -34,9 +32,7 @@ def refine(m: Machine, function: Function, annotation: n.Expr, value: Value) -> 
         or given.default not in ((), NONE)
     ):
         return value
-    named = [
-        name for name in _alternatives(annotation)[:_MOST_CLASSES] if not (dotted_name(name) or "").endswith(_UNRELATED)
-    ]
+    named = _alternatives(annotation)[:_MOST_CLASSES]
     if not named:
         return value
 

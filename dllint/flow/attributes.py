@@ -51,7 +51,7 @@ def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
     if type(atom) is Deferred:
         if atom.result is not None or m.eager:
             return get_attribute(m, m.force((atom,)), name, node)
-        member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called, (atom,))
+        member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called)
         member.always_follow = atom.always_follow or m.libraries.follows(atom.name)
         return (member,)
     if type(atom) is ModuleValue:

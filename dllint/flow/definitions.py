@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Literal
 
 from dllint.flow import calls, expressions, names, statements
@@ -43,25 +42,18 @@ _RECORD_BASES = ("typing.NamedTuple", "pydantic.BaseModel")
 
 def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
     here = m.frame
-    frame = here.parent if here.is_class_body and here.parent else here
-    function = Function(node, frame, here)
-    # Most functions of an imported module are never called, so that their signatures need no parsing.
-    if frame.parent is not None or frame.module.file == m.entry or type(node) is n.Lambda:
-        function.defaults = _evaluate_defaults(m, node)
+    function = Function(node, here.parent if here.is_class_body and here.parent else here)
+    # Most functions are never called, and their signatures need no parsing if the defaults can be made at any time.
+    if not walk.has_plain_defaults(node):
+        defaults_of(m, function)
     if here.is_class_body:
         here.defined += (function,)
     return m.new(function)
 
 
-def _evaluate_defaults(m: Machine, node: n.FunctionDef | n.Lambda) -> dict[str, Value]:
-    return {name: expressions.evaluate(m, default) for name, default in walk.defaults(node).items()}
-
-
 def defaults_of(m: Machine, function: Function) -> dict[str, Value]:
     if function.defaults is None:
-        function.defaults = {}
-        work = partial(_evaluate_defaults, m, function.node)
-        function.defaults = m.apart(function.defined_in, function.path, function.born, work)
+        function.defaults = {name: expressions.evaluate(m, it) for name, it in walk.defaults(function.node).items()}
     return function.defaults
 
 
@@ -107,7 +99,8 @@ def _annotated_names(node: n.ClassDef) -> tuple[str, ...]:
 def _bind_decorated(m: Machine, node: n.FunctionDef | n.ClassDef, subject: Function | Class) -> None:
     value: Value = (subject,)
     for decorator in reversed(node.decorators):
-        if "docstring" in (walk.dotted_name(decorator.func if isinstance(decorator, n.Call) else decorator) or ""):
+        name = walk.dotted_name(decorator.func if isinstance(decorator, n.Call) else decorator) or ""
+        if "docstring" in name and (isinstance(subject, Class) or m.frame.is_class_body):
             continue  # It changes only the documentation, often with a great deal of work.
         applied = expressions.evaluate(m, decorator)
         value = _decorate(m, applied, value, subject, m.site(decorator))
@@ -128,7 +121,7 @@ def _decorate(m: Machine, decorator: Value, value: Value, subject: Function | Cl
 
     if not any(isinstance(atom, Deferred) for atom in decorator):
         return apply()
-    deferred = m.defer(apply, subject.name, False, value)
+    deferred = m.defer(apply, subject.name)
     deferred.always_follow = True
     return (deferred,)
 

@@ -8,36 +8,23 @@ from functools import lru_cache
 from typing import Literal
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in, dotted_name, is_literal, is_main_test, walk
+from dllint.syntax.walk import blocks_in, dotted_name, is_literal, is_main_test
 
 _EXITS = frozenset({"sys.exit", "exit", "quit", "os._exit", "parser.error"})
 _REPORTING = re.compile(r"print|warnings\.warn|[\w.]*(?:logger|logging|LOGGER)\.(?:debug|info|warn|error|exception)\w*")
-_FORMATTING = ("format", "str", "repr")
 _KEPT = 1 << 15
 
 is_guard = lru_cache(maxsize=_KEPT)(is_main_test)
 
 
 @lru_cache(maxsize=_KEPT)
-def effect_of(statement: n.ExprStmt) -> Literal["exits", "reports", "any"]:
-    """It reports if it prints or logs, and calls nothing else but to format the message."""
-    call = statement.value
-    if not isinstance(call, n.Call):
-        return "any"
-    if dotted_name(call.func) in _EXITS:
-        return "exits"
-    return "reports" if _is_report(statement) and all(map(_only_formats, walk(call.args))) else "any"
+def is_exit(statement: n.ExprStmt) -> bool:
+    return isinstance(statement.value, n.Call) and dotted_name(statement.value.func) in _EXITS
 
 
 def _is_report(statement: n.Stmt) -> bool:
     call = statement.value if isinstance(statement, n.ExprStmt) else None
     return isinstance(call, n.Call) and _REPORTING.fullmatch(dotted_name(call.func) or "") is not None
-
-
-def _only_formats(node: n.Node) -> bool:
-    if isinstance(node, n.Call):
-        return getattr(node.func, "attr", getattr(node.func, "id", "")) in _FORMATTING
-    return not isinstance(node, (n.Comprehension, n.Walrus, n.Yield))
 
 
 @lru_cache(maxsize=_KEPT)

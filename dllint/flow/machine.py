@@ -330,19 +330,18 @@ class Machine:
             self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of = state
             self.visited |= trace.functions
 
-    def defer(self, work: Callable[[], Value], name: str = "", called: bool = False, *sources: Value) -> Deferred:
-        time = self.clock if self._as_of is None else self._as_of
-        return Deferred(work, name, called, sources, self.frame, self.path, time)
+    def defer(self, work: Callable[[], Value], name: str = "", called: bool = False) -> Deferred:
+        return Deferred(work, name, called, self.frame, self.path, self.clock if self._as_of is None else self._as_of)
 
     def defer_call(self, work: Callable[[], Value], callee: Atom, args: Args) -> Deferred:
         """The two sides of a test often make the same call, which then waits only once."""
-        sources, step = ((callee,), *args.values()), self.path
+        step = self.path
         if step.kind != "branch":
-            return self.defer(work, "", True, *sources)
-        same = (step.outer, step.site, *sources, *args.keywords)
+            return self.defer(work, "", True)
+        same = (step.outer, step.site, callee, *args.values(), *args.keywords)
         other = self._in_branches.get(same)
         if other is None or other.path is step or other.result:
-            other = self._in_branches[same] = self.defer(work, "", True, *sources)
+            other = self._in_branches[same] = self.defer(work, "", True)
         return other
 
     def force(self, value: Value) -> Value:
@@ -394,7 +393,7 @@ class Machine:
                     waiting.append(atom)
         if not waiting:
             return work(*settled)
-        deferred = self.defer(lambda: work(*map(self.force, settled)), waiting[0].name, False, *settled)
+        deferred = self.defer(lambda: work(*map(self.force, settled)), waiting[0].name)
         for atom in waiting:
             deferred.called |= atom.called
             deferred.familiar |= atom.familiar

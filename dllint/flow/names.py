@@ -68,7 +68,7 @@ def wake(m: Machine, module: ModuleValue, name: str) -> Value:
         return ()
     step = Step(module.path, "statement", Site(module.file, statement), 0)
     m.apart(module, step, 0, lambda: statements.run_block(m, (statement,)))
-    value = module.at_import[name] = module.fields[name]
+    value = module.at_import[name] = module.fields.get(name, ())
     return value
 
 
@@ -153,7 +153,7 @@ def _deferred_symbol(m: Machine, module: ModuleValue, name: str) -> Value:
     def look_up() -> Value:
         return exported(m, module, name) or _starred(m, module, name, set()) or _submodule(m, module, name)
 
-    deferred = m.defer(look_up, name, False, (module,))
+    deferred = m.defer(look_up, name)
     if m.imports.is_file(module.file):
         m.files_read.add(module.file)
         # A function that assigns to globals has effects which nobody would come back for.

@@ -20,6 +20,8 @@ _DEFINITION = re.compile(rb"(?:^|\n)(?:async[ \t]+)?(def|class)[ \t]+(\w+)([^:]*
 _HEADER = re.compile(rb"\n(?:class\b|@)(?:[^:#]+|#[^\n]*|:(?![ \t]*[#\n]))*")
 _NESTED_DEFINITION = re.compile(rb"\b(?:def|class)[ \t]+(\w+)")
 _ASSIGNED = re.compile(rb"([\w, ]+)(?::[^=\n]*)?=(?!=)")
+_DECORATOR = re.compile(rb"(?m)^@(\w+)")
+_INDENT = re.compile(rb":[ \t]*\n\s*?([ \t]+)\S")
 _WORD = re.compile(rb"\w+")
 _ANNOTATION_ENDS = (b":", b"->", b"[", b"|")
 
@@ -43,6 +45,16 @@ class Block:
     @cached_property
     def header_words(self) -> list[bytes]:
         return _WORD.findall(self.header)
+
+    @property
+    def decorators(self) -> list[bytes]:
+        """The first name in each."""
+        return _DECORATOR.findall(self.header)
+
+    def class_statements(self) -> list[bytes]:
+        """The lines that run as a class is defined, other than those that define its methods."""
+        body = _INDENT.search(self.text) if self.kind == "class" else None
+        return re.findall(rb"\n%b(?!\s|def |async |@|\)).*" % body[1], self.text) if body else []
 
     def uses(self, name: bytes) -> bool:
         return uses(self.text, name)

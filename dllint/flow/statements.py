@@ -48,11 +48,8 @@ def assign(m: Machine, target: n.Expr, value: Value) -> None:
 def _expression(m: Machine, node: n.ExprStmt) -> Flow | None:
     if type(node.value) is n.Constant:
         return None
-    effect = forms.effect_of(node)
-    # A message in a library matters only for what it reads, of which the parent's reads seldom count.
-    if effect != "reports" or m.copied_at or m.watched or m.frame.module.file == m.entry:
-        expressions.evaluate(m, node.value)
-    return Flow.RAISE if effect == "exits" else None
+    expressions.evaluate(m, node.value)
+    return Flow.RAISE if forms.is_exit(node) else None
 
 
 def _assign(m: Machine, node: n.Assign) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in
+from dllint.syntax.walk import blocks_in, walk
 
 
 class Plan(NamedTuple):
@@ -21,15 +23,24 @@ class Plan(NamedTuple):
 def plan(module: n.Module) -> Plan:
     statements = module.scope.statements
     times_bound = Counter(_bound_in(statements))
-    defined = set(_bound_in(found for found in statements if isinstance(found, n.FunctionDef | n.ClassDef | n.Assign)))
+    imports = [found for found in statements if isinstance(found, n.Import | n.ImportFrom)]
+    builtin = vars(builtins).keys() - times_bound.keys()
+    imported = builtin | {name for name in _bound_in(imports) if times_bound[name] == 1}
+    standard = builtin | imported.intersection(_bound_in(found for found in imports if _is_standard(found)))
     result = Plan({}, [])
     for statement in statements:
-        names = list(_bound_in([statement])) if _only_binds(statement, defined) else []
+        names = list(_bound_in([statement])) if _can_wait(statement, imported, standard) else []
         if names and all(times_bound[name] == 1 and name != "*" for name in names):
             result.waiting.update(zip(names, _one_for_each_name(statement), strict=True))
         else:
             result.at_once.append(statement)
     return result
+
+
+def _is_standard(statement: n.Import | n.ImportFrom) -> bool:
+    if isinstance(statement, n.ImportFrom):
+        return not statement.level and statement.module.partition(".")[0] in sys.stdlib_module_names
+    return all(alias.name.partition(".")[0] in sys.stdlib_module_names for alias in statement.names)
 
 
 def _one_for_each_name(statement: n.Stmt) -> list[n.Stmt]:
@@ -38,12 +49,14 @@ def _one_for_each_name(statement: n.Stmt) -> list[n.Stmt]:
     return [replace(statement, names=(alias,)) for alias in statement.names]
 
 
-def _only_binds(statement: n.Stmt, defined: set[str]) -> bool:
-    """A decorator from the same module may enter its subject in a registry. One from elsewhere waits in any case."""
+def _can_wait(statement: n.Stmt, imported: set[str], standard: set[str]) -> bool:
+    """Whether it does nothing but bind a name, and would bind the same later on."""
     if isinstance(statement, n.FunctionDef | n.ClassDef):
-        return defined.isdisjoint(map(_first_name, statement.decorators))
-    if isinstance(statement, n.Assign):
-        return statement.value is not None and [type(target) for target in statement.targets] == [n.Name]
+        # A decorator may enter its subject in a registry. One from another module waits in any case.
+        return imported.issuperset(map(_first_name, statement.decorators))
+    if isinstance(statement, n.Assign) and statement.value is not None:
+        names = (part.id for part in walk([statement.value]) if isinstance(part, n.Name))
+        return [type(target) for target in statement.targets] == [n.Name] and standard.issuperset(names)
     return isinstance(statement, n.ImportFrom)
 
 

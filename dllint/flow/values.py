@@ -205,10 +205,9 @@ class Function(Holder):
     unbounded_cache: Site | None = None
     defaults: dict[str, Value] | None = None  # see `definitions.defaults_of`
 
-    def __init__(self, node: n.FunctionDef | n.Lambda, frame: Frame, defined_in: Frame) -> None:
+    def __init__(self, node: n.FunctionDef | n.Lambda, frame: Frame) -> None:
         self.fields = {}
-        # The frame whose variables its body sees, which is not that of a class body.
-        self.node, self.frame, self.defined_in = node, frame, defined_in
+        self.node, self.frame = node, frame
         self.site = Site(frame.module.file, node)
         self.name = node.name.id if isinstance(node, n.FunctionDef) else "<lambda>"
 
@@ -238,18 +237,8 @@ class Deferred(Atom):
     always_follow = False
     familiar = False
 
-    def __init__(
-        self,
-        work: Callable[[], Value],
-        name: str,
-        called: bool,
-        sources: tuple[Value, ...],
-        frame: Frame,
-        path: Step,
-        time: int,
-    ) -> None:
-        # `sources` are what the work starts from, such as a callee and its arguments.
-        self.work, self.name, self.called, self.sources = work, name, called, sources
+    def __init__(self, work: Callable[[], Value], name: str, called: bool, frame: Frame, path: Step, time: int) -> None:
+        self.work, self.name, self.called = work, name, called
         self.frame, self.path, self.time = frame, path, time
 
 

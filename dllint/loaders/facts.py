@@ -203,7 +203,6 @@ class Simulated(NamedTuple):
     loader: Loader
     work: Work
     held: Held
-    keys_read: set[Hashable]
 
 
 # What a call gave: something that we follow, what it measured by iterating a loader, or any other value.
@@ -211,10 +210,9 @@ Outcome = Literal["tracked", "measures", "value"]
 
 
 class Call(NamedTuple):
-    """A call that has been made, by the shapes of what it was given."""
+    """A call that has been made."""
 
     time: int
-    shapes: frozenset[Hashable]
     start_methods: frozenset[str]
     outcome: Outcome
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sized
 
 from dllint.flow import deferring
-from dllint.flow.values import Args, Atom, Deferred, Function, Obj, Value, constants, objects
+from dllint.flow.values import Access, Args, Atom, Function, Obj, Value, objects
 from dllint.loaders import batches
 from dllint.loaders.facts import Call, Outcome
-from dllint.loaders.shapes import Shapes, ingredients
+from dllint.loaders.shapes import ingredients
 from dllint.loaders.world import World
 
 Make = Callable[[], Value]
@@ -36,10 +36,10 @@ def _launched(world: World, function: Function, args: Args, run: Make) -> Value:
     m, key, process = world.m, (function, *args.values(), *args.keywords), world.m.path.within("process")
     if process is None:
         if not any(map(_is_setting, m.known())):
-            _remember(world, key, frozenset(), "measures")
-    elif not process.daemonic and _earlier(world, key, frozenset()):
-        changed = {change.holder for change in m.changes if change.time > process.time}
-        if changed.isdisjoint(sum(args.values(), ())):
+            _remember(world, key, "measures")
+    elif not process.daemonic and _earlier(world, key):
+        set_up = (change for change in m.changes if change.holder.born < process.time < change.time)
+        if not any(_may_be_read(world, change) for change in set_up):
             return m.unknown()
     return run()
 
@@ -48,41 +48,42 @@ def _is_setting(atom: Atom) -> bool:
     return type(atom) is not Obj or atom.kind == "option" or atom.parent is not None
 
 
+def _may_be_read(world: World, change: Access) -> bool:
+    """Whether any function that has been run names what was changed, other than those that changed it."""
+    changing = {step.function.site for step in change.path.outwards() if step.function}
+    others = world.m.visited - changing
+    return not isinstance(change.key, str) or any(change.key in world.run.text(site) for site in others)
+
+
 def _given_batch(world: World, function: Function, args: Args, run: Make) -> Value:
     """A function is followed for the sake of a batch only until it has been seen to let go of one like it."""
-    m, shapes = world.m, ingredients(args.values())
-    if _earlier(world, function.site, shapes):
+    m = world.m
+    key: Hashable = function.site, *args.keywords, *[ingredients(value, with_settings=True) for value in args.values()]
+    if _earlier(world, key):
         return (m.defer_call(run, function, args),)
     logs: tuple[Sized, ...] = world.run.events, world.run.loaders, m.reads
     lengths, changes = list(map(len, logs)), len(m.changes)
     result = run()
     kept = any(map(batches.holds_part, (result, *(change.value for change in m.changes[changes:]))))
     if not kept and list(map(len, logs)) == lengths:
-        _remember(world, function.site, shapes, "value")
+        _remember(world, key, "value")
     return result
 
 
 def _helper(world: World, function: Function, args: Args, run: Make) -> Value:
     m = world.m
-    key = function.site, tuple(args.keywords), tuple([tuple(constants(value)) for value in args.values()])
     given = [*(function.frame.fields.values() if function.frame.parent else ()), *args.values()]
-    descriptions: dict[Hashable, Shapes] = {}
-    # Where shared code hands on work that was put off, it need not be done to know that it is the same.
-    if args.site.file != m.entry and Deferred in map(type, sum(given, ())):
-        in_context = key, tuple([step.site for step in m.path.outwards() if step.kind == "loop" or step.daemonic])
-        descriptions[in_context] = ingredients(given)
-        if outcome := _earlier(world, in_context, descriptions[in_context]):
-            return _put_off(world, outcome, m.defer_call(run, function, args))
-    shapes = ingredients(map(m.force, given))
-    if outcome := _earlier(world, key, shapes):
-        result = _put_off(world, outcome, m.defer_call(run, function, args))
-    else:
-        descriptions[key] = shapes
+    key: Hashable = function.site, *args.keywords, *[ingredients(m.force(value)) for value in given]
+    if (outcome := _earlier(world, key)) is None:
         result, outcome = _observed(world, run)
-    if outcome:
-        for description in descriptions.items():
-            _remember(world, *description, outcome)
-    return result
+        if outcome is not None:
+            _remember(world, key, outcome)
+        return result
+    if outcome == "measures":
+        return m.unknown()
+    deferred = m.defer_call(run, function, args)
+    deferred.familiar = outcome == "tracked"
+    return (deferred,)
 
 
 def _observed(world: World, run: Make) -> tuple[Value, Outcome | None]:
@@ -97,22 +98,15 @@ def _observed(world: World, run: Make) -> tuple[Value, Outcome | None]:
     return result, "tracked" if deferring.tracked_in(world.m, result) else "measures" if "start" in kinds else "value"
 
 
-def _put_off(world: World, outcome: Outcome, deferred: Deferred) -> Value:
-    deferred.familiar = outcome == "tracked"
-    return world.m.unknown() if outcome == "measures" else (deferred,)
+def _remember(world: World, key: Hashable, outcome: Outcome) -> None:
+    world.run.calls.setdefault(key, []).append(Call(world.m.clock, frozenset(world.start_methods()), outcome))
 
 
-def _remember(world: World, key: Hashable, shapes: Shapes, outcome: Outcome) -> None:
-    made = Call(world.m.clock, shapes, frozenset(world.start_methods()), outcome)
-    world.run.calls.setdefault(key, []).append(made)
-
-
-def _earlier(world: World, key: Hashable, shapes: Shapes) -> Outcome | None:
-    """What came of a call that was given all that this one is, under at least its start methods."""
-    lenders = [run for run in (*world.earlier, world.run) if key in run.calls]
-    methods = set(world.start_methods()) if lenders else set()
-    for run in lenders:
-        alike = [made for made in run.calls[key] if shapes <= made.shapes and methods <= made.start_methods]
-        if alike and world.borrows_from(run, [made.time for made in alike]):
-            return alike[0].outcome
+def _earlier(world: World, key: Hashable) -> Outcome | None:
+    """What came of a like call, under at least this one's start methods."""
+    for run in (*world.earlier, world.run):
+        if calls := run.calls.get(key):
+            alike = [made for made in calls if made.start_methods.issuperset(world.start_methods())]
+            if alike and world.borrows_from(run, [made.time for made in alike]):
+                return alike[0].outcome
     return None

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dllint.flow.imports import Imports
-from dllint.flow.outline import Block, class_headers
+from dllint.flow.outline import Block, class_headers, uses
 from dllint.flow.reach import Reach, Reached
 from dllint.loaders.tables import frameworks, processes
 from dllint.project.files import Project
@@ -131,8 +131,16 @@ class Surveyor:
         named = _DATASET_WORD.search(block.names[0] + b" " + file.encode(errors="replace"))
         return shaped and named is not None and (b"torch" in text or b"numpy" in text)
 
-    def _has_guard(self, file: str) -> bool:
-        return any(block.kind == "guard" for block in self.reach.blocks(file))
+    def _runs_code(self, file: str, leading: set[bytes]) -> bool:
+        """Whether a file whose top-level statements lead to no loader may still reach one as it is run."""
+        blocks = self.reach.blocks(file)
+        defined = {name for block in blocks for name in block.names}
+        return any(
+            block.kind == "guard"
+            or not defined.isdisjoint(block.decorators)
+            or any(uses(line, name) for line in block.class_statements() for name in leading if name in line)
+            for block in blocks
+        )
 
     def is_mentioned(self, file: str, name: str) -> bool:
         """Whether the rest of its file, or a file that imports that one, names a top-level definition."""
@@ -179,7 +187,9 @@ class Surveyor:
         }
         return Relevance(
             entries={file: frozenset(loaders.names.get(file, ())) for file in entries},
-            scripts=tuple(file for file in entries if everything or file in active or self._has_guard(file)),
+            scripts=tuple(
+                file for file in entries if everything or file in active or self._runs_code(file, loaders.names[file])
+            ),
             definitions=_definitions(loaders)[::-1],
             datasets=tuple(sorted(found for found in _definitions(classes) if not is_test_file(found[0]))),
             followed=frozenset(name.decode() for name in followed),

@@ -23,7 +23,7 @@ from dllint.flow.values import (
     objects,
 )
 from dllint.loaders.facts import WORKER_ID, WORKER_SEED, Held, Loader, Simulated, Work
-from dllint.loaders.shapes import ANYTHING, shape
+from dllint.loaders.shapes import ANYTHING, is_plain, shape
 from dllint.loaders.world import World
 
 _DECISIVE = ("collate_fn", "worker_init_fn", "batch_size")
@@ -46,19 +46,15 @@ def _held(loader: Loader) -> Held:
     return held
 
 
-def _covers(earlier: Simulated, held: Held) -> bool:
-    """Whether its worker was sent all that this one is. A plain value counts only where that worker looked."""
-    for place, shapes in held.items():
-        theirs = earlier.held.get(place, ())
-        for new in shapes.difference(theirs):
-            is_plain = new is ANYTHING or (type(new) is tuple and len(new) == 1)
-            if not is_plain:
-                return False
-            if ANYTHING in theirs or (place[1] is not ANY and place[1] not in earlier.keys_read):
-                continue
-            if new is not ANYTHING or all(type(old) is tuple and len(old) == 1 for old in theirs):
-                return False
-    return True
+def _is_alike(earlier: Simulated, held: Held) -> bool:
+    """Whether its worker was sent the same, apart from plain attributes that its code never names."""
+    differing = [place for place in earlier.held.keys() | held.keys() if earlier.held.get(place) != held.get(place)]
+    for place in differing:
+        if type(place[1]) is not str or not all(map(is_plain, held.get(place, set()) ^ earlier.held.get(place, set()))):
+            return False
+    texts = list(map(earlier.loader.run.text, earlier.work.functions)) if differing else []
+    read = {found.key for found in earlier.work.reads} if differing else set()
+    return not any(key in read or any(str(key) in text for text in texts) for _, key in differing)
 
 
 def borrow(world: World, loader: Loader) -> Work | None:
@@ -70,7 +66,7 @@ def borrow(world: World, loader: Loader) -> Work | None:
         if run.kind != "script" and world.run.kind == "script":
             continue
         earlier = (found for found in run.simulated[kind] if methods <= set(found.loader.start_methods))
-        alike = [found.work for found in earlier if _covers(found, held)]
+        alike = [found.work for found in earlier if _is_alike(found, held)]
         if alike and world.borrows_from(run, [work.began for work in alike]):
             work = alike[0]
             borrowed = Work(world.m.tick(), [], [], [], work.functions, 0, work.collating, work.seen("strategy"))
@@ -80,7 +76,7 @@ def borrow(world: World, loader: Loader) -> Work | None:
 
 
 def lend(world: World, loader: Loader, work: Work) -> None:
-    simulated = Simulated(loader, work, _held(loader), {read.key for read in work.reads})
+    simulated = Simulated(loader, work, _held(loader))
     world.run.simulated.setdefault(_kind(loader), []).append(simulated)
     world.run.read_by_workers.update(read.key for read in work.reads if read.holder.born == 0)
 

@@ -2,9 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
+from itertools import chain
 
-from dllint.flow.values import Atom, Bound, Class, Const, Deferred, External, Function, ModuleValue, Obj, Value
+from dllint.flow.values import (
+    Atom,
+    Bound,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Function,
+    ModuleValue,
+    Obj,
+    Value,
+    constants,
+    done,
+)
 from dllint.loaders import batches
 
 Shapes = frozenset[Hashable]
@@ -34,35 +48,31 @@ def shape(atom: Atom) -> Hashable:
     return atom.name if type(atom) is External else atom.file if type(atom) is ModuleValue else ANYTHING
 
 
-def ingredients(values: Iterable[Value]) -> Shapes:
-    """The definitions and library objects in the values. Settings are left out: every script has its own.
+def is_plain(found: Hashable) -> bool:
+    """Whether it is the shape of a constant, or of what may be one."""
+    return found is ANYTHING or (type(found) is tuple and len(found) == 1)
 
-    Work that is put off is described by what it starts from.
+
+def ingredients(value: Value, *, with_settings: bool = False) -> Shapes:
+    """The definitions and library objects in a value, and its own constants.
+
+    The constants that it holds are settings, and left out unless asked for: every script has its own.
     """
-    found: set[Hashable] = set()
+    found = {shape(atom) for atom in value if type(atom) is Const}
     seen: set[Atom] = set()
-    level = list(values)
+    level = [value]
     for _ in range(_DEEPEST + 1):
         below: list[Value] = []
-        for value in level:
-            for atom in value:
-                if type(atom) is Const or atom in seen:
-                    continue
-                seen.add(atom)
-                if type(atom) is Deferred:
-                    level += [atom.result] if atom.result else atom.sources
-                    found.update(() if atom.result else [_recipe(atom)])
-                elif type(atom) is not Obj:
-                    found.add(shape(atom))
-                elif atom.kind not in _PLAIN:
-                    if atom.kind not in _CONTAINERS:
-                        found.add(atom.kind if atom.kind in batches.KINDS else shape(atom))
-                    below += atom.fields.values()
+        for atom in chain.from_iterable(map(done, level)):
+            if type(atom) is Const or atom in seen:
+                continue
+            seen.add(atom)
+            if type(atom) is not Obj:
+                found.add(atom.path.site if type(atom) is Deferred else shape(atom))
+            elif atom.kind not in _PLAIN:
+                found.add(atom.kind if atom.kind in batches.KINDS else shape(atom))
+                below += atom.fields.values()
+                for key, field in atom.fields.items() if with_settings else ():
+                    found.update([(key, setting) for setting in constants(field)])
         level = below
     return frozenset(found)
-
-
-def _recipe(deferred: Deferred) -> Hashable:
-    if not deferred.sources:
-        return deferred.path.site
-    return deferred.name, *[atom.value for value in deferred.sources for atom in value if type(atom) is Const]

@@ -53,14 +53,14 @@ class World:
 
     def borrows_from(self, lender: Run, times: list[int]) -> bool:
         """Whether work that a run did at these times need not be done again. If so, this run depends on that one."""
-        if lender is self.run:
-            # A second time may show what the first left behind, unless it is in a new process.
-            process = self.m.path.within("process")
-            return len(times) >= _REPEATS_IN_ONE_RUN or (process is not None and min(times) < process.time)
         changes, self._changes_seen = self.m.changes[self._changes_seen :], len(self.m.changes)
         self._set_late.update(change.key for change in changes if change.holder.born == 0 and change.path.guarded)
         if not self._set_late.isdisjoint(lender.read_by_workers):
             return False
+        if lender is self.run:
+            # A second time may show what the first left behind, unless it is in a new process.
+            process = self.m.path.within("process")
+            return len(times) >= _REPEATS_IN_ONE_RUN or (process is not None and min(times) < process.time)
         self.run.lenders.add(lender)
         return True
 

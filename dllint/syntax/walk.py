@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from functools import cache
 
 from dllint.syntax import nodes as n
 
+_OTHER_DEFAULT = re.compile(r"""=(?! *(?:None|True|False|-?[\d.]+(?:e-?\d+)?|"[^"]*"|'[^']*')\s*[,)])""")
 _LITERALS = (n.Constant, n.OtherLiteral, n.Sequence, n.Dict, n.Unary)
 _PLAIN_TYPES = ("int", "str", "bool", "Literal[", "tuple[str,")
 
@@ -61,6 +63,14 @@ def ancestors(module: n.Module, target: n.Node) -> list[n.Node]:
         if not around or any(child is target for child in around):
             return chain
         chain.append(around[0])
+
+
+def has_plain_defaults(definition: n.FunctionDef | n.Lambda) -> bool:
+    """Whether the text of a signature that has not been parsed shows that any defaults are single constants."""
+    deferred = getattr(definition, "deferred", None)
+    return deferred is not None and not _OTHER_DEFAULT.search(
+        deferred.parts.source.text, deferred.signature, deferred.body
+    )
 
 
 def defaults(definition: n.FunctionDef | n.Lambda) -> dict[str, n.Expr]:

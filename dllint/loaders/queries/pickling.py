@@ -95,19 +95,21 @@ def _is_called(sent: Sent) -> bool:
     return sent.via is None and sent.key in ("collate_fn", "worker_init_fn")
 
 
+def _is_module(sent: Sent) -> bool:
+    atom = sent.atom
+    if isinstance(atom, External):
+        return atom.name in SUBMODULES or atom.name in sent.loader.run.machine.imported_modules
+    return isinstance(atom, ModuleValue) or (isinstance(atom, Obj) and atom.name in IMPORTERS)
+
+
 def unpicklable(sent: Sent) -> str | None:
     """What it is, where it is a library's object that cannot be sent."""
     atom = sent.atom
-    if _is_called(sent):
-        return None  # A lookup by name may give a module, but not on a path that goes on to call it.
-    if isinstance(atom, ModuleValue):
-        return "a module"
-    if isinstance(atom, External):
-        return "a module" if atom.name in SUBMODULES or atom.name in sent.loader.run.machine.imported_modules else None
+    if _is_module(sent):
+        # A lookup by name may give a module, but not on a path that goes on to call it.
+        return None if _is_called(sent) else "a module"
     if not isinstance(atom, Obj):
         return None
-    if atom.name in IMPORTERS:
-        return "a module"
     if atom.kind == "rng" and atom.name == "torch.Generator":
         return "a torch.Generator"
     return HANDLES[atom.kind].description if atom.kind in HANDLES else None
