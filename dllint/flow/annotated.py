@@ -9,6 +9,8 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
 _MOST_CLASSES = 2
+# A larger class is the base of a framework, which takes long to build and says little about what is really passed.
+_MOST_MEMBERS = 100
 
 
 def _alternatives(annotation: n.Expr) -> list[n.Expr]:
@@ -19,6 +21,10 @@ def _alternatives(annotation: n.Expr) -> list[n.Expr]:
     else:
         return [annotation] if (dotted_name(annotation) or "").rpartition(".")[2][:1].isupper() else []
     return [found for part in parts for found in _alternatives(part)]
+
+
+def _is_small(cls: Class) -> bool:
+    return not isinstance(cls.site.node, n.ClassDef) or len(cls.site.node.scope.statements) <= _MOST_MEMBERS
 
 
 def refine(m: Machine, function: Function, annotation: n.Expr, value: Value) -> Value:
@@ -41,7 +47,7 @@ def refine(m: Machine, function: Function, annotation: n.Expr, value: Value) -> 
         found = [cls for name in named for cls in m.force(expressions.evaluate(m, name)) if isinstance(cls, Class)]
         # A class that is annotated as taking its own kind would never end.
         fresh = [cls for cls in found if all(step.site != cls.site for step in m.path.outwards())]
-        made = join(classes.instantiate_openly(m, cls) for cls in fresh)
+        made = join(classes.instantiate_openly(m, cls) for cls in fresh if _is_small(cls))
         for instance in objects(made):
             instance.assumed = True
         return made + given.default if made else value

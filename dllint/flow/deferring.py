@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dllint.flow import names
 from dllint.flow.machine import Machine
-from dllint.flow.values import Args, Atom, Class, Deferred, Frame, Function, Obj, Value, objects
+from dllint.flow.values import Args, Atom, Class, Deferred, Frame, Function, Obj, Value, done, objects
 from dllint.syntax import nodes as n
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -98,13 +98,13 @@ def _uses_what_matters(m: Machine, function: Function, traits: _Traits) -> bool:
     module = function.frame.module
     for word in sorted(module.waiting.keys() & traits.words) if traits.sets_items else ():
         if isinstance(module.waiting.get(word), n.Assign):
-            names.wake(m, module, word)
+            m.force(names.wake(m, module, word))
     frame: Frame | None = function.frame
     while frame is not None:
         outer: Value = ()
         for word in traits.words.intersection(frame.fields):
             outer += frame.fields[word]
-        if tracked_in(m, outer) or (traits.sets_items and objects(outer, "list", "dict")):
+        if tracked_in(m, outer) or (traits.sets_items and objects(done(outer), "list", "dict")):
             return True
         if frame.parent is not None and _is_followed(m, outer):
             return True

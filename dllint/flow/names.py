@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import builtins
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from dllint.flow import statements, top_level
+from dllint.flow import expressions, statements, top_level
 from dllint.flow.machine import Machine
 from dllint.flow.values import Atom, External, Frame, ModuleValue, Site, Step, Value, const, external
 from dllint.syntax import nodes as n
@@ -67,9 +67,17 @@ def wake(m: Machine, module: ModuleValue, name: str) -> Value:
     if statement is None:
         return ()
     step = Step(module.path, "statement", Site(module.file, statement), 0)
-    m.apart(module, step, 0, lambda: statements.run_block(m, (statement,)))
+    m.apart(module, step, 0, lambda: _run_waiting(m, statement, name))
     value = module.at_import[name] = module.fields.get(name, ())
     return value
+
+
+def _run_waiting(m: Machine, statement: n.Stmt, name: str) -> None:
+    if isinstance(statement, n.Assign) and statement.value and top_level.is_long_table(statement):
+        m.statement = statement
+        bind(m, name, (m.defer(partial(expressions.evaluate, m, statement.value)),))
+    else:
+        statements.run_block(m, (statement,))
 
 
 def exported(m: Machine, module: ModuleValue, name: str) -> Value:

@@ -8,10 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import blocks_in, walk
+
+_LONG_TABLE = 100
 
 
 class Plan(NamedTuple):
@@ -35,6 +38,12 @@ def plan(module: n.Module) -> Plan:
         else:
             result.at_once.append(statement)
     return result
+
+
+@lru_cache(maxsize=4096)
+def is_long_table(statement: n.Assign) -> bool:
+    """Whether its value is better left unmade while it is only handed on."""
+    return next(islice(walk([statement]), _LONG_TABLE, None), None) is not None
 
 
 def _is_standard(statement: n.Import | n.ImportFrom) -> bool:

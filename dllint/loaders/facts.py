@@ -120,10 +120,22 @@ class Work:
     events: list[Event] = field(default_factory=list)
     streams: list[Stream] = field(default_factory=list)
     loaders: dict[Obj, Loader] = field(default_factory=dict)
+    samples: Value = ()
     batch: Value = ()
     complete: bool = True
     # Only the batch is filled in, from a loader like this one in an earlier run.
     borrowed: bool = False
+
+    def take_fetching_from(self, other: Work) -> None:
+        """Goes on from where the other began to collate."""
+        self.began, self.initialised, self.samples = other.began, other.initialised, other.samples
+        self.reads += [read for read in other.reads if read.time < other.collating]
+        self.changes += [change for change in other.changes if change.time < other.collating]
+        self.raised += [raised for raised in other.raised if raised.path.time < other.collating]
+        self.events += [event for event in other.events if event.time < other.collating]
+        self.functions |= other.functions
+        self.streams += other.streams
+        self.loaders |= other.loaders
 
     def stream_at(self, time: int) -> Stream | None:
         return next((stream for stream in self.streams if stream.began < time < stream.ended), None)
@@ -203,6 +215,8 @@ class Simulated(NamedTuple):
     loader: Loader
     work: Work
     held: Held
+    # What the path had shown about unknown values.
+    known: dict[Hashable, Value]
 
 
 # What a call gave: something that we follow, what it measured by iterating a loader, or any other value.

@@ -8,7 +8,7 @@ from dllint.flow import deferring
 from dllint.flow.values import Access, Args, Atom, Function, Obj, Value, objects
 from dllint.loaders import batches
 from dllint.loaders.facts import Call, Outcome
-from dllint.loaders.shapes import ingredients
+from dllint.loaders.shapes import Shapes, ingredients
 from dllint.loaders.world import World
 
 Make = Callable[[], Value]
@@ -58,7 +58,7 @@ def _may_be_read(world: World, change: Access) -> bool:
 def _given_batch(world: World, function: Function, args: Args, run: Make) -> Value:
     """A function is followed for the sake of a batch only until it has been seen to let go of one like it."""
     m = world.m
-    key: Hashable = function.site, *args.keywords, *[ingredients(value, with_settings=True) for value in args.values()]
+    key = _key(function, args, [ingredients(value, with_settings=True) for value in args.values()])
     if _earlier(world, key):
         return (m.defer_call(run, function, args),)
     logs: tuple[Sized, ...] = world.run.events, world.run.loaders, m.reads
@@ -73,7 +73,7 @@ def _given_batch(world: World, function: Function, args: Args, run: Make) -> Val
 def _helper(world: World, function: Function, args: Args, run: Make) -> Value:
     m = world.m
     given = [*(function.frame.fields.values() if function.frame.parent else ()), *args.values()]
-    key: Hashable = function.site, *args.keywords, *[ingredients(m.force(value)) for value in given]
+    key = _key(function, args, [ingredients(m.force(value)) for value in given])
     if (outcome := _earlier(world, key)) is None:
         result, outcome = _observed(world, run)
         if outcome is not None:
@@ -96,6 +96,10 @@ def _observed(world: World, run: Make) -> tuple[Value, Outcome | None]:
     if built and not any(loader.count.may_be_positive for loader in built):
         return result, None  # Another script's settings may give them workers.
     return result, "tracked" if deferring.tracked_in(world.m, result) else "measures" if "start" in kinds else "value"
+
+
+def _key(function: Function, args: Args, shapes: list[Shapes]) -> Hashable:
+    return function.site, tuple(args.keywords), tuple(shapes)
 
 
 def _remember(world: World, key: Hashable, outcome: Outcome) -> None:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from itertools import chain, takewhile
 
+from dllint.flow.machine import Machine
 from dllint.flow.values import (
     ANY,
     SEQUENCES,
@@ -15,6 +17,7 @@ from dllint.flow.values import (
     Deferred,
     External,
     Function,
+    Holder,
     ModuleValue,
     Obj,
     Value,
@@ -75,8 +78,35 @@ def borrow(world: World, loader: Loader) -> Work | None:
     return None
 
 
+def twin_of(world: World, loader: Loader) -> Work | None:
+    """The worker of a loader in this run that would fetch the same samples, and differs only in how it collates."""
+    for earlier in chain.from_iterable(world.run.simulated.values()):
+        other, work = earlier.loader, earlier.work
+        if (
+            work.complete
+            and all(other.obj.fields.get(name) == loader.obj.fields.get(name) for name in ("dataset", "worker_init_fn"))
+            and not any(isinstance(sent.atom, Holder) and sent.atom.born > work.began for sent in loader.sent)
+            and not any(change.time > work.collating > change.holder.born for change in work.changes)
+            and _reads_the_same(world.m, earlier)
+        ):
+            return work
+    return None
+
+
+def _reads_the_same(m: Machine, earlier: Simulated) -> bool:
+    """Whether nothing that its worker read has since been changed, or been tested."""
+    reads = earlier.work.reads
+    keys, holders = {read.key for read in reads}, {id(read.holder.fields) for read in reads}
+    for change in takewhile(lambda change: change.time > earlier.work.began, reversed(m.changes)):
+        if change.key in keys or id(change.holder.fields) in holders or isinstance(change.holder, ModuleValue):
+            return False
+    tested = {fact[0] for fact, _ in earlier.known.items() ^ m.facts.fields.items() if isinstance(fact, tuple)}
+    tested |= {obj.parent for obj in objects(tuple(tested)) if obj.kind == "test"}
+    return all(tested.isdisjoint(done(read.value)) for read in reads)
+
+
 def lend(world: World, loader: Loader, work: Work) -> None:
-    simulated = Simulated(loader, work, _held(loader))
+    simulated = Simulated(loader, work, _held(loader), dict(world.m.facts.fields))
     world.run.simulated.setdefault(_kind(loader), []).append(simulated)
     world.run.read_by_workers.update(read.key for read in work.reads if read.holder.born == 0)
 

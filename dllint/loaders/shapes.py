@@ -58,6 +58,8 @@ def ingredients(value: Value, *, with_settings: bool = False) -> Shapes:
 
     The constants that it holds are settings, and left out unless asked for: every script has its own.
     """
+    if not value:
+        return frozenset()
     found = {shape(atom) for atom in value if type(atom) is Const}
     seen: set[Atom] = set()
     level = [value]

@@ -92,10 +92,11 @@ def worker_info(world: World) -> Value:
 
 def _simulate(world: World, loader: Loader) -> Work:
     m, outer = world.m, world.simulating
+    twin = None if outer else repeats.twin_of(world, loader)
     with m.copied(MOST_WORKER_STEPS) as trace, m.inside(m.step("worker", loader.site)):
         work = loader.work = Work(m.copied_at, *trace)
         world.simulating = loader
-        m.trial(lambda: _work(world, loader, work))
+        m.trial(lambda: _work(world, loader, work, twin))
         world.simulating, work.complete = outer, not m.exhausted
     # To see whether the parent looks at what only the worker wrote.
     changes = [change for change in work.changes if change.holder.born < work.began]
@@ -109,18 +110,22 @@ def _simulate(world: World, loader: Loader) -> Work:
     return work
 
 
-def _work(world: World, loader: Loader, work: Work) -> Flow:
+def _work(world: World, loader: Loader, work: Work, twin: Work | None) -> Flow:
     m, site = world.m, loader.site
 
     def argument(name: str) -> Value:
         value = m.force(present(loader.obj.fields.get(name, ())))
         return tuple(atom for atom in value if not constants(with_defaults((atom,))))
 
-    if init := argument("worker_init_fn"):
-        calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
-    work.initialised = m.tick()
-    samples = join([_fetch(world, dataset, site) for dataset in objects(argument("dataset"))]) or m.unknown()
-    work.collating = m.tick()
+    if twin is None:
+        if init := argument("worker_init_fn"):
+            calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
+        work.initialised = m.tick()
+        work.samples = join([_fetch(world, dataset, site) for dataset in objects(argument("dataset"))]) or m.unknown()
+    else:
+        work.take_fetching_from(twin)
+        m.copied_at = work.began
+    samples, work.collating = work.samples, m.tick()
     size = loader.given.get("batch_size", ())
     batched = constants(size) != [None] or conditions.truth(m, present(loader.given.get("batch_sampler", NONE)))
     if batched:
@@ -147,11 +152,12 @@ def _fetch(world: World, dataset: Obj, site: Site) -> Value:
 
 def route(loader: Loader, path: Step, site: Site) -> tuple[Hop, ...]:
     """From a point in worker code, through the functions that call it, to the loader."""
-    hops = []
+    hops, worker = [], path.within("worker")
+    called_by_torch = worker.site if worker else loader.site
     for step in path.outwards(until=("worker",)):
         if step.function is not None:
             owner = step.function.owner
             label = step.function.name if owner is None else f"{owner.name}.{step.function.name}"
-            hops.append(Hop(label, (site if site != loader.site else step.function.site).span))
+            hops.append(Hop(label, (site if site != called_by_torch else step.function.site).span))
             site = step.site
     return (*hops, loader.hop)

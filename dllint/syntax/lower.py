@@ -26,6 +26,7 @@ Substitution = tuple[int, int, str]
 _TIGHT_KEYWORD = (
     r"""(?<=[)\]}"'])(?=(?:for|i[fns]|else|not|and|or|async|as|from)\b)|(?:(?<=\breturn)|(?<=\byield))(?=\*)"""
 )
+_BLANK_LINES = re.compile(r"\n(?:[ \t\r]*\n)+")
 _LONE_BACKSLASHES = r"(?:\\\r?\n([ \t]*))+"
 
 
@@ -101,6 +102,7 @@ def _lower_module(text: str, found: Outline, parts: Parts | None) -> n.Scope:
         cuts = found.cuts
         substitutions += [(cut.start, cut.end, "def _():0" if cut.is_decorated else "pass") for cut in cuts]
         substitutions += [(table.start, table.end, "[]") for table in tables]
+        substitutions += _blank_lines(found.masked, sorted(substitutions))
     else:
         tables = []
     check_amount(found.masked, sum(amount(found.masked[table.start : table.end]) for table in tables))
@@ -119,6 +121,13 @@ def _lower_module(text: str, found: Outline, parts: Parts | None) -> n.Scope:
     if found.is_heavy:
         _check_depth(scope)
     return scope
+
+
+def _blank_lines(masked: str, taken: list[Substitution]) -> list[Substitution]:
+    """LibCST spends three nodes on each blank line or comment, and the cursor has no need of them."""
+    starts, ends = [0, *(end for _, end, _ in taken)], [*(start for start, _, _ in taken), len(masked)]
+    between = zip(starts, ends, strict=True)
+    return [(*blank.span(), "\n") for start, end in between for blank in _BLANK_LINES.finditer(masked, start, end)]
 
 
 def _checked_tables(text: str, found: Outline) -> list[n.Expr]:

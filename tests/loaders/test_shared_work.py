@@ -169,12 +169,168 @@ def find(name):
     module = importlib.import_module(name)
     return getattr(module, name, None) or module
 TRAIN(Base(), collate_fn=functools.partial(find(input())))
+## an assignment of an imported module does not see what happens after the import
+import parts
+parts.OPTIONS["step"] = lambda x: x
+TRAIN(Base(parts.STEP))
+# file: parts.py
+OPTIONS = {"step": None}
+STEP = OPTIONS["step"]
+## a default keeps the value that its name had then
+from parts import Stepped
+TRAIN(Stepped())
+# file: parts.py
+class Stepped(Base):
+    step = None
+    def __init__(self, held=step): self.held = held
+    step = staticmethod(lambda x: x)
+## a property of an imported module can be given a setter
+import parts
+TRAIN(Base([parts.size, lambda: 1]))  # DLL201
+# file: parts.py
+from elsewhere import prop
+@prop
+def size(): return 1
+@size.setter
+def size(value): pass
+## a decorator from a star import fills its registry
+from parts import Doubled
+from registry import STEPS
+TRAIN(Doubled(STEPS))
+# file: parts.py
+from registry import *
+class Doubled(Base): pass
+@register
+def double(x): return x * 2
+# file: registry.py
+STEPS = []
+def register(step):
+    STEPS.append(lambda x: step(x))  # DLL201
+    return step
+## a class body that iterates a loader is run at import
+def first(): return next(iter(DataLoader(Base(), num_workers=2)))
+class Defaults:
+    batch = first()  # DLL101
+## a long table is made when a worker is sent it
+from parts import TABLE
+TRAIN(Base(TABLE))
+# file: parts.py
+TABLE = [
+    LONG,
+    lambda x: x,  # DLL201
+]
+## a long table that is a registry is still filled
+import parts
+TRAIN(Base(parts.TABLE))
+# file: parts.py
+TABLE = [LONG]
+def register(step): TABLE.append(step)
+register(lambda x: x)  # DLL201
+""".replace("LONG", ", ".join(f"str({number})" for number in range(50)))
+
+NOT_ALIKE = """
+## a flag chooses whether a helper keeps a batch
+from log import Log, record
+def main():
+    log = Log()
+    for batch in DataLoader(Pairs(), num_workers=2): record(log, batch, False)
+    for batch in DataLoader(Pairs(), num_workers=2): record(log, batch, False)
+    for batch in DataLoader(Pairs(), num_workers=2): record(log, batch, True)
+class Pairs(Base):
+    def __getitem__(self, i): return torch.zeros(2)
+if __name__ == "__main__": main()
+# file: log.py
+class Log:
+    def __init__(self): self.kept = []
+def record(log, batch, keep):
+    if keep: log.kept.append(batch)  # DLL402?
+## a later script leaves out the reseeding
+from parts import Noisy, build, reseed
+if __name__ == "__main__": next(iter(build(Noisy(), reseed)))
+# file: second.py
+from parts import Noisy, build
+if __name__ == "__main__": next(iter(build(Noisy())))
+# file: parts.py
+class Noisy(Base):
+    def __init__(self): self.rng = np.random.RandomState(0)  # DLL602
+    def __getitem__(self, i): return self.rng.rand()
+def reseed(worker): get_worker_info().dataset.rng = np.random.RandomState(get_worker_info().seed % 2**32)
+def build(dataset, init=None): return DataLoader(dataset, num_workers=2, worker_init_fn=init)
+## a worker reads a flag with getattr
+from parts import Noisy, build
+if __name__ == "__main__": next(iter(build(Noisy(False))))
+# file: second.py
+from parts import Noisy, build
+if __name__ == "__main__": next(iter(build(Noisy(True))))
+# file: parts.py
+class Noisy(Base):
+    def __init__(self, augment):
+        self.augment = augment
+        self.rng = np.random.RandomState(0)  # DLL602
+    def __getitem__(self, i): return self.rng.rand() if getattr(self, "augment") else 0
+def build(dataset): return DataLoader(dataset, num_workers=2)
+## a launcher sets a global in each rank
+import engine
+def main():
+    sampler = DistributedSampler(Base()) if engine.DISTRIBUTED else None
+    loader = DataLoader(Base(), sampler=sampler)
+    for epoch in range(3):  # DLL605
+        for batch in loader: pass
+if __name__ == "__main__": engine.launch(main, torch.cuda.device_count())
+# file: engine.py
+DISTRIBUTED = False
+def rank(number, function):
+    global DISTRIBUTED
+    DISTRIBUTED = True
+    function()
+def launch(function, ranks):
+    if ranks * 2 > 2: mp.spawn(rank, args=(function,))
+    else: function()
+## a dataset is changed between two loaders
+class Noisy(Base):
+    def __init__(self):
+        self.augment = False
+        self.rng = np.random.RandomState(0)  # DLL602
+    def __getitem__(self, i): return self.rng.rand() if self.augment else 0
+if __name__ == "__main__":
+    dataset = Noisy()
+    next(iter(DataLoader(dataset, num_workers=2)))
+    dataset.augment = True
+    next(iter(DataLoader(dataset, num_workers=2)))
+## two loaders of one dataset collate in their own ways
+def on_device(samples): return torch.stack(samples).cuda()  # DLL702
+class Pairs(Base):
+    def __getitem__(self, i): return torch.zeros(2)
+if __name__ == "__main__":
+    dataset = Pairs()
+    next(iter(DataLoader(dataset, num_workers=2, batch_size=2)))
+    next(iter(DataLoader(dataset, num_workers=2, batch_size=2, collate_fn=on_device)))
 """
 
 
 @pytest.mark.parametrize("sketch", sketches(PUT_OFF))
 def test_work_that_is_put_off(sketch):
     check_marks(sketch)
+
+
+@pytest.mark.parametrize("sketch", sketches(NOT_ALIKE))
+def test_work_that_only_looks_like_a_repeat(sketch):
+    check_marks(sketch)
+
+
+def test_two_loaders_of_one_dataset_fetch_its_samples_once():
+    loaders = "data = Base()\n" + "list(DataLoader(data, num_workers=2))\n" * 2
+    first, second = analyse(loaders).runs[0].loaders
+    assert second.work.samples is first.work.samples
+    assert second.work.began == first.work.began
+
+
+@pytest.mark.parametrize(("members", "expected"), [(5, ["DLL201"]), (150, [])])
+def test_an_annotation_stands_for_its_class_unless_that_is_huge(members, expected):
+    methods = "".join(f"    def method{number}(self): pass\n" for number in range(members))
+    holder = f"class Holder:\n    def __init__(self): self.step = lambda x: x\n{methods}"
+    user = "def build(holder: Holder): return DataLoader(Base(holder), num_workers=2)\n"
+    assert [code for _, _, code, severity, _ in findings(files_of(holder + user)) if severity != "note"] == expected
 
 
 @pytest.mark.parametrize("word", ["nothing", "global"])

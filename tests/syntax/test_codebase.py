@@ -56,7 +56,7 @@ def run(text, cache):
 def test_a_function_is_parsed_when_it_is_read(parsed):
     first, second = lower(TWO).scope.statements
     assert defaults(first) == {}
-    assert parsed == ["pass\n\n\npass\n\n"]
+    assert parsed == ["pass\npass\n\n"]
     assert second.scope is second.scope
     assert second.scope.bound == {"b"}
     assert "b * 3" in "".join(parsed)
