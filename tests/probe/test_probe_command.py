@@ -266,6 +266,23 @@ def test_a_shortened_run_does_not_replace_a_checkpoint(shapes):
     assert "best.pt" in shapes["report"]["notes"][0]
 
 
+def test_bytecode_that_is_kept_elsewhere_does_not_stop_the_script(tmp_path):
+    (tmp_path / "late.py").write_text("")
+    script(
+        tmp_path,
+        """
+        for batch in DataLoader(Rows(5000, 1)):
+            pass
+        sys.pycache_prefix, sys.dont_write_bytecode = os.path.abspath("bytecode"), False
+        import late
+        for batch in DataLoader(Rows(5000, 1)):
+            pass
+        """,
+    )
+    assert len(probe(tmp_path, "train.py")[1]["loaders"]) == 2
+    assert list((tmp_path / "bytecode").rglob("late.*.pyc"))
+
+
 def test_an_endless_script_is_stopped_and_leaves_nothing(tmp_path):
     script(
         tmp_path,

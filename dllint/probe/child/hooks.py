@@ -157,7 +157,8 @@ def _before_writing(target: Any) -> None:
     ):
         return
     path = os.fsdecode(target)
-    if path.startswith((work_file(""), "/dev/", "/proc/")) or "__pycache__" in path or path == os.devnull:
+    is_bytecode = "__pycache__" in path or (sys.pycache_prefix is not None and ".pyc" in os.path.basename(path))
+    if path.startswith((work_file(""), "/dev/", "/proc/")) or is_bytecode or path == os.devnull:
         return
     if not _is_scratch(path):
         _watch.stop(f"it was about to write {path}, after an epoch that the probe had cut short")
