@@ -2,17 +2,21 @@
 
 Its node classes are frozen dataclasses that bring their own `__repr__`, `__eq__` and `__hash__`. Half of the import
 goes into compiling methods that are thrown away or that only refuse an assignment, and a frozen class sets its fields
-slowly. dllint never changes a node, so it asks for plain classes. A program that calls dllint gets LibCST as it is.
+slowly. dllint never changes a node, so it asks for plain classes, and has equal runs of white space share one node,
+which halves the number built. A program that calls dllint gets LibCST as it is.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
 import sys
 from typing import Any
 
 _OWN_METHODS = {"__repr__", "__eq__", "__hash__"}
+# The parser looks these up in the package, where they become functions, so `isinstance` cannot be given them.
+_SHARED = ("SimpleWhitespace", "Newline")
 _is_allowed = False
 
 
@@ -35,6 +39,8 @@ def load() -> None:
 
     dataclasses.dataclass = lean
     try:
-        importlib.import_module("libcst")
+        package = importlib.import_module("libcst")
     finally:
         dataclasses.dataclass = original
+    for name in _SHARED:
+        setattr(package, name, functools.lru_cache(maxsize=1024)(getattr(package, name)))

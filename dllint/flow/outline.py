@@ -6,10 +6,11 @@ import re
 from functools import cached_property
 from typing import Literal
 
+# Each alternative begins with a plain character, which lets the search skip ahead.
 _STRING_OR_COMMENT = re.compile(
     rb"#[^\n]*"
-    rb'|"{3}[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"{3}'
-    rb"|'{3}[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'{3}"
+    rb'|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"{3}'
+    rb"|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'{3}"
     rb'|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
     rb"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'",
     re.DOTALL,

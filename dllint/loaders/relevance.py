@@ -22,17 +22,19 @@ _SHADOWING = re.compile(rb"class[ \t]+(?:%b)[ \t]*\(" % "|".join(_EXCEPTIONS).en
 _DATASET_WORD = re.compile(rb"(?i)data|set\b|feeder|corpus|loader|folder")
 # Not `test_*.py`, which in research code is the evaluation script.
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests/|unit_?tests?/|test/test_|conftest\.py$)")
+_HINTS = (b"ataset", b"DATASET")
 _SETTERS = ("set_start_method", "set_sharing_strategy")
 
 
 class Seeds(NamedTuple):
-    """The library names that one file mentions."""
+    """The library names that one file mentions, and the text that they were found in."""
 
     loaders: set[bytes]
     processes: set[bytes]
     settings: set[bytes]
     defines_dataset: bool
     shadows_builtin: bool
+    text: bytes
 
 
 class Relevance(NamedTuple):
@@ -68,21 +70,22 @@ class Surveyor:
         self._project, self._imports = project, imports
         self.reach = Reach(project, imports)
         self._seeds: dict[str, Seeds] = {}
-        self._path_editors: set[str] = set()
         trainers = (name for name, trainer in frameworks.TRAINERS.items() if not trainer.wraps)
         self._loader_names = _by_name([*frameworks.FACTORIES, *frameworks.DATA_MODULE_FACTORIES, *trainers])
         self._process_names = _by_name(processes.LAUNCHERS)
         self._everywhere = {b"DataLoader", *_by_name(project.settings.loader_factories)}
         self._bases = {*_by_name(project.settings.dataset_bases), *map(str.encode, frameworks.DATASET_REGISTRIES)}
-        self._libraries = set().union(*self._loader_names.values(), *self._process_names.values())
+        self._libraries = frozenset().union(*self._loader_names.values(), *self._process_names.values())
+        self._offered: dict[frozenset[bytes], list[set[bytes]]] = {}
+        # Each search of a whole project takes a while, and most bases have one of these in their names.
+        self._base_hints = {next((hint for hint in _HINTS if hint in base), base) for base in (*_HINTS, *self._bases)}
 
     def forget(self, file: str) -> bool:
         """Answers whether the file's imports may now lead elsewhere."""
-        before, had_path_edit = self._imports.lines(file), file in self._path_editors
+        before, old = self._imports.lines(file), self._seeds.pop(file, None)
         self._imports.forget(file)
-        self._seeds.pop(file, None)
-        self._seeds_of(file)
-        changed = before != self._imports.lines(file) or had_path_edit or file in self._path_editors
+        texts = (old.text if old else b"", self._seeds_of(file).text)
+        changed = before != self._imports.lines(file) or any(b"sys.path" in text for text in texts)
         if changed:
             self._imports.forget_places()
         self.reach.forget(file, imports_changed=changed)
@@ -91,29 +94,33 @@ class Surveyor:
     def _seeds_of(self, file: str) -> Seeds:
         if file not in self._seeds:
             text, lines = self._project.searchable(file, noted=False), self._imports.lines(file)
-            if b"sys.path" in text:
-                self._path_editors.add(file)
             absolute = ".".join([f"{line.module}.{line.name}" for line in lines if not line.level])
-            imported = set(absolute.encode().split(b"."))
-            libraries = self._libraries & imported
+            imported = absolute.encode().split(b".")
+            libraries = self._libraries.intersection(imported)
             libraries |= {b"lightning"} if b"pytorch_lightning" in imported else set()
-            found = [
-                {name for name, owners in table.items() if not owners.isdisjoint(libraries) and name in text}
-                for table in (self._loader_names, self._process_names)
-            ]
-            found[0] |= {name for name in self._everywhere if name in text}
+            found = [{name for name in names if name in text} for names in self._names_from(libraries)]
             found.append({name.encode() for name in _SETTERS if name.encode() in text} if b"set_s" in text else set())
             for names in filter(None, found):
                 names |= {line.alias.encode() for line in lines if line.alias and line.name.encode() in names}
-            dataset = self._may_define_dataset(text)
-            self._seeds[file] = Seeds(found[0], found[1], found[2], dataset, _SHADOWING.search(text) is not None)
+            dataset, shadows = self._may_define_dataset(text), _SHADOWING.search(text) is not None
+            self._seeds[file] = Seeds(found[0], found[1], found[2], dataset, shadows, text)
         return self._seeds[file]
+
+    def _names_from(self, libraries: frozenset[bytes]) -> list[set[bytes]]:
+        """Those of loaders, and of launchers, that a file which imports these libraries may use."""
+        if libraries not in self._offered:
+            loaders, launchers = (
+                {name for name, owners in table.items() if not owners.isdisjoint(libraries)}
+                for table in (self._loader_names, self._process_names)
+            )
+            self._offered[libraries] = [loaders | self._everywhere, launchers]
+        return self._offered[libraries]
 
     def _may_define_dataset(self, text: bytes) -> bool:
         indexed = b"__getitem__" in text
         if indexed and b"def __len__" in text:
             return True
-        if not (indexed or b"ataset" in text or any(word in text for word in self._bases)):
+        if not (indexed or any(hint in text for hint in self._base_hints)):
             return False
         headers = b" ".join(class_headers(text))
         return any(word in headers for word in (b"Dataset", b"datasets.", b"Folder", *self._bases))
