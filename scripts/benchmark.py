@@ -58,7 +58,8 @@ class Bench:
             megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)
             cost = Cost(usage.ru_utime + usage.ru_stime, wall, megabytes, output.read())
         if label:
-            self.costs[label].append(cost)
+            # A child's peak is never less than this process's size, which kept output would swell.
+            self.costs[label].append(cost._replace(output=b""))
         return cost
 
     def dllint(self, folder: Path, label: str | None, *flags: str) -> bytes:
