@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dllint.loaders.program import Program
+from dllint.analysis.program import Program
 from dllint.project.hazard import Hazard
 from dllint.project.span import Span
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import places, startup
 from dllint.codemods.guard import guard_module
-from dllint.loaders.program import Program
-from dllint.loaders.queries import places, startup
 from dllint.project.hazard import Hazard, Hop
 
 REMEDY = (

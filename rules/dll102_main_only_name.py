@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import places, startup
 from dllint.codemods.hoist import hoist_binding, hoist_definition
-from dllint.flow.values import Site
-from dllint.loaders.program import Program
-from dllint.loaders.queries import places, startup
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import startup
 from dllint.codemods.nested_processes import unnest
-from dllint.loaders.program import Program
-from dllint.loaders.queries import startup
 from dllint.project.hazard import Hazard
 
 IN_WORKER = "this starts processes inside a loader's worker, which is not allowed to have children"

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling, startup
 from dllint.codemods.notebook import move_to_module
-from dllint.loaders.program import Program
-from dllint.loaders.queries import pickling, startup
 from dllint.project.hazard import Hazard, Hop
 
 REMEDY = "move the definitions to a .py file beside the notebook, and import them"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis import sending
+from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling
 from dllint.codemods.findable import make_findable
-from dllint.loaders import sending
-from dllint.loaders.program import Program
-from dllint.loaders.queries import pickling
 from dllint.project.hazard import Hazard
 
 # By flaw: the cause, and the remedy.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis import sending
+from dllint.analysis.program import Program
+from dllint.analysis.queries import memory, places
 from dllint.codemods.sample_storage import share_samples
-from dllint.loaders import sending
-from dllint.loaders.program import Program
-from dllint.loaders.queries import memory, places
 from dllint.project.hazard import Hazard
 
 REMEDY = (

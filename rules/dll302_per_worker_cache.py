@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis import workers
+from dllint.analysis.program import Program
+from dllint.analysis.queries import memory
 from dllint.codemods.caches import limit_cache
-from dllint.loaders import workers
-from dllint.loaders.program import Program
-from dllint.loaders.queries import memory
 from dllint.project.hazard import Hazard
 
 PERSISTENT = "each worker fills its own copy of this cache, until every one holds the whole dataset"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from dllint.analysis.facts import Loader
+from dllint.analysis.program import Program
+from dllint.analysis.queries import retention
+from dllint.analysis.relevance import is_test_file
 from dllint.codemods.sharing_strategy import set_strategy
-from dllint.loaders.facts import Loader
-from dllint.loaders.program import Program
-from dllint.loaders.queries import retention
-from dllint.loaders.relevance import is_test_file
 from dllint.project.hazard import Hazard
 
 SET_IT = (

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import retention
 from dllint.codemods.batch_copies import copy_before_keeping
-from dllint.loaders.program import Program
-from dllint.loaders.queries import retention
 from dllint.project.hazard import Hazard
 
 MESSAGE = "this keeps part of every batch, and each one pins a file descriptor and its shared memory"

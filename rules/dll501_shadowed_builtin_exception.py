@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import exceptions
 from dllint.codemods.exceptions import remove_disguise, rename_exception
-from dllint.loaders.program import Program
-from dllint.loaders.queries import exceptions
 from dllint.project.hazard import Hazard
 from dllint.syntax import nodes as n
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import exceptions, pickling
 from dllint.codemods.exceptions import accept_one_message
 from dllint.codemods.findable import make_findable
-from dllint.loaders.program import Program
-from dllint.loaders.queries import exceptions, pickling
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.syntax import nodes as n
 

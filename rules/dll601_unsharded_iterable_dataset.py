@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import streams
 from dllint.codemods.sharding import shard_by_worker
-from dllint.loaders.program import Program
-from dllint.loaders.queries import streams
 from dllint.project.hazard import Hazard, Hop
 
 MESSAGE = "every worker yields this whole stream, so each sample is seen once for each worker"

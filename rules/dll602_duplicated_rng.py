@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import seeds
 from dllint.codemods.seed_arguments import vary_draws
-from dllint.loaders.program import Program
-from dllint.loaders.queries import seeds
 from dllint.project.hazard import Hazard
 
 RESEED = "reseed it once in each worker from `get_worker_info().seed`"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis import workers
+from dllint.analysis.program import Program
+from dllint.analysis.queries import state
 from dllint.codemods.reopening import unshare
-from dllint.loaders import workers
-from dllint.loaders.program import Program
-from dllint.loaders.queries import state
 from dllint.project.hazard import Hazard
 
 MESSAGE = "forked workers share this file's offset, so they read each other's bytes"

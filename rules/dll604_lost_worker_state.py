@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis import workers
+from dllint.analysis.program import Program
+from dllint.analysis.queries import places, state
 from dllint.codemods.worker_state import keep_state
-from dllint.loaders import workers
-from dllint.loaders.program import Program
-from dllint.loaders.queries import places, state
 from dllint.project.hazard import Hazard, Hop
 
 SHARE = "keep it in shared memory, such as a `multiprocessing.Value`"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import epochs, places
 from dllint.codemods.set_epoch import call_set_epoch
-from dllint.loaders.program import Program
-from dllint.loaders.queries import epochs, places
 from dllint.project.hazard import Hazard, Hop
 
 MESSAGE = "this loop never calls the DistributedSampler's `set_epoch`, so every epoch has the same order"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import arguments
 from dllint.codemods.invalid_arguments import repair_argument
-from dllint.loaders.program import Program
-from dllint.loaders.queries import arguments
 from dllint.project.hazard import Hazard, Severity
 
 REMEDIES = {

@@ -5,21 +5,21 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from dllint.analysis import batches
+from dllint.analysis.tables.data import BATCH_VIEWS
 from dllint.codemods import scopes
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.expressions import called_name, can_repeat, receiver, root_name, variable
 from dllint.codemods.imports import ensure_import
-from dllint.flow import containers
-from dllint.flow.values import ANY, KEYS, Obj, Site, Value, join, objects, present
-from dllint.loaders import batches
-from dllint.loaders.tables.data import BATCH_VIEWS
+from dllint.interpreter import containers
+from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.retention import Retained
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.retention import Retained
 
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})

@@ -10,14 +10,14 @@ from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.members import Member, Use, use_at
 from dllint.codemods.variables import Variable
-from dllint.flow.values import Obj, Site
+from dllint.interpreter.values import Obj, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.memory import Cache
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.memory import Cache
 
 BOUND = 16
 _BOUNDED = f"keep only the last {BOUND} entries"

@@ -25,7 +25,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 _BARE_NEWLINE = re.compile(r"(?<!\r)\n")
 _PRIMARIES = (n.Name, n.Attribute, n.Subscript, n.Call, n.Sequence, n.Dict, n.Comprehension, n.FString)

@@ -11,7 +11,7 @@ from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.imports import imported_as
 from dllint.codemods.search import files_with, is_mentioned
 from dllint.codemods.variables import Variable
-from dllint.flow.classes import builtin_exception
+from dllint.interpreter.classes import builtin_exception
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk

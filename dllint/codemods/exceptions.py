@@ -9,13 +9,13 @@ from dllint.codemods import layout, scopes
 from dllint.codemods.editor import Editor, Patch, find_method
 from dllint.codemods.exception_names import Renamer, derive_from_builtin, new_name
 from dllint.codemods.signatures import header_span, rewrite_header
-from dllint.flow.classes import builtin_exception
+from dllint.interpreter.classes import builtin_exception
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 _DISGUISES = ("__qualname__", "__module__", "__name__")
 _WHY = "# The loader rebuilds a worker's error from its text alone."

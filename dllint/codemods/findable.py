@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling
 from dllint.codemods.hoist import hoist_binding, hoist_definition
 from dllint.codemods.names import add_wraps, match_type_name, rename_private_method
-from dllint.loaders.program import Program
-from dllint.loaders.queries import pickling
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors

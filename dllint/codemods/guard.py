@@ -21,7 +21,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 # Settings of one process, which a worker has only if it runs the same line.
 _SETTINGS = re.compile(

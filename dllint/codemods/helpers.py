@@ -14,8 +14,8 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.flow.imports import ImportLine
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
+    from dllint.interpreter.imports import ImportLine
 
 
 def ensure_helper(

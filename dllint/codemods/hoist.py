@@ -22,7 +22,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 _STARTS_PROCESSES = re.compile(r".*([Ll]oaders?|Pool|Process|Executor|\.spawn|\.fit)")
 _ARGUMENTS = re.compile(r"\.parse_(known_)?args")

@@ -11,12 +11,12 @@ from dllint.codemods.expressions import called_name, local_name
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.instances import instance_parameter
 from dllint.codemods.loader_arguments import Arguments, Spelling
-from dllint.flow.values import Bound, Function, Site
+from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Loader
+    from dllint.analysis.facts import Loader
 
 _WORKER_ID = re.compile(r"_*(?:|id|wid|w_id|worker|work\w*_(?:id|idx|index))")
 _VARIES_BY_WORKER = re.compile(r"initial_seed|worker_info|getpid")

@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dllint.analysis import datasets
 from dllint.codemods import calls, scopes
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.expressions import can_repeat, comparand, variable
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.init_functions import accept_worker_id, pass_uncalled
 from dllint.codemods.loader_arguments import Arguments, Spelling
-from dllint.flow.values import External, constants, objects
-from dllint.loaders import datasets
+from dllint.interpreter.values import External, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Loader
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.arguments import Invalid
+    from dllint.analysis.facts import Loader
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.arguments import Invalid
 
 # By option: the value that torch accepts without workers.
 _WITHOUT_WORKERS = {"timeout": "0", "multiprocessing_context": "None"}

@@ -13,7 +13,7 @@ from dllint.project.hazard import Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 
 def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:

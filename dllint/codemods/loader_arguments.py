@@ -22,8 +22,8 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.flow.values import Step
-    from dllint.loaders.facts import Loader
+    from dllint.analysis.facts import Loader
+    from dllint.interpreter.values import Step
 
 _MOST_STEPS = 5
 # By option: torch's default, which a positional argument is given so that those after it keep their places.

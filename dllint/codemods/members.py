@@ -8,18 +8,18 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from dllint.analysis.queries.places import words
 from dllint.codemods import scopes
 from dllint.codemods.editor import Editor, Patch, find_method
 from dllint.codemods.instances import instance_parameter
 from dllint.codemods.search import files_with
-from dllint.flow.values import Atom, Obj, Site, present
-from dllint.loaders.queries.places import words
+from dllint.interpreter.values import Atom, Obj, Site, present
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors, dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Sent
+    from dllint.analysis.facts import Sent
 
 _WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
 _DATASET_WORDS = frozenset(

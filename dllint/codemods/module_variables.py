@@ -10,7 +10,7 @@ from dllint.codemods.helpers import importers
 from dllint.codemods.members import use_at
 from dllint.codemods.search import is_mentioned
 from dllint.codemods.variables import Variable
-from dllint.flow.values import Site
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk

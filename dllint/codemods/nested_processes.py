@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from dllint.analysis.launching import launcher_of
 from dllint.codemods import calls, scopes
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.expressions import called_name, receiver, root_name, variable
 from dllint.codemods.helpers import importers
 from dllint.codemods.imports import ensure_import, imported_as
-from dllint.loaders.launching import launcher_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.startup import Nested
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.startup import Nested
 
 _THREADED_FUNCTIONS = {"tqdm.contrib.concurrent.process_map": "tqdm.contrib.concurrent.thread_map"}
 # By the thread-based class: how many leading positional arguments mean the same to it.

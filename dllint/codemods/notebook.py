@@ -17,7 +17,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 _DEFINITIONS = (n.FunctionDef, n.ClassDef)
 

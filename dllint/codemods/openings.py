@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dllint.analysis.tables.handles import HANDLES, OFFSET_FREE
 from dllint.codemods import scopes
 from dllint.codemods.editor import Editor
 from dllint.codemods.expressions import called_name
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.members import Member, Use, is_none
 from dllint.codemods.recipes import Input, Recipe, hole, recipe_for
-from dllint.flow.values import Const, Obj, constants, objects, with_defaults
-from dllint.loaders.tables.handles import HANDLES, OFFSET_FREE
+from dllint.interpreter.values import Const, Obj, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk

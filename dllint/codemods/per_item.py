@@ -12,7 +12,7 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.loaders.queries.memory import Held
+    from dllint.analysis.queries.memory import Held
 
 # What must not run again for each use: it would give another result, or depends on state that moves on.
 _UNREPEATABLE = re.compile(r"(?i)rand|transform|aug|noise|shuffle|\bnext\(|\.read\w*\(")

@@ -13,15 +13,15 @@ from dllint.codemods.members import Member, Use, is_none, use_at
 from dllint.codemods.module_variables import variable_holding
 from dllint.codemods.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.recipes import recipe_for
-from dllint.flow.values import Obj
+from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Sent
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.state import SharedHandle
+    from dllint.analysis.facts import Sent
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.state import SharedHandle
 
 _SUMMARY = "Opened on first use in each process, since workers cannot share it."
 _MESSAGE = "open it on first use in each process"

@@ -7,22 +7,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import seeds
+from dllint.analysis.tables.processes import GENERATOR_KEYWORDS
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.expressions import called_name, receiver
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.members import Member
 from dllint.codemods.module_variables import ModuleVariable, variable_holding
 from dllint.codemods.pickle_hooks import after_unpickling, change_state
-from dllint.flow.values import Const, Obj
-from dllint.loaders.queries import seeds
-from dllint.loaders.tables.processes import GENERATOR_KEYWORDS
+from dllint.interpreter.values import Const, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Sent, Work
-    from dllint.loaders.program import Program
+    from dllint.analysis.facts import Sent, Work
+    from dllint.analysis.program import Program
 
 _MESSAGE = "reseed it once in each worker"
 _SUMMARY = "Reseeded once in each worker, so that workers and epochs draw different numbers."

@@ -15,14 +15,14 @@ from dllint.codemods.per_item import load_per_item
 from dllint.codemods.pickle_hooks import change_state
 from dllint.codemods.recipes import recipe_for
 from dllint.codemods.storage_templates import MAPPED, PACKED, PACKED_COCO, PACKED_TABLE
-from dllint.flow.values import Const, Obj, objects
+from dllint.interpreter.values import Const, Obj, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.memory import Held
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.memory import Held
 
 _PACKING = "pack the samples in one tensor, which workers share"
 _CHANGING = frozenset(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dllint.codemods.helpers import importers
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 
 def files_with(program: Program, word: str, pattern: str = r"\b{}\b") -> Iterator[str]:

@@ -10,14 +10,14 @@ from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.instances import instance_parameter
 from dllint.codemods.reseeding import reseed, worker_info
-from dllint.flow.values import Site, Step
+from dllint.interpreter.values import Site, Step
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.seeds import Repeated
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.seeds import Repeated
 
 
 def vary_draws(program: Program, found: Repeated) -> Rewrite:

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import places
 from dllint.codemods import calls, scopes
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.expressions import assigned_values, called_name, local_name, receiver, root_name, variable
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.instances import instance_parameter
-from dllint.flow.values import Site, Step, objects
-from dllint.loaders.queries import places
+from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.epochs import Unadvanced
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.epochs import Unadvanced
 
 # These iterate their first argument, and the others every positional one.
 _WRAPPERS = frozenset({"enumerate", "iter", "next", "list", "tuple", "sorted", "sum", "tqdm", "track", "islice"})

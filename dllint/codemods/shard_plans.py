@@ -7,22 +7,22 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from dllint.analysis.queries.streams import is_shuffle
+from dllint.analysis.tables.processes import SHUFFLES
 from dllint.codemods import scopes, stream_shapes
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.expressions import called_name, can_repeat, local_name, receiver
 from dllint.codemods.shards import Shard
 from dllint.codemods.stream_shapes import Source, own_nodes, places_in
-from dllint.flow import classes
-from dllint.flow.values import Function, Site, Value, constants, objects, with_defaults
-from dllint.loaders.queries.streams import is_shuffle
-from dllint.loaders.tables.processes import SHUFFLES
+from dllint.interpreter import classes
+from dllint.interpreter.values import Function, Site, Value, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Event
-    from dllint.loaders.queries.streams import Unsharded
+    from dllint.analysis.facts import Event
+    from dllint.analysis.queries.streams import Unsharded
 
 _SHUFFLED = "each worker shuffles in its own way, and no point before the shuffle can be divided"
 # By function: the position of the argument whose items it passes on, one for one.

@@ -6,21 +6,21 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dllint.analysis.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
+from dllint.analysis.queries.streams import Unsharded, is_sharded
 from dllint.codemods import stream_shapes
 from dllint.codemods.editor import Patch
 from dllint.codemods.search import files_with
 from dllint.codemods.shard_plans import Plan, draws_of
 from dllint.codemods.shards import Shard
-from dllint.flow import classes
-from dllint.flow.values import Site, tags_of
-from dllint.loaders.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
-from dllint.loaders.queries.streams import Unsharded, is_sharded
+from dllint.interpreter import classes
+from dllint.interpreter.values import Site, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
+    from dllint.analysis.program import Program
 
 _ASKS_FOR_WORKER = re.compile(r"worker_(?:id|info)|get_worker|_by_worker")
 _COMBINES = re.compile(r"\b(?:zip|zip_longest|chain|product|enumerate|islice|next)\(")

@@ -6,20 +6,20 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import places
 from dllint.codemods import scopes
 from dllint.codemods.editor import Editor, Patch, find_method
 from dllint.codemods.expressions import called_name, can_repeat, variable
 from dllint.codemods.imports import ensure_import
 from dllint.codemods.search import files_with, is_mentioned
-from dllint.flow.values import Access, Class, Const, Obj
-from dllint.loaders.queries import places
+from dllint.interpreter.values import Access, Class, Const, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.state import Lost
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.state import Lost
 
 _SETTINGS = re.compile(r"(?:^|\.)_?(?:args|opts?|cfg|conf|config|hparams|flags)$", re.IGNORECASE)
 _WHOLE_WORDS = frozenset({"epoch", "step", "iteration"})

@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import places
 from dllint.codemods import layout, scopes
 from dllint.codemods.editor import Editor, Patch
 from dllint.codemods.imports import ensure_import
-from dllint.flow.values import Obj
-from dllint.loaders.queries import places
+from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Event, Loader
-    from dllint.loaders.program import Program
+    from dllint.analysis.facts import Event, Loader
+    from dllint.analysis.program import Program
 
 # Every platform has `file_system`, so a call under such a test can do without it.
 _NEEDLESS_TEST = re.compile(r"platform|os\.name|sharing_strateg")

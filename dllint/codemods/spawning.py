@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import pickling
 from dllint.codemods import calls
 from dllint.codemods.editor import Patch
 from dllint.codemods.loader_arguments import Arguments, has_workers
-from dllint.flow import conditions
-from dllint.flow.values import ModuleValue, present
-from dllint.loaders.queries import pickling
+from dllint.interpreter import conditions
+from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Loader
-    from dllint.loaders.program import Program
+    from dllint.analysis.facts import Loader
+    from dllint.analysis.program import Program
 
 _OPTION = "multiprocessing_context"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from dllint.analysis.tables.handles import HANDLES
 from dllint.codemods import reopening, reseeding, scopes
 from dllint.codemods.editor import Patch
 from dllint.codemods.imports import ensure_import
@@ -12,15 +13,14 @@ from dllint.codemods.members import Member, Use, use_at
 from dllint.codemods.openings import sources
 from dllint.codemods.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.search import files_with
-from dllint.flow.values import External, ModuleValue, Obj
-from dllint.loaders.tables.handles import HANDLES
+from dllint.interpreter.values import External, ModuleValue, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Sent
-    from dllint.loaders.program import Program
+    from dllint.analysis.facts import Sent
+    from dllint.analysis.program import Program
 
 _REMADE = frozenset({"lock", "opencv", "logger"})
 _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")

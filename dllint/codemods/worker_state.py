@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import places
 from dllint.codemods import calls
 from dllint.codemods.editor import Patch
 from dllint.codemods.loader_arguments import Arguments, has_workers
 from dllint.codemods.shared_numbers import share_number
-from dllint.flow.values import Class, ModuleValue
-from dllint.loaders.queries import places
+from dllint.interpreter.values import Class, ModuleValue
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.loaders.facts import Loader
-    from dllint.loaders.program import Program
-    from dllint.loaders.queries.state import Lost
+    from dllint.analysis.facts import Loader
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.state import Lost
 
 _OPTION = "persistent_workers"
 

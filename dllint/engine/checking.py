@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 
+from dllint.analysis.program import Analyser
 from dllint.engine import precedent
 from dllint.engine.fixing import MAX_PASSES, Fixer
 from dllint.engine.memory import Memory
@@ -15,7 +16,6 @@ from dllint.engine.results import Change, Result
 from dllint.engine.review import review
 from dllint.engine.survey import Survey
 from dllint.engine.targets import Target
-from dllint.loaders.program import Analyser
 from dllint.project.cache import Cache
 from dllint.project.disk import is_writable
 from dllint.syntax.codebase import Codebase

@@ -12,12 +12,12 @@ from dataclasses import replace
 from itertools import compress
 from typing import Any
 
+from dllint.analysis.relevance import Surveyor
 from dllint.engine.excerpts import context_of, excerpt
 from dllint.engine.memory import Memory, restored
 from dllint.engine.naming import display_name
 from dllint.engine.results import Finding, Location, Result
-from dllint.flow.imports import Imports
-from dllint.loaders.relevance import Surveyor
+from dllint.interpreter.imports import Imports
 from dllint.project.files import Project
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax.codebase import Codebase, Parsed

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from dllint.analysis.program import Analyser, Program
 from dllint.engine.naming import display_name
 from dllint.engine.results import Fault
 from dllint.engine.suppression import Suppressions
 from dllint.engine.targets import Target
-from dllint.loaders.program import Analyser, Program
 from dllint.project.files import Project
 from dllint.project.hazard import Hazard
 from dllint.project.patterns import posix

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from dllint.analysis.program import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.fixing import Fixer
 from dllint.engine.offers import Veto
@@ -13,7 +14,6 @@ from dllint.engine.review import review
 from dllint.engine.survey import Found, Progress, Survey
 from dllint.engine.targets import Target, open_project
 from dllint.engine.verifying import compiles
-from dllint.loaders.program import Analyser
 from dllint.project.files import Project
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax.codebase import Codebase

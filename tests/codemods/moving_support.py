@@ -6,8 +6,8 @@ import sys
 import textwrap
 from collections import defaultdict
 
-from dllint.flow.imports import Imports
-from dllint.loaders.program import Program
+from dllint.analysis.program import Program
+from dllint.interpreter.imports import Imports
 from dllint.project.files import Project
 from dllint.project.settings import Settings
 from dllint.syntax.codebase import Codebase

@@ -58,5 +58,5 @@ def test_a_run_with_nothing_changed_loads_no_analysis(tmp_path):
     assert "DLL201" in warm
     assert cold.splitlines()[:-1] == warm.splitlines()[:-1]
     assert "libcst" in cold.split()
-    heavy = ("libcst", "dllint.syntax", "dllint.flow", "dllint.loaders", "dllint.rules", "pygls", "torch")
+    heavy = ("libcst", "dllint.syntax", "dllint.interpreter", "dllint.analysis", "dllint.rules", "pygls", "torch")
     assert [name for name in warm.splitlines()[-1].split() if name.startswith(heavy)] == []

@@ -6,11 +6,11 @@ import pytest
 from support import inside, write
 
 from dllint import lint_paths
+from dllint.analysis.program import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.stack import run_deep
 from dllint.engine.survey import Survey
 from dllint.engine.targets import open_project
-from dllint.loaders.program import Analyser
 from dllint.lsp.session import Session
 from dllint.registry import all_rules
 from dllint.syntax.codebase import Codebase

@@ -1,0 +1,236 @@
+"""Loader arguments that torch rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from dllint.analysis import datasets
+from dllint.analysis.facts import Loader
+from dllint.analysis.program import Program
+from dllint.analysis.tables import frameworks, processes
+from dllint.interpreter import conditions
+from dllint.interpreter.values import (
+    ABSENT,
+    Bound,
+    Const,
+    External,
+    Function,
+    Obj,
+    Site,
+    Value,
+    constants,
+    objects,
+    with_defaults,
+)
+from dllint.project.settings import START_METHODS
+from dllint.syntax import nodes as n
+
+Problem = Literal["needs-workers", "conflict", "value", "called"]
+Literalish = str | int | float | bool | None
+
+# By option: whether a value is refused where there are no workers.
+_NEEDS_WORKERS: dict[str, Callable[[Literalish], bool]] = {
+    "prefetch_factor": lambda value: value is not None,
+    "persistent_workers": bool,
+    "multiprocessing_context": lambda value: value is not None,
+    "timeout": bool,
+}
+# By option: whether a constant is refused, and what is wanted.
+_VALUES: dict[str, tuple[Callable[[Literalish], bool], str]] = {
+    "num_workers": (lambda value: not isinstance(value, int) or value < 0, "a whole number, 0 or more"),
+    "timeout": (lambda value: not isinstance(value, int | float) or value < 0, "a number, 0 or more"),
+    "prefetch_factor": (lambda value: isinstance(value, int) and value <= 0, "a positive whole number"),
+    "batch_size": (
+        lambda value: value is not None and (type(value) is not int or value <= 0),
+        "a positive whole number",
+    ),
+    "drop_last": (lambda value: not isinstance(value, bool), "True or False"),
+    "generator": (lambda value: value is not None, "a torch.Generator"),
+    "multiprocessing_context": (lambda value: value not in (None, *START_METHODS), "a start method or a context"),
+}
+_FIXED_AFTER_BUILDING = ("batch_size", "sampler", "batch_sampler", "drop_last", "dataset", "persistent_workers")
+
+
+class Invalid(NamedTuple):
+    loader: Loader
+    problem: Problem
+    option: str
+    message: str
+    certain: bool = True
+    # For an assignment to the loader's attribute.
+    statement: Site | None = None
+
+    @property
+    def argument(self) -> n.Argument | None:
+        """The argument, where it is spelled out in the call."""
+        call, positions = self.loader.site.node, self.loader.factory.positions
+        for at, argument in enumerate(call.args if isinstance(call, n.Call) else ()):
+            if argument.star == "*":
+                positions = ()
+            if (
+                argument.keyword or (positions[at] if at < len(positions) and not argument.star else "")
+            ) == self.option:
+                return argument
+        return None
+
+    @property
+    def site(self) -> Site:
+        return self.statement or Site(self.loader.site.file, self.argument or self.loader.site.node)
+
+
+def invalid_arguments(program: Program) -> Iterator[Invalid]:
+    for loader in program.loaders():
+        if loader.factory.passes_on:
+            given = {name: value for name, value in loader.given.items() if ABSENT not in value}
+            yield from _worker_options(loader, given)
+            yield from _values(loader, given)
+            yield from _conflicts(loader, given)
+            yield from _init_function(loader, given.get("worker_init_fn", ()))
+            yield from _assignments(loader)
+
+
+def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:
+    return bool(value) and all(isinstance(atom, Const) and test(atom.value) for atom in value)
+
+
+def _worker_options(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
+    count = loader.count
+    if count.may_be_positive and count.setting is None:
+        return
+    for option, refused in _NEEDS_WORKERS.items():
+        value = given.get(option, ())
+        fixed = _always(value, refused) or (bool(value) and len(objects(value, "context")) == len(value))
+        if count.zero_by_default and (
+            fixed or (_always(with_defaults(value), refused) and value != given.get("num_workers"))
+        ):
+            cause = "is 0" if count.setting is None else f"is 0 unless `{count.setting.name}` is set"
+            yield Invalid(loader, "needs-workers", option, f"`{option}` needs workers, and `num_workers` {cause}")
+        elif fixed and count.setting is not None and count.setting.name:
+            message = f"`{option}` needs workers, so this fails when `{count.setting.name}` is 0"
+            yield Invalid(loader, "needs-workers", option, message, certain=False)
+
+
+def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
+    for option, (refused, wanted) in _VALUES.items():
+        value = given.get(option, ())
+        if option == "drop_last" and ("batch_sampler" in given or constants(given.get("batch_size", ())) == [None]):
+            continue
+        floats = option in ("num_workers", "batch_size") and value and len(objects(value, "float")) == len(value)
+        module = option == "multiprocessing_context" and any(
+            getattr(atom, "name", "") in processes.MULTIPROCESSING for atom in value if isinstance(atom, External)
+        )
+        if _always(value, refused) or floats or module:
+            yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
+    for flag in objects(given.get("num_workers", ()), "option"):
+        untyped = (
+            flag.args is not None and not {"type", "action"} & flag.args.keywords.keys() and not flag.args.more_keywords
+        )
+        if untyped and not flag.escaped:
+            message = f"`{flag.name}` has no `type=int`, so `num_workers` is a string whenever the flag is given"
+            yield Invalid(
+                loader, "value", "num_workers", message, certain=isinstance(next(iter(constants(flag.default)), 0), str)
+            )
+
+
+def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
+    def is_set(option: str) -> bool:
+        value = given.get(option, ())
+        return bool(value) and all(
+            not isinstance(atom, Const) and conditions.is_none(m, atom) is False for atom in value
+        )
+
+    def may_be_set(option: str) -> bool:
+        return any(atom.kind in ("sampler", "other-sampler", "instance") for atom in objects(given.get(option, ())))
+
+    m, shuffles = loader.run.machine, _always(given.get("shuffle", ()), bool)
+    sets = objects(given.get("dataset", ()))
+    if sets and len(sets) == len(given["dataset"]) and all(datasets.is_iterable(m, found) for found in sets):
+        for option in ("shuffle", "sampler", "batch_sampler"):
+            if shuffles if option == "shuffle" else is_set(option):
+                yield Invalid(loader, "conflict", option, f"`{option}` cannot be used with an IterableDataset")
+        return
+    # Under a test, the loader may be built only on the paths where there is no sampler.
+    unconditional = loader.path.within("branch", until=("call",)) is None
+    if shuffles and (is_set("sampler") or (may_be_set("sampler") and unconditional)):
+        yield Invalid(loader, "conflict", "shuffle", "`shuffle` cannot be combined with a `sampler`", is_set("sampler"))
+    if is_set("batch_sampler"):
+        sized = "batch_size" in given and (
+            _always(given["batch_size"], lambda size: size != 1)
+            or _always(with_defaults(given["batch_size"]), lambda size: size not in (1, None))
+        )
+        clashes = {
+            "batch_size": sized,
+            "shuffle": shuffles,
+            "sampler": is_set("sampler"),
+            "drop_last": _always(given.get("drop_last", ()), bool),
+        }
+        for option in filter(clashes.__getitem__, clashes):
+            yield Invalid(loader, "conflict", option, f"`{option}` cannot be combined with a `batch_sampler`")
+    elif (
+        constants(given.get("batch_size", ())) == [None]
+        and len(given["batch_size"]) == 1
+        and _always(given.get("drop_last", ()), bool)
+    ):
+        yield Invalid(loader, "conflict", "drop_last", "`drop_last` cannot be combined with `batch_size=None`")
+
+
+def _init_function(loader: Loader, value: Value) -> Iterator[Invalid]:
+    if len(value) != 1 or not loader.count.may_be_positive:
+        return
+    atom, option = value[0], "worker_init_fn"
+    argument = Invalid(loader, "called", option, "").argument
+    called = argument is not None and isinstance(argument.value, n.Call)
+    if isinstance(atom, Const) and atom.value is None and called:
+        if argument is not None and _is_library_seeder(loader, argument):
+            return  # it seeds the parent, as was probably meant, and torch seeds the workers
+        message = "this calls the function now and passes None, so it never runs in a worker"
+        yield Invalid(loader, "called", option, message, certain=False)
+    elif (isinstance(atom, Const) and atom.value is not None) or (
+        isinstance(atom, Obj) and atom.kind in ("default-generator", "number")
+    ):
+        message = (
+            "this calls the function now, and its result cannot be called"
+            if called
+            else "`worker_init_fn` must be callable"
+        )
+        yield Invalid(loader, "called" if called else "value", option, message)
+    elif isinstance(atom, Function | Bound) and not _takes_one_argument(atom):
+        yield Invalid(loader, "value", option, "`worker_init_fn` must take one argument, the worker's id")
+
+
+def _is_library_seeder(loader: Loader, argument: n.Argument) -> bool:
+    return any(event.site.node is argument.value for event in loader.run.seen("seed"))
+
+
+def _takes_one_argument(callee: Function | Bound) -> bool:
+    function = callee.function if isinstance(callee, Bound) else callee
+    params = function.node.params
+    if isinstance(callee, Bound) and params and params[0].kind != "*":
+        params = params[1:]
+    required = [param for param in params if param.default is None and param.kind not in ("*", "**")]
+    decorated = isinstance(function.node, n.FunctionDef) and len(function.node.decorators) > (
+        function.binding != "method"
+    )
+    return decorated or (
+        bool(params) and params[0].kind not in ("keyword", "**") and all(param is params[0] for param in required)
+    )
+
+
+def _assignments(loader: Loader) -> Iterator[Invalid]:
+    if loader.factory is not frameworks.TORCH_LOADER or loader.obj.cls is not None:
+        return
+    for option in _FIXED_AFTER_BUILDING:
+        for write in loader.obj.writes.get(option, ()):
+            if isinstance(write.site.node, n.Assign | n.AugAssign):
+                yield Invalid(
+                    loader,
+                    "value",
+                    option,
+                    f"`{option}` cannot be assigned once the loader is built",
+                    statement=write.site,
+                )
+    for write in loader.obj.writes.get("num_workers", ()) if not loader.count.may_be_positive else ():
+        if _always(write.value, bool) and "prefetch_factor" not in loader.obj.writes:
+            message = "a loader that was built without workers has no `prefetch_factor`, so it cannot be given any"
+            yield Invalid(loader, "value", "num_workers", message, statement=write.site)

@@ -1,0 +1,126 @@
+"""Exceptions that leave a worker, and classes that pose as builtin ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from dllint.analysis import workers
+from dllint.analysis.facts import Loader
+from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling
+from dllint.interpreter import classes, conditions
+from dllint.interpreter.machine import Raised
+from dllint.interpreter.values import Class, Function, Obj, Site, constants
+from dllint.project.hazard import Hop
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+
+class Escaping(NamedTuple):
+    loader: Loader
+    cls: Class
+    raised: Raised
+
+    @property
+    def route(self) -> tuple[Hop, ...]:
+        return workers.route(self.loader, self.raised.path, self.raised.site)
+
+
+def escaping(program: Program) -> Iterator[Escaping]:
+    """The project's own exception classes that worker code raises and does not catch."""
+    for loader, work in program.working():
+        m = loader.run.machine
+        for raised in work.raised:
+            handlers = [atom for step in raised.path.outwards(until=("worker",)) for atom in m.force(step.catches)]
+            handlers = [atom for atom in handlers if not (isinstance(atom, Obj) and atom.kind == "tuple")]
+            for atom in raised.exception:
+                cls = atom.cls if isinstance(atom, Obj) else atom
+                if isinstance(cls, Class) and all(classes.derives_from(m, cls, caught) is False for caught in handlers):
+                    yield Escaping(loader, cls, raised)
+
+
+def disguises(cls: Class) -> list[Site]:
+    """The statements that rewrite the name by which pickle looks for the class."""
+    qualname, module = cls.writes.get("__qualname__", []), cls.writes.get("__module__", [])
+    found = [write.site for write in qualname if constants(write.value) != [cls.name]]
+    found += [write.site for write in module if constants(write.value) in (["builtins"], [])]
+    return found and found + [write.site for write in cls.writes.get("__name__", ())]
+
+
+def flaw(found: Escaping) -> Literal["local", "misnamed", "arguments", "message"] | None:
+    """Why the parent cannot rebuild it as `cls(message)`."""
+    m, cls = found.loader.run.machine, found.cls
+    if disguises(cls):
+        return None
+    if nameless := pickling.nameless(found.loader.run, cls):
+        return "local" if nameless.flaw == "local" else "misnamed"
+    message = classes.find(m, cls, "message")
+    if message and conditions.truth(m, message):
+        takes_keyword = any(param.name == "message" or param.kind == "**" for param in _parameters(found) or ())
+        return None if takes_keyword and _accepts(found, "message") else "message"
+    return None if _accepts(found, None) else "arguments"
+
+
+def _parameters(found: Escaping) -> tuple[n.Parameter, ...] | None:
+    initialiser = classes.find(found.loader.run.machine, found.cls, "__init__")
+    return initialiser[0].node.params[1:] if initialiser and isinstance(initialiser[0], Function) else None
+
+
+def _accepts(found: Escaping, keyword: str | None) -> bool:
+    params = _parameters(found)
+    if params is None:
+        fields = classes.record_fields(found.loader.run.machine, found.cls)
+        return sum(name not in found.cls.fields for name in fields) <= 1
+    taker = next(
+        (param for param in params if param.name == keyword or (not keyword and param.kind not in ("keyword", "**"))),
+        None,
+    )
+    required = [param for param in params if param.default is None and param.kind not in ("*", "**")]
+    return (taker is not None or keyword is not None) and all(param is taker for param in required)
+
+
+class Shadow(NamedTuple):
+    site: Site
+    loader: Loader
+    route: tuple[Hop, ...]
+
+
+def shadowing_classes(program: Program) -> Iterator[Shadow]:
+    """Classes named like a builtin exception, where workers raise them or code near a loader can see them."""
+    raised = {found.cls.site: found for found in escaping(program)}
+    for file in program.shadowing if any(program.working()) else ():
+        program.needed.add(file)
+        module = program.codebase.module(file)
+        for node in walk(module.scope.statements if module else (), into_definitions=False):
+            if isinstance(node, n.ClassDef) and classes.builtin_exception(node.name.id) and _hides_builtin(node):
+                site = Site(file, node)
+                if site in raised:
+                    yield Shadow(site, raised[site].loader, raised[site].route)
+                elif loader := _loader_near(program, file, node.name.id):
+                    yield Shadow(site, loader, (loader.hop,))
+
+
+def _hides_builtin(node: n.ClassDef) -> bool:
+    bases = [dotted_name(arg.value) or "" for arg in node.args]
+    return bool(bases) and all(base.rpartition(".")[2] != node.name.id for base in bases)
+
+
+def _loader_near(program: Program, file: str, name: str) -> Loader | None:
+    """A loader whose loop or worker code has a handler for the class, and so none for the builtin."""
+    for loader, work in program.working():
+        tries = [step.site for start in loader.starts for step in start.path.outwards() if step.kind == "try"]
+        near = {site.file for site in (*tries, *work.functions, *(start.site for start in loader.starts))}
+        for other in sorted(near):
+            imports_it = any(
+                line.name in (name, "*") for line in program.imports.lines(other)
+            ) and file in program.imports.closure(other)
+            module = program.codebase.module(other) if other == file or imports_it else None
+            if module is not None:
+                program.codebase.source(other)  # Any function in it may have such a handler.
+            handlers = (
+                node.caught for node in walk([module] if module else []) if isinstance(node, n.Handler) and node.caught
+            )
+            if any(isinstance(node, n.Name) and node.id == name for node in walk(handlers)):
+                return loader
+    return None

@@ -1,0 +1,127 @@
+"""What cannot be pickled, or found again by name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from dllint.analysis.facts import Run, Sent
+from dllint.analysis.program import Program
+from dllint.analysis.sending import OWN_PICKLING
+from dllint.analysis.tables.handles import HANDLES, IMPORTERS, SUBMODULES
+from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site
+from dllint.syntax import nodes as n
+
+Flaw = Literal["local", "unwrapped", "misnamed", "private"]
+
+
+class Nameless(NamedTuple):
+    """A class or function that pickle cannot find by its name."""
+
+    definition: Class | Function
+    flaw: Flaw
+    # For "unwrapped": the decorator's parameter.
+    wrapped: str = ""
+
+
+def definition_of(atom: Atom) -> Class | Function | None:
+    """What pickle looks up by name in order to send the atom."""
+    if isinstance(atom, Obj):
+        return atom.cls if atom.kind == "instance" and not _reduces(atom) else None
+    return atom if isinstance(atom, Class | Function) else None
+
+
+def _reduces(instance: Obj) -> bool:
+    order = instance.cls.order if instance.cls else None
+    return any(hook in cls.fields for cls in order or () for hook in OWN_PICKLING)
+
+
+def lambda_in(atom: Atom) -> Function | None:
+    function = atom.function if isinstance(atom, Bound) else atom
+    if isinstance(function, Function) and isinstance(function.node, n.Lambda) and "__wrapped__" not in function.fields:
+        return function
+    return None
+
+
+def is_local(definition: Class | Function) -> bool:
+    frame = definition.frame
+    declared = frame.scope is not None and definition.name in frame.scope.globals
+    return frame.function is not None and not declared
+
+
+def nameless(run: Run, atom: Atom) -> Nameless | None:
+    if isinstance(atom, Bound):
+        name = atom.function.name
+        return Nameless(atom.function, "private") if name.startswith("__") and not name.endswith("__") else None
+    definition = definition_of(atom)
+    if definition is None or lambda_in(definition) or "__qualname__" in definition.fields:
+        return None
+    if "__wrapped__" in definition.fields:
+        return Nameless(definition, "local") if _borrows_a_taken_name(run, definition) else None
+    if isinstance(definition.site.node, n.Call):
+        if "*" in definition.name or _is_bound_as(run, definition, definition):
+            return None
+        return Nameless(definition, "local" if is_local(definition) else "misnamed")
+    if not is_local(definition):
+        return None
+    wrapped = _wrapped_parameter(run, definition)
+    return Nameless(definition, "unwrapped", wrapped) if wrapped else Nameless(definition, "local")
+
+
+def _is_bound_as(run: Run, definition: Class | Function, original: Class | Function) -> bool:
+    """Whether the original's module has the definition under the original's name."""
+    return definition in run.machine.settle(original.frame.module.fields.get(original.name, ()))
+
+
+def _borrows_a_taken_name(run: Run, wrapper: Class | Function) -> bool:
+    """`functools.wraps` helps only if the wrapper also takes the function's place in its module."""
+    wrapped = run.machine.settle(wrapper.fields["__wrapped__"])
+    return all(isinstance(atom, Function) and not atom.owner and _is_bound_as(run, atom, atom) for atom in wrapped)
+
+
+def _wrapped_parameter(run: Run, wrapper: Class | Function) -> str | None:
+    """The parameter through which a decorator was given the function whose place this wrapper has taken."""
+    frame = wrapper.frame
+    for param in frame.function.node.params if frame.function and isinstance(wrapper, Function) else ():
+        given = run.machine.settle(frame.fields.get(param.name, ()))
+        if any(isinstance(atom, Function) and _is_bound_as(run, wrapper, atom) for atom in given):
+            return param.name
+    return None
+
+
+def _is_called(sent: Sent) -> bool:
+    if isinstance(sent.holder, Obj):
+        return sent.holder.kind == "partial" and sent.key == 0
+    return sent.via is None and sent.key in ("collate_fn", "worker_init_fn")
+
+
+def _is_module(sent: Sent) -> bool:
+    atom = sent.atom
+    if isinstance(atom, External):
+        return atom.name in SUBMODULES or atom.name in sent.loader.run.machine.imported_modules
+    return isinstance(atom, ModuleValue) or (isinstance(atom, Obj) and atom.name in IMPORTERS)
+
+
+def unpicklable(sent: Sent) -> str | None:
+    """What it is, where it is a library's object that cannot be sent."""
+    atom = sent.atom
+    if _is_module(sent):
+        # A lookup by name may give a module, but not on a path that goes on to call it.
+        return None if _is_called(sent) else "a module"
+    if not isinstance(atom, Obj):
+        return None
+    if atom.kind == "rng" and atom.name == "torch.Generator":
+        return "a torch.Generator"
+    return HANDLES[atom.kind].description if atom.kind in HANDLES else None
+
+
+def unpicklable_values(program: Program) -> Iterator[tuple[Sent, str]]:
+    found = [(sent, what) for sent in program.pickled() if (what := unpicklable(sent))]
+    return ((sent, what) for sent, what in found if not any(map(unpicklable, list(sent.inwards())[1:])))
+
+
+def defining_statement(run: Run, site: Site) -> n.Stmt | None:
+    """The top-level statement that holds the site."""
+    module = run.machine.codebase.module(site.file)
+    statements = module.scope.statements if module else ()
+    return next((found for found in statements if found.start <= site.node.start < found.end), None)

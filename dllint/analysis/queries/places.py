@@ -1,0 +1,79 @@
+"""Where to point, and what a path went through."""
+
+from __future__ import annotations
+
+import re
+
+from dllint.analysis.facts import Event, Loader, Run, Sent
+from dllint.interpreter.values import Access, Obj, Site, Step
+from dllint.project.span import Span
+from dllint.syntax import nodes as n
+
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+def words(text: str) -> set[str]:
+    """The lower-case words in names such as `valLoader` and `class_to_idx`."""
+    return {word.lower() for word in _PLAIN_WORD.findall(text)}
+
+
+def contains(outer: Site, inner: Site | None) -> bool:
+    return inner is not None and outer.file == inner.file and outer.node.start <= inner.node.start < outer.node.end
+
+
+def head(site: Site) -> Span:
+    """Of a compound statement, only its first part."""
+    node = site.node
+    if isinstance(node, n.For):
+        return Span(site.file, node.start, node.iterable.end)
+    if isinstance(node, n.With):
+        return Span(site.file, node.start, node.items[-1].end)
+    return Span(site.file, node.start, node.test.end) if isinstance(node, n.While) else site.span
+
+
+def stored_at(sent: Sent) -> Span:
+    """Where the user's code keeps a value that is sent: its making, if that is in the same statement."""
+    made = sent.atom.site if isinstance(sent.atom, Obj) else None
+    write = next((link.write for link in sent.inwards() if link.write is not None), None)
+    if write is None or (made is not None and contains(write.site, made)):
+        return (made or sent.loader.site).span
+    return head(write.site)
+
+
+def function_site(path: Step) -> Site | None:
+    """The function that the path is in."""
+    call = path.within("call", until=("import",))
+    return call.function.site if call and call.function else None
+
+
+def doubts(run: Run, path: Step, since: int = 0) -> list[str]:
+    """The text of each test that the path passed without our knowing that it would."""
+    steps = (step for step in path.outwards() if step.kind == "branch" and step.time > since)
+    return [run.text(step.site) for step in steps if isinstance(step.site.node, n.Expr)]
+
+
+def repeating_loops(run: Run, start: Event, since: int) -> list[Step]:
+    """The loops, begun after `since`, in which a loader is started again and again. Innermost first."""
+
+    def repeats(step: Step) -> bool:
+        if step.count == 1:
+            return False
+        if isinstance(step.site.node, n.While) or any(
+            isinstance(atom, Obj) and atom.kind == "range" for atom in step.over
+        ):
+            return True
+        return (
+            isinstance(step.site.node, n.For)
+            and "epoch" in run.text(Site(step.site.file, step.site.node.target)).lower()
+        )
+
+    return [step for step in start.path.outwards() if step.kind == "loop" and step.time > since and repeats(step)]
+
+
+def runs_for_epochs(loader: Loader) -> bool:
+    return loader.managed or any(repeating_loops(loader.run, start, 0) for start in loader.starts)
+
+
+def same_holder(first: Access, second: Access) -> bool:
+    """Aliases of one container share their fields."""
+    return first.holder.fields is second.holder.fields

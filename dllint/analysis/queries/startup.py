@@ -1,0 +1,179 @@
+"""What goes wrong as processes start."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dllint.analysis import sending, workers
+from dllint.analysis.facts import PICKLING, Event, Loader, Run, Work
+from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling, places
+from dllint.analysis.relevance import is_test_file
+from dllint.interpreter.values import ANY, Access, Class, Const, Frame, Function, ModuleValue, Obj, Site, only_constant
+from dllint.project.hazard import Hop
+from dllint.syntax import nodes as n
+
+_ASKS_WHICH_PROCESS = re.compile(r"__name__|parent_process|current_process|daemon|worker_info|_inheriting")
+
+
+class Unguarded(NamedTuple):
+    """A module whose import starts processes."""
+
+    run: Run
+    # In the module's top-level code: what leads to the first start.
+    site: Site
+    event: Event
+    loader: Loader | None
+    start_methods: tuple[str, ...]
+    statements: list[n.Stmt]
+
+
+def _loader_of(run: Run, event: Event) -> Loader | None:
+    return next((loader for loader in run.loaders if loader.obj is event.subject), None)
+
+
+def unguarded_modules(program: Program) -> Iterator[Unguarded]:
+    found: dict[str, Unguarded] = {}
+    for run in program.runs:
+        if run.kind != "script" or run.file.endswith(("__main__.py", ".ipynb")) or is_test_file(run.file):
+            continue
+        for event in run.seen("start", "launch"):
+            loader, methods = _loader_of(run, event), tuple(filter(PICKLING.__contains__, event.start_methods))
+            if not methods or (event.kind == "start" and not (loader and loader.count.may_be_positive)):
+                continue
+            if event.path.within("guard") or event.path.within("process"):
+                continue
+            if any(map(_ASKS_WHICH_PROCESS.search, places.doubts(run, event.path))):
+                continue
+            steps = list(event.path.outwards(until=("import",)))
+            if not steps or not isinstance(statement := steps[-1].site.node, n.Stmt):
+                continue
+            site = next((step.site for step in reversed(steps) if step.kind == "call"), event.site)
+            module = found.setdefault(site.file, Unguarded(run, site, event, loader, methods, []))
+            if statement not in module.statements:
+                module.statements.append(statement)
+    return iter(found.values())
+
+
+def globals_read_by_workers(program: Program, file: str) -> set[str]:
+    reads = (read for _, work in program.working() for read in work.reads)
+    return {str(read.key) for read in reads if isinstance(read.holder, ModuleValue) and read.holder.file == file}
+
+
+class MainOnly(NamedTuple):
+    """Something that workers need, and that only the parent has."""
+
+    loader: Loader
+    name: str
+    site: Site
+    # Whether workers silently see an earlier value, where they would otherwise fail.
+    has_default: bool
+    route: tuple[Hop, ...]
+
+
+def main_only_names(program: Program) -> Iterator[MainOnly]:
+    for loader, work in program.working():
+        if not loader.pickling_methods or loader.run.kind != "script" or loader.run.file.endswith(".ipynb"):
+            continue
+        for sent in loader.sent:
+            definition = pickling.definition_of(sent.atom) if sent.pickled else None
+            if definition is None or pickling.lambda_in(definition) or pickling.is_local(definition):
+                continue
+            if definition.path.guarded and definition.frame.module.file == loader.run.file:
+                yield MainOnly(loader, definition.name, definition.site, False, sending.route(sent))
+        yield from _read_too_early(loader, work)
+
+
+def _read_too_early(loader: Loader, work: Work) -> Iterator[MainOnly]:
+    sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
+    written = {change.place for change in work.changes}
+    seen, missing = set(), set[str]()
+    for read in work.reads:
+        holder = read.holder
+        call = read.path.within("call")
+        if call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
+            continue  # the function that reads it is the culprit
+        if read.kind == "field" or (read.kind == "pick" and only_constant(read.index)):
+            continue
+        key = ANY if read.kind == "pick" else read.key
+        if (place := (id(holder.fields), key)) in seen or place in written or id(holder.fields) in sent:
+            continue
+        seen.add(place)
+        if not isinstance(holder, Frame) and (
+            holder.born >= work.began or not hasattr(holder, "path") or holder.path.guarded
+        ):
+            continue
+        if isinstance(holder, Obj) and (id(holder.fields), ANY) in written:
+            continue
+        relevant = holder.writes.values() if key is ANY else [holder.writes.get(key, []), holder.writes.get(ANY, [])]
+        writes = [write for found in relevant for write in found if write.time < work.began and write.kind != "remove"]
+        late = [write for write in writes if write.path.guarded]
+        if not late or any(places.function_site(write.path) in work.functions for write in late):
+            continue
+        early = [write for write in writes if not write.path.guarded]
+        if early and all(_is_same(write, early[-1]) for write in late):
+            continue
+        name = str(key) if key is not ANY else _name_of(loader.run, read)
+        has_default = bool(early) or isinstance(holder, Obj)
+        if loader.run.text(read.site).partition(".")[0] in missing:
+            continue  # the worker fails before it gets this far
+        missing.update([] if has_default else [name])
+        yield MainOnly(loader, name, late[0].site, has_default, workers.route(loader, read.path, read.site))
+
+
+def _is_same(first: Access, second: Access) -> bool:
+    if isinstance(first.site.node, n.Import | n.ImportFrom):
+        return True
+    return first.value == second.value and all(isinstance(atom, Const | Class | Function) for atom in first.value)
+
+
+def _name_of(run: Run, read: Access) -> str:
+    return re.split(r"[\[(]|\.get\b", run.text(read.site))[0]
+
+
+class Nested(NamedTuple):
+    """Processes that a daemonic process tries to start."""
+
+    loader: Loader
+    site: Site
+    # The call that made the pool or process, and the dotted name that it called.
+    launcher: Obj | None
+    in_worker: bool
+    certain: bool
+    route: tuple[Hop, ...]
+
+
+def nested_processes(program: Program) -> Iterator[Nested]:
+    for loader, work in program.working():
+        for event in work.seen("launch", "start"):
+            doubts = places.doubts(loader.run, event.path, work.began)
+            inner = work.loaders.get(event.subject) if event.subject else None
+            if (event.kind == "start" and not (inner and inner.count.may_be_positive)) or any(
+                map(_ASKS_WHICH_PROCESS.search, doubts)
+            ):
+                continue
+            site = event.subject.site if event.subject and event.subject.site else event.site
+            certain = not doubts and (inner is None or inner.count.setting is None)
+            launcher = event.subject if event.kind == "launch" else None
+            yield Nested(loader, site, launcher, True, certain, workers.route(loader, event.path, event.site))
+        for start in loader.starts:
+            process = start.path.within("process")
+            if process is None or any(map(_ASKS_WHICH_PROCESS.search, places.doubts(loader.run, start.path))):
+                continue
+            if process.daemonic and isinstance(host := process.over[0], Obj):
+                yield Nested(loader, process.site, host, False, True, (loader.hop,))
+
+
+def notebook_definitions(loader: Loader) -> list[Class | Function]:
+    """The classes and functions of a notebook that are sent to the loader's workers."""
+    found = (pickling.definition_of(sent.atom) for sent in loader.sent if sent.pickled)
+    named = (definition for definition in found if definition and not pickling.lambda_in(definition))
+    return list(
+        {
+            definition.site: definition
+            for definition in named
+            if definition.site.file.endswith(".ipynb") and not pickling.is_local(definition)
+        }.values()
+    )

@@ -1,0 +1,181 @@
+"""Reads and writes attributes."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from dllint.interpreter import calls, classes, definitions, names
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import (
+    ABSENT,
+    ANY,
+    Args,
+    Atom,
+    Bound,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Function,
+    Holder,
+    ModuleValue,
+    Obj,
+    Value,
+    const,
+    constants,
+    external,
+    join,
+    present,
+)
+from dllint.syntax import nodes as n
+
+_LONGEST_DOTTED_NAME = 200
+
+
+def get_attribute(m: Machine, value: Value, name: str, node: n.Node) -> Value:
+    if len(value) == 1:
+        atom = value[0]
+        found = _of_object(m, atom, name, node) if type(atom) is Obj else _get(m, atom, name, node)
+        if len(found) == 1 and type(found[0]) is not Deferred:
+            return found
+    else:
+        found = join([_get(m, atom, name, node) for atom in value])
+    return m.settle(found) or m.unknown()
+
+
+def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
+    if type(atom) is Obj:
+        return _of_object(m, atom, name, node)
+    if type(atom) is External:
+        return outside_attribute(atom.name, name)
+    if type(atom) is Deferred:
+        if atom.result is not None or m.eager:
+            return get_attribute(m, m.force((atom,)), name, node)
+        member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called)
+        member.always_follow = atom.always_follow or m.libraries.follows(atom.name)
+        return (member,)
+    if type(atom) is ModuleValue:
+        return names.module_attribute(m, atom, name, node)
+    if type(atom) is Class:
+        return _of_class(m, atom, atom, name, node) or _about_class(atom, name)
+    if type(atom) is Function:
+        return present(atom.fields.get(name, ())) or (const(atom.name) if name == "__name__" else m.unknown())
+    return () if type(atom) is Const and atom.value is None else m.unknown()
+
+
+@lru_cache(maxsize=1 << 14)
+def outside_attribute(owner: str, name: str) -> Value:
+    if name in ("__name__", "__qualname__", "__module__"):
+        return const(owner.rpartition(".")[0 if name == "__module__" else 2])
+    return external(f"{owner}.{name}") if len(owner) < _LONGEST_DOTTED_NAME else ()
+
+
+def _about_class(cls: Class, name: str) -> Value:
+    if name == "__base__" and cls.bases:
+        return cls.bases[0]
+    return const(cls.name) if name in ("__name__", "__qualname__") else ()
+
+
+def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
+    own = obj.fields.get(name, ()) if obj.kind != "dict" else ()
+    if own:
+        if m.copied_at or m.watched:
+            m.note_read(obj, name, own, node)
+        if ABSENT not in own:
+            return own
+        own = present(own)
+    if obj.kind == "super":
+        return _of_super(m, obj, name, node)
+    if obj.cls is not None:
+        if name == "__class__":
+            return (obj.cls,)
+        if name == "__dict__":
+            return fields_as_dict(m, obj)
+        if inherited := _of_class(m, obj.cls, obj, name, node):
+            m.note_read(obj, name, inherited, node)
+            if ANY in obj.fields and len(constants(inherited)) == len(inherited):
+                inherited = calls.option(m, name, inherited)  # something has set attributes by computed names
+            return join([own, inherited])
+        if own:
+            return own
+        if not name.startswith("__") and classes.find(m, obj.cls, "__getattr__") and node not in m.active:
+            m.active.append(node)
+            found = calls.call_method(m, (obj,), "__getattr__", Args(m.site(node), [const(name)]))
+            m.active.pop()
+            return found
+    return own + (m.libraries.attribute(obj, name) or m.member(obj, name))
+
+
+def fields_as_dict(m: Machine, obj: Obj) -> Value:
+    """A dict that shares the object's fields."""
+    view = m.member(obj, "__dict__")
+    assert isinstance(view[0], Obj)
+    view[0].kind, view[0].fields = "dict", obj.fields
+    return view
+
+
+def _of_super(m: Machine, proxy: Obj, name: str, node: n.Node) -> Value:
+    after, results = proxy.cls, []
+    for receiver in proxy.default:
+        cls = receiver.cls if isinstance(receiver, Obj) else receiver
+        found = _of_class(m, cls, receiver, name, node, after) if isinstance(cls, Class) else ()
+        results.append(found or (m.member(receiver, name) if isinstance(receiver, Obj) else ()))
+    return join(results)
+
+
+def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, after: Class | None = None) -> Value:
+    owner = classes.owner_of(m, cls, name, after)
+    if owner is None:
+        return ()
+    found = m.force(present(owner.fields[name]))
+    m.note_read(owner, name, found, node)
+    results: list[Value] = []
+    for atom in found:
+        if not isinstance(atom, Function) or atom.binding == "static":
+            results.append((atom,))
+        elif atom.binding == "class":
+            results.append((Bound(atom, cls),))
+        elif not isinstance(receiver, Obj):
+            results.append((atom,))
+        elif atom.binding == "method":
+            results.append((Bound(atom, receiver),))
+        else:
+            results.append(calls.call_function(m, atom, Args(m.site(node), [(receiver,)])))
+            if atom.binding == "cached":
+                m.store(receiver, name, results[-1])
+                m.record("write", receiver, name, results[-1], atom.site)
+    return results[0] if len(results) == 1 else join(results)
+
+
+def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
+    """An empty value deletes the attribute."""
+    target = m.force(target)
+    only = target[0] if len(target) == 1 else None
+    holders: list[Holder] = [only] if type(only) is Obj else [atom for atom in target if isinstance(atom, Holder)]
+    for holder in holders:
+        stored = value
+        if type(holder) is Obj:
+            if holder.cls and (setter := classes.find(m, holder.cls, definitions.setter_name(name))):
+                calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
+                continue
+            if holder.kind in ("dict", "list"):
+                continue
+            if holder.kind == "unknown" and _is_setting_defaults(m, value):
+                stored = calls.option(m, name, value)
+        elif type(holder) is ModuleValue:
+            names.exported(m, holder, name)
+        if len(holders) > 1 and not _always_together(holders):
+            stored = join([holder.fields.get(name, (ABSENT,) if isinstance(holder, Obj) else ()), value])
+        m.store(holder, name, stored)
+        m.record("write", holder, name, value)
+
+
+def _always_together(holders: list[Holder]) -> bool:
+    """Whether the alternatives were made on paths that exclude each other, so that whichever exists is the target."""
+    return all(hasattr(holder, "path") and holder.path.within("branch") for holder in holders)
+
+
+def _is_setting_defaults(m: Machine, value: Value) -> bool:
+    """`cfg.WORKERS = 0` at the top of an imported module fills a config object, which a file or flag can override."""
+    at_import = m.frame.parent is None and m.frame.fields.get("__name__") != const("__main__")
+    return at_import and len(value) == 1 and isinstance(value[0], Const)

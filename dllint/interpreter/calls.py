@@ -1,0 +1,362 @@
+"""Makes calls: binds arguments for each call site, and runs the callee's body."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import partial
+
+from dllint.interpreter import (
+    annotated,
+    attributes,
+    classes,
+    containers,
+    deferring,
+    definitions,
+    expressions,
+    iteration,
+    statements,
+    stdlib,
+)
+from dllint.interpreter.machine import Flow, Machine
+from dllint.interpreter.values import (
+    ABSENT,
+    ANY,
+    NONE,
+    Args,
+    Atom,
+    Bound,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Frame,
+    Function,
+    Obj,
+    Site,
+    Value,
+    join,
+    objects,
+    present,
+    tags_of,
+)
+from dllint.syntax import nodes as n
+
+MOST_NESTED_CALLS = 30
+# How often one function is run in full. A call that is given something tracked has the larger allowance.
+MOST_CALLS, MOST_TRACKED_CALLS = 4, 32
+MOST_LIKE_CALLS = 2
+# The tag of a result that came from code which we cannot see.
+FOREIGN = "foreign"
+
+
+def evaluate_call(m: Machine, node: n.Call) -> Value:
+    func, evaluate = node.func, expressions.evaluate
+    callee = evaluate(m, func.value if type(func) is n.Attribute else func)
+    args = Args(m.site(node))
+    for argument in node.args:
+        value = evaluate(m, argument.value)
+        if argument.keyword is not None:
+            args.keywords[argument.keyword] = value
+        elif not argument.star and not args.more_positional:
+            args.positional.append(value)
+        else:
+            _splat(m, args, argument, value)
+    if len(callee) != 1:
+        return call_method(m, callee, func.attr, args) if type(func) is n.Attribute else call(m, callee, args)
+    if type(func) is n.Attribute:
+        return _call_method(m, callee[0], func.attr, args) or m.unknown()
+    return _call(m, callee[0], args) or m.unknown()
+
+
+def _splat(m: Machine, args: Args, argument: n.Argument, value: Value) -> None:
+    if argument.star == "**":
+        _splat_keywords(m, args, value)
+    elif argument.star and not args.more_positional and (spelled := iteration.listed(m, value)) is not None:
+        args.positional += spelled
+    else:
+        loose = iteration.items_of(m, value, m.site(argument)) if argument.star else value
+        args.more_positional = join([args.more_positional, loose])
+
+
+def _splat_keywords(m: Machine, args: Args, value: Value) -> None:
+    value = m.force(value)
+    dicts = objects(value, "dict")
+    for key in dict.fromkeys(key for found in dicts for key in found.fields if isinstance(key, str)):
+        args.keywords[key] = join([found.fields.get(key, (ABSENT,)) for found in dicts])
+    if len(dicts) < len(value) or any(ANY in found.fields for found in dicts):
+        args.more_keywords = m.unknown(value)
+
+
+def call(m: Machine, callee: Value, args: Args) -> Value:
+    if len(callee) == 1:
+        return _call(m, callee[0], args) or m.unknown()
+    return _each(m, callee, lambda atom: _call(m, atom, args))
+
+
+def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
+    if len(receiver) == 1:
+        return _call_method(m, receiver[0], name, args) or m.unknown()
+    return _each(m, receiver, lambda atom: _call_method(m, atom, name, args))
+
+
+def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:
+    if len(value) == 1:
+        return apply(value[0]) or m.unknown()
+    return join([apply(atom) for atom in value if not (isinstance(atom, Const) and atom.value is None)]) or m.unknown()
+
+
+def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
+    if type(receiver) is Const:
+        if not isinstance(receiver.value, str) or hasattr(str, name):
+            return stdlib.constant_method(m, receiver, name, args)
+        text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
+        receiver.name = text
+    if type(receiver) is Obj:
+        if receiver.cls is None:
+            if receiver.kind == "dict" or name not in receiver.fields:
+                return _outside_method(m, receiver, name, args)
+        elif name == "__init__" and receiver.kind == "instance" and not classes.find(m, receiver.cls, name):
+            return _outside_method(m, receiver, name, args)
+    elif type(receiver) is External:
+        return call(m, attributes.outside_attribute(receiver.name, name), args)
+    elif type(receiver) is Deferred and name in containers.MUTATORS:
+        return call_method(m, m.force((receiver,)), name, args)
+    method = attributes.get_attribute(m, (receiver,), name, args.site.node)
+    result = _call_special(m, method, args) if name in ("__init__", "__call__") else call(m, method, args)
+    if type(m.statement) is n.ExprStmt and m.statement.value is args.site.node and type(receiver) in (Deferred, Obj):
+        for atom in result:
+            if type(atom) is Deferred:
+                receiver.effects += (atom,)
+    return result
+
+
+def _call_special(m: Machine, method: Value, args: Args) -> Value:
+    """Where `__init__` or `__call__` may be a class or an instance, calls could go round with no function run."""
+    if not any(isinstance(atom, Class) or (isinstance(atom, Obj) and atom.cls) for atom in method):
+        return call(m, method, args)
+    if args.site.node in m.active:
+        return m.unknown()
+    m.active.append(args.site.node)
+    result = call(m, method, args)
+    m.active.pop()
+    return result
+
+
+def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
+    kind = receiver.kind
+    return (
+        (containers.method(m, receiver, name, args) if kind in containers.KINDS else ())
+        or (stdlib.method(m, receiver, name, args) if kind in stdlib.KINDS or name[:2] == "__" else ())
+        or m.libraries.method(receiver, name, args)
+        or foreign_result(m, name, args, receiver)
+    )
+
+
+def foreign_result(m: Machine, name: str, args: Args, receiver: Obj | None = None) -> Value:
+    values = args.values()
+    for value in values:
+        for given in value:
+            if type(given) is Obj:
+                given.escaped = True
+                if given.kind == "generator":
+                    iteration.items_of(m, (given,), args.site)
+    if m.copied_at:
+        m.note_selecting(args.site, *values)
+    result = m.obj("unknown", args.site, tags_of(*values, (receiver,) if receiver else ()))
+    result.name, result.args = name, args
+    if m.copied_at:
+        result.tags |= {FOREIGN}
+    return (result,)
+
+
+def _call(m: Machine, callee: Atom, args: Args) -> Value:
+    if type(callee) is External:
+        return _call_external(m, callee.name, args)
+    if type(callee) is Bound:
+        args = args.replacing([(callee.receiver,), *args.positional])
+        callee = callee.function
+    if type(callee) is Function:
+        if m.eager and (not m.copied_at or callee.name == "__init__"):
+            return call_function(m, callee, args)
+        run = partial(call_function, m, callee, args)
+        if m.copied_at:
+            return m.libraries.call_in_copy(callee, args, run)
+        if deferring.must_run(m, callee, args):
+            return m.libraries.call_that_matters(callee, args, run)
+        return (m.defer_call(run, callee, args),)
+    if type(callee) is Class:
+        make = partial(classes.instantiate, m, callee, args)
+        return make() if deferring.must_instantiate(m, callee, args) else (m.defer_call(make, callee, args),)
+    if type(callee) is Deferred:
+        if deferring.must_resolve(m, callee, args):
+            return call(m, m.force((callee,)), args)
+        return (m.defer_call(lambda: call(m, m.force((callee,)), args), callee, args),)
+    return _call_object(m, callee, args) if type(callee) is Obj else ()
+
+
+def _call_object(m: Machine, callee: Obj, args: Args) -> Value:
+    if callee.kind == "partial":
+        assert callee.args is not None
+        stored = callee.args
+        merged = args.replacing([*stored.positional[1:], *args.positional], stored.keywords | args.keywords)
+        merged.more_keywords += stored.more_keywords
+        return call(m, stored.positional[0], merged)
+    if callee.cls is not None and classes.find(m, callee.cls, "__call__"):
+        return call_method(m, (callee,), "__call__", args)
+    if callee.kind == "unknown" and callee.parent is not None:
+        return _outside_method(m, callee.parent, callee.name, args)
+    return _outside_method(m, callee, "__call__", args)
+
+
+def _call_external(m: Machine, name: str, args: Args) -> Value:
+    if name.endswith(".__init__") and args.positional:
+        rest = args.replacing(args.positional[1:])
+        return join([_outside_method(m, instance, "__init__", rest) for instance in objects(args.positional[0])])
+    return m.libraries.call(name, args) or stdlib.call(m, name, args) or foreign_result(m, name, args)
+
+
+def option(m: Machine, name: str, default: Value) -> Value:
+    """A value that users can set."""
+    made = m.obj("option")
+    made.name, made.default = name, default
+    return (made,)
+
+
+def open_arguments(m: Machine, function: Function, skip: int = 0) -> Args:
+    """Arguments for a function whose callers are not known: a constant default is only what users may leave it at."""
+    args = Args(function.site)
+    for param in function.node.params[skip:]:
+        default = definitions.defaults_of(m, function).get(param.name, ())
+        if param.kind == "**":
+            args.more_keywords = m.unknown()
+        elif param.kind == "*":
+            args.more_positional = m.unknown()
+        elif all(isinstance(atom, Const) for atom in default):
+            args.keywords[param.name] = option(m, param.name, default)
+    return args
+
+
+def _bind(m: Machine, function: Function, args: Args, frame: Frame) -> None:
+    positional, keywords = args.positional, dict(args.keywords)
+    used = 0
+    for param in function.node.params:
+        name = param.name
+        if param.kind == "*":
+            rest, used = positional[used:], len(positional)
+            if args.more_positional:
+                value: Value = (containers.collection(m, "tuple", join([*rest, args.more_positional]), args.site),)
+            else:
+                value = (containers.sequence(m, "tuple", rest, args.site),)
+        elif param.kind == "**":
+            extra = m.obj("dict", args.site)
+            extra.name = "**"
+            extra.fields.update(keywords.items())
+            if args.more_keywords:
+                extra.fields[ANY] = args.more_keywords
+            value = (extra,)
+        elif used < len(positional) and param.kind != "keyword":
+            value, used = positional[used], used + 1
+        else:
+            value = keywords.pop(name, (ABSENT,))
+            if ABSENT in value:
+                value = present(value) + _left_out(m, function, param, args)
+        if param.annotation is not None and value and type(value[0]) is Obj and value[0].kind == "option":
+            value = annotated.refine(m, function, param.annotation, value)
+        frame.fields[name] = value
+    if function.node.params:
+        frame.first_argument = frame.fields[function.node.params[0].name]
+
+
+def _left_out(m: Machine, function: Function, param: n.Parameter, args: Args) -> Value:
+    default = definitions.defaults_of(m, function).get(param.name, ())
+    if args.more_positional and param.kind != "keyword":
+        return join([args.more_positional, default])
+    if not default or (args.more_keywords and all(isinstance(atom, Const) for atom in default)):
+        return option(m, param.name, default)
+    return default
+
+
+def call_function(m: Machine, function: Function, args: Args) -> Value:
+    node = function.node
+    if m.exhausted or len(m.active) > MOST_NESTED_CALLS or m.active.count(node) > 1:
+        return m.unknown(*args.values())
+    likeness = (function, *args.keywords, *_likeness(m, args))
+    count = m.calls[likeness] = m.calls.get(likeness, 0) + 1
+    if count > (1 if m.copied_at else MOST_LIKE_CALLS) and likeness in m.results:
+        return m.results[likeness]
+    if _called_enough(m, function, args):
+        return m.unknown(*args.values())
+    frame = m.new(Frame(function.frame.module, function.frame, node.scope))
+    frame.function = function
+    _bind(m, function, args, frame)
+    if node.scope.yields:
+        generator = m.obj("generator", args.site)
+        generator.draw = partial(_run, m, function, frame, args.site)
+        return (generator,)
+    result = m.results[likeness] = m.libraries.returned(function, args, _run(m, function, frame, args.site))
+    if function.unbounded_cache is not None:
+        m.record("add", function, ANY, result, function.unbounded_cache, m.unknown(*args.values()))
+    return result
+
+
+def _called_enough(m: Machine, function: Function, args: Args) -> bool:
+    count = m.calls[function.node] = m.calls.get(function.node, 0) + 1
+    if count <= MOST_CALLS:
+        return False
+    if m.copied_at:
+        matters = any(obj.cls and obj.born < m.copied_at for obj in objects(args.get(0)))
+    else:
+        matters = (
+            function.name == "__init__" or m.libraries.follows(function.name) or deferring.is_given_tracked(m, args)
+        )
+    return count > MOST_TRACKED_CALLS or not matters
+
+
+def _likeness(m: Machine, args: Args) -> list[Hashable]:
+    """In a copied process, what it has made itself is told apart only by where it was made."""
+    found: list[Hashable] = []
+    for value in args.values():
+        likes: list[Hashable] = []
+        for atom in value:
+            if type(atom) is not Obj:
+                likes.append(atom)
+            elif atom.is_anonymous:
+                likes.append((atom.kind, _marks(atom.tags)) if atom.tags else (atom.kind, atom.tags))
+            else:
+                likes.append(atom.site if 0 < m.copied_at <= atom.born and atom.cls is None else atom)
+        found.append(likes[0] if len(likes) == 1 else frozenset(likes))
+    return found
+
+
+def _marks(tags: frozenset[Hashable]) -> frozenset[Hashable]:
+    return frozenset([tag for tag in tags if type(tag) is str])
+
+
+def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
+    if m.active.count(function.node) > 1:
+        return m.unknown()
+    scope = function.node.scope
+    saved = m.frame, m.path, m.statement, m.returned, m.left_loop
+    m.path = m.step("call", site)
+    m.path.function, m.frame, m.returned, m.left_loop = function, frame, [], []
+    m.active.append(function.node)
+    m.visited.add(function.site)
+    frame.results = []
+    if statements.run_block(m, scope.statements) is Flow.NEXT and not scope.yields:
+        frame.results.append(NONE)
+    if m.returned:
+        m.rejoin(m.returned)
+    m.active.pop()
+    m.frame, m.path, m.statement, m.returned, m.left_loop = saved
+    return join(frame.results)
+
+
+def enter(m: Machine, manager: Value, site: Site) -> Value:
+    """What `with manager as name` binds."""
+
+    def entered(atom: Atom) -> Value:
+        if isinstance(atom, Obj) and atom.cls is not None and classes.find(m, atom.cls, "__enter__"):
+            return call_method(m, (atom,), "__enter__", Args(site))
+        return iteration.items_of(m, (atom,), site) if isinstance(atom, Obj) and atom.kind == "generator" else (atom,)
+
+    return _each(m, manager, entered)

@@ -1,0 +1,318 @@
+"""Decides tests where it can, and where it cannot, remembers in each branch which way the test went."""
+
+from __future__ import annotations
+
+import operator as op
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from dllint.interpreter import classes, containers, expressions, iteration, names
+from dllint.interpreter.machine import Flow, Machine
+from dllint.interpreter.values import (
+    ABSENT,
+    FALSE,
+    TRUE,
+    Atom,
+    Const,
+    Deferred,
+    External,
+    Holder,
+    Obj,
+    Value,
+    constants,
+    join,
+    objects,
+    only_constant,
+    tags_of,
+)
+from dllint.syntax import nodes as n
+
+MAY_BE_ANYTHING = ("unknown", "option")
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": op.eq,
+    "!=": op.ne,
+    "<": op.lt,
+    "<=": op.le,
+    ">": op.gt,
+    ">=": op.ge,
+    "is": op.eq,
+    "is not": op.ne,
+}
+_NOT_NUMERIC = ("is", "is not", "in", "not in")
+_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_ALWAYS_TRUE = ("positive", "partial", "generator", "iterator", "worker-info")
+
+
+def agreed(answers: Iterable[bool | None]) -> bool | None:
+    distinct = set(answers)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _fact(m: Machine, atom: Atom, question: str) -> bool | None:
+    known = m.facts.fields.get((atom, question))
+    return None if known is None else True if known == TRUE else False if known == FALSE else None
+
+
+def truth(m: Machine, value: Value) -> bool | None:
+    answer = _truth(m, value[0]) if value else None
+    for atom in value[1:]:
+        if _truth(m, atom) is not answer:
+            return None
+    return answer
+
+
+def _truth(m: Machine, atom: Atom) -> bool | None:
+    if type(atom) is not Obj:
+        if type(atom) is Const:
+            return bool(atom.value)
+        if type(atom) is External and atom.name.endswith(".TYPE_CHECKING"):
+            return False
+        return _fact(m, atom, "true") if type(atom) in (External, Deferred) else True
+    if (atom, "true") in m.facts.fields and (known := _fact(m, atom, "true")) is not None:
+        return known
+    if atom.kind in _ALWAYS_TRUE:
+        return True
+    if atom.kind == "test" and atom.implies:
+        subject, when_true, when_false = atom.implies
+        if (actual := truth(m, subject)) is not None:
+            return False if when_true is (not actual) else True if when_false is (not actual) else None
+    if atom.cls is not None:
+        sized = classes.find(m, atom.cls, "__len__") or classes.find(m, atom.cls, "__bool__")
+        return None if sized or atom.cls.outside_bases else True
+    if atom.kind in ("tuple", "list") and 0 in atom.fields:
+        return True
+    # Code that we did not follow may have filled an empty list or dict.
+    return False if atom.kind == "tuple" and not atom.fields else None
+
+
+def is_none(m: Machine, atom: Atom) -> bool | None:
+    if isinstance(atom, Const):
+        return atom.value is None
+    if isinstance(atom, Deferred) or (isinstance(atom, Obj) and atom.kind in MAY_BE_ANYTHING):
+        return False if _fact(m, atom, "true") else _fact(m, atom, "none")
+    return False
+
+
+def _learn(m: Machine, value: Value, holds: bool) -> None:
+    for atom in value:
+        if type(atom) is Const or _truth(m, atom) is not None:
+            continue
+        m.store(m.facts, (atom, "true"), TRUE if holds else FALSE)
+        if type(atom) is not Obj:
+            continue
+        atom.tested = True
+        if atom.implies:
+            subject, when_true, when_false = atom.implies
+            if (implied := when_true if holds else when_false) is not None:
+                _learn(m, subject, implied)
+        elif atom.kind == "test":
+            for subject_atom in atom.default:
+                m.store(m.facts, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
+
+
+class Decision:
+    """A test, evaluated once."""
+
+    __slots__ = ("_m", "_parts", "_value", "test", "truth")
+
+    def __init__(self, m: Machine, test: n.Expr, value: Value, parts: list[Decision]) -> None:
+        self._m, self.test, self._value, self._parts = m, test, value, parts
+        self.truth = _truth(m, value[0]) if len(value) == 1 else truth(m, value)
+
+    def assume(self, holds: bool) -> None:
+        if self.truth is not None:
+            return
+        m, test = self._m, self.test
+        if not self._parts:
+            _learn(m, self._value, holds)
+            _narrow(m, test, holds)
+        elif type(test) is n.Boolean:
+            open_parts = [part for part in self._parts if part.truth is None]
+            if holds == (test.operator == "and") or len(open_parts) == 1:
+                for part in open_parts:
+                    part.assume(holds)
+        else:
+            self._parts[0].assume(not holds)
+
+
+def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
+    """Drop the alternatives of a variable or field that the test has ruled out."""
+    target = test
+    if type(test) is n.Compare and len(test.operators) == 1 and type(test.operands[1]) is n.Constant:
+        target = test.operands[0]
+    elif type(test) is n.Call:
+        target = _isinstance_subject(test) or test
+    holder: Holder
+    if type(target) is n.Name:
+        holder, key = names.frame_of(m, target.id), target.id
+    elif type(target) is n.Attribute and type(target.value) is n.Name:
+        owner = m.frame.fields.get(target.value.id, ())
+        if len(owner) != 1 or type(owner[0]) is not Obj:
+            return
+        holder, key = owner[0], target.attr
+    else:
+        return
+    old = holder.fields.get(key, ())
+    if len(old) > 1:
+        kept = tuple([atom for atom in old if atom is ABSENT or _outcome(m, test, target, atom) is not (not holds)])
+        if 0 < len(kept) < len(old):
+            m.store(holder, key, kept)
+
+
+def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | None:
+    """Of the test, where its target is this atom."""
+    if target is test:
+        return _truth(m, atom)
+    if isinstance(test, n.Compare):
+        return _compare(m, test.operators[0], atom, expressions.evaluate(m, test.operands[1])[0])
+    assert isinstance(test, n.Call)
+    return classes.is_instance(m, atom, expressions.evaluate(m, test.args[1].value))
+
+
+def _operand(m: Machine, node: n.Expr) -> Value:
+    """No call is made just to decide a test."""
+    value = expressions.evaluate(m, node)
+    return value if type(node) is n.Call else m.force(value)
+
+
+def decide(m: Machine, test: n.Expr, is_check: bool = False) -> Decision:
+    """A check only raises or reports. No deferred work is done for it, unless it may teach us about a number."""
+    if type(test) is n.Unary and test.operator == "not":
+        inner = decide(m, test.operand, is_check)
+        return Decision(m, test, _answer(m, None if inner.truth is None else not inner.truth), [inner])
+    if type(test) is n.Boolean:
+        decisive, parts = test.operator == "or", []
+        for operand in test.operands:
+            parts.append(decide(m, operand, is_check))
+            if parts[-1].truth is decisive:
+                return Decision(m, test, _answer(m, decisive), parts)
+        return Decision(m, test, _answer(m, agreed(part.truth for part in parts)), parts)
+    if is_check and isinstance(test, n.Compare) and test.operators[0] in _NOT_NUMERIC:
+        return Decision(m, test, _compared(m, test, [expressions.evaluate(m, side) for side in test.operands]), [])
+    if is_check and (subject := _isinstance_subject(test)) and isinstance(subject, n.Name | n.Attribute):
+        value = expressions.evaluate(m, subject)
+        if Deferred in map(type, value):
+            return Decision(m, test, _answer(m, None), [])
+    return Decision(m, test, _operand(m, test), [])
+
+
+def _isinstance_subject(test: n.Expr) -> n.Expr | None:
+    if isinstance(test, n.Call) and isinstance(test.func, n.Name) and test.func.id == "isinstance":
+        return test.args[0].value if len(test.args) == 2 else None
+    return None
+
+
+def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable[[], Flow] = lambda: Flow.NEXT) -> Flow:
+    decision = decide(m, test)
+    if decision.truth is not None:
+        return then() if decision.truth else otherwise()
+
+    def run(holds: bool) -> Flow:
+        decision.assume(holds)
+        outer, m.path = m.path, m.step("branch", m.site(test))
+        flow = then() if holds else otherwise()
+        m.path = outer
+        return flow
+
+    return m.alternatives([lambda: run(True), lambda: run(False)])
+
+
+def _answer(m: Machine, answer: bool | None, *sources: Value) -> Value:
+    return (m.obj("test", None, tags_of(*sources)),) if answer is None else TRUE if answer else FALSE
+
+
+def as_bool(m: Machine, value: Value, negated: bool = False) -> Value:
+    known = truth(m, value)
+    result = _answer(m, None if known is None else known != negated, value)
+    for test in objects(result):
+        test.implies = (value, not negated, negated)
+    return result
+
+
+def boolean(m: Machine, node: n.Boolean) -> Value:
+    decisive, results = node.operator == "or", list[Value]()
+    for operand in node.operands[:-1]:
+        value = _operand(m, operand)
+        if truth(m, value) is decisive:
+            return join([*results, value])
+        results.append(tuple(atom for atom in value if _truth(m, atom) is not (not decisive)))
+    return join([*results, expressions.evaluate(m, node.operands[-1])])
+
+
+def _compare(m: Machine, operator: str, left: Atom, right: Atom) -> bool | None:
+    if isinstance(left, Const) and isinstance(right, Const):
+        try:
+            return _COMPARISONS[operator](left.value, right.value)
+        except TypeError:
+            return None
+    if isinstance(right, Const) and right.value is None and operator in ("is", "==", "is not", "!="):
+        none = is_none(m, left)
+        return None if none is None else none == (operator in ("is", "=="))
+    return None
+
+
+def _contains(m: Machine, item: Value, container: Value) -> bool | None:
+    needle = only_constant(item)
+    if needle is None or len(container) != 1:
+        return None
+    haystack = container[0]
+    if isinstance(haystack, Const) and isinstance(haystack.value, str) and isinstance(needle.value, str):
+        return needle.value in haystack.value
+    if isinstance(haystack, Obj) and haystack.kind == "dict":
+        found = haystack.fields.get(needle.value)
+        return None if ABSENT in (found or ()) or (not found and containers.is_open(haystack)) else bool(found)
+    spelled = iteration.listed(m, container)
+    if spelled is None or not all(map(only_constant, spelled)):
+        return None
+    return needle.value in constants(join(spelled))
+
+
+def compare(m: Machine, node: n.Compare) -> Value:
+    operands = []
+    for operand in node.operands:
+        operands.append(_operand(m, operand))
+    return _compared(m, node, operands, forcing=True)
+
+
+def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bool = False) -> Value:
+    if m.copied_at:
+        m.note_selecting(m.site(node), *operands)
+    if len(operands) > 2:
+        return _answer(m, None, *operands)
+    (left, right), operator = operands, node.operators[0]
+    if operator in ("in", "not in"):
+        found = _contains(m, left, right)
+        return _answer(m, None if found is None else found == (operator == "in"), left, right)
+    if only_constant(left):
+        left, right, operator = right, left, _MIRRORED.get(operator, operator)
+    other = only_constant(right)
+    if forcing and other is not None and other.value is None:
+        left = m.force(left)
+    if len(left) == len(right) == 1:
+        answer = _compare(m, operator, left[0], right[0])
+    else:
+        answer = agreed([_compare(m, operator, first, second) for first in left for second in right])
+    if answer is not None:
+        return _answer(m, answer)
+    if other is None or (other.value is not None and type(other.value) is not int):
+        return _same_question(m, operator, left, other) or _answer(m, None, left, right)
+    test = m.obj("test", None, tags_of(left))
+    if other.value is None:
+        test.name, test.default = "is" if operator in ("is", "==") else "is not", left
+    else:
+        # Read as a count: does the outcome show that it is zero, or that it is not?
+        holds, limit = _COMPARISONS[operator], other.value
+        at_zero, at_one, at_many = holds(0, limit), holds(1, limit), holds(1 << 30, limit)
+        exact = at_zero != at_one == at_many
+        zero_side = False if exact else None
+        test.implies = (left, zero_side, True) if at_zero else (left, True, zero_side)
+    return (test,)
+
+
+def _same_question(m: Machine, operator: str, subject: Value, other: Const | None) -> Value:
+    """Asking `mode == "train"` twice gives one atom, so that the second branch knows how the first went."""
+    if other is None or operator not in ("==", "!=") or len(subject) != 1 or not isinstance(subject[0], Obj):
+        return ()
+    question = m.member(subject[0], ("==", other.value))
+    objects(question)[0].kind = "test"
+    return question if operator == "==" else as_bool(m, question, negated=True)

@@ -1,0 +1,288 @@
+"""Lists, tuples, sets and dicts. An item is held under its index or key, or under ANY where that is not known."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from dllint.interpreter import calls, classes, iteration
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import (
+    ABSENT,
+    ANY,
+    KEYS,
+    NONE,
+    SEQUENCES,
+    Args,
+    Atom,
+    Class,
+    Const,
+    Deferred,
+    External,
+    Obj,
+    Site,
+    Value,
+    const,
+    constants,
+    join,
+    number_of,
+    objects,
+    only_constant,
+    present,
+)
+
+KINDS = frozenset({"dict", *SEQUENCES})
+MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
+_REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
+LONGEST_LISTED = 24
+
+
+def sequence(m: Machine, kind: str, items: list[Value], site: Site | None) -> Obj:
+    made = m.obj(kind, site)
+    fill(m, made, items)
+    return made
+
+
+def fill(m: Machine, made: Obj, items: list[Value]) -> None:
+    if len(items) > LONGEST_LISTED or made.fields:
+        made.count = None if made.fields else len(items)
+        m.store(made, ANY, join([contents(made), *items]))
+    else:
+        made.fields.update(enumerate(items))
+
+
+def collection(m: Machine, kind: str, items: Value, site: Site | None) -> Obj:
+    """A container of any number of these items."""
+    made = m.obj(kind, site)
+    made.fields[ANY] = items or m.unknown()
+    return made
+
+
+def contents(container: Obj) -> Value:
+    """Any item, which for a dict is any value."""
+    if KEYS not in container.fields:
+        return present(join(container.fields.values()))
+    return present(join([value for key, value in container.fields.items() if key is not KEYS]))
+
+
+def keys(container: Obj) -> Value:
+    listed = [const(key) for key in container.fields if key is None or isinstance(key, str | int | float)]
+    return present(join([*listed, container.fields.get(KEYS, ())]))
+
+
+def is_open(container: Obj) -> bool:
+    """Whether a dict may have keys that we have not seen."""
+    return ANY in container.fields or container.escaped or (not container.fields and container.name != "**")
+
+
+def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ()) -> None:
+    m.store(container, ANY, join([present(container.fields.get(ANY, ())), items]))
+    m.record("add", container, ANY, items, site, index)
+
+
+def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | None) -> None:
+    """Set an item. `site` is None while the container is being built."""
+    key = only_constant(m.settle(index))
+    if key is not None and (container.kind == "dict" or key.value in container.fields):
+        m.store(container, key.value, value)
+        if site is not None:
+            m.record("write", container, key.value, value, site, index)
+        return
+    if container.kind == "dict":
+        m.store(container, KEYS, join([container.fields.get(KEYS, ()), index]))
+    if site is None:
+        m.store(container, ANY, join([container.fields.get(ANY, ()), value]))
+    else:
+        add(m, container, value, site, index)
+
+
+def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None:
+    source = m.force(source)
+    for other in source:
+        if isinstance(other, Obj) and other.kind == "dict":
+            for key, value in list(other.fields.items()):
+                certain = len(source) == 1 and ABSENT not in value and not isinstance(key, Atom)
+                m.store(container, key, value if certain else join([container.fields.get(key, (ABSENT,)), value]))
+                if site is not None and key is not KEYS:
+                    m.record("add" if key is ANY else "write", container, key, present(value), site)
+        elif isinstance(other, Obj) and (other.kind in SEQUENCES or other.draw):
+            for pair in iteration.listed(m, (other,)) or [iteration.items_of(m, (other,), m.site(m.statement))]:
+                index, value = iteration.unpack(m, pair, 2, None, m.site(m.statement))
+                put(m, container, index, value, site)
+        elif not isinstance(other, Const):
+            _update_from_unknown(m, container, other, site)
+
+
+def open_constants(m: Machine, holder: Obj) -> None:
+    """Something may have set any field, so each constant is now only a default."""
+    for key, value in list(holder.fields.items()):
+        if len(constants(value)) == len(value):
+            m.store(holder, key, calls.option(m, str(key), value))
+
+
+def _update_from_unknown(m: Machine, container: Obj, source: Atom, site: Site | None) -> None:
+    open_constants(m, container)
+    items = get_item(m, (source,), m.unknown(), m.site(m.statement))
+    put(m, container, m.unknown(), items, site)
+
+
+def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
+    key = only_constant(index)
+    m.record("remove", container, ANY, (), site)
+    if container.kind != "dict":
+        items = contents(container)
+        for position in list(container.fields):
+            m.store(container, position, ())
+        m.store(container, ANY, items or m.unknown())
+    elif key is not None:
+        m.store(container, key.value, ())
+    else:
+        for name, value in list(container.fields.items()):
+            m.store(container, name, join([value, (ABSENT,)]))
+
+
+def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
+    index = m.settle(index)
+    if m.copied_at:
+        m.note_selecting(site, index)
+    found = []
+    for atom in value:
+        found.append(_get_item(m, atom, index, site))
+    return m.settle(join(found)) or m.unknown(value, index)
+
+
+def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
+    if type(atom) is not Obj:
+        if type(atom) is Deferred:
+            return m.lazily(lambda forced: get_item(m, forced, index, site), (atom,))
+        if type(atom) is Class or (type(atom) is External and atom.name.rpartition(".")[2][:1].isupper()):
+            return (atom,)  # `Base[T]`
+        return () if type(atom) is Const and atom.value is None else m.unknown(index)
+    key = only_constant(index)
+    if atom.kind == "dict":
+        return m.picked(atom, index, _look_up(m, atom, index, site) or _missing(m, atom, index, site), site)
+    if atom.kind in SEQUENCES:
+        if objects(index, "slice"):
+            return m.picked(atom, index, (_sliced(m, atom, objects(index, "slice")[0], site),), site)
+        position = key.value if key and type(key.value) is int else None
+        if position is not None and position < 0 and ANY not in atom.fields:
+            position += len(atom.fields)
+        return m.picked(atom, index, present(atom.fields.get(position, ())) or contents(atom) or m.unknown(), site)
+    if atom.cls is not None and any(found.is_tuple for found in classes.order(m, atom.cls)):
+        return _get_item(m, sequence(m, "tuple", list(atom.fields.values()), site), index, site)
+    if atom.kind in ("unknown", "option", "namespace") and key is not None:
+        stored = atom.fields.get(key.value, (ABSENT,))
+        return stored if ABSENT not in stored else present(stored) + m.member(atom, key.value)
+    return calls.call_method(m, (atom,), "__getitem__", Args(site, [index]))
+
+
+def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
+    wanted: list[Hashable] = list(constants(index))
+    if len(wanted) < len(index):
+        return contents(container)
+    results = []
+    for key in wanted:
+        found = container.fields.get(key, (ABSENT,))
+        m.note_read(container, key, found, site.node)
+        results += [found, container.fields.get(ANY, ())] if ABSENT in found else [found]
+    return present(join(results))
+
+
+def _missing(m: Machine, container: Obj, index: Value, site: Site) -> Value:
+    if not container.default:
+        return m.unknown(index)
+    made = calls.call(m, container.default, Args(site))
+    for inner in objects(made):
+        inner.born = container.born  # it lasts as long as the defaultdict does
+    put(m, container, index, made, None)
+    return made
+
+
+def _sliced(m: Machine, source: Obj, bounds: Obj, site: Site) -> Obj:
+    limits = [only_constant(bound) for bound in bounds.fields.values()]
+    numbers = [limit.value for limit in limits if limit and (limit.value is None or type(limit.value) is int)]
+    spelled = iteration.listed(m, (source,))
+    if spelled is not None and len(numbers) == 3 and numbers[2] != 0:
+        return sequence(m, source.kind, spelled[slice(*numbers)], site)
+    return collection(m, source.kind, contents(source), site)
+
+
+def set_item(m: Machine, target: Value, index: Value, value: Value, site: Site) -> None:
+    for container in objects(m.force(target)):
+        key = only_constant(index)
+        if container.kind in ("dict", "list"):
+            put(m, container, index, value, site)
+        elif container.kind in ("unknown", "option") and key is not None:
+            m.write(container, key.value, value)
+        else:
+            calls.call_method(m, (container,), "__setitem__", Args(site, [index, value]))
+
+
+def copy_of(m: Machine, original: Obj, site: Site) -> Obj:
+    made = m.obj(original.kind, site, original.tags)
+    made.fields, made.cls, made.count = dict(original.fields), original.cls, original.count
+    made.default, made.escaped = original.default, original.escaped
+    made.writes = {key: list(writes) for key, writes in original.writes.items()}
+    return made
+
+
+def combine(m: Machine, operator: str, left: Value, right: Value, site: Site) -> Value:
+    """`+`, `*` and `|` on containers. Empty where they are none."""
+    if operator == "|" and (dicts := objects(left, "dict")):
+        merged = copy_of(m, dicts[0], site)
+        update(m, merged, right, None)
+        return (merged,)
+    sequences = objects(left + right, "list", "tuple")
+    if not sequences or operator not in ("+", "*"):
+        return ()
+    if operator == "*":
+        repeated = collection(m, sequences[0].kind, join(map(contents, sequences)), site)
+        repeated.count = number_of(left + right)
+        return (repeated,)
+    first, second = iteration.listed(m, left), iteration.listed(m, right)
+    if first is not None and second is not None:
+        return (sequence(m, sequences[0].kind, first + second, site),)
+    return (collection(m, sequences[0].kind, iteration.items_of(m, left + right, site), site),)
+
+
+def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
+    site, first = args.site, args.get(0)
+    if name == "copy":
+        return (copy_of(m, receiver, site),)
+    if receiver.kind == "dict" and (result := _dict_method(m, receiver, name, args)):
+        return result
+    if name in _REMOVERS:
+        items = contents(receiver)
+        remove(m, receiver, (), site)
+        return items or m.unknown()
+    if name in MUTATORS and args.positional:
+        last = args.positional[-1]
+        add(m, receiver, iteration.items_of(m, first, site) if name in ("extend", "update") else last, site)
+        return NONE
+    return m.unknown(first, m.picked(receiver, (), m.unknown(), site))
+
+
+def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
+    site, index = args.site, m.settle(args.get(0))
+    if name in ("keys", "values", "items"):
+        view = m.obj("dict-view", site, receiver.tags)
+        view.parent, view.name = receiver, name
+        return (view,)
+    if name == "update":
+        update(m, receiver, index, site)
+        for keyword, value in args.keywords.items():
+            put(m, receiver, const(keyword), value, site)
+        if args.more_keywords:
+            update(m, receiver, args.more_keywords, site)
+        return NONE
+    if name not in ("get", "pop", "setdefault") or not index:
+        return ()
+    key, found = only_constant(index), _look_up(m, receiver, index, site)
+    if key is None or ABSENT in receiver.fields.get(key.value, (ABSENT,)):
+        found = join([found, args.get(1) or (NONE if name != "pop" else ()), m.unknown() if receiver.escaped else ()])
+        if name == "setdefault":
+            for inner in objects(args.get(1), "list", "dict"):
+                inner.born = receiver.born
+            put(m, receiver, index, found, site)
+    if name == "pop":
+        remove(m, receiver, index, site)
+    return m.picked(receiver, index, found or m.unknown(), site)

@@ -1,0 +1,267 @@
+"""Evaluates expressions."""
+
+from __future__ import annotations
+
+import operator as op
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from dllint.interpreter import attributes, calls, conditions, containers, definitions, iteration, names, statements
+from dllint.interpreter.machine import Flow, Machine
+from dllint.interpreter.values import (
+    NONE,
+    Const,
+    Deferred,
+    Frame,
+    Obj,
+    Value,
+    const,
+    join,
+    number_of,
+    objects,
+    only_constant,
+    tags_of,
+)
+from dllint.syntax import nodes as n
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": op.add,
+    "-": op.sub,
+    "*": op.mul,
+    "/": op.truediv,
+    "//": op.floordiv,
+}
+_LONGEST_STRING = 300
+_LARGEST_NUMBER = 1 << 64
+
+
+def evaluate(m: Machine, node: n.Expr) -> Value:
+    # Nine nodes in ten are of these four kinds, which are spared a call.
+    if type(node) is n.Name:
+        frame = m.frame
+        value = (frame.parent is not None and frame.fields.get(node.id)) or names.load(m, node)
+        return value if len(value) == 1 and type(value[0]) is not Deferred else m.settle(value)
+    if type(node) is n.Attribute:
+        return attributes.get_attribute(m, evaluate(m, node.value), node.attr, node)
+    if type(node) is n.Call:
+        return calls.evaluate_call(m, node)
+    if type(node) is n.Constant:
+        return const(node.value)
+    return _EVALUATORS[type(node)](m, node)
+
+
+def _subscript(m: Machine, node: n.Subscript) -> Value:
+    return containers.get_item(m, evaluate(m, node.value), evaluate(m, node.index), m.site(node))
+
+
+def _slice(m: Machine, node: n.Slice) -> Value:
+    bounds = [NONE if bound is None else evaluate(m, bound) for bound in (node.lower, node.upper, node.step)]
+    made = m.obj("slice", None, tags_of(*bounds))
+    made.fields.update(enumerate(bounds))
+    return (made,)
+
+
+def text_pattern(value: Value) -> str:
+    """A string's text with `*` for each part that is not known."""
+    atom = value[0] if len(value) == 1 else None
+    if type(atom) is Const:
+        return str(atom.value)
+    return atom.name or "*" if type(atom) is Obj and atom.kind == "str" else "*"
+
+
+def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
+    pattern = separator.join(map(text_pattern, parts))
+    if all(map(only_constant, parts)) and len(pattern) < _LONGEST_STRING:
+        return const(pattern)
+    made = m.obj("str", None, tags_of(*parts))
+    made.name = pattern[-_LONGEST_STRING:]
+    return (made,)
+
+
+def _sequence(m: Machine, node: n.Sequence) -> Value:
+    items: list[Value] = []
+    loose: list[Value] = []
+    for item in node.items:
+        if type(item) is n.Starred:
+            source = evaluate(m, item.value)
+            spelled = iteration.listed(m, source)
+            if spelled is None:
+                loose.append(iteration.items_of(m, source, m.site(item)))
+            items += spelled or ()
+        else:
+            items.append(evaluate(m, item))
+    if loose:
+        return (containers.collection(m, node.kind, join(items + loose), m.site(node)),)
+    return (containers.sequence(m, node.kind, items, m.site(node)),)
+
+
+def _dict(m: Machine, node: n.Dict) -> Value:
+    made = m.obj("dict", m.site(node))
+    for key, item in zip(node.keys, node.values, strict=True):
+        if key is None:
+            containers.update(m, made, evaluate(m, item), None)
+        else:
+            containers.put(m, made, evaluate(m, key), evaluate(m, item), None)
+    return (made,)
+
+
+def _comprehension(m: Machine, node: n.Comprehension) -> Value:
+    site = m.site(node)
+    frame = m.new(Frame(m.frame.module, m.frame, None))
+    frame.function, frame.first_argument = m.frame.function, m.frame.first_argument
+    first = evaluate(m, node.clauses[0].iterable)
+    made = m.obj(node.kind, site)
+    spelled: list[Value] = []
+
+    def emit() -> Flow:
+        key = None if node.key is None else evaluate(m, node.key)
+        item = evaluate(m, node.element)
+        if key is not None:
+            containers.put(m, made, key, item, site)
+        elif m.path is top and node.kind != "set":
+            spelled.append(item)
+        else:
+            containers.add(m, made, item, site)
+        return Flow.NEXT
+
+    def filtered(depth: int, tests: tuple[n.Expr, ...]) -> Flow:
+        if not tests:
+            return clause(depth + 1) if depth + 1 < len(node.clauses) else emit()
+        return conditions.when(m, tests[0], lambda: filtered(depth, tests[1:]))
+
+    def body(depth: int, item: Value) -> Flow:
+        statements.assign(m, node.clauses[depth].target, item)
+        return filtered(depth, node.clauses[depth].conditions)
+
+    def clause(depth: int) -> Flow:
+        iterable = node.clauses[depth].iterable
+        source = evaluate(m, iterable) if depth else first
+        return iteration.loop(m, source, site, m.site(iterable), partial(body, depth))
+
+    top = m.path
+
+    def run() -> Value:
+        nonlocal top
+        outer, m.frame, top = m.frame, frame, m.path
+        spelled.clear()
+        clause(0)
+        m.frame = outer
+        return join([*spelled, containers.contents(made)])
+
+    if node.kind == "generator":
+        if iteration.listed(m, first) is None:
+            first = iteration.start(m, first, m.site(node.clauses[0].iterable))
+        made.draw = run
+    elif run() and spelled:
+        containers.fill(m, made, spelled)
+    return (made,)
+
+
+def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) -> Value:
+    site = m.site(node)
+
+    def work(left: Value, right: Value) -> Value:
+        first, second = only_constant(left), only_constant(right)
+        if first and second and (folded := _fold(operator, first.value, second.value)):
+            return folded
+        if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
+            return joined
+        if modelled := m.libraries.operation(operator, left, right) or containers.combine(
+            m, operator, left, right, site
+        ):
+            return modelled
+        if (
+            operator in ("+", "/")
+            and (text_pattern(left) != "*" or text_pattern(right) != "*")
+            and _is_text(left + right)
+        ):
+            return concatenate(m, [left, right], operator.strip("+"))
+        if operator == "%" and first and isinstance(first.value, str):
+            return concatenate(m, [m.unknown(right), const(first.value.rpartition("%")[2][1:])])
+        made = m.obj("float" if operator == "/" and _is_number(left) else "unknown", site, tags_of(left, right))
+        if operator in ("//", "*") and number_of(right) != 0:
+            made.implies = (left, True, None)
+        return (made,)
+
+    return m.lazily(work, left, right)
+
+
+def _is_text(value: Value) -> bool:
+    return any(isinstance(atom, Const) and isinstance(atom.value, str) for atom in value) or bool(objects(value, "str"))
+
+
+def _is_number(value: Value) -> bool:
+    return len(objects(value, "positive", "option")) == len(value)
+
+
+def _fold(operator: str, left: object, right: object) -> Value:
+    if isinstance(left, str) and isinstance(right, str):
+        return const(left + right) if operator == "+" and len(left + right) < _LONGEST_STRING else ()
+    if not (isinstance(left, int | float) and isinstance(right, int | float) and operator in _ARITHMETIC):
+        return ()
+    if max(abs(left), abs(right)) > _LARGEST_NUMBER or (operator in ("/", "//") and not right):
+        return ()
+    return const(_ARITHMETIC[operator](left, right))
+
+
+def _operation(m: Machine, node: n.Operation) -> Value:
+    value = evaluate(m, node.operands[0])
+    for at, operator in enumerate(node.operators, 1):
+        value = operate(m, operator, value, evaluate(m, node.operands[at]), node)
+    return value
+
+
+def _unary(m: Machine, node: n.Unary) -> Value:
+    if node.operator == "not":
+        return conditions.as_bool(m, evaluate(m, node.operand), negated=True)
+    value = evaluate(m, node.operand)
+    if node.operator == "await":
+        return value
+    number = only_constant(value)
+    if node.operator == "-" and number and isinstance(number.value, int | float):
+        return const(-number.value)
+    return m.unknown(value)
+
+
+def _conditional(m: Machine, node: n.Conditional) -> Value:
+    results: list[Value] = []
+
+    def run(chosen: n.Expr) -> Flow:
+        results.append(evaluate(m, chosen))
+        return Flow.NEXT
+
+    conditions.when(m, node.test, partial(run, node.body), partial(run, node.orelse))
+    return join(results)
+
+
+def _walrus(m: Machine, node: n.Walrus) -> Value:
+    value = evaluate(m, node.value)
+    names.bind(m, node.target.id, value)
+    return value
+
+
+def _yield(m: Machine, node: n.Yield) -> Value:
+    value = NONE if node.value is None else evaluate(m, node.value)
+    m.frame.results.append(iteration.items_of(m, value, m.site(node.value or node)) if node.delegates else value)
+    return m.unknown()
+
+
+_EVALUATORS: dict[type[n.Expr], Callable[[Machine, Any], Value]] = {
+    n.OtherLiteral: lambda m, node: m.unknown(kind="str" if node.kind == "bytes" else node.kind),
+    n.FString: lambda m, node: concatenate(m, [evaluate(m, part) for part in node.parts]),
+    n.Subscript: _subscript,
+    n.Slice: _slice,
+    n.Starred: lambda m, node: evaluate(m, node.value),
+    n.Sequence: _sequence,
+    n.Dict: _dict,
+    n.Comprehension: _comprehension,
+    n.Operation: _operation,
+    n.Unary: _unary,
+    n.Boolean: lambda m, node: conditions.boolean(m, node),
+    n.Compare: lambda m, node: conditions.compare(m, node),
+    n.Conditional: _conditional,
+    n.Walrus: _walrus,
+    n.Yield: _yield,
+    n.Lambda: lambda m, node: (definitions.make_function(m, node),),
+}

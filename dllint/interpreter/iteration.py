@@ -1,0 +1,186 @@
+"""Iterators, loops and unpacking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from dllint.interpreter import calls, classes, containers
+from dllint.interpreter.machine import Flow, Machine
+from dllint.interpreter.values import (
+    ABSENT,
+    ANY,
+    SEQUENCES,
+    Args,
+    Atom,
+    Const,
+    Deferred,
+    Obj,
+    Site,
+    Value,
+    const,
+    join,
+    objects,
+)
+
+LONGEST_UNROLLED = 6
+# The tag of a value that changes from one round of a loop to the next.
+VARIES = "varies"
+
+
+def listed(m: Machine, value: Value) -> list[Value] | None:
+    """The items one by one, where their number and order are known."""
+    if len(value) != 1 or type(source := value[0]) is not Obj:
+        return None
+    if source.kind == "dict-view" and source.parent is not None:
+        return _listed_dict(m, source.parent, source.name)
+    if source.kind == "dict":
+        return _listed_dict(m, source, "keys")
+    if source.cls is not None and any(found.is_tuple for found in classes.order(m, source.cls)):
+        return list(source.fields.values()) or None
+    if source.kind not in SEQUENCES or ANY in source.fields:
+        return None
+    if not source.fields and source.kind != "tuple":
+        return None  # code that we did not follow may have filled it
+    items = [source.fields.get(position, (ABSENT,)) for position in range(len(source.fields))]
+    if any(ABSENT in item for item in items):
+        return None
+    return [m.picked(source, (), item, m.site(m.statement)) for item in items] if source.tags else items
+
+
+def _listed_dict(m: Machine, source: Obj, view: str) -> list[Value] | None:
+    if containers.is_open(source) or any(ABSENT in value for value in source.fields.values()):
+        return None
+    pairs = [(const(key), value) for key, value in source.fields.items() if not isinstance(key, Atom)]
+    return [_viewed(m, view, key, value) for key, value in pairs]
+
+
+def _viewed(m: Machine, view: str, key: Value, value: Value) -> Value:
+    if view == "items":
+        return (containers.sequence(m, "tuple", [key, value], None),)
+    return key if view == "keys" else value
+
+
+def iterator(m: Machine, draw: Callable[[], Value], site: Site, *sources: Value) -> Obj:
+    """An iterator that keeps its sources, as `map` keeps its function."""
+    made = m.obj("iterator", site)
+    made.draw = draw
+    made.fields.update(enumerate(sources))
+    made.count = next(filter(None, map(length, sources)), None)
+    return made
+
+
+def length(value: Value) -> int | None:
+    """How many items there are, where that is known."""
+    if len(value) != 1 or type(source := value[0]) is not Obj:
+        return None
+    if source.count is None and source.kind in SEQUENCES and ANY not in source.fields:
+        return len(source.fields) or None
+    return source.count
+
+
+def start(m: Machine, value: Value, site: Site) -> Value:
+    """`iter(value)`."""
+    iterators = []
+    for atom in m.settle(value):
+        iterators.append(_start(m, atom, site))
+    return join(iterators)
+
+
+def _start(m: Machine, atom: Atom, site: Site) -> Value:
+    if type(atom) is Deferred and (not atom.called or (atom.familiar and site.file == m.entry)):
+        return start(m, m.force((atom,)), site)
+    if type(atom) is not Obj or atom.kind in containers.KINDS or atom.kind == "dict-view" or atom.draw:
+        return (atom,)
+    if atom.cls is not None and listed(m, (atom,)) is not None:
+        return (containers.sequence(m, "tuple", listed(m, (atom,)) or [], site),)
+    if atom.cls is not None and not classes.find(m, atom.cls, "__iter__") and classes.find(m, atom.cls, "__getitem__"):
+        return (iterator(m, lambda: containers.get_item(m, (atom,), m.unknown(), site), site, (atom,)),)
+    return calls.call_method(m, (atom,), "__iter__", Args(site))
+
+
+def draw(m: Machine, iterators: Value, site: Site) -> Value:
+    """Any item that `next` may give."""
+    items = []
+    for atom in iterators:
+        items.append(_draw(m, atom, site))
+    return join(items) or m.unknown()
+
+
+def _draw(m: Machine, atom: Atom, site: Site) -> Value:
+    if type(atom) is Deferred:
+        return m.lazily(lambda forced: items_of(m, forced, site), (atom,))
+    if type(atom) is not Obj:
+        return () if isinstance(atom, Const) and atom.value is None else m.unknown()
+    if atom.draw is not None:
+        m.steps += 1
+        return m.unknown() if m.exhausted else atom.draw()
+    if atom.kind in SEQUENCES:
+        return m.picked(atom, (), containers.contents(atom) or m.unknown(), site)
+    if atom.kind in ("dict", "dict-view"):
+        source = atom if atom.kind == "dict" else atom.parent or atom
+        keys, values = containers.keys(source) or m.unknown(), containers.contents(source) or m.unknown()
+        return m.picked(source, (), _viewed(m, "keys" if atom is source else atom.name, keys, values), site)
+    if atom.cls is not None and classes.find(m, atom.cls, "__next__"):
+        return calls.call_method(m, (atom,), "__next__", Args(site))
+    return m.unknown((atom,))
+
+
+def items_of(m: Machine, value: Value, site: Site) -> Value:
+    return draw(m, start(m, value, site), site)
+
+
+def _is_worth_unrolling(m: Machine, items: list[Value]) -> bool:
+    alike = all(isinstance(atom, Obj) and atom.is_anonymous for item in items for atom in item)
+    return len(items) <= LONGEST_UNROLLED and not alike and not m.exhausted
+
+
+def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Callable[[Value], Flow]) -> Flow:
+    """Run the body for each of a few known items, or else once for any item."""
+    spelled = listed(m, m.settle(source))
+    if spelled is not None and (len(spelled) <= 1 or _is_worth_unrolling(m, spelled)):
+        for item in spelled:
+            if (flow := body(item)) is not Flow.NEXT:
+                return flow
+        return Flow.NEXT
+    iterators = start(m, source, iterable)
+    step = m.step("loop", statement)
+    step.over, step.count = iterators, length(source)
+    outer, m.path = m.path, step
+    m.alternatives([partial(body, draw(m, iterators, iterable)), None])
+    m.path = outer
+    return Flow.NEXT
+
+
+def unpack(m: Machine, value: Value, count: int, starred: int | None, site: Site) -> list[Value]:
+    """What each of `count` targets is given."""
+    columns: list[list[Value]] = [[] for _ in range(count)]
+    for atom in m.settle(value):
+        for column, part in zip(columns, _unpack(m, atom, count, starred, site), strict=False):
+            column.append(part)
+    return [join(column) or m.unknown(value) for column in columns]
+
+
+def _unpack(m: Machine, atom: Atom, count: int, starred: int | None, site: Site) -> list[Value]:
+    if type(atom) is Deferred:
+
+        def part(position: int, forced: Value) -> Value:
+            return unpack(m, forced, count, starred, site)[position]
+
+        return [m.lazily(partial(part, position), (atom,)) for position in range(count)]
+    spelled = listed(m, (atom,))
+    if spelled is not None and starred is None:
+        return spelled if len(spelled) == count else []
+    if spelled is not None and starred is not None and len(spelled) >= count - 1:
+        end = len(spelled) - (count - starred - 1)
+        return [*spelled[:starred], (containers.sequence(m, "list", spelled[starred:end], site),), *spelled[end:]]
+    if not objects((atom,)):
+        return []
+    iterators = start(m, (atom,), site)
+    if objects(iterators, "generator"):
+        parts = [draw(m, iterators, site)] * count
+    else:
+        parts = [draw(m, iterators, site) for _ in range(count)]
+    if starred is not None:
+        parts[starred] = (containers.collection(m, "list", parts[starred], site),)
+    return parts

@@ -1,0 +1,400 @@
+"""The state of one abstract execution: the heap, where execution is, and what it has been seen to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar, Literal, NamedTuple, TypeVar
+
+from dllint.interpreter.imports import Imports
+from dllint.interpreter.libraries import Libraries
+from dllint.interpreter.values import (
+    ABSENT,
+    NO_TAGS,
+    Access,
+    Args,
+    Atom,
+    Const,
+    Deferred,
+    Frame,
+    Holder,
+    ModuleValue,
+    Obj,
+    Site,
+    Step,
+    StepKind,
+    Value,
+    done,
+    join,
+    tags_of,
+)
+from dllint.syntax import nodes as n
+from dllint.syntax.codebase import Codebase
+
+# Work is bounded by steps, not by time, so that results repeat.
+MOST_STEPS = 40_000
+MOST_NESTED_FORCES = 40
+
+# These spare the calls of constructors written in Python.
+_allocate, _tuple = object.__new__, tuple.__new__
+
+HolderType = TypeVar("HolderType", bound=Holder)
+Result = TypeVar("Result")
+Changes = dict[tuple[Holder, Hashable], Value]
+
+
+class Flow(int):
+    """How a statement ends, the least final first. It is no Enum, whose members are slow to look up."""
+
+    NEXT: ClassVar[Flow]
+    LOOP_EXIT: ClassVar[Flow]
+    RETURN: ClassVar[Flow]
+    RAISE: ClassVar[Flow]
+
+
+Flow.NEXT, Flow.LOOP_EXIT, Flow.RETURN, Flow.RAISE = map(Flow, range(4))
+
+
+class Raised(NamedTuple):
+    exception: Value
+    site: Site
+    path: Step
+
+
+class Trace(NamedTuple):
+    reads: list[Access]
+    changes: list[Access]
+    raised: list[Raised]
+    functions: set[Site]
+
+
+class Machine:
+    def __init__(self, codebase: Codebase, imports: Imports, libraries: Libraries, file: str) -> None:
+        self.codebase, self.imports, self.libraries = codebase, imports, libraries
+        self.entry = file
+        self.modules: dict[str, ModuleValue] = {}
+        self.imported_modules: set[str] = set()
+        self.files_read: set[str] = set()
+        self.files_parsed: set[str] = set()
+        self.frame: Frame = ModuleValue(file, None)
+        self.statement: n.Node = n.Node(0, 0)
+        self.clock = 1
+        self.path = Step(None, "import", Site(file, self.statement), 0)
+        self.steps = 0
+        self.eager = False
+        self.calls: dict[Hashable, int] = {}
+        # By function and likeness of arguments, for calls that are not run again.
+        self.results: dict[Hashable, Value] = {}
+        self.active: list[n.Node] = []
+        self.visited: set[Site] = set()
+        self.raised: list[Raised] = []
+        self.changes: list[Access] = []
+        # Reads are recorded in a copied process, and otherwise only for these keys.
+        self.watched: set[Hashable] = set()
+        self.reads: list[Access] = []
+        # While a copy of the process runs, the time at which it was made.
+        self.copied_at = 0
+        # What the path has shown about unknown values: (atom, question) to TRUE or FALSE.
+        self.facts = Holder()
+        self.returned: list[Changes] = []
+        self.left_loop: list[Changes] = []
+        self._undo: Changes = {}
+        self._mark = 0
+        self._made: list[Holder] | None = None
+        self._as_of: int | None = None
+        self._forcing = 0
+        self._in_branches: dict[Hashable, Deferred] = {}
+
+    @property
+    def exhausted(self) -> bool:
+        return self.steps > MOST_STEPS
+
+    def site(self, node: n.Node) -> Site:
+        return _tuple(Site, (self.frame.module.file, node))
+
+    def tick(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def step(self, kind: StepKind, site: Site) -> Step:
+        self.clock += 1
+        return Step(self.path, kind, site, self.clock)
+
+    @contextmanager
+    def inside(self, step: Step) -> Iterator[None]:
+        outer, self.path = self.path, step
+        try:
+            yield
+        finally:
+            self.path = outer
+
+    def new(self, holder: HolderType) -> HolderType:
+        holder.born, holder.path = self.clock, self.path
+        if self._made is not None:
+            self._made.append(holder)
+        return holder
+
+    def obj(self, kind: str, site: Site | None = None, tags: Iterable[Hashable] = ()) -> Obj:
+        made = _allocate(Obj)
+        made.fields, made.kind, made.tags = {}, kind, frozenset(tags) if tags else NO_TAGS
+        made.cls, made.born, made.path = None, self.clock, self.path
+        made.site = site
+        if self._made is not None:
+            self._made.append(made)
+        return made
+
+    def unknown(self, *sources: Value, kind: str = "unknown") -> Value:
+        """A value of which we know only what it was computed from."""
+        return (self.obj(kind, None, tags_of(*sources) if sources else ()),)
+
+    def member(self, parent: Obj, name: Hashable) -> Value:
+        if parent.members is None:
+            parent.members = {}
+        if name not in parent.members:
+            member = self.obj("unknown", None, parent.tags)
+            member.parent, member.name, member.born = parent, str(name), parent.born
+            parent.members[name] = (member,)
+        return parent.members[name]
+
+    def store(self, holder: Holder, key: Hashable, value: Value) -> None:
+        """Set a field, or unset it where the value is empty."""
+        if holder.born < self._mark and (holder, key) not in self._undo:
+            self._undo[holder, key] = holder.fields.get(key, ())
+        if value:
+            holder.fields[key] = value
+        else:
+            holder.fields.pop(key, None)
+
+    def record(
+        self,
+        kind: Literal["write", "add", "remove"],
+        holder: Holder,
+        key: Hashable,
+        value: Value,
+        site: Site | None = None,
+        index: Value = (),
+    ) -> None:
+        """Note that the user's code changed a field or item."""
+        site = site or _tuple(Site, (self.frame.module.file, self.statement))
+        access = Access(kind, holder, key, value, site, self.path, self.clock + 1, index)
+        if self._as_of is None:
+            self.clock += 1
+            self.changes.append(access)
+        else:
+            access.time = self._as_of
+        if type(holder.writes) is not dict:
+            holder.writes = {key: [access]}
+        elif key in holder.writes:
+            holder.writes[key].append(access)
+        else:
+            holder.writes[key] = [access]
+
+    def write(self, holder: Holder, key: Hashable, value: Value) -> None:
+        self.store(holder, key, value)
+        self.record("write", holder, key, value)
+
+    def note_read(self, holder: Holder, key: Hashable, value: Value, node: n.Node) -> None:
+        if holder.born < self.copied_at or key in self.watched:
+            self.reads.append(Access("read", holder, key, value, self.site(node), self.path, self.clock))
+
+    def note_selecting(self, site: Site, *values: Value) -> None:
+        if self.copied_at and (tags := tags_of(*values)):
+            self.libraries.selecting(tags, site)
+
+    def picked(self, container: Obj, index: Value, items: Value, site: Site) -> Value:
+        """Items taken from a container. They carry its tags and the index's, and in a copied process its identity."""
+        tags = container.tags | tags_of(index)
+        if self.copied_at and container.tags and index and isinstance(index[0], Const):
+            self.reads.append(Access("field", container, None, items, site, self.path, self.clock, index))
+            if isinstance(index[0].value, str) and any(isinstance(tag, Obj) for tag in tags):
+                tags |= {index[0]}
+        if container.born < self.copied_at:
+            self.reads.append(Access("pick", container, None, items, site, self.path, self.clock, index))
+            if index and not isinstance(index[0], Const):
+                tags |= {container}
+        if not tags:
+            return items
+        return (self._tagged(items[0], tags),) if len(items) == 1 else tuple([self._tagged(it, tags) for it in items])
+
+    def _tagged(self, atom: Atom, tags: frozenset[Hashable]) -> Atom:
+        if isinstance(atom, Const) and atom.value is not None:
+            return self.obj("str" if isinstance(atom.value, str) else "number", None, tags)
+        if not isinstance(atom, Obj) or atom.cls or atom.draw or tags <= atom.tags:
+            return atom
+        if atom.args is not None and atom.origin is None and atom.kind != "unknown":
+            return atom  # a handle or a generator keeps its identity
+        return atom.with_tags(tags)
+
+    def known(self) -> list[Atom]:
+        """The values about which the path has shown something."""
+        return [key[0] for key in self.facts.fields if isinstance(key, tuple)]
+
+    def trial(self, action: Callable[[], Flow]) -> tuple[Flow, Changes]:
+        """Run the action and undo it. Gives what it changed in holders that were there before."""
+        outer_undo, outer_mark = self._undo, self._mark
+        self.clock += 1
+        undo: Changes = {}
+        self._undo, self._mark = undo, self.clock
+        try:
+            flow, changes = action(), {}
+            for place in undo:
+                changes[place] = place[0].fields.get(place[1], ())
+            return flow, changes
+        finally:
+            for (holder, key), old in reversed(undo.items()) if undo else ():
+                if old:
+                    holder.fields[key] = old
+                else:
+                    holder.fields.pop(key, None)
+            self._undo, self._mark = outer_undo, outer_mark
+
+    def alternatives(self, actions: Iterable[Callable[[], Flow] | None]) -> Flow:
+        """Run actions of which exactly one happens, and keep all that any of them may leave behind.
+
+        None is an action that does nothing.
+        """
+        outcomes = []
+        going_on = Flow.RAISE
+        for action in actions:
+            outcome = (Flow.NEXT, {}) if action is None else self.trial(action)
+            if outcome[0] is not Flow.RAISE:
+                outcomes.append(outcome)
+                if outcome[0] < going_on:
+                    going_on = outcome[0]
+        if len(outcomes) == 1:
+            for (holder, key), value in outcomes[0][1].items():
+                if value != holder.fields.get(key, ()):
+                    self.store(holder, key, value)
+            return going_on
+        before: Changes = {}
+        for _, changes in outcomes:
+            for place in changes:
+                before[place] = place[0].fields.get(place[1], ())
+        kept = []
+        for flow, changes in outcomes:
+            if flow is going_on:
+                kept.append(changes)
+            else:
+                (self.returned if flow is Flow.RETURN else self.left_loop).append(before | changes)
+        for place, old in before.items():
+            values = []
+            for changes in kept:
+                values.append(changes.get(place, old))
+            self._store_any(place[0], place[1], values)
+        return going_on
+
+    def rejoin(self, exits: list[Changes]) -> None:
+        """Take in the states of the paths that left a function or loop early."""
+        for changes in exits:
+            for (holder, key), value in changes.items():
+                self._store_any(holder, key, [holder.fields.get(key, ()), value])
+
+    def _store_any(self, holder: Holder, key: Hashable, values: list[Value]) -> None:
+        merged = values[0]
+        if values.count(merged) != len(values):
+            if holder is self.facts:
+                merged = ()
+            else:
+                merged = join(values if all(values) or isinstance(holder, Frame) else [*values, (ABSENT,)])
+        if merged != holder.fields.get(key, ()):
+            self.store(holder, key, merged)
+
+    def apart(self, frame: Frame, path: Step, time: int, work: Callable[[], Result]) -> Result:
+        """Run code as if at an earlier time and place, so that the branch being tried does not undo it."""
+        place = self.frame, self.path, self.statement, self.active, self.eager, self.copied_at, self.watched
+        history = self._undo, self._mark, self._made, self._as_of
+        made: list[Holder] = []
+        self.frame, self.path, self.active, self.eager, self.copied_at, self.watched = frame, path, [], False, 0, set()
+        self._undo, self._mark, self._made, self._as_of = {}, 0, made, time
+        try:
+            return work()
+        finally:
+            self.frame, self.path, self.statement, self.active, self.eager, self.copied_at, self.watched = place
+            self._undo, self._mark, self._made, self._as_of = history
+            for holder in made:
+                holder.born = time
+
+    @contextmanager
+    def copied(self, budget: int) -> Iterator[Trace]:
+        """Run code as a copy of this process would, following every call. Undoing it is for `trial`."""
+        trace = Trace([], [], [], set())
+        logs = self.reads, self.changes, self.raised, self.visited
+        state = self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of
+        self.reads, self.changes, self.raised, self.visited = trace
+        self.eager, self.copied_at, self.calls, self.results, self.active = True, self.tick(), {}, {}, []
+        self.steps, self._as_of = MOST_STEPS - budget, None
+        try:
+            yield trace
+        finally:
+            self.reads, self.changes, self.raised, self.visited = logs
+            self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of = state
+            self.visited |= trace.functions
+
+    def defer(self, work: Callable[[], Value], name: str = "", called: bool = False) -> Deferred:
+        return Deferred(work, name, called, self.frame, self.path, self.clock if self._as_of is None else self._as_of)
+
+    def defer_call(self, work: Callable[[], Value], callee: Atom, args: Args) -> Deferred:
+        """The two sides of a test often make the same call, which then waits only once."""
+        step = self.path
+        if step.kind != "branch":
+            return self.defer(work, "", True)
+        same = (step.outer, step.site, callee, *args.values(), *args.keywords)
+        other = self._in_branches.get(same)
+        if other is None or other.path is step or other.result:
+            other = self._in_branches[same] = self.defer(work, "", True)
+        return other
+
+    def force(self, value: Value) -> Value:
+        """The value with all deferred work done."""
+        for atom in value:
+            if type(atom) is Deferred:
+                if len(value) == 1:
+                    result = atom.result or self._forced(atom)
+                    return result if len(result) == 1 else join((result,))
+                return join([self._forced(atom) if type(atom) is Deferred else (atom,) for atom in value])
+        return value
+
+    def _forced(self, deferred: Deferred) -> Value:
+        if deferred.result is None:
+            deferred.result = self.unknown()  # what a cycle sees
+            if self._forcing < MOST_NESTED_FORCES:
+                self._forcing += 1
+                found = self.apart(deferred.frame, deferred.path, deferred.time, lambda: self.force(deferred.work()))
+                deferred.result = found or deferred.result
+                self._forcing -= 1
+            for atom in deferred.result if deferred.effects else ():
+                if isinstance(atom, Obj):
+                    atom.effects += deferred.effects
+        return deferred.result
+
+    def catch_up(self, obj: Obj) -> None:
+        """Make the calls that were put off and may have changed the object."""
+        effects, obj.effects = obj.effects, ()
+        self.force(effects)
+
+    def settle(self, value: Value) -> Value:
+        """The value with deferred work replaced where it is already done, or where nothing may be deferred."""
+        for atom in value:
+            if type(atom) is Deferred:
+                if self.eager:
+                    return self.force(value)
+                if len(value) == 1 and (not atom.result or len(atom.result) == 1):
+                    return atom.result or value
+                return done(value)
+        return value
+
+    def lazily(self, work: Callable[..., Value], *inputs: Value) -> Value:
+        """`work(*inputs)`, which has no effects, deferred for as long as an input is."""
+        settled, waiting = [], []
+        for value in inputs:
+            settled.append(value := self.settle(value))
+            for atom in value:
+                if type(atom) is Deferred:
+                    waiting.append(atom)
+        if not waiting:
+            return work(*settled)
+        deferred = self.defer(lambda: work(*map(self.force, settled)), waiting[0].name)
+        for atom in waiting:
+            deferred.called |= atom.called
+            deferred.familiar |= atom.familiar
+        return (deferred,)

@@ -1,0 +1,314 @@
+"""Runs statements. Where a test cannot be decided, every branch is run and their effects are merged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from dllint.interpreter import (
+    attributes,
+    calls,
+    conditions,
+    containers,
+    definitions,
+    expressions,
+    forms,
+    iteration,
+    names,
+)
+from dllint.interpreter.machine import Flow, Machine, Raised
+from dllint.interpreter.values import NONE, Const, Deferred, Step, Value, external, join, objects
+from dllint.syntax import nodes as n
+
+
+def run_top_level(m: Machine, block: Iterable[n.Stmt]) -> None:
+    for statement in block:
+        outer, m.path = m.path, Step(m.path, "statement", m.site(statement), m.clock)
+        m.steps -= 1  # So that a definition which nothing uses has no bearing on how far the analysis gets.
+        run_block(m, (statement,))
+        m.path = outer
+
+
+def run_block(m: Machine, block: Iterable[n.Stmt]) -> Flow:
+    for statement in block:
+        m.steps += 1
+        m.statement = statement
+        flow = _RUNNERS[type(statement)](m, statement)
+        if flow is not None and flow is not Flow.NEXT:
+            return flow
+    return Flow.NEXT
+
+
+def assign(m: Machine, target: n.Expr, value: Value) -> None:
+    if type(target) is n.Name:
+        names.bind(m, target.id, value)
+    elif type(target) is n.Attribute:
+        attributes.set_attribute(m, expressions.evaluate(m, target.value), target.attr, value)
+    elif isinstance(target, n.Subscript):
+        container, index = expressions.evaluate(m, target.value), expressions.evaluate(m, target.index)
+        containers.set_item(m, container, index, value, m.site(m.statement))
+    elif isinstance(target, n.Sequence):
+        starred = next((at for at, item in enumerate(target.items) if isinstance(item, n.Starred)), None)
+        parts = iteration.unpack(m, value, len(target.items), starred, m.site(target))
+        for item, part in zip(target.items, parts, strict=True):
+            assign(m, item.value if isinstance(item, n.Starred) else item, part)
+
+
+def _expression(m: Machine, node: n.ExprStmt) -> Flow | None:
+    if type(node.value) is n.Constant:
+        return None
+    expressions.evaluate(m, node.value)
+    return Flow.RAISE if forms.is_exit(node) else None
+
+
+def _assign(m: Machine, node: n.Assign) -> None:
+    if node.value is not None:
+        value = expressions.evaluate(m, node.value)
+        for target in node.targets:
+            assign(m, target, value)
+
+
+def _augmented(m: Machine, node: n.AugAssign) -> None:
+    old, operand = m.settle(expressions.evaluate(m, node.target)), expressions.evaluate(m, node.value)
+    if node.operator == "+" and (lists := objects(old, "list")):
+        items = iteration.items_of(m, operand, m.site(node))
+        for extended in lists:
+            containers.add(m, extended, items, m.site(node))
+    elif all(isinstance(atom, Const) for atom in old) and not isinstance(node.target, n.Name):
+        assign(m, node.target, m.unknown(operand, kind="number"))  # a counter, which later calls would see changed
+    elif (result := expressions.operate(m, node.operator, old, operand, node)) != old:
+        assign(m, node.target, result)
+
+
+def _delete(m: Machine, node: n.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, n.Attribute):
+            attributes.set_attribute(m, expressions.evaluate(m, target.value), target.attr, ())
+        elif isinstance(target, n.Subscript):
+            index = expressions.evaluate(m, target.index)
+            for container in objects(expressions.evaluate(m, target.value), "dict", "list"):
+                containers.remove(m, container, index, m.site(node))
+
+
+def _return(m: Machine, node: n.Return) -> Flow:
+    value = NONE if node.value is None else expressions.evaluate(m, node.value)
+    if not (m.frame.scope and m.frame.scope.yields):
+        m.frame.results.append(value)
+    return Flow.RETURN
+
+
+def _raise(m: Machine, node: n.Raise) -> Flow:
+    if node.exception is not None and m.copied_at:
+        m.raised.append(Raised(m.force(expressions.evaluate(m, node.exception)), m.site(node), m.path))
+    return Flow.RAISE
+
+
+def _assert(m: Machine, node: n.Assert) -> None:
+    conditions.decide(m, node.test, is_check=True).assume(True)
+
+
+def _keyword(m: Machine, node: n.Keyword) -> Flow:
+    return Flow.NEXT if node.kind == "pass" else Flow.LOOP_EXIT
+
+
+def _fills_in_later(m: Machine, node: n.If) -> bool:
+    (assignment,) = node.branches[0].body
+    assert isinstance(assignment, n.Assign) and assignment.value is not None
+    given = expressions.evaluate(m, assignment.targets[0])
+    if m.frame.parent is None or not any(type(atom) is Deferred and atom.called for atom in given):
+        return False
+    literal = expressions.evaluate(m, assignment.value)
+
+    def fill_in(value: Value) -> Value:
+        answers = [conditions.is_none(m, atom) for atom in value]
+        kept = tuple(atom for atom, is_none in zip(value, answers, strict=True) if not is_none)
+        return kept if set(answers) == {False} else join([literal, kept])
+
+    assign(m, assignment.targets[0], m.lazily(fill_in, given))
+    return True
+
+
+def _if(m: Machine, node: n.If) -> Flow:
+    form = forms.form_of(node)
+    if form == "default" and _fills_in_later(m, node):
+        return Flow.NEXT
+    actions: list[Callable[[], Flow]] = []
+    refused: tuple[conditions.Decision, ...] = ()
+    for branch in node.branches:
+        decision = conditions.decide(m, branch.test, form == "check")
+        if decision.truth is False:
+            continue
+        if decision.truth and not actions:
+            return _branch(m, node, branch.body, decision, ())
+        actions.append(partial(_branch, m, node, branch.body, decision, refused))
+        if decision.truth:
+            break
+        refused = (*refused[-3:], decision)
+    else:
+        if not actions:
+            return run_block(m, node.orelse)
+        actions.append(partial(_branch, m, node, node.orelse, None, refused))
+    if node.orelse and _launches(m, node.branches[0].body):
+        actions.reverse()  # The children mostly do what the other branch does, which they then need not repeat.
+    return m.alternatives(actions)
+
+
+def _branch(
+    m: Machine,
+    node: n.If,
+    body: tuple[n.Stmt, ...],
+    taken: conditions.Decision | None,
+    refused: tuple[conditions.Decision, ...],
+) -> Flow:
+    for other in refused:
+        other.assume(False)
+    if not body:
+        return Flow.NEXT
+    if taken is not None:
+        taken.assume(True)
+    outer = m.path
+    if taken is not None and forms.is_guard(taken.test):
+        m.path = m.step("guard", m.site(node))
+    elif doubt := (taken if taken is not None and taken.truth is None else refused[-1] if refused else None):
+        m.path = m.step("branch", m.site(doubt.test))
+    flow = run_block(m, body)
+    m.path = outer
+    return flow
+
+
+def _launches(m: Machine, body: tuple[n.Stmt, ...]) -> bool:
+    last = body[-1].value if type(body[-1]) is n.ExprStmt else None
+    return type(last) is n.Call and type(last.func) is n.Attribute and m.libraries.starts_processes(last.func.attr)
+
+
+def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
+    """A loop's body is run once, so a constant that it reassigns must stand for its later values too."""
+    for name in forms.reassigned(body):
+        frame = names.frame_of(m, name.id)
+        old = frame.fields.get(name.id, ())
+        if old and all(isinstance(atom, Const) for atom in old):
+            m.store(frame, name.id, (*old, m.obj("unknown", None, [iteration.VARIES])))
+
+
+def _round(m: Machine, body: tuple[n.Stmt, ...]) -> Flow:
+    outer, m.left_loop = m.left_loop, []
+    flow = run_block(m, body)
+    if m.left_loop:
+        m.rejoin(m.left_loop)
+    m.left_loop = outer
+    return Flow.NEXT if flow is Flow.LOOP_EXIT else flow
+
+
+def _for(m: Machine, node: n.For) -> Flow:
+    def body(item: Value) -> Flow:
+        m.statement = node
+        assign(m, node.target, item)
+        return _round(m, node.body)
+
+    source = expressions.evaluate(m, node.iterable)
+    if iteration.listed(m, source) is None:
+        _forget_constants(m, node.body)
+    flow = iteration.loop(m, source, m.site(node), m.site(node.iterable), body)
+    if flow is Flow.NEXT and node.orelse:
+        return m.alternatives([lambda: run_block(m, node.orelse), None])
+    return flow
+
+
+def _while(m: Machine, node: n.While) -> Flow:
+    _forget_constants(m, node.body)
+    with m.inside(m.step("loop", m.site(node))):
+        conditions.decide(m, node.test)
+        m.alternatives([lambda: _round(m, node.body), None])
+    return Flow.NEXT
+
+
+def _with(m: Machine, node: n.With) -> Flow:
+    step = m.step("try", m.site(node))
+    for item in node.items:
+        manager = expressions.evaluate(m, item.manager)
+        for suppress in objects(manager, "suppress"):
+            step.catches += suppress.default
+        if item.target is not None:
+            assign(m, item.target, calls.enter(m, manager, m.site(item)))
+    with m.inside(step if step.catches else m.path):
+        return run_block(m, node.body)
+
+
+def _try(m: Machine, node: n.Try) -> Flow:
+    step = m.step("try", m.site(node))
+    for handler in node.handlers:
+        caught = expressions.evaluate(m, handler.caught) if handler.caught else external("builtins.BaseException")
+        again = isinstance(last := handler.body[-1], n.Raise) and last.exception is None
+        if not again:
+            step.catches += join([caught, *(containers.contents(group) for group in objects(caught, "tuple"))])
+    with m.inside(step):
+        flow = run_block(m, node.body)
+
+    def handle(handler: n.Handler) -> Flow:
+        if handler.name is not None:
+            names.bind(m, handler.name.id, m.unknown())
+        with m.inside(m.step("branch", m.site(handler))):
+            return run_block(m, handler.body)
+
+    def succeed() -> Flow:
+        return run_block(m, node.orelse) if flow is Flow.NEXT else flow
+
+    # A fallback for a missing library would only blur what the imported names mean.
+    only_imports = all(isinstance(statement, n.Import | n.ImportFrom) for statement in node.body)
+    handlers = node.handlers if not only_imports or _falls_back_to_import(node) else ()
+    ending = m.alternatives([succeed, *(partial(handle, handler) for handler in handlers)])
+    final = run_block(m, node.final)
+    return ending if final is Flow.NEXT else final
+
+
+def _falls_back_to_import(node: n.Try) -> bool:
+    """Whether the handlers import too, so that they may hold the spelling that we can resolve."""
+    return any(
+        isinstance(statement, n.Import | n.ImportFrom) for handler in node.handlers for statement in handler.body
+    )
+
+
+def _match(m: Machine, node: n.Match) -> Flow:
+    subject = m.settle(expressions.evaluate(m, node.subject))
+
+    def run(case: n.Case) -> Flow:
+        for name in case.binds:
+            names.bind(m, name.id, m.unknown(subject))
+        with m.inside(m.step("branch", m.site(case))):
+            return run_block(m, case.body)
+
+    actions: list[Callable[[], Flow]] = []
+    for case in node.cases:
+        literals = [read.value for read in case.reads if isinstance(read, n.Constant)]
+        known = [atom.value for atom in subject if isinstance(atom, Const)]
+        plain = len(literals) == len(case.reads) and len(known) == len(subject) and not case.binds
+        if plain and literals and not set(known) & set(literals):
+            continue
+        actions.append(partial(run, case))
+        if case.guard is None and (not case.reads or (plain and set(known) <= set(literals))):
+            return m.alternatives(actions)
+    return m.alternatives([*actions, None])
+
+
+_RUNNERS: dict[type[n.Stmt], Callable[[Machine, Any], Flow | None]] = {
+    n.ExprStmt: _expression,
+    n.Assign: _assign,
+    n.AugAssign: _augmented,
+    n.Delete: _delete,
+    n.Return: _return,
+    n.Raise: _raise,
+    n.Assert: _assert,
+    n.Keyword: _keyword,
+    n.Declare: lambda m, node: None,
+    n.If: _if,
+    n.For: _for,
+    n.While: _while,
+    n.With: _with,
+    n.Try: _try,
+    n.Match: _match,
+    n.Import: lambda m, node: names.run_import(m, node),
+    n.ImportFrom: lambda m, node: names.run_import_from(m, node),
+    n.FunctionDef: lambda m, node: definitions.define_function(m, node),
+    n.ClassDef: lambda m, node: definitions.define_class(m, node),
+}
