@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, startup
-from dllint.codemods.guard import guard_module
+from dllint.codemods.startup.guard import guard_module
 from dllint.project.hazard import Hazard, Hop
 
 REMEDY = (

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, startup
-from dllint.codemods.hoist import hoist_binding, hoist_definition
+from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.syntax import nodes as n

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import startup
-from dllint.codemods.nested_processes import unnest
+from dllint.codemods.startup.nested_processes import unnest
 from dllint.project.hazard import Hazard
 
 IN_WORKER = "this starts processes inside a loader's worker, which is not allowed to have children"

@@ -6,7 +6,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, startup
-from dllint.codemods.notebook import move_to_module
+from dllint.codemods.startup.notebook import move_to_module
 from dllint.project.hazard import Hazard, Hop
 
 REMEDY = "move the definitions to a .py file beside the notebook, and import them"

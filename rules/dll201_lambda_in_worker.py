@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.codemods.lambdas import hoist_lambda
+from dllint.codemods.pickling.lambdas import hoist_lambda
 from dllint.project.hazard import Hazard
 from dllint.syntax import nodes as n
 

@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.codemods.findable import make_findable
+from dllint.codemods.pickling.findable import make_findable
 from dllint.project.hazard import Hazard
 
 # By flaw: the cause, and the remedy.

@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places
-from dllint.codemods.unpicklables import make_picklable
+from dllint.codemods.pickling.unpicklables import make_picklable
 from dllint.project.hazard import Hazard
 
 REMEDY = "make it on first use in each process, and leave it out of `__getstate__`"

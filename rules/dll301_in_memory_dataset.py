@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import memory, places
-from dllint.codemods.sample_storage import share_samples
+from dllint.codemods.memory.sample_storage import share_samples
 from dllint.project.hazard import Hazard
 
 REMEDY = (

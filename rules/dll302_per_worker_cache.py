@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.analysis.queries import memory
-from dllint.codemods.caches import limit_cache
+from dllint.codemods.memory.caches import limit_cache
 from dllint.project.hazard import Hazard
 
 PERSISTENT = "each worker fills its own copy of this cache, until every one holds the whole dataset"

@@ -8,7 +8,7 @@ from dllint.analysis.facts import Loader
 from dllint.analysis.program import Program
 from dllint.analysis.queries import retention
 from dllint.analysis.relevance import is_test_file
-from dllint.codemods.sharing_strategy import set_strategy
+from dllint.codemods.sharing.sharing_strategy import set_strategy
 from dllint.project.hazard import Hazard
 
 SET_IT = (

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import retention
-from dllint.codemods.batch_copies import copy_before_keeping
+from dllint.codemods.sharing.batch_copies import copy_before_keeping
 from dllint.project.hazard import Hazard
 
 MESSAGE = "this keeps part of every batch, and each one pins a file descriptor and its shared memory"

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import exceptions
-from dllint.codemods.exceptions import remove_disguise, rename_exception
+from dllint.codemods.exceptions.repairs import remove_disguise, rename_exception
 from dllint.project.hazard import Hazard
 from dllint.syntax import nodes as n
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import exceptions, pickling
-from dllint.codemods.exceptions import accept_one_message
-from dllint.codemods.findable import make_findable
+from dllint.codemods.exceptions.repairs import accept_one_message
+from dllint.codemods.pickling.findable import make_findable
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.syntax import nodes as n
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import streams
-from dllint.codemods.sharding import shard_by_worker
+from dllint.codemods.data.sharding import shard_by_worker
 from dllint.project.hazard import Hazard, Hop
 
 MESSAGE = "every worker yields this whole stream, so each sample is seen once for each worker"

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import seeds
-from dllint.codemods.seed_arguments import vary_draws
+from dllint.codemods.data.seed_arguments import vary_draws
 from dllint.project.hazard import Hazard
 
 RESEED = "reseed it once in each worker from `get_worker_info().seed`"

@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.analysis.queries import state
-from dllint.codemods.reopening import unshare
+from dllint.codemods.pickling.reopening import unshare
 from dllint.project.hazard import Hazard
 
 MESSAGE = "forked workers share this file's offset, so they read each other's bytes"

@@ -6,7 +6,7 @@ from functools import partial
 from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, state
-from dllint.codemods.worker_state import keep_state
+from dllint.codemods.data.worker_state import keep_state
 from dllint.project.hazard import Hazard, Hop
 
 SHARE = "keep it in shared memory, such as a `multiprocessing.Value`"

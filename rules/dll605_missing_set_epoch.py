@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import epochs, places
-from dllint.codemods.set_epoch import call_set_epoch
+from dllint.codemods.data.set_epoch import call_set_epoch
 from dllint.project.hazard import Hazard, Hop
 
 MESSAGE = "this loop never calls the DistributedSampler's `set_epoch`, so every epoch has the same order"

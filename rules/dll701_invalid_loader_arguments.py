@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import arguments
-from dllint.codemods.invalid_arguments import repair_argument
+from dllint.codemods.setup.invalid_arguments import repair_argument
 from dllint.project.hazard import Hazard, Severity
 
 REMEDIES = {

@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis import workers
 from dllint.analysis.program import Program
-from dllint.codemods.spawning import ask_for_spawn
+from dllint.codemods.setup.spawning import ask_for_spawn
 from dllint.project.hazard import Hazard
 
 MESSAGE = "this uses CUDA in a worker, which fails in a forked process once the parent has used it"

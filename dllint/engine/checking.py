@@ -9,11 +9,11 @@ from dllint.analysis.program import Analyser
 from dllint.engine import precedent
 from dllint.engine.fixing import MAX_PASSES, Fixer
 from dllint.engine.memory import Memory
-from dllint.engine.offers import offer
 from dllint.engine.presenting import with_fix
 from dllint.engine.request import Request
 from dllint.engine.results import Change, Result
 from dllint.engine.review import review
+from dllint.engine.rewrites import offer
 from dllint.engine.survey import Survey
 from dllint.engine.targets import Target
 from dllint.project.cache import Cache

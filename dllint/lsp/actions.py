@@ -9,7 +9,7 @@ from functools import partial
 from lsprotocol import types
 
 from dllint.engine.fixing import Fixer
-from dllint.engine.offers import offer
+from dllint.engine.rewrites import offer
 from dllint.engine.suppression import OWN
 from dllint.lsp.session import Session
 from dllint.lsp.workspace import Marked, Workspace

@@ -8,9 +8,9 @@ from pathlib import Path
 from dllint.analysis.program import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.fixing import Fixer
-from dllint.engine.offers import Veto
 from dllint.engine.results import Finding
 from dllint.engine.review import review
+from dllint.engine.rewrites import Veto
 from dllint.engine.survey import Found, Progress, Survey
 from dllint.engine.targets import Target, open_project
 from dllint.engine.verifying import compiles

@@ -3,11 +3,12 @@
 import pytest
 from moving_support import Sandbox, clean
 
-from dllint.codemods import calls, layout, scopes
-from dllint.codemods.editor import Patch
-from dllint.codemods.helpers import ensure_helper
-from dllint.codemods.imports import ensure_import
-from dllint.codemods.style import style_of
+from dllint.codemods import scopes
+from dllint.codemods.edits import calls, layout
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.helpers import ensure_helper
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.edits.style import style_of
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 

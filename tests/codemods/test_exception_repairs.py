@@ -3,7 +3,7 @@
 import pytest
 from moving_support import Sandbox, clean
 
-from dllint.codemods.exceptions import accept_one_message, remove_disguise, rename_exception
+from dllint.codemods.exceptions.repairs import accept_one_message, remove_disguise, rename_exception
 from dllint.syntax import nodes as n
 
 # What torch does to an error on its way from a worker.

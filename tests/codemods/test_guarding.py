@@ -3,7 +3,7 @@
 import pytest
 from moving_support import Sandbox, clean, cure
 
-from dllint.codemods.guard import guard_module
+from dllint.codemods.startup.guard import guard_module
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 

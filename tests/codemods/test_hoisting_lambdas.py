@@ -3,7 +3,7 @@
 import pytest
 from moving_support import Sandbox, clean, cure, script
 
-from dllint.codemods.lambdas import hoist_lambda
+from dllint.codemods.pickling.lambdas import hoist_lambda
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 

@@ -8,7 +8,7 @@ import pytest
 from holding_support import IN_ORDER, data, program, refusal, run_all
 from support import fix
 
-from dllint.codemods.storage_templates import PACKED, PACKED_COCO, PACKED_TABLE
+from dllint.codemods.memory.storage_templates import PACKED, PACKED_COCO, PACKED_TABLE
 
 PATHS = 'self.paths = [f"{k}.npy" for k in range(8)]\n'
 LOAD = "np.load(self.paths[i])"

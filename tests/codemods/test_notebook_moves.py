@@ -5,7 +5,7 @@ import json
 import pytest
 from moving_support import Sandbox
 
-from dllint.codemods.notebook import move_to_module
+from dllint.codemods.startup.notebook import move_to_module
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 

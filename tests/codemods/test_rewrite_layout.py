@@ -3,7 +3,7 @@
 from forked_runs import fixed, program
 from support import fix, lint
 
-from dllint.codemods.layout import reindent
+from dllint.codemods.edits.layout import reindent
 
 LOOP = "for batch in DataLoader(range(4), num_workers=1, collate_fn={}):\n    print(batch)"
 

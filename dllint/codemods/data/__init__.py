@@ -1,0 +1,1 @@
+"""Fixes for DLL6xx: workers that silently give the wrong data."""

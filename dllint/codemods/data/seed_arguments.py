@@ -1,0 +1,172 @@
+"""Changes the seeds that make workers or epochs repeat each other."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.reseeding import reseed, worker_info
+from dllint.interpreter.values import Site, Step
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.seeds import Repeated
+
+
+def vary_draws(program: Program, found: Repeated) -> Rewrite:
+    if found.cause in ("copied", "global"):
+        return reseed(program, found)
+    patch = Patch(program)
+    if found.cause == "bound-method":
+        return _call_through_module(patch, found)
+    if found.cause == "parent-seed":
+        return _add_epoch(patch, found)
+    work, generator = found.loader.work, found.draw.subject
+    assert work is not None
+    event = next((it for it in work.seen("seed") if it.site == found.site), None)
+    if event is not None and event.time < work.initialised:
+        return _seed_from_worker(patch, found.site, event.path)
+    assert generator is not None
+    if generator.born < work.initialised:
+        return _seed_from_worker(patch, found.site, generator.path)
+    return _seed_from_torch(patch, found)
+
+
+def _seed_of(call: n.Node) -> n.Expr:
+    argument = None
+    if isinstance(call, n.Call):
+        argument = (
+            calls.find_argument(call, "seed", 0) or calls.find_argument(call, "a") or calls.find_argument(call, "x")
+        )
+    if argument is None:
+        raise CannotFix("its seed is not among the call's arguments")
+    inner = argument.value
+    wraps = isinstance(inner, n.Call) and re.search(
+        r"PCG64|MT19937|Philox|SFC64|Sequence", dotted_name(inner.func) or ""
+    )
+    return _seed_of(inner) if wraps else inner
+
+
+def _passed(seed: n.Expr, step: Step) -> n.Expr | None:
+    """What a call gives for the parameter that a seed is."""
+    function, call = step.function, step.site.node
+    if function is None or not isinstance(call, n.Call):
+        return None
+    skipped = isinstance(function.node, n.FunctionDef) and function.owner and instance_parameter(function.node)
+    names = [param.name for param in function.node.params][bool(skipped) :]
+    used = [name for name in names if name in scopes.free_names([seed])]
+    argument = calls.find_argument(call, used[0], names.index(used[0])) if used else None
+    return argument.value if argument else None
+
+
+def _sum(editor: Editor, seed: n.Expr, addend: str, droppable: frozenset[str] = frozenset()) -> str:
+    """The old seed stays in where it may tell ranks apart."""
+    if isinstance(seed, n.Sequence) and seed.items:
+        return f"[{', '.join(map(editor.code, seed.items))}, {addend}]" if seed.kind == "list" else f"{addend} % 2**32"
+    if scopes.free_names([seed]) <= droppable or isinstance(seed, n.FString):
+        return f"{addend} % 2**32"
+    code = (
+        editor.code(seed)
+        if isinstance(seed, n.Operation) and set(seed.operators) <= {"+", "-", "*"}
+        else editor.operand(seed)
+    )
+    return f"({code} + {addend}) % 2**32"
+
+
+def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
+    """In an init function. A helper that it calls may serve the parent too, so the argument changes where it can."""
+    file, seed = site.file, _seed_of(site.node)
+    *inner, outermost = [step for step in path.outwards(until=("worker",)) if step.function]
+    for step in inner:
+        if (given := _passed(seed, step)) is None:
+            break
+        file, seed, inner = step.site.file, given, inner[1:]
+    editor = patch.edit(file)
+    info = worker_info(editor, seed)
+    assert outermost.function is not None
+    called = re.search(rf"(?<!def )\b{outermost.function.name}\(", editor.text)
+    if inner or called:
+        editor.replace(seed, f"{editor.operand(seed)} if {info} is None else {_sum(editor, seed, f'{info}.seed')}")
+    else:
+        params = outermost.function.node.params
+        editor.replace(
+            seed, _sum(editor, seed, f"{info}.seed", frozenset(it.name for it in params if len(params) == 1))
+        )
+    return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
+
+
+def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
+    """Torch's own generator differs in each worker, and moves on between the epochs of a persistent one."""
+    editor, call = patch.edit(found.site.file), found.site.node
+    assert isinstance(call, n.Call)
+    draw = f"int({ensure_import(editor, 'torch', at=call)}.randint(2**31, ()))"
+    if found.draw.subject and found.draw.subject.name == "torch.Generator" and found.cause == "per-call":
+        editor.wrap(call, "", f".manual_seed({draw})")
+    else:
+        seed = _seed_of(call)
+        varied = _sum(editor, seed, draw).replace(f"{draw} % 2**32", draw)
+        if found.cause != "per-call":
+            varied = f"{editor.operand(seed)} if {worker_info(editor, call)} is None else {varied}"
+        editor.replace(seed, varied)
+    return patch.rewrite("seed it from torch's generator, which each worker seeds differently", safe=False)
+
+
+def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
+    run = found.loader.run
+    event = [it for it in run.seen("seed") if it.site == found.site and it.path.within("loop")][-1]
+    file, seed = found.site.file, _seed_of(found.site.node)
+    for step in event.path.outwards():
+        loop = step.site.node
+        if step.kind == "loop" and isinstance(loop, n.For) and (names := scopes.target_names(loop.target)):
+            editor = patch.edit(file)
+            counts = re.search(r"\b(?:t?range|enumerate|count)\(", editor.code(loop.iterable))
+            if counts:
+                code = editor.code(seed) if isinstance(seed, n.Constant) else editor.operand(seed)
+                editor.replace(seed, f"{code} + {names[0].id}")
+                return patch.rewrite("add the epoch to the seed", safe=False)
+        elif step.function is not None:
+            if (given := _passed(seed, step)) is None:
+                raise CannotFix("the function that sets the seed is not told the epoch")
+            file, seed = step.site.file, given
+    raise CannotFix("its loop does not count the epochs")
+
+
+def _call_through_module(patch: Patch, found: Repeated) -> Rewrite:
+    """A function of the module is pickled by name, and finds the worker's own generator."""
+    write = next((link.write for link in found.sent.inwards() if link.write), None) if found.sent else None
+    name = found.draw.name.rpartition(".")[2]
+    places = [found.site]
+    for step in write.path.outwards() if write else ():
+        places += [step.function.site, step.site] if step.function else []
+    places += [Site(file, patch.edit(file).top_statement(node)) for file, node in (*places, found.loader.site)]
+    for file, root in places:
+        editor = patch.edit(file)
+        nodes = list(walk([root]))
+        called = {node.func for node in nodes if isinstance(node, n.Call)}
+        spelled = re.compile(
+            rf"(?:[\w.]+\.)?random\.{name}" + f"|{name}" * bool(re.search(rf"random import .*\b{name}\b", editor.text))
+        )
+        inner = {node.value for node in nodes if isinstance(node, n.Attribute)}
+        mentions = [it for it in nodes if isinstance(it, n.Expr) and spelled.fullmatch(dotted_name(it) or "")]
+        if mentions := [it for it in mentions if it not in called and it not in inner]:
+            wrapper = editor.fresh_name(f"_{name}", f"_draw_{name}")
+            module, _, _ = found.draw.name.partition(".")
+            function = ensure_import(editor, module, at=mentions[0]) + found.draw.name[len(module) :]
+            template = '''
+                def $wrapper(*args, **kwargs):
+                    """Pickled by name, whereas `$function` would take a copy of the random state with it."""
+                    return $function(*args, **kwargs)
+                '''
+            editor.define(editor.style.template(template, wrapper=wrapper, function=function), mentions[0])
+            for mention in mentions:
+                editor.replace(mention, wrapper)
+            return patch.rewrite("keep a function that calls it", safe=False)
+    raise CannotFix("the place where it is chosen cannot be found")

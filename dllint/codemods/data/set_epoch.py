@@ -1,0 +1,243 @@
+"""Tells a DistributedSampler of each new pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dllint.analysis.queries import places
+from dllint.codemods import scopes
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import (
+    assigned_values,
+    called_name,
+    local_name,
+    receiver,
+    root_name,
+    variable,
+)
+from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.interpreter.values import Site, Step, objects
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.epochs import Unadvanced
+
+# These iterate their first argument, and the others every positional one.
+_WRAPPERS = frozenset({"enumerate", "iter", "next", "list", "tuple", "sorted", "sum", "tqdm", "track", "islice"})
+_COMBINERS = frozenset({"zip", "zip_longest", "chain"})
+
+
+def call_set_epoch(program: Program, in_loop: Sequence[Unadvanced]) -> Rewrite:
+    """`in_loop` are the samplers that one loop iterates."""
+    advancer = _Advancer(Patch(program))
+    for found in in_loop:
+        advancer.advance(found)
+    return advancer.patch.rewrite("call `set_epoch` before each pass", safe=False)
+
+
+class _Advancer:
+    def __init__(self, patch: Patch) -> None:
+        self.patch = patch
+        self._added: set[tuple[n.Node, str]] = set()
+        self._counters: dict[n.Node, str | None] = {}
+
+    def advance(self, found: Unadvanced) -> None:
+        editor, loop = self.patch.edit(found.loop.site.file), found.loop.site.node
+        for event in found.loader.run.seen("set-epoch"):
+            call = event.site.node
+            is_ours = event.subject is found.sampler and places.contains(found.loop.site, event.site)
+            if is_ours and isinstance(call, n.Call) and call.args and (sampler := receiver(call)):
+                # It is called already, but always with the same number.
+                if self._is_new(call, ""):
+                    editor.replace(call.args[0].value, self._counter(found) or f"{editor.code(sampler)}.epoch + 1")
+                return
+        editor, at, loader = self._place(found)
+        statement = editor.statement(at)
+        chain = editor.ancestors(at)
+        inside = [it for it in chain[chain.index(statement) :] if isinstance(it, n.Comprehension | n.Lambda)]
+        if scopes.contains(statement, loop) and editor.file == found.loop.site.file:
+            raise CannotFix("the loop is an expression, which has no room for a statement")
+        if any(loader.partition(".")[0].partition("[")[0] in scopes.owned_names(it) for it in inside):
+            raise CannotFix("the loader has a name only inside an expression")
+        in_loop = places.contains(found.loop.site, Site(editor.file, at))
+        sampler_code, test = self._sampler(found, editor, at, loader)
+        epoch = (self._counter(found) if in_loop else None) or f"{sampler_code}.epoch + 1"
+        code = f"{sampler_code}.set_epoch({epoch})"
+        if self._is_new(statement, sampler_code):
+            editor.insert_before(
+                statement, editor.style.template("if $test:\n    $call", test=test, call=code) if test else code
+            )
+
+    def _is_new(self, node: n.Node, sampler: str) -> bool:
+        is_new = (node, sampler) not in self._added
+        self._added.add((node, sampler))
+        return is_new
+
+    def _place(self, found: Unadvanced) -> tuple[Editor, n.Node, str]:
+        """Where the pass begins, and the loader's name there: in the loop, or failing that as near to it as can be."""
+        editor, at = self.patch.edit(found.start.site.file), found.start.site.node
+        leaves = _iterated(editor, at)
+        steps = [it for it in found.start.path.outwards() if it.kind == "call" and it.time > found.loop.time]
+        if not isinstance(found.loop.site.node, n.For | n.While):
+            steps = steps[:-1]  # a comprehension has no room for a statement
+        options = [self._outwards(editor, at, leaf, steps) for leaf in leaves if _is_place(leaf)]
+        if len(leaves) > 1:
+            names = _names_of(self.patch, found)
+            options = [place for place in options if place[2] in names]
+        if not options:
+            raise CannotFix("the loader has no name where it is iterated")
+        return options[0]
+
+    def _outwards(self, editor: Editor, at: n.Node, loader: n.Expr, steps: list[Step]) -> tuple[Editor, n.Node, str]:
+        root = root_name(loader)
+        assert root is not None
+        rest = editor.text[root.end : loader.end]
+        place = editor, at, editor.code(loader)
+        for step in steps:
+            name, call, function = variable(editor, root), step.site.node, step.function
+            caller = self.patch.edit(step.site.file)
+            # A generator runs when it is drawn from, which may be long after the call.
+            if function is None or function.node.scope.yields or not isinstance(call, n.Call):
+                break
+            if any(isinstance(it, n.Name) for it in walk([loader]) if it is not root) or _in_own_loop(editor, at):
+                break
+            if name.is_global and caller is editor:
+                if scopes.owner_of(caller.scopes_around(call), root.id) is not editor.module:
+                    break
+                given: n.Expr | None = root
+            elif name.is_parameter and not name.bindings and name.owner is function.node:
+                given = _argument_for(editor, function.node, root.id, call)
+            else:
+                break
+            if given is None or not _is_place(given) or (outer := root_name(given)) is None:
+                break
+            rest = caller.text[outer.end : given.end] + rest
+            editor, at, loader, root = caller, call, given, outer
+            place = editor, at, root.id + rest
+        return place
+
+    def _sampler(self, found: Unadvanced, editor: Editor, at: n.Node, loader: str) -> tuple[str, str | None]:
+        """The sampler's name, and the test that it needs where the loader may have another."""
+        site = found.sampler.site
+        assert site is not None
+        sampler_editor = self.patch.edit(site.file)
+        starts = [it for it in self.patch.program.loaders() if any(s.site == found.start.site for s in it.starts)]
+        option = "batch_sampler" if found.batched else "sampler"
+        wanted = "torch.BatchSampler" if found.batched else found.sampler.name
+        alike = all([getattr(atom, "name", "") for atom in it.given.get(option, ())] == [wanted] for it in starts)
+        made = [site, found.loader.site, *(step.site for step in found.sampler.path.outwards() if step.kind == "call")]
+        certain = alike and not any(_is_conditional(self.patch.edit(it.file), it.node) for it in made)
+        if certain and sampler_editor is editor and len({it.site for it in starts}) == 1:
+            statement = editor.statement(site.node)
+            name = statement.targets[0] if isinstance(statement, n.Assign) and statement.value is site.node else None
+            in_view = editor.scopes_around(statement)[-1] is editor.scopes_around(at)[-1]
+            if isinstance(name, n.Name) and in_view and variable(editor, name).definition:
+                return name.id, None
+        code = f"{loader}.batch_sampler.sampler" if found.batched else f"{loader}.sampler"
+        if certain:
+            return code, None
+        module = "torch.utils.data" + (".distributed" if "data.distributed import" in editor.text else "")
+        cls = ensure_import(editor, module, "DistributedSampler", at=at)
+        tested = f"getattr({loader}.batch_sampler, {editor.style.string('sampler')}, None)" if found.batched else code
+        return code, f"isinstance({tested}, {cls})"
+
+    def _counter(self, found: Unadvanced) -> str | None:
+        """The loop's variable, where it counts epochs."""
+        loop = found.loop.site.node
+        if loop not in self._counters:
+            self._counters[loop] = _epoch_variable(self.patch.edit(found.loop.site.file), found)
+        return self._counters[loop]
+
+
+def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:
+    loop = found.loop.site.node
+    if isinstance(loop, n.While):
+        stepped = [it.target for it in loop.body if isinstance(it, n.AugAssign)]
+        return next((it.id for it in stepped if isinstance(it, n.Name) and _is_epoch(it.id)), None)
+    if not (isinstance(loop, n.For) and isinstance(name := loop.target, n.Name)) or scopes.bindings(loop.body, name.id):
+        return None
+    counts = called_name(loop.iterable) in ("range", "trange", "count") or bool(objects(found.loop.over, "range"))
+    only = len(places.repeating_loops(found.loader.run, found.start, found.sampler.born)) == 1
+    if name.id == "_":
+        if not (counts and only) or variable(editor, name).reads:
+            return None
+        editor.replace(name, renamed := local_name(editor, name, "epoch", "epoch_index"))
+        return renamed
+    # A loop over steps begins a new pass only now and then.
+    every_round = not any(it.kind == "branch" and it.time > found.loop.time for it in found.start.path.outwards())
+    return name.id if counts and (_is_epoch(name.id) or (only and every_round)) else None
+
+
+def _is_epoch(name: str) -> bool:
+    return bool(places.words(name) & {"epoch", "ep"}) and not places.words(name) & {"loss", "time", "step", "steps"}
+
+
+def _iterated(editor: Editor, node: n.Node, depth: int = 0) -> list[n.Expr]:
+    """What an expression iterates, through progress bars, `enumerate`, `zip` and names for their results."""
+    if isinstance(node, n.Yield | n.Starred | n.Argument) and node.value:
+        return _iterated(editor, node.value, depth)
+    if isinstance(node, n.Call) and called_name(node) in _WRAPPERS | _COMBINERS and node.args:
+        given = node.args if called_name(node) in _COMBINERS else node.args[:1]
+        return [leaf for it in given if it.keyword in (None, "iterable") for leaf in _iterated(editor, it.value, depth)]
+    if isinstance(node, n.Name):
+        values = assigned_values(editor, node)
+        values += [
+            item.manager
+            for statement in variable(editor, node).statements
+            if isinstance(statement, n.With)
+            for item in statement.items
+            if item.target and dotted_name(item.target) == node.id
+        ]
+        wrapped = [it for it in values if called_name(it) in _WRAPPERS | _COMBINERS and it.end <= node.start]
+        if wrapped and depth < 3:
+            leaves = _iterated(editor, max(wrapped, key=lambda it: it.start), depth + 1)
+            return [leaf for leaf in leaves if dotted_name(leaf) != node.id]
+    return [node] if isinstance(node, n.Expr) else []
+
+
+def _is_place(expr: n.Expr) -> bool:
+    return root_name(expr) is not None and all(
+        isinstance(node, n.Name | n.Attribute | n.Subscript | n.Constant) for node in walk([expr])
+    )
+
+
+def _in_own_loop(editor: Editor, node: n.Node) -> bool:
+    """Whether a function begins several passes in one call."""
+    statement = editor.statement(node)
+    return any(isinstance(outer, n.For | n.While) for outer in editor.ancestors(statement))
+
+
+def _argument_for(editor: Editor, function: n.FunctionDef | n.Lambda, name: str, call: n.Call) -> n.Expr | None:
+    names = [param.name for param in function.params]
+    if isinstance(function, n.FunctionDef):
+        if function.decorators and any(called_name(it) != "no_grad" for it in function.decorators):
+            return None
+        if called_name(call) != function.name.id:
+            return None
+        if isinstance(editor.ancestors(function)[-1], n.ClassDef):
+            if instance_parameter(function) == name:
+                return receiver(call) if called_name(receiver(call)) != "super" else None
+            names = names[1:]
+    argument = calls.find_argument(call, name, names.index(name))
+    return argument.value if argument else None
+
+
+def _names_of(patch: Patch, found: Unadvanced) -> set[str]:
+    """The targets of the statements that made the loader."""
+    names = set()
+    for site in (found.loader.site, *(step.site for step in found.loader.path.outwards() if step.kind == "call")):
+        editor = patch.edit(site.file)
+        if isinstance(site.node, n.Call):
+            names |= {editor.code(target) for target in scopes.targets(editor.statement(site.node))}
+    return names
+
+
+def _is_conditional(editor: Editor, node: n.Node) -> bool:
+    choices = (it for it in editor.ancestors(node) if isinstance(it, n.If | n.Conditional | n.Boolean | n.Match))
+    return not all(map(scopes.is_guard, choices))

@@ -1,0 +1,87 @@
+"""Lets a change cross between the parent and its workers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dllint.analysis.queries import places
+from dllint.codemods.data.shared_numbers import share_number
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
+from dllint.interpreter.values import Class, ModuleValue
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Loader
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.state import Lost
+
+_OPTION = "persistent_workers"
+
+
+def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rewrite:
+    """`everything` is all that was found, since one change may be lost to several loaders."""
+    alike = [it for it in everything if it.write.site == found.write.site]
+    loaders = list({it.loader.site: it.loader for it in alike}.values())
+    if found.cause == "restarted":
+        return _keep_workers(program, loaders)
+    try:
+        return share_number(program, found)
+    except CannotFix:
+        if any(it.cause != "persistent" for it in alike):
+            raise
+    if isinstance(found.write.holder, ModuleValue | Class) and any(it.pickling_methods for it in loaders):
+        raise CannotFix("workers that are not forked would miss the change even if they started afresh")
+    return _restart_workers(program, loaders)
+
+
+def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
+    patch, done = Patch(program), set()
+    for loader in loaders:
+        assert loader.work is not None
+        for change in loader.work.changes:
+            counts = isinstance(change.site.node, n.AugAssign) and change.holder.born < loader.work.began
+            if counts and any(
+                read.key == change.key and not places.contains(change.site, read.site) for read in loader.work.reads
+            ):
+                raise CannotFix(f"`{change.key}` relies on the workers lasting from one epoch to the next")
+        spellings = Arguments(patch, loader).spellings(_OPTION)
+        if not spellings and loader.factory.defaults.get(_OPTION) and isinstance(loader.site.node, n.Call):
+            calls.add_argument(patch.edit(loader.site.file), loader.site.node, f"{_OPTION}=False")
+        elif not spellings:
+            raise CannotFix(f"the place that sets `{_OPTION}` is not in view")
+        for spelling in spellings:
+            if spelling.value in done:
+                continue
+            done.add(spelling.value)
+            if loader.factory.defaults.get(_OPTION):
+                spelling.editor.replace(spelling.value, "False")
+            else:
+                spelling.remove()
+    return patch.rewrite(f"drop `{_OPTION}`, so that each epoch's workers get a fresh copy", safe=False)
+
+
+def _keep_workers(program: Program, loaders: list[Loader]) -> Rewrite:
+    patch = Patch(program)
+    for loader in loaders:
+        run, work = loader.run, loader.work
+        assert work is not None
+        if not loader.factory.passes_on:
+            raise CannotFix(f"{loader.label} may not take `{_OPTION}`")
+        if not loader.managed and not any(places.repeating_loops(run, start, loader.time) for start in loader.starts):
+            raise CannotFix("the loader is built again for each epoch")
+        read = {it.place for it in work.reads if it.holder.born < loader.time}
+        if any(it.time > loader.time and it.place in read for it in run.machine.changes):
+            raise CannotFix("persistent workers would miss what the parent changes between epochs")
+        arguments = Arguments(patch, loader)
+        code, given = has_workers(arguments) or "True", arguments.in_call(_OPTION)
+        if given and isinstance(given.value, n.Constant):
+            arguments.editor.replace(given.value, code)
+        elif _OPTION in loader.given:
+            raise CannotFix(f"`{_OPTION}` is set elsewhere")
+        else:
+            calls.add_argument(arguments.editor, arguments.call, f"{_OPTION}={code}")
+    return patch.rewrite(f"keep the workers, and their count, with `{_OPTION}`", safe=False)

@@ -1,0 +1,1 @@
+"""Splices of text: layout, style, calls, imports and helpers."""

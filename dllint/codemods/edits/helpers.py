@@ -1,0 +1,124 @@
+"""Writes a helper into the user's project once, in a place that the file which needs it can import."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.imports import ensure_import
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.interpreter.imports import ImportLine
+
+
+def ensure_helper(
+    editor: Editor, module: str, name: str, template: str, *, at: n.Node, extras: Sequence[str] = ()
+) -> str:
+    """An expression for `name` from a helper module, which is made from the template unless the project has it.
+
+    The template is the module's whole text, as `Style.template` takes it. `extras` are the templates of further
+    definitions that `name` needs, which are added at the end of a module that lacks them.
+    """
+    folder, prefix = helper_place(editor)
+    program = editor.program
+    for stem in (module, *(f"{module}_{number}" for number in range(2, 10))):
+        path = posixpath.join(folder, f"{stem}.py")
+        if program.imports.is_file(path):
+            existing = program.codebase.module(path)
+            if existing is None or existing.scope.bound.isdisjoint([name, _defined(template)] if extras else [name]):
+                continue
+            for extra in extras if name not in existing.scope.bound else ():
+                if _defined(extra) not in existing.scope.bound:
+                    other = editor.patch.edit(path)
+                    other.introduced.add(_defined(extra))
+                    other.insert_after(other.module.scope.statements[-1], "\n\n" + other.style.template(extra))
+        elif path not in editor.patch.created:
+            if is_module_taken(editor, folder, stem):
+                continue
+            text = "\n\n\n".join(map(editor.style.template, (template, *extras))) + "\n"
+            editor.patch.created[path] = text.replace("\n", editor.style.newline)
+        return ensure_import(editor, prefix + stem, name, at=at)
+    raise CannotFix(f"the project already has other modules named {module}")
+
+
+def _defined(template: str) -> str:
+    """The first function or class in it."""
+    found = re.search(r"^\s*(?:def|class) (\w+)", template, re.MULTILINE)
+    return found[1] if found else ""
+
+
+def is_module_taken(editor: Editor, folder: str, stem: str) -> bool:
+    """Whether a new module would replace or hide something, an excluded file included."""
+    project, path = editor.program.codebase.project, posixpath.join(folder, stem)
+    imported = any(line.module.partition(".")[0] == stem for line in editor.program.imports.lines(editor.file))
+    return imported or project.exists(path) or project.exists(f"{path}.py")
+
+
+def helper_place(editor: Editor) -> tuple[str, str]:
+    """The folder for a new module, and what goes before its name in this file's import, such as `..` or `pkg.`.
+
+    It is worked out from the imports that already work, since they show what is on the path when the file runs.
+    """
+    program, file = editor.program, editor.file
+    imports, folder = program.imports, posixpath.dirname(file)
+    if editor.source.is_notebook:
+        return folder, ""
+    in_package = imports.is_file(posixpath.join(folder, "__init__.py"))
+    top, dots = folder, "."
+    while in_package and top and imports.is_file(posixpath.join(posixpath.dirname(top), "__init__.py")):
+        top, dots = posixpath.dirname(top), dots + "."
+    own = imports.lines(file)
+    if any(line.level for line in own):
+        return top, dots
+    for line in own:
+        place = imports.resolve(file, line.module)
+        # A plain name may match a folder of data by chance, but a dotted one is a package without `__init__.py`.
+        is_module = place and (imports.is_file(place) or "." in line.module)
+        if place and is_module and (root := _root_of(place, line.module)) is not None:
+            if in_package and root == posixpath.dirname(top) != top:
+                return top, f"{posixpath.basename(top)}."
+            # The package may be installed, and a module beside it would then be left behind.
+            package = line.module.partition(".")[0]
+            if f"{folder}/".startswith(posixpath.join(root, package, "")):
+                return posixpath.join(root, package), f"{package}."
+            if f"{folder}/".startswith(f"{root}/") or not root:
+                return root, ""
+    runs_as_script = any(map(scopes.is_guard, editor.module.scope.statements))
+    for other, line in importers(program, file):
+        if line.level or "." in line.module or imports.resolve(other, line.module) != file or "__init__" in file:
+            if runs_as_script and line.level == 0 and not in_package:
+                return folder, f"{_dotted_folder(line, file)}."
+            return top, dots
+    return folder, ""
+
+
+def importers(program: Program, file: str) -> Iterator[tuple[str, ImportLine]]:
+    """Each import, in another file of the project, of this module or of names from it."""
+    imports, project = program.imports, program.codebase.project
+    stem = posixpath.basename(file.removesuffix(".py").removesuffix("/__init__"))
+    mentioning = set(project.files_holding(stem))
+    inside = posixpath.dirname(file) if file.endswith("__init__.py") else None
+    for other in project.files:
+        near = inside is not None and other.startswith(inside)
+        if other == file or not (near or other in mentioning):
+            continue
+        for line in imports.lines(other):
+            place = imports.resolve(other, line.module, line.level)
+            if place == file or (place is not None and line.name and imports.submodule(place, line.name) == file):
+                yield other, line
+
+
+def _root_of(place: str, module: str) -> str | None:
+    path, tail = "/" + place.removesuffix(".py").removesuffix("/__init__"), "/" + module.replace(".", "/")
+    return path.removesuffix(tail).lstrip("/") if path.endswith(tail) else None
+
+
+def _dotted_folder(line: ImportLine, file: str) -> str:
+    return line.module.removesuffix("." + posixpath.basename(file).removesuffix(".py"))

@@ -1,0 +1,1 @@
+"""Fixes for DLL5xx: exceptions on their way from a worker to the parent."""

@@ -1,0 +1,175 @@
+"""Repairs to exception classes, so that one raised in a worker arrives in the parent as itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor, Patch, find_method
+from dllint.codemods.edits.signatures import header_span, rewrite_header
+from dllint.codemods.exceptions.renaming import Renamer, derive_from_builtin, new_name
+from dllint.interpreter.classes import builtin_exception
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+
+_DISGUISES = ("__qualname__", "__module__", "__name__")
+_WHY = "# The loader rebuilds a worker's error from its text alone."
+_UNSET = "_UNSET"
+
+
+def rename_exception(program: Program, file: str, node: n.ClassDef) -> Rewrite:
+    patch = Patch(program)
+    editor = patch.edit(file)
+    name, is_derived = new_name(editor, node), derive_from_builtin(editor, node)
+    Renamer(editor, node, name, is_derived=is_derived).run()
+    return patch.rewrite(f"rename it to `{name}`" + (" and derive it from the builtin" * is_derived), safe=False)
+
+
+def remove_disguise(program: Program, file: str, statements: Sequence[n.Stmt]) -> Rewrite:
+    patch = Patch(program)
+    editor = patch.edit(file)
+    doomed = dict.fromkeys(statements)
+    for statement in statements:
+        for part in (it for target in scopes.targets(statement) for it in scopes.unpacked(target)):
+            if (part.attr if isinstance(part, n.Attribute) else dotted_name(part)) not in _DISGUISES:
+                raise CannotFix("the same statement assigns to something else")
+        loop = editor.ancestors(statement)[-1]
+        if isinstance(loop, n.For) and not loop.orelse and all(it in statements for it in loop.body):
+            del doomed[statement]
+            doomed[loop] = None
+    for statement in sorted(doomed, key=lambda it: it.start):
+        editor.remove(statement, with_comments=True)
+    return patch.rewrite("let the class keep its own name", safe=False)
+
+
+def accept_one_message(program: Program, file: str, node: n.ClassDef) -> Rewrite:
+    """torch calls `cls(text)`, or `cls(message=text)` where the class has a truthy attribute `message`."""
+    patch = Patch(program)
+    editor = patch.edit(file)
+    lineage = _lineage(editor, node)
+    if any(find_method(cls, "__new__") for cls in lineage):
+        raise CannotFix("it has a `__new__` method")
+    by_keyword = any(map(_has_message, lineage))
+    owner = next((cls for cls in lineage if find_method(cls, "__init__")), None)
+    safe = True
+    if any("dataclass" in editor.code(decorator) for decorator in node.decorators) and owner is not node:
+        _default_fields(editor, node, by_keyword=by_keyword)
+    elif owner and (constructor := find_method(owner, "__init__")):
+        safe = _extend_constructor(editor, lineage, owner, constructor, by_keyword=by_keyword)
+    elif by_keyword:
+        template = f"""
+            def __init__(self, *args, message=None):
+                {_WHY}
+                super().__init__(*(args if message is None else (message,)))
+        """
+        attributes = [it for it in node.scope.statements if not isinstance(it, n.FunctionDef)]
+        editor.add_method(node, editor.style.template(template), after=attributes[-1] if attributes else None)
+    else:
+        raise CannotFix("its constructor comes from a class in another module")
+    return patch.rewrite("let it be built from one message", safe=safe)
+
+
+def _lineage(editor: Editor, node: n.ClassDef) -> list[n.ClassDef]:
+    """The class and its ancestors in the same module."""
+    found = [node]
+    for cls in found:
+        bases = {dotted_name(base.value) for base in cls.args}
+        earlier = (it for it in editor.module.scope.statements if it.end <= cls.start and it not in found)
+        found += [it for it in earlier if isinstance(it, n.ClassDef) and it.name.id in bases]
+    return found
+
+
+def _has_message(cls: n.ClassDef) -> bool:
+    for statement in cls.scope.statements:
+        if isinstance(statement, n.Assign) and scopes.bindings([statement], "message"):
+            value = statement.value
+            return value is not None and not (isinstance(value, n.Constant) and not value.value)
+    return find_method(cls, "message") is not None
+
+
+def _default_fields(editor: Editor, node: n.ClassDef, *, by_keyword: bool) -> None:
+    fields = [it for it in node.scope.statements if isinstance(it, n.Assign) and it.annotation]
+    required = [field for field in fields[0 if by_keyword else 1 :] if field.value is None]
+    if not required or any(find_method(node, name) for name in ("__post_init__", "__str__")):
+        raise CannotFix("its methods need every field of the dataclass")
+    for field in required:
+        editor.splice(field.end, field.end, " = None")
+
+
+def _extend_constructor(
+    editor: Editor, lineage: list[n.ClassDef], owner: n.ClassDef, constructor: n.FunctionDef, *, by_keyword: bool
+) -> bool:
+    """Adds a way in for the message. Returns whether every call that worked before keeps to the old way."""
+    if not constructor.params or constructor.params[0].kind == "*":
+        raise CannotFix("its constructor has no `self`")
+    own, *params = constructor.params
+    named = [param for param in params if param.kind not in ("*", "**")]
+    positional = [param for param in named if param.kind != "keyword"]
+    carrier = next((it for it in named if it.name == "message"), None) if by_keyword else next(iter(positional), None)
+    required = [param for param in named if param.default is None and param is not carrier]
+    text, keywords, safe = carrier.name if carrier else "message", [], True
+    defaults = {}
+    if required:
+        unset = _sentinel(editor, owner)
+        first = named.index(required[0])
+        defaults = {it.name: unset for it in named[first:] if it.default is None and it in (*required, *positional)}
+        test = f"{required[-1].name} is {unset}"
+    if carrier is None:
+        if "message" in constructor.scope.bound and not by_keyword:
+            text = editor.fresh_name("text")
+        keywords, defaults[text], test = [text], "None", f"{text} is not None"
+        safe = all(param.kind != "**" for param in params)
+        if not by_keyword and any(param.kind == "*" for param in params):
+            raise CannotFix("its constructor takes `*args`")
+    elif not required:
+        # It takes one argument already, but expects something other than text.
+        test, safe = f"isinstance({text}, str)", False
+
+    start, end = header_span(editor, constructor)
+    indent = layout.indentation(editor.text, start)
+    header = layout.hang(editor.text[start:end], indent, "")
+    header = rewrite_header(header, keywords=keywords, defaults=defaults, keyword_only=by_keyword)
+    editor.splice(start, end, layout.hang(header, "", indent))
+
+    direct = all(builtin_exception(dotted_name(base.value)) for base in owner.args)
+    lines = [f"super().__init__({text})" if direct else f"Exception.__init__({own.name}, {text})"]
+    stored = _stored_attributes(lineage)
+    if "message" in stored:
+        lines.append(f"{own.name}.message = {text}")
+    if blank := [f"{own.name}.{name}" for name in stored if name not in ("message", "args")]:
+        lines.append(" = ".join([*blank, "None"]))
+    if printer := next(filter(None, (find_method(cls, "__str__") for cls in lineage)), None):
+        flag, printed = editor.fresh_name("_from_text"), printer.params[0].name
+        lines.append(f"{own.name}.{flag} = True")
+        template = f'if getattr({printed}, "{flag}", False):\n    return {printed}.args[0]'
+        editor.prepend(printer, editor.style.template(template))
+    template = f"if $test:\n    {_WHY}\n    $lines\n    return"
+    editor.prepend(constructor, editor.style.template(template, test=test, lines="\n".join(lines)))
+    return safe
+
+
+def _stored_attributes(lineage: list[n.ClassDef]) -> list[str]:
+    """What the constructors set, which a handler may read."""
+    found: dict[str, None] = {}
+    for constructor in filter(None, (find_method(cls, "__init__") for cls in lineage)):
+        own = constructor.params[0].name if constructor.params else None
+        targets = (target for node in walk(constructor.scope.statements) for target in scopes.targets(node))
+        parts = (part for target in targets for part in scopes.unpacked(target))
+        found |= {it.attr: None for it in parts if isinstance(it, n.Attribute) and dotted_name(it.value) == own}
+    return list(found)
+
+
+def _sentinel(editor: Editor, cls: n.ClassDef) -> str:
+    """A default that no caller passes, as one may pass None."""
+    line = f"{_UNSET} = object()"
+    if any(it.end <= cls.start and editor.code(it) == line for it in editor.module.scope.statements):
+        return _UNSET
+    name = editor.fresh_name(_UNSET)
+    editor.define(f"{name} = object()", cls)
+    return name

@@ -1,0 +1,1 @@
+"""Fixes for DLL3xx: data that each worker copies."""

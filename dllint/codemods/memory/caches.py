@@ -1,0 +1,160 @@
+"""Drops a cache of samples, or gives it a bound."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.members import Member, Use, use_at
+from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import Obj, Site
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.memory import Cache
+
+BOUND = 16
+_BOUNDED = f"keep only the last {BOUND} entries"
+_EMPTY_DICT = re.compile(r"\{\}|(?:\w+\.)?(?:dict|OrderedDict)\(\)")
+
+
+def limit_cache(program: Program, cache: Cache) -> Rewrite:
+    patch = Patch(program)
+    editor, node = patch.edit(cache.change.site.file), cache.change.site.node
+    if cache.function is not None:
+        _bound_decorator(editor, node)
+        return patch.rewrite(_BOUNDED, safe=False)
+    store = editor.statement(node)
+    targets = [it for it in store.targets if isinstance(it, n.Subscript)] if isinstance(store, n.Assign) else []
+    function, made = editor.scopes_around(store)[-1], cache.change.holder
+    if len(targets) != 1 or not isinstance(function, n.FunctionDef) or not dotted_name(targets[0].value):
+        raise CannotFix("it is not filled by a plain assignment")
+    if not isinstance(made, Obj) or made.site is None:
+        raise CannotFix("the place where it is made cannot be found")
+    target, name = targets[0], editor.code(targets[0].value)
+    uses, key = _uses(editor, cache, target.value), editor.code(target.index)
+    here = [use for use in uses if use.file == editor.file and scopes.contains(function, use.node)]
+    elsewhere = [use for use in uses if use not in here]
+    if any(_reads_entry(use) for use in elsewhere):
+        raise CannotFix("other code expects to find its entries")
+    by_sample = key in [param.name for param in function.params] and function.name.id == "__getitem__"
+    is_only_made = len(elsewhere) == 1 and elsewhere[0].assigned is not None
+    if by_sample and is_only_made and _starts_empty(patch, made.site) and _drop(editor, store, target, here):
+        patch.edit(elsewhere[0].file).remove(elsewhere[0].statement, with_comments=True)
+        return patch.rewrite("drop the cache", safe=False)
+    if not _EMPTY_DICT.fullmatch(patch.edit(made.site.file).code(made.site.node)):
+        raise CannotFix("it does not start as an empty dict")
+    if any(isinstance(it.parent, n.Subscript) and editor.code(it.parent.index) != key for it in here):
+        raise CannotFix("several of its entries are used at once")
+    loops = [it for it in editor.ancestors(store) if isinstance(it, n.For | n.While) and it.start > function.start]
+    if loops and not all(scopes.contains(loops[-1], use.node) for use in here):
+        raise CannotFix("several of its entries are used at once")
+    eviction = "if len($cache) >= $bound:\n    $cache.pop(next(iter($cache)))  # the oldest entry"
+    editor.insert_before(store, editor.style.template(eviction, cache=name, bound=str(BOUND)))
+    return patch.rewrite(_BOUNDED, safe=False)
+
+
+def _bound_decorator(editor: Editor, node: n.Node) -> None:
+    if isinstance(node, n.Call) and node.args and isinstance(node.args[0].value, n.Constant):
+        editor.replace(node.args[0].value, str(BOUND))
+    elif isinstance(node, n.Call) and (size := [it for it in node.args if it.keyword == "maxsize"]):
+        editor.replace(size[0].value, str(BOUND))
+    elif isinstance(node, n.Name) and len((variable := Variable(editor, editor.module, node.id)).reads) == 1:
+        if editor.is_taken("lru_cache") or len(variable.bindings) != 1:
+            editor.replace(node, f"{ensure_import(editor, 'functools', 'lru_cache', at=node)}(maxsize={BOUND})")
+        else:
+            editor.replace(variable.bindings[0].node, "lru_cache")
+            editor.replace(node, f"lru_cache(maxsize={BOUND})")
+    elif isinstance(node, n.Name | n.Attribute):
+        editor.replace(node, f"{ensure_import(editor, 'functools', 'lru_cache', at=node)}(maxsize={BOUND})")
+    else:
+        raise CannotFix("its size is worked out at run time")
+
+
+def _uses(editor: Editor, cache: Cache, container: n.Expr) -> list[Use]:
+    if isinstance(container, n.Name):
+        variable = Variable.seen_from(editor, container, container.id)
+        if not variable.is_global or variable.is_imported:
+            raise CannotFix("it belongs to other code, which may expect to find its entries")
+        return [use_at(editor, it.node) for it in variable.uses if isinstance(it.node, n.Name)]
+    work = cache.loader.work
+    for read in work.reads if work and isinstance(container, n.Attribute) else ():
+        if read.site.node is container and isinstance(read.holder, Obj) and read.holder.cls:
+            return Member(editor.patch, read.holder, str(read.key), cache.change.site).uses
+    raise CannotFix("it belongs to other code, which may expect to find its entries")
+
+
+def _reads_entry(use: Use) -> bool:
+    return not (use.is_stored or use.given_to == "len" or use.attribute == "clear")
+
+
+def _starts_empty(patch: Patch, made: Site) -> bool:
+    code = patch.edit(made.file).code(made.node)
+    return bool(_EMPTY_DICT.fullmatch(code)) or "[None" in code
+
+
+def _drop(editor: Editor, store: n.Stmt, target: n.Subscript, uses: list[Use]) -> bool:
+    """For `if missing: fill`, `if present: return` and `if present: take, else: fill`."""
+    assert isinstance(store, n.Assign) and store.value is not None
+    cache, key, entry = (re.escape(editor.code(it)) for it in (target.value, target.index, target))
+    tests = [(it, outer) for it in uses for outer in it.chain if isinstance(outer, n.If)]
+    tests = [(it, outer) for it, outer in tests if scopes.contains(outer.branches[0].test, it.node)]
+    if len(tests) != 1 or len(store.targets) > 1 or len(tests[0][1].branches) > 1:
+        return False
+    test, choice = tests[0]
+    code, body = editor.code(choice.branches[0].test), choice.branches[0].body
+    if re.fullmatch(rf"{key} not in {cache}|{entry} is None", code):
+        miss, hit = body, choice.orelse
+    elif re.fullmatch(rf"{key} in {cache}|{entry} is not None", code):
+        miss, hit = choice.orelse, body
+    else:
+        return False
+    rest = [it for it in uses if it is not test and it.statement is not store]
+    rest = [it for it in rest if not any(scopes.contains(statement, it.node) for statement in hit)]
+    if not all(it.node.start > store.end and editor.code(it.parent) == editor.code(target) for it in rest):
+        return False
+    if not (store in miss or (not miss and isinstance(hit[-1], n.Return))) or not all(map(editor.stands_alone, miss)):
+        return False
+    if any(isinstance(it.statement, n.AugAssign) or (it.outer and it.outer.is_stored) for it in rest):
+        return False
+    function = editor.scopes_around(store)[-1]
+    is_named = isinstance(store.value, n.Name) and all(
+        found.end < store.start for found in scopes.bindings(list(walk([function]))[1:], store.value.id)
+    )
+    taken = scopes.names_in([function])
+    name = (
+        editor.code(store.value)
+        if is_named
+        else next(it for it in ("sample", "item", "loaded", "_sample") if it not in taken)
+    )
+    filling = "" if is_named else f"{name} = {editor.code(store.value)}"
+    if len(rest) == 1 and miss == (store,) and rest[0].statement in editor.block(choice):
+        statement, block = rest[0].statement, editor.block(choice)
+        if block.index(statement) == block.index(choice) + 1 and getattr(statement, "value", None) is rest[0].parent:
+            name, filling = editor.code(store.value), ""
+    if any(scopes.contains(choice, it.node) for it in rest):
+        return False
+    for use in rest:
+        editor.replace(use.parent, name)
+    lines = [filling if it is store else _with_comments(editor, it) for it in miss]
+    if any(lines):
+        editor.replace(choice, "\n".join(filter(None, lines)))
+    else:
+        editor.remove(choice, with_comments=True)
+    if store not in miss and filling:
+        editor.replace(store, filling)
+    elif store not in miss:
+        editor.remove(store)
+    return True
+
+
+def _with_comments(editor: Editor, statement: n.Stmt) -> str:
+    start, end = editor.lines(statement)
+    return layout.reindent(editor.text[start:end], layout.indentation(editor.text, statement.start), "")

@@ -1,0 +1,82 @@
+"""Keeps the paths of a list of samples, and loads each sample when it is asked for."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.refactoring.members import Member, Use
+from dllint.codemods.refactoring.recipes import recipe_for
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+
+if TYPE_CHECKING:
+    from dllint.analysis.queries.memory import Held
+
+# What must not run again for each use: it would give another result, or depends on state that moves on.
+_UNREPEATABLE = re.compile(r"(?i)rand|transform|aug|noise|shuffle|\bnext\(|\.read\w*\(")
+
+
+def load_per_item(member: Member, held: Held) -> Rewrite:
+    editor, origin = member.editor, held.data.origin
+    if len(member.stores) != 1 or not all(map(member.is_in_class, member.uses)) or not (origin and origin.site):
+        raise CannotFix("it is used outside its class")
+    value, appends = member.stores[0].assigned, [use for use in member.reads if use.attribute == "append"]
+    call = appends[0].chain[-2] if len(appends) == 1 else None
+    if isinstance(value, n.Comprehension) and value.kind == "list" and not appends:
+        element = value.element
+    elif isinstance(value, n.Sequence) and not value.items and isinstance(call, n.Call):
+        element = call.args[0].value
+    else:
+        raise CannotFix("it is not built one file at a time")
+    items = [use for use in member.reads if use not in appends and use.given_to != "len"]
+    if not all(map(_takes_one, items)) or any(isinstance(it, n.Try) for use in appends for it in use.chain):
+        raise CannotFix("it is used as a whole")
+    step = origin.path.within("call")
+    reader = step.function if step and step.function and not scopes.contains(step.function.node, element) else None
+    read = step.site.node if step and reader else origin.site.node
+    if origin.parent is not None and not reader:
+        raise CannotFix("it is read through a handle")
+    recipe = recipe_for(editor, element, lambda node: node is read)
+    text = editor.program.codebase.source(reader.site.file).text[reader.node.start : reader.node.end] if reader else ""
+    paths = [it for it in recipe.inputs if it.node and scopes.contains(read, it.node)]
+    others = [it for it in recipe.inputs if it not in paths[:1]]
+    if not paths or recipe.repeats_local or _UNREPEATABLE.search(recipe.pattern + text):
+        raise CannotFix("loading a sample cannot be repeated")
+    for wanted in others:
+        stores = (
+            [use for use in member.uses_of(wanted.code[5:]) if use.is_stored]
+            if re.fullmatch(r"self\.\w+", wanted.code)
+            else []
+        )
+        if len(stores) != 1 or stores[0].function_name != "__init__":
+            raise CannotFix("loading a sample needs more than its path")
+    stem = member.name.strip("_").removesuffix("s")
+    kept, load = member.fresh(f"{stem}_paths", f"_{stem}_sources"), member.fresh(f"_load_{stem}")
+    is_listed = isinstance(value, n.Comprehension) and len(value.clauses) == 1 and not value.clauses[0].conditions
+    if is_listed and isinstance(value, n.Comprehension) and editor.code(value.clauses[0].target) == paths[0].code:
+        editor.replace(value, f"list({editor.code(value.clauses[0].iterable)})")
+    else:
+        editor.replace(element, paths[0].code)
+    for statement in recipe.absorbed:
+        editor.remove(statement)
+    for use in member.uses:
+        editor.replace(use.node, f"self.{kept}")
+    for use in items:
+        assert isinstance(use.parent, n.Subscript)
+        editor.wrap(use.parent, f"self.{load}(", ")")
+    loading = recipe.filled(["path" if it is paths[0] else it.code for it in recipe.inputs])
+    member.add_method(editor.style.template("def $name(self, path):\n    return $loading", name=load, loading=loading))
+    return member.patch.rewrite("keep the paths, and load each sample when it is used", safe=False)
+
+
+def _takes_one(use: Use) -> bool:
+    part = use.outer
+    if not (part and isinstance(part.node, n.Subscript)) or isinstance(part.node.index, n.Slice):
+        return False
+    while part is not None:
+        if part.is_stored:
+            return False
+        part = part.outer
+    return True

@@ -1,0 +1,1 @@
+"""Fixes for DLL2xx: what cannot be sent to a worker."""

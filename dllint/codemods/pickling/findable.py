@@ -1,0 +1,30 @@
+"""Chooses the rewrite that lets pickle find a class or function by its name."""
+
+from __future__ import annotations
+
+from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling
+from dllint.codemods.pickling.names import add_wraps, match_type_name, rename_private_method
+from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import ancestors
+
+
+def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
+    file, node = found.definition.site
+    if isinstance(node, n.FunctionDef) and found.flaw == "private":
+        return rename_private_method(program, file, node)
+    if isinstance(node, n.FunctionDef) and found.flaw == "unwrapped":
+        return add_wraps(program, file, node, found.wrapped)
+    if "__wrapped__" in found.definition.fields:
+        raise CannotFix("it takes the name of a function that is still there")
+    if isinstance(node, n.FunctionDef | n.ClassDef):
+        return hoist_definition(program, file, node)
+    if isinstance(node, n.Call) and found.flaw == "misnamed":
+        return match_type_name(program, file, node)
+    module = program.codebase.module(file)
+    statement = ancestors(module, node)[-1] if module else None
+    if not isinstance(statement, n.Assign):
+        raise CannotFix("the type is not assigned to a name")
+    return hoist_binding(program, file, statement)

@@ -1,0 +1,192 @@
+"""How a handle was opened and prepared, so that another process can do the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dllint.analysis.tables.handles import HANDLES, OFFSET_FREE
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import called_name
+from dllint.codemods.refactoring.members import Member, Use, is_none
+from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
+from dllint.interpreter.values import Const, Obj, constants, objects, with_defaults
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+# How an open handle tells its own path.
+_PATHS = {
+    "hdf5": "filename",
+    "file": "name",
+    "lmdb": "path()",
+    "npz": "zip.filename",
+    "zipfile.ZipFile": "filename",
+    "tarfile.open": "name",
+}
+_POSITIONED = frozenset({"read", "readline", "readlines", "readinto", "seek"})
+_HARMLESS = OFFSET_FREE | {"tell", "name", "closed", "fieldnames", "line_num"}
+_SETTING = re.compile(r"set[A-Z_]|set$|create_function|create_collation|create_aggregate|load_extension")
+
+
+def sources(handle: Obj) -> list[Obj]:
+    """The handle, and those that it was got from or wraps."""
+    found = [handle]
+    for each in found:
+        wrapped = objects(each.args.get(0), *HANDLES) if each.args else []
+        found += [it for it in (each.parent, *wrapped) if it and it.kind in HANDLES and it not in found]
+    return found
+
+
+def require_reading(handle: Obj) -> None:
+    for each in sources(handle):
+        if each.args is None:
+            continue
+        if each.kind in ("file", "archive", "hdf5") and each.parent is None:
+            modes = with_defaults(each.args.get(1, "mode"))
+            if each.args.more_positional or each.args.more_keywords or len(constants(modes)) < len(modes):
+                raise CannotFix("it may be open for writing")
+            if any(re.match(r"[wax]|r[bt]?\+", str(mode)) for mode in constants(modes)):
+                raise CannotFix("it is open for writing")
+        if each.kind == "lmdb-transaction" and any(constants(each.args.get(None, "write"))):
+            raise CannotFix("it is open for writing")
+        if each.kind == "sqlite" and any("memory" in str(path) for path in constants(each.args.get(0, "database"))):
+            raise CannotFix("the database exists only in this connection")
+        if each.name == "os.fdopen":
+            raise CannotFix("it is made from a file descriptor, which another process does not have")
+
+
+def opening(editor: Editor, value: n.Expr, handle: Obj, member: Member | None = None) -> Recipe:
+    """The recipe of an expression that gives the handle, or one like it."""
+    if isinstance(value, n.Boolean):
+        raise CannotFix("it is opened here on some paths only")
+    made = [each.site.node for each in sources(handle) if each.site and each.site.file == editor.file]
+    openers = {dotted_name(node.func) for node in made if isinstance(node, n.Call)} - {None}
+
+    def is_repeated(node: n.Expr) -> bool:
+        opens_lines = handle.kind == "generator" and called_name(node) == "open"
+        return node in made or opens_lines or (isinstance(node, n.Call) and dotted_name(node.func) in openers)
+
+    function = editor.scopes_around(value)[-1]
+    if any(scopes.contains(function, node) for node in made):
+        recipe = recipe_for(editor, value, is_repeated)
+        given = [it.node for it in recipe.inputs if isinstance(it.node, n.Name)]
+        if recipe.repeats_local and handle.kind.startswith("lmdb"):
+            raise CannotFix("a local also holds the environment, which LMDB opens only once in a process")
+        opened_here = all(each.site and scopes.contains(function, each.site.node) for each in sources(handle))
+        if recipe.pattern != hole(0) and (opened_here or not given):
+            return recipe
+    since = member.holder.born if member else 0
+    if isinstance(value, n.Call) and all(each.path.within("call") and each.born > since for each in sources(handle)):
+        # A function of the project's opens it.
+        return recipe_for(editor, value, lambda node: node is value)
+    if member is None:
+        raise CannotFix("it is opened elsewhere")
+    return _from_itself(member, value, handle)
+
+
+def _from_itself(member: Member, value: n.Expr, handle: Obj) -> Recipe:
+    """For a handle that the class is given, and which knows its path."""
+    editor, root = member.editor, sources(handle)[-1]
+    kinds = {atom.kind if isinstance(atom, Obj) else "" for atom in member.values()}
+    path = _PATHS.get(root.kind) or _PATHS.get(root.name)
+    if kinds != {handle.kind} or path is None or root.args is None or isinstance(value, n.Call):
+        raise CannotFix("it is opened elsewhere, and handed in already open")
+    if root is not handle and handle.kind != "hdf5-dataset":
+        raise CannotFix("it is got from a handle that is opened elsewhere")
+    if handle.kind == "lmdb":
+        raise CannotFix("it is opened elsewhere, and LMDB opens an environment only once in a process")
+    arguments = [hole(0)]
+    for label, given in [*(("", it) for it in root.args.positional[1:]), *root.args.keywords.items()]:
+        if len(given) != 1 or not isinstance(given[0], Const):
+            raise CannotFix("it is opened elsewhere, with arguments that are not known")
+        literal = editor.style.string(given[0].value) if isinstance(given[0].value, str) else repr(given[0].value)
+        arguments.append(f"{label}={literal}" if label else literal)
+    module, _, function = root.name.rpartition(".")
+    opener = (
+        function if module in ("builtins", "Path") else f"{ensure_import(editor, module, at=member.cls)}.{function}"
+    )
+    call, code = f"{opener}({', '.join(arguments)})", editor.operand(value)
+    if root is handle:
+        return Recipe(call, (Input(f"{code}.{path}", "path"),))
+    return Recipe(f"{call}[{hole(1)}]", (Input(f"{code}.file.filename", "path"), Input(f"{code}.name", "key")))
+
+
+def settings(editor: Editor, reads: Sequence[Use], store: n.Stmt) -> list[Use]:
+    """The statements that configure the handle, which must run again whenever it is opened."""
+    found = []
+    for use in reads:
+        outer, statement = use.outer, use.statement
+        is_pragma = use.attribute.startswith("execute") and re.search(r"(?i)pragma|attach|temp", editor.code(statement))
+        sets = isinstance(statement, n.ExprStmt) and (_SETTING.match(use.attribute) or is_pragma)
+        if "CAP_PROP_POS" in editor.code(statement) or not (sets or (use.attribute and outer and outer.is_stored)):
+            continue
+        if use.file == editor.file and use.function_name in ("__getitem__", "__iter__", "__call__"):
+            continue
+        owners = [
+            scopes.owner_of(editor.scopes_around(store), name) for name in scopes.free_names([statement]) - {"self"}
+        ]
+        if use.file != editor.file or statement not in editor.block(store) or set(owners) - {editor.module}:
+            raise CannotFix("it is configured after it is opened, in a way that cannot be repeated")
+        found.append(use)
+    return found
+
+
+class Position(NamedTuple):
+    """How far the parent has read: after this statement, a number of rows, or else what `tell` says."""
+
+    after: n.Stmt
+    rows: int
+
+
+def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], later: Sequence[Use]) -> Position | None:
+    """`early` are the uses that follow the opening. None where the later ones do not depend on them."""
+    if handle.kind not in ("file", "csv-reader", "generator"):
+        return None
+    moving = [use for use in early if use.attribute not in _HARMLESS and not _only_names(use)]
+    seeking = {use.function for use in later if use.attribute == "seek"}
+    if not moving or (seeking and all(use.function in seeking or use.attribute in _HARMLESS for use in later)):
+        return None
+    block = editor.block(store)
+    last = max(moving, key=lambda use: use.node.start)
+    if all(scopes.contains(n.Node(store.end, block[-1].end), use.node) for use in moving):
+        after = next(statement for statement in block if scopes.contains(statement, last.node))
+        if last.statement is after and re.search(r"\.seek\(0\)$", editor.code(after)):
+            return None
+        if all(use.attribute in _POSITIONED for use in moving) or (
+            last.attribute == "seek" and last.statement is after
+        ):
+            return Position(after, 0)
+        once = all(use.statement in block and isinstance(use.statement, n.Assign | n.ExprStmt) for use in moving)
+        looped = any(
+            isinstance(outer, n.Comprehension) and use.node.start < outer.element.end
+            for use in moving
+            for outer in use.chain
+        )
+        if once and not looped and all(use.given_to == "next" or use.attribute == "readline" for use in moving):
+            return Position(after, len(moving))
+    raise CannotFix("part of it is read before the workers start, and that position cannot be restored")
+
+
+def _only_names(use: Use) -> bool:
+    parent = use.parent
+    stored_reader = use.given_to.endswith(("reader", "Reader")) and isinstance(use.statement, n.Assign)
+    if stored_reader and isinstance(use.statement, n.Assign) and use.chain[-2] is use.statement.value:
+        return isinstance(use.statement.targets[0], n.Attribute)
+    return isinstance(parent, n.Branch | n.Unary) or (
+        isinstance(parent, n.Compare) and any(map(is_none, parent.operands))
+    )
+
+
+def restoring(editor: Editor, found: Position, handle: str, mark: str) -> str:
+    template = "for _ in range($mark):\n    next($handle)" if found.rows else "$handle.seek($mark)"
+    return editor.style.template(template, handle=handle, mark=mark)
+
+
+def require_plain_failure(editor: Editor, store: n.Stmt) -> None:
+    for outer in editor.ancestors(store):
+        if isinstance(outer, n.Try) and outer.handlers and any(store in walk([it]) for it in outer.body):
+            raise CannotFix("a handler catches its failure to open, which would come later")

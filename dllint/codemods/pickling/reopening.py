@@ -1,0 +1,296 @@
+"""Gives each process its own handle."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.pickling import openings
+from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
+from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
+from dllint.codemods.refactoring.module_variables import variable_holding
+from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
+from dllint.codemods.refactoring.recipes import recipe_for
+from dllint.interpreter.values import Obj
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Sent
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.state import SharedHandle
+
+_SUMMARY = "Opened on first use in each process, since workers cannot share it."
+_MESSAGE = "open it on first use in each process"
+# In place, since other modules may have imported the container.
+_REFILLING = {"dict": "{}.update({})", "list": "{}[:] = {}"}
+
+
+def unshare(program: Program, found: SharedHandle) -> Rewrite:
+    openings.require_reading(found.handle)
+    if found.sent is None:
+        return _reopen_global(program, found.handle)
+    member = Member.holding(Patch(program), found.sent)
+    if guards := lazy_guards(member):
+        return _reopen_lazy(member, guards, found.sent)
+    return open_lazily(member, found.sent, found.handle)
+
+
+def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
+    editor = member.editor
+    openings.require_reading(handle)
+    if any(use.attribute == "close" and use.function_name == "__init__" for use in member.reads):
+        raise CannotFix("it is closed in `__init__`, but used elsewhere")
+    if handle.kind == "lmdb" and member.patch.program.mentions("copy.copy("):
+        raise CannotFix("a copy of the dataset would open the environment a second time, which LMDB refuses")
+    # LMDB refuses to open an environment that the process has inherited, and lets it use that one.
+    lazy = LazyAttribute(member, per_process=not handle.kind.startswith("lmdb"))
+    if additions := [use for use in member.reads if _added(use)]:
+        return _open_each_lazily(member, lazy, additions, handle)
+    if any(use.outer and isinstance(use.parent, n.Subscript) and use.outer.is_stored for use in member.reads):
+        raise CannotFix("its items are changed after it is opened")
+    if handle.kind == "mmap":
+        return _map_lazily(member, lazy)
+    if sent.attribute and sent.attribute.write and isinstance(sent.attribute.write.site.node, n.With):
+        raise CannotFix("its `with` statement closes it, but it is used elsewhere")
+    recipes = {}
+    for use in member.stores:
+        if (value := use.assigned or use.paired) and not is_none(value):
+            openings.require_plain_failure(editor, use.statement)
+            recipes[use.statement] = openings.opening(editor, value, handle, member)
+    if not recipes:
+        raise CannotFix("the statement that keeps it also assigns other things")
+    store = min(recipes, key=lambda statement: statement.start)
+    method = editor.scopes_around(store)[-1]
+    at_first = member.reached_from(["__init__"]) - member.worker_methods
+    early = [use for use in member.reads if use.function is method or use.function_name in at_first]
+    later = [use for use in member.reads if use not in early and use.function_name not in CLOSERS]
+    if recipes[store].repeats_local and handle.kind in ("file", "csv-reader") and not _always_seeks(later):
+        raise CannotFix("a local also reads it, so its position cannot be restored")
+    if handle.kind == "sqlite" and _has_pending_writes(member):
+        raise CannotFix("the connection has writes that are not committed")
+    configuring = openings.settings(editor, member.reads, store)
+    own = re.compile(rf"\bself\.{member.name}\b")
+    preparing, also = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring], []
+    for use in configuring:
+        editor.remove(use.statement)
+    if place := openings.position(editor, handle, store, early, later):
+        if len(recipes) > 1:
+            raise CannotFix("it is opened in several places, and part of it is read")
+        mark = "self." + member.fresh(f"_{member.name.strip('_')}_{'skipped' if place.rows else 'start'}")
+        also.append(f"{mark} = 0")
+        editor.insert_after(place.after, f"{mark} = {place.rows or f'self.{member.name}.tell()'}")
+        preparing.append(openings.restoring(editor, place, lazy.slot, mark))
+    making, wanted = lazy.replace_stores(recipes, also)
+    summary = _SUMMARY.replace("Opened", "Made") if handle.kind == "generator" else _SUMMARY
+    lazy.finish(making, summary, wanted=wanted, preparing=preparing)
+    opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
+    # The path must still lead to the same file when it is opened.
+    moves = member.patch.program.mentions("chdir(") or re.search(r"unlink|os\.remove|rmtree|Temporary", editor.text)
+    return member.patch.rewrite(_MESSAGE, safe=opened_here and not moves and handle.kind != "generator")
+
+
+def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
+    """For an `mmap` of another attribute's file, or of the one that a `with` statement opens."""
+    editor, (use, *more) = member.editor, member.stores
+    making = editor.code(use.assigned) if use.assigned and not more else ""
+    file = re.search(r"\(\s*([\w.]+)\.fileno\(\)", making)
+    if not (file and use.assigned and re.search(r"(?:ACCESS|PROT)_READ", making)) or "WRITE" in making:
+        raise CannotFix("it is not a read-only map of a file that can be opened again")
+    around, needed = use.chain[-2], scopes.free_names([use.assigned]) - {"self"}
+    local = {name for name in needed if scopes.owner_of(editor.scopes_around(use.node), name) is not editor.module}
+    lines, within, replaced = [lazy.reset], "", use.statement
+    if local:
+        item = around.items[0] if isinstance(around, n.With) and len(around.items) == 1 else None
+        if not (
+            item and item.target and isinstance(around, n.With) and local == {file[1]} == {editor.code(item.target)}
+        ):
+            raise CannotFix("it is made from a file descriptor, which another process does not have")
+        recipe = recipe_for(editor, item.manager, lambda node: node is item.manager)
+        names, new = keep_inputs(member, {around: recipe})
+        lines, within = [*keeping(recipe, names, new), *lines], f"{recipe.filled(names)} as {file[1]}"
+        replaced = around if len(around.body) == 1 else replaced
+    editor.replace(replaced, "\n".join(lines))
+    lazy.finish(making, _SUMMARY, within=within)
+    return member.patch.rewrite(_MESSAGE, safe=False)
+
+
+def _always_seeks(uses: list[Use]) -> bool:
+    return {use.function for use in uses} == {use.function for use in uses if use.attribute == "seek"}
+
+
+def _has_pending_writes(member: Member) -> bool:
+    code = member.editor.code(member.cls)
+    return bool(re.search(r"(?i)\b(insert into|update \w+ set|delete from)\b", code)) and "commit" not in code
+
+
+def _added(use: Use) -> tuple[n.Expr | None, n.Expr] | None:
+    """The key and the value, where the use is `this.append(value)` or `this[key] = value`."""
+    outer = use.outer
+    call = outer.parent if outer else None
+    if use.attribute == "append" and isinstance(call, n.Call) and len(call.args) == 1:
+        return None, call.args[0].value
+    if outer and isinstance(outer.node, n.Subscript) and outer.assigned:
+        return outer.node.index, outer.assigned
+    return None
+
+
+def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use], handle: Obj) -> Rewrite:
+    """For a list or dict that a loop fills with handles. It is filled with their paths instead."""
+    editor, (use, *more) = member.editor, additions
+    added, empty = _added(use), member.stores[0].assigned if len(member.stores) == 1 else None
+    if more or not added or not member.is_in_class(use) or not empty or editor.code(empty) not in ("[]", "{}"):
+        raise CannotFix(f"`{member.name}` is filled in more than one way")
+    openings.require_plain_failure(editor, use.statement)
+    key, recipe = added[0], openings.opening(editor, added[1], handle)
+    if not recipe.inputs or handle.kind.startswith("lmdb") or (recipe.repeats_local and handle.kind == "file"):
+        raise CannotFix("its handles cannot be opened a second time")
+    roles = [wanted.role for wanted in recipe.inputs]
+    names = [role if roles.count(role) == 1 else f"{role}_{number}" for number, role in enumerate(roles, 1)]
+    paths = "self." + member.fresh(f"_{member.name.strip('_')}_paths")
+    item, target = ", ".join(wanted.code for wanted in recipe.inputs), ", ".join(names)
+    if len(names) > 1:
+        item, target = f"({item})", f"({target})"
+    for statement in recipe.absorbed:
+        editor.remove(statement)
+    editor.replace(member.stores[0].statement, f"{paths} = {editor.code(empty)}\n{lazy.reset}")
+    adding = f"{paths}.append({item})" if key is None else f"{paths}[{editor.code(key)}] = {item}"
+    used_meanwhile = any(other.function is use.function and other is not use for other in member.reads)
+    is_late = use.function is not member.stores[0].function
+    editor.replace(use.statement, f"{adding}\n{lazy.reset}" if used_meanwhile or is_late else adding)
+    each = recipe.filled(names)
+    making = (
+        f"[{each} for {target} in {paths}]"
+        if key is None
+        else f"{{name: {each} for name, {target} in {paths}.items()}}"
+    )
+    lazy.finish(making, _SUMMARY.replace("share it", "share them"))
+    return member.patch.rewrite(_MESSAGE, safe=False)
+
+
+def remake_after_pickling(member: Member, handle: Obj) -> Rewrite:
+    """For what is cheap to make and fine to inherit, such as a lock."""
+    editor = member.editor
+    stores = [use for use in member.stores if not is_none(use.assigned)]
+    if len(member.stores) != 1 or not stores or not stores[0].assigned or not member.is_in_class(stores[0]):
+        raise CannotFix(f"`{member.name}` is not set by one plain assignment")
+    store = stores[0].statement
+    if stores[0].function is None or store not in stores[0].function.scope.statements:
+        raise CannotFix("it is made on some paths only")
+    recipe = openings.opening(editor, stores[0].assigned, handle)
+    names, new = keep_inputs(member, {store: recipe})
+    if new:
+        editor.insert_before(store, "\n".join(keeping(recipe, names, new)))
+    configuring = [editor.code(use.statement) for use in openings.settings(editor, member.reads, store)]
+    change_state(member, {member.key: None})
+    after_unpickling(member, "\n".join([f"self.{member.name} = {recipe.filled(names)}", *configuring]))
+    return member.patch.rewrite("leave it out of the pickle, and make it again in each worker", safe=True)
+
+
+def lazy_guards(member: Member) -> list[n.Expr]:
+    """The tests by which worker code makes the value where it is missing."""
+    making = [use for use in member.stores if not is_none(use.assigned)] + [use for use in member.reads if _added(use)]
+    guards = []
+    for use in making:
+        if use.function and use.function_name in member.worker_methods and member.is_in_class(use):
+            calls = [call for call in member.uses_of(use.function_name) if member.is_in_class(call)]
+            guards += _guards(member, use) or [test for call in calls for test in _guards(member, call)]
+    return list(dict.fromkeys(guards))
+
+
+def _guards(member: Member, use: Use) -> list[n.Expr]:
+    tests = [outer.test for outer in use.chain if isinstance(outer, n.Branch)]
+    for statement in use.function.scope.statements if use.function else ():
+        if isinstance(statement, n.If) and statement.end < use.node.start:
+            tests += [branch.test for branch in statement.branches if isinstance(branch.body[-1], n.Return)]
+    return [test for test in tests if missing_state(member, test)]
+
+
+def missing_state(member: Member, test: n.Expr) -> dict[str, str | None]:
+    """What the attributes in a guard hold before anything is opened. None stands for nothing at all."""
+    found: dict[str, str | None] = {}
+    for node in walk([test]):
+        if isinstance(node, n.Call) and dotted_name(node.func) in ("hasattr", "getattr") and len(node.args) > 1:
+            if isinstance(name := node.args[1].value, n.Constant):
+                found[str(name.value)] = None
+        elif isinstance(node, n.Attribute) and dotted_name(node.value) == "self":
+            uses = member.uses_of(node.attr)
+            if not any((use.is_stored or _added(use)) and use.function_name != "__init__" for use in uses):
+                continue
+            first = [use.assigned for use in uses if use.assigned and use.function_name == "__init__"]
+            code = (
+                member.editor.code(first[0])
+                if first and all(use.file == member.editor.file for use in uses)
+                else "None"
+            )
+            if code in ("None", "False", "{}", "dict()", "[]", "OrderedDict()"):
+                found[node.attr] = code
+            elif code.startswith("[None] *"):
+                found[node.attr] = f"[None] * len(self.{node.attr})"
+    return found
+
+
+def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
+    """The class opens it where it is missing, so a new process need only forget the parent's."""
+    editor = member.editor
+    pid = "self." + member.fresh(f"_{member.name.strip('_')}_pid")
+    getpid = ensure_import(editor, "os", at=member.cls) + ".getpid()"
+    stores = [use for use in member.stores if use.assigned and not is_none(use.assigned)]
+    if sent.attribute is not sent or not stores:
+        raise CannotFix("its handles are opened one by one")
+    editor.prepend(member.cls, f"{pid[5:]} = None\n")
+    for use in stores:
+        editor.insert_after(use.statement, f"{pid} = {getpid}")
+    for test in guards:
+        branch, code = editor.ancestors(test)[-1], editor.code(test)
+        opens = isinstance(branch, n.Branch) and bool(re.search(r"is None|== None|^not ", code))
+        code = f"({code})" if isinstance(test, n.Boolean | n.Conditional) else code
+        editor.replace(test, f"{code} or {pid} != {getpid}" if opens else f"{code} and {pid} == {getpid}")
+    return member.patch.rewrite("open it again when the process id changes", safe=True)
+
+
+def _reopen_global(program: Program, handle: Obj) -> Rewrite:
+    """For a variable of a module or of a class's body."""
+    assert handle.site is not None
+    variable = variable_holding(Patch(program), handle.site)
+    editor, name, store, spelled = variable.editor, variable.name, variable.statement, variable.spelled
+    recipe = openings.opening(editor, variable.value, handle)
+    reads = [use_at(editor, node) for node in variable.reads]
+    container = "dict" if isinstance(variable.value, n.Dict) else getattr(variable.value, "kind", "")
+    if container and not (container in _REFILLING and all(map(_takes_an_item, reads))):
+        raise CannotFix("it is kept in a container that cannot be filled again")
+    early, later = [use for use in reads if not use.function], [use for use in reads if use.function]
+    pid, names, before = variable.companion("pid"), [], []
+    for wanted in recipe.inputs:
+        settled = isinstance(wanted.node, n.Name) and len(scopes.bindings(editor.block(store), wanted.code)) == 1
+        names.append(wanted.code if settled else variable.companion(wanted.role))
+        before += [] if settled else [f"{names[-1]} = {wanted.code}"]
+    if before:
+        editor.insert_before(store, "\n".join(before))
+        editor.replace(variable.value, recipe.filled(names))
+    getpid = ensure_import(editor, "os", at=variable.first_use) + ".getpid()"
+    editor.insert_after(store, f"{pid} = {getpid}")
+    making = recipe.filled([spelled(it) for it in names])
+    lines = [_REFILLING.get(container, "{} = {}").format(spelled(name), making)]
+    if place := openings.position(editor, handle, store, early, later):
+        mark = str(place.rows)
+        if not place.rows:
+            mark = variable.companion("start")
+            editor.insert_after(place.after, f"{mark} = {name}.tell()")
+        lines.append(openings.restoring(editor, place, spelled(name), mark if place.rows else spelled(mark)))
+    template = "if $getpid != $pid:\n    $lines\n    $pid = $getpid"
+    body = editor.style.template(template, pid=spelled(pid), getpid=getpid, lines="\n".join(lines))
+    summary = "Opens the file again in each process, since forked workers would share its offset."
+    variable.read_through(summary, body, [pid] if container else [name, pid])
+    return editor.patch.rewrite("open it again when the process id changes", safe=True)
+
+
+def _takes_an_item(use: Use) -> bool:
+    item = use.outer
+    if item and isinstance(item.node, n.Subscript):
+        return not item.is_stored
+    return use.attribute in ("get", "keys", "values", "items") or use.given_to == "len" or isinstance(use.parent, n.For)

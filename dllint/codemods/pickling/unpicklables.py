@@ -1,0 +1,193 @@
+"""Chooses the repair for a library's object that cannot be pickled."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.analysis.tables.handles import HANDLES
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.pickling import reopening
+from dllint.codemods.pickling.openings import sources
+from dllint.codemods.refactoring import reseeding
+from dllint.codemods.refactoring.members import Member, Use, use_at
+from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
+from dllint.codemods.refactoring.search import files_with
+from dllint.interpreter.values import External, ModuleValue, Obj
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Sent
+    from dllint.analysis.program import Program
+
+_REMADE = frozenset({"lock", "opencv", "logger"})
+_PLAIN_LOCKS = ("threading.Lock", "threading.RLock")
+_REOPENED = frozenset(
+    {"file", "archive", "npz", "hdf5", "hdf5-dataset", "lmdb", "lmdb-transaction", "sqlite", "sqlite-cursor",
+    "csv-reader", "slide", "mmap", "opencv", "thread-pool", "generator"}
+)  # fmt: skip
+_ENDLESS = re.compile(r"\bwhile\b|\b(?:count|cycle|repeat)\(")
+_READS_DATA = re.compile(r"(?i)open\(|load|read")
+_LEFT_OUT = "leave it out of the pickle"
+
+
+def make_picklable(program: Program, sent: Sent) -> Rewrite:
+    patch, atom = Patch(program), sent.atom
+    if isinstance(atom, Obj) and atom.kind in ("dict-view", "generator") and _is_finite(program, atom):
+        return _as_list(patch, sent, atom)
+    member = Member.holding(patch, sent)
+    is_direct = sent.attribute is sent
+    if not isinstance(atom, Obj):
+        return _import_again(member, is_direct)
+    if atom.kind == "rng":
+        return reseeding.pickle_generator(member, sent, atom)
+    if is_direct and _is_local(member):
+        return _as_local(member)
+    if rewrite := _leave_out(member):
+        return rewrite
+    if is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
+        return _new_lock(member, atom)
+    if is_direct and (atom.kind in _REMADE or atom.name == "threading.local") and "Video" not in atom.name:
+        return reopening.remake_after_pickling(member, atom)
+    if atom.kind not in _REOPENED:
+        raise CannotFix("a new one in each worker would not be connected to the parent's")
+    return reopening.open_lazily(member, sent, atom)
+
+
+def _leave_out(member: Member) -> Rewrite | None:
+    """Where workers make it for themselves, or never use it."""
+    if any(method.name.id == member.name for method in member.methods):
+        change_state(member, {member.key: None})
+        return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker makes its own", safe=True)
+    if guards := reopening.lazy_guards(member):
+        state: dict[str, str | None] = {member.key: "None"}
+        for test in guards:
+            state |= reopening.missing_state(member, test)
+        change_state(member, state)
+        return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker opens its own", safe=True)
+    works = [work for _, work in member.patch.program.working()]
+    read_there = any(read.key == member.name for work in works for read in work.reads)
+    in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in member.reads)
+    finalised = any(use.function_name == "__del__" for use in member.reads)
+    if all(in_parent) and not (read_there or finalised or _is_source(member)) and all(work.complete for work in works):
+        change_state(member, {member.key: "None"})
+        return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not use it", safe=True)
+    return None
+
+
+def _is_source(member: Member) -> bool:
+    """Whether another handle is got from it, which a worker will have to get again."""
+    return any(
+        isinstance(atom, Obj) and member.holder.fields.get(member.name) and _comes_from(atom, member)
+        for key, value in member.holder.fields.items()
+        for atom in value
+        if key != member.name
+    )
+
+
+def _comes_from(handle: Obj, member: Member) -> bool:
+    if handle.kind == "mmap":
+        return True
+    return handle.kind in HANDLES and any(it in member.holder.fields[member.name] for it in sources(handle))
+
+
+def _is_local(member: Member) -> bool:
+    """Whether one method opens it, closes it, and is alone in using it."""
+    if len({use.function for use in member.uses}) != 1 or not all(map(member.is_in_class, member.uses)):
+        return False
+    if not min(member.uses, key=lambda use: use.node.start).is_stored:
+        return False
+    return any(isinstance(use.parent, n.WithItem) or use.attribute == "close" for use in member.uses)
+
+
+def _as_local(member: Member) -> Rewrite:
+    method = member.uses[0].function
+    assert method is not None
+    taken = scopes.names_in([method]) | scopes.BUILTINS
+    name = next((it for it in (member.name.strip("_"), "handle") if it not in taken), None)
+    name = name or member.editor.fresh_name("handle")
+    for use in member.uses:
+        member.editor.replace(use.node, name)
+    return member.patch.rewrite("keep it in a local variable, since nothing else uses it", safe=True)
+
+
+def _is_made_in_class(member: Member, made: Obj) -> bool:
+    values = (use.assigned for use in member.stores if use.assigned and use.file == member.editor.file)
+    return made.site is not None and any(made.site.node in walk([value]) for value in values)
+
+
+def _new_lock(member: Member, lock: Obj) -> Rewrite:
+    """For one that is handed in, or is the default of a dataclass's field."""
+    editor = member.editor
+    if not all(isinstance(atom, Obj) and atom.name == lock.name for atom in member.values()):
+        raise CannotFix(f"`{member.name}` does not always hold just a lock")
+    if member.is_frozen:
+        raise CannotFix("its class is frozen")
+    change_state(member, {member.key: None})
+    maker = ensure_import(editor, "threading", lock.name.rpartition(".")[2], at=member.cls)
+    after_unpickling(member, f"self.{member.name} = {maker}()")
+    # Objects that shared the lock get one each.
+    return member.patch.rewrite(f"{_LEFT_OUT}, and make another in each worker", safe=False)
+
+
+def _import_again(member: Member, is_direct: bool) -> Rewrite:
+    values = list(member.values())
+    if not is_direct or not values or not all(isinstance(atom, External | ModuleValue) for atom in values):
+        raise CannotFix(f"`{member.name}` does not always hold just a module")
+    import_module = ensure_import(member.editor, "importlib", at=member.cls) + ".import_module"
+    change_state(member, {member.key: f"self.{member.name}.__name__"})
+    after_unpickling(member, f"self.{member.name} = {import_module}(self.{member.name})")
+    return member.patch.rewrite("pickle the module's name, and import it in each worker", safe=True)
+
+
+def _is_finite(program: Program, made: Obj) -> bool:
+    """Whether it comes to an end, without reading the samples themselves."""
+    if made.site is None:
+        return False
+    if made.kind == "dict-view" or made.args is not None:
+        return True
+    file, node = made.site
+    texts = [program.codebase.source(file).text[node.start : node.end]]
+    for call in (found for found in walk([node]) if isinstance(found, n.Call)):
+        name = (dotted_name(call.func) or "?").rpartition(".")[2]
+        for other in files_with(program, name, r"\bdef {}\b"):
+            module = program.codebase.module(other)
+            functions = (it for it in walk([module] if module else []) if isinstance(it, n.FunctionDef))
+            texts += (program.codebase.source(other).text[it.start : it.end] for it in functions if it.name.id == name)
+    return not any(_ENDLESS.search(text) or _READS_DATA.search(text) for text in texts)
+
+
+def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
+    assert made.site is not None
+    editor, node = patch.edit(made.site.file), made.site.node
+    if not isinstance(node, n.Expr):
+        raise CannotFix("it is not made by one expression")
+    uses: list[Use] = Member.holding(patch, sent).reads if sent.attribute is sent else []
+    place = use_at(editor, node)
+    if isinstance(place.parent, n.Assign) and isinstance(target := place.parent.targets[0], n.Name):
+        names = scopes.uses(editor.block(place.parent))
+        uses += (use_at(editor, it.node) for it in names if isinstance(it.node, n.Name) and it.name == target.id)
+    if made.kind == "dict-view":
+        if any(isinstance(use.parent, n.Operation) or use.attribute for use in uses):
+            raise CannotFix("it is used as a set")
+        writes = made.parent.writes.values() if made.parent else ()
+        if any(write.time > made.born for each in writes for write in each):
+            raise CannotFix("the dict changes later, and a list would not follow it")
+    if any(use.attribute in ("send", "close", "throw") for use in uses):
+        raise CannotFix("it is used as a coroutine")
+    stepped = any(
+        use.given_to == "next" or (isinstance(use.parent, n.Return) and use.function_name == "__iter__") for use in uses
+    )
+    before, after = ("iter(", ")") if stepped else ("", "")
+    if isinstance(node, n.Comprehension):
+        bare = editor.is_bare(node)
+        editor.splice(node.start, node.start + (not bare), f"{before}[")
+        editor.splice(node.end - (not bare), node.end, f"]{after}")
+    else:
+        editor.wrap(node, f"{before}list(", f"){after}")
+    # A generator's code now runs earlier, and a second pass is no longer empty.
+    return patch.rewrite("keep a list of it", safe=made.kind == "dict-view")

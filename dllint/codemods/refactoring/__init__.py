@@ -1,0 +1,1 @@
+"""Questions about names and objects, and the moves that several fixes share."""

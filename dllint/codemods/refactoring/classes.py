@@ -1,0 +1,253 @@
+"""Moves a nested class to module level. What its methods captured is passed to the constructor instead."""
+
+from __future__ import annotations
+
+import re
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor, find_method
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.edits.signatures import header_span, rewrite_header
+from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.variables import Variable
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+# Bases whose constructor takes nothing, and which give an instance no attributes.
+_PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "ABC", "Generic"})
+_PLAIN_DECORATORS = frozenset({"dataclass", "total_ordering", "property", "staticmethod", "classmethod", "field"})
+
+
+def lift_class(moves: Moves, node: n.ClassDef) -> None:
+    editor = moves.editor
+    local = Variable.seen_from(editor, node, node.name.id)
+    moves.begin(node)
+    moves.leaving.append(node)
+    if any(isinstance(user, n.Attribute) and _is_assigned(editor, user) for user in moves.users(local)):
+        raise CannotFix("its class attributes are set at run time, and workers would not see them")
+    for part in scopes.header(node):
+        moves.make_evaluable(part, node)
+    body = [use for use in scopes.escaping(node) if not use.deferred]
+    captured: dict[str, list[n.Node]] = {}
+    for variable, reads in moves.captured_by(node):
+        if local.definition and (variable.owner, variable.name) == (local.owner, local.name):
+            continue
+        if variable.is_imported or any(use.name == variable.name for use in body):
+            moves.make_available(variable, node)
+        elif not moves.take_along(variable, node):
+            captured[variable.name] = reads
+            for call in _constructions(moves, node, local, variable.name):
+                if Variable.seen_from(editor, call, variable.name).owner is not variable.owner:
+                    raise CannotFix(f"it reads `{variable.name}`, which means something else where the class is used")
+                moves.safe &= moves.is_settled(variable, call)
+    for use in body:
+        moves.make_available(Variable.seen_from(editor, node, use.name), node)
+    moves.safe &= not _has_state(node)
+
+    name = moves.name_for(local, keep=True)
+    if name != local.name and re.search(r"\.__\w*[^\W_]\b", editor.code(node)) and name.lstrip("_") != local.name:
+        moves.safe = False
+    if captured:
+        _pass_to_constructor(moves, node, local, captured)
+    moves.substitute(node.name, name)
+    if local.definition:
+        moves.rename(local, name)
+        moves.remove(node, by_name=True)
+    else:
+        for use in local.reads:
+            if scopes.contains(node, use.node):
+                moves.substitute(use.node, name)
+        moves.rebind(node, f"{local.name} = {name}")
+    moves.add(lambda: _dedented(moves, node), node)
+
+
+def lift_type(moves: Moves, statement: n.Assign) -> None:
+    """Moves `Name = namedtuple(...)` and its like."""
+    editor, call, target = moves.editor, statement.value, statement.targets[0]
+    if not isinstance(target, n.Name) or not isinstance(call, n.Call) or len(statement.targets) > 1:
+        raise CannotFix("the class is not given a name of its own")
+    local = Variable.seen_from(editor, statement, target.id)
+    moves.begin(statement)
+    moves.leaving.append(call)
+    moves.make_evaluable(call, statement)
+    name = moves.name_for(local, keep=True)
+    given = call.args[0].value
+    if not (isinstance(given, n.Constant) and given.value == name):
+        moves.substitute(given, editor.style.string(name))
+        # It shows in the repr.
+        moves.safe = False
+    if local.definition:
+        moves.rename(local, name)
+        moves.remove(statement, by_name=True)
+    else:
+        moves.rebind(statement, f"{local.name} = {name}")
+    indent = layout.indentation(editor.text, statement.start)
+    moves.add(lambda: f"{name} = " + layout.hang(moves.render(call.start, call.end), indent, ""), statement)
+
+
+def is_exception(node: n.ClassDef) -> bool:
+    return any(re.search("(Error|Exception|Warning)$", _last_name(base.value)) for base in node.args)
+
+
+def _dedented(moves: Moves, node: n.ClassDef) -> str:
+    text = moves.editor.text
+    code = moves.render(node.start, layout.line_end(text, node.end))
+    return layout.hang(code, layout.indentation(text, node.start), "")
+
+
+def _is_assigned(editor: Editor, attribute: n.Attribute) -> bool:
+    targets = scopes.targets(editor.statement(attribute))
+    return any(attribute in scopes.unpacked(target) for target in targets)
+
+
+def _last_name(expr: n.Expr) -> str:
+    while isinstance(expr, n.Call | n.Subscript):
+        expr = expr.func if isinstance(expr, n.Call) else expr.value
+    return (dotted_name(expr) or "").rpartition(".")[2]
+
+
+def _has_state(node: n.ClassDef) -> bool:
+    """Whether it matters that the class is now made once, at import."""
+    if any(_last_name(decorator) not in _PLAIN_DECORATORS for decorator in node.decorators):
+        return True
+    parts = walk(node.scope.statements, into_definitions=False)
+    return any(
+        isinstance(part, n.Dict | n.Comprehension)
+        or (isinstance(part, n.Sequence) and part.kind != "tuple")
+        or (isinstance(part, n.Call) and _last_name(part) not in _PLAIN_DECORATORS)
+        for part in parts
+    )
+
+
+def _constructions(moves: Moves, node: n.ClassDef, local: Variable, captured: str) -> list[n.Node]:
+    """Every call of the class, and each mention that hands it to a caller. Nothing else may make an instance."""
+    editor, calls = moves.editor, list[n.Node]()
+    refusal = CannotFix(f"its methods read `{captured}`, and it is not certain where instances are made")
+    makes_its_own = re.search(r"\btype\(\w+\)\(|__class__\(|\bcls\(|__new__|__slots__|__reduce", editor.code(node))
+    if makes_its_own or is_exception(node) or node.decorators or not local.definition:
+        raise refusal
+    for use in local.reads:
+        *_, outer, parent = editor.ancestors(use.node)
+        if isinstance(parent, n.Call) and not use.deferred:
+            calls.append(parent)
+        elif isinstance(parent, n.Return) and not use.deferred and _result_is_only_called(editor, local.owner):
+            calls.append(use.node)
+        elif not (isinstance(outer, n.Call) and dotted_name(outer.func) in ("super", "isinstance")):
+            raise refusal
+    return calls
+
+
+def _result_is_only_called(editor: Editor, factory: scopes.Owner) -> bool:
+    """Whether a `partial` would serve the function's callers as well as a class does."""
+    if not isinstance(factory, n.FunctionDef) or factory not in editor.module.scope.statements or factory.decorators:
+        return False
+
+    def is_private(variable: Variable) -> bool:
+        return not variable.is_global or set(files_with(editor.program, variable.name)) == {editor.file}
+
+    def is_called(node: n.Node) -> bool:
+        parent = editor.ancestors(node)[-1]
+        return isinstance(parent, n.Call) and parent.func is node
+
+    function = Variable(editor, editor.module, factory.name.id)
+    for use in function.reads:
+        *_, holder, call = editor.ancestors(use.node)
+        results = [call]
+        if isinstance(holder, n.Assign) and len(holder.targets) == 1 and isinstance(holder.targets[0], n.Name):
+            variable = Variable.seen_from(editor, holder, holder.targets[0].id)
+            if is_private(variable) and not isinstance(variable.owner, n.ClassDef):
+                results = [read.node for read in variable.reads]
+        if not all(map(is_called, [use.node, *results])):
+            return False
+    return bool(function.reads) and is_private(function)
+
+
+def _pass_to_constructor(moves: Moves, node: n.ClassDef, local: Variable, captured: dict[str, list[n.Node]]) -> None:
+    editor, style = moves.editor, moves.editor.style
+    constructor = find_method(node, "__init__")
+    bases = {_last_name(base.value) for base in node.args}
+    members = {part.attr for part in walk([node]) if isinstance(part, n.Attribute)} | node.scope.bound
+    in_constructor = (
+        constructor.scope.bound
+        if constructor
+        else frozenset({"self", "args", "kwargs"} if bases - _PLAIN_BASES else {"self"})
+    )
+    own = (constructor and instance_parameter(constructor)) or "self"
+
+    parameters, settings = {}, []
+    for name, reads in captured.items():
+        parameters[name] = parameter = name if name not in in_constructor else editor.fresh_name(f"outer_{name}")
+        attribute = parameter if bases <= _PLAIN_BASES else f"_{parameter}"
+        while attribute in members:
+            attribute = f"_{attribute}" if attribute[0] != "_" else f"{attribute}_"
+        later = [read for read in reads if not (constructor and _in_body(constructor, read))]
+        for read in later:
+            moves.substitute(read, f"{_instance_at(editor, node, read, name)}.{attribute}")
+        if later:
+            settings.append(f"{own}.{attribute} = {parameter}")
+
+    if constructor:
+        _extend_constructor(moves, constructor, list(parameters.values()), settings, is_module="Module" in bases)
+    else:
+        names, lines = ", ".join(parameters.values()), "\n".join(settings)
+        if bases <= _PLAIN_BASES:
+            template = "def __init__(self, $names):\n    $lines"
+        elif bases == {"Module"}:
+            template = "def __init__(self, $names):\n    super().__init__()\n    $lines"
+        elif bases & {"NamedTuple", "tuple", "Enum", "Module", "int", "str"}:
+            raise CannotFix(f"its methods read `{next(iter(captured))}`, and its base decides what instances hold")
+        else:
+            template = "def __init__(self, *args, $names, **kwargs):\n    $lines\n    super().__init__(*args, **kwargs)"
+        first = next(statement for statement in node.scope.statements if isinstance(statement, n.FunctionDef))
+        code = style.template(template, names=names, lines=lines)
+        start = editor.lines(first)[0]
+        moves.splice(start, start, layout.reindent(code, "", layout.indentation(editor.text, first.start)) + "\n\n")
+
+    arguments = ", ".join(f"{parameter}={name}" for name, parameter in parameters.items())
+    for call in _constructions(moves, node, local, next(iter(captured))):
+        if not isinstance(call, n.Call):
+            moves.splice(call.start, call.start, ensure_import(editor, "functools", "partial", at=node) + "(")
+            moves.splice(call.end, call.end, f", {arguments})")
+        elif not call.args:
+            moves.splice(call.end - 1, call.end - 1, arguments)
+        elif editor.is_bare((last := call.args[-1]).value):
+            moves.splice(last.start, last.start, "(")
+            moves.splice(last.end, last.end, f"), {arguments}")
+        else:
+            moves.splice(last.end, last.end, f", {arguments}")
+
+
+def _in_body(method: n.FunctionDef, node: n.Node) -> bool:
+    return method.scope.statements[0].start <= node.start < method.end
+
+
+def _instance_at(editor: Editor, cls: n.ClassDef, read: n.Node, name: str) -> str:
+    for method in cls.scope.statements:
+        if isinstance(method, n.FunctionDef) and _in_body(method, read) and (own := instance_parameter(method)):
+            variable = Variable.seen_from(editor, read, own)
+            if variable.owner is method and not variable.bindings:
+                return own
+    raise CannotFix(f"it reads `{name}` where there is no instance to keep it")
+
+
+def _extend_constructor(
+    moves: Moves, constructor: n.FunctionDef, parameters: list[str], settings: list[str], *, is_module: bool
+) -> None:
+    editor, statements = moves.editor, constructor.scope.statements
+    text = editor.text
+    if not layout.begins_line(text, statements[0].start):
+        raise CannotFix("its constructor is written on one line")
+    start, end = header_span(editor, constructor)
+    indent = layout.indentation(text, start)
+    header = rewrite_header(layout.hang(moves.render(start, end), indent, ""), keywords=parameters)
+    moves.splice(start, end, layout.hang(header, "", indent))
+    after = statements[0].end if scopes.is_docstring(statements[0]) else end
+    if is_module:
+        # A torch module takes no submodule before its own constructor has run.
+        after = next((it.end for it in statements if ".__init__(" in editor.code(it)), after)
+    inner, at = layout.indentation(text, statements[0].start), layout.line_end(text, after)
+    moves.splice(at, at, "".join(f"\n{inner}{line}" for line in settings))

@@ -1,0 +1,295 @@
+"""What each statement of a script reads, binds, changes and calls, and so which statements need which."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor, find_method
+from dllint.codemods.edits.imports import imported_as
+from dllint.codemods.refactoring.variables import always_binds
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+# Patterns match a call's full name, such as `numpy.random.seed`, or `.name` for a method of some value.
+_PURE = re.compile(
+    r"(abs|all|any|bool|dict|enumerate|filter|float|frozenset|getattr|hasattr|int|isinstance|len|list|map|max|min"
+    r"|range|reversed|round|set|sorted|str|sum|tuple|type|vars|zip|slice|object|property|staticmethod|classmethod"
+    r"|(argparse|collections|typing|enum|dataclasses|math|re|functools|operator|types|string)\..*|pathlib\.\w+"
+    r"|os\.path\.(join|dirname|basename|abspath|realpath|splitext|expanduser)|logging\.getLogger"
+    r"|(torch|numpy)\.(tensor|array|asarray|arange|zeros|ones|full|eye|linspace|device|dtype|stack|cat|no_grad)"
+    r"|torch\.cuda\.(is_available|device_count)|(os|multiprocessing)\.cpu_count|torchvision\.transforms\..*"
+    r"|\.(add_argument\w*|add_mutually_exclusive_group|add_(sub)?parsers?|set_defaults|parse_(known_)?args|split|join"
+    r"|format|strip|lower|upper|replace|keys|values|items|get|append|extend|update|add|resolve|reshape|view|float))"
+)
+RANDOM = re.compile(
+    r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
+)
+SEEDING = re.compile(r"(?i).*seed.*")
+VOLATILE = re.compile(r"input|time\..*|datetime\..*|uuid\..*|tempfile\..*|os\.(getpid|urandom)")
+WRITING = re.compile(
+    r"os\.(mkdir|remove|rename|unlink|system|chdir)|shutil\..*|subprocess\..*|.*\.(save\w*|dump|write\w*|to_csv|tofile)"
+    r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
+)
+_CHANGING_METHOD = re.compile(
+    r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
+    r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"
+)
+_READING_METHOD = re.compile(
+    r"(print|save|dump|show|plot|log|info|debug|warn|error|write|to_|summary|close|head|describe)\w*"
+)
+_CHANGING_FUNCTION = re.compile(
+    r"(?i).*(shuffle|setattr|update|merge|fill|populate|overr?ide|init\.|_$|\b(set|add|load)_).*"
+)
+
+
+@dataclass
+class Effects:
+    reads: set[str] = field(default_factory=set)
+    binds: set[str] = field(default_factory=set)
+    # (variable, attribute) for each change in place. The attribute is empty where it is not known.
+    changes: set[tuple[str, str]] = field(default_factory=set)
+    calls: set[str] = field(default_factory=set)
+
+    @property
+    def writes(self) -> set[str]:
+        return self.binds | {name for name, _ in self.changes}
+
+    @property
+    def is_pure(self) -> bool:
+        return all(map(_PURE.fullmatch, self.calls))
+
+    def calls_any(self, pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.fullmatch, self.calls))
+
+    def absorb(self, other: Effects) -> None:
+        self.reads |= other.reads
+        self.binds |= other.binds
+        self.changes |= other.changes
+        self.calls |= other.calls
+
+
+@dataclass(eq=False)
+class Step:
+    """The statements that share a line. `own` leaves out what the functions that they mention do."""
+
+    index: int
+    statements: list[n.Stmt]
+    own: Effects
+    effects: Effects
+
+    def is_only(self, *kinds: type) -> bool:
+        return all(isinstance(statement, kinds) for statement in self.statements)
+
+
+class Script:
+    """A run of statements that work on a module's variables."""
+
+    def __init__(self, editor: Editor, statements: Sequence[n.Stmt]) -> None:
+        self.editor = editor
+        self.definitions: dict[str, list[n.FunctionDef | n.ClassDef | n.Lambda]] = {}
+        self.imported: dict[str, str] = {}
+        for node in walk(editor.module.scope.statements, into_definitions=False):
+            if isinstance(node, n.FunctionDef | n.ClassDef):
+                self.definitions.setdefault(node.name.id, []).append(node)
+            elif isinstance(node, n.Assign) and isinstance(node.value, n.Lambda):
+                for name in scopes.target_names(node.targets[0]):
+                    self.definitions.setdefault(name.id, []).append(node.value)
+            elif isinstance(node, n.Import | n.ImportFrom):
+                self.imported |= {scopes.bound_name(node, alias): imported_as(node, alias) for alias in node.names}
+        for statement in editor.module.scope.statements:
+            # As in `model = model.Net()`. A `try` only gives a stand-in for what is not installed.
+            if isinstance(statement, n.Assign | n.For | n.With | n.If):
+                for use in scopes.uses([statement]):
+                    if use.binds and isinstance(use.node, n.Name):
+                        self.imported.pop(use.name, None)
+        self._of_definition: dict[n.Node, Effects] = {}
+        self._changed: dict[n.FunctionDef, set[str]] = {}
+        # The definitions that a variable's value may run, and the variables whose value it is a part of.
+        self._holds: dict[str, set[str]] = {}
+        self._part_of: dict[str, set[str]] = {}
+        self.steps = [self._step(index, line) for index, line in enumerate(_by_line(editor.text, statements))]
+
+    def step_of(self, node: n.Node) -> Step:
+        return next(step for step in self.steps if any(scopes.contains(it, node) for it in step.statements))
+
+    def is_library(self, name: str) -> bool:
+        """Whether a name is imported from outside the project."""
+        top = self.imported.get(name, ".").partition(".")[0]
+        return bool(top) and self.editor.program.imports.resolve(self.editor.file, top) is None
+
+    def suppliers(self, name: str, before: int) -> list[Step]:
+        """The steps that give a variable the value that it has on reaching a step, latest first."""
+        found = []
+        for step in reversed(self.steps[:before]):
+            if name in step.effects.writes:
+                found.append(step)
+                if name in step.own.binds and always_binds(step.statements, name):
+                    break
+        return found
+
+    def needs(self, step: Step) -> set[Step]:
+        return {supplier for name in step.effects.reads for supplier in self.suppliers(name, step.index)}
+
+    def closure(self, steps: Iterable[Step]) -> set[Step]:
+        found = set(steps)
+        pending = list(found)
+        while pending:
+            fresh = self.needs(pending.pop()) - found
+            found |= fresh
+            pending += fresh
+        return found
+
+    def reach(self, names: Iterable[str]) -> Effects:
+        """What running the definitions with these names, and those that they mention, may do."""
+        total, seen, pending = Effects(), set[str](), list(names)
+        while pending:
+            if (name := pending.pop()) not in seen:
+                seen.add(name)
+                for definition in self.definitions.get(name, ()):
+                    total.absorb(effects := self._run(definition))
+                    pending += effects.reads
+        return total
+
+    def _run(self, definition: n.FunctionDef | n.ClassDef | n.Lambda) -> Effects:
+        if definition not in self._of_definition:
+            uses = scopes.escaping(definition)
+            reads = {use.name for use in uses if not use.binds}
+            body: Sequence[n.Node] = definition.scope.statements
+            if isinstance(definition, n.ClassDef):
+                # Naming a class runs no more than its constructor, though the instance may go on to read anything.
+                reads |= scopes.free_names(definition.args)
+                body = [method] if (method := find_method(definition, "__init__")) else []
+            outer = {use.node for use in uses if any(scopes.contains(part, use.node) for part in body)}
+            nodes = list(walk(body))
+            self._of_definition[definition] = Effects(
+                reads,
+                {use.name for use in uses if use.binds and use.node in outer},
+                {(root.id, attr) for root, attr in self._changes(nodes) if root in outer},
+                self._calls(nodes),
+            )
+        return self._of_definition[definition]
+
+    def _step(self, index: int, statements: list[n.Stmt]) -> Step:
+        nodes = list(walk(statements, into_definitions=False))
+        definitions = [node for node in nodes if isinstance(node, n.FunctionDef | n.ClassDef)]
+        for definition in definitions:
+            nodes += walk(scopes.header(definition), into_definitions=False)
+            if isinstance(definition, n.ClassDef):
+                nodes += walk(definition.scope.statements, into_definitions=False)
+        named = [it for group in self.definitions.values() for it in group if scopes.contains(statements[-1], it)]
+        uses = scopes.uses(statements)
+        uses = [use for use in uses if not (use.deferred and any(scopes.contains(it, use.node) for it in named))]
+        own = Effects({use.name for use in uses if not use.binds}, {use.name for use in uses if use.binds})
+        own.calls = self._calls(nodes)
+        own.calls |= {self._name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)}
+        if any(_opens_for_writing(node) for node in nodes):
+            own.calls.add(".write")
+        visible = {use.node for use in uses}
+        own.changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in visible}
+        own.changes |= {(whole, "") for name, _ in own.changes for whole in self._part_of.get(name, ())}
+
+        runs = own.reads | {held for name in own.reads for held in self._holds.get(name, ())}
+        if len(statements) == 1 and statements[0] in definitions:
+            # Naming a base class or a default runs nothing.
+            runs &= {call.partition(".")[0] for call in own.calls} | scopes.free_names(definitions[0].decorators)
+        effects = self.reach(runs)
+        effects.absorb(own)
+        effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
+        effects.calls -= self.definitions.keys()
+        for name in own.binds - self.definitions.keys():
+            self._holds[name] = runs & self.definitions.keys()
+        for node in nodes:
+            if isinstance(node, n.Assign | n.For) and (whole := _whole(node)):
+                for part in (it for target in scopes.targets(node) for it in scopes.target_names(target)):
+                    self._part_of[part.id] = {whole, *self._part_of.get(whole, ())}
+        return Step(index, statements, own, effects)
+
+    def _name(self, func: n.Expr) -> str:
+        dotted = dotted_name(func)
+        root, dot, rest = (dotted or "").partition(".")
+        if root in self.imported:
+            return self.imported[root] + dot + rest
+        return f".{func.attr}" if isinstance(func, n.Attribute) else dotted or "?"
+
+    def _calls(self, nodes: Iterable[n.Node]) -> set[str]:
+        return {self._name(node.func) for node in nodes if isinstance(node, n.Call)}
+
+    def _changes(self, nodes: Iterable[n.Node]) -> Iterator[tuple[n.Name, str]]:
+        """The variables whose values the code may change in place."""
+        for node in nodes:
+            changed = [it for target in scopes.targets(node) for it in scopes.unpacked(target)]
+            changed = [it for it in changed if not isinstance(it, n.Name)]
+            call = node.value if isinstance(node, n.ExprStmt) else node
+            if isinstance(call, n.Call):
+                for_effect = call is not node
+                if isinstance(call.func, n.Attribute) and (
+                    _CHANGING_METHOD.fullmatch(call.func.attr)
+                    or (for_effect and not _READING_METHOD.fullmatch(call.func.attr))
+                ):
+                    changed.append(call.func.value)
+                if for_effect or dotted_name(call.func) in self.definitions:
+                    changed += self._changed_arguments(call)
+            for expr in changed:
+                root, attr = _root(expr)
+                if root:
+                    yield root, attr
+
+    def _changed_arguments(self, call: n.Call) -> Iterator[n.Expr]:
+        name = dotted_name(call.func) or ""
+        if name not in self.definitions and _CHANGING_FUNCTION.fullmatch(self._name(call.func)):
+            is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
+            # `a.update(b)` changes `a`, but `rng.shuffle(b)` changes `b`.
+            if not is_method or name.endswith("shuffle"):
+                yield from (argument.value for argument in call.args[:1])
+        for function in self.definitions.get(name, ()):
+            if isinstance(function, n.FunctionDef):
+                changed = self._changed_parameters(function)
+                for position, argument in enumerate(call.args):
+                    by_position = [param.name for param in function.params[position : position + 1]]
+                    if changed.intersection([argument.keyword] if argument.keyword else by_position):
+                        yield argument.value
+
+    def _changed_parameters(self, function: n.FunctionDef) -> set[str]:
+        if function not in self._changed:
+            # Set first, for the sake of recursive functions.
+            self._changed[function] = set()
+            self._changed[function] = {root.id for root, _ in self._changes(walk(function.scope.statements))}
+        return self._changed[function]
+
+
+def _by_line(text: str, statements: Sequence[n.Stmt]) -> list[list[n.Stmt]]:
+    lines: list[list[n.Stmt]] = []
+    for statement in statements:
+        if lines and not layout.ends_line(text, lines[-1][-1].end):
+            lines[-1].append(statement)
+        else:
+            lines.append([statement])
+    return lines
+
+
+def _root(expr: n.Expr) -> tuple[n.Name | None, str]:
+    """The variable that an expression such as `a.b[c].d` is a part of, and the first attribute."""
+    attr = ""
+    while isinstance(expr, n.Attribute | n.Subscript):
+        expr, attr = expr.value, expr.attr if isinstance(expr, n.Attribute) else ""
+    return (expr if isinstance(expr, n.Name) else None), attr
+
+
+def _whole(statement: n.Assign | n.For) -> str | None:
+    """The variable whose value, or a part of it, a statement gives another name."""
+    value = statement.iterable if isinstance(statement, n.For) else statement.value
+    if isinstance(value, n.Call) and isinstance(value.func, n.Attribute):
+        value = value.func.value if re.fullmatch(r"add_\w+|values|items|get|setdefault", value.func.attr) else None
+    root = _root(value)[0] if value else None
+    return root.id if root else None
+
+
+def _opens_for_writing(node: n.Node) -> bool:
+    if not (isinstance(node, n.Call) and re.search(r"(open|File)$", dotted_name(node.func) or "")):
+        return False
+    modes = (argument.value.value for argument in node.args if isinstance(argument.value, n.Constant))
+    return any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*", mode) for mode in modes)

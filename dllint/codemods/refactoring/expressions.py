@@ -1,0 +1,68 @@
+"""Small questions about expressions, for the codemods that repeat or wrap them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.variables import Variable
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+_PURE_CALLS = frozenset({"get", "getattr", "getenv", "int", "len", "min", "max", "cpu_count", "device_count"})
+
+
+def called_name(node: n.Node | None) -> str:
+    """The last name of what a call calls, and nothing for any other node."""
+    func = node.func if isinstance(node, n.Call) else None
+    return func.attr if isinstance(func, n.Attribute) else func.id if isinstance(func, n.Name) else ""
+
+
+def receiver(node: n.Node | None) -> n.Expr | None:
+    """The `x` of `x.method(...)`."""
+    return node.func.value if isinstance(node, n.Call) and isinstance(node.func, n.Attribute) else None
+
+
+def root_name(expr: n.Expr | None) -> n.Name | None:
+    """The `x` of `x.a[0].b()`."""
+    while isinstance(expr, n.Attribute | n.Subscript | n.Call):
+        expr = expr.func if isinstance(expr, n.Call) else expr.value
+    return expr if isinstance(expr, n.Name) else None
+
+
+def can_repeat(expr: n.Expr) -> bool:
+    """Whether evaluating it once more has no effect and gives the same value."""
+    return all(
+        called_name(node) in _PURE_CALLS if isinstance(node, n.Call) else not isinstance(node, n.Walrus | n.Yield)
+        for node in walk([expr])
+    )
+
+
+def variable(editor: Editor, name: n.Name) -> Variable:
+    return Variable.seen_from(editor, name, name.id)
+
+
+def assigned_values(editor: Editor, name: n.Name) -> list[n.Expr]:
+    """What the plain assignments to a variable give it."""
+    found = variable(editor, name)
+    return [
+        statement.value
+        for use, statement in zip(found.bindings, found.statements, strict=True)
+        if isinstance(statement, n.Assign) and statement.value and use.node in statement.targets
+    ]
+
+
+def local_name(editor: Editor, at: n.Node, *wishes: str, avoid: Iterable[str] = ()) -> str:
+    """A name for a new variable, which hides nothing that the function or module around a node uses."""
+    functions = [owner for owner in editor.scopes_around(at) if isinstance(owner, n.FunctionDef)]
+    taken = scopes.names_in(functions[:1] or [editor.module]) | set(avoid) | editor.introduced
+    options = (*wishes, *(f"{wishes[-1]}_{number}" for number in range(2, len(taken) + 3)))
+    return next(name for name in options if name not in taken)
+
+
+def comparand(editor: Editor, expr: n.Expr) -> str:
+    """An expression's text, in parentheses only where a comparison or `and` beside it would need them."""
+    code = editor.code(expr)
+    binds_tightly = isinstance(expr, n.Constant | n.Operation) and "\n" not in code
+    return code if binds_tightly else editor.operand(expr)

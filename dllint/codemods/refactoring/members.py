@@ -1,0 +1,290 @@
+"""An attribute of a class of the user's, and all the code in the project that uses it."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from dllint.analysis.queries.places import words
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor, Patch, find_method
+from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.search import files_with
+from dllint.interpreter.values import Atom, Obj, Site, present
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import ancestors, dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Sent
+
+_WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
+_DATASET_WORDS = frozenset(
+    {"dataset", "datasets", "dset", "ds", "set", "trainset", "testset", "valset", "train", "val", "valid", "test"}
+)
+_SETTINGS = frozenset({"arg", "args", "opt", "opts", "options", "cfg", "config", "conf", "hparams", "params", "flags"})
+# Library objects have these too, so `x.data` is ours only where `x` looks like an instance of the class.
+_COMMON = frozenset(
+    {"data", "values", "items", "keys", "file", "files", "env", "random", "images", "text", "lines", "coco",
+    "features"}
+)  # fmt: skip
+
+
+class Use(NamedTuple):
+    """One mention. `chain` is its ancestors, and `own` says that it is reached through a method's `self`."""
+
+    file: str
+    node: n.Expr
+    chain: list[n.Node]
+    own: bool
+
+    @property
+    def parent(self) -> n.Node:
+        return self.chain[-1]
+
+    @property
+    def statement(self) -> n.Stmt:
+        outside_lambdas = itertools.takewhile(lambda outer: not isinstance(outer, n.Lambda), self.chain)
+        return [outer for outer in outside_lambdas if isinstance(outer, n.Stmt)][-1]
+
+    @property
+    def function(self) -> n.FunctionDef | None:
+        """The outermost one, which is the method."""
+        return next((outer for outer in self.chain if isinstance(outer, n.FunctionDef)), None)
+
+    @property
+    def function_name(self) -> str:
+        return self.function.name.id if self.function else ""
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is assigned or deleted."""
+        return any(self.node in scopes.unpacked(it) for outer in self.chain for it in scopes.targets(outer))
+
+    @property
+    def assigned(self) -> n.Expr | None:
+        """What is stored, where the statement assigns to nothing else."""
+        parent = self.parent
+        return parent.value if isinstance(parent, n.Assign) and parent.targets == (self.node,) else None
+
+    @property
+    def paired(self) -> n.Expr | None:
+        """What is stored, where the statement is like `a, b = x, y`."""
+        targets, statement = self.parent, self.statement
+        if not (
+            isinstance(statement, n.Assign) and isinstance(targets, n.Sequence) and statement.targets == (targets,)
+        ):
+            return None
+        values = statement.value.items if isinstance(statement.value, n.Sequence) else ()
+        if len(values) != len(targets.items) or any(isinstance(it, n.Starred) for it in (*values, *targets.items)):
+            return None
+        return values[targets.items.index(self.node)]
+
+    @property
+    def outer(self) -> Use | None:
+        """The attribute, item or call that this is the left part of."""
+        parent = self.parent
+        if isinstance(parent, n.Attribute | n.Subscript | n.Call) and self.node is (
+            parent.func if isinstance(parent, n.Call) else parent.value
+        ):
+            return self._replace(node=parent, chain=self.chain[:-1])
+        return None
+
+    @property
+    def attribute(self) -> str:
+        """`b`, in `this.b`."""
+        return self.parent.attr if isinstance(self.parent, n.Attribute) else ""
+
+    @property
+    def given_to(self) -> str:
+        """The dotted name of the function that this is an argument of."""
+        call = self.chain[-2] if isinstance(self.parent, n.Argument) else None
+        return (dotted_name(call.func) or "?") if isinstance(call, n.Call) else ""
+
+
+def use_at(editor: Editor, node: n.Expr) -> Use:
+    return Use(editor.file, node, editor.ancestors(node), own=True)
+
+
+def is_none(expr: n.Node | None) -> bool:
+    return isinstance(expr, n.Constant) and expr.value is None
+
+
+class Member:
+    def __init__(self, patch: Patch, holder: Obj, name: str, site: Site) -> None:
+        """`site` is in the class that is to be changed."""
+        self.patch, self.holder, self.name = patch, holder, name
+        self.editor = patch.edit(site.file)
+        classes = [outer for outer in (*self.editor.ancestors(site.node), site.node) if isinstance(outer, n.ClassDef)]
+        order = (holder.cls.order or [holder.cls]) if holder.cls else []
+        self.lineage = [cls.site for cls in order if isinstance(cls.site.node, n.ClassDef)]
+        if not classes or Site(site.file, classes[-1]) not in self.lineage:
+            raise CannotFix(f"`{name}` is set from outside its class")
+        self.cls = classes[-1]
+        if name.startswith("__"):
+            self.key = f"_{self.cls.name.id.lstrip('_')}{name}"
+        else:
+            self.key = name
+        if any({"__slots__", "__setattr__"} & cls.fields.keys() for cls in order):
+            raise CannotFix(f"`{self.cls.name.id}` controls how its attributes are stored")
+
+    @classmethod
+    def holding(cls, patch: Patch, sent: Sent) -> Member:
+        link = sent.attribute
+        if link is None or not isinstance(link.holder, Obj) or link.holder.cls is None:
+            raise CannotFix("it is not kept in an attribute of one of the project's classes")
+        write, owner = link.write, link.holder.cls
+        is_field = write is None or str(link.key) in (owner.record_fields or ())
+        return cls(patch, link.holder, str(link.key), owner.site if is_field or write is None else write.site)
+
+    @cached_property
+    def family(self) -> list[Site]:
+        """The class, its bases and its subclasses."""
+        program, found, pending = self.patch.program, list(self.lineage), [self.cls]
+        for base in pending:
+            for file in files_with(program, base.name.id, r"^\s*class\s+\w+\s*\([^)]*\b{}\b"):
+                module = program.codebase.module(file)
+                for node in walk(module.scope.statements if module else (), into_definitions=False):
+                    if isinstance(node, n.ClassDef) and node not in pending and _derives(node, base):
+                        pending.append(node)
+                        found.append(Site(file, node))
+        return list(dict.fromkeys(found))
+
+    @property
+    def is_frozen(self) -> bool:
+        return any("frozen" in self.editor.code(decorator) for decorator in self.cls.decorators)
+
+    @cached_property
+    def methods(self) -> list[n.FunctionDef]:
+        bodies = (site.node.scope.statements for site in self.family if isinstance(site.node, n.ClassDef))
+        return [node for body in bodies for node in body if isinstance(node, n.FunctionDef)]
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        return self.uses_of(self.name)
+
+    @property
+    def stores(self) -> list[Use]:
+        return [use for use in self.uses if use.is_stored]
+
+    @property
+    def reads(self) -> list[Use]:
+        return [use for use in self.uses if not use.is_stored]
+
+    def uses_of(self, name: str) -> list[Use]:
+        program, found = self.patch.program, []
+        pattern = re.compile(rf"(?<!\w)(\w*)(?:\[[^][\n]*\])?\s*\.({re.escape(name)})\b")
+        related = {site.file for site in self.family}
+        for file in files_with(program, name, r"\.{}\b"):
+            raw = program.codebase.project.searchable(file).decode(errors="replace")
+            if file not in related and not any(self._may_be_ours(it[1], name, raw) for it in pattern.finditer(raw)):
+                continue
+            if (module := program.codebase.module(file)) is None:
+                continue
+            text = program.codebase.source(file).text
+            for match in pattern.finditer(text):
+                inside = [it for it in self.family if it.file == file and it.node.start < match.start() < it.node.end]
+                if not (inside or self._may_be_ours(match[1], name, text)):
+                    continue
+                *chain, node = ancestors(module, n.Node(*match.span(2)))
+                if not isinstance(node, n.Attribute) or node.attr != name:
+                    continue
+                use = Use(file, node, chain, own=False)
+                method = next((outer for outer in chain if outer in self.methods), None)
+                if isinstance(method, n.FunctionDef) and dotted_name(node.value) == instance_parameter(method):
+                    found.append(use._replace(own=True))
+                elif self._may_be_ours(match[1], name, text):
+                    found.append(use)
+        return found
+
+    def _may_be_ours(self, receiver: str, name: str, text: str) -> bool:
+        if receiver == "self" or receiver.lower() in _SETTINGS:
+            return False
+        if re.search(rf"^\s*(?:import|from)\s[^\n]*\b{receiver}\b", text, re.MULTILINE) and receiver.islower():
+            return bool(re.search(rf"\b{receiver}\s*=[^=]", text)) and bool(words(receiver) & _DATASET_WORDS)
+        if name not in _COMMON or words(receiver) & (_DATASET_WORDS | words(self.cls.name.id)):
+            return True
+        return bool(receiver and re.search(rf"\b{receiver}\s*=\s*[\w.]*\b{self.cls.name.id}\(", text))
+
+    def reached_from(self, names: Iterable[str]) -> set[str]:
+        """These methods, and those that they mention."""
+        found = list(names)
+        for name in found:
+            bodies = (method.scope.statements for method in self.methods if method.name.id == name)
+            mentioned = {node.attr for body in bodies for node in walk(body) if isinstance(node, n.Attribute)}
+            found += {method.name.id for method in self.methods} & mentioned - set(found) - {"__init__"}
+        return set(found)
+
+    @cached_property
+    def worker_methods(self) -> set[str]:
+        ran = {site.node for _, work in self.patch.program.working() for site in work.functions}
+        seen = [method.name.id for method in self.methods if method in ran and method.name.id != "__init__"]
+        return self.reached_from([*_WORKER_METHODS, *seen])
+
+    def values(self) -> Iterator[Atom]:
+        """All that the analysis saw stored in it, in any instance."""
+        site = Site(self.editor.file, self.cls)
+        for run in self.patch.program.runs:
+            for instance in run.instances:
+                if instance.cls and any(cls.site == site for cls in instance.cls.order or ()):
+                    for write in instance.writes.get(self.name, ()):
+                        yield from run.machine.settle(present(write.value))
+
+    def fresh(self, *wishes: str) -> str:
+        """A name for a new attribute or method."""
+        texts = [self.patch.program.codebase.source(file).text[node.start : node.end] for file, node in self.family]
+        numbered = (f"{wishes[-1]}_{number}" for number in itertools.count(2))
+        for name in itertools.chain(wishes, numbered):
+            mark = f"{self.cls.name.id}.{name}"
+            if mark not in self.editor.introduced and not any(re.search(rf"\b{name}\b", text) for text in texts):
+                self.editor.introduced.add(mark)
+                return name
+        raise AssertionError
+
+    def is_in_class(self, use: Use) -> bool:
+        """Whether it is `self.name` in one of the class's own methods."""
+        plain = isinstance(use.node, n.Attribute) and dotted_name(use.node.value) == "self"
+        return use.own and plain and use.function in self.cls.scope.statements
+
+    @cached_property
+    def placeholder(self) -> n.Assign | None:
+        """A line in the class's body that only announces the attribute, which the constructor always sets."""
+        found = [it for it in self.cls.scope.statements if scopes.bindings([it], self.name)]
+        line = found[0] if len(found) == 1 else None
+        if not isinstance(line, n.Assign) or [dotted_name(it) for it in line.targets] != [self.name]:
+            return None
+        if line.annotation and (self.cls.decorators or (self.holder.cls and self.holder.cls.record_fields)):
+            is_field = isinstance(line.value, n.Call) and re.search(r"\binit\s*=\s*False", self.editor.code(line))
+            if not is_field or "factory" in self.editor.code(line):
+                return None
+        elif line.value and not is_none(line.value):
+            return None
+        store = next((use for use in self.stores if use.function_name in ("__init__", "__post_init__")), None)
+        if not (store and store.function and store.statement in store.function.scope.statements):
+            return line if line.value is None else None
+        earlier = walk(it for it in store.function.scope.statements if it.end <= store.node.start)
+        mentioned = self.reached_from(node.attr for node in earlier if isinstance(node, n.Attribute))
+        read_early = self.name in mentioned or any(use.function_name in mentioned for use in self.reads)
+        return None if read_early else line
+
+    def obstacle_to_property(self, *, apart_from: n.Stmt | None = None) -> str | None:
+        if not all(map(self.is_in_class, self.stores)):
+            return f"code outside `{self.cls.name.id}` assigns to `{self.name}`"
+        classes = (node for _, node in self.family if not (apart_from and node is self.cls))
+        if any(isinstance(node, n.ClassDef) and self.name in node.scope.bound for node in classes):
+            return f"`{self.name}` is also declared in the body of a class"
+        return None
+
+    def add_method(self, code: str) -> None:
+        """Below the constructor, which sets what the method reads."""
+        self.editor.add_method(self.cls, code, find_method(self.cls, "__init__"))
+
+
+def _derives(cls: n.ClassDef, base: n.ClassDef) -> bool:
+    heads = (
+        argument.value.value if isinstance(argument.value, n.Subscript) else argument.value for argument in cls.args
+    )
+    return any((dotted_name(head) or "").rpartition(".")[2] == base.name.id for head in heads)

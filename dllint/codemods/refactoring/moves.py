@@ -1,0 +1,314 @@
+"""The bookkeeping for moving a nested definition to module level, along with those that it needs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.imports import add_import_line, imported_as, means, source_of
+from dllint.codemods.refactoring.instances import Instance
+from dllint.codemods.refactoring.search import is_star_imported
+from dllint.codemods.refactoring.variables import Variable
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+Definition = n.FunctionDef | n.ClassDef | n.Lambda
+
+# Names that say too little once they are out of their function.
+_VAGUE_NAMES = frozenset({"wrapper", "wrapped", "inner", "closure", "run", "call", "apply", "f", "fn", "func"})
+_TYPE_MAKERS = frozenset({"namedtuple", "NamedTuple", "type", "Enum", "IntEnum", "TypedDict", "make_dataclass"})
+
+
+class Moves:
+    """Changes are gathered first and written by `finish`, since some of them fall inside code that moves."""
+
+    def __init__(self, editor: Editor, node: n.Node) -> None:
+        self.editor = editor
+        self.top = editor.top_statement(node)
+        self.safe = True
+        self.leaving: list[n.Node] = []
+        self.imports_moved: list[Variable] = []
+        self._substitutes: dict[tuple[int, int], str] = {}
+        self._added: list[tuple[Callable[[], str], n.Stmt | None, Instance | None]] = []
+        # For each statement that moves: whether its name now means the module-level definition. None: not known yet.
+        self._by_name: dict[n.Stmt, bool | None] = {}
+        self._assumed_by_name: set[n.Stmt] = set()
+
+    # Questions
+
+    def captured_by(self, node: Definition) -> Iterator[tuple[Variable, list[n.Node]]]:
+        """The variables that a definition could not see from module level in a worker, with its reads of each."""
+        around, reads = self.editor.scopes_around(node), dict[tuple[str, bool], list[scopes.Use]]()
+        inner = [part for part in walk([node]) if isinstance(part, n.FunctionDef | n.ClassDef)]
+        for use in scopes.escaping(node):
+            if any(use.name in part.scope.nonlocals for part in inner):
+                raise CannotFix(f"it declares `{use.name}` nonlocal")
+            reads.setdefault((use.name, use.is_global), []).append(use)
+        for (name, is_global), uses in reads.items():
+            owner = around[0] if is_global else scopes.owner_of(around, name, deferred=True)
+            variable, assigns = Variable(self.editor, owner, name), any(use.binds for use in uses)
+            if name == "super" and not isinstance(node, n.ClassDef) and _calls_bare_super(node):
+                raise CannotFix("it calls `super()`, which works only inside the class")
+            if name in ("eval", "exec", "locals") and variable.is_global and not variable.bindings:
+                raise CannotFix(f"it calls `{name}`, which sees other variables once it has moved")
+            if not variable.is_global or (not assigns and not is_global and self._is_main_only(variable, node)):
+                yield variable, [use.node for use in uses]
+
+    def _is_main_only(self, variable: Variable, node: n.Node) -> bool:
+        if variable.exists_before(self.top):
+            return False
+        if not self.is_in_guard(node) and not self._is_in_function(node):
+            # A loop at the top of a script is work, which belongs under a guard.
+            is_loop = isinstance(self.top, n.For | n.While | n.With)
+            return is_loop and any(scopes.contains(self.top, use.node) for use in variable.bindings)
+        if variable.is_under_guard():
+            return True
+        guards = filter(scopes.is_guard, self.editor.module.scope.statements)
+        entry_points = scopes.free_names(guards)
+        setters = [self.editor.top_statement(use.node) for use in variable.bindings if use.deferred]
+        return any(
+            isinstance(top, n.FunctionDef) and (top is self.top or (top.name.id == "main" and "main" in entry_points))
+            for top in setters
+        )
+
+    def _is_in_function(self, node: n.Node) -> bool:
+        return any(isinstance(outer, n.FunctionDef) for outer in self.editor.scopes_around(node))
+
+    def is_in_guard(self, node: n.Node) -> bool:
+        return scopes.under_guard(self.editor.ancestors(node))
+
+    def is_settled(self, variable: Variable, at: n.Node) -> bool:
+        """Whether binding a captured variable at a node keeps the result. Raises CannotFix where it would not."""
+        if not variable.is_global or not (self._is_in_function(at) or any(use.deferred for use in variable.bindings)):
+            return variable.is_settled_at(at)
+        if any(scopes.contains(self.top, use.node) and use.node.start > at.start for use in variable.bindings):
+            raise CannotFix(f"it reads `{variable.name}`, which is assigned after it is made")
+        return len(variable.bindings) == 1 and isinstance(variable.statements[0], n.Assign)
+
+    def can_evaluate(self, expr: n.Node) -> bool:
+        """Whether an expression means the same just above the top-level statement."""
+        names = scopes.free_names([expr])
+        return all(Variable.seen_from(self.editor, expr, name).exists_before(self.top) for name in names)
+
+    def users(self, variable: Variable) -> list[n.Node]:
+        """The node directly around each read of a variable."""
+        return [self.editor.ancestors(use.node)[-1] for use in variable.reads]
+
+    def check_private_names(self, node: Definition) -> None:
+        """Python renames `__name` after the class that the code stands in."""
+        in_class = any(isinstance(outer, n.ClassDef) for outer in self.editor.ancestors(node))
+        for part in walk([node]) if in_class and not isinstance(node, n.ClassDef) else ():
+            word = part.attr if isinstance(part, n.Attribute) else part.id if isinstance(part, n.Name) else ""
+            if word == "__class__" and isinstance(part, n.Name):
+                raise CannotFix("it reads `__class__`, which exists only inside the class")
+            if word.startswith("__") and not word.endswith("__") and part is not getattr(node, "name", None):
+                raise CannotFix(f"it uses the private name `{word}`, which exists only inside the class")
+
+    def name_for(self, local: Variable, *, keep: bool) -> str:
+        """The definition's own name where it can `keep` it and nothing else has it, or else a private one."""
+        editor, name = self.editor, local.name
+        if keep and local.definition and local.is_global:
+            return name
+        is_free = name not in editor.global_names | editor.introduced | scopes.BUILTINS
+        is_vague = name.strip("_") in _VAGUE_NAMES
+        if keep and local.definition and is_free and not is_vague and (name[0] == "_" or not self._is_star_imported()):
+            editor.introduced.add(name)
+            return name
+        stem = name.lstrip("_")
+        outer = getattr(local.owner, "name", None)
+        qualified = [f"_{outer.id.strip('_')}_{stem}"] if isinstance(outer, n.Name) and stem.islower() else []
+        return editor.fresh_name(*(qualified if is_vague and qualified else [f"_{stem}", *qualified]))
+
+    def _is_star_imported(self) -> bool:
+        return "__all__" not in self.editor.module.scope.bound and is_star_imported(
+            self.editor.program, self.editor.file
+        )
+
+    # Definitions that go along
+
+    def begin(self, statement: n.Stmt) -> None:
+        self._by_name[statement] = None
+
+    def take_along(self, variable: Variable, node: n.Node) -> bool:
+        """Moves the local definition that a variable names. True where the name then works from module level."""
+        from dllint.codemods.refactoring.classes import lift_class, lift_type
+        from dllint.codemods.refactoring.lifting import lift_function
+
+        statement = variable.definition
+        if statement is None or scopes.contains(statement, node) or variable.bindings[0].deferred:
+            return False
+        if statement not in self._by_name:
+            value = statement.value if isinstance(statement, n.Assign) and len(statement.targets) == 1 else None
+            if isinstance(statement, n.FunctionDef):
+                lift_function(self, statement)
+            elif isinstance(statement, n.ClassDef):
+                lift_class(self, statement)
+            elif isinstance(value, n.Lambda) and self.editor.stands_alone(statement):
+                lift_function(self, value)
+            elif isinstance(statement, n.Assign) and makes_type(value):
+                lift_type(self, statement)
+            else:
+                return False
+        if self._by_name[statement] is None:
+            self._assumed_by_name.add(statement)
+        return self._by_name[statement] is not False
+
+    def make_evaluable(self, expr: n.Node, node: n.Node) -> None:
+        """Brings to module level what a base class, a decorator or a class attribute needs."""
+        for name in sorted(scopes.free_names([expr])):
+            self.make_available(Variable.seen_from(self.editor, node, name), node)
+
+    def make_available(self, variable: Variable, node: n.Node) -> None:
+        if variable.exists_before(self.top):
+            return
+        if variable.is_imported and len(variable.statements) == 1:
+            self._import_at_top(variable)
+        elif not (self.take_along(variable, node) or self._take_constant(variable)):
+            raise CannotFix(f"it needs `{variable.name}`, which is known only at run time")
+
+    def _take_constant(self, variable: Variable) -> bool:
+        statement = variable.definition
+        if not isinstance(statement, n.Assign) or len(statement.targets) > 1 or statement.value is None:
+            return False
+        parts = walk([statement.value])
+        is_literal = all(isinstance(it, n.Constant | n.Unary) or getattr(it, "kind", "") == "tuple" for it in parts)
+        if not is_literal or not isinstance(statement.targets[0], n.Name):
+            return False
+        name, value = self.name_for(variable, keep=True), self.editor.code(statement.value)
+        self.rename(variable, name)
+        self.remove(statement, by_name=True)
+        self.add(lambda: f"{name} = {value}", statement)
+        return True
+
+    def _import_at_top(self, variable: Variable) -> None:
+        editor, name = self.editor, variable.name
+        statement, alias = variable.statements[0], variable.bindings[0].node
+        assert isinstance(statement, n.Import | n.ImportFrom) and isinstance(alias, n.Alias)
+        if any((other.owner, other.name) == (variable.owner, name) for other in self.imports_moved):
+            return
+        if not means(editor, name, imported_as(statement, alias), self.top):
+            raise CannotFix(f"it needs the local import of `{name}`, and the module has another `{name}`")
+        outer = Variable(editor, editor.module, name)
+        if not (outer.bindings and outer.exists_before(self.top)) or (
+            isinstance(statement, n.Import) and "." in alias.name
+        ):
+            module = source_of(statement) if isinstance(statement, n.ImportFrom) else alias.name
+            add_import_line(editor, import_line(statement, alias), module, self.top)
+            editor.introduced.add(name)
+            # It may have been local to break a cycle, or because the package is optional.
+            self.safe &= module.partition(".")[0] in _always_there(editor)
+        self.imports_moved.append(variable)
+
+    # Changes
+
+    def substitute(self, node: n.Node, code: str) -> None:
+        indent = layout.indentation(self.editor.text, node.start)
+        self.splice(node.start, node.end, layout.hang(code, "", indent))
+
+    def splice(self, start: int, end: int, text: str) -> None:
+        self._substitutes[start, end] = self._substitutes.get((start, end), "") * (start == end) + text
+
+    def rename(self, local: Variable, name: str) -> None:
+        for use in local.reads if name != local.name else ():
+            self.substitute(use.node, name)
+
+    def remove(self, statement: n.Stmt, *, by_name: bool) -> None:
+        self._settle(statement, by_name)
+        self.editor.remove(statement, with_comments=True)
+
+    def rebind(self, statement: n.Stmt, code: str) -> None:
+        self._settle(statement, False)
+        start, end = self.editor.lines(statement)
+        self.editor.splice(start, end, layout.reindent(code, "", layout.indentation(self.editor.text, statement.start)))
+
+    def _settle(self, statement: n.Stmt, by_name: bool) -> None:
+        if not by_name and statement in self._assumed_by_name:
+            raise CannotFix("it and another local function call each other, and read variables of the code around them")
+        self._by_name[statement] = by_name
+
+    def add(self, code: Callable[[], str], statement: n.Stmt | None, instance: Instance | None = None) -> None:
+        """A new definition. It takes the comments of the statement that it comes from."""
+        self._added.append((code, statement, instance))
+
+    def render(self, start: int, end: int) -> str:
+        """A stretch of the text with the changes that lie in it."""
+        text, pieces, at = self.editor.text, [], start
+        for (first, last), new in sorted(
+            self._substitutes.items(), key=lambda it: (it[0][0], it[0][1] > it[0][0], -it[0][1])
+        ):
+            if at <= first and last <= end and (first > start or last < end or not self._is_leaving(first, last)):
+                pieces += [text[at:first], new]
+                at = last
+        return "".join([*pieces, text[at:end]])
+
+    def _is_leaving(self, start: int, end: int) -> bool:
+        return any((node.start, node.end) == (start, end) for node in self.leaving)
+
+    def finish(self) -> None:
+        editor, definitions = self.editor, []
+        for code, statement, instance in self._added:
+            text = self._with_comments(code(), statement)
+            if instance:
+                editor.add_method(instance.cls, text, after=instance.method)
+            else:
+                definitions.append(text)
+        if definitions:
+            editor.define("\n\n\n".join(definitions), self.top)
+        for (start, end), new in self._substitutes.items():
+            inside = any(node.start <= start and end <= node.end for node in self.leaving)
+            if not inside or self._is_leaving(start, end):
+                editor.splice(start, end, new)
+        self._drop_unused_imports()
+
+    @property
+    def summary(self) -> str:
+        if not self._added:
+            return "use the module-level function that does the same"
+        return "make it a method" if self._added[-1][2] else "move it to module level"
+
+    def _with_comments(self, code: str, statement: n.Stmt | None) -> str:
+        if statement is None or not self.editor.stands_alone(statement):
+            return code
+        text = self.editor.text
+        start, end = self.editor.lines(statement)
+        above = text[start : layout.line_start(text, statement.start)].splitlines()
+        beside = text[statement.end : end].strip(" \t;") if isinstance(statement, n.Assign) else ""
+        return "\n".join([*(line.strip() for line in above), *filter(None, [beside]), code])
+
+    def _drop_unused_imports(self) -> None:
+        unused = {
+            variable.bindings[0].node: variable.statements[0]
+            for variable in self.imports_moved
+            if all(any(scopes.contains(node, use.node) for node in self.leaving) for use in variable.reads)
+        }
+        for statement in dict.fromkeys(unused.values()):
+            assert isinstance(statement, n.Import | n.ImportFrom)
+            tested = isinstance(self.editor.ancestors(statement)[-1], n.Try)
+            if not tested and all(alias in unused for alias in statement.names):
+                self.editor.remove(statement)
+
+
+def import_line(statement: n.Import | n.ImportFrom, alias: n.Alias) -> str:
+    start = f"from {source_of(statement)} " if isinstance(statement, n.ImportFrom) else ""
+    return f"{start}import {alias.name}" + (f" as {alias.asname}" if alias.asname else "")
+
+
+def makes_type(value: n.Expr | None) -> bool:
+    """Whether it is a call that makes a class, as `namedtuple(...)` does."""
+    if not isinstance(value, n.Call) or len(value.args) < 2:
+        return False
+    return (dotted_name(value.func) or "").rpartition(".")[2] in _TYPE_MAKERS
+
+
+def _always_there(editor: Editor) -> set[str]:
+    at_top = (statement for statement in editor.module.scope.statements if isinstance(statement, n.Import))
+    return {"torch", *sys.stdlib_module_names, *(alias.name for statement in at_top for alias in statement.names)}
+
+
+def _calls_bare_super(node: n.Node) -> bool:
+    calls = (part for part in walk([node]) if isinstance(part, n.Call) and not part.args)
+    return any(dotted_name(call.func) == "super" for call in calls)

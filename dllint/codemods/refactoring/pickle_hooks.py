@@ -1,0 +1,81 @@
+"""Adds to a class's `__getstate__` and `__setstate__`, or writes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from dllint.codemods.edits.editor import find_method
+from dllint.codemods.refactoring.members import Member
+from dllint.codemods.refactoring.variables import Variable
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+_COPIES = re.compile(r"\.copy\(|copy\(|^dict\(|^\{")
+
+
+def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
+    """Pickles each of these attributes as the value of some code, or for None leaves it out."""
+    editor, style = member.editor, member.editor.style
+
+    def lines(state: str) -> str:
+        cleared = [f"{state}[{style.string(key)}]" for key, code in changes.items() if code == "None"]
+        others = [
+            f"{state}.pop({style.string(key)}, None)" if code is None else f"{state}[{style.string(key)}] = {code}"
+            for key, code in changes.items()
+            if code != "None"
+        ]
+        return "\n".join([" = ".join([*cleared, "None"])] * bool(cleared) + others)
+
+    hook = _own(member, "__getstate__")
+    if hook is None:
+        start = "dict(super().__getstate__())" if _inherits(member, "__getstate__") else "self.__dict__.copy()"
+        template = "def __getstate__(self):\n    state = $start\n    $lines\n    return state"
+        editor.add_method(member.cls, style.template(template, start=start, lines=lines("state")))
+        return
+    editor.introduced.add(f"{member.cls.name.id}.__getstate__")
+    for node in walk(hook.scope.statements, into_definitions=False):
+        if not isinstance(node, n.Return) or node.value is None:
+            continue
+        if isinstance(node.value, n.Sequence):
+            raise CannotFix("its `__getstate__` does not return a dict")
+        if isinstance(node.value, n.Name):
+            made = Variable(editor, hook, node.value.id).statements
+            if all(isinstance(it, n.Assign) and it.value and _COPIES.search(editor.code(it.value)) for it in made):
+                editor.insert_before(node, lines(node.value.id))
+                continue
+        # What it returns may be the live `__dict__`.
+        name = (
+            node.value.id if isinstance(node.value, n.Name) else "pickled" if "state" in hook.scope.bound else "state"
+        )
+        editor.replace(node, f"{name} = dict({editor.code(node.value)})\n{lines(name)}\nreturn {name}")
+
+
+def after_unpickling(member: Member, code: str) -> None:
+    editor = member.editor
+    if hook := _own(member, "__setstate__"):
+        editor.introduced.add(f"{member.cls.name.id}.__setstate__")
+        editor.append(hook, code)
+        return
+    inherits = _inherits(member, "__setstate__") or _is_torch_module(member)
+    start = "super().__setstate__(state)" if inherits else "self.__dict__.update(state)"
+    method = editor.style.template("def __setstate__(self, state):\n    $start\n    $code", start=start, code=code)
+    editor.add_method(member.cls, method, find_method(member.cls, "__getstate__"))
+
+
+def _own(member: Member, name: str) -> n.FunctionDef | None:
+    hook = find_method(member.cls, name)
+    if hook is not None and [param.name for param in hook.params[:1]] != ["self"]:
+        raise CannotFix(f"its `{name}` does not call the instance `self`")
+    return hook
+
+
+def _inherits(member: Member, name: str) -> bool:
+    classes = [node for _, node in member.lineage if isinstance(node, n.ClassDef)]
+    return any(name in cls.scope.bound for cls in classes[classes.index(member.cls) + 1 :])
+
+
+def _is_torch_module(member: Member) -> bool:
+    bases = member.holder.cls.outside_bases if member.holder.cls else ()
+    return bool(member.cls.args) and any(base.startswith("torch.nn.") for base in bases)

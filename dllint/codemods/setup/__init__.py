@@ -1,0 +1,1 @@
+"""Fixes for DLL7xx: how a loader is set up."""

@@ -1,0 +1,271 @@
+"""Repairs the arguments that torch rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dllint.analysis import datasets
+from dllint.codemods import scopes
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import can_repeat, comparand, variable
+from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
+from dllint.codemods.setup.init_functions import accept_worker_id, pass_uncalled
+from dllint.interpreter.values import External, constants, objects
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Loader
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.arguments import Invalid
+
+# By option: the value that torch accepts without workers.
+_WITHOUT_WORKERS = {"timeout": "0", "multiprocessing_context": "None"}
+_DEFAULT_PREFETCH = 2
+
+
+def repair_argument(program: Program, found: Invalid, everything: Sequence[Invalid]) -> Rewrite:
+    """`everything` is all that was found, since several loaders may share a call or a dict of options."""
+    if found.statement is not None:
+        raise CannotFix("the loader has to be built again with the new value")
+    patch = Patch(program)
+    alike = [it for it in everything if (it.problem, it.option) == (found.problem, found.option)]
+    if found.problem == "called":
+        return pass_uncalled(patch, found.loader)
+    if found.problem == "value" and found.option == "worker_init_fn":
+        return accept_worker_id(patch, found.loader)
+    repair = _Repair(patch, found, alike)
+    if found.problem == "needs-workers":
+        repair.only_with_workers()
+        return patch.rewrite(f"pass `{found.option}` only where there are workers", safe=True)
+    if found.problem == "conflict":
+        is_stream = repair.end_conflict()
+        # A stream that was meant to be shuffled or sampled now runs without.
+        return patch.rewrite(f"leave `{found.option}` out where it conflicts", safe=not is_stream)
+    return patch.rewrite(f"give `{found.option}` a value that torch accepts", safe=repair.convert())
+
+
+class _Repair:
+    def __init__(self, patch: Patch, found: Invalid, alike: list[Invalid]) -> None:
+        self._patch, self._option, self._loader = patch, found.option, found.loader
+        self._arguments = Arguments(patch, found.loader)
+        self._faulty = {it.loader for it in alike}
+        here = [Arguments(patch, it.loader) for it in alike if it.loader.site == found.loader.site]
+        self._spellings = list({it.value: it for one in here for it in one.spellings(found.option)}.values())
+
+    def _receivers(self, spelling: Spelling) -> list[Loader]:
+        """The loaders that get their value from there."""
+        loaders = [it for it in self._patch.program.loaders() if self._option in it.given and not it.inferred]
+        if spelling.holder is self._arguments.call:
+            return [it for it in loaders if it.site == self._loader.site]
+        return [
+            it
+            for it in loaders
+            if isinstance(it.site.node, n.Call)
+            and any(other.value is spelling.value for other in Arguments(self._patch, it).spellings(self._option))
+        ]
+
+    def _is_always_wrong(self) -> bool:
+        return bool(self._spellings) and all(self._faulty.issuperset(self._receivers(it)) for it in self._spellings)
+
+    def _override(self, code: str) -> None:
+        """Sets the option for this loader alone, and leaves alone the dict or `partial` that it comes from."""
+        arguments = self._arguments
+        editor = arguments.editor
+        if not arguments.splats:
+            calls.add_argument(editor, arguments.call, f"{self._option}={code}")
+        elif len(arguments.splats) == 1:
+            splat = arguments.splats[0]
+            editor.replace(splat, f"{{**{editor.operand(splat)}, {editor.style.string(self._option)}: {code}}}")
+        else:
+            raise CannotFix("the option comes from one of several dicts")
+
+    # Options that need workers
+
+    def only_with_workers(self) -> None:
+        arguments, spellings = self._arguments, self._spellings
+        counts = arguments.spellings("num_workers")
+        is_default = self._option == "prefetch_factor" and all(_is(it.value, _DEFAULT_PREFETCH) for it in spellings)
+        never = all(_is(it.value, 0) for it in counts) and not self._loader.count.may_be_positive
+        direct = arguments.in_call(self._option)
+        open_ended = bool(direct and arguments.splats and not arguments.in_call("num_workers"))
+        if spellings and (is_default or (never and not open_ended and self._is_always_wrong())):
+            for spelling in spellings:
+                spelling.remove()
+        elif direct:
+            self._make_conditional(direct, arguments.expression("num_workers", "0") + " > 0")
+        elif len(spellings) == len(counts) == 1 and self._can_test_at(spellings[0], counts[0]):
+            self._make_conditional(spellings[0], comparand(counts[0].editor, counts[0].value) + " > 0")
+        else:
+            self._filter_splat(arguments.expression("num_workers", "0") + " > 0")
+
+    def _can_test_at(self, spelling: Spelling, count: Spelling) -> bool:
+        """Whether the count's expression means the same where the option is spelled, for each loader that gets it."""
+        editor = spelling.editor
+        if count.editor is not editor or not can_repeat(count.value):
+            return False
+        for loader in self._receivers(spelling):
+            theirs = Arguments(self._patch, loader).spellings("num_workers")
+            if [it.editor.code(it.value) for it in theirs] != [editor.code(count.value)]:
+                return False
+        if count.holder is spelling.holder:
+            return True
+        start = editor.statement(spelling.value).start
+        names = [variable(editor, node) for node in walk([count.value]) if isinstance(node, n.Name)]
+        same_scope = editor.scopes_around(count.value) == editor.scopes_around(spelling.value)
+        return same_scope and all(use.node.end <= start for name in names for use in name.bindings)
+
+    def _make_conditional(self, spelling: Spelling, test: str) -> None:
+        editor, value = spelling.editor, spelling.value
+        code = comparand(editor, value)
+        if self._option == "persistent_workers":
+            editor.replace(value, test if isinstance(value, n.Constant) else f"{code} and {test}")
+        elif self._option in _WITHOUT_WORKERS:
+            editor.replace(value, f"{code} if {test} else {_WITHOUT_WORKERS[self._option]}")
+        elif isinstance(spelling.holder, n.Assign):
+            statement = editor.code(spelling.holder)
+            editor.replace(spelling.holder, editor.style.template("if $test:\n    $it", test=test, it=statement))
+        else:
+            # Before torch 2.0, None is refused too.
+            editor.replace(spelling.item, f"**({{{editor.style.string(self._option)}: {code}}} if {test} else {{}})")
+
+    def _filter_splat(self, test: str) -> None:
+        arguments = self._arguments
+        editor, key = arguments.editor, arguments.editor.style.string(self._option)
+        if len(arguments.splats) != 1 or not can_repeat(splat := arguments.splats[0]):
+            raise CannotFix("the option is set where the number of workers is not in view")
+        if {"key", "value"} & scopes.free_names([arguments.call]):
+            raise CannotFix("the names `key` and `value` are taken")
+        options = [
+            it for it in ("prefetch_factor", "persistent_workers", *_WITHOUT_WORKERS) if it in self._loader.given
+        ]
+        keys = [editor.style.string(it) for it in options if not arguments.in_call(it)]
+        others = f"key not in ({', '.join(keys)})" if len(keys) > 1 else f"key != {key}"
+        editor.replace(splat, f"{{key: value for key, value in {editor.operand(splat)}.items() if {test} or {others}}}")
+
+    # Options that exclude each other
+
+    def end_conflict(self) -> bool:
+        """Returns whether the conflict is with an iterable dataset."""
+        loader, arguments, option = self._loader, self._arguments, self._option
+        sets = objects(loader.given.get("dataset", ()))
+        is_stream = bool(sets) and all(datasets.is_iterable(loader.run.machine, it) for it in sets)
+        if is_stream:
+            rival = "dataset"
+        elif option == "shuffle" and objects(loader.given.get("sampler", ())):
+            rival = "sampler"
+        else:
+            rival = "batch_sampler" if objects(loader.given.get("batch_sampler", ())) else "batch_size"
+        if self._is_always_wrong() and self._is_certain(rival):
+            for spelling in self._spellings:
+                spelling.remove()
+            return is_stream
+        direct, editor = arguments.in_call(option), arguments.editor
+        neutral = {"batch_size": "1", "shuffle": "False", "drop_last": "False"}.get(option, "None")
+        if not direct and self._is_certain(rival):
+            self._override(neutral)
+            return is_stream
+        test = self._no_conflict(rival)
+        code = arguments.expression(option, neutral) if not direct else comparand(editor, direct.value)
+        if neutral != "False":
+            code = f"{code} if {test} else {neutral}"
+        else:
+            code = test if code == "True" else f"{code} and {test}"
+        if direct:
+            editor.replace(direct.value, code)
+        else:
+            self._override(code)
+        return is_stream
+
+    def _is_certain(self, rival: str) -> bool:
+        """Whether every loader that the call can build has the rival argument, whatever a flag or a caller says."""
+        if any(it.site == self._loader.site and it not in self._faulty for it in self._patch.program.loaders()):
+            return False
+        spellings = self._arguments.spellings(rival)
+        return bool(spellings) and all(
+            not isinstance(it.holder, n.Assign) and _has_one_source(it.editor, it.value) for it in spellings
+        )
+
+    def _no_conflict(self, rival: str) -> str:
+        arguments = self._arguments
+        editor, direct = arguments.editor, arguments.in_call(rival)
+        if direct and isinstance(choice := direct.value, n.Conditional) and can_repeat(choice.test):
+            if rival.endswith("sampler") and _is(choice.orelse, None):
+                return f"not {editor.operand(choice.test)}"
+            if rival.endswith("sampler") and _is(choice.body, None):
+                return f"bool({editor.code(choice.test)})"
+        code = arguments.expression(rival, "1" if rival == "batch_size" else "None")
+        if rival == "dataset":
+            iterable = ensure_import(editor, "torch.utils.data", "IterableDataset", at=arguments.call)
+            return f"not isinstance({code}, {iterable})"
+        return f"{code} is not None" if rival == "batch_size" else f"{code} is None"
+
+    # Values of the wrong type
+
+    def convert(self) -> bool:
+        """Returns whether the new value is the one that was meant."""
+        option, value = self._option, self._loader.given[self._option]
+        for flag in objects(value, "option") if option == "num_workers" else ():
+            if flag.args is not None and isinstance(call := flag.args.site.node, n.Call):
+                _give_type(self._patch.edit(flag.args.site.file), call)
+                return True
+        if not self._spellings:
+            raise CannotFix("the place that gives the value is not in view")
+        given = constants(value)
+        is_text = bool(given) and all(isinstance(it, str) and it.strip().isdecimal() for it in given)
+        is_unset = option in ("timeout", "num_workers") and given == [None]
+        is_float = bool(objects(value, "float")) or any(isinstance(it, float) and it >= 1 for it in given)
+        for spelling in self._spellings:
+            editor, expr = spelling.editor, spelling.value
+            literal = isinstance(expr, n.Constant)
+            if option in ("num_workers", "batch_size", "timeout") and (is_text or is_float):
+                _make_whole(editor, expr)
+            elif option == "drop_last":
+                editor.replace(expr, str(bool(given[0])) if literal else f"bool({editor.code(expr)})")
+            elif option == "generator" and all(type(it) is int for it in given):
+                editor.wrap(expr, ensure_import(editor, "torch", at=expr) + ".Generator().manual_seed(", ")")
+            elif is_unset and not literal:
+                editor.replace(expr, f"{comparand(editor, expr)} or 0")
+            elif is_unset or (option == "prefetch_factor" and literal):
+                spelling.remove()
+            elif option == "multiprocessing_context" and all(isinstance(atom, External) for atom in value):
+                editor.wrap(expr, "", ".get_context()")
+            else:
+                raise CannotFix("the value that was meant is not known")
+        return option != "prefetch_factor" and (option != "num_workers" or given != [None])
+
+
+def _is(expr: n.Expr, value: int | None) -> bool:
+    return isinstance(expr, n.Constant) and expr.value == value
+
+
+def _has_one_source(editor: Editor, expr: n.Expr) -> bool:
+    if isinstance(expr, n.Name):
+        definition = variable(editor, expr).definition
+        value = definition.value if isinstance(definition, n.Assign) else None
+        return value is not None and not isinstance(value, n.Name) and _has_one_source(editor, value)
+    if isinstance(expr, n.Call):
+        # A class makes an object, where a function may return None.
+        return editor.code(expr.func).rpartition(".")[2][:1].isupper() or editor.code(expr.func) in ("range", "list")
+    return isinstance(expr, n.Constant | n.Sequence | n.Comprehension)
+
+
+def _give_type(editor: Editor, call: n.Call) -> None:
+    if later := next((argument for argument in call.args if argument.keyword), None):
+        calls.insert_item(editor, later, "type=int")
+    else:
+        calls.add_argument(editor, call, "type=int")
+    choices = calls.find_argument(call, "choices")
+    if choices and any(isinstance(it, n.Constant) and isinstance(it.value, str) for it in walk([choices])):
+        raise CannotFix("the flag's choices are strings")
+
+
+def _make_whole(editor: Editor, expr: n.Expr) -> None:
+    if isinstance(expr, n.Constant) and expr.value is not None:
+        editor.replace(expr, str(int(expr.value)))
+    else:
+        editor.wrap(expr, "int(", ")")

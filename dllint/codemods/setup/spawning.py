@@ -1,0 +1,67 @@
+"""Asks for spawn, where the program is ready for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from dllint.analysis.queries import pickling
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
+from dllint.interpreter import conditions
+from dllint.interpreter.values import ModuleValue, present
+from dllint.project.hazard import CannotFix, Rewrite
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Loader
+    from dllint.analysis.program import Program
+
+_OPTION = "multiprocessing_context"
+
+
+def ask_for_spawn(program: Program, loaders: Sequence[Loader]) -> Rewrite:
+    patch = Patch(program)
+    sites = {loader.site: loader for loader in loaders}
+    for loader in program.loaders():
+        if loader.site in sites and (obstacle := _obstacle(loader)):
+            raise CannotFix(obstacle)
+    for loader in sites.values():
+        arguments = Arguments(patch, loader)
+        editor, test, given = arguments.editor, has_workers(arguments), arguments.in_call(_OPTION)
+        code = editor.style.string("spawn") + (f" if {test} else None" if test else "")
+        if given:
+            editor.replace(given.value, code)
+        elif _OPTION in loader.given:
+            raise CannotFix(f"`{_OPTION}` is set elsewhere")
+        else:
+            calls.add_argument(editor, arguments.call, f"{_OPTION}={code}")
+    return patch.rewrite("start the workers with spawn", safe=False)
+
+
+def _obstacle(loader: Loader) -> str | None:
+    run = loader.run
+    if loader.inferred:
+        return "the call that builds the loader is not in view"
+    if not loader.factory.passes_on:
+        return f"{loader.label} may not take a start method"
+    if run.file.endswith(".ipynb"):
+        return "spawned workers cannot import a notebook's definitions"
+    pinning = run.machine.force(present(loader.given.get("pin_memory", ())))
+    if pinning and conditions.truth(run.machine, pinning) is not False:
+        return "`pin_memory` fails on batches that are already on the GPU"
+    for sent in filter(lambda it: it.pickled, loader.sent):
+        if pickling.lambda_in(sent.atom) or pickling.nameless(run, sent.atom) or pickling.unpicklable(sent):
+            return "not all that the workers are sent can be pickled"
+        if (definition := pickling.definition_of(sent.atom)) and definition.path.guarded:
+            return f"spawned workers would not find `{definition.name}`"
+    if run.kind != "script":
+        return None
+    paths = [start.path for start in loader.starts] or [loader.path]
+    if not run.file.endswith("__main__.py") and not all(path.within("guard") for path in paths):
+        return "spawn needs a main guard"
+    for read in loader.work.reads if loader.work else ():
+        writes = read.holder.writes.get(read.key, ()) if isinstance(read.holder, ModuleValue) else ()
+        if any(write.path.guarded and loader.work and write.time < loader.work.began for write in writes):
+            return f"spawned workers would not see the value of `{read.key}`"
+    return None

@@ -1,0 +1,1 @@
+"""Fixes for DLL4xx: shared memory and file descriptors."""

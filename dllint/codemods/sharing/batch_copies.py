@@ -1,0 +1,226 @@
+"""Copies what is kept of a batch, so that the batch's shared memory can be freed."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.analysis import batches
+from dllint.analysis.tables.data import BATCH_VIEWS
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import called_name, can_repeat, receiver, root_name, variable
+from dllint.interpreter import containers
+from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.retention import Retained
+
+_GROUPS = ("list", "tuple", "dict")
+_ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
+_MOST_LEVELS = 4
+
+
+def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
+    site = found.change.site
+    # The statement may keep other things too, for other callers.
+    changes = (change for run in program.runs for change in run.machine.changes if change.site == site)
+    copier = _Copier(Patch(program), found.loop.site.node)
+    copier.keeping(site, join([found.change.value, *(change.value for change in changes)]), 0)
+    return copier.patch.rewrite("keep a copy", safe=copier.safe)
+
+
+def _method_for(expr: n.Expr | None, value: Value) -> str:
+    """The call that copies the value, where all that it may be has one."""
+    if called_name(expr) in ("numpy", "asarray") or len(objects(value, batches.ARRAY)) == len(value):
+        return ".copy()"
+    is_tensor = called_name(expr) in ("cpu", "detach") or len(objects(value, batches.TENSOR, "tensor")) == len(value)
+    return ".clone()" if is_tensor else ""
+
+
+def _is_from_loader(value: Value) -> bool:
+    """Whether it is as the loader gave it. `deepcopy` refuses a model's output, which the user may have added."""
+    groups = objects(value, *_GROUPS)
+    untouched = all((it.origin and not it.writes) or not it.fields or _is_text(it) for it in groups)
+    others = [it for it in objects(value) if it.kind not in (*batches.KINDS, *_GROUPS, "str")]
+    return untouched and not others
+
+
+def _is_part(value: Value) -> bool:
+    return len(objects(value, batches.PART)) == len(value)
+
+
+def _is_text(group: Obj) -> bool:
+    items = containers.contents(group)
+    return len(objects(items, "str")) == len(items)
+
+
+class _Copier:
+    def __init__(self, patch: Patch, batch_loop: n.Node) -> None:
+        self.patch, self.safe, self._batch_loop = patch, True, batch_loop
+        self._done: set[n.Node] = set()
+
+    def keeping(self, site: Site, value: Value, level: int) -> None:
+        """For a statement, call or comprehension that puts the value in a container."""
+        editor, node = self.patch.edit(site.file), site.node
+        if isinstance(node, n.Assign) and node.value and len(node.targets) == 1:
+            if not isinstance(node.targets[0], n.Subscript):
+                raise CannotFix("it keeps several things at once")
+            if isinstance(node.targets[0].index, n.Slice):
+                self._each(editor, node.value, value, level, "[]")
+            else:
+                self._one(editor, node.value, value, level)
+        elif isinstance(node, n.AugAssign):
+            self._each(editor, node.value, value, level, "[]")
+        elif isinstance(node, n.Comprehension):
+            self._one(editor, node.element, value, level)
+        elif not isinstance(node, n.Call) or not node.args or any(argument.star for argument in node.args):
+            raise CannotFix("what it keeps is not spelled out")
+        elif called_name(node) in _ADDS_ONE:
+            self._one(editor, node.args[-1].value, value, level)
+        elif called_name(node) == "list" and not isinstance(node.args[0].value, n.Comprehension):
+            source = node.args[0].value
+            editor.replace(node, f"[{self._loop(editor, source, value, level, 'batch')}]")
+        else:
+            self._each(editor, node.args[0].value, value, level, "" if len(node.args) == 1 else "()")
+
+    def _one(self, editor: Editor, expr: n.Expr, value: Value, level: int) -> None:
+        """Makes an expression give a copy."""
+        if expr in self._done or not batches.holds_part(value):
+            return
+        self._done.add(expr)
+        if level > _MOST_LEVELS:
+            raise CannotFix("what it keeps is nested too deeply")
+        groups = objects(value, *_GROUPS)
+        if len(groups) == len(value) and all(_is_spelled(it) for it in groups):
+            for group in groups:
+                self._where_built(group, level + 1)
+            return
+        self._note_later_changes(editor, expr)
+        if method := _method_for(expr, value):
+            editor.wrap(expr, "", method)
+        elif _is_part(value) and self._may_be_row(editor, expr):
+            editor.replace(expr, self._clone_if_tensor(editor, expr, editor.operand(expr)))
+        elif _is_from_loader(value):
+            editor.wrap(expr, ensure_import(editor, "copy", "deepcopy", at=expr) + "(", ")")
+        elif all(called_name(node) in ("", "get", *BATCH_VIEWS) for node in walk([expr])):
+            editor.replace(expr, self._copy_of(editor, expr, editor.operand(expr), value, level))
+        else:
+            raise CannotFix("the type of what it keeps is not known")
+
+    def _where_built(self, group: Obj, level: int) -> None:
+        """Copies only the batch's parts in a container of the user's."""
+        assert group.site is not None
+        editor, node = self.patch.edit(group.site.file), group.site.node
+        written = [write for writes in group.writes.values() for write in writes]
+        for write in written:
+            if batches.holds_part(write.value):
+                self.keeping(write.site, write.value, level)
+        for key, item in _items(node):
+            if not any(write.key == key for write in written):
+                self._one(editor, item, present(group.fields.get(key, ())), level)
+        if isinstance(node, n.Comprehension) and not written:
+            self._one(editor, node.element, containers.contents(group), level)
+
+    def _each(self, editor: Editor, expr: n.Expr, items: Value, level: int, brackets: str) -> None:
+        """Makes an iterable give copies."""
+        if isinstance(expr, n.Comprehension):
+            self._one(editor, expr.element, items, level)
+        elif isinstance(expr, n.Sequence) and not any(isinstance(item, n.Starred) for item in expr.items):
+            for item in expr.items:
+                self._one(editor, item, items, level)
+        elif called_name(expr) in ("numpy", "asarray", "cpu", "detach"):
+            self._one(editor, expr, items, level)
+        elif isinstance(expr, n.Call) and called_name(expr) == "list" and len(expr.args) == 1 and not receiver(expr):
+            self._note_later_changes(editor, expr.args[0].value)
+            editor.replace(expr, f"[{self._loop(editor, expr.args[0].value, items, level, 'item')}]")
+        else:
+            self._note_later_changes(editor, expr)
+            editor.replace(expr, brackets[:1] + self._loop(editor, expr, items, level, "item") + brackets[1:])
+
+    def _loop(self, editor: Editor, source: n.Expr, items: Value, level: int, wish: str) -> str:
+        code = editor.operand(source)
+        name = "batch" if "loader" in code.lower() else wish
+        if re.fullmatch(r"(?:label|target|image|img|mask)s", code):
+            name = code[:-1]
+        if _is_part(items) and name != "batch":
+            return f"{self._clone_if_tensor(editor, source, name)} for {name} in {code}"
+        return f"{self._copy_of(editor, source, name, items, level)} for {name} in {code}"
+
+    def _clone_if_tensor(self, editor: Editor, at: n.Node, code: str) -> str:
+        return f"{code}.clone() if {ensure_import(editor, 'torch', at=at)}.is_tensor({code}) else {code}"
+
+    def _may_be_row(self, editor: Editor, expr: n.Expr) -> bool:
+        """`deepcopy` of a row or a slice would copy the whole tensor behind it."""
+        if isinstance(expr, n.Subscript):
+            return can_repeat(expr) and not isinstance(expr.index, n.Constant)
+        loops = variable(editor, expr).statements if isinstance(expr, n.Name) else []
+        return any(
+            isinstance(it, n.For) and it is not self._batch_loop and scopes.contains(self._batch_loop, it)
+            for it in loops
+        )
+
+    def _copy_of(self, editor: Editor, at: n.Node, code: str, value: Value, level: int) -> str:
+        """An expression for a copy of what some code gives. The code may be evaluated several times."""
+        if not batches.holds_part(value):
+            return code
+        if method := _method_for(None, value):
+            return code + method
+        if _is_from_loader(value):
+            return f"{ensure_import(editor, 'copy', 'deepcopy', at=at)}({code})"
+        groups = objects(value, *_GROUPS)
+        if not groups and not objects(value, batches.ARRAY):
+            return self._clone_if_tensor(editor, at, code)
+        if len(groups) < len(value) or len({it.kind for it in groups}) > 1 or level > _MOST_LEVELS:
+            raise CannotFix("the type of what it keeps is not known")
+        first, name = groups[0], "part" + "_" * level
+        if len(groups) == 1 and first.kind == "tuple" and ANY not in first.fields and len(first.fields) > 1:
+            parts = (self._copy_of(editor, at, f"{code}[{key}]", it, level + 1) for key, it in first.fields.items())
+            return f"({', '.join(parts)})"
+        inner = self._copy_of(editor, at, name, join(map(containers.contents, groups)), level + 1)
+        if first.kind == "dict":
+            return f"{{key: {inner} for key, {name} in {code}.items()}}"
+        if first.kind == "tuple":
+            self.safe = False  # collating turns a sample's tuple into a list, so it may be one
+        return f"[{inner} for {name} in {code}]" if first.kind == "list" else f"tuple({inner} for {name} in {code})"
+
+    def _note_later_changes(self, editor: Editor, expr: n.Expr) -> None:
+        """A copy misses what is done in place to the original afterwards."""
+        root = root_name(expr)
+        owner = next(it for it in reversed(editor.scopes_around(expr)) if not isinstance(it, n.Comprehension))
+        for node in walk(it for it in owner.scope.statements if root and it.end > expr.end):
+            changed = [
+                target
+                for target in scopes.targets(node)
+                if isinstance(node, n.AugAssign) or isinstance(target, n.Subscript)
+            ]
+            if re.fullmatch(r"[a-z]\w*_", called_name(node)) and (subject := receiver(node)):
+                changed.append(subject)
+            names = {name.id for name in map(root_name, changed) if name}
+            if root and node.start >= expr.end and root.id in names:
+                self.safe = False
+
+
+def _is_spelled(group: Obj) -> bool:
+    """Whether it is a display, a comprehension or `dict(key=...)`, which shows each item going in."""
+    node = group.site.node if group.site and group.origin is None else None
+    if isinstance(node, n.Dict):
+        return all(isinstance(key, n.Constant) for key in node.keys) and KEYS not in group.fields
+    if isinstance(node, n.Call):
+        return called_name(node) == "dict" and all(argument.keyword for argument in node.args)
+    if isinstance(node, n.Sequence):
+        return not any(isinstance(item, n.Starred) for item in node.items)
+    return isinstance(node, n.Comprehension)
+
+
+def _items(node: n.Node) -> list[tuple[object, n.Expr]]:
+    if isinstance(node, n.Dict):
+        return [(getattr(key, "value", None), item) for key, item in zip(node.keys, node.values, strict=True)]
+    if isinstance(node, n.Call):
+        return [(argument.keyword, argument.value) for argument in node.args]
+    return list(enumerate(node.items)) if isinstance(node, n.Sequence) else []

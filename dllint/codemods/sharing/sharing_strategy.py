@@ -1,0 +1,84 @@
+"""Sets the sharing strategy where every worker runs the call."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.analysis.queries import places
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.interpreter.values import Obj
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+
+if TYPE_CHECKING:
+    from dllint.analysis.facts import Event, Loader
+    from dllint.analysis.program import Program
+
+# Every platform has `file_system`, so a call under such a test can do without it.
+_NEEDLESS_TEST = re.compile(r"platform|os\.name|sharing_strateg")
+
+
+def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on_request: bool = False) -> Rewrite:
+    patch = Patch(program)
+    editor = patch.edit(_imported_by_workers(program, loader))
+    if too_late is not None:
+        if not all(map(_NEEDLESS_TEST.search, places.doubts(loader.run, too_late.path))):
+            raise CannotFix("the call depends on a test that only the main process makes")
+        # A function in another file may serve other scripts.
+        if too_late.site.file == editor.file:
+            statement = editor.statement(too_late.site.node)
+            if isinstance(statement, n.ExprStmt) and len(editor.block(statement)) > 1:
+                editor.remove(statement)
+    anchor = _below_imports(editor, loader)
+    module = ensure_import(editor, "torch.multiprocessing", at=anchor)
+    call = editor.style.template('$module.set_sharing_strategy("file_system")', module=module)
+    above = [statement for statement in editor.module.scope.statements if statement.end <= anchor.start]
+    if above and isinstance(above[-1], n.Import | n.ImportFrom):
+        is_cramped = layout.blank_lines_below(editor.text, above[-1].end)[1] < 2 and _is_definition(anchor)
+        editor.insert_after(above[-1], "\n" + call + "\n" * is_cramped, rank=2)
+    else:
+        editor.define(call, anchor)
+    return patch.rewrite("set the `file_system` strategy at module level", safe=False, on_request=on_request)
+
+
+def _imported_by_workers(program: Program, loader: Loader) -> str:
+    """The loader's own file where that will do, so that one call serves every script that builds the loader."""
+    run, own = loader.run, loader.site.file
+    # A spawned worker runs the script again, unless it is a package's `__main__.py`.
+    script = [run.file] if run.kind == "script" else []
+    sent = [it.atom.cls.site.file for it in loader.sent if isinstance(it.atom, Obj) and it.atom.cls]
+    has_one_script = all(it.run.file == run.file for it in program.loaders() if it.site == loader.site)
+    imported = [
+        file for file in (script + sent if has_one_script else sent + script) if not file.endswith("__main__.py")
+    ]
+    if own in imported or not loader.pickling_methods or not (imported or script):
+        return own
+    if not imported:
+        raise CannotFix("the workers import none of the project's modules")
+    return imported[0]
+
+
+def _below_imports(editor: Editor, loader: Loader) -> n.Stmt:
+    """The statement after the imports, and so after whatever must be set up before torch is imported."""
+    statements = editor.module.scope.statements
+    sites = [loader.site, *(step.site for step in loader.path.outwards() if step.function)]
+    uses = [site.node for site in sites if site.file == editor.file and isinstance(site.node, n.Expr)]
+    position = int(scopes.is_docstring(statements[0]))
+    for index, statement in enumerate(statements[:-1]):
+        if (
+            _is_definition(statement)
+            or scopes.is_guard(statement)
+            or any(scopes.contains(statement, node) for node in uses)
+        ):
+            break
+        if isinstance(statement, n.Import | n.ImportFrom):
+            position = index + 1
+    return statements[position]
+
+
+def _is_definition(statement: n.Stmt) -> bool:
+    return isinstance(statement, n.FunctionDef | n.ClassDef)

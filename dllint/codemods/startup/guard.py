@@ -1,0 +1,368 @@
+"""Puts a script's work under `if __name__ == "__main__":`, and leaves outside what workers and importers need.
+
+Definitions and constants move above the guard so that one guard holds all the work. Where a statement must stay
+outside and cannot move, the guard is closed above it and opened again below, so the order of effects never changes.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.effects import RANDOM, SEEDING, VOLATILE, WRITING, Effects, Script, Step
+from dllint.codemods.refactoring.moves import makes_type
+from dllint.codemods.startup.worker_names import exported_names, possible_worker_reads
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+
+# Settings of one process, which a worker has only if it runs the same line.
+_SETTINGS = re.compile(
+    r"sys\.(path\..*|setrecursionlimit)|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)|warnings\.\w*filter\w*"
+    r"|.*\.(set_sharing_strategy|set_default_(dtype|tensor_type)|setNumThreads|setUseOpenCL|set_\w+_backend)"
+    r"|.*\.(register_\w+_opener|seterr)|copyreg\..*|.*add_safe_globals"
+)
+# Workers inherit these, but an import below may depend on them.
+_BEFORE_IMPORTS = re.compile(r"os\.(environ\..*|putenv|chdir|system)|subprocess\..*")
+_OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
+_DEFINITIONS = (n.FunctionDef, n.ClassDef)
+_IMPORTS = (n.Import, n.ImportFrom)
+
+
+def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker_reads: Collection[str]) -> Rewrite:
+    patch = Patch(program)
+    editor = patch.edit(file)
+    if editor.source.is_notebook:
+        raise CannotFix("a notebook has no use for a guard")
+    plan = _Plan(Script(editor, editor.module.scope.statements), starters)
+    plan.keep_imports_and_definitions()
+    for name in sorted(worker_reads):
+        plan.keep_for_workers(name, certain=True)
+    for name in sorted(possible_worker_reads(plan.script) - set(worker_reads)):
+        plan.keep_for_workers(name, certain=False)
+    plan.keep_for_importers(exported_names(editor))
+    plan.keep_settings()
+    plan.keep_random_state()
+    plan.keep_constants()
+    plan.keep_stragglers()
+    _write(editor, plan.script, plan.groups())
+    return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=plan.is_safe())
+
+
+class _Plan:
+    def __init__(self, script: Script, starters: Sequence[n.Stmt]) -> None:
+        self.script, self.steps = script, script.steps
+        self.starters = {script.step_of(statement) for statement in starters}
+        self.guards = {step for step in self.steps if scopes.is_guard(step.statements[0])}
+        self.last = max(step.index for step in self.starters | self.guards)
+        # What starts processes, and all that depends on it.
+        self.work = self.starters | self.guards
+        for step in self.steps:
+            if not self.work.isdisjoint(script.needs(step)):
+                self.work.add(step)
+        self.outside: set[Step] = set()
+        self._doubtful = False
+
+    def keep(self, steps: Collection[Step]) -> None:
+        self.outside |= self.script.closure(step for step in steps if step not in self.work)
+
+    def keep_imports_and_definitions(self) -> None:
+        for step in self.steps:
+            first = step.statements[0]
+            nested = list(walk(step.statements, into_definitions=False))
+            defines = any(isinstance(node, _DEFINITIONS) or _names_a_definition(node) for node in nested)
+            imports = any(isinstance(node, _IMPORTS) for node in nested)
+            only_chooses = isinstance(first, n.If | n.Try) and (imports or defines) and _only_binds(step)
+            if isinstance(first, n.FunctionDef) and not self._is_cheap(step):
+                # As in `def evaluate(model=model)`. It is kept later if workers or importers need it.
+                continue
+            is_header = not step.index and scopes.is_docstring(first)
+            if (
+                is_header
+                or only_chooses
+                or step.is_only(*_IMPORTS, *_DEFINITIONS, n.Declare)
+                or _names_a_definition(first)
+            ):
+                self.keep([step])
+        for name in self.script.definitions:
+            self.keep([step for step in self.steps if _assigns_to(step, name)])
+
+    def _is_cheap(self, step: Step) -> bool:
+        return all(it.effects.is_pure or _is_definition(it) for it in self.script.closure([step]) - self.outside)
+
+    def keep_for_workers(self, name: str, *, certain: bool) -> None:
+        writers = [step for step in self.steps[: self.last + 1] if name in step.effects.writes]
+        writers = [step for step in writers if step not in self.guards]
+        early = [step for step in writers if step not in self.work]
+        # Workers that start again after this would have seen the new value.
+        late = [step for step in writers if step in self.work and name in step.own.binds]
+        if certain and late and (not early or late[0].index < max(step.index for step in self.starters)):
+            raise CannotFix(f"workers read `{name}`, which is set by the work that must go under the guard")
+        changed = {attr for step in writers if step in self.work for root, attr in step.own.changes if root == name}
+        self._doubtful |= bool(late) or (certain and any(self._is_read_by_a_class(attr) for attr in changed))
+        self.keep(early or [step for step in self.steps if name in step.own.binds and step.is_only(*_IMPORTS)])
+
+    def _is_read_by_a_class(self, attr: str) -> bool:
+        classes = [it for group in self.script.definitions.values() for it in group if isinstance(it, n.ClassDef)]
+        return not attr or any(isinstance(node, n.Attribute) and node.attr == attr for node in walk(classes))
+
+    def keep_for_importers(self, exported: dict[str, str] | None) -> None:
+        # Importing the module no longer does the work.
+        self._doubtful |= exported is not None
+        pending = dict(exported or {})
+        for name in self.script.reach(pending).reads - pending.keys():
+            pending[name] = next(iter(pending.values()))
+        for name, importer in sorted(pending.items()):
+            writers = [step for step in self.script.suppliers(name, len(self.steps)) if step not in self.guards]
+            if any(step in self.work and name in step.own.writes for step in writers):
+                raise CannotFix(f"{importer} needs `{name}`, which is set by the work that must go under the guard")
+            self.keep(writers)
+
+    def keep_settings(self) -> None:
+        script = self.script
+        last_import = max((step.index for step in self.outside if _has_import(step)), default=0)
+        for step in self.steps[: self.last]:
+            changed = {script.imported.get(root, "") + "." + attr for root, attr in step.own.changes}
+            patched = {root for root, _ in step.own.changes if root in script.imported}
+            assigns = any(
+                isinstance(node, n.Assign | n.AugAssign) for node in walk(step.statements, into_definitions=False)
+            )
+            if any(it.startswith(("os.environ", "torch.backends", "matplotlib", "sys.std")) for it in changed):
+                wanted = step.index < last_import and any(it.startswith("os.environ") for it in changed)
+            else:
+                # A setting of a library, or an object that another of the project's modules shares with workers.
+                wanted = any(not script.is_library(root) and _changes_on_purpose(step) for root in patched)
+                wanted |= assigns and any(_assigns_to(step, root) for root in patched)
+            if wanted or step.own.calls_any(_SETTINGS) or self._prepares_imports(step):
+                self._doubtful |= step in self.work and step not in self.starters | self.guards
+                self.keep([step])
+
+    def _prepares_imports(self, step: Step) -> bool:
+        """Whether it is a call among the opening imports, as `load_dotenv()` and `add_paths()` are."""
+        below = next((it for it in self.steps[step.index :] if not it.is_only(n.ExprStmt)), step)
+        if not (step.is_only(n.ExprStmt) and _has_import(below) and self.outside.issuperset(self.steps[: step.index])):
+            return False
+        return not any(map(step.effects.calls_any, (_OUTPUT, WRITING, SEEDING)))
+
+    def keep_random_state(self) -> None:
+        """Workers draw the parent's numbers only if they repeat all that it did since the seed."""
+        draws = [step for step in self.steps if step in self.outside and step.effects.calls_any(RANDOM)]
+        for draw in draws:
+            seeds = [step for step in self.steps[: draw.index + 1] if step.effects.calls_any(SEEDING)]
+            between = self.steps[seeds[0].index : draw.index] if seeds else []
+            between = [step for step in between if not _is_inert(step)]
+            has_own_seed = re.search(r"(?i)seed|random_state|(default_rng|RandomState|Random)\(\w", self._text(draw))
+            self._doubtful |= not (seeds or has_own_seed) or not self.work.isdisjoint(between)
+            self.keep(between)
+
+    def keep_constants(self) -> None:
+        leading = True
+        for step in self.steps:
+            if _is_constant(self.script, step, leading) and self.script.needs(step) <= self.outside:
+                self.keep([step])
+            leading &= step in self.outside
+
+    def keep_stragglers(self) -> None:
+        """Plain assignments between two statements that stay outside are not worth a guard of their own."""
+        for guarded, steps in self.groups():
+            plain = all(it.is_only(n.Assign) and not (it.own.calls or it.own.changes) for it in steps)
+            if (
+                guarded
+                and plain
+                and self.work.isdisjoint(steps)
+                and self.script.closure(steps) <= {*self.outside, *steps}
+            ):
+                self.keep(steps)
+
+    def is_safe(self) -> bool:
+        """Workers run all that is outside again, which must do no harm and give the same values."""
+        repeated = [step for step in self.outside if not step.is_only(*_IMPORTS)]
+        differs = any(step.effects.calls_any(WRITING) or step.effects.calls_any(VOLATILE) for step in repeated)
+        return not (self._doubtful or differs)
+
+    def groups(self) -> list[tuple[bool, list[Step]]]:
+        """The steps in their new order, in runs that are guarded or not."""
+        groups: list[tuple[bool, list[Step]]] = [(False, [])]
+        pending: list[Step] = []
+        for step in self.steps:
+            if step in self.guards and not _is_plain_guard(self.script.editor, step):
+                groups += [(True, pending), (False, [step])]
+                pending = []
+            elif step not in self.outside:
+                pending.append(step)
+            elif self._can_pass(step, pending):
+                groups[-1][1].append(step)
+            else:
+                groups += [(True, pending), (False, [step])]
+                pending = []
+        return [group for group in [*groups, (True, pending)] if group[1]]
+
+    def _can_pass(self, step: Step, guarded: list[Step]) -> bool:
+        """Whether a step can move above these without changing what any of them does."""
+        is_import = step.is_only(*_IMPORTS)
+        for other in guarded:
+            clash = step.effects.writes & (other.effects.reads | other.effects.writes)
+            for name in clash:
+                has_older_value = name in scopes.BUILTINS or self.script.suppliers(name, step.index)
+                imported_again = is_import and all(
+                    it.is_only(*_IMPORTS) for it in self.script.suppliers(name, step.index)
+                )
+                if (has_older_value and not imported_again) or (name in other.own.reads and not has_older_value):
+                    return False
+            if _has_import(step):
+                environment = any(attr == "environ" for _, attr in other.own.changes)
+                if (
+                    environment
+                    or other.effects.calls_any(_BEFORE_IMPORTS)
+                    or ("*" in step.own.binds and other.own.binds)
+                ):
+                    return False
+                if other.effects.calls_any(WRITING) and not all(map(self.script.is_library, step.own.binds)):
+                    return False
+            if not (step.effects.is_pure or _is_inert(other) or (step.is_only(*_DEFINITIONS) and not step.own.changes)):
+                return False
+        return True
+
+    def _text(self, step: Step) -> str:
+        return self.script.editor.text[step.statements[0].start : step.statements[-1].end]
+
+
+def _names_a_definition(node: n.Node) -> bool:
+    return isinstance(node, n.Assign) and isinstance(node.targets[0], n.Name) and makes_type(node.value)
+
+
+def _only_binds(step: Step) -> bool:
+    """As `try: import a` and `if flag: def f` do, unlike a loop that happens to hold a definition."""
+    return not any(isinstance(node, n.For | n.While | n.With) for node in walk(step.statements, into_definitions=False))
+
+
+def _has_import(step: Step) -> bool:
+    return any(isinstance(node, _IMPORTS) for node in walk(step.statements, into_definitions=False))
+
+
+def _assigns_to(step: Step, name: str) -> bool:
+    """As `name.attribute = value` and `name = decorate(name)` do."""
+    for node in walk(step.statements, into_definitions=False):
+        for target in scopes.targets(node) if isinstance(node, n.Assign | n.AugAssign) else ():
+            part = target
+            while isinstance(part, n.Attribute | n.Subscript):
+                part = part.value
+            if isinstance(part, n.Name) and part.id == name and (part is not target or name in step.own.reads):
+                return True
+    return False
+
+
+def _changes_on_purpose(step: Step) -> bool:
+    words = re.compile(r"(?i).*(update|merge|overr?ide|register|defrost|freeze|[._]set(_|$)).*")
+    return step.own.calls_any(words) and not step.own.calls_any(SEEDING)
+
+
+def _is_inert(step: Step) -> bool:
+    """Whether nothing that it does can change what another statement computes, apart from through variables."""
+    quiet = Effects(calls={call for call in step.effects.calls if not _OUTPUT.fullmatch(call)})
+    return quiet.is_pure and not any(root not in step.effects.writes for root, _ in step.own.changes)
+
+
+def _is_constant(script: Script, step: Step, leading: bool) -> bool:
+    if not step.is_only(n.Assign) or step.own.changes or not step.effects.is_pure:
+        return False
+    once = all(sum(name in other.effects.writes for other in script.steps) == 1 for name in step.own.binds)
+    is_named_so = all(name.isupper() or name.startswith("__") for name in step.own.binds)
+    return once and (is_named_so or (leading and not step.own.calls))
+
+
+def _is_plain_guard(editor: Editor, step: Step) -> bool:
+    """One that other statements can join."""
+    guard = step.statements[0]
+    if not isinstance(guard, n.If) or not scopes.is_guard(guard) or len(guard.branches) > 1 or guard.orelse:
+        return False
+    branch = guard.branches[0]
+    return isinstance(branch.test, n.Compare) and layout.begins_line(editor.text, branch.body[0].start)
+
+
+def _write(editor: Editor, script: Script, groups: list[tuple[bool, list[Step]]]) -> None:
+    text, newline = editor.text, editor.style.newline
+    extents = _extents(editor, script.steps)
+
+    def gap(above: Step, below: Step, usual: int) -> str:
+        """The author's own blank lines where the two were neighbours."""
+        if below.index == above.index + 1:
+            return text[extents[above][1] : extents[below][0]]
+        blank = layout.blank_lines_above(text, extents[below][0])[1]
+        return newline * (1 + (min(blank, 1) if usual == 0 else usual))
+
+    blocks = []
+    for guarded, steps in groups:
+        existing = [step for step in steps if guarded and _is_plain_guard(editor, step)]
+        header, indent = editor.style.template('if __name__ == "__main__":'), editor.style.indent
+        if existing:
+            header, indent = _split_guard(editor, existing[0], extents[existing[0]])[::2]
+        pieces = [header, newline] if guarded else []
+        for above, step in zip([None, *steps], steps, strict=False):
+            code = text[slice(*extents[step])]
+            if step in existing:
+                own_header, code, old = _split_guard(editor, step, extents[step])
+                comments = re.findall(r"#[^\r\n]*", own_header) if step is not existing[0] else []
+                code = "".join(indent + it + newline for it in comments) + layout.reindent(code, old, indent)
+            elif guarded:
+                code = layout.reindent(code, "", indent)
+            if above and (step in existing or above in existing):
+                pieces.append(newline * 2)
+            elif above and guarded:
+                pieces.append(gap(above, step, 0 if step.index == above.index + 1 else 1))
+            elif above:
+                pieces.append(gap(above, step, 2 if _is_definition(above) or _is_definition(step) else 0))
+            pieces.append(code)
+        blocks.append("".join(pieces))
+
+    new = blocks[0]
+    for (_, upper), (_, lower), block in zip(groups, groups[1:], blocks[1:], strict=False):
+        wide = _is_definition(upper[-1]) or _is_definition(lower[0])
+        new += newline * (3 if wide else 2) + block
+    start, end = extents[script.steps[0]][0], extents[script.steps[-1]][1]
+    old_lines, new_lines = text[start:end].splitlines(keepends=True), new.splitlines(keepends=True)
+    head = _same_count(old_lines[:-1], new_lines[:-1])
+    tail = _same_count(old_lines[:head:-1], new_lines[:head:-1])
+    start += sum(map(len, old_lines[:head]))
+    end -= sum(map(len, old_lines[len(old_lines) - tail :]))
+    editor.splice(start, end, "".join(new_lines[head : len(new_lines) - tail]))
+
+
+def _same_count(old: list[str], new: list[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, old, new)))
+
+
+def _is_definition(step: Step) -> bool:
+    return step.is_only(*_DEFINITIONS)
+
+
+def _extents(editor: Editor, steps: list[Step]) -> dict[Step, tuple[int, int]]:
+    """Each step with all the comments above it, and the indented ones below it."""
+    text, extents, floor = editor.text, {}, None
+    for step in steps:
+        start = editor.lines(step.statements[0])[0]
+        if floor is not None:
+            start = min(start, layout.blank_lines_below(text, floor)[0])
+        floor = layout.line_end(text, step.statements[-1].end)
+        while re.match(r"[ \t]+#", text[(below := layout.blank_lines_below(text, floor)[0]) : below + 200]):
+            floor = layout.line_end(text, below)
+        extents[step] = (start, floor)
+    return extents
+
+
+def _split_guard(editor: Editor, step: Step, extent: tuple[int, int]) -> tuple[str, str, str]:
+    """An existing guard's header with the comments above it, its body, and the body's indentation."""
+    text, guard = editor.text, step.statements[0]
+    assert isinstance(guard, n.If)
+    first = guard.branches[0].body[0]
+    header_end = layout.line_end(text, layout.closing_colon(text, guard.start))
+    body = text[layout.blank_lines_below(text, header_end)[0] : extent[1]]
+    return text[extent[0] : header_end], body, layout.indentation(text, first.start)

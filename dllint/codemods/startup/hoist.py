@@ -1,0 +1,285 @@
+"""Moves a definition, an import or an assignment out of a function or a main guard, to where workers run it."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import calls, layout
+from dllint.codemods.edits.editor import Editor, Patch, find_method
+from dllint.codemods.edits.helpers import importers
+from dllint.codemods.edits.imports import add_import_line, source_of
+from dllint.codemods.exceptions.repairs import accept_one_message
+from dllint.codemods.pickling.names import match_type_name
+from dllint.codemods.refactoring.classes import is_exception, lift_class, lift_type
+from dllint.codemods.refactoring.effects import RANDOM, SEEDING, VOLATILE, WRITING, Script, Step
+from dllint.codemods.refactoring.lifting import lift_function
+from dllint.codemods.refactoring.moves import Moves, makes_type
+from dllint.codemods.refactoring.variables import Variable
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+
+_STARTS_PROCESSES = re.compile(r".*([Ll]oaders?|Pool|Process|Executor|\.spawn|\.fit)")
+_ARGUMENTS = re.compile(r"\.parse_(known_)?args")
+_MESSAGE = "move it to module level"
+
+
+def hoist_definition(program: Program, file: str, node: n.FunctionDef | n.ClassDef) -> Rewrite:
+    editor = Patch(program).edit(file)
+    around = editor.scopes_around(node)
+    if isinstance(around[-1], n.ClassDef):
+        return hoist_definition(program, file, around[-1])
+    if len(around) > 1:
+        return _lift(program, file, node)
+    if not scopes.under_guard(editor.ancestors(node)):
+        raise CannotFix("it is at module level already")
+    # What it reads can go along, or be passed to it. The first is plainer, where it is safe.
+    whole = None
+    with suppress(CannotFix):
+        whole = _out_of_guard(Patch(program).edit(file), node)
+    if whole and whole.safe:
+        return whole
+    try:
+        return _lift(program, file, node)
+    except CannotFix:
+        if whole is None:
+            raise
+        return whole
+
+
+def hoist_binding(program: Program, file: str, statement: n.Stmt) -> Rewrite:
+    if isinstance(statement, n.FunctionDef | n.ClassDef):
+        return hoist_definition(program, file, statement)
+    editor = Patch(program).edit(file)
+    function = editor.scopes_around(statement)[-1]
+    if isinstance(function, n.Module):
+        return _out_of_guard(editor, statement)
+    bound = {use.name for use in scopes.uses([statement]) if use.binds}
+    if isinstance(function, n.FunctionDef) and bound and bound <= function.scope.globals:
+        return _out_of_function(editor, function, statement, bound)
+    made = next((node for node in walk([statement]) if isinstance(node, n.Call) and makes_type(node)), None)
+    if made is None:
+        raise CannotFix("its value is worked out at run time")
+    if not (
+        isinstance(statement, n.Assign) and statement.value is made and bound and isinstance(function, n.FunctionDef)
+    ):
+        return match_type_name(program, file, made)
+    moves = Moves(editor, statement)
+    lift_type(moves, statement)
+    moves.finish()
+    return editor.patch.rewrite(_MESSAGE, safe=moves.safe)
+
+
+def _lift(program: Program, file: str, node: n.FunctionDef | n.ClassDef) -> Rewrite:
+    patch = Patch(program)
+    moves = Moves(patch.edit(file), node)
+    if isinstance(node, n.ClassDef):
+        lift_class(moves, node)
+        _make_rebuildable(moves, node)
+    else:
+        lift_function(moves, node)
+    moves.finish()
+    return patch.rewrite(moves.summary, safe=moves.safe)
+
+
+def _make_rebuildable(moves: Moves, node: n.ClassDef) -> None:
+    """An exception that can be found by name must also be built from one message, or it still does not arrive."""
+    editor, constructor = moves.editor, find_method(node, "__init__")
+    required = [it for it in constructor.params[1:] if not it.default and "*" not in it.kind] if constructor else []
+    if not is_exception(node) or constructor is None or len(required) == 1 or (not required and constructor.params[1:]):
+        return
+    rewrite = accept_one_message(editor.program, editor.file, node)
+    editor.introduced |= {name for _, name in rewrite.introduces}
+    moves.safe &= rewrite.safe
+    for span, text in rewrite.edits:
+        (moves if node.start <= span.start < node.end else editor).splice(span.start, span.end, text)
+
+
+def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
+    guard = editor.top_statement(statement)
+    if not isinstance(guard, n.If) or not scopes.is_guard(guard) or not scopes.contains(guard.branches[0], statement):
+        raise CannotFix("it runs only under a condition")
+    script = Script(editor, guard.branches[0].body)
+    target = script.step_of(statement)
+    is_import = isinstance(statement, n.Import | n.ImportFrom)
+    earlier = script.steps[: target.index]
+    settings = [step for step in earlier if any(attr in ("environ", "path") for _, attr in step.own.changes)]
+    if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):
+        _move_import(editor, statement, guard)
+        safe = statement in target.statements and all(map(script.is_library, target.own.binds))
+        return editor.patch.rewrite("import it at the top of the module", safe=safe)
+
+    if statement not in target.statements and not target.effects.is_pure:
+        raise CannotFix("it is part of a block that does other work")
+    moving = _needed_steps(script, [target, *(settings if is_import else [])])
+    _check_movable(editor, script, moving, guard)
+    editor.define(_cut(editor, moving), guard)
+    names = {name for step in moving for name in step.effects.writes}
+    has_default = any(
+        not scopes.contains(guard, use.node) for use in editor.global_uses if use.binds and use.name in names
+    )
+    plain = all(step.effects.is_pure and not step.effects.calls_any(_ARGUMENTS) for step in moving)
+    changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
+    return editor.patch.rewrite(
+        "move it above the guard", safe=plain and not (has_default or changes_others or settings)
+    )
+
+
+def _cut(editor: Editor, moving: list[Step]) -> str:
+    """Removes the steps, and gives their code."""
+    code = ""
+    for above, step in zip([None, *moving], moving, strict=False):
+        if above:
+            spaced = layout.blank_lines_above(editor.text, editor.lines(step.statements[0])[0])[1] > 0
+            wide = any(it.is_only(n.FunctionDef, n.ClassDef) for it in (above, step))
+            code += "\n" * (3 if wide else 1 + spaced)
+        code += _code(editor, step.statements)
+        for each in step.statements:
+            editor.remove(each, with_comments=True)
+    return code
+
+
+def _needed_steps(script: Script, wanted: list[Step]) -> list[Step]:
+    """With all that makes the values which they bind or read, up to the end of the guard."""
+    found: set[Step] = set()
+    while fresh := script.closure(wanted) - found:
+        found |= fresh
+        names = {name for step in fresh for name in step.effects.writes}
+        names |= script.reach(names).reads
+        wanted = [step for step in script.steps if names & step.effects.writes]
+    return sorted(found, key=lambda step: step.index)
+
+
+def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.If) -> None:
+    """Each step will run earlier in the parent, and again in every worker."""
+    for step in moving:
+        effects, is_definition = step.effects, step.is_only(n.FunctionDef, n.ClassDef)
+        if effects.calls_any(RANDOM) or effects.calls_any(VOLATILE):
+            raise CannotFix("each worker would work out a different value")
+        if effects.calls_any(WRITING) or effects.calls_any(_STARTS_PROCESSES) or "print" in step.own.calls:
+            raise CannotFix("each worker would repeat work that must happen once")
+        if effects.calls_any(_ARGUMENTS) and next(importers(editor.program, editor.file), None):
+            raise CannotFix("the module would parse the command line of every program that imports it")
+        for other in (it for it in script.steps[: step.index] if it not in moving):
+            harmless = all(
+                call == "print" or SEEDING.fullmatch(call) or "set_start" in call for call in other.effects.calls
+            )
+            ran_before = not (effects.is_pure or is_definition or other.effects.is_pure or harmless)
+            shared = effects.writes & other.effects.reads
+            was_read = any(script.suppliers(name, other.index) or name in other.own.reads for name in shared)
+            was_read |= any(
+                not other.effects.is_pure and not harmless
+                for name in shared
+                if not step.own.binds or _has_default(editor, name, guard)
+            )
+            if ran_before or was_read:
+                raise CannotFix("it depends on what the program has done before it")
+        for name in effects.reads:
+            for use in Variable(editor, editor.module, name).bindings:
+                elsewhere = scopes.under_guard(editor.ancestors(use.node)) and not scopes.contains(guard, use.node)
+                if elsewhere:
+                    raise CannotFix(f"it needs `{name}`, which exists only in the main process")
+
+
+def _has_default(editor: Editor, name: str, guard: n.If) -> bool:
+    return any(
+        use.node.end <= guard.start and not use.deferred for use in Variable(editor, editor.module, name).bindings
+    )
+
+
+def _code(editor: Editor, statements: list[n.Stmt]) -> str:
+    """At column zero, with their comments."""
+    text, first = editor.text, statements[0]
+    end = layout.line_end(text, statements[-1].end)
+    start = editor.lines(first)[0] if layout.begins_line(text, first.start) else first.start
+    return layout.reindent(text[start:end], layout.indentation(text, first.start), "")
+
+
+def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt) -> None:
+    module = source_of(statement) if isinstance(statement, n.ImportFrom) else statement.names[0].name
+    for alias in statement.names:
+        bindings = Variable(editor, editor.module, scopes.bound_name(statement, alias)).statements
+        if sum(isinstance(it, n.Import | n.ImportFrom) and scopes.contains(top, it) for it in bindings) > 1:
+            raise CannotFix("which module it imports is chosen at run time")
+        if any(isinstance(it, n.Assign) and it.end <= top.start for it in bindings):
+            # It must come after the placeholder that it replaces.
+            module = ""
+    code = _code(editor, [statement]) if editor.stands_alone(statement) else editor.code(statement)
+    if module:
+        add_import_line(editor, code, module, top)
+    else:
+        editor.define(code, top)
+    editor.remove(statement, with_comments=True)
+
+
+def _out_of_function(editor: Editor, function: n.FunctionDef, statement: n.Stmt, bound: set[str]) -> Rewrite:
+    """A statement that binds only names which its function declares `global`."""
+    top = editor.top_statement(statement)
+    if statement not in function.scope.statements or not editor.stands_alone(statement):
+        raise CannotFix("it runs only under a condition")
+    variables = [Variable(editor, editor.module, name) for name in sorted(bound)]
+    if any(sum(use.deferred for use in it.bindings) > 1 or it.is_under_guard() for it in variables):
+        raise CannotFix("its variable is assigned in several places")
+    script = Script(editor, function.scope.statements)
+    target = script.step_of(statement)
+    moving = _with_its_locals(editor, script, function, target)
+    along = {name for step in moving if step is not target for name in step.own.binds}
+    own = {name for step in moving for name in step.own.reads} - along
+    indirect = {name for step in moving for name in step.effects.reads - step.own.reads}
+    needed = [Variable.seen_from(editor, statement, name) for name in sorted(own)]
+    needed += [Variable(editor, editor.module, name) for name in sorted(indirect - own)]
+    for variable in needed:
+        if (
+            variable.name in bound
+            or not variable.is_global
+            or variable.is_under_guard()
+            or any(it.deferred for it in variable.bindings)
+        ):
+            raise CannotFix(f"it needs `{variable.name}`, which is known only at run time")
+    if any(step is not target and bound & step.own.writes for step in script.steps):
+        raise CannotFix("its value is built up by later statements")
+    if not target.effects.is_pure and not isinstance(statement, n.Import | n.ImportFrom):
+        # Whatever ran before the function was called may have made the files that it reads.
+        everything = script.reach(scopes.free_names(filter(scopes.is_guard, editor.module.scope.statements)))
+        if everything.calls_any(WRITING):
+            raise CannotFix("it may depend on what the program has done before it")
+    _check_movable(editor, script, moving, n.If(top.start, top.end, (), ()))
+
+    ready = [editor.top_statement(use.node) for it in (*variables, *needed) for use in it.bindings if not use.deferred]
+    last = max(ready, key=lambda it: it.end, default=None)
+    if isinstance(statement, n.Import | n.ImportFrom) and last is None:
+        _move_import(editor, statement, top)
+    else:
+        code = _cut(editor, moving)
+        if last is None or last.end <= top.start:
+            editor.define(code, top)
+        else:
+            editor.insert_after(last, "\n\n" + code)
+    for declaration in function.scope.statements:
+        if isinstance(declaration, n.Declare):
+            names = [name for name in declaration.names if name.id in bound]
+            if len(names) == len(declaration.names):
+                editor.remove(declaration)
+            elif len(names) == 1:
+                calls.remove_item(editor, declaration.names, names[0])
+    return editor.patch.rewrite(_MESSAGE, safe=False)
+
+
+def _with_its_locals(editor: Editor, script: Script, function: n.FunctionDef, target: Step) -> list[Step]:
+    """A step, after those that make the locals which it reads, such as a parser. Just the step where they cannot go."""
+    earlier = sorted(script.closure([target]) - {target}, key=lambda step: step.index)
+    names = {name for step in earlier for name in step.effects.writes}
+    variables = [Variable.seen_from(editor, target.statements[0], name) for name in names]
+    are_local = all(it.owner is function and not it.is_parameter for it in variables)
+    others = (step for step in script.steps if step not in earlier)
+    changed_elsewhere = any(names & step.effects.writes for step in others)
+    leaves = any(isinstance(node, n.Return | n.Yield) for step in earlier for node in walk(step.statements))
+    is_plain = all(step.effects.is_pure for step in earlier) and not leaves
+    is_free = names.isdisjoint(editor.global_names | scopes.BUILTINS)
+    return [*earlier, target] if are_local and is_plain and is_free and not changed_elsewhere else [target]

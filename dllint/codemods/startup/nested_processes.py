@@ -1,0 +1,145 @@
+"""Keeps daemonic processes from starting processes of their own."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from dllint.analysis.launching import launcher_of
+from dllint.codemods import scopes
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.helpers import importers
+from dllint.codemods.edits.imports import ensure_import, imported_as
+from dllint.codemods.refactoring.expressions import called_name, receiver, root_name, variable
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.analysis.queries.startup import Nested
+
+_THREADED_FUNCTIONS = {"tqdm.contrib.concurrent.process_map": "tqdm.contrib.concurrent.thread_map"}
+# By the thread-based class: how many leading positional arguments mean the same to it.
+_SHARED_POSITIONS = {"ThreadPool": 3, "ThreadPoolExecutor": 1}
+_PROCESS_KEYWORDS = frozenset({"maxtasksperchild", "context", "mp_context", "max_tasks_per_child"})
+_PROCESS_ATTRIBUTES = frozenset({"terminate", "kill", "close", "pid", "exitcode", "sentinel"})
+_NEEDS_OWN_PROCESS = re.compile(r"\bsignal\.(?:signal|alarm)\(|\bos\.(?:chdir|_exit)\(|\bsetrlimit\(")
+
+
+def unnest(program: Program, found: Nested) -> Rewrite:
+    launcher, call = found.launcher, found.site.node
+    if launcher is None or not isinstance(call, n.Call):
+        raise CannotFix("a loader has no thread equivalent")
+    patch = Patch(program)
+    editor = patch.edit(found.site.file)
+    if not found.in_worker and launcher.kind == "process":
+        _stop_being_daemon(editor, call)
+        return patch.rewrite("start a process that is not daemonic", safe=False)
+    if not found.in_worker and _use_executor(editor, call):
+        return patch.rewrite("use a ProcessPoolExecutor, whose processes are not daemonic", safe=False)
+    known = launcher_of(launcher)
+    threaded = _THREADED_FUNCTIONS.get(launcher.name) or (known.threaded if known else "")
+    if not threaded:
+        raise CannotFix("it has no thread equivalent")
+    name = threaded.rpartition(".")[2]
+    positional = [argument for argument in call.args if not argument.keyword]
+    if any(it.star for it in positional) or len(positional) > _SHARED_POSITIONS.get(name, len(positional)):
+        raise CannotFix(f"its arguments may not suit {name}")
+    if launcher.kind == "process":
+        around = walk([editor.scopes_around(call)[-1]])
+        if any(isinstance(node, n.Attribute) and node.attr in _PROCESS_ATTRIBUTES for node in around):
+            raise CannotFix("the code treats it as a process, which can be killed or has an exit code")
+    work = found.loader.work
+    if work and any(_NEEDS_OWN_PROCESS.search(found.loader.run.text(site)) for site in work.functions):
+        raise CannotFix("its tasks change the state of their whole process")
+    for argument in call.args:
+        if argument.keyword in _PROCESS_KEYWORDS:
+            calls.remove_argument(editor, call, argument)
+    _call_instead(editor, call, threaded)
+    return patch.rewrite(f"use {name}", safe=False)
+
+
+def _call_instead(editor: Editor, call: n.Call, dotted: str, *, keep_import: bool = False) -> None:
+    """Changes what a call calls, and takes away an import that only this call used."""
+    module, _, name = dotted.rpartition(".")
+    root = root_name(call.func)
+    old = variable(editor, root) if root and not keep_import else None
+    statement = old.definition if old and len(old.reads) == 1 else None
+    if old and isinstance(statement, n.Import | n.ImportFrom):
+        alias = next(it for it in statement.names if scopes.bound_name(statement, it) == old.name)
+        exported = any(line.name in ("*", old.name) for _, line in importers(editor.program, editor.file))
+        source = imported_as(statement, alias).rpartition(".")[0]
+        if not exported and not editor.is_taken(name) and (len(statement.names) == 1 or source == module):
+            editor.introduced.add(name)
+            if isinstance(statement, n.ImportFrom) and source == module:
+                editor.replace(alias, name)
+            else:
+                editor.replace(statement, f"from {module} import {name}")
+            editor.replace(call.func, name)
+            return
+        if not exported and len(statement.names) == 1:
+            editor.remove(statement)
+        elif not exported and source != module:
+            calls.remove_item(editor, statement.names, alias)
+    editor.replace(call.func, ensure_import(editor, module, name, at=call))
+
+
+def _stop_being_daemon(editor: Editor, call: n.Call) -> None:
+    nodes = list(walk([editor.scopes_around(call)[-1]]))
+    if not any(called_name(node) == "join" and isinstance(receiver(node), n.Name) for node in nodes):
+        raise CannotFix("nothing waits for the process, so it could keep the program from ending")
+    if argument := calls.find_argument(call, "daemon"):
+        calls.remove_argument(editor, call, argument)
+    holders = {f"{dotted_name(target)}.daemon" for target in scopes.targets(editor.statement(call))}
+    for node in nodes:
+        if isinstance(node, n.Assign) and dotted_name(node.targets[0]) in holders:
+            editor.remove(node)
+
+
+def _use_executor(editor: Editor, call: n.Call) -> bool:
+    """False, with nothing edited, where the pool is used in a way that an executor does not offer."""
+    holder = editor.ancestors(call)[-1]
+    names = [target for target in scopes.targets(holder) if isinstance(target, n.Name)]
+    size = calls.find_argument(call, "processes", 0)
+    options = [argument for argument in call.args if argument is not size]
+    if len(names) != 1 or any(argument.keyword not in ("initializer", "initargs") for argument in options):
+        return False
+    pool = variable(editor, names[0])
+    uses = [editor.ancestors(read.node)[-2] for read in pool.reads]
+    methods = [use for use, read in zip(uses, pool.reads, strict=True) if receiver(use) is read.node]
+    spellings = [(use, _for_executor(editor, use, pool.name)) for use in methods if isinstance(use, n.Call)]
+    if len(pool.bindings) != 1 or len(spellings) < len(uses) or any(code is None for _, code in spellings):
+        return False
+    for use, code in spellings:
+        if code:
+            editor.replace(use, code)
+        else:
+            editor.remove(editor.statement(use))
+    if size and size.keyword:
+        editor.splice(size.start, size.start + len(size.keyword), "max_workers")
+    context = receiver(call)
+    root = root_name(context)
+    if has_context := isinstance(context, n.Call) or bool(root and not variable(editor, root).is_imported):
+        assert context is not None
+        calls.add_argument(editor, call, f"mp_context={editor.code(context)}")
+    _call_instead(editor, call, "concurrent.futures.ProcessPoolExecutor", keep_import=has_context)
+    return True
+
+
+def _for_executor(editor: Editor, use: n.Call, pool: str) -> str | None:
+    """A call on a Pool as an executor spells it. Empty where it is not needed."""
+    method, given = called_name(use), [editor.code(argument) for argument in use.args]
+    if method in ("close", "join"):
+        is_statement = isinstance(editor.ancestors(use)[-1], n.ExprStmt)
+        return f"{pool}.shutdown()" if method == "join" else "" if is_statement else None
+    if len(given) < 2 or any(it.keyword or it.star for it in use.args[:2]):
+        return None
+    if any(it.keyword != "chunksize" for it in use.args[2:]):
+        return None
+    function, items, *rest = given
+    if method == "apply":
+        return f"{pool}.submit({function}, *{items}).result()"
+    mapped = f"{pool}.map({', '.join([function, f'*zip(*{items})' if method == 'starmap' else items, *rest])})"
+    return f"list({mapped})" if method in ("map", "starmap") else mapped if method.startswith("imap") else None

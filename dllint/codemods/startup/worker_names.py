@@ -1,0 +1,133 @@
+"""The module-level names that must outlive a main guard: those that workers may read, and those that others import."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.helpers import importers
+from dllint.codemods.refactoring.effects import Script
+from dllint.project.hazard import CannotFix
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+_WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "__setstate__"})
+_DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Process\b")
+_SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
+_PARENT_ONLY = re.compile(
+    r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
+    r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"
+)
+
+
+def possible_worker_reads(script: Script) -> set[str]:
+    """What the script's own code may read if it is sent to another process. It errs towards too much."""
+    statements = script.editor.module.scope.statements
+    names: set[str] = set()
+    with_data = scopes.free_names(_data_arguments(statements))
+    for name, definitions in script.definitions.items():
+        for cls in (node for node in definitions if isinstance(node, n.ClassDef)):
+            if name in with_data or _is_data_class(script, cls):
+                names |= {name, *scopes.free_names(cls.args)}
+                names |= {use.name for method in _later_methods(cls) for use in scopes.escaping(method)}
+    functions = {name for name, found in script.definitions.items() if not isinstance(found[0], n.ClassDef)}
+    kept_in_parent = _kept_in_parent(statements)
+    names |= {
+        use.name for use in script.editor.global_uses if not use.binds and use.node not in kept_in_parent
+    } & functions
+    global_nodes = {use.node for use in script.editor.global_uses}
+    for node in _data_arguments(statements):
+        if isinstance(node, n.Lambda):
+            names |= {use.name for use in scopes.escaping(node) if use.node in global_nodes}
+    return names | script.reach(_run_whole(script, names)).reads
+
+
+def _run_whole(script: Script, names: set[str]) -> set[str]:
+    """All but the data classes, whose constructors run in the parent."""
+    return {
+        name
+        for name in names
+        if not all(isinstance(it, n.ClassDef) and _is_data_class(script, it) for it in script.definitions.get(name, ()))
+    }
+
+
+def _is_data_class(script: Script, cls: n.ClassDef) -> bool:
+    bases = [dotted_name(base.value) or "" for base in cls.args]
+    if not _WORKER_METHODS.isdisjoint(cls.scope.bound) or any(re.search("Dataset|Folder|Process$", it) for it in bases):
+        return True
+    local = (base for name in bases for base in script.definitions.get(name, ()) if base.end <= cls.start)
+    return any(isinstance(base, n.ClassDef) and _is_data_class(script, base) for base in local)
+
+
+def _later_methods(cls: n.ClassDef) -> list[n.FunctionDef | n.Lambda]:
+    """Every method but the constructor and those that only it calls, and the functions that those two make."""
+    methods = [node for node in walk(cls.scope.statements, into_definitions=False) if isinstance(node, n.FunctionDef)]
+    mentions = {method: {it.attr for it in walk([method]) if isinstance(it, n.Attribute)} for method in methods}
+    early = [method for method in methods if method.name.id == "__init__"]
+    for constructor in early[:1]:
+        called = {
+            it.func.attr for it in walk([constructor]) if isinstance(it, n.Call) and isinstance(it.func, n.Attribute)
+        }
+        others = {name for method in methods if method is not constructor for name in mentions[method]}
+        is_own = len(cls.args) == 0 or all(
+            (dotted_name(it.value) or "").endswith(".Dataset") or dotted_name(it.value) == "Dataset" for it in cls.args
+        )
+        early += [it for it in methods if is_own and it.name.id in called - others - _WORKER_METHODS]
+    inner = (node for method in early for node in walk(method.scope.statements) if isinstance(node, scopes.Function))
+    return [*(method for method in methods if method not in early), *inner]
+
+
+def _data_arguments(statements: tuple[n.Stmt, ...]) -> Iterator[n.Node]:
+    """The names and lambdas inside calls and assignments that seem to prepare data."""
+    for node in walk(statements):
+        if isinstance(node, n.Call):
+            name = dotted_name(node.func) or ""
+            sends = _DATA_WORDS.search(name) or _SENDS_CALLABLES.fullmatch(name)
+            values = [it.value for it in node.args if sends or _DATA_WORDS.search(it.keyword or "")]
+        elif isinstance(node, n.Assign) and node.value and _DATA_WORDS.search(dotted_name(node.targets[0]) or ""):
+            values = [node.value]
+        else:
+            continue
+        yield from (part for part in walk(values, into_definitions=False) if isinstance(part, n.Name | n.Lambda))
+
+
+def _kept_in_parent(statements: tuple[n.Stmt, ...]) -> set[n.Node]:
+    """The mentions of a function that do not hand it to anything which could send it away."""
+    found: set[n.Node] = set()
+    for node in walk(statements):
+        if isinstance(node, n.Call):
+            found.add(node.func)
+            name = dotted_name(node.func) or ""
+            if _PARENT_ONLY.fullmatch(name) and "pool" not in name.lower():
+                found.update(argument.value for argument in node.args)
+        elif isinstance(node, n.FunctionDef | n.ClassDef):
+            found.update(node.decorators)
+    return found
+
+
+def exported_names(editor: Editor) -> dict[str, str] | None:
+    """Each name that another file takes from this one, with that file. None where nothing imports it."""
+    program, found, imported = editor.program, dict[str, str](), False
+    for other, line in importers(program, editor.file):
+        module = program.codebase.module(other)
+        names = {line.name}
+        if line.name == "*":
+            uses = scopes.uses(module.scope.statements) if module else []
+            own = {use.name for use in uses if use.binds}
+            names = ({use.name for use in uses} - own) & editor.module.scope.bound
+        elif not line.name or program.imports.resolve(other, line.module, line.level) != editor.file:
+            alias = re.escape(line.alias or line.name or line.module).encode()
+            text = program.codebase.project.searchable(other)
+            names = {name.decode() for name in re.findall(rb"(?<![\w.])%s\.(\w+)" % alias, text)}
+            if not names and module and not _is_used(module, (line.alias or line.name or line.module).split(".")[0]):
+                raise CannotFix(f"{other} imports it only to run it, which a guard would prevent")
+        imported = True
+        found |= dict.fromkeys(names, other)
+    return found if imported else None
+
+
+def _is_used(module: n.Module, name: str) -> bool:
+    mentions = [use for use in scopes.uses(module.scope.statements) if use.name == name]
+    return not mentions or any(not use.binds for use in mentions)
