@@ -57,15 +57,13 @@ class Analyser:
     def forget(self, files: Collection[str]) -> None:
         """These files' texts have changed. Where the list of files or the settings change, make a new Analyser."""
         self._codebase.forget(files)
-        project = self._codebase.project
         relinked = {file for file in files if self._surveyor.forget(file)}
-        reread = relinked.union(file for file in files if not project.reads_the_same(file))
         if any("path" in file.rpartition("/")[2] for file in relinked):  # It may set `sys.path` for its importers.
             self._runs = {}
         self._runs = {
             key: run
             for key, run in self._runs.items()
-            if run.machine.files_parsed.isdisjoint(files) and run.machine.files_read.isdisjoint(reread)
+            if run.machine.files_parsed.isdisjoint(files) and run.machine.files_read.isdisjoint(files)
         }
 
     def steps_after_edit(self, file: str) -> int:
@@ -76,10 +74,6 @@ class Analyser:
                 repeated.add(run)
         every = sum(run.machine.clock for run in self._runs.values())
         return sum(run.machine.clock for run in repeated) + every // _STEPS_PER_QUERY_STEP
-
-    def fingerprint(self) -> str:
-        """Of the survey behind the last analysis."""
-        return self._surveyor.fingerprint(self._relevance)
 
     def analyse(self, progress: Callable[[str], None] | None = None) -> Program:
         relevance = self._surveyor.survey(everything=not self._skip_files)
@@ -128,7 +122,7 @@ class Analyser:
         runner = Runner(self._codebase, self._imports, relevance, program.runs)
         for file, name in relevance.definitions:
             if file in edited and (site := self._site_of(file, name)):
-                source = self._codebase.project.source(file, noted=False)
+                source = self._codebase.project.source(file)
                 first, last = source.row(site.node.start), source.row(site.node.end)
                 if any(first <= row <= last for row in edited[file]):
                     program.runs.append(runner.definition(file, name))

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import hashlib
-import json
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -93,7 +91,7 @@ class Surveyor:
 
     def _seeds_of(self, file: str) -> Seeds:
         if file not in self._seeds:
-            text, lines = self._project.searchable(file, noted=False), self._imports.lines(file)
+            text, lines = self._project.searchable(file), self._imports.lines(file)
             absolute = ".".join([f"{line.module}.{line.name}" for line in lines if not line.level])
             imported = absolute.encode().split(b".")
             libraries = self._libraries.intersection(imported)
@@ -133,7 +131,7 @@ class Surveyor:
             return True
         if b"datasets." in block.header:
             return True
-        text = self._project.searchable(file, noted=False)
+        text = self._project.searchable(file)
         shaped = b"def __getitem__" in block.text and b"def __len__" in block.text
         named = _DATASET_WORD.search(block.names[0] + b" " + file.encode(errors="replace"))
         return shaped and named is not None and (b"torch" in text or b"numpy" in text)
@@ -153,7 +151,7 @@ class Surveyor:
         """Whether the rest of its file, or a file that imports that one, names a top-level definition."""
         word = name.encode()
         importers = {importer for importer, _, _ in self.reach.importers(file)}
-        if any(word in self._project.searchable(importer, noted=False) for importer in importers):
+        if any(word in self._project.searchable(importer) for importer in importers):
             return True
         return any(block.uses(word) and block.names != [word] for block in self.reach.blocks(file))
 
@@ -163,17 +161,6 @@ class Surveyor:
         users = [file, *(importer for importer, _, _ in self.reach.importers(file) if not is_test_file(importer))]
         blocks = (block for user in users for block in self.reach.blocks(user))
         return any(call in block.text and block.names != [name.encode()] for block in blocks)
-
-    def fingerprint(self, relevance: Relevance | None = None) -> str:
-        """A digest of all that the survey and the imports tell the analysis. Any new question belongs here too."""
-        relevance = relevance or self.survey()
-        told = (
-            [(file, sorted(names)) for file, names in relevance.entries.items()],
-            [sorted(field) if isinstance(field, frozenset) else field for field in relevance[1:]],
-            [(self.is_called(*dataset), self.is_mentioned(*dataset)) for dataset in relevance.datasets],
-            [self._imports.basis(file) for file in self._project.files],
-        )
-        return hashlib.sha256(json.dumps(told, default=bytes.hex).encode()).hexdigest()
 
     def survey(self, everything: bool = False) -> Relevance:
         """With `everything`, no file is skipped, which must give the same findings more slowly."""
@@ -185,7 +172,7 @@ class Surveyor:
         classes = self.reach.spread(candidates, self._is_dataset)
         makers = self.reach.spread({file: classes.names[file] for file in classes.names if classes.names[file]})
         for file in list(filter(is_test_file, loaders.blocks)):
-            if b"workers" not in self._project.searchable(file, noted=False):
+            if b"workers" not in self._project.searchable(file):
                 del loaders.blocks[file]
         active = _with_top_level_code(loaders) | _with_top_level_code(launching)
         entries = self._project.files if everything else sorted({*loaders.blocks, *active})

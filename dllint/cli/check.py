@@ -35,6 +35,9 @@ class Flags:
     ignore: tuple[str, ...]
     exclude: tuple[str, ...]
     start_method: tuple[str, ...]
+    platform: tuple[str, ...]
+    target_version: tuple[str, ...]
+    assume_workers: bool
     output_format: str
     output_file: str | None
     statistics: bool
@@ -60,6 +63,9 @@ class Flags:
 @click.option("--ignore", metavar="RULES", multiple=True, help="Leave out these rules.")
 @click.option("--exclude", metavar="PATTERNS", multiple=True, help="Neither report nor edit these paths.")
 @click.option("--start-method", metavar="METHODS", multiple=True, help="Assume only these of fork, spawn, forkserver.")
+@click.option("--platform", metavar="PLATFORMS", multiple=True, help="Where the code must run: linux, macos, windows.")
+@click.option("--target-version", metavar="VERSIONS", multiple=True, help="The Pythons that it must run on, as py313.")
+@click.option("--assume-workers", is_flag=True, help="Treat loaders that are pinned to 0 workers as if they had some.")
 @click.option("--output-format", metavar="FORMAT", default="full", help=f"One of {', '.join(FORMATS)}.")
 @click.option("-o", "--output-file", metavar="FILE", help="Write the report to a file.")
 @click.option("--statistics", is_flag=True, help="Count the findings of each rule, instead of listing them.")
@@ -121,6 +127,9 @@ def _run(flags: Flags, stdin: bytes | None) -> Result:
         ignore=_split(flags.ignore),
         exclude=_split(flags.exclude) if flags.exclude else None,
         start_methods=_split(flags.start_method) if flags.start_method else None,
+        platforms=_split(flags.platform) if flags.platform else None,
+        target_versions=_split(flags.target_version) if flags.target_version else None,
+        assume_workers=flags.assume_workers,
         config=flags.config,
     )
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

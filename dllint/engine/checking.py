@@ -6,9 +6,7 @@ import os
 from collections.abc import Collection
 
 from dllint.analysis.program import Analyser
-from dllint.engine import precedent
 from dllint.engine.fixing import MAX_PASSES, Fixer
-from dllint.engine.memory import Memory
 from dllint.engine.presenting import with_fix
 from dllint.engine.request import Request
 from dllint.engine.results import Change, Result
@@ -21,18 +19,13 @@ from dllint.project.disk import is_writable
 from dllint.syntax.codebase import Codebase
 
 
-def lint_project(target: Target, request: Request, memory: Memory | None) -> Result:
-    codebase = Codebase(target.project, memory.cache if memory else None)
-    analyser = Analyser(codebase, jobs=request.jobs)
-    survey = Survey(codebase, analyser, request.progress)
+def lint_project(target: Target, request: Request, cache: Cache | None) -> Result:
+    codebase = Codebase(target.project, cache)
+    survey = Survey(codebase, Analyser(codebase, jobs=request.jobs), request.progress)
     reviewed = review(survey, target, request.baseline)
     findings = [with_fix(survey, finding, offer(survey, found)) for found, finding in reviewed.findings]
     result = Result(findings, faults=survey.faults, warnings=survey.warnings, baselined=reviewed.baselined)
     codebase.save()
-    if memory and not survey.faults and not survey.warnings:
-        if request.baseline:  # It knows a finding by the text of its line, with any comment.
-            target.project.readings.whole.update(found.hazard.span.file for found in survey.reported(target))
-        precedent.keep(memory, codebase, analyser.fingerprint(), result)
     return result
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +17,22 @@ from dllint.project.discovery import SETTINGS_FILES
 from dllint.project.disk import read_regular, reason
 from dllint.project.errors import UsageError, suggestion
 from dllint.project.patterns import Glob, posix
-from dllint.project.settings import START_METHODS, Settings
+from dllint.project.settings import PLATFORMS, START_METHODS, Settings, default_start_methods
+from dllint.project.versions import (
+    PYTHON_VERSIONS,
+    Declared,
+    VersionRange,
+    declared_versions,
+    is_requirements_file,
+    python_versions,
+)
 
-LISTS = ("select", "ignore", "exclude", "start-methods", "source-roots", "loader-factories", "dataset-bases")
-KEYS = (*LISTS, "per-file-ignores")
+LISTS = (
+    "select ignore exclude start-methods platform target-version source-roots loader-factories dataset-bases".split()
+)
+KEYS = (*LISTS, "per-file-ignores", "assume-workers")
+_TARGET_VERSIONS = {f"py{major}{minor}": (major, minor) for major, minor in PYTHON_VERSIONS}
+_CHOICES = {"start-methods": START_METHODS, "platform": PLATFORMS, "target-version": tuple(_TARGET_VERSIONS)}
 _RUFF_KEYS = {"src": "source-roots", "extend-exclude": "exclude", "extend-select": "select", "extend-ignore": "ignore"}
 _MAX_BYTES = 4 << 20
 _INLINE = re.compile(r"""\s*[\w.'"*/-]+\s*=""")
@@ -33,6 +46,9 @@ class Overrides:
     ignore: Sequence[str] = ()
     exclude: Sequence[str] | None = None
     start_methods: Sequence[str] | None = None
+    platforms: Sequence[str] | None = None
+    target_versions: Sequence[str] | None = None
+    assume_workers: bool = False
     # Each is the path of a settings file, or one line of TOML.
     config: Sequence[str] = ()
 
@@ -55,6 +71,7 @@ def load_settings(root: Path, overrides: Overrides) -> Settings:
     for text in inline:
         entries |= _entries(_parse(text, "--config"), cwd, "--config")
     flags = {"select": overrides.select, "exclude": overrides.exclude, "start-methods": overrides.start_methods}
+    flags |= {"platform": overrides.platforms, "target-version": overrides.target_versions}
     for key, value in flags.items():
         if value is not None:
             entries |= _entries({key: list(value)}, cwd, f"--{key.removesuffix('s')}")
@@ -69,8 +86,18 @@ def load_settings(root: Path, overrides: Overrides) -> Settings:
     else:
         selected = choose(select, overrides.ignore)
     per_file = entries.get("per-file-ignores", _Entry({}, cwd, ""))
+    declared = _declared(root)
+    platforms = tuple(platform for platform in PLATFORMS if platform in listed("platform", PLATFORMS))
+    pythons = tuple(version for name, version in _TARGET_VERSIONS.items() if name in listed("target-version"))
+    pythons = pythons or python_versions(declared.python or VersionRange())
+    methods = tuple(method for method in START_METHODS if method in listed("start-methods"))
     return Settings(
-        start_methods=tuple(method for method in START_METHODS if method in listed("start-methods", START_METHODS)),
+        start_methods=methods or default_start_methods(platforms, pythons),
+        start_methods_given=bool(methods),
+        platforms=platforms,
+        python_versions=pythons,
+        torch_versions=declared.torch or VersionRange(),
+        assume_workers=overrides.assume_workers or ("assume-workers" in entries and entries["assume-workers"].value),
         source_roots=_source_roots(entries["source-roots"], root) if "source-roots" in entries else (),
         loader_factories=listed("loader-factories"),
         dataset_bases=listed("dataset-bases"),
@@ -82,6 +109,17 @@ def load_settings(root: Path, overrides: Overrides) -> Settings:
             for pattern, selectors in per_file.value.items()
         ),
     )
+
+
+def _declared(root: Path) -> Declared:
+    texts, pyproject = [], {}
+    for path in root.iterdir() if root.is_dir() else ():
+        with suppress(OSError, UnicodeError, UsageError):
+            if path.name == "pyproject.toml":
+                pyproject = _parse(decode_text(read_regular(str(path), _MAX_BYTES)), path.name)
+            elif is_requirements_file(path.name):
+                texts.append(decode_text(read_regular(str(path), _MAX_BYTES)))
+    return declared_versions(pyproject, texts)
 
 
 def has_settings(folder: Path) -> bool:
@@ -150,7 +188,12 @@ def _entries(table: object, folder: Path, origin: str) -> dict[str, _Entry]:
             hint = suggestion(_RUFF_KEYS.get(key) or key, KEYS) or f"; the settings are {', '.join(KEYS)}"
             raise UsageError(f"{origin}: unknown setting `{key}`{hint}")
         where = origin if origin == f"--{key.removesuffix('s')}" else f"{origin}: `{key}`"
-        if key in LISTS:
+        if key in ("platform", "target-version") and isinstance(value, str):
+            value = table[key] = [value]
+        if key == "assume-workers":
+            if not isinstance(value, bool):
+                raise UsageError(f"{where} must be true or false")
+        elif key in LISTS:
             _check_values(key, _strings(value, where), where)
         elif not isinstance(value, dict):
             raise UsageError(f'{where} must be a table, as in {{ "tests/*" = ["DLL301"] }}')
@@ -170,12 +213,13 @@ def _strings(value: object, where: str) -> list[str]:
 def _check_values(key: str, values: list[str], where: str) -> None:
     if key in ("select", "ignore"):
         expand(values, where)
-    if key == "start-methods" and not values:
-        raise UsageError(f"{where} must name at least one of {', '.join(START_METHODS)}")
+    choices = _CHOICES.get(key)
+    if choices and not values:
+        raise UsageError(f"{where} must name at least one of {', '.join(choices)}")
     for value in values:
-        if key == "start-methods" and value not in START_METHODS:
-            hint = suggestion(value, START_METHODS) or f"; choose from {', '.join(START_METHODS)}"
-            raise UsageError(f"{where}: unknown start method `{value}`{hint}")
+        if choices and value not in choices:
+            hint = suggestion(value, choices) or f"; choose from {', '.join(choices)}"
+            raise UsageError(f"{where}: unknown {key.removesuffix('s').replace('-', ' ')} `{value}`{hint}")
         if key in ("loader-factories", "dataset-bases") and not all(map(str.isidentifier, value.split("."))):
             raise UsageError(f"{where}: `{value}` is not a dotted name, such as `package.module.name`")
         if key == "exclude" and value.startswith("!"):

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from functools import partial
 
-from dllint.engine.memory import Memory
 from dllint.engine.naming import display_name
 from dllint.engine.request import Request
+from dllint.engine.result_cache import ResultCache
 from dllint.engine.results import Result, place_order
 from dllint.engine.stack import run_deep
 from dllint.engine.targets import Target, find_targets, open_project, stdin_target
 from dllint.project import disk
 from dllint.project.cache import Cache
 from dllint.project.errors import UsageError
+from dllint.project.settings import is_reference_mode
 
 
 def run(request: Request) -> Result:
@@ -26,7 +27,7 @@ def run(request: Request) -> Result:
         target = targets.pop(0)
         if not (covered := sum(map(target.covers, target.project.files))):
             continue
-        cache = Cache(target.project.root) if request.cache else None
+        cache = Cache(target.project.root) if request.cache and not is_reference_mode() else None
         result = _fix(target, request, cache) if request.fix else _lint(target, request, cache)
         total.findings += result.findings
         total.fixed += result.fixed
@@ -42,27 +43,20 @@ def run(request: Request) -> Result:
 
 
 def _lint(target: Target, request: Request, cache: Cache | None) -> Result:
-    memory = Memory(cache, target, request) if cache else None
-    if memory and (known := memory.recall()):
+    stored = ResultCache(cache, target, request) if cache else None
+    if stored and (known := stored.load()):
         return known
-    result = run_deep(partial(_analyse, target, request, memory))
-    if memory:
-        memory.keep(result)
+
+    from dllint.engine.checking import lint_project
+
+    result = run_deep(partial(lint_project, target, request, cache))
+    if stored:
+        stored.save(result)
     return result
 
 
-def _analyse(target: Target, request: Request, memory: Memory | None) -> Result:
-    from dllint.engine import precedent
-
-    if memory and (moved := precedent.follow(memory)):
-        return moved
-    from dllint.engine.checking import lint_project
-
-    return lint_project(target, request, memory)
-
-
 def _fix(target: Target, request: Request, cache: Cache | None) -> Result:
-    known = cache and Memory(cache, target, request).recall()
+    known = cache and ResultCache(cache, target, request).load()
     if known and not any(finding.fix and not finding._on_request for finding in known.findings):
         return known
 

@@ -67,7 +67,7 @@ class Survey:
     def source(self, file: str) -> Source:
         """Empty for a file that cannot be decoded or does not exist."""
         try:
-            return self.project.source(file, noted=False)
+            return self.project.source(file)
         except UnreadableFile:
             return Source(file, "")
 

@@ -81,7 +81,7 @@ class Imports:
     def lines(self, file: str) -> list[ImportLine]:
         """Every import in the file's text, at any depth. One quoted in a string may be among them."""
         if file not in self._lines:
-            self._lines[file] = _scan(self._project.searchable(file, noted=False))
+            self._lines[file] = _scan(self._project.searchable(file))
         return self._lines[file]
 
     def imported_by(self, file: str) -> list[str]:
@@ -96,10 +96,6 @@ class Imports:
                     found[self.submodule(place, line.name)] = None
             self._imported[file] = [place for place in found if place in self._files and place != file]
         return self._imported[file]
-
-    def basis(self, file: str) -> object:
-        """All that is read from the file's text."""
-        return self.lines(file), list(self._added_to_path(file, _folders_above(file)))
 
     def closure(self, file: str) -> set[str]:
         """The file and all that it imports, directly or not."""
@@ -140,7 +136,7 @@ class Imports:
         """Folders that the file puts on `sys.path`, itself or by importing a neighbour such as `_init_paths`."""
         helpers = (f"{above[0]}/{line.module}.py".lstrip("/") for line in self.lines(importer) if "path" in line.module)
         for file in (importer, *filter(self.is_file, helpers)):
-            text = self._project.searchable(file, noted=False)
+            text = self._project.searchable(file)
             for edit in (_PATH_EDIT if file == importer else _ANY_LINE).findall(text) if b"sys.path" in text else ():
                 pieces = "/".join(piece.decode().replace("\\", "/") for piece in _QUOTED.findall(edit)).strip("/")
                 for folder in above:

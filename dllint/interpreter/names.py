@@ -82,7 +82,6 @@ def _run_waiting(m: Machine, statement: n.Stmt, name: str) -> None:
 
 def exported(m: Machine, module: ModuleValue, name: str) -> Value:
     """What a name of the module was once it had been imported."""
-    m.codebase.asked[module.file].add(name)
     run_module(m, module)
     return module.at_import.get(name) or wake(m, module, name)
 
@@ -136,7 +135,6 @@ def module_attribute(m: Machine, module: ModuleValue, name: str, node: n.Node) -
         return submodule
     if not (module.loaded or m.eager):
         return _deferred_symbol(m, module, name)
-    m.codebase.asked[module.file].add(name)
     run_module(m, module)
     return _global(m, module, name, node) or _submodule(m, module, name) or m.unknown()
 

@@ -40,7 +40,7 @@ class Reach:
 
     def blocks(self, file: str) -> list[Block]:
         if file not in self._outlines:
-            self._outlines[file] = outline(self._project.searchable(file, noted=False))
+            self._outlines[file] = outline(self._project.searchable(file))
         return self._outlines[file]
 
     def spread(self, seeds: Mapping[str, set[bytes]], leads: Leads = mentions) -> Reached:
@@ -75,7 +75,7 @@ class Reach:
 
     def _visible_elsewhere(self, file: str, names: set[bytes]) -> Iterator[tuple[str, bytes]]:
         for importer, line, whole in self.importers(file) if names else ():
-            text = self._project.searchable(importer, noted=False)
+            text = self._project.searchable(importer)
             if whole:
                 yield from ((importer, name) for name in sorted(names) if b"." + name in text)
             elif line.name == "*":

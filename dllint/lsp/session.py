@@ -71,7 +71,7 @@ class Session:
 
     def source(self, file: str) -> Source:
         try:
-            return self.project.source(file, noted=False)
+            return self.project.source(file)
         except UnreadableFile:
             return Source(file, "")
 

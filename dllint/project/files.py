@@ -16,7 +16,6 @@ from dllint.project.decoding import decode_python, encode_python, wide_encoding
 from dllint.project.discovery import Listing, discover
 from dllint.project.disk import read_regular, reason
 from dllint.project.hazard import Edit
-from dllint.project.readings import Readings
 from dllint.project.settings import Settings
 from dllint.project.source import Source, UnreadableFile
 
@@ -46,11 +45,15 @@ class Project:
         # What was asked about other paths, since the answers shape findings as the files' texts do.
         self.sizes_seen: dict[str, int | None] = {}
         self.paths_seen: dict[str, bool] = {}
-        self.readings = Readings()
+        self._holders: dict[tuple[str, str], list[str]] = {}
         self._hashes: dict[str, str] = {}
         self._disk: dict[str, bytes | OSError] = {}
         self._sources: dict[str, Source] = {}
         self._searchable: dict[str, bytes] = {}
+
+    def settings_for(self, file: str) -> Settings:
+        """The settings that apply in the file's folder."""
+        return self.settings
 
     def is_excluded(self, file: str) -> bool:
         """Excluded files are among `files`, so that imports lead through them, but are never reported or edited."""
@@ -92,42 +95,27 @@ class Project:
         return self.on_disk(file) if overlay is None else overlay
 
     def holds(self, file: str, word: str) -> bool:
-        """Whether the word stands anywhere in the file. Asking this keeps more of the cache than searching would."""
-        held = self.readings.words[file, word] = _holds(self.searchable(file, noted=False), word)
-        return held
-
-    def reads_the_same(self, file: str) -> bool:
-        """After a change to the file, whether all that has been asked of its text has the same answer."""
-        asked = [(word, held) for (where, word), held in self.readings.words.items() if where == file]
-        differing = [word for word, held in asked if self.holds(file, word) != held]
-        return not differing and file not in self.readings.whole
+        """Whether the word stands anywhere in the file."""
+        return _holds(self.searchable(file), word)
 
     def files_holding(self, word: str, pattern: str = "") -> list[str]:
         """The files that hold the word, and have a match for the pattern."""
-        holders = self.readings.holders
-        if (word, pattern) not in holders:
-            holders[word, pattern] = [file for file in self.files if self.has_match(file, word, pattern)]
-        return holders[word, pattern]
+        if (word, pattern) not in self._holders:
+            wanted, search = word.encode(errors="replace"), re.compile(pattern.encode(), re.MULTILINE).search
+            texts = ((file, self.searchable(file)) for file in self.files)
+            self._holders[word, pattern] = [file for file, text in texts if wanted in text and search(text)]
+        return self._holders[word, pattern]
 
-    def has_match(self, file: str, word: str, pattern: str) -> bool:
-        """Notes nothing."""
-        text = self.searchable(file, noted=False)
-        return word.encode(errors="replace") in text and re.search(pattern.encode(), text, re.MULTILINE) is not None
-
-    def searchable(self, file: str, *, noted: bool = True) -> bytes:
+    def searchable(self, file: str) -> bytes:
         """The file's code as bytes to search for ASCII names, without decoding it. Empty where it cannot be read."""
-        if noted:
-            self.readings.whole.add(file)
         try:
             return self._searchable[file]
         except KeyError:
             found = self._searchable[file] = self._code(file)
             return found
 
-    def source(self, file: str, *, noted: bool = True) -> Source:
-        """Any edit to a file that is `noted` as read means a new analysis. See `engine.precedent` before opting out."""
-        if noted:
-            self.readings.whole.add(file)
+    def source(self, file: str) -> Source:
+        """Raises UnreadableFile."""
         if file not in self._sources:
             content = self.content(file)
             if isinstance(content, OSError):
@@ -163,7 +151,7 @@ class Project:
         """A second project that differs in these files, which may be new."""
         other = copy.copy(self)
         other.overlays, other._sources = dict(self.overlays), dict(self._sources)
-        other._searchable, other._hashes, other.readings = dict(self._searchable), {}, Readings()
+        other._searchable, other._hashes, other._holders = dict(self._searchable), {}, {}
         other.files = sorted({*self.files, *(file for file in overlays if file not in self.listing.links.values())})
         for file, content in overlays.items():
             other.set_overlay(file, content)
@@ -176,7 +164,7 @@ class Project:
             self._disk.pop(self.real_name(file), None)
         else:
             self.overlays[self.real_name(file)] = content
-        self.readings.holders.clear()
+        self._holders.clear()
         for name in self.names_of(file):
             self._hashes.pop(name, None)
             self._sources.pop(name, None)

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from dllint.project.patterns import Glob
+from dllint.project.versions import PYTHON_VERSIONS, Version, VersionRange
 
 START_METHODS = ("fork", "spawn", "forkserver")
+PLATFORMS = ("linux", "macos", "windows")
 
 
 @dataclass(frozen=True)
 class Settings:
+    # The `start-methods` setting where `start_methods_given`, and else the defaults of the platforms and versions.
     start_methods: tuple[str, ...] = START_METHODS
+    start_methods_given: bool = False
+    platforms: tuple[str, ...] = PLATFORMS
+    # Oldest first, and never empty.
+    python_versions: tuple[Version, ...] = PYTHON_VERSIONS
+    # What the project's pin on torch allows.
+    torch_versions: VersionRange = field(default_factory=VersionRange)
+    # Whether loaders that the project pins to 0 workers are checked as if they had some.
+    assume_workers: bool = False
     # POSIX paths from the project's root.
     source_roots: tuple[str, ...] = ()
     loader_factories: tuple[str, ...] = ()
@@ -23,3 +36,19 @@ class Settings:
     requested: tuple[str, ...] = ()
     # Each pattern, with the codes that it turns off.
     per_file_ignores: tuple[tuple[Glob, tuple[str, ...]], ...] = ()
+
+
+def default_start_method(platform: str, python: Version) -> str:
+    if platform == "linux":
+        return "fork" if python < (3, 14) else "forkserver"
+    return "spawn"
+
+
+def default_start_methods(platforms: Collection[str], pythons: Collection[Version]) -> tuple[str, ...]:
+    used = {default_start_method(platform, python) for platform in platforms for python in pythons}
+    return tuple(method for method in START_METHODS if method in used)
+
+
+def is_reference_mode() -> bool:
+    """With DLLINT_REFERENCE=1 no work is skipped, shared or remembered, and the output must be the same."""
+    return os.environ.get("DLLINT_REFERENCE", "") not in ("", "0")

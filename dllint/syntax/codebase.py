@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax import nodes as n
-from dllint.syntax.skeleton import bare
 from dllint.syntax.summary import Summary, cache_key
 
 if TYPE_CHECKING:
@@ -22,16 +20,6 @@ _CACHE_KIND = "summary"
 CHARACTERS_PER_PROCESS = 400_000
 
 
-class Parsed(NamedTuple):
-    """How much of a parsed file has been looked at."""
-
-    text: str
-    # Where each function's body starts that has been looked into.
-    read: list[int]
-    # The names that other modules have looked for in it.
-    asked: list[str]
-
-
 class Codebase:
     def __init__(self, project: Project, cache: Cache | None = None) -> None:
         self.project = project
@@ -41,8 +29,6 @@ class Codebase:
         # Summaries made ahead of need, or of a text that may since have changed.
         self._spares: dict[str, Summary] = {}
         self._batch: Batch | None = None
-        self._code: defaultdict[str, dict[tuple[int, int], str]] = defaultdict(dict)
-        self.asked: defaultdict[str, set[str]] = defaultdict(set)
 
     @property
     def unreadable(self) -> dict[str, UnreadableFile]:
@@ -54,24 +40,7 @@ class Codebase:
         return self.project.source(file)
 
     def code(self, file: str, start: int, end: int) -> str:
-        """The text between two offsets of a summary, without comments, docstrings and blank lines.
-
-        Prefer this to `source`.
-        """
-        known = self._code[file]
-        if (start, end) not in known:
-            known[start, end] = bare(self.project.source(file, noted=False).text[start:end])
-        return known[start, end]
-
-    def parsed(self) -> Iterator[tuple[str, Parsed]]:
-        for file, summary in self._summaries.items():
-            stretches = self._code[file]
-            read = [
-                each.body
-                for each in summary.parts.bodies()
-                if each.is_open or any(start < each.end and each.body < end for start, end in stretches)
-            ]
-            yield file, Parsed(summary.parts.source.text, read, sorted(self.asked[file]))
+        return self.project.source(file).text[start:end]
 
     def module(self, file: str) -> n.Module | None:
         """The file's summary. None where it has none, and then `unreadable` has the cause."""
@@ -79,7 +48,7 @@ class Codebase:
             if file in self._refused:
                 return None
             try:
-                source = self.project.source(file, noted=False)
+                source = self.project.source(file)
                 self._summaries[file] = self._known(source) or Summary.parse(source, self._spares.get(file))
             except UnreadableFile as error:
                 self._refused[file] = error
@@ -103,7 +72,6 @@ class Codebase:
         """Drops what is held on files whose text has changed."""
         for file in files:
             self._refused.pop(file, None)
-            self._code.pop(file, None)
             if file in self._summaries:
                 self._spares[file] = self._summaries.pop(file)
 
@@ -120,7 +88,7 @@ class Codebase:
         for file in files if jobs > 1 else ():
             if file not in self._summaries and file not in self._refused:
                 with suppress(UnreadableFile):
-                    sources.append(self.project.source(file, noted=False))
+                    sources.append(self.project.source(file))
         if _children(sources, jobs):
             self._spares.update({source.file: known for source in sources if (known := self._known(source))})
             sources = [source for source in sources if source.file not in self._spares]

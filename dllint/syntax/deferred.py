@@ -72,9 +72,6 @@ class Parts:
             self.load(Signature, each.signature, each.body)
             self.load(n.Scope, each.body, each.end)
 
-    def bodies(self) -> list[Deferred]:
-        return sorted(self._functions, key=lambda function: function.body)
-
     def encoded(self) -> dict[str, str]:
         """Every part of this text that has been parsed so far, in this run or an earlier one."""
         while self._parsed:
@@ -93,14 +90,12 @@ class Deferred:
     signature: int
     body: int
     end: int
-    is_open: bool = False
 
     def fill(self, node: n.FunctionDef, field: str) -> None:
         if field != "scope":
             signature = self.parts.load(Signature, self.signature, self.body)
             node.params, node.returns = signature.params, signature.returns
             return
-        self.is_open = True
         scope = self.parts.load(n.Scope, self.body, self.end)
         bound = scope.bound | ({param.name for param in node.params} - scope.globals - scope.nonlocals)
         statements = scope.statements or (n.Keyword(self.body, self.end, "pass"),)

@@ -16,7 +16,7 @@ TWO = "def first(a):\n    return a + 1\n\n\ndef second(b=2):\n    return b * 3\n
 
 
 class Texts(dict):
-    def source(self, file, noted=True):
+    def source(self, file):
         return Source(file, self[file])
 
 

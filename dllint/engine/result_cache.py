@@ -15,7 +15,7 @@ from dllint.project.cache import Cache
 _KIND = "result"
 
 
-class Memory:
+class ResultCache:
     """There is one entry for each way of asking, which holds the state of the files that it answers for."""
 
     def __init__(self, cache: Cache, target: Target, request: Request) -> None:
@@ -25,17 +25,17 @@ class Memory:
         self.key = ascii((os.getcwd(), project.root, target.scope, project.settings, baseline))
         self._digest = hashlib.sha256(ascii(project.hashes()).encode()).hexdigest()
 
-    def recall(self) -> Result | None:
+    def load(self) -> Result | None:
         if (data := self.cache.get(_KIND, self.key)) is None:
             return None
         stored = json.loads(data)
-        return restored(stored) if stored["digest"] == self._digest and self.has_same_surroundings(stored) else None
+        return _restored(stored) if stored["digest"] == self._digest and self._has_same_surroundings(stored) else None
 
-    def keep(self, result: Result) -> None:
+    def save(self, result: Result) -> None:
         if not result.faults:
-            self.cache.put(_KIND, self.key, json.dumps(self.record(result)).encode())
+            self.cache.put(_KIND, self.key, json.dumps(self._record(result)).encode())
 
-    def record(self, result: Result) -> dict[str, Any]:
+    def _record(self, result: Result) -> dict[str, Any]:
         return {
             "digest": self._digest,
             "listing": self._listing(),
@@ -46,7 +46,7 @@ class Memory:
             "baselined": result.baselined,
         }
 
-    def has_same_surroundings(self, stored: dict[str, Any]) -> bool:
+    def _has_same_surroundings(self, stored: dict[str, Any]) -> bool:
         """Whether all that a record rests on, other than the texts of the project's files, is as it was."""
         return (
             stored["listing"] == self._listing()
@@ -58,7 +58,7 @@ class Memory:
         return [sorted(self.project.listing.excluded), self.project.listing.links]
 
 
-def restored(stored: dict[str, Any]) -> Result:
+def _restored(stored: dict[str, Any]) -> Result:
     findings = list(map(_finding, stored["findings"]))
     return Result(findings, warnings=stored["warnings"], baselined=stored["baselined"])
 

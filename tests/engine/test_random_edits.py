@@ -1,4 +1,4 @@
-"""Reusing an analysis after an edit, on disk and in the server, must give what a fresh one gives."""
+"""Reusing an analysis after an edit in the server must give what a fresh one gives."""
 
 import random
 
@@ -14,7 +14,6 @@ from dllint.engine.targets import open_project
 from dllint.lsp.session import Session
 from dllint.registry import all_rules
 from dllint.syntax.codebase import Codebase
-from dllint.syntax.skeleton import bare
 
 FILES = {
     "dllint.toml": 'ignore = ["DLL401"]',
@@ -86,18 +85,6 @@ ADDED_LINES += ["SPARE = 1", "workers = 0", "Rows = None", "def spare(): pass", 
 ENDINGS = ["  # why", "  ", "  # noqa", "  # dllint: ignore[DLL9]", "; count = 0"]
 
 
-@pytest.fixture
-def analyses(monkeypatch):
-    """Grows by one for each analysis."""
-    made, analyse = [], Analyser.analyse
-    monkeypatch.setattr(Analyser, "analyse", lambda *arguments: made.append(1) or analyse(*arguments))
-    return made
-
-
-def everything(result):
-    return [vars(finding) for finding in result.findings], result.warnings, result.faults
-
-
 def edited(draw, text):
     lines = text.split("\n")
     row = draw.randrange(len(lines))
@@ -110,66 +97,6 @@ def edited(draw, text):
     elif len(lines) > 1:
         del lines[row]
     return "\n".join(lines)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_random_edits_give_what_no_cache_gives(tmp_path, analyses, seed):
-    draw, reused = random.Random(seed), 0
-    # A loader with a wrong argument has no fix, so its file is not read whole and the finding can be moved.
-    wrong = FILES["pipeline/build.py"].replace("    rows,", "    rows,\n                batch_size=0,")
-    files = FILES | {"pipeline/build.py": wrong} if seed % 2 else FILES
-    with inside(tmp_path):
-        for step in range(80):
-            if step % 5 == 0:
-                write(tmp_path, files)
-                lint_paths(".")
-            path = draw.choice(sorted(tmp_path.rglob("*.py")))
-            path.write_text(edited(draw, path.read_text()))
-            analyses.clear()
-            found = lint_paths(".")
-            reused += not analyses
-            assert everything(found) == everything(lint_paths(".", cache=False))
-    assert 5 < reused < 75
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new", "is_reused"),
-    [
-        ("pipeline/build.py", "from torch", "# A note.\n\nfrom torch", True),
-        ("pipeline/build.py", "        rows,", "        # A note.\n        rows,  # Another.", True),
-        ("pipeline/build.py", "\n", "\r\n", True),
-        ("pipeline/build.py", "value += 1", "value += 2\n    value *= 3", True),
-        ("model.py", "def forward(batch):", "SCALE = 2\n\n\ndef forward(batch, scale):", True),
-        ("pipeline/build.py", "value += 1", "value +=", False),
-        ("pipeline/build.py", "value += 1", "DataLoader(value)", False),
-        ("pipeline/settings.py", "count = 2", "count = 0", False),
-        ("pipeline/settings.py", "count = 2", "count = 2  # global", True),
-        ("pipeline/rows.py", "# Not a comment.", "# Still not.\n\n    It is longer.", True),
-        (
-            "pipeline/build.py",
-            "def unused",
-            "LIMIT = -1\n\n\ndef helper(size=2):\n    return size\n\n\ndef unused",
-            True,
-        ),
-        ("pipeline/build.py", "def unused(value)", "def renamed(value, other)", True),
-        ("pipeline/rows.py", "size = len(self)", "size = len(self)  # global", True),
-        ("pipeline/build.py", "def unused", "workers = 0\n\n\ndef unused", False),
-        ("pipeline/build.py", "def unused", "LIMIT = print()\n\n\ndef unused", False),
-        ("pipeline/build.py", "def unused", "LIMIT = 1; print()\n\n\ndef unused", False),
-        ("pipeline/build.py", "def unused", "@print\ndef unused", False),
-        ("pipeline/rows.py", "size = len(self)", "size = len(self)  # dllint: ignore-file", False),
-    ],
-)
-def test_which_edits_need_a_new_analysis(tmp_path, analyses, file, old, new, is_reused):
-    with inside(write(tmp_path, FILES)):
-        assert [finding.code for finding in lint_paths(".").findings] == ["DLL201"]
-        text = (tmp_path / file).read_text()
-        assert old in text
-        (tmp_path / file).write_bytes(text.replace(old, new).encode())
-        analyses.clear()
-        found = lint_paths(".")
-        assert (not analyses) == is_reused
-        assert everything(found) == everything(lint_paths(".", cache=False))
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -199,7 +126,7 @@ def test_skipping_files_gives_the_same_findings_as_running_all(tmp_path):
         codebase = Codebase(open_project(tmp_path, Overrides())[0])
         survey = Survey(codebase, Analyser(codebase, skip_files=skip_files))
         found = [(one.rule.code, one.hazard.span, one.hazard.route) for one in survey.found(all_rules())]
-        return found, set(dict(codebase.parsed()))
+        return found, set(codebase._summaries)
 
     (quick, few), (slow, every) = run_deep(lambda: (analysed(True), analysed(False)))
     assert quick and quick == slow
@@ -214,15 +141,3 @@ def test_a_constant_that_another_module_missed_is_seen(tmp_path):
         with open("pipeline/settings.py", "a") as settings:
             settings.write("WORKERS = 0\n")
         assert lint_paths(".").findings == []
-
-
-def test_only_a_docstring_is_left_out_of_bare_code():
-    assert bare('def f():\n    """Words."""\n    return {1:\n"""kept"""\n}') == bare(
-        'def f():\n    """Other\n    words."""\n    return {1:\n"""kept"""\n}'
-    )
-    assert "kept" in bare('{1:\n"""kept"""\n}')
-
-
-def test_bare_code_keeps_its_strings():
-    assert bare('f(  # one\r\n\r\n    "# kept",\n)  # two') == 'f(\n    "# kept",\n)'
-    assert bare('"""a\n\n# b """') == '"""a\n\n# b """'
