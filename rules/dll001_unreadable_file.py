@@ -7,6 +7,7 @@ from dllint.project.hazard import Hazard
 from dllint.project.span import Span
 
 REMEDY = "repair the file, or leave it out with the `exclude` setting"
+CELL_REMEDY = "repair or delete the cell; the rest of the notebook was checked"
 
 
 def check(program: Program) -> Iterator[Hazard]:
@@ -14,3 +15,6 @@ def check(program: Program) -> Iterator[Hazard]:
         if error := program.codebase.unreadable.get(file):
             span = Span(file, error.offset, error.offset)
             yield Hazard(span, f"this file was not checked: {error.cause}", "warning", REMEDY)
+        elif file.endswith(".ipynb"):
+            for offset, cause in program.codebase.source(file).skipped_cells:
+                yield Hazard(Span(file, offset, offset), f"this cell was not checked: {cause}", "warning", CELL_REMEDY)

@@ -35,7 +35,7 @@ class Runner:
 
     def _begin(self, file: str, kind: Literal["script", "definition", "dataset"]) -> tuple[World, ModuleValue]:
         run = Run(file, kind)
-        world = World(run, self._codebase.project.settings, self._earlier)
+        world = World(run, self._codebase.project.settings_for(run.file), self._earlier)
         m = run.machine = Machine(self._codebase, self._imports, Models(world, self._relevance), file)
         if self._relevance.configuring:
             imported = self._imports.closure(file)

@@ -129,7 +129,7 @@ def _run(flags: Flags, stdin: bytes | None) -> Result:
         start_methods=_split(flags.start_method) if flags.start_method else None,
         platforms=_split(flags.platform) if flags.platform else None,
         target_versions=_split(flags.target_version) if flags.target_version else None,
-        assume_workers=flags.assume_workers,
+        assume_workers=flags.assume_workers or None,
         config=flags.config,
     )
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

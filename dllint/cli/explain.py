@@ -16,8 +16,8 @@ from dllint.engine.results import Finding
 from dllint.explain import causes, render
 from dllint.explain.reading import blocks
 from dllint.explain.scan import Evidence, scan
-from dllint.project.discovery import find_root
 from dllint.project.errors import UsageError
+from dllint.project.roots import find_root
 from dllint.registry import all_rules
 from dllint.report.terminal import Paint, wants_colour
 

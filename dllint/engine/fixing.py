@@ -74,8 +74,8 @@ class Fixer:
 
     def _candidates(self) -> list[Candidate]:
         candidates = []
-        requested = self.survey.project.settings.requested
         for found, finding in self.wanted(self.survey):
+            requested = self.survey.project.settings_for(found.hazard.span.file).requested
             rewrite = self.offer(found)
             if not isinstance(rewrite, Rewrite) or not (rewrite.safe or self.unsafe):
                 continue

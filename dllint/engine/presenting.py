@@ -38,6 +38,7 @@ def present(survey: Survey, found: Found) -> Finding:
         remedy=hazard.remedy,
         fix=None,
         no_fix_reason=None,
+        _file=hazard.span.file,
         _route_note=hazard.route_note,
         _lines=excerpt(source, row, start, end),
         _context=context_of(source, row),
@@ -49,7 +50,7 @@ def with_fix(survey: Survey, finding: Finding, offer: Rewrite | str | None) -> F
     if not isinstance(offer, Rewrite):
         return replace(finding, no_fix_reason=offer)
     edits = tuple(edit for file, edits in by_file(offer).items() for edit in _edits(survey, file, edits))
-    withheld = offer.on_request and finding.code not in survey.project.settings.requested
+    withheld = offer.on_request and finding.code not in survey.project.settings_for(finding._file).requested
     return replace(finding, fix=Fix("safe" if offer.safe else "unsafe", offer.message, edits), _on_request=withheld)
 
 

@@ -22,8 +22,9 @@ class ResultCache:
         self.cache = cache
         self.project = project = target.project
         baseline = request.baseline and (os.path.abspath(request.baseline.path), request.baseline.counts)
-        self.key = ascii((os.getcwd(), project.root, target.scope, project.settings, baseline))
-        self._digest = hashlib.sha256(ascii(project.hashes()).encode()).hexdigest()
+        settings = sorted(project.folder_settings.items())
+        self.key = ascii((os.getcwd(), project.root, target.scope, settings, baseline))
+        self._digest = _digest([(file, project.digest(file)) for file in project.files])
 
     def load(self) -> Result | None:
         if (data := self.cache.get(_KIND, self.key)) is None:
@@ -39,6 +40,7 @@ class ResultCache:
         return {
             "digest": self._digest,
             "listing": self._listing(),
+            "others": {file: self.project.digest(file) for file in self.project.other_files_read()},
             "sizes": self.project.sizes_seen,
             "paths": self.project.paths_seen,
             "findings": list(map(vars, result.findings)),
@@ -50,12 +52,19 @@ class ResultCache:
         """Whether all that a record rests on, other than the texts of the project's files, is as it was."""
         return (
             stored["listing"] == self._listing()
+            and all(self.project.digest(file) == digest for file, digest in stored["others"].items())
             and all(self.project.data_size(path) == size for path, size in stored["sizes"].items())
             and all(self.project.exists(path) == exists for path, exists in stored["paths"].items())
         )
 
-    def _listing(self) -> list[object]:
-        return [sorted(self.project.listing.excluded), self.project.listing.links]
+    def _listing(self) -> str:
+        listing = self.project.listing
+        unordered = (listing.excluded, listing.links.items(), listing.package_roots)
+        return _digest([listing.config_files, *(sorted(items) for items in unordered)])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def _restored(stored: dict[str, Any]) -> Result:

@@ -63,6 +63,7 @@ class Finding:
     # Why a rule that has a fix offers none here.
     no_fix_reason: str | None
     # The rest serves the reports, and is not public.
+    _file: str = field(default="", repr=False, compare=False)
     _route_note: str = field(default="", repr=False, compare=False)
     _lines: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _context: str = field(default="", repr=False, compare=False)

@@ -44,9 +44,10 @@ def _objection(survey: Survey, file: str) -> str | None:
     project = survey.project
     if not is_within(posix(os.path.realpath(os.path.join(project.root, file))), posix(os.path.realpath(project.root))):
         return "is outside the project"
-    if project.is_excluded(file) or any(glob.matches(file, posix(project.root)) for glob in project.settings.exclude):
+    if project.is_excluded(file) or project.would_be_excluded(file):
         return "is excluded"
-    if file not in project.files and file not in project.listing.links.values() and project.exists(file):
+    listed = (project.files, project.config_files, project.listing.links.values())
+    if not any(file in files for files in listed) and project.exists(file):
         return "exists, but is not among the project's files"
     if project.exists(file) and isinstance(project.content(file), OSError):
         return "cannot be read"

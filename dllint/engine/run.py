@@ -25,7 +25,10 @@ def run(request: Request) -> Result:
         targets = [stdin_target(request.paths[0], request.stdin, request.overrides)]
     while targets:
         target = targets.pop(0)
-        if not (covered := sum(map(target.covers, target.project.files))):
+        for draft in target.project.listing.drafts:
+            disk.remove_if_abandoned(os.path.join(target.project.root, draft))
+        covered = len(target.files())
+        if not covered and not any(map(target.covers, target.project.config_files)):
             continue
         cache = Cache(target.project.root) if request.cache and not is_reference_mode() else None
         result = _fix(target, request, cache) if request.fix else _lint(target, request, cache)

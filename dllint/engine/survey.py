@@ -14,7 +14,7 @@ from dllint.engine.results import Fault
 from dllint.engine.suppression import Suppressions
 from dllint.engine.targets import Target
 from dllint.project.files import Project
-from dllint.project.hazard import Hazard
+from dllint.project.hazard import SEVERITIES, Hazard
 from dllint.project.patterns import posix
 from dllint.project.settings import START_METHODS
 from dllint.project.source import Source, UnreadableFile
@@ -23,7 +23,6 @@ from dllint.registry import Rule, all_rules
 from dllint.syntax.codebase import Codebase
 
 Progress = Callable[[str], None]
-_SEVERITIES = ("error", "warning", "note")
 
 
 class Found(NamedTuple):
@@ -59,8 +58,8 @@ class Survey:
 
     def reported(self, target: Target) -> list[Found]:
         """What is selected, in scope and not silenced, in order of place."""
-        selected = self.project.settings.selected
-        found = self.found(rule for rule in all_rules() if selected is None or rule.code in selected)
+        choices = [settings.selected for settings in self.project.folder_settings.values()]
+        found = self.found(rule for rule in all_rules() if any(on is None or rule.code in on for on in choices))
         kept = [one for one in found if _in_scope(one, target) and not self._is_silenced(one)]
         return sorted(kept, key=lambda one: (one.hazard.span, one.rule.code))
 
@@ -111,10 +110,11 @@ class Survey:
 
     def _is_silenced(self, found: Found) -> bool:
         span, code, project = found.hazard.span, found.rule.code, self.project
-        if project.is_excluded(span.file):
+        settings = project.settings_for(span.file)
+        if project.is_excluded(span.file) or (settings.selected is not None and code not in settings.selected):
             return True
         root = posix(project.root)
-        if any(code in codes and glob.matches(span.file, root) for glob, codes in project.settings.per_file_ignores):
+        if any(code in codes and glob.matches(span.file, root) for glob, codes in settings.per_file_ignores):
             return True
         if span.file not in self._suppressions:
             source = self.source(span.file)
@@ -126,7 +126,7 @@ class Survey:
 
 
 def _merge(rule: Rule, hazards: list[Hazard]) -> Found:
-    hazards.sort(key=lambda hazard: _SEVERITIES.index(hazard.severity))
+    hazards.sort(key=lambda hazard: SEVERITIES.index(hazard.severity))
     methods = tuple(method for method in START_METHODS if any(method in hazard.start_methods for hazard in hazards))
     fix = next((hazard.fix for hazard in hazards if hazard.fix), None)
     return Found(rule, replace(hazards[0], start_methods=methods, fix=fix), tuple(hazards))

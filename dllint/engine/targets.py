@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dllint.engine.configuration import Overrides, has_settings, load_settings
+from dllint.engine.configuration import Configuration, Overrides
 from dllint.engine.naming import display_name
-from dllint.project.discovery import SUFFIXES, discover, find_root
+from dllint.project.discovery import discover
 from dllint.project.disk import reason
 from dllint.project.errors import UsageError, suggestion
+from dllint.project.file_kinds import PYTHON_SUFFIXES, is_config_file
 from dllint.project.files import Project
 from dllint.project.patterns import is_within, posix
+from dllint.project.roots import find_root, guess_root
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Target:
         given = self.project.real_name(file) in self._names or not self._names.isdisjoint(folders)
         return given and not self.project.is_excluded(file)
 
+    def files(self) -> list[str]:
+        """The Python files and notebooks that are covered, and the config files that were named."""
+        named = (file for file in self.project.config_files if file in self._names)
+        return [file for file in (*self.project.files, *named) if self.covers(file)]
+
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(map(self.project.real_name, self.scope))
@@ -41,27 +48,21 @@ def find_targets(paths: Sequence[str], overrides: Overrides, warnings: list[str]
     given = [path for text in paths if (path := _checked(text, warnings))]
     folders = {path: path if path.is_dir() else path.parent for path in given}
     roots = {folder: find_root(folder) for folder in set(folders.values())}
-    loose = sorted(folder for folder, root in roots.items() if root is None)
+    guessed = sorted(guess_root(folder) for folder, root in roots.items() if root is None)
     scopes: dict[Path, set[str]] = {}
     for path, folder in folders.items():
-        root = roots[folder] or next(outer for outer in loose if folder.is_relative_to(outer))
+        root = roots[folder] or next(outer for outer in guessed if folder.is_relative_to(outer))
         scopes.setdefault(root, set()).add(_from_root(path, root))
-    while scopes:
-        root = min(scopes)
-        scope = tuple(sorted(scopes.pop(root)))
-        project, inner = open_project(root, overrides, scope)
-        for name in inner:
-            if any(is_within(name, path) for path in scope):
-                scopes[root / name] = {""}
-        for name, cause in sorted(project.listing.unlisted.items()):
-            if any(is_within(name, path) for path in scope):
-                warnings.append(f"cannot read the folder {display_name(root / name)}: {cause}")
+    for root in sorted(scopes):
+        scope = tuple(sorted(scopes[root]))
+        project, project_warnings = open_project(root, overrides, scope)
+        warnings += project_warnings
         yield Target(project, scope)
 
 
 def stdin_target(filename: str, content: bytes, overrides: Overrides) -> Target:
     path = Path(os.path.abspath(filename))
-    root = find_root(path.parent) or path.parent
+    root = find_root(path.parent) or guess_root(path.parent)
     file = _from_root(path, root)
     if os.path.isdir(path):
         raise UsageError(f"--stdin-filename: {filename} is a folder")
@@ -71,15 +72,15 @@ def stdin_target(filename: str, content: bytes, overrides: Overrides) -> Target:
 
 
 def open_project(root: Path, overrides: Overrides, named: Sequence[str] = ()) -> tuple[Project, list[str]]:
-    """With the folders in it that have settings of their own. Each is a project, excluded from this one."""
-    settings = load_settings(root, overrides)
-    listing = discover(root, settings.exclude, named)
-    inner: list[str] = []
-    for folder in sorted(listing.nested):
-        if not any(is_within(folder, outer) for outer in inner) and has_settings(root / folder):
-            inner.append(folder)
-            listing.excluded.update(file for file in listing.files if is_within(file, folder))
-    return Project(root, settings, listing), inner
+    """With warnings about what could not be read. Raises UsageError."""
+    configuration = Configuration(root, overrides, named)
+    listing = discover(root, configuration.by_folder[""].exclude, named, configuration.enter)
+    warnings = configuration.warnings + [
+        f"the folder {display_name(root / folder)} was not checked in full: {cause}"
+        for folder, cause in sorted(listing.unlisted.items())
+        if any(is_within(folder, path) or is_within(path, folder) for path in named)
+    ]
+    return Project(root, configuration.combined(), listing, configuration.by_folder), warnings
 
 
 def _from_root(path: Path, root: Path) -> str:
@@ -96,9 +97,9 @@ def _checked(text: str, warnings: list[str]) -> Path | None:
     except ValueError:
         raise UsageError(f"not a valid path: {text}") from None
     path = Path(os.path.abspath(text))
-    if path.is_dir() or (path.is_file() and path.suffix in ("", *SUFFIXES)):
+    if path.is_dir() or (path.is_file() and (path.suffix in ("", *PYTHON_SUFFIXES) or is_config_file(path.name))):
         return path
-    warnings.append(f"{text} is not a Python file or a notebook, so it was not checked")
+    warnings.append(f"{text} is not Python, a notebook, a config file or a launch script, so it was not checked")
     return None
 
 

@@ -47,6 +47,8 @@ def broken_syntax(before: Survey, after: Codebase, files: Collection[str]) -> st
             source = after.project.source(file)
         except UnreadableFile:
             return file
+        if not after.project.is_python(file):
+            continue
         if (not compiles(source) and compiles(before.source(file))) or after.module(file) is None:
             return file
     return None

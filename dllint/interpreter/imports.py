@@ -127,8 +127,9 @@ class Imports:
             above = _folders_above(importer)
             # A package's own folder is on the path only when one of its files is run as a script.
             outside = [folder for folder in above if posixpath.join(folder, "__init__.py") not in self._files]
-            roots = [*self._project.settings.source_roots, *outside, *self._added_to_path(importer, above)]
-            self._search_paths[importer] = [*roots, *(posixpath.join(folder, "src") for folder in outside), ""]
+            own, anyones = self._project.settings_for(importer).source_roots, self._project.settings.source_roots
+            roots = [*own, *outside, *self._added_to_path(importer, above)]
+            self._search_paths[importer] = [*roots, *(posixpath.join(top, "src") for top in outside), "", *anyones]
         roots = self._search_paths[importer]
         return roots if top in sys.stdlib_module_names else [*roots, *_folders_above(importer)]
 
@@ -148,7 +149,8 @@ class Imports:
         roots = [posixpath.dirname(found) for found in self._named[top]]
         roots = [root for root in roots if posixpath.join(root, "__init__.py") not in self._files or root == "lib"]
         places = [place for root in roots if (place := self._place(posixpath.join(root, path))) in self._files]
-        return places[0] if len(places) == 1 and "/" in path and places[0] != importer else None
+        is_telling = "/" in path or not self._project.listing.package_roots.isdisjoint(roots)
+        return places[0] if len(places) == 1 and is_telling and places[0] != importer else None
 
     def _place(self, path: str) -> str | None:
         for file in (posixpath.join(path, "__init__.py"), f"{path}.py"):

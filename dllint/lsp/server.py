@@ -18,7 +18,7 @@ from dllint.lsp.actions import FIX_ALL, QUICK_FIX, Actions
 from dllint.lsp.interim import Interim
 from dllint.lsp.positions import Positions
 from dllint.lsp.workspace import Document, Outdated, Snapshot, Workspace
-from dllint.project.discovery import SETTINGS_FILES
+from dllint.project.file_kinds import SETTINGS_FILES
 from dllint.project.hazard import CannotFix
 from dllint.version import VERSION
 

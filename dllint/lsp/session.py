@@ -115,8 +115,8 @@ class Session:
         old, new = self.project, open_project(self.root, Overrides(), list(buffers))[0]
         old.paths_seen.clear()
         if (
-            (old.settings, old.files, old.listing.excluded, old.listing.links)
-            != (new.settings, new.files, new.listing.excluded, new.listing.links)
+            (old.folder_settings, old.files, old.listing.excluded, old.listing.links)
+            != (new.folder_settings, new.files, new.listing.excluded, new.listing.links)
         ) or any(new.data_size(path) != size for path, size in old.sizes_seen.items()):
             for file, content in old.overlays.items():
                 new.set_overlay(file, content)

@@ -16,9 +16,10 @@ from dllint.engine.results import Finding
 from dllint.engine.survey import Found
 from dllint.lsp.positions import Positions, Shift
 from dllint.lsp.session import Session
-from dllint.project.discovery import SKIPPED_FOLDERS, find_root
+from dllint.project.discovery import SKIPPED_FOLDERS
 from dllint.project.errors import UsageError
 from dllint.project.patterns import posix
+from dllint.project.roots import find_root
 from dllint.project.source import Source
 from dllint.project.span import Span
 from dllint.report.text import details, fault_line

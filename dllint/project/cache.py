@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
-from dllint.project.disk import read_regular
+from dllint.project.disk import draft_in, is_draft, read_regular, remove_if_abandoned
 from dllint.version import VERSION
 
 FOLDER = ".dllint_cache"
@@ -23,7 +23,7 @@ _MARKERS = {
 }
 _SEAL_BYTES = 32
 _BLOCK = 4096
-_ENTRY = re.compile(r"[0-9a-f]{40}(\.[0-9a-f]+)?")
+_ENTRY = re.compile(r"[0-9a-f]{40}")
 
 
 class Cache:
@@ -54,7 +54,7 @@ class Cache:
             return
         name = _entry_name(kind, key)
         path = os.path.join(self._folder, name)
-        draft = f"{path}.{os.urandom(6).hex()}"
+        draft = draft_in(self._folder)
         try:
             self._make_room(len(data) + _BLOCK)
             with open(draft, "xb") as entry:
@@ -74,6 +74,8 @@ class Cache:
             for name, content in _MARKERS.items():
                 with suppress(FileExistsError), open(os.path.join(self._folder, name), "xb") as file:
                     file.write(content)
+            for name in filter(is_draft, os.listdir(self._folder)):
+                remove_if_abandoned(os.path.join(self._folder, name))
             marker = os.lstat(os.path.join(self._folder, "CACHEDIR.TAG"))
             return hashlib.sha256(f"{marker.st_ino} {marker.st_ctime_ns} {_build()}".encode()).digest()
         except OSError:

@@ -1,131 +1,160 @@
-"""Finds a project's root, and the Python files and notebooks under it."""
+"""Lists the files of a project."""
 
 from __future__ import annotations
 
 import os
-import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dllint.project.disk import read_regular, reason
-from dllint.project.patterns import Glob, IgnoreFile, is_within, posix
+from dllint.project.disk import is_draft, reason
+from dllint.project.file_kinds import PYTHON_SUFFIXES, is_config_file
+from dllint.project.ignores import GitFailed, Ignores, ask_git
+from dllint.project.patterns import Glob, is_within, posix
+from dllint.project.roots import PACKAGE_MARKS
 
-SUFFIXES = (".py", ".pyw", ".ipynb")
-SETTINGS_FILES = ("dllint.toml", "pyproject.toml")
 SKIPPED_FOLDERS = frozenset(
     {".dllint_cache", ".direnv", ".eggs", ".git", ".hg", ".history", ".ipynb_checkpoints", ".mypy_cache", ".nox"}
     | {".pants.d", ".pixi", ".pyenv", ".pytest_cache", ".pytype", ".ruff_cache", ".svn", ".tox", ".venv", ".vscode"}
     | {"__MACOSX", "__pycache__", "__pypackages__", "dist-packages", "node_modules", "site-packages", "venv"}
 )
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-_MAX_LIST_BYTES = 256 << 20
 
-
-def find_root(folder: Path) -> Path | None:
-    """The nearest folder at or above this one with settings, a `pyproject.toml` or `.git`."""
-    for above in (folder, *folder.parents):
-        if any(os.path.exists(above / name) for name in (*SETTINGS_FILES, ".git")):
-            return above
-    return None
+# Is given each folder below the root with the names in it, parents first, and answers with its `exclude` patterns.
+ExcludeIn = Callable[[str, Collection[str]], Collection[Glob]]
 
 
 @dataclass
 class Listing:
     """Paths are POSIX paths from the root."""
 
+    # Python files and notebooks.
     files: list[str] = field(default_factory=list)
-    # Those of the files that the `exclude` setting matches.
+    # Config files, launch scripts, and container and build files.
+    config_files: list[str] = field(default_factory=list)
+    # Those of both that the `exclude` setting matches.
     excluded: set[str] = field(default_factory=set)
     # Each file that is a symbolic link to a file under the root, with that file.
     links: dict[str, str] = field(default_factory=dict)
-    # Folders below the root that have one of SETTINGS_FILES.
-    nested: list[str] = field(default_factory=list)
-    # Each folder that could not be listed, with the cause.
+    # The folders from which the repository's packages are imported once they are installed.
+    package_roots: set[str] = field(default_factory=set)
+    # Each folder that may not have been listed in full, with a sentence's worth of why.
     unlisted: dict[str, str] = field(default_factory=dict)
+    # The temporary files of a dllint that was writing when the folder was listed, or that was killed.
+    drafts: list[str] = field(default_factory=list)
 
 
-def discover(root: Path, exclude: Collection[Glob] = (), named: Collection[str] = ()) -> Listing:
+def discover(
+    root: Path, exclude: Collection[Glob] = (), named: Collection[str] = (), exclude_in: ExcludeIn | None = None
+) -> Listing:
     """`named` paths were asked for by name, so they are listed even where they would be passed over."""
-    return _Walk(root, exclude).run(named)
-
-
-class _Ignores(NamedTuple):
-    """A path from the root becomes one from the file's folder by dropping `cut` characters and adding `prefix`."""
-
-    file: IgnoreFile
-    prefix: str
-    cut: int
+    return _Walk(root, exclude, exclude_in or (lambda folder, names: exclude)).run(named)
 
 
 class _Folder(NamedTuple):
+    # Empty for the root, and else its path with a slash at the end.
     prefix: str
-    ignores: tuple[_Ignores, ...]
-    ignored: bool = False
-    excluded: bool = False
+    ignores: Ignores
+    # The repository that git could not be asked about, and why.
+    git_failure: tuple[str, str] | None = None
 
 
 class _Walk:
-    def __init__(self, root: Path, exclude: Collection[Glob]) -> None:
+    def __init__(self, root: Path, exclude: Collection[Glob], exclude_in: ExcludeIn) -> None:
         self._root = root
         self._base = posix(root).rstrip("/") + "/"
-        self._exclude = exclude
-        self._repository = next((above for above in (root, *root.parents) if os.path.exists(above / ".git")), None)
+        self._exclude_in = exclude_in
+        self._patterns = {"": exclude}
         self._listing = Listing()
         self._entered: set[str] = set()
         self._files: set[str] = set()
 
     def run(self, named: Collection[str]) -> Listing:
-        self._walk(_Folder("", tuple(self._outer_ignores())))
+        self._walk("")
         for path in sorted(named):
-            if os.path.isdir(self._base + path):
-                if path and f"{path}/" not in self._entered and not self._is_excluded(path):
-                    self._walk(_Folder(f"{path}/", ()))
-            elif path not in self._files:
+            if path in self._files or not path:
+                continue
+            self._read_settings_above(path)
+            if not os.path.isdir(self._base + path):
                 self._add(path, os.path.realpath(self._base + path) != os.path.abspath(self._base + path))
-        self._listing.files = sorted(self._files)
+            elif f"{path}/" not in self._entered:
+                self._walk(f"{path}/")
+        for file in sorted(self._files):
+            (self._listing.config_files if is_config_file(file) else self._listing.files).append(file)
         return self._listing
 
-    def _walk(self, top: _Folder) -> None:
-        pending = [top]
+    def _walk(self, top: str) -> None:
+        pending = [_Folder(top, Ignores())]
         while pending:
             folder = pending.pop()
             try:
                 with os.scandir(self._base + folder.prefix) as listing:
                     entries = {entry.name: entry for entry in listing}
             except OSError as error:
-                if not folder.excluded:
-                    self._listing.unlisted[folder.prefix.rstrip("/")] = reason(error)
+                if not self._is_excluded(folder.prefix[:-1]):
+                    self._listing.unlisted[folder.prefix[:-1]] = f"it cannot be read: {reason(error)}"
                 continue
-            if folder is top or not any(mark in entries for mark in _ENVIRONMENT_MARKS):
+            if folder.prefix == top or not any(mark in entries for mark in _ENVIRONMENT_MARKS):
                 pending += self._visit(folder, entries)
 
     def _visit(self, folder: _Folder, entries: dict[str, os.DirEntry[str]]) -> Iterator[_Folder]:
-        prefix, ignores = folder.prefix, folder.ignores
-        if not folder.ignored:
-            self._entered.add(prefix)
-        if ".gitignore" in entries:
-            ignores = (_Ignores(_read_ignores(entries[".gitignore"].path), "", len(prefix)), *ignores)
-        if prefix and not folder.excluded and any(name in entries for name in SETTINGS_FILES):
-            self._listing.nested.append(prefix[:-1])
-        # Imports are followed into excluded code, but an excluded data set must not cost a walk.
-        barren = folder.excluded and not prefix.endswith("/src/") and not any(n.endswith(".py") for n in entries)
-        if barren and self._is_excluded(prefix[:-1].rpartition("/")[0]):
+        prefix, name_of_folder = folder.prefix, folder.prefix[:-1]
+        if name_of_folder not in self._patterns:
+            self._patterns[name_of_folder] = self._exclude_in(name_of_folder, entries)
+        if self._is_excluded_data(name_of_folder, entries):
             return
+        self._entered.add(prefix)
+        if any(mark in entries for mark in PACKAGE_MARKS):
+            self._listing.package_roots.update([name_of_folder, f"{prefix}src"])
+        folder = self._with_ignores(folder, entries)
         for name, entry in entries.items():
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if name in SKIPPED_FOLDERS if is_folder else not name.endswith(SUFFIXES) or name.startswith("._"):
-                continue
-            path = prefix + name
-            ignored = folder.ignored or _is_ignored(ignores, path, is_folder)
-            if ignored and not self._is_tracked(path, is_folder):
-                continue
+            path, is_folder = prefix + name, entry.is_dir(follow_symlinks=False)
             if is_folder:
-                yield _Folder(f"{path}/", ignores, ignored, self._is_excluded(path))
-            elif entry.is_file(follow_symlinks=False) or _is_file(entry.path):
-                self._add(path, entry.is_symlink())
+                if name not in SKIPPED_FOLDERS and not self._is_ignored(f"{path}/", folder):
+                    yield folder._replace(prefix=f"{path}/")
+            elif name.endswith(PYTHON_SUFFIXES) or is_config_file(name):
+                is_file = entry.is_file(follow_symlinks=False) or os.path.isfile(entry.path)
+                if is_file and not name.startswith("._") and not self._is_ignored(path, folder):
+                    self._add(path, entry.is_symlink())
+            elif is_draft(name):
+                self._listing.drafts.append(path)
+
+    def _is_excluded_data(self, folder: str, names: Collection[str]) -> bool:
+        """Imports are followed into excluded code, but an excluded data set must not cost a walk."""
+        if not self._is_excluded(folder) or not self._is_excluded(folder.rpartition("/")[0]):
+            return False
+        return not folder.endswith("/src") and not any(name.endswith(".py") for name in names)
+
+    def _with_ignores(self, folder: _Folder, entries: dict[str, os.DirEntry[str]]) -> _Folder:
+        if ".git" in entries:
+            try:
+                return _Folder(folder.prefix, ask_git(self._base + folder.prefix, folder.prefix, SKIPPED_FOLDERS))
+            except GitFailed as failure:
+                folder = _Folder(folder.prefix, Ignores(), (folder.prefix[:-1], str(failure)))
+        if ".gitignore" in entries:
+            return folder._replace(ignores=folder.ignores.with_file(folder.prefix, entries[".gitignore"].path))
+        return folder
+
+    def _is_ignored(self, path: str, folder: _Folder) -> bool:
+        if not folder.ignores.has(path):
+            return False
+        if folder.git_failure:
+            repository, cause = folder.git_failure
+            why = f"git could not list it ({cause}), so tracked files that match .gitignore are left out"
+            self._listing.unlisted[repository] = why
+        return True
+
+    def _read_settings_above(self, path: str) -> None:
+        """For a path that the walk did not reach."""
+        parts = path.split("/")
+        for folder in ("/".join(parts[:count]) for count in range(1, len(parts))):
+            if folder not in self._patterns:
+                try:
+                    names = os.listdir(self._base + folder)
+                except OSError:
+                    names = []
+                self._patterns[folder] = self._exclude_in(folder, names)
 
     def _add(self, path: str, is_link: bool) -> None:
         self._files.add(path)
@@ -137,61 +166,5 @@ class _Walk:
                 self._listing.links[path] = target[len(root) :].lstrip("/")
 
     def _is_excluded(self, path: str) -> bool:
-        return bool(path) and any(glob.matches(path, self._base) for glob in self._exclude)
-
-    def _outer_ignores(self) -> Iterator[_Ignores]:
-        if self._repository is None:
-            return
-        above = [folder for folder in self._root.parents if folder.is_relative_to(self._repository)]
-        files = [*((folder, ".gitignore") for folder in above), (self._repository, ".git/info/exclude")]
-        for folder, name in files:
-            prefix = "".join(f"{part}/" for part in self._root.relative_to(folder).parts)
-            ignores = _read_ignores(os.path.join(folder, name))
-            if not (prefix and ignores.verdict(prefix[:-1], is_folder=True)):
-                yield _Ignores(ignores, prefix, 0)
-
-    def _is_tracked(self, path: str, is_folder: bool) -> bool:
-        """Git ignores no file that it tracks, and many projects ignore `data` yet track a package of that name."""
-        if self._repository is None:
-            return False
-        name = os.fsencode("/".join([*self._root.relative_to(self._repository).parts, path]))
-        return any(found.startswith(name + b"/") for found in self._tracked) if is_folder else name in self._tracked
-
-    @cached_property
-    def _tracked(self) -> set[bytes]:
-        """In git's index, a path comes after two bytes that hold its length and before a zero byte."""
-        try:
-            index = read_regular(os.path.join(self._repository or "", ".git", "index"), _MAX_LIST_BYTES)
-        except OSError:
-            return set()
-        found = set()
-        for suffix in (b".py\0", b".ipynb\0"):
-            at = index.find(suffix)
-            while at >= 0:
-                end = at + len(suffix) - 1
-                start = index.rfind(b"\0", 0, at) + 2
-                if index[start - 1] == end - start:
-                    found.add(index[start:end])
-                at = index.find(suffix, end)
-        return found
-
-
-def _is_ignored(ignores: tuple[_Ignores, ...], path: str, is_folder: bool) -> bool:
-    for file, prefix, cut in ignores:
-        if (verdict := file.verdict(prefix + path[cut:], is_folder)) is not None:
-            return verdict
-    return False
-
-
-def _read_ignores(path: str) -> IgnoreFile:
-    try:
-        return IgnoreFile(read_regular(path, 1 << 20))
-    except OSError:
-        return IgnoreFile(b"")
-
-
-def _is_file(path: str) -> bool:
-    try:
-        return stat.S_ISREG(os.stat(path).st_mode)
-    except OSError:
-        return False
+        patterns = self._patterns[path if path in self._patterns else path.rpartition("/")[0]]
+        return bool(path and patterns) and any(glob.matches(path, self._base) for glob in patterns)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import signal
 import stat
 import threading
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_DRAFT = re.compile(r"\.dllint-\d{1,9}-[0-9a-f]{12}\.tmp")
 
 
 class Change(NamedTuple):
@@ -109,9 +111,31 @@ def write_file(path: str, content: bytes) -> None:
             raise
 
 
+def draft_in(folder: str) -> str:
+    """A new name for a file that is renamed once it is whole. It tells which process is writing."""
+    return os.path.join(folder, f".dllint-{os.getpid()}-{os.urandom(6).hex()}.tmp")
+
+
+def is_draft(name: str) -> bool:
+    return name.endswith(".tmp") and _DRAFT.fullmatch(name) is not None
+
+
+def remove_if_abandoned(draft: str) -> None:
+    """Removes the draft of a process that was killed."""
+    import psutil
+
+    with suppress(OSError, psutil.AccessDenied):
+        with suppress(psutil.NoSuchProcess):
+            writer = psutil.Process(int(os.path.basename(draft).split("-")[1]))
+            # A later process may have the same number. Start times are known only to about a second.
+            if writer.status() != psutil.STATUS_ZOMBIE and writer.create_time() < os.lstat(draft).st_mtime + 2:
+                return
+        os.unlink(draft)
+
+
 def _draft(path: str, content: bytes) -> str:
     """A finished copy beside the file, with its mode and owner."""
-    draft = os.path.join(os.path.dirname(os.path.realpath(path)), f".dllint-{os.urandom(6).hex()}.tmp")
+    draft = draft_in(os.path.dirname(os.path.realpath(path)))
     try:
         with open(draft, "xb") as file:
             with suppress(FileNotFoundError):

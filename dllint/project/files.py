@@ -12,10 +12,12 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from dllint.project.decoding import decode_python, encode_python, wide_encoding
+from dllint.project.decoding import decode, encode
 from dllint.project.discovery import Listing, discover
 from dllint.project.disk import read_regular, reason
+from dllint.project.file_kinds import PYTHON_SUFFIXES, is_config_file
 from dllint.project.hazard import Edit
+from dllint.project.patterns import posix
 from dllint.project.settings import Settings
 from dllint.project.source import Source, UnreadableFile
 
@@ -36,11 +38,22 @@ class Project:
     An overlay stands in for the file on disk: standard input, an editor's buffer, or a fix in progress.
     """
 
-    def __init__(self, root: Path, settings: Settings, listing: Listing | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        listing: Listing | None = None,
+        folder_settings: Mapping[str, Settings] | None = None,
+    ) -> None:
         self.root = root
+        # The root's, with the source roots, loader factories and dataset bases of every folder.
         self.settings = settings
+        self.folder_settings = folder_settings or {"": settings}
         self.listing = listing or discover(root, settings.exclude)
+        # Python files and notebooks.
         self.files = self.listing.files
+        # Config files, launch scripts, and container and build files. They are read only when asked for.
+        self.config_files = self.listing.config_files
         self.overlays: dict[str, Content] = {}
         # What was asked about other paths, since the answers shape findings as the files' texts do.
         self.sizes_seen: dict[str, int | None] = {}
@@ -51,13 +64,24 @@ class Project:
         self._sources: dict[str, Source] = {}
         self._searchable: dict[str, bytes] = {}
 
+    def is_python(self, file: str) -> bool:
+        """Whether it is Python code or a notebook. A script that was named may have no suffix."""
+        return file.endswith(PYTHON_SUFFIXES) or (not is_config_file(file) and file in self.files)
+
     def settings_for(self, file: str) -> Settings:
         """The settings that apply in the file's folder."""
-        return self.settings
+        folder = file.rpartition("/")[0]
+        while folder not in self.folder_settings:
+            folder = folder.rpartition("/")[0]
+        return self.folder_settings[folder]
 
     def is_excluded(self, file: str) -> bool:
         """Excluded files are among `files`, so that imports lead through them, but are never reported or edited."""
         return file in self.listing.excluded
+
+    def would_be_excluded(self, file: str) -> bool:
+        """The same for any path, such as that of a file which a fix would create."""
+        return any(glob.matches(file, posix(self.root)) for glob in self.settings_for(file).exclude)
 
     def real_name(self, file: str) -> str:
         """The file that a symbolic link within the project leads to, or else the file itself."""
@@ -85,9 +109,11 @@ class Project:
         file = self.real_name(file)
         if file not in self._disk:
             try:
-                self._disk[file] = read_regular(f"{self.root}/{file}", MAX_FILE_BYTES)
+                self._disk[file] = read_regular(os.path.join(self.root, file), MAX_FILE_BYTES)
             except OSError as error:
                 self._disk[file] = error.with_traceback(None)
+            except ValueError:
+                self._disk[file] = OSError("it is not a valid path")
         return self._disk[file]
 
     def content(self, file: str) -> Content | OSError:
@@ -127,7 +153,7 @@ class Project:
             elif isinstance(content, str):
                 self._sources[file] = Source(file, content.removeprefix("\ufeff"))
             else:
-                self._sources[file] = Source(file, decode_python(file, content))
+                self._sources[file] = Source(file, decode(file, content, is_python=self.is_python(file)))
         return self._sources[file]
 
     def edited(self, file: str, edits: Sequence[Edit]) -> Content:
@@ -145,14 +171,17 @@ class Project:
             pieces += [source.text[at : span.start], text]
             at = span.end
         text = "".join([*pieces, source.text[at:]])
-        return text if isinstance(content, str) else encode_python(text, like=content)
+        return text if isinstance(content, str) else encode(text, content, is_python=self.is_python(file))
 
     def with_overlays(self, overlays: Mapping[str, Content]) -> Project:
         """A second project that differs in these files, which may be new."""
         other = copy.copy(self)
         other.overlays, other._sources = dict(self.overlays), dict(self._sources)
         other._searchable, other._hashes, other._holders = dict(self._searchable), {}, {}
-        other.files = sorted({*self.files, *(file for file in overlays if file not in self.listing.links.values())})
+        added = {file for file in overlays if file not in self.listing.links.values()}
+        other.files = sorted({*self.files, *filter(self.is_python, added)})
+        if added_configs := set(filter(is_config_file, added)):
+            other.config_files = sorted({*self.config_files, *added_configs})
         for file, content in overlays.items():
             other.set_overlay(file, content)
         return other
@@ -175,14 +204,16 @@ class Project:
         real = self.real_name(file)
         return [real, *(link for link, target in self.listing.links.items() if target == real)]
 
-    def hashes(self) -> dict[str, str]:
-        """A digest of each file's content."""
-        for file in self.files:
-            if file not in self._hashes:
-                content = self.content(file)
-                data = content if isinstance(content, bytes) else ascii(content).encode()
-                self._hashes[file] = type(content).__name__[0] + hashlib.sha256(data).hexdigest()[:32]
-        return self._hashes
+    def other_files_read(self) -> list[str]:
+        """Besides `files`, each path whose content was asked for, whether or not it exists."""
+        return sorted({*self._disk, *self.overlays}.difference(self.files))
+
+    def digest(self, file: str) -> str:
+        if file not in self._hashes:
+            content = self.content(file)
+            data = content if isinstance(content, bytes) else ascii(content).encode()
+            self._hashes[file] = type(content).__name__[0] + hashlib.sha256(data).hexdigest()[:32]
+        return self._hashes[file]
 
     def _code(self, file: str) -> bytes:
         content = self.content(file)
@@ -192,6 +223,5 @@ class Project:
             # A damaged notebook is searched whole, so that one with a loader in it is reported.
             with suppress(UnreadableFile):
                 content = self.source(file).text
-        if isinstance(content, bytes) and (wide := wide_encoding(content)):
-            content = content.decode(wide, "replace")
-        return content if isinstance(content, bytes) else content.encode("utf-8", "replace")
+        # Without its zero bytes UTF-16 can be searched too, so that such a file is reported if it matters.
+        return content.replace(b"\0", b"") if isinstance(content, bytes) else content.encode("utf-8", "replace")

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from dllint.project.span import Span
+from dllint.project.versions import Version
 
 Severity = Literal["error", "warning", "note"]
+# The gravest is first.
+SEVERITIES = ("error", "warning", "note")
 
 
 class Edit(NamedTuple):
@@ -58,3 +61,8 @@ class Hazard:
     route_note: str = ""
     # Called only for findings that are reported. May raise CannotFix.
     fix: Callable[[], Rewrite] | None = None
+    # Where it fails only on some of the assumed platforms or Python versions, whatever the start method.
+    platforms: tuple[str, ...] = ()
+    python_versions: tuple[Version, ...] = ()
+    # Whether the code picks its start method, so that the platform's default plays no part.
+    start_method_chosen: bool = False

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dllint.project import magics
+from dllint.project.decoding import decode, decode_text, encode
 from dllint.project.hazard import CannotFix, Edit
-from dllint.project.source import Source, UnreadableFile
+from dllint.project.source import SkippedCell, Source, UnreadableFile
 from dllint.project.span import Span
 
 _SEPARATOR = re.compile(r"[\s,:]*")
@@ -37,21 +37,24 @@ def read_notebook(file: str, content: bytes | str) -> Source:
         return Source(file, "")
     hosted = "colab" in metadata or "kaggle" in metadata
     cells: dict[int, str] = {}
+    causes: dict[int, str] = {}
     for number, cell in enumerate(document["cells"], 1):
-        if not isinstance(cell, dict) or cell.get("cell_type") not in _CELL_TYPES:
-            raise UnreadableFile(file, f"cell {number} is not of a known type")
-        hosted = hosted or any(key in _table(cell.get("metadata")) for key in _KAGGLE_CELL_KEYS)
-        if cell.get("cell_type") == "code":
-            lines = cell.get("source", "")
-            if not isinstance(lines, (str, list)) or not all(isinstance(line, str) for line in lines):
-                raise UnreadableFile(file, f"the source of cell {number} is not text")
-            if magics.is_python(code := "".join(lines)):
-                cells[number] = code + "\n"
-    spans, start = [], 0
-    for code in cells.values():
-        spans.append(Span(file, start, start := start + len(code)))
+        kind, lines = _table(cell).get("cell_type"), _table(cell).get("source") or ""
+        hosted = hosted or any(key in _table(_table(cell).get("metadata")) for key in _KAGGLE_CELL_KEYS)
+        if kind not in _CELL_TYPES:
+            cells[number], causes[number] = "\n", "it is not of a known type"
+        elif kind != "code":
+            continue
+        elif not isinstance(lines, (str, list)) or not all(isinstance(line, str) for line in lines):
+            cells[number], causes[number] = "\n", "its source is not text"
+        elif magics.is_python(code := "".join(lines)):
+            cells[number] = code + "\n"
+    spans, start = {}, 0
+    for number, code in cells.items():
+        spans[number] = Span(file, start, start := start + len(code))
     text = "".join(map(magics.mask, cells.values()))
-    return Source(file, text, tuple(spans), tuple(cells), hosted, "".join(cells.values()))
+    skipped = tuple(SkippedCell(spans[number].start, cause) for number, cause in causes.items())
+    return Source(file, text, tuple(spans.values()), tuple(cells), hosted, "".join(cells.values()), skipped)
 
 
 def cell_edits(source: Source, edits: Sequence[Edit]) -> list[CellEdit]:
@@ -86,18 +89,12 @@ def edit_notebook(content: bytes | str, source: Source, edits: Sequence[Edit]) -
         cells[cell] = code[:start] + text + code[end:]
     if isinstance(content, str):
         return _with_sources(content, cells)
-    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-    try:
-        return mark + _with_sources(content.decode("utf-8-sig"), cells).encode()
-    except UnicodeEncodeError:
-        raise CannotFix("the cell holds text that is not valid Unicode") from None
+    return encode(_with_sources(decode_text(content), cells), content, is_python=False)
 
 
 def _load(file: str, content: bytes | str) -> dict[str, Any]:
     try:
-        document = json.loads(content if isinstance(content, str) else content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UnreadableFile(file, "it is not saved as UTF-8, as a notebook must be") from None
+        document = json.loads(content if isinstance(content, str) else decode(file, content, is_python=False))
     except json.JSONDecodeError as error:
         raise UnreadableFile(file, f"it is not valid JSON at line {error.lineno}, column {error.colno}") from None
     except (RecursionError, ValueError):

@@ -1,17 +1,11 @@
-"""Patterns for paths: the globs of settings, which follow ruff, and the lines of `.gitignore`."""
+"""Paths, and the patterns for them in settings, which follow ruff's."""
 
 from __future__ import annotations
 
 import os
 import posixpath
-import re
-from collections.abc import Sequence
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 from typing import NamedTuple
-
-_ESCAPE = re.compile(r"\\(.)")
-_TRAILING_SPACE = re.compile(r"(?<![\\ ]) +$|(?<=\\ ) +$")
-_WILDCARD = re.compile(r"[*?\[]")
 
 
 def posix(path: str | os.PathLike[str]) -> str:
@@ -58,59 +52,3 @@ class Glob(NamedTuple):
         else:
             found = any(name == self.pattern or fnmatchcase(name, self.pattern) for name in below[1:].split("/"))
         return found != self.negated
-
-
-class _Line(NamedTuple):
-    parts: tuple[str, ...]
-    folders_only: bool
-    ignores: bool
-
-
-class IgnoreFile:
-    """One `.gitignore`. Most paths are let through by one test of their name."""
-
-    def __init__(self, content: bytes) -> None:
-        text = os.fsdecode(content.removeprefix(b"\xef\xbb\xbf"))
-        self._lines = [line for line in map(_parse_line, reversed(re.split(r"\r?\n", text))) if line]
-        names = {line.parts[-1] for line in self._lines}
-        self._names = {name for name in names if not _WILDCARD.search(name)}
-        self._wildcards = re.compile("|".join(map(translate, sorted(names - self._names))) or "(?!)")
-
-    def verdict(self, path: str, is_folder: bool) -> bool | None:
-        """Whether the path, from this file's folder, is ignored. None where no line speaks of it."""
-        parts = path.split("/")
-        if parts[-1] in self._names or self._wildcards.match(parts[-1]):
-            for line in self._lines:
-                if (is_folder or not line.folders_only) and _fits(line.parts, parts):
-                    return line.ignores
-        return None
-
-
-def _parse_line(line: str) -> _Line | None:
-    line = _TRAILING_SPACE.sub("", line)
-    pattern = line.removeprefix("!").removesuffix("/")
-    if not pattern or line.startswith("#"):
-        return None
-    escaped = _ESCAPE.sub(lambda match: f"[{match[1]}]" if match[1] in "*?[" else match[1], pattern.replace("[^", "[!"))
-    parts = escaped.removeprefix("/").split("/") if "/" in pattern else ["**", escaped]
-    if parts[-1] == "**":
-        parts.append("*")
-    return _Line(tuple(parts), line.endswith("/"), not line.startswith("!"))
-
-
-def _fits(pattern: Sequence[str], parts: Sequence[str]) -> bool:
-    if not _name_fits(parts[-1], pattern[-1]):
-        return False
-    reached = {0}
-    for piece in pattern:
-        if piece == "**":
-            reached = set(range(min(reached), len(parts)))
-        else:
-            reached = {at + 1 for at in reached if at < len(parts) and _name_fits(parts[at], piece)}
-        if not reached:
-            return False
-    return len(parts) in reached
-
-
-def _name_fits(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern) if _WILDCARD.search(pattern) else name == pattern

@@ -21,6 +21,8 @@ class Settings:
     platforms: tuple[str, ...] = PLATFORMS
     # Oldest first, and never empty.
     python_versions: tuple[Version, ...] = PYTHON_VERSIONS
+    # Whether a flag changed the four above, so that they may be narrower than the project's own.
+    environment_from_flags: bool = False
     # What the project's pin on torch allows.
     torch_versions: VersionRange = field(default_factory=VersionRange)
     # Whether loaders that the project pins to 0 workers are checked as if they had some.
@@ -34,8 +36,13 @@ class Settings:
     selected: tuple[str, ...] | None = None
     # The codes of those selected by their own code or name.
     requested: tuple[str, ...] = ()
+    unfixable: tuple[str, ...] = ()
     # Each pattern, with the codes that it turns off.
     per_file_ignores: tuple[tuple[Glob, tuple[str, ...]], ...] = ()
+    # An absolute path.
+    baseline: str | None = None
+    # The least severity that fails a check.
+    fail_on: str = "warning"
 
 
 def default_start_method(platform: str, python: Version) -> str:

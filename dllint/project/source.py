@@ -29,6 +29,13 @@ class Place(NamedTuple):
     column: int
 
 
+class SkippedCell(NamedTuple):
+    """A cell that cannot be checked. The offset is that of its fault."""
+
+    offset: int
+    cause: str
+
+
 @dataclass(frozen=True)
 class Source:
     """`text` keeps the file's own line ends and has no byte order mark.
@@ -46,6 +53,8 @@ class Source:
     hosted: bool = False
     # A notebook's text without the masks.
     unmasked: str | None = None
+    # These cells are blank in `text`.
+    skipped_cells: tuple[SkippedCell, ...] = ()
 
     @property
     def is_notebook(self) -> bool:

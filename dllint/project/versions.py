@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 Version = tuple[int, int]
 
 PYTHON_VERSIONS: tuple[Version, ...] = tuple((3, minor) for minor in range(7, 16))
-_CLAUSE = re.compile(r"(===|[<>=!~]=|[<>=^~]|)\s*v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?[\w.*+-]*")
+_CLAUSE = re.compile(r"(===|[<>=!~]=|[<>=^~]|)\s*v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?[\w.*+=-]*")
 _TORCH = re.compile(r"""(?im)(?:^[ \t-]*(?:\w+::)?|["'])(?:py)?torch(?:\[\w*\])?[ \t(]*([<>=!~][<>=!~\w \t.,*+]*)""")
 _PYTHON_REQUIRES = re.compile(r"""(?m)\bpython_requires[ \t]*=[ \t]*["']?([<>=!~][<>=!~\d \t.,*]*)""")
-_REQUIREMENTS = re.compile(r"(?i).*requirements.*\.(?:txt|in)|(?:conda|env).*\.ya?ml|setup\.(?:py|cfg)")
 _ANY_MINOR = 9999
 
 
@@ -36,10 +35,6 @@ class Declared(NamedTuple):
 
     python: VersionRange | None = None
     torch: VersionRange | None = None
-
-
-def is_requirements_file(name: str) -> bool:
-    return _REQUIREMENTS.fullmatch(name) is not None
 
 
 def declared_versions(pyproject: Mapping[str, Any], requirement_texts: Iterable[str]) -> Declared:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax import nodes as n
+from dllint.syntax.cells import without_broken_cells
 from dllint.syntax.summary import Summary, cache_key
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ class Codebase:
         return {**self._refused, **partial}
 
     def source(self, file: str) -> Source:
-        return self.project.source(file)
+        """The text that the file's summary is made from, in which a notebook's broken cells are blank."""
+        source = self.project.source(file)
+        return without_broken_cells(source) if source.cell_spans else source
 
     def code(self, file: str, start: int, end: int) -> str:
         return self.project.source(file).text[start:end]
@@ -48,7 +51,7 @@ class Codebase:
             if file in self._refused:
                 return None
             try:
-                source = self.project.source(file)
+                source = self.source(file)
                 self._summaries[file] = self._known(source) or Summary.parse(source, self._spares.get(file))
             except UnreadableFile as error:
                 self._refused[file] = error
@@ -88,7 +91,7 @@ class Codebase:
         for file in files if jobs > 1 else ():
             if file not in self._summaries and file not in self._refused:
                 with suppress(UnreadableFile):
-                    sources.append(self.project.source(file))
+                    sources.append(self.source(file))
         if _children(sources, jobs):
             self._spares.update({source.file: known for source in sources if (known := self._known(source))})
             sources = [source for source in sources if source.file not in self._spares]

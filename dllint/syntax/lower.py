@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dllint.project.source import Source
@@ -27,6 +28,7 @@ _TIGHT_KEYWORD = (
     r"""(?<=[)\]}"'])(?=(?:for|i[fns]|else|not|and|or|async|as|from)\b)|(?:(?<=\breturn)|(?<=\byield))(?=\*)"""
 )
 _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*\n)+")
+_DANGLING_BACKSLASH = re.compile(r"\\\r?\n[ \t\f]*(?:[#\r\n]|\Z)")
 _LONE_BACKSLASHES = r"(?:\\\r?\n([ \t]*))+"
 
 
@@ -76,7 +78,18 @@ def lower_part(source: Source, kind: type[Part], start: int, end: int) -> Part:
 def _readable(text: str) -> str:
     """The text, of the same length, with `x.cuda(async=True)` respelled: much training code predates Python 3.7."""
     text = parse.without_lone_cr(text)
+    if "\\" in text and _DANGLING_BACKSLASH.search(text):
+        text = _without_dangling_backslashes(text)
     return re.sub(r"(?<=[(,\s])async(?= ?= ?(?:True|False)\b)", "ASYNC", text) if "async" in text else text
+
+
+def _without_dangling_backslashes(text: str) -> str:
+    """Python lets a backslash continue a statement onto a blank line, and LibCST does not."""
+    letters = list(text)
+    with suppress(Refusal):
+        for found in _DANGLING_BACKSLASH.finditer(mask(text)):
+            letters[found.start()] = " "
+    return "".join(letters)
 
 
 def _with_room(work: Callable[[], T]) -> T:

@@ -1,5 +1,6 @@
 """Code that could send an analysis round in circles must still give its finding."""
 
+import json
 import os
 
 import pytest
@@ -110,3 +111,23 @@ def test_fixes_keep_async_as_a_keyword_argument():
     assert "__main__" in old
     assert old.count("async=True") == 2
     assert old == new.replace("later", "async")
+
+
+@pytest.mark.parametrize("odd", ["model.", "x = (", "  indented = 1", 'print "old"', "'''open", 7])
+def test_an_odd_cell_costs_only_itself(odd):
+    loop = "list(DataLoader([1], num_workers=2, collate_fn=lambda batch: batch))"
+    document = json.loads(notebook("from torch.utils.data import DataLoader", "", loop))
+    document["cells"][1]["source"] = odd
+    files = {"n.ipynb": json.dumps(document)}
+    found = lint(files, select=["DLL0", "DLL2"])
+    assert [(finding.code, finding.cell) for finding in found] == [("DLL001", 2), ("DLL201", 3)]
+    cells = json.loads(fix(files, select=["DLL201"])["n.ipynb"])["cells"]
+    assert cells[1]["source"] == odd
+    assert "=lambda" not in "".join(cells[2]["source"])
+
+
+@pytest.mark.parametrize("code", ["x = 1 \\\n\n", "x = 1 \\\r\n  # why\r\n", "def make():\n    return [1] \\\n\n"])
+def test_a_backslash_before_a_blank_line(code):
+    compile(code, "t.py", "exec")
+    assert [finding.code for finding in lint({"t.py": code + MAIN}, select=["DLL0", "DLL2"])] == ["DLL201"]
+    assert code in fix({"t.py": code + MAIN}, select=["DLL201"])["t.py"]

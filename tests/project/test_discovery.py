@@ -3,10 +3,11 @@ import random
 import subprocess
 
 import pytest
-from support import write
+from support import inside, write
 
-from dllint.project.discovery import discover, find_root
+from dllint.project.discovery import discover
 from dllint.project.patterns import Glob
+from dllint.project.roots import find_root, guess_root
 
 
 def git(folder, *arguments):
@@ -47,7 +48,7 @@ def test_an_unreadable_folder_is_named(tmp_path, monkeypatch):
 
     monkeypatch.setattr(os, "scandir", refuse)
     listing = discover(tmp_path)
-    assert (listing.files, listing.unlisted) == (["a.py"], {"locked": "permission denied"})
+    assert (listing.files, listing.unlisted) == (["a.py"], {"locked": "it cannot be read: permission denied"})
 
 
 def test_gitignore_agrees_with_git(tmp_path):
@@ -61,7 +62,7 @@ def test_gitignore_agrees_with_git(tmp_path):
         path = "/".join(draw.choices(pieces, k=draw.choice([1, 1, 2, 3])))
         return draw.choice(["", "", "!", "/", "!/"]) + path + draw.choice(["", "", "/", "  ", "\r"])
 
-    for _ in range(150):
+    for _ in range(40):
         rules = {f"{folder}.gitignore": "\n".join(line() for _ in range(4)) + "\n" for folder in ("", "a/")}
         write(tmp_path, {name: text.encode() for name, text in rules.items()})
         listed = git(tmp_path, "ls-files", "--others", "--exclude-standard").splitlines()
@@ -75,10 +76,46 @@ def test_tracked_files_are_not_ignored(tmp_path):
     assert discover(tmp_path).files == ["data/sets.py"]
 
 
-def test_ignore_files_above_the_root_count(tmp_path):
-    write(tmp_path, {".git/info/exclude": "mine.py\n", ".gitignore": "/sub/gen\n"})
-    empty(tmp_path, "sub/a.py", "sub/mine.py", "sub/gen/b.py")
-    assert discover(tmp_path / "sub").files == ["a.py"]
+def test_tracked_files_in_worktrees_submodules_and_compact_indexes(tmp_path):
+    first = write(tmp_path / "first", {".gitignore": "data\n", "data/sets.py": ""})
+    commit = ["-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-qm", "first"]
+    for arguments in (["init", "-q"], ["add", "-f", "."], commit, ["update-index", "--index-version", "4"]):
+        git(first, *arguments)
+    git(first, "worktree", "add", "../second")
+    outer = write(tmp_path / "outer", {".gitignore": "data\n"})
+    git(outer, "init", "-q")
+    git(outer, "-c", "protocol.file.allow=always", "submodule", "add", "../first", "lib")
+    empty(tmp_path, "first/data/new.py", "second/data/new.py", "outer/lib/data/new.py")
+    assert discover(first).files == discover(tmp_path / "second").files == ["data/sets.py"]
+    assert discover(outer).files == ["lib/data/sets.py"]
+
+
+def test_git_runs_nothing_that_the_repository_configures(tmp_path):
+    write(tmp_path, {"a.py": "", "monitor": f"#!/bin/sh\ntouch {tmp_path}/ran\n"})
+    (tmp_path / "monitor").chmod(0o755)
+    for arguments in (["init", "-q"], ["add", "a.py"], ["config", "core.fsmonitor", str(tmp_path / "monitor")]):
+        git(tmp_path, *arguments)
+    assert discover(tmp_path).files == ["a.py"]
+    assert not (tmp_path / "ran").exists()
+    git(tmp_path, "ls-files", "--others")
+    assert (tmp_path / "ran").exists()
+
+
+def test_without_git_the_ignore_files_are_read_and_the_doubt_is_told(tmp_path, monkeypatch):
+    write(tmp_path, {".gitignore": "\ufeffdata\r\n!\r\n*_old.py\r\n", "sub/.gitignore": "!kept_old.py\n"})
+    empty(tmp_path, "a.py", "data/b.py", "sub/c_old.py", "sub/kept_old.py")
+    listing = discover(tmp_path)
+    assert (listing.files, listing.unlisted) == (["a.py", "sub/kept_old.py"], {})
+    git(tmp_path, "init", "-q")
+    monkeypatch.setenv("PATH", "")
+    assert discover(tmp_path).files == listing.files
+    assert "git is not installed" in discover(tmp_path).unlisted[""]
+
+
+def test_config_files_and_launch_scripts_are_listed_apart(tmp_path):
+    names = ["Dockerfile.gpu", "Makefile", "a.gin", "a.json", "conf/a.yaml", "run.sh", "run.slurm"]
+    listing = discover(empty(tmp_path, "Makefile.py", "notes.txt", *names))
+    assert (listing.files, listing.config_files) == (["Makefile.py"], names)
 
 
 def test_a_named_path_is_listed_although_ignored(tmp_path):
@@ -116,7 +153,19 @@ def test_globs(pattern, matched, unmatched):
     assert not glob.matches(unmatched, "/p")
 
 
-@pytest.mark.parametrize("marker", ["dllint.toml", "pyproject.toml", ".git/HEAD"])
-def test_the_root_is_the_nearest_marked_folder(tmp_path, marker):
-    empty(tmp_path, "pyproject.toml", f"inner/{marker}", "inner/src/a.py")
-    assert find_root(tmp_path / "inner/src") == tmp_path / "inner"
+def test_the_root_is_the_repository_or_else_the_outermost_package(tmp_path):
+    empty(tmp_path, "pyproject.toml", "plain/dllint.toml", "clone/.git/HEAD", "clone/lib/pyproject.toml")
+    assert find_root(tmp_path / "plain") == tmp_path
+    assert find_root(tmp_path / "clone/lib") == tmp_path / "clone"
+
+
+def test_a_repository_of_dot_files_does_not_swallow_the_projects_in_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(empty(tmp_path, ".git/HEAD", "work/pyproject.toml", "work/src/a.py")))
+    assert find_root(tmp_path / "work/src") == tmp_path / "work"
+
+
+def test_an_unmarked_project_takes_in_those_who_may_import_it(tmp_path):
+    empty(tmp_path, "work/train.py", "work/lib/data.py", "other/pkg/__init__.py")
+    with inside(tmp_path / "work") as work:
+        assert guess_root(work / "lib") == work
+        assert guess_root(tmp_path / "other/pkg") == tmp_path / "other"

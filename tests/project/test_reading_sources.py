@@ -52,9 +52,9 @@ def test_an_edit_keeps_every_other_byte(tmp_path, head, encoding):
     ("content", "cause"),
     [
         (b"a = 1\nb = '\xe9'\n", "line 2 is not valid utf-8"),
-        (b"# coding: klingon\n", "unknown encoding, `klingon`"),
-        (b"# coding: zlib\n", "unknown encoding"),
-        ("DataLoader".encode("utf-16"), "UTF-16"),
+        (b"# coding: klingon\n", "unknown encoding: klingon"),
+        (b"# coding: zlib\n", "not a text encoding"),
+        ("DataLoader".encode("utf-16"), "save it as UTF-8"),
     ],
 )
 def test_a_file_that_cannot_be_decoded_says_why(tmp_path, content, cause):
@@ -64,10 +64,20 @@ def test_a_file_that_cannot_be_decoded_says_why(tmp_path, content, cause):
 
 def test_an_edit_that_the_encoding_cannot_hold_is_refused(tmp_path):
     project = holding(tmp_path, "a.py", b"# coding: latin-1\nold = 1\n")
-    with pytest.raises(CannotFix, match="latin-1"):
+    with pytest.raises(CannotFix, match="iso-8859-1"):
         project.edited("a.py", [replacing(project.source("a.py"), "old", "\u540d")])
     with pytest.raises(CannotFix, match="declaration"):
         project.edited("a.py", [Edit(Span("a.py", 0, 0), "import os\n")])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_an_edit_to_a_config_file_keeps_every_other_byte(tmp_path, encoding):
+    text = "# r\u00e9glages, coding: none\r\nshm: old\r\n"
+    project = holding(tmp_path, "a.yaml", text.encode(encoding))
+    edited = project.edited("a.yaml", [replacing(project.source("a.yaml"), "old", "8g")])
+    assert edited == text.replace("old", "8g").encode(encoding)
+    other = project.with_overlays({"a.yaml": edited})
+    assert (other.files, other.config_files, other.source("a.yaml").line(2)) == ([], ["a.yaml"], "shm: 8g")
 
 
 def test_overlays_stand_in_for_the_disk(tmp_path):
@@ -143,8 +153,6 @@ def test_only_code_cells_are_read_and_all_cells_are_counted(tmp_path):
         (b'{"cells": [', "not valid JSON"),
         (b"[]", "no list of cells"),
         (b'{"worksheets": []}', "format 3"),
-        (b'{"cells": [1]}', "cell 1"),
-        (b'{"cells": [{"cell_type": "code", "source": [1]}]}', "cell 1"),
     ],
 )
 def test_a_damaged_notebook_says_why(content, cause):

@@ -1,11 +1,13 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
-from support import write
+from support import TWO_FILES, write
 
-from dllint.project.disk import Change, ChangedMeanwhile, write_all
+from dllint.project.disk import Change, ChangedMeanwhile, draft_in, write_all
 
 
 @pytest.fixture
@@ -67,3 +69,15 @@ def test_a_file_that_changed_meanwhile_stops_all(tmp_path, changes, name):
     with pytest.raises(ChangedMeanwhile, match=name):
         write_all(changes)
     assert held(tmp_path) == {"a.py": "a", "b.py": "b", name: "theirs"}
+
+
+@pytest.mark.parametrize("options", [[], ["--no-cache"]])
+def test_the_next_run_clears_what_a_killed_one_left(tmp_path, cli, options):
+    write(tmp_path, TWO_FILES)
+    killed = "import os; os.replace = lambda *_: os._exit(9); from dllint.cli import main; main()"
+    assert subprocess.run([sys.executable, "-c", killed, "--fix", *options], cwd=tmp_path).returncode == 9
+    assert list(tmp_path.rglob("*.tmp"))
+    in_use = tmp_path / draft_in(str(tmp_path))
+    in_use.touch()
+    cli()
+    assert list(tmp_path.rglob("*.tmp")) == [in_use]
