@@ -18,6 +18,20 @@ _PACKAGE = "dllint.rules"
 _MODULE = re.compile(r"dll(\d{3})_(\w+)\.py")
 
 
+class Ordering(NamedTuple):
+    """How a rule stands to the fixes of other rules, which it names by prefixes of their codes.
+
+    A rule's module may set one as `ORDERING`.
+    """
+
+    # Whether its own fixes wait for all others.
+    fixed_last: bool = False
+    # Their faults can hide this one. If it appears after any other rule's fix, that fix caused it.
+    hidden_by: tuple[str, ...] = ("DLL",)
+    # Their fixes give a name to what was at fault already, so this rule may then report new code in the same file.
+    named_by: tuple[str, ...] = ()
+
+
 class Rule(NamedTuple):
     """A rule's code and name come from its file's name, so that listing rules imports none of them."""
 
@@ -28,6 +42,10 @@ class Rule(NamedTuple):
     def check(self, program: Program) -> Iterable[Hazard]:
         check: Callable[[Program], Iterable[Hazard]] = importlib.import_module(f"{_PACKAGE}.{self.module}").check
         return check(program)
+
+    @property
+    def ordering(self) -> Ordering:
+        return getattr(importlib.import_module(f"{_PACKAGE}.{self.module}"), "ORDERING", Ordering())
 
     def page(self) -> str:
         with open(os.path.join(_folder(), f"{self.module}.md"), encoding="utf-8") as page:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dllint.analysis.program import Program
 from dllint.project.hazard import Hazard
 from dllint.project.span import Span
+from dllint.registry import Ordering
 
 REMEDY = "repair the file, or leave it out with the `exclude` setting"
 CELL_REMEDY = "repair or delete the cell; the rest of the notebook was checked"
+ORDERING = Ordering(hidden_by=())
 
 
 def check(program: Program) -> Iterator[Hazard]:

@@ -7,10 +7,13 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import places, startup
 from dllint.codemods.startup.guard import guard_module
 from dllint.project.hazard import Hazard, Hop
+from dllint.registry import Ordering
 
 REMEDY = (
     'move the work under `if __name__ == "__main__":`, and leave imports, definitions and what workers read outside'
 )
+# The guard must leave outside it whatever the other fixes make workers read.
+ORDERING = Ordering(fixed_last=True, hidden_by=())
 
 
 def check(program: Program) -> Iterator[Hazard]:

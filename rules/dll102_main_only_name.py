@@ -8,10 +8,12 @@ from dllint.analysis.queries import places, startup
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
+from dllint.registry import Ordering
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
 REMEDY = "define it at module level outside the guard, or pass the value to the dataset or function that needs it"
+ORDERING = Ordering(hidden_by=("DLL2",))
 
 
 def check(program: Program) -> Iterator[Hazard]:

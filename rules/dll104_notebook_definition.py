@@ -8,8 +8,10 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, startup
 from dllint.codemods.startup.notebook import move_to_module
 from dllint.project.hazard import Hazard, Hop
+from dllint.registry import Ordering
 
 REMEDY = "move the definitions to a .py file beside the notebook, and import them"
+ORDERING = Ordering(named_by=("DLL2",))
 
 
 def check(program: Program) -> Iterator[Hazard]:

@@ -8,10 +8,12 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
 from dllint.codemods.pickling.lambdas import hoist_lambda
 from dllint.project.hazard import Hazard
+from dllint.registry import Ordering
 from dllint.syntax import nodes as n
 
 MESSAGE = "this lambda cannot be pickled, so the loader's workers fail to start"
 REMEDY = "use a module-level function, with functools.partial for the values that it captures"
+ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 
 
 def check(program: Program) -> Iterator[Hazard]:

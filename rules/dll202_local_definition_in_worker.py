@@ -8,6 +8,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
 from dllint.codemods.pickling.findable import make_findable
 from dllint.project.hazard import Hazard
+from dllint.registry import Ordering
 
 # By flaw: the cause, and the remedy.
 WORDING = {
@@ -16,6 +17,7 @@ WORDING = {
     "misnamed": ("is not bound to that name in its module", "give the type the name of the variable that holds it"),
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
 }
+ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 
 
 def check(program: Program) -> Iterator[Hazard]:

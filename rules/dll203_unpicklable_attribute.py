@@ -8,6 +8,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places
 from dllint.codemods.pickling.unpicklables import make_picklable
 from dllint.project.hazard import Hazard
+from dllint.registry import Ordering
 
 REMEDY = "make it on first use in each process, and leave it out of `__getstate__`"
 OTHER_REMEDIES = {
@@ -15,6 +16,7 @@ OTHER_REMEDIES = {
     "a generator": "keep `list(...)` of it, or make it inside `__iter__`",
     "a view of a dict": "keep `list(...)` of it",
 }
+ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 
 
 def check(program: Program) -> Iterator[Hazard]:

@@ -1,6 +1,7 @@
 """Samples are loaded up front, and copied into each worker."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from dllint.analysis import sending
@@ -18,7 +19,7 @@ REMEDY = (
 def check(program: Program) -> Iterator[Hazard]:
     for held in memory.held_samples(program):
         size = f" ({held.size / 2**20:,.0f} MB on disk)" if held.size else ""
-        yield held.sent.loader.hazard(
+        hazard = held.sent.loader.hazard(
             places.head(held.site),
             f"`{held.sent.key}` holds {held.what}{size}, and each worker gets a copy: {_how(held)}",
             REMEDY,
@@ -27,6 +28,7 @@ def check(program: Program) -> Iterator[Hazard]:
             partial(share_samples, program, held),
             certain=False,
         )
+        yield replace(hazard, subject=str(held.sent.key).lstrip("_"))
 
 
 def _how(held: memory.Held) -> str:

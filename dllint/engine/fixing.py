@@ -16,8 +16,6 @@ from dllint.engine.verifying import Identity, Verdict, broken_syntax, identity, 
 from dllint.project.hazard import CannotFix, Edit, Rewrite
 
 MAX_PASSES = 100
-# The guard must leave outside it whatever the other fixes make workers read.
-_LAST = "DLL101"
 
 
 class Candidate(NamedTuple):
@@ -81,7 +79,7 @@ class Fixer:
                 continue
             if not rewrite.on_request or self.requested or found.rule.code in requested:
                 candidates.append(Candidate(found, finding, rewrite))
-        return sorted(candidates, key=lambda one: (one.found.rule.code == _LAST, one.found.rule.code))
+        return sorted(candidates, key=lambda one: (one.found.rule.ordering.fixed_last, one.found.rule.code))
 
     def _accept(self, kept: list[Candidate], survey: Survey) -> None:
         self.fixed += (with_fix(self.survey, one.finding, one.rewrite) for one in kept)

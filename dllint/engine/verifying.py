@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -22,7 +21,6 @@ class Identity(NamedTuple):
     is_note: bool
     file: str
     text: str
-    # The attribute that holds the data, if any. One statement may keep several things, which come to light one by one.
     subject: str
 
 
@@ -35,9 +33,8 @@ class Verdict(NamedTuple):
 def identity(survey: Survey, found: Found) -> Identity:
     file, start, end = found.hazard.span
     text = _squeezed(survey.source(file).text[start:end])
-    subject = re.match(r"`_*(\w+)` holds ", found.hazard.message)
     is_note = found.hazard.severity == "note"
-    return Identity(found.rule.code, is_note, survey.project.real_name(file), text, subject[1] if subject else "")
+    return Identity(found.rule.code, is_note, survey.project.real_name(file), text, found.hazard.subject)
 
 
 def broken_syntax(before: Survey, after: Codebase, files: Collection[str]) -> str | None:
@@ -71,31 +68,15 @@ def judge(before: Survey, after: Survey, repaired: Sequence[Found]) -> Verdict |
         moved[key[:2]] -= weight
         if key.is_note or moved[key[:2]] >= 0:
             continue
-        # Workers could not import the notebook's lambda or local class either. Only now does it have a name to report.
-        if key.code == "DLL104" and any(aim.code.startswith("DLL2") and aim.file == key.file for aim in aims):
+        rule = next(rule for rule in all_rules() if rule.code == key.code)
+        if any(aim.code.startswith(rule.ordering.named_by) and aim.file == key.file for aim in aims):
             continue
         was_there = any(key.text in _squeezed(before.source(file).text) for file in {key.file, *(a.file for a in aims)})
-        if not was_there or not all(_may_uncover(aim.code, key.code) for aim in aims):
+        if not was_there or not all(aim.code.startswith((rule.code, *rule.ordering.hidden_by)) for aim in aims):
             if len(aims) == 1 and next(iter(aims)).code == key.code:
                 return Verdict("the rewrite would not remove the finding")
-            name = next(rule.name for rule in all_rules() if rule.code == key.code)
-            return Verdict(f"the rewrite would cause {key.code} {name} in {before.name(key.file)}")
+            return Verdict(f"the rewrite would cause {key.code} {rule.name} in {before.name(key.file)}")
     return None
-
-
-def _may_uncover(repaired: str, found: str) -> bool:
-    """Whether a finding on code that was already there may have been hidden, rather than caused.
-
-    Moving code is what causes start-up faults, and asking for spawn or keeping an object is what causes pickling
-    faults. Those are hidden only by a fault that stopped the same workers earlier.
-    """
-    if found == repaired:
-        return True
-    if found in ("DLL001", "DLL101"):
-        return False
-    if found == "DLL102":
-        return repaired.startswith("DLL2")
-    return not found.startswith("DLL2") or repaired.startswith(("DLL1", "DLL2", "DLL701"))
 
 
 def _weights(survey: Survey) -> Counter[Identity]:

@@ -66,3 +66,5 @@ class Hazard:
     python_versions: tuple[Version, ...] = ()
     # Whether the code picks its start method, so that the platform's default plays no part.
     start_method_chosen: bool = False
+    # Tells apart the culprits of one statement, which come to light one by one as each is fixed.
+    subject: str = ""

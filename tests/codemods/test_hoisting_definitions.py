@@ -5,7 +5,8 @@ import textwrap
 import pytest
 from moving_support import Sandbox, clean, cure, script
 
-from dllint.codemods.pickling.names import add_wraps, match_type_name, rename_private_method
+from dllint.codemods.pickling.names import add_wraps, rename_private_method
+from dllint.codemods.refactoring.definitions import match_type_name
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n

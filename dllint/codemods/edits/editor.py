@@ -14,16 +14,16 @@ import itertools
 import keyword
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
-from dllint.codemods.edits.style import style_of
+from dllint.codemods.edits.style import Style, style_of
+from dllint.codemods.index import index_of
 from dllint.project.hazard import CannotFix, Edit, Rewrite
 from dllint.project.span import Span
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import ancestors
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
@@ -31,10 +31,6 @@ if TYPE_CHECKING:
 _BARE_NEWLINE = re.compile(r"(?<!\r)\n")
 _PRIMARIES = (n.Name, n.Attribute, n.Subscript, n.Call, n.Sequence, n.Dict, n.Comprehension, n.FString)
 _DEFINITIONS = (n.FunctionDef, n.ClassDef)
-
-# Names of a module are asked for once for every finding in it.
-_names_in = lru_cache(maxsize=8)(lambda module: frozenset(scopes.names_in([module])))
-_module_uses = lru_cache(maxsize=8)(lambda module: scopes.uses(module.scope.statements))
 
 
 class _Splice(NamedTuple):
@@ -76,7 +72,7 @@ class Editor:
         self.patch, self.program, self.file, self.module = patch, patch.program, file, module
         self.source = patch.program.codebase.source(file)
         self.text = self.source.text
-        self.style = style_of(self.text)
+        self.index = index_of(module, self.text)
         # The names that this rewrite adds, and the expression for each dotted name that it has imported.
         self.introduced: set[str] = set()
         self.imported: dict[str, str] = {}
@@ -89,8 +85,12 @@ class Editor:
 
     # Questions
 
+    @cached_property
+    def style(self) -> Style:
+        return style_of(self.text)
+
     def ancestors(self, node: n.Node) -> list[n.Node]:
-        return ancestors(self.module, node)
+        return self.index.ancestors(node)
 
     def scopes_around(self, node: n.Node) -> list[scopes.Owner]:
         return scopes.enclosing_scopes(self.ancestors(node), node)
@@ -107,14 +107,14 @@ class Editor:
         """The suite that a statement is in."""
         return next(suite for suite in scopes.blocks(self.ancestors(statement)[-1]) if statement in suite)
 
-    @property
+    @cached_property
     def global_uses(self) -> list[scopes.Use]:
         """Every mention of a module-level name or a builtin."""
-        return _module_uses(self.module)
+        return [use for uses in self.index.uses(self.module).values() for use in uses]
 
     @cached_property
     def global_names(self) -> frozenset[str]:
-        return frozenset(use.name for use in self.global_uses)
+        return frozenset(self.index.uses(self.module))
 
     def code(self, node: n.Node) -> str:
         """A node's text, with its later lines moved as if its first stood at column zero."""
@@ -146,7 +146,7 @@ class Editor:
     def is_taken(self, name: str) -> bool:
         """Whether a name is spoken for anywhere in the file."""
         reserved = keyword.iskeyword(name) or name in scopes.BUILTINS
-        return reserved or name in self.introduced or name in _names_in(self.module)
+        return reserved or name in self.introduced or name in self.index.names
 
     def fresh_name(self, *wishes: str, avoid: Collection[str] = ()) -> str:
         """The first wish that the file does not use, or else the last with a number. It counts as introduced."""

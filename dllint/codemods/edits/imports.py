@@ -114,7 +114,7 @@ def means(editor: Editor, name: str, dotted: str, at: n.Node) -> bool:
     """Whether nothing but imports of this dotted name bind a name, in the module or in a scope around the node."""
     owner = scopes.owner_of(editor.scopes_around(at), name)
     if isinstance(owner, n.Module):
-        found = [use.node for use in editor.global_uses if use.binds and use.name == name]
+        found = [use.node for use in editor.index.uses(editor.module).get(name, ()) if use.binds]
     elif isinstance(owner, n.FunctionDef):
         found = scopes.bindings(owner.scope.statements, name)
         if not found or found[0].start > at.start:
@@ -152,7 +152,7 @@ def _extendable(editor: Editor, module: str, at: n.Node) -> n.ImportFrom | None:
 
 
 def _is_free(editor: Editor, name: str, dotted: str, at: n.Node) -> bool:
-    mentions = [use for use in editor.global_uses if use.name == name]
+    mentions = editor.index.uses(editor.module).get(name, [])
     from_star_import = bool(mentions) and not any(use.binds for use in mentions)
     return name not in editor.introduced and not from_star_import and means(editor, name, dotted, at)
 

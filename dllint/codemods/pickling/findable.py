@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.codemods.pickling.names import add_wraps, match_type_name, rename_private_method
+from dllint.codemods.pickling.names import add_wraps, rename_private_method
+from dllint.codemods.refactoring.definitions import match_type_name
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n

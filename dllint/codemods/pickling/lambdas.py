@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Patch
+from dllint.codemods.refactoring.definitions import moves_for
 from dllint.codemods.refactoring.lifting import lambda_parts, lift_function
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.variables import Variable
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:
     patch = Patch(program)
-    moves = Moves(patch.edit(file), node)
+    moves = moves_for(patch.edit(file), node)
     if _define_in_place(moves, node):
         return patch.rewrite("define it with `def`", safe=True)
     lift_function(moves, node)

@@ -26,8 +26,9 @@ _TYPE_MAKERS = frozenset({"namedtuple", "NamedTuple", "type", "Enum", "IntEnum",
 class Moves:
     """Changes are gathered first and written by `finish`, since some of them fall inside code that moves."""
 
-    def __init__(self, editor: Editor, node: n.Node) -> None:
-        self.editor = editor
+    def __init__(self, editor: Editor, node: n.Node, lift: Callable[[Moves, n.Stmt], bool]) -> None:
+        """`lift` moves a statement that goes along, and says whether it is a definition that it could move."""
+        self.editor, self._lift = editor, lift
         self.top = editor.top_statement(node)
         self.safe = True
         self.leaving: list[n.Node] = []
@@ -135,24 +136,11 @@ class Moves:
 
     def take_along(self, variable: Variable, node: n.Node) -> bool:
         """Moves the local definition that a variable names. True where the name then works from module level."""
-        from dllint.codemods.refactoring.classes import lift_class, lift_type
-        from dllint.codemods.refactoring.lifting import lift_function
-
         statement = variable.definition
         if statement is None or scopes.contains(statement, node) or variable.bindings[0].deferred:
             return False
-        if statement not in self._by_name:
-            value = statement.value if isinstance(statement, n.Assign) and len(statement.targets) == 1 else None
-            if isinstance(statement, n.FunctionDef):
-                lift_function(self, statement)
-            elif isinstance(statement, n.ClassDef):
-                lift_class(self, statement)
-            elif isinstance(value, n.Lambda) and self.editor.stands_alone(statement):
-                lift_function(self, value)
-            elif isinstance(statement, n.Assign) and makes_type(value):
-                lift_type(self, statement)
-            else:
-                return False
+        if statement not in self._by_name and not self._lift(self, statement):
+            return False
         if self._by_name[statement] is None:
             self._assumed_by_name.add(statement)
         return self._by_name[statement] is not False

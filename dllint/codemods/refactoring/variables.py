@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-
-_local_uses = lru_cache(maxsize=16)(lambda owner: scopes.uses(owner.scope.statements))
 
 
 class Variable:
@@ -28,8 +26,8 @@ class Variable:
     def uses(self) -> list[scopes.Use]:
         if isinstance(self.owner, n.Comprehension):
             return []
-        every = self._editor.global_uses if self.is_global else _local_uses(self.owner)
-        return [use for use in every if use.name == self.name and (self.is_global or not use.is_global)]
+        every = self._editor.index.uses(self.owner).get(self.name, [])
+        return [use for use in every if self.is_global or not use.is_global]
 
     @property
     def reads(self) -> list[scopes.Use]:

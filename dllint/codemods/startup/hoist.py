@@ -12,10 +12,9 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
-from dllint.codemods.pickling.names import match_type_name
-from dllint.codemods.refactoring.classes import is_exception, lift_class, lift_type
+from dllint.codemods.refactoring.classes import is_exception
+from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.effects import RANDOM, SEEDING, VOLATILE, WRITING, Script, Step
-from dllint.codemods.refactoring.lifting import lift_function
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
@@ -70,20 +69,16 @@ def hoist_binding(program: Program, file: str, statement: n.Stmt) -> Rewrite:
         isinstance(statement, n.Assign) and statement.value is made and bound and isinstance(function, n.FunctionDef)
     ):
         return match_type_name(program, file, made)
-    moves = Moves(editor, statement)
-    lift_type(moves, statement)
-    moves.finish()
-    return editor.patch.rewrite(_MESSAGE, safe=moves.safe)
+    return _lift(program, file, statement)
 
 
-def _lift(program: Program, file: str, node: n.FunctionDef | n.ClassDef) -> Rewrite:
+def _lift(program: Program, file: str, statement: n.Stmt) -> Rewrite:
     patch = Patch(program)
-    moves = Moves(patch.edit(file), node)
-    if isinstance(node, n.ClassDef):
-        lift_class(moves, node)
-        _make_rebuildable(moves, node)
-    else:
-        lift_function(moves, node)
+    moves = moves_for(patch.edit(file), statement)
+    if not lift(moves, statement):
+        raise CannotFix("the class is not given a name of its own")
+    if isinstance(statement, n.ClassDef):
+        _make_rebuildable(moves, statement)
     moves.finish()
     return patch.rewrite(moves.summary, safe=moves.safe)
 
