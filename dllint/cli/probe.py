@@ -14,8 +14,9 @@ import click
 
 from dllint.cli.console import complain, progress
 from dllint.probe import report as probing
+from dllint.probe.command import parse_command
+from dllint.probe.protection.levels import LEVELS, available_levels
 from dllint.probe.render import render
-from dllint.project.errors import UsageError
 from dllint.report.terminal import Paint, printable, wants_colour
 
 
@@ -52,32 +53,49 @@ class _ProbeCommand(click.Command):
     metavar="SECONDS",
     help="The longest wait for the script to reach a loader (600) or to make a batch (60).",
 )
+@click.option(
+    "--allow-writes",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False),
+    metavar="FOLDER",
+    help="Let the script really change this folder, such as a cache of downloads. Repeatable.",
+)
+@click.option(
+    "--protection",
+    type=click.Choice(LEVELS),
+    help="How your files are protected. The default is the first of these that the system allows.",
+)
 @click.option("--output-format", type=click.Choice(["full", "json"]), default="full", show_default=True)
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT [ARG...]")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="COMMAND...")
 def probe(
     python: str | None,
     module: str | None,
     ranks: int | None,
     start_method: str | None,
     timeout: float | None,
+    allow_writes: tuple[str, ...],
+    protection: str | None,
     output_format: str,
     arguments: tuple[str, ...],
 ) -> None:
-    """Run SCRIPT with real torch, and measure what its loaders need.
+    """Run COMMAND with real torch, and measure what its loaders need.
 
-    This runs your code, with all its side effects, in a child process. It watches each loader for a few batches and
-    then stops the script. Options come before SCRIPT; all that follows is passed to it.
+    COMMAND is a script with its arguments, a notebook, or a command such as `torchrun ...`, `accelerate launch ...`,
+    `python -m ...` or `pytest ...`. Options come before it.
+
+    This runs your code. What it writes goes to a scratch folder, and experiment trackers are turned off. The probe
+    watches each loader for a few batches and then stops the script.
 
     The exit status is 1 when a failure is predicted, and 2 when the script could not be probed.
     """
-    if module is None and not arguments:
-        raise click.UsageError("name a script to run, or a module with -m")
-    if module is None and not os.path.exists(arguments[0]):
-        raise UsageError(f"no such script: {arguments[0]}")
+    command = parse_command(arguments, module, python)
+    if protection is not None and protection not in available_levels():
+        raise click.UsageError(f"--protection {protection} needs Linux")
     with _ending_cleanly(), progress() as show:
         report = probing.probe(
-            ["-m", module, *arguments] if module is not None else ["--", *arguments],
-            python=python,
+            command,
+            protections=[protection] if protection else available_levels(),
+            writable=[os.path.realpath(folder) for folder in allow_writes],
             ranks=ranks,
             start_method=start_method,
             timeout=timeout,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dllint.probe.loader import Loader
-from dllint.probe.run import Event, Recording, main_process
+from dllint.probe.recording import Event, Recording, main_process
 
 # The resource sharer's sockets, the pipes of the queues, and what a worker opens for itself.
 _WORKER_DESCRIPTORS = 8

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from dllint.probe.run import Event
+from dllint.probe.recording import Event
 
 # Each of a loader's locks is a page in /dev/shm: eight for its result queue and event, and three for each index queue.
 _LOCKS, _LOCKS_PER_WORKER = 8, 3

@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from dllint.probe.processes import SHM
+from dllint.probe.cleanup import SHM
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ import signal
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from dllint.probe.command import TrainingCommand
 from dllint.probe.forecast import Forecast
 from dllint.probe.machine import read_machine
-from dllint.probe.run import Recording, find_python, record
+from dllint.probe.protection.levels import CAVEATS
+from dllint.probe.recording import Recording, record
 from dllint.probe.verdict import LoaderReport, judge
 
 
@@ -20,6 +22,7 @@ class Report:
     ranks: int
     shared_memory_free_bytes: int | None
     memory_available_bytes: int | None
+    protection: str | None
     notes: list[str]
     # Why the script could not be probed, or not to the end.
     error: str | None
@@ -30,25 +33,26 @@ class Report:
 
 
 def probe(
-    arguments: Sequence[str],
+    command: TrainingCommand,
     *,
-    python: str | None,
+    protections: Sequence[str],
+    writable: Sequence[str],
     ranks: int | None,
     start_method: str | None,
     timeout: float | None,
     progress: Callable[[str], None],
 ) -> Report:
-    """`arguments` are Python's own: a script, or -m and a module, and then what these take."""
-    machine, python = read_machine(), find_python(python)
-    recording = record(python, arguments, timeout, progress)
+    machine = read_machine()
+    recording = record(command, protections, writable, timeout, progress)
     forecast = Forecast.of(recording, ranks, start_method)
     return Report(
         loaders=judge(forecast, machine, recording),
         ranks=forecast.ranks,
         shared_memory_free_bytes=machine.shared_memory_free,
         memory_available_bytes=machine.memory_available,
+        protection=next((event["protection"] for event in recording.of("launched")), None),
         notes=_notes(recording, forecast),
-        error=_error(recording, python, bool(forecast.loaders)),
+        error=_error(recording, command.words[0], bool(forecast.loaders)),
     )
 
 
@@ -59,6 +63,9 @@ def _notes(recording: Recording, forecast: Forecast) -> list[str]:
     if recording.status and recording.shortened:
         last_line = recording.output_tail.rpartition("\n")[2]
         notes.append(f"The script failed after the probe had cut an epoch short ({last_line}). {later}")
+    if recording.of("magics-skipped"):
+        notes.append("The notebook's magics and shell lines were skipped, because this Python has no IPython.")
+    notes += [CAVEATS[each["protection"]] for each in recording.of("launched")[:1] if each["protection"] in CAVEATS]
     if recording.interrupted:
         notes.append("The probe was interrupted, so its figures may be incomplete.")
     for loader in forecast.loaders.values():
@@ -67,15 +74,15 @@ def _notes(recording: Recording, forecast: Forecast) -> list[str]:
     return notes
 
 
-def _error(recording: Recording, python: str, has_loaders: bool) -> str | None:
+def _error(recording: Recording, program: str, has_loaders: bool) -> str | None:
     started = recording.of("started")
     output = f" Its output ended with:\n{recording.output_tail}" if recording.output_tail else ""
     if recording.interrupted:
         return None if has_loaders else "interrupted before any loader was measured"
     if not started:
-        return f"{python} did not load the probe. It must be Python 3.7 or later, run without -E, -I or -S.{output}"
-    if not has_loaders and not started[0]["has_torch"]:
-        return f"{python} has no torch. Name the Python that you train with: --python PATH"
+        return f"{program} did not load the probe, which needs Python 3.7 or later and its PYTHONPATH.{output}"
+    if not has_loaders and not any(event["has_torch"] for event in started):
+        return f"{started[-1]['python']} has no torch. Name the Python that you train with: --python PATH"
     if recording.of("start-on-import"):
         return "the script starts processes as it is imported, so it fails or hangs. It needs a main guard (DLL101)."
     if recording.status and not recording.shortened:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from dllint.probe.forecast import Forecast, Need
 from dllint.probe.machine import Machine
-from dllint.probe.run import Recording
+from dllint.probe.recording import Recording
 
 MIB = 2**20
 MOST_WORKERS = 256

@@ -1,66 +1,21 @@
 """`dllint probe` on real torch. Each run costs two imports of torch, so one script shows several things."""
 
+import importlib.util
 import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
-import textwrap
 import time
 import venv
 from pathlib import Path
 
 import psutil
 import pytest
+from probing import MIB, needs_linux, probe, problems, run, script, with_shared_memory
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/shm and /proc")
-
-MIB = 2**20
-DLLINT = [sys.executable, "-c", "from dllint.cli import main; main()", "probe"]
-PRELUDE = """
-import os, sys, time
-import numpy as np
-import torch
-from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, get_worker_info
-
-class Rows(Dataset):
-    def __init__(self, count=40, floats=2**18, **fields):
-        self.count, self.floats = count, floats
-        vars(self).update(fields)
-    def __len__(self):
-        return self.count
-    def __getitem__(self, index):
-        return torch.ones(self.floats), index
-"""
-
-
-def script(folder, body, name="train.py"):
-    (folder / name).write_text(PRELUDE + textwrap.dedent(body))
-
-
-def with_shared_memory(size):
-    """The start of a command that has a /dev/shm of its own."""
-    mount = f'mount -t tmpfs -o size={size} tmpfs /dev/shm && exec "$@"'
-    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
-        pytest.skip("cannot mount a private /dev/shm here")
-    return prefix
-
-
-def run(folder, *arguments, prefix=(), **options):
-    return subprocess.run([*prefix, *DLLINT, *arguments], cwd=folder, capture_output=True, text=True, **options)
-
-
-def probe(folder, *arguments, **options):
-    done = run(folder, "--output-format", "json", *arguments, **options)
-    return done.returncode, json.loads(done.stdout)
-
-
-def problems(loader):
-    return {problem["name"]: problem["severity"] for problem in loader["problems"]}
+pytestmark = needs_linux
 
 
 def real_run(folder, shared_memory):
@@ -188,7 +143,7 @@ def shapes(tmp_path_factory):
 def torch_only(folder):
     """A folder with every installed package but dllint."""
     (folder / "packages").mkdir()
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+    for entry in Path(importlib.util.find_spec("torch").origin).parent.parent.iterdir():
         if "dllint" not in entry.name:
             (folder / "packages" / entry.name).symlink_to(entry)
     return str(folder / "packages")
@@ -263,27 +218,10 @@ def test_a_loader_that_would_hang_and_was_not_reached(shapes):
 
 def test_a_shortened_run_does_not_replace_a_checkpoint(shapes):
     assert (shapes["folder"] / "best.pt").read_text() == "a real checkpoint"
-    assert "best.pt" in shapes["report"]["notes"][0]
-
-
-def test_bytecode_that_is_kept_elsewhere_does_not_stop_the_script(tmp_path):
-    (tmp_path / "late.py").write_text("")
-    script(
-        tmp_path,
-        """
-        for batch in DataLoader(Rows(5000, 1)):
-            pass
-        sys.pycache_prefix, sys.dont_write_bytecode = os.path.abspath("bytecode"), False
-        import late
-        for batch in DataLoader(Rows(5000, 1)):
-            pass
-        """,
-    )
-    assert len(probe(tmp_path, "train.py")[1]["loaders"]) == 2
-    assert list((tmp_path / "bytecode").rglob("late.*.pyc"))
 
 
 def test_an_endless_script_is_stopped_and_leaves_nothing(tmp_path):
+    """With the real /dev/shm, as where there is no overlay."""
     script(
         tmp_path,
         """
@@ -300,7 +238,7 @@ def test_an_endless_script_is_stopped_and_leaves_nothing(tmp_path):
                 pass
         """,
     )
-    done = run(tmp_path, "train.py")
+    done = run(tmp_path, "--protection", "redirect", "--allow-writes", ".", "train.py")
     *pids, block = (tmp_path / "pids").read_text().split()
 
     assert done.returncode == 0
@@ -318,7 +256,7 @@ def test_worker_code_that_never_returns(tmp_path):
         next(iter(DataLoader(Rows(table=np.ones(2**17)), num_workers=1)))
         """,
     )
-    hurried = "import dllint.probe.run as run; run.BATCH_SECONDS = 1; from dllint.cli import main; main()"
+    hurried = "import dllint.probe.recording as it; it.BATCH_SECONDS = 1; from dllint.cli import main; main()"
     command = [sys.executable, "-c", hurried, "probe", "--output-format", "json", "train.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     (loader,) = json.loads(done.stdout)["loaders"]
@@ -326,17 +264,6 @@ def test_worker_code_that_never_returns(tmp_path):
     assert done.returncode == 1
     assert problems(loader)["worker-failure"] == "error"
     assert loader["worker_receives_bytes"] > MIB
-
-
-def test_terminating_the_probe_ends_the_script(tmp_path):
-    (tmp_path / "slow.py").write_text("import os, time\nos.symlink(str(os.getpid()), 'pid')\ntime.sleep(600)")
-    child = subprocess.Popen([*DLLINT, "slow.py"], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-    while not (tmp_path / "pid").is_symlink() and child.poll() is None:
-        time.sleep(0.05)
-    child.terminate()
-
-    assert "interrupted" in child.communicate()[1]
-    assert not psutil.pid_exists(int(os.readlink(tmp_path / "pid")))
 
 
 @pytest.mark.parametrize(
@@ -347,6 +274,8 @@ def test_terminating_the_probe_ends_the_script(tmp_path):
         ("import time; time.sleep(600)", ["--timeout", "0.5", "quiet.py"], "no DataLoader in 0.5 seconds"),
         ("import multiprocessing as mp; mp.get_context('spawn').Pool(1).map(abs, [1])", ["quiet.py"], "main guard"),
         ("", ["absent.py"], "no such script: absent.py"),
+        ("", ["absent-launcher", "quiet.py"], "no such script or program: absent-launcher"),
+        ("", ["python", "-uI", "quiet.py"], "option -I keeps the probe out"),
         ("", ["--python", "absent-python", "quiet.py"], "cannot run absent-python"),
         ("import torch", ["--python", "bare/bin/python", "quiet.py"], "has no torch"),
     ],

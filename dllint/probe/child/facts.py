@@ -7,7 +7,6 @@ import itertools
 import multiprocessing
 import os
 import sys
-import sysconfig
 import tokenize
 import traceback
 from collections.abc import Callable, Iterator
@@ -19,22 +18,6 @@ from .survey import is_sequential, survey
 from .worker import CAN_FORK, Job, StandInFailed, isolated
 
 _trial_numbers = itertools.count()
-_PROBE = os.path.dirname(os.path.abspath(__file__))
-
-
-def call_stack() -> list[tuple[str, int]]:
-    """The callers outside the probe, innermost first."""
-    frames = [
-        (os.path.abspath(frame.f_code.co_filename), line) for frame, line in traceback.walk_stack(sys._getframe())
-    ]
-    return [(file, line) for file, line in frames if os.path.dirname(file) != _PROBE and os.path.isfile(file)]
-
-
-def place_of(stack: list[tuple[str, int]]) -> tuple[str, int]:
-    """The innermost caller in the user's own code."""
-    library = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep)
-    own = [(file, line) for file, line in stack if not file.startswith(library) and "-packages" not in file]
-    return (own or stack or [("<unknown>", 0)])[0]
 
 
 def length(value: Any) -> int | None:

@@ -5,52 +5,32 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
+import json
 import os
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .system import emit, work_file
+from . import redirect, trackers
+from .patching import after_import
+from .system import emit
 
 if TYPE_CHECKING:
     from .watch import Watch
 
-_WRITING = os.O_WRONLY | os.O_RDWR
-_FILE_EVENTS = frozenset({"open", "os.rename", "os.remove", "os.truncate", "shutil.rmtree"})
+_CONNECTING = frozenset({"socket.connect", "http.client.send"})
+_STARTING_A_PROGRAM = frozenset({"subprocess.Popen", "os.system"})
 
 _watch: Watch | None = None
 
 
 def install() -> None:
-    emit("started", has_torch=importlib.util.find_spec("torch") is not None)
-    sys.meta_path.insert(0, _AfterImport("torch", _attach))
-    sys.meta_path.insert(0, _AfterImport("multiprocessing.spawn", _report_starts_on_import))
-
-
-class _AfterImport:
-    """An import hook that calls a function once a module has run."""
-
-    def __init__(self, name: str, then: Callable[[Any], None]) -> None:
-        self._name, self._then, self._searching = name, then, False
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != self._name or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self._searching = False
-        if spec is not None and spec.origin and spec.loader is not None:
-            run = spec.loader.exec_module
-
-            def exec_module(module: Any) -> None:
-                run(module)
-                if module.__name__ == name:
-                    self._then(module)
-
-            spec.loader.exec_module = exec_module
-        return spec
+    redirect.copy_where_renaming_fails()
+    if "DLLINT_PROBE_REDIRECT" in os.environ:
+        redirect.install(**json.loads(os.environ["DLLINT_PROBE_REDIRECT"]))
+    trackers.turn_off()
+    emit("started", has_torch=importlib.util.find_spec("torch") is not None, python=sys.executable)
+    after_import("torch", _attach)
+    after_import("multiprocessing.spawn", _report_starts_on_import)
 
 
 def _report_starts_on_import(spawn: Any) -> None:
@@ -80,7 +60,7 @@ def _current() -> Watch:
         from .watch import Watch
 
         if _watch is None and hasattr(sys, "addaudithook"):
-            sys.addaudithook(_audit)
+            sys.addaudithook(_stop_before_publishing)
         _watch = Watch()
     return _watch
 
@@ -88,7 +68,7 @@ def _current() -> Watch:
 def _attach(torch: Any) -> None:
     loader_class = importlib.import_module("torch.utils.data").DataLoader
     iterator_method = "_get_iterator" if hasattr(loader_class, "_get_iterator") else "__iter__"
-    real_init, real_iterator, real_save = loader_class.__init__, getattr(loader_class, iterator_method), torch.save
+    real_init, real_iterator = loader_class.__init__, getattr(loader_class, iterator_method)
     in_trial = "DLLINT_PROBE_TRIAL" in os.environ
 
     @functools.wraps(real_init)
@@ -103,12 +83,7 @@ def _attach(torch: Any) -> None:
             return real_iterator(loader)
         return _current().iterate(loader, real_iterator)
 
-    @functools.wraps(real_save)
-    def save(*arguments: Any, **options: Any) -> Any:
-        _before_writing(arguments[1] if len(arguments) > 1 else options.get("f"))
-        return real_save(*arguments, **options)
-
-    loader_class.__init__, torch.save = init, save
+    loader_class.__init__ = init
     setattr(loader_class, iterator_method, iterator)
     _count_shared_tensors(torch)
 
@@ -142,30 +117,18 @@ def _count_shared_tensors(torch: Any) -> None:
     torch.Tensor.share_memory_ = share_memory_
 
 
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _FILE_EVENTS and (event != "open" or (arguments[2] & _WRITING and not arguments[2] & os.O_EXCL)):
-        _before_writing(arguments[0])
-
-
-def _before_writing(target: Any) -> None:
-    """After a shortened epoch the script's results are not real, so they must not replace a real checkpoint."""
-    if (
-        _watch is None
-        or not _watch.shortened
-        or not _watch.is_ours
-        or not isinstance(target, (str, bytes, os.PathLike))
-    ):
+def _stop_before_publishing(event: str, arguments: tuple[Any, ...]) -> None:
+    """After a shortened epoch the script's results are not real, so they must not be uploaded."""
+    if event not in _CONNECTING and event not in _STARTING_A_PROGRAM:
         return
-    path = os.fsdecode(target)
-    is_bytecode = "__pycache__" in path or (sys.pycache_prefix is not None and ".pyc" in os.path.basename(path))
-    if path.startswith((work_file(""), "/dev/", "/proc/")) or is_bytecode or path == os.devnull:
+    if _watch is None or not _watch.shortened or not _watch.is_ours or _watch.is_busy:
         return
-    if not _is_scratch(path):
-        _watch.stop(f"it was about to write {path}, after an epoch that the probe had cut short")
+    if event in _STARTING_A_PROGRAM:
+        from .frames import call_stack, is_own_code, is_standard_library
 
-
-def _is_scratch(path: str) -> bool:
-    """Whether tempfile named it. A project may itself lie in the temporary folder."""
-    folder = getattr(sys.modules.get("tempfile"), "tempdir", None)
-    caller = sys._getframe(3).f_globals.get("__name__")
-    return folder is not None and caller in ("tempfile", "multiprocessing.util") and path.startswith(folder)
+        # Libraries start compilers and ask the system about itself.
+        caller = next((file for file, _ in call_stack() if not is_standard_library(file)), None)
+        if caller is not None and is_own_code(caller):
+            _watch.stop("it was about to start another program, after an epoch that the probe had cut short")
+    elif event == "http.client.send" or isinstance(arguments[1], tuple):
+        _watch.stop("it was about to use the network, after an epoch that the probe had cut short")

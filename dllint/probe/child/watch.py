@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from . import facts
+from . import facts, frames
 from .epoch import Epoch, Held
 from .system import emit, release_free_memory, work_file
 from .tensors import weak_at
@@ -72,7 +72,7 @@ class Watch:
 
     def made(self, loader: Any) -> Record:
         with self.busy():
-            stack = facts.call_stack()
+            stack = frames.call_stack()
             key = (stack, type(loader.dataset), facts.length(loader.sampler), loader.batch_size, loader.num_workers)
             running = {epoch.record for epoch in self._epochs if not epoch.ended}
             earlier = [each for each in self._records if each.key == key and each.starts and each not in running]
@@ -84,8 +84,9 @@ class Watch:
                     self.stop(f"it made more than {MOST_LOADERS} loaders")
                 record = Record(len(self._records), key, loader)
                 self._records.append(record)
-                file, line = facts.place_of(stack)
-                emit("made", number=record.number, filename=file, line=line, on_import=bool(facts.unguarded_line()))
+                file, line = frames.place_of(stack)
+                on_import = bool(facts.unguarded_line())
+                emit("made", number=record.number, filename=file, line=line, on_import=on_import, python=sys.executable)
             self._by_loader[id(loader)] = record
             return record
 
@@ -173,9 +174,10 @@ class Watch:
 
 
 def _end_if_orphaned() -> None:
+    """For a rank in a session of its own, when the supervisor was killed along with the probe."""
     if sys.platform == "win32":
         return
     try:
-        os.kill(int(os.environ["DLLINT_PROBE_PID"]), 0)
+        os.kill(int(os.environ["DLLINT_PROBE_SUPERVISOR"]), 0)
     except ProcessLookupError:
         os.killpg(0, signal.SIGKILL)

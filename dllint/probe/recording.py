@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import os
-import shutil
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from dllint.probe.processes import contained
+from dllint.probe import notebook
+from dllint.probe.command import TrainingCommand
+from dllint.probe.supervisor import Launch, supervised
+from dllint.probe.work_folder import WorkFolder
 from dllint.project.errors import UsageError
 
 Event = dict[str, Any]
@@ -47,52 +46,73 @@ class Recording:
         return [event for event in self.events if event["event"] in kinds]
 
 
-def find_python(given: str | None) -> str:
-    if given is None:
-        if importlib.util.find_spec("torch") is not None:
-            return sys.executable
-        return shutil.which("python") or shutil.which("python3") or sys.executable
-    found = shutil.which(given)
-    if found is None:
-        raise UsageError(f"cannot run {given}: there is no such program")
-    return os.path.abspath(found)
-
-
-def record(python: str, arguments: Sequence[str], timeout: float | None, progress: Callable[[str], None]) -> Recording:
-    recording = Recording()
-    with tempfile.TemporaryDirectory(prefix="dllint-probe-") as name:
-        folder = Path(name)
-        search_path = [str(Path(__file__).with_name("startup")), *filter(None, [os.environ.get("PYTHONPATH")])]
-        environment = os.environ | {
-            "DLLINT_PROBE_FOLDER": name,
-            "DLLINT_PROBE_PID": str(os.getpid()),
-            "PYTHONPATH": os.pathsep.join(search_path),
-            "PYTHONUNBUFFERED": "1",
-        }
-        log = _EventLog(folder / "events", recording)
+def record(
+    command: TrainingCommand,
+    protections: Sequence[str],
+    writable: Sequence[str],
+    timeout: float | None,
+    progress: Callable[[str], None],
+) -> Recording:
+    recording, folder = Recording(), WorkFolder.create()
+    log = _EventLog(folder.events, recording)
+    try:
+        launch = _launch_of(command, folder, protections, writable)
         progress("running the script")
-        try:
-            with contained([python, *arguments], environment, folder / "output") as child:
-                _follow(child, log, folder / "stop", timeout)
-            log.read()
-            recording.output_tail = _tail(folder / "output")
-            if trials := _trials(recording, folder):
-                progress("importing the script as a spawned worker would")
-                command = [python, "-c", "from _dllint_probe.trial import main; main()", *trials]
-                with contained(command, environment | {"DLLINT_PROBE_TRIAL": "1"}, folder / "output") as child:
-                    _wait(child, timeout or SETUP_SECONDS)
-        except KeyboardInterrupt:
-            recording.interrupted = True
-        except OSError as error:
-            raise UsageError(f"cannot run {python}: {error.strerror or error}") from error
+        with supervised(launch) as supervisor:
+            _follow(supervisor, log, folder.exchange / "stop", timeout)
         log.read()
+        recording.output_tail = _tail(folder.output)
+        if trials := _trials(recording, folder.exchange):
+            progress("importing the script as a spawned worker would")
+            _run_trials(launch, trials, log, timeout or SETUP_SECONDS)
+    except KeyboardInterrupt:
+        recording.interrupted = True
+        log.read()
+    finally:
+        folder.remove()
     return recording
+
+
+def _launch_of(
+    command: TrainingCommand, folder: WorkFolder, protections: Sequence[str], writable: Sequence[str]
+) -> Launch:
+    environment = {**os.environ, **command.environment}
+    search_path = [str(Path(__file__).with_name("startup")), *filter(None, [environment.get("PYTHONPATH")])]
+    environment |= {
+        "DLLINT_PROBE_FOLDER": str(folder.exchange),
+        "PYTHONPATH": os.pathsep.join(search_path),
+        "PYTHONUNBUFFERED": "1",
+    }
+    if command.notebook is None:
+        return Launch(command.words, os.getcwd(), environment, str(folder.path), protections, writable)
+    notebook.write_cells(command.notebook, folder.exchange)
+    words, working = [*command.words, "-c", notebook.RUN_CELLS], os.path.dirname(command.notebook)
+    return Launch(words, working, environment | {"MPLBACKEND": "agg"}, str(folder.path), protections, writable)
+
+
+def _run_trials(first: Launch, trials: Sequence[str], log: _EventLog, seconds: float) -> None:
+    """With the Python that ran the loaders, and with the files as the script left them."""
+    recording = log.recording
+    python = next(event["python"] for event in recording.of("made") if event["pid"] == main_process(recording))
+    launch = replace(
+        first,
+        command=[python, "-c", "from _dllint_probe.trial import main; main()", *trials],
+        environment={**first.environment, "DLLINT_PROBE_TRIAL": "1"},
+        protections=[recording.of("launched")[0]["protection"]],
+    )
+    deadline = time.monotonic() + seconds
+    with supervised(launch) as supervisor:
+        while supervisor.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.05)
+            log.read()
+            if any(event["pid"] == supervisor.pid for event in recording.of("exited", "not-launched")):
+                break
+    log.read()
 
 
 class _EventLog:
     def __init__(self, path: Path, recording: Recording) -> None:
         self.recording, self._path, self._offset = recording, path, 0
-        path.touch()
 
     def read(self) -> bool:
         """Takes in the whole lines that are new, and says whether they show any progress."""
@@ -106,13 +126,19 @@ class _EventLog:
         return any(event["event"] != "started" for event in events)
 
 
-def _follow(child: subprocess.Popen[bytes], log: _EventLog, stop_request: Path, timeout: float | None) -> None:
+def _follow(supervisor: subprocess.Popen[bytes], log: _EventLog, stop_request: Path, timeout: float | None) -> None:
+    """Returns when the script has ended, or has nothing more to show."""
     recording, heard = log.recording, time.monotonic()
-    while child.poll() is None:
+    while supervisor.poll() is None:
         time.sleep(0.05)
         if log.read():
             heard = time.monotonic()
         silence = time.monotonic() - heard
+        if refusals := recording.of("not-launched"):
+            raise UsageError(refusals[0]["reason"])
+        if exits := recording.of("exited"):
+            recording.status = exits[0]["status"]
+            return
         if recording.of("start-on-import"):
             return
         finished = recording.of("finished")
@@ -128,14 +154,7 @@ def _follow(child: subprocess.Popen[bytes], log: _EventLog, stop_request: Path, 
             # Its loaders can still be measured, though it has not reached them.
             recording.waited, heard = limit, time.monotonic()
             stop_request.touch()
-    recording.status = child.returncode
-
-
-def _wait(child: subprocess.Popen[bytes], seconds: float) -> None:
-    try:
-        child.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return
+    raise UsageError("the process that supervises the script was killed")
 
 
 def main_process(recording: Recording) -> int | None:

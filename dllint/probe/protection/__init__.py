@@ -1,0 +1,1 @@
+"""Keeps a probed script from changing the user's files."""
