@@ -5,20 +5,19 @@ from __future__ import annotations
 import contextlib
 import sys
 import zlib
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
-from dllint.api import lint_paths
 from dllint.cli.console import complain
-from dllint.engine.results import Finding
+from dllint.engine.stack import run_deep
 from dllint.explain import causes, render
+from dllint.explain.code import examine
 from dllint.explain.reading import blocks
 from dllint.explain.scan import Evidence, scan
 from dllint.project.errors import UsageError
 from dllint.project.roots import find_root
-from dllint.registry import all_rules
 from dllint.report.terminal import Paint, wants_colour
 
 
@@ -29,10 +28,11 @@ from dllint.report.terminal import Paint, wants_colour
 def explain(context: click.Context, log: str, output_format: str) -> None:
     """Name the cause of a DataLoader failure from its log, and give the remedy. - is standard input.
 
-    Inside a project, it also shows the findings that match. Exits with 0 where it finds a cause, and 1 where not.
+    Inside a project, it also shows the lines that the log names and the findings that match, and leaves out causes
+    that the code rules out. Exits with 0 where it finds a cause, and 1 where not.
     """
     evidence = _read(log)
-    explanation = causes.explain(evidence, _findings(causes.rules_in_question(evidence)))
+    explanation = causes.explain(evidence, _code(evidence))
     if output_format == "json":
         click.echo(render.as_json(explanation), nl=False)
         if not explanation.causes:
@@ -60,15 +60,14 @@ def _project() -> Path | None:
     return here if has_code else None
 
 
-def _findings(names: set[str]) -> Sequence[Finding]:
-    select = [rule.code for rule in all_rules() if rule.name in names]
+def _code(evidence: Evidence) -> causes.Code | None:
     try:
-        if not select or (project := _project()) is None:
-            return ()
-        result = lint_paths([project], select=select)
+        if not evidence.matches or (project := _project()) is None:
+            return None
+        code = run_deep(partial(examine, project, evidence, causes.rules_in_question(evidence)))
     except (UsageError, OSError) as error:
         complain("warning", f"the project was not checked: {error}")
-        return ()
-    if result.faults:
+        return None
+    if code.has_faults:
         complain("warning", "the check of the project is incomplete; `dllint check` says why")
-    return result.findings
+    return code

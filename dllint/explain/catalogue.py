@@ -28,11 +28,14 @@ class Pattern(NamedTuple):
         source = source.replace(" ", "").lower()
         plain = _PLAIN_START.match(source)
         start = re.sub(r"\\(.)", r"\1", plain[0]) if plain else ""
-        return cls(start, re.compile(_with_builtins(source).lower()))
+        return cls(start, re.compile(_expanded(source).lower()))
 
 
-def _with_builtins(source: str) -> str:
-    return source.replace("{builtin}", f"(?:{'|'.join(_BUILTIN_EXCEPTIONS)})")
+def _expanded(source: str) -> str:
+    lists = {"{builtin}": _BUILTIN_EXCEPTIONS, "{threaded}": _read("signatures.toml")["threaded_packages"]}
+    for mark, names in lists.items():
+        source = source.replace(mark, f"(?:{'|'.join(names)})")
+    return source
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,8 @@ class Signature:
     causes: dict[str, int]
     needs_finding: bool
     echo: str | None
+    is_symptom: bool
+    wording: str | None
 
 
 class CauseText(NamedTuple):
@@ -53,6 +58,11 @@ class CauseText(NamedTuple):
     remedy: str
     check: str
     rules: tuple[str, ...]
+    # Other texts for the same cause, by the name that a signature asks for them with.
+    wordings: dict[str, CauseText]
+
+    def worded(self, wording: str | None) -> CauseText:
+        return self.wordings.get(wording or "", self)
 
 
 class Catalogue(NamedTuple):
@@ -62,6 +72,7 @@ class Catalogue(NamedTuple):
     causes: dict[str, CauseText]
 
 
+@cache
 def _read(name: str) -> dict[str, Any]:
     return tomli.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
@@ -73,7 +84,7 @@ def _patterns(sources: list[str]) -> tuple[Pattern, ...]:
 def _signature(entry: dict[str, Any]) -> Signature:
     return Signature(
         text=_patterns(entry.get("text", [])),
-        lines=tuple(re.compile(_with_builtins(source), re.MULTILINE) for source in entry.get("lines", ())),
+        lines=tuple(re.compile(_expanded(source), re.MULTILINE) for source in entry.get("lines", ())),
         words=tuple(word.replace(" ", "").lower() for word in entry.get("words", ())),
         sites=frozenset(entry.get("sites", ())),
         with_clues=frozenset(entry.get("with", ())),
@@ -81,7 +92,15 @@ def _signature(entry: dict[str, Any]) -> Signature:
         causes=entry["causes"],
         needs_finding=entry.get("needs_finding", False),
         echo=entry.get("echo"),
+        is_symptom=entry.get("symptom", False),
+        wording=entry.get("wording"),
     )
+
+
+def _cause_text(name: str, entry: dict[str, Any]) -> CauseText:
+    own = {key: value for key, value in entry.items() if key != "wordings"}
+    wordings = {label: _cause_text(name, own | changes) for label, changes in entry.get("wordings", {}).items()}
+    return CauseText(own["summary"], own["remedy"], own["check"], tuple(own.get("rules", [name])), wordings)
 
 
 @cache
@@ -91,8 +110,5 @@ def catalogue() -> Catalogue:
         signatures=tuple(map(_signature, data["signatures"])),
         sites={name: _patterns(sources) for name, sources in data["sites"].items()},
         clues={name: _patterns(sources) for name, sources in data["clues"].items()},
-        causes={
-            name: CauseText(entry["summary"], entry["remedy"], entry["check"], tuple(entry.get("rules", [name])))
-            for name, entry in _read("causes.toml").items()
-        },
+        causes={name: _cause_text(name, entry) for name, entry in _read("causes.toml").items()},
     )

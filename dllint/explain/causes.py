@@ -1,23 +1,38 @@
-"""Weighs the evidence of a log, and the project's findings, into a ranked list of causes."""
+"""Weighs the evidence of a log, and what the code says, into a ranked list of causes."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dllint.explain.catalogue import Signature, catalogue
-from dllint.explain.reading import squeeze
 from dllint.explain.scan import Evidence
 
 if TYPE_CHECKING:
     from dllint.engine.results import Finding
+    from dllint.explain.places import Place
 
 # See signatures.toml for the scale.
 _ECHO_BELOW = 30
 _OWN_MESSAGE = 70
 _FINDING_BONUS = 15
+# Their remedies depend on whether the `file_system` strategy is already set.
+_ABOUT_THE_STRATEGY = ("stale-shared-memory", "no-sharing-strategy")
+
+
+@dataclass
+class Code:
+    """What is known of the program that printed the log. Empty outside a project."""
+
+    findings: list[Finding] = field(default_factory=list)
+    # The log's frames that are in the project.
+    frames: list[Place] = field(default_factory=list)
+    # What each signature's message and traceback name.
+    places: dict[Signature, list[Place]] = field(default_factory=dict)
+    file_system_strategies: list[Place] = field(default_factory=list)
+    # The rules that found nothing, where every loader was understood.
+    cleared_rules: set[str] = field(default_factory=set)
+    has_faults: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,59 +42,93 @@ class Cause:
     remedy: str
     check: str
     line: str  # of the log
+    places: tuple[Place, ...]
     findings: tuple[Finding, ...]
 
 
 @dataclass(frozen=True)
 class Explanation:
     causes: list[Cause]
+    # The causes that the log allows and the code does not.
+    ruled_out: list[str]
     echoes: list[str]
     only_echoes: bool
 
 
 def rules_in_question(evidence: Evidence) -> set[str]:
-    return {rule for each in evidence.signatures() for name in each.causes for rule in catalogue().causes[name].rules}
+    texts = (catalogue().causes[name].worded(each.wording) for each in evidence.matches for name in each.causes)
+    return {rule for text in texts for rule in text.rules}
 
 
-def explain(evidence: Evidence, findings: Sequence[Finding] = ()) -> Explanation:
-    def confirmed(name: str) -> bool:
-        return any(each.name == name and each.severity != "note" and _closeness(each, evidence) for each in findings)
+def explain(evidence: Evidence, code: Code | None = None) -> Explanation:
+    code = code or Code()
+    confirmed = {each.name for each in code.findings if each.severity != "note" and _closeness(each, code)}
+    uses_file_system = _uses_file_system(evidence, code)
+    matched = evidence.signatures(["file_system"] * uses_file_system)
+    signatures = [each for each in matched if not each.needs_finding or confirmed >= each.causes.keys()]
+    best = _strongest_signatures(signatures)
+    weights = {name: best[name].causes[name] + _FINDING_BONUS * (name in confirmed) for name in best}
+    ranked = sorted(best, key=lambda name: -weights[name])
+    ruled_out = _ruled_out(ranked, best, code.cleared_rules.union(["no-sharing-strategy"] * uses_file_system))
+    causes = [_cause(name, best[name], evidence, code) for name in ranked if name not in ruled_out]
+    echoes = list(dict.fromkeys(each.echo for each in signatures if each.echo))
+    only_echoes = bool(echoes) and all(_strength(each) < _ECHO_BELOW for each in signatures)
+    return Explanation(causes, ruled_out, echoes, only_echoes)
 
-    signatures = [each for each in evidence.signatures() if not each.needs_finding or all(map(confirmed, each.causes))]
-    strongest = max((_strength(each) for each in signatures), default=0)
+
+def _uses_file_system(evidence: Evidence, code: Code) -> bool:
+    """Whether the code sets that strategy, and neither the log nor a finding shows that workers go without it."""
+    misses_workers = "file_descriptor" in evidence.clues or any(
+        each.name == "no-sharing-strategy" for each in code.findings
+    )
+    return bool(code.file_system_strategies) and not misses_workers
+
+
+def _strongest_signatures(signatures: list[Signature]) -> dict[str, Signature]:
+    """For each cause that is worth naming."""
+    strongest = max(map(_strength, signatures), default=0)
     floor = 0 if strongest < _ECHO_BELOW else _ECHO_BELOW
+    has_cause = any(not each.is_symptom and _strength(each) >= _ECHO_BELOW for each in signatures)
     best: dict[str, Signature] = {}
     for signature in signatures:
         # Beside a message that is some cause's own, an ordinary error needs no explaining.
-        if signature.needs_finding and strongest >= _OWN_MESSAGE:
+        if (signature.needs_finding and strongest >= _OWN_MESSAGE) or (signature.is_symptom and has_cause):
             continue
         for name, weight in signature.causes.items():
             if weight >= floor and (name not in best or weight > best[name].causes[name]):
                 best[name] = signature
+    return best
 
-    causes = []
-    for name in sorted(best, key=lambda name: -best[name].causes[name] - _FINDING_BONUS * confirmed(name)):
-        text = catalogue().causes[name]
-        matching = _matching([each for each in findings if each.name in text.rules], evidence)
-        causes.append(Cause(name, text.summary, text.remedy, text.check, evidence.matches[best[name]], matching))
-    echoes = list(dict.fromkeys(each.echo for each in signatures if each.echo))
-    return Explanation(causes, echoes, only_echoes=bool(echoes) and not floor)
+
+def _ruled_out(ranked: list[str], best: dict[str, Signature], cleared: set[str]) -> list[str]:
+    """The code only chooses between the causes of one message. A message that has one cause outweighs the analysis."""
+
+    def has_rival(name: str) -> bool:
+        signature = best[name]
+        least = _OWN_MESSAGE if signature.causes[name] >= _OWN_MESSAGE else 0
+        return any(
+            other not in cleared and weight >= least for other, weight in signature.causes.items() if other in best
+        )
+
+    return [name for name in ranked if name in cleared and has_rival(name)]
+
+
+def _cause(name: str, signature: Signature, evidence: Evidence, code: Code) -> Cause:
+    text = catalogue().causes[name].worded(signature.wording)
+    places = [*(code.file_system_strategies if name in _ABOUT_THE_STRATEGY else ()), *code.places.get(signature, ())]
+    findings = [each for each in code.findings if each.name in text.rules]
+    near = sorted((each for each in findings if _closeness(each, code)), key=lambda each: -_closeness(each, code))
+    line = evidence.matches[signature].line
+    return Cause(name, text.summary, text.remedy, text.check, line, tuple(places), tuple(near or findings))
 
 
 def _strength(signature: Signature) -> int:
     return max(signature.causes.values())
 
 
-def _closeness(finding: Finding, evidence: Evidence) -> int:
+def _closeness(finding: Finding, code: Code) -> int:
     """2 where the log shows a line of the finding or its route, and 1 where it shows one of their files."""
-    rows = [(finding.filename, finding.location.row), *((each.filename, each.location.row) for each in finding.related)]
-    places = {(squeeze(PurePath(filename).name), row) for filename, row in rows}
-    if places & evidence.frames:
-        return 2
-    return int(not {name for name, _ in places}.isdisjoint(name for name, _ in evidence.frames))
-
-
-def _matching(findings: list[Finding], evidence: Evidence) -> tuple[Finding, ...]:
-    """Those in the files that the log shows, closest first. Where it shows none of them, all."""
-    near = [finding for finding in findings if _closeness(finding, evidence)]
-    return tuple(sorted(near, key=lambda finding: -_closeness(finding, evidence)) or findings)
+    own = {(each.filename, each.cell, each.location.row) for each in finding.related}
+    own.add((finding.filename, finding.cell, finding.location.row))
+    shown = {(each.filename, each.cell, each.location.row) for each in code.frames}
+    return 2 if own & shown else int(not {row[0] for row in own}.isdisjoint(row[0] for row in shown))

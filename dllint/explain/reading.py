@@ -8,7 +8,9 @@ import html
 import io
 import re
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, NamedTuple
+
+from dllint.explain import prefixes
 
 BLOCK_BYTES = 2**20
 # Longer than a traceback, so that a message is always seen in one block with the frames before it.
@@ -21,13 +23,20 @@ _COLOUR = re.compile(
 _PLAIN = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2502": " ", "\u00a0": " "}
 # As a log is stored in JSON, in a notebook or in a Python string, and as Markdown is escaped.
 _ESCAPES = {'\\"': '"', "\\'": "'", "\\u003c": "<", "\\u003e": ">", "\\u0027": "'", "\\<": "<", "\\>": ">"}
-_ESCAPED_LINE_END = re.compile(r"(?:\\r)?\\n(?=[\sA-Z\"\\\[(_]|$)")
+_ESCAPED_LINE_END = re.compile(r"(?:\\r)?\\n(?=[\sA-Z\"'\\\[(_]|$)")
 _ENTITY = re.compile(r"&(?:lt|gt|quot|apos|amp|#39|#x27);")
 _LOWER_CASE = bytes(range(256)).lower()
 _IGNORED = bytes(range(33)) + b"`" + bytes(range(127, 256))
 
 
-def blocks(stream: IO[bytes]) -> Iterator[str]:
+class Block(NamedTuple):
+    """`context` was searched in the last block. It is here for the frames that lead up to a message in `text`."""
+
+    context: str
+    text: str
+
+
+def blocks(stream: IO[bytes]) -> Iterator[Block]:
     head = stream.read(BLOCK_BYTES)
     if head.startswith(b"\x1f\x8b"):
         yield from blocks(gzip.GzipFile(fileobj=_Rejoined(head, stream)))  # type: ignore[arg-type]
@@ -36,8 +45,16 @@ def blocks(stream: IO[bytes]) -> Iterator[str]:
     decoder, carried = codecs.getincrementaldecoder(encoding)("replace"), ""
     while head:
         text = carried + _decode(decoder, head, encoding)
-        yield _plain(text)
+        # A message may have been cut by the end of the last block, so the last third of the overlap is searched again.
+        limit = len(carried) * 2 // 3
+        cut = text.rfind("\n", limit // 2, limit) + 1 or limit
+        yield _without_prefixes(Block(_plain(text[:cut]), _plain(text[cut:])))
         carried, head = text[-OVERLAP:], stream.read(BLOCK_BYTES)
+
+
+def _without_prefixes(block: Block) -> Block:
+    found = prefixes.learn(block.context + block.text)
+    return Block(*(prefixes.remove(part, found) for part in block)) if found else block
 
 
 def _decode(decoder: codecs.IncrementalDecoder, data: bytes, encoding: str) -> str:
@@ -67,7 +84,7 @@ def _plain(text: str) -> str:
             text = text.replace(escaped, plain)
     if "&" in text:
         text = _ENTITY.sub(lambda match: html.unescape(match[0]), text)
-    return text.replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def digest(text: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from dllint.engine.results import Finding
 from dllint.explain.causes import Cause, Explanation
+from dllint.explain.places import Place
 from dllint.report import machine, text
 from dllint.report.terminal import Paint, printable
 
@@ -23,11 +24,17 @@ def as_json(explanation: Explanation) -> str:
             "summary": cause.summary,
             "remedy": cause.remedy,
             "how_to_tell": cause.check,
+            "places": [_place_as_json(place) for place in cause.places],
             "findings": [machine.finding_as_json(finding) for finding in cause.findings],
         }
         for cause in explanation.causes
     ]
     return json.dumps({"causes": causes}, indent=2) + "\n"
+
+
+def _place_as_json(place: Place) -> dict[str, object]:
+    location = place.location._asdict()
+    return {"filename": place.filename, "cell": place.cell, "location": location, "message": place.message}
 
 
 def full(explanation: Explanation, paint: Paint) -> str:
@@ -44,6 +51,11 @@ def full(explanation: Explanation, paint: Paint) -> str:
         if more := new[_MOST_FINDINGS:]:
             codes = ",".join(sorted({finding.code for finding in more}))
             parts.append(f"`dllint check --select {codes}` shows {len(more)} more.\n\n")
+    if explanation.ruled_out:
+        names = ", ".join(explanation.ruled_out)
+        parts.append(
+            textwrap.fill(f"Ruled out by this project's code: {names}.", _WIDTH, break_on_hyphens=False) + "\n\n"
+        )
     if explanation.echoes:
         parts.append(textwrap.fill(_echoes(explanation), _WIDTH) + "\n\n")
     if offer := text.fix_offer(shown, fixing=False, unsafe=False):
@@ -58,6 +70,12 @@ def _cause(cause: Cause, rank: int, explanation: Explanation, paint: Paint, quot
     yield textwrap.fill(cause.summary, _WIDTH, initial_indent="  ", subsequent_indent="  ")
     if quote:
         yield f"  {paint('frame', '|')} {printable(cause.line)}"
+    earlier = {place for each in explanation.causes[:rank] for place in each.places}
+    for place in (place for place in cause.places if place not in earlier):
+        cell = f":cell {place.cell}" if place.cell else ""
+        where = f"{place.filename}{cell}:{place.location.row}:{place.location.column}"
+        yield f"  {paint('frame', '-->')} {printable(where)}: {printable(place.message)}"
+        yield f"      {printable(place.line[:_WIDTH])}"
     for name, words in [("how to tell", cause.check)] * several + [("remedy", cause.remedy)]:
         wrapped = textwrap.fill(f"  = {name}: {words}", _WIDTH, subsequent_indent="    ", break_on_hyphens=False)
         yield wrapped.replace(f"= {name}:", f"{paint('frame', '=')} {paint('bold', f'{name}:')}", 1)

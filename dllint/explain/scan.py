@@ -8,53 +8,64 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from dllint.explain.catalogue import Pattern, Signature, catalogue
-from dllint.explain.reading import OVERLAP, digest, squeeze
+from dllint.explain.reading import OVERLAP, Block, digest, squeeze
+from dllint.explain.tracebacks import HEADER, Frame, frames, named_definitions
 
-_TRACEBACK = "(mostrecentcalllast)"
-_FRAME = re.compile(r"""(?:["'/\\]|file)([\w.-]{1,100}\.py)(?:["'],line|:)(\d{1,7})""")
 _FINAL_LINE = re.compile(r"(?:error|exception|interrupt):")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _ERROR_NAME = 120
 _REACH = 8000
 # A message that repeats is judged by its first and last few copies in each block.
 _MOST_TRIES = 12
-_MOST_FRAMES = 5000
 _QUOTED = 200
+_MESSAGE = 300
+_INNERMOST_FIRST = re.compile(r"\(mostrecentcallfirst\)|thread\w+\((?:idle|active)")
+
+
+class Match(NamedTuple):
+    line: str
+    # Those that the message speaks of.
+    names: tuple[str, ...]
+    # Of the message's own traceback, innermost first.
+    frames: tuple[Frame, ...]
 
 
 @dataclass
 class Evidence:
-    # Each signature that matched, in the order found, with the line that it matched.
-    matches: dict[Signature, str] = field(default_factory=dict)
+    # Each signature that matched, in the order found.
+    matches: dict[Signature, Match] = field(default_factory=dict)
     clues: set[str] = field(default_factory=set)
-    frames: set[tuple[str, int]] = field(default_factory=set)  # the file's name in lower case, and the line
+    # Of every traceback that is near a match.
+    frames: set[Frame] = field(default_factory=set)
 
-    def signatures(self) -> list[Signature]:
-        return [each for each in self.matches if each.with_clues <= self.clues and not each.without_clues & self.clues]
+    def signatures(self, more_clues: Iterable[str] = ()) -> list[Signature]:
+        clues = self.clues.union(more_clues)
+        return [each for each in self.matches if each.with_clues <= clues and not each.without_clues & clues]
 
 
-def scan(blocks: Iterable[str]) -> Evidence:
+def scan(blocks: Iterable[Block]) -> Evidence:
     evidence, known = Evidence(), catalogue()
-    for number, text in enumerate(blocks):
-        block = _Block(text, repeated=number > 0)
+    for block in map(_Search, blocks):
         found = [hit for each in known.signatures if each not in evidence.matches and (hit := block.find(each))]
-        for _, signature, line in sorted(found, key=lambda hit: hit[0]):
-            evidence.matches[signature] = line
+        for place, signature in sorted(found, key=lambda hit: hit[0]):
+            evidence.matches[signature] = block.match_at(place)
+            evidence.frames.update(frames(block.near(place)))
         for name, patterns in known.clues.items():
             if name not in evidence.clues and any(next(block.places(each), None) is not None for each in patterns):
                 evidence.clues.add(name)
-        if found and len(evidence.frames) < _MOST_FRAMES:
-            evidence.frames.update((match[1], int(match[2])) for match in _FRAME.finditer(block.squeezed))
     return evidence
 
 
-class _Block:
-    def __init__(self, text: str, repeated: bool) -> None:
+class _Search:
+    """Searches one block. A place is an offset in its squeezed text."""
+
+    def __init__(self, block: Block) -> None:
+        text = block.context + block.text
         self.text, self.squeezed = text, squeeze(text)
-        # The first part was seen in the last block, where it had the frames that lead up to it.
-        self._first = len(squeeze(text[: OVERLAP * 2 // 3])) if repeated else 0
+        self._first = len(squeeze(block.context))
         self._digest = digest(text) if len(text) > OVERLAP else None
         self._starts: dict[str, int] = {}
         self._sites: dict[int, str] = {}
@@ -69,7 +80,7 @@ class _Block:
         if (first := self._first_place(pattern.start)) >= 0:
             yield from (match.start() for match in pattern.expression.finditer(self.squeezed, first))
 
-    def find(self, signature: Signature) -> tuple[int, Signature, str] | None:
+    def find(self, signature: Signature) -> tuple[int, Signature] | None:
         if any(self._first_place(word) < 0 for word in signature.words):
             return None
         for places in (
@@ -78,12 +89,27 @@ class _Block:
         ):
             every = list(places)
             for place in dict.fromkeys(every[:_MOST_TRIES] + every[-_MOST_TRIES:]):
-                near = self.squeezed[max(0, place - _REACH) : place + _REACH]
-                if all(word in near for word in signature.words) and (
+                if all(word in self.near(place) for word in signature.words) and (
                     not signature.sites or self._site(place) in signature.sites
                 ):
-                    return place, signature, self._quote(place)
+                    return place, signature
         return None
+
+    def near(self, place: int) -> str:
+        return self.squeezed[max(0, place - _REACH) : place + _REACH]
+
+    def match_at(self, place: int) -> Match:
+        before, after = self.squeezed[max(0, place - _REACH) : place], self.squeezed[place : place + _REACH]
+        names = named_definitions(before[-_ERROR_NAME:].rpartition('file"')[2] + after[:_MESSAGE])
+        headers = [match.start() for match in _INNERMOST_FIRST.finditer(before + after[:_ERROR_NAME])]
+        if headers and headers[-1] > before.rfind(HEADER):
+            stack = frames(_INNERMOST_FIRST.split((before + after)[headers[-1] :])[1].partition(HEADER)[0])
+        else:
+            # torch puts the worker's traceback inside the message of the parent's.
+            if "indataloaderworker" in after[:_ERROR_NAME]:
+                before += HEADER.join(after.split(HEADER)[:2])
+            stack = frames(_own_traceback(before))[::-1]
+        return Match(self._quote(place), tuple(dict.fromkeys(names)), tuple(stack))
 
     def _in_lines(self, signature: Signature, expression: re.Pattern[str]) -> Iterator[int]:
         """These expressions are slow, so they see only the lines near the first and last of the signature's words."""
@@ -119,16 +145,22 @@ class _Block:
         return self._sites[place]
 
 
+def _own_traceback(before: str) -> str:
+    """The last traceback in the text and, where that is a worker's, the parent's that it is quoted in."""
+    *earlier, last = before.split(HEADER)
+    return earlier[-1] + last if earlier and earlier[-1].endswith("originaltraceback") else last
+
+
 def _site(before: str) -> str:
     """Goes by the nearest known frame, which survives the interleaving of processes better than a parse would."""
-    header = before.rfind(_TRACEBACK)
+    header = before.rfind(HEADER)
     marks = {
         name: max((match.end() for each in patterns for match in each.expression.finditer(before)), default=-1)
         for name, patterns in catalogue().sites.items()
     }
     # Worker code may load files and copy objects, and its failures are still the worker's.
     if marks["worker"] > header:
-        marks["other"] = marks["loader"] = -1
+        marks["other"] = marks["loader"] = marks["sharing"] = -1
     site = max(marks, key=marks.__getitem__)
     if marks[site] < 0 or (marks[site] < header and _FINAL_LINE.search(before, marks[site], header)):
         # The message's own line may begin with the name of an error.

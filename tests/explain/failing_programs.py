@@ -1,15 +1,19 @@
 """Programs that really fail: `python failing_programs.py SCENARIO START_METHOD`. Runs on Python 3.7 and later."""
 
 import collections
+import ctypes
+import faulthandler
 import functools
 import io
 import multiprocessing
 import os
 import resource
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
+import time
 import zipfile
 
 import numpy as np
@@ -117,8 +121,117 @@ def large_tensor(index):
     return torch.ones(2**21)
 
 
-def die(index):
-    os.kill(os.getpid(), signal.SIGKILL)
+def die(index, by=signal.SIGKILL):
+    os.kill(os.getpid(), by)
+
+
+def free_twice(index):
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    block = ctypes.c_void_p(libc.malloc(16))
+    libc.free(block)
+    libc.free(block)
+
+
+def read_null(index):
+    return ctypes.string_at(0)
+
+
+def read_cut_file(index):
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, mode="w+", shape=2**16)
+        file.truncate(0)
+        return int(mapped[-1])
+
+
+def never_return(index):
+    time.sleep(600)
+
+
+def press_ctrl_c(index):
+    time.sleep(2)
+    os.kill(os.getppid(), signal.SIGINT)
+    time.sleep(2)
+
+
+def dump_stack_soon(worker_id=None, then_exit=False):
+    faulthandler.dump_traceback_later(3, exit=then_exit)
+
+
+def spy_soon(worker_id=None):
+    spy = os.path.join(os.path.dirname(sys.executable), "py-spy")
+    subprocess.Popen(["sh", "-c", 'sleep 3; "$0" dump --pid "$1"', spy, str(os.getpid())])
+
+
+def with_gradient(index):
+    return torch.ones(2, requires_grad=True) * index
+
+
+def interrupted_step():
+    for _ in DataLoader(Rows(), num_workers=1):
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(5)
+
+
+def slow_step():
+    for _ in DataLoader(Rows(), num_workers=1):
+        dump_stack_soon(then_exit=True)
+        time.sleep(60)
+
+
+def in_parent_first(make, **options):
+    """Starts a library's threads before the fork."""
+    make(0)
+    drain(Rows(make), **options)
+
+
+def polars_sum(index):
+    import polars
+
+    return polars.DataFrame({"key": [1, 2] * 9, "size": range(18)}).group_by("key").sum().height
+
+
+def tensorstore_read(index):
+    import tensorstore
+
+    spec = {"driver": "zarr", "kvstore": "memory://"}
+    return tensorstore.open(spec, create=True, dtype="uint8", shape=[4]).result().read().result()
+
+
+def numba_sum(index):
+    os.environ["NUMBA_THREADING_LAYER"] = "omp"
+    import numba
+
+    return numba.njit(parallel=True)(lambda values: values.sum())(np.ones(99))
+
+
+def fsspec_made_in_parent():
+    from fsspec.implementations.http import HTTPFileSystem
+
+    files = HTTPFileSystem()
+    drain(Rows(lambda index: files.loop.is_running()))
+
+
+def threads_made_in_parent():
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    in_parent_first(lambda index: pool.submit(abs, index).result(), timeout=6, worker_init_fn=dump_stack_soon)
+
+
+def lmdb_opened_twice():
+    import lmdb
+
+    with tempfile.TemporaryDirectory() as folder, lmdb.open(folder):
+        drain(Rows(lambda index: lmdb.open(folder).stat()))
+
+
+def shown_by_rich(run):
+    from rich.console import Console
+    from rich.traceback import install
+
+    install(console=Console(stderr=True, width=62), extra_lines=0)
+    run()
 
 
 def drain(dataset, num_workers=1, **options):
@@ -210,6 +323,37 @@ SCENARIOS = {
     "invalid-loader-arguments--timeout": lambda: drain(Rows(), num_workers=0, timeout=1),
     "invalid-loader-arguments--init": lambda: drain(Rows(), worker_init_fn=local_class),
     "invalid-loader-arguments--generator": lambda: drain(Rows(), generator=42),
+    "lambda-in-worker--rich": lambda: shown_by_rich(lambda: drain(Rows(lambda index: index))),
+    "main-only-name--rich": lambda: shown_by_rich(lambda: drain(Rows(use_setting))),
+    "shm-too-small--dataset": lambda: drain(Rows(holding=torch.ones(2**23))),
+    "shm-too-small--shared": lambda: drain(Rows(holding=torch.ones(2**23).share_memory_())),
+    "shared-file-handle--lmdb": lmdb_opened_twice,
+    "worker-crash--null": lambda: drain(Rows(read_null)),
+    "worker-crash--null-traced": lambda: drain(Rows(read_null), worker_init_fn=lambda _: faulthandler.enable()),
+    "worker-crash--mapped-file": lambda: drain(Rows(read_cut_file), worker_init_fn=lambda _: faulthandler.enable()),
+    "worker-crash--free": lambda: drain(Rows(free_twice)),
+    "worker-crash--arithmetic": lambda: drain(Rows(functools.partial(die, by=signal.SIGFPE))),
+    "worker-crash--instruction": lambda: drain(Rows(functools.partial(die, by=signal.SIGILL))),
+    "worker-crash--exit": lambda: drain(Rows(lambda index: os._exit(3))),
+    "worker-crash--system-exit": lambda: drain(Rows(lambda index: sys.exit("no such scan"))),
+    "stuck-worker--timeout": lambda: drain(Rows(never_return), timeout=1),
+    "stuck-worker--ctrl-c": lambda: drain(Rows(press_ctrl_c)),
+    "stuck-worker--ctrl-c-rich": lambda: shown_by_rich(lambda: drain(Rows(press_ctrl_c))),
+    "stuck-worker--parent-stack": lambda: (dump_stack_soon(then_exit=True), drain(Rows(never_return))),
+    "stuck-worker--worker-stack": lambda: drain(Rows(never_return), timeout=6, worker_init_fn=dump_stack_soon),
+    "stuck-worker--py-spy": lambda: drain(Rows(never_return), timeout=8, worker_init_fn=spy_soon),
+    "fork-unsafe-library--py-spy": lambda: in_parent_first(polars_sum, timeout=8, worker_init_fn=spy_soon),
+    "fork-unsafe-library--fsspec": fsspec_made_in_parent,
+    "fork-unsafe-library--numba": lambda: in_parent_first(numba_sum),
+    "fork-unsafe-library--polars": lambda: in_parent_first(polars_sum, timeout=6, worker_init_fn=dump_stack_soon),
+    "fork-unsafe-library--tensorstore": lambda: in_parent_first(tensorstore_read, timeout=6),
+    "fork-unsafe-library--threads": threads_made_in_parent,
+    "grad-tensor-in-batch--collated": lambda: drain(Rows(with_gradient)),
+    "grad-tensor-in-batch--queued": lambda: drain(Rows(with_gradient), collate_fn=torch.stack, timeout=3),
+    "unpicklable-attribute--gradient": lambda: drain(Rows(holding=with_gradient(1))),
+    "none--ctrl-c-in-step": interrupted_step,
+    "none--stack-in-step": slow_step,
+    "none--crash-in-parent": lambda: (faulthandler.enable(), drain(Rows(read_null), num_workers=0)),
     "none--key": lambda: drain(Rows({}.__getitem__)),
     "none--missing-file": lambda: drain(Rows(lambda index: os.stat("missing.png"))),
     "none--typo": lambda: drain(Rows(lambda index: misspelt), num_workers=0),  # noqa: F821

@@ -1,4 +1,4 @@
-"""The files in logs/ hold what failing_programs.py printed on other versions, with the paths shortened."""
+"""The files in logs/ hold what failing_programs.py printed on several versions. record_logs.py makes them."""
 
 import gzip
 import html
@@ -44,6 +44,15 @@ def each_line(change):
     return lambda text: "".join(f"{change(line)}\n" for line in text.splitlines())
 
 
+def wrapped(text):
+    """In the middle of words too, as rich wraps a long path."""
+    return "".join(f"{line[at : at + 47]}\n" for line in text.splitlines() for at in range(0, len(line), 47))
+
+
+def prefixed(prefix, text):
+    return each_line(lambda line: prefix + line)(text)
+
+
 def interleaved(text):
     ranks = [[f"[rank{rank}]: {line}\n" for line in text.splitlines()] for rank in range(3)]
     turns = [rank for rank, lines in enumerate(ranks) for _ in lines]
@@ -63,6 +72,9 @@ PASTES = {
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "utf-16 appended": lambda text: b"starting\n" + text.encode("utf-16"),
     "wrapped": each_line(lambda line: "\n".join(textwrap.wrap(line, 80))),
+    "wrapped under torchrun": lambda text: prefixed("[default0]:", wrapped(text)),
+    "wrapped under a scheduler": lambda text: prefixed("2031-03-01 10:00:07,123 node-4 12: ", wrapped(text)),
+    "wrapped and interleaved": lambda text: interleaved(wrapped(text)),
     "boxed": each_line(lambda line: f"\u2502 {line} \u2502"),
     "forum": lambda text: text.replace("'", "\u2019").replace('"', "\u201d"),
     "html": html.escape,
@@ -109,6 +121,17 @@ OPEN_FAILED = "RuntimeError: unable to open shared memory object </torch_71_{}> 
         (OPEN_FAILED.format(2817465), "no-sharing-strategy"),
         ("unable to mmap 64 bytes from file </torch_71_5_64001>: Cannot allocate memory (12)", "retained-batch"),
         ("RuntimeError: unable to write to file </torch_71_2817465>", "shm-too-small"),
+        ("RuntimeError: Couldn't open shared file mapping: <torch_71_2817465>, error code: <0>", "out-of-memory"),
+        (
+            "objc[71]: +[NSNumber initialize] may have been in progress in another thread when fork() was called.",
+            "fork-unsafe-library",
+        ),
+        (
+            "UserWarning: lance is not fork-safe.\nRuntimeError: DataLoader timed out after 9 seconds",
+            "fork-unsafe-library",
+        ),
+        (IN_WORKER + "psycopg2.OperationalError: SSL error: decryption failed or bad record mac", "shared-file-handle"),
+        ("0: AttributeError: Can't pickle local object\n0: 'build.<locals>.<lambda>'\n", "lambda-in-worker"),
     ],
 )
 def test_wording_of_other_platforms_and_versions(log, cause):
@@ -128,8 +151,9 @@ def test_wording_of_other_platforms_and_versions(log, cause):
         'Traceback (most recent call last):\n  File "show.py", line 3, in run\nBrokenPipeError: [Errno 32] Broken pipe',
         'Traceback (most recent call last):\n  File "io.py", line 3, in read\nEOFError: Ran out of input',
         "OSError: [Errno 28] No space left on device: 'last.ckpt'",
+        'UserWarning: lance is not fork-safe.\nTraceback (most recent call last):\n  File "a.py", line 3\nKeyError: 1',
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_failures_have_no_cause(log):
     assert names(log) == []
@@ -142,6 +166,26 @@ def test_an_echo_gives_way_to_the_cause():
     assert alone.only_echoes and len(alone.causes) > 1
     assert [cause.name for cause in both.causes] == ["unpicklable-attribute"]
     assert (both.echoes, both.only_echoes) == (["Ran out of input"], False)
+
+
+def test_a_hang_is_named_only_where_the_log_shows_no_cause_of_it():
+    log = LOGS["grad-tensor-in-batch--queued@python3.11-torch2.13"]
+    assert "timed out" in log
+    assert names(log) == ["grad-tensor-in-batch"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "subject"),
+    [
+        ("dataset@python3.11-torch2.13", "The dataset's own tensors"),
+        ("shared@python3.11-torch2.13", "The dataset's own tensors"),
+        ("batches@python3.14-torch2.10", "The batches in flight"),
+    ],
+)
+def test_what_fills_shared_memory(scenario, subject):
+    causes = explained(LOGS[f"shm-too-small--{scenario}"]).causes
+    assert causes[0].summary.startswith(subject)
+    assert ("retained-batch" in [cause.name for cause in causes]) == scenario.startswith("batches")
 
 
 def test_no_strategy_is_advised_to_a_run_that_has_one():
@@ -182,6 +226,9 @@ def test_the_catalogue_is_consistent():
     for signature in known.signatures:
         assert signature.sites <= {*known.sites, "pasted"}
         assert signature.with_clues | signature.without_clues <= set(known.clues)
+        assert not signature.wording or any(
+            signature.wording in known.causes[name].wordings for name in signature.causes
+        )
         assert signature.words or not signature.lines
         # Without a plain start, an expression would be run over all of a long log.
         assert [pattern.expression.pattern for pattern in signature.text if len(pattern.start) < 4] == []
