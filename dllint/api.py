@@ -20,6 +20,9 @@ def lint_paths(
     ignore: Sequence[str] = (),
     exclude: Sequence[str] | None = None,
     start_methods: Sequence[str] | None = None,
+    platform: Sequence[str] | None = None,
+    target_version: Sequence[str] | None = None,
+    assume_workers: bool | None = None,
     config: StrPath | None = None,
     cache: bool = True,
 ) -> Result:
@@ -27,7 +30,7 @@ def lint_paths(
 
     Raises UsageError for a missing path, an unknown rule or a wrong setting.
     """
-    overrides = _overrides(select, ignore, exclude, start_methods, config)
+    overrides = _overrides(select, ignore, exclude, start_methods, platform, target_version, assume_workers, config)
     return run(Request(_strings(paths), overrides=overrides, cache=cache))
 
 
@@ -40,6 +43,9 @@ def fix_paths(
     ignore: Sequence[str] = (),
     exclude: Sequence[str] | None = None,
     start_methods: Sequence[str] | None = None,
+    platform: Sequence[str] | None = None,
+    target_version: Sequence[str] | None = None,
+    assume_workers: bool | None = None,
     config: StrPath | None = None,
     cache: bool = True,
 ) -> Result:
@@ -47,7 +53,7 @@ def fix_paths(
 
     Raises UsageError as `lint_paths` does, and where a file cannot be written.
     """
-    overrides = _overrides(select, ignore, exclude, start_methods, config)
+    overrides = _overrides(select, ignore, exclude, start_methods, platform, target_version, assume_workers, config)
     return run(Request(_strings(paths), overrides=overrides, fix=True, unsafe=unsafe_fixes, write=write, cache=cache))
 
 
@@ -60,6 +66,9 @@ def _overrides(
     ignore: Sequence[str],
     exclude: Sequence[str] | None,
     start_methods: Sequence[str] | None,
+    platform: Sequence[str] | None,
+    target_version: Sequence[str] | None,
+    assume_workers: bool | None,
     config: StrPath | None,
 ) -> Overrides:
     return Overrides(
@@ -67,5 +76,8 @@ def _overrides(
         ignore=_strings(ignore),
         exclude=None if exclude is None else _strings(exclude),
         start_methods=None if start_methods is None else _strings(start_methods),
+        platforms=None if platform is None else _strings(platform),
+        target_versions=None if target_version is None else _strings(target_version),
+        assume_workers=assume_workers,
         config=_strings(config or ()),
     )

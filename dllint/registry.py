@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
     from dllint.project.hazard import Hazard
+    from dllint.project.suppression_comments import UnusedBaselineEntry, UnusedSuppression
 
 _PACKAGE = "dllint.rules"
 _MODULE = re.compile(r"dll(\d{3})_(\w+)\.py")
@@ -46,6 +47,15 @@ class Rule(NamedTuple):
     @property
     def ordering(self) -> Ordering:
         return getattr(importlib.import_module(f"{_PACKAGE}.{self.module}"), "ORDERING", Ordering())
+
+    @property
+    def audits_suppressions(self) -> bool:
+        """Whether it has `audit` in place of `check`, and is shown the suppressions that no finding uses."""
+        return hasattr(importlib.import_module(f"{_PACKAGE}.{self.module}"), "audit")
+
+    def audit(self, unused: UnusedSuppression | UnusedBaselineEntry) -> Hazard:
+        hazard: Hazard = importlib.import_module(f"{_PACKAGE}.{self.module}").audit(unused)
+        return hazard
 
     def page(self) -> str:
         with open(os.path.join(_folder(), f"{self.module}.md"), encoding="utf-8") as page:

@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+import re
 
 from support import REPOSITORY
 
@@ -42,3 +43,24 @@ def test_no_layer_imports_a_later_one():
     ]
     assert len(files) > 100
     assert wrong == []
+
+
+def test_the_engine_knows_no_rule_and_reads_no_message():
+    names = "|".join(path.stem[7:].replace("_", "-") for path in (REPOSITORY / "rules").glob("dll*.py"))
+    wrong = []
+    for path in (REPOSITORY / "dllint" / "engine").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Constant) and re.search(rf"DLL\d|{names}", str(node.value)):
+                wrong.append(f"{path.name}:{node.lineno} names a rule")
+            if isinstance(node, ast.Call | ast.Compare) and is_about_a_message(node):
+                wrong.append(f"{path.name}:{node.lineno} looks into a message")
+    assert wrong == []
+
+
+def is_about_a_message(node):
+    if isinstance(node, ast.Compare):
+        operands = [node.left, *node.comparators]
+    else:
+        is_search = getattr(node.func, "attr", "") in ("match", "fullmatch", "search", "findall", "finditer", "sub")
+        operands = [getattr(node.func, "value", None), *(node.args if is_search else ())]
+    return any(getattr(operand, "attr", "") in ("message", "remedy", "no_fix_reason") for operand in operands)

@@ -22,9 +22,9 @@ def complain(severity: str, message: str) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None] | None]:
+def progress(*, wanted: bool = True) -> Iterator[Callable[[str], None] | None]:
     """On a terminal, a line that shows what a long run is doing and is gone when it ends."""
-    if not sys.stderr.isatty():
+    if not wanted or not sys.stderr.isatty():
         yield None
         return
     started, done, doing = time.monotonic(), threading.Event(), ["reading the project"]

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from dllint.engine import results
 from dllint.engine.excerpts import context_of, excerpt
+from dllint.engine.fails_on import fails_on
 from dllint.engine.results import Finding, Fix, Location, Related
 from dllint.engine.survey import Found, Survey
-from dllint.project.hazard import Edit, Rewrite
+from dllint.project.hazard import SEVERITIES, Edit, Rewrite
 from dllint.project.notebook import cell_edits
 from dllint.project.source import Source
 from dllint.project.span import Span
@@ -17,8 +18,8 @@ from dllint.project.span import Span
 
 def present(survey: Survey, found: Found) -> Finding:
     """Without its fix."""
-    hazard = found.hazard
-    source = survey.source(hazard.span.file)
+    hazard, file, settings_for = found.hazard, found.hazard.span.file, survey.project.settings_for
+    source = survey.source(file)
     cell, start, end = locate(source, hazard.span)
     row = source.row(hazard.span.start)
     return Finding(
@@ -26,7 +27,7 @@ def present(survey: Survey, found: Found) -> Finding:
         name=found.rule.name,
         severity=hazard.severity,
         message=hazard.message,
-        filename=survey.name(hazard.span.file),
+        filename=survey.name(file),
         cell=cell,
         location=start,
         end_location=end,
@@ -38,7 +39,9 @@ def present(survey: Survey, found: Found) -> Finding:
         remedy=hazard.remedy,
         fix=None,
         no_fix_reason=None,
-        _file=hazard.span.file,
+        fails_on=fails_on(found.hazards, settings_for(hazard.route[-1].span.file if hazard.route else file)),
+        _fails_check=SEVERITIES.index(hazard.severity) <= SEVERITIES.index(settings_for(file).fail_on),
+        _file=file,
         _route_note=hazard.route_note,
         _lines=excerpt(source, row, start, end),
         _context=context_of(source, row),

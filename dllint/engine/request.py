@@ -1,11 +1,10 @@
-"""One run's orders."""
+"""The options of one lint run."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from dllint.engine.baseline import Baseline
 from dllint.engine.configuration import Overrides
 
 
@@ -15,10 +14,16 @@ class Request:
     paths: Sequence[str]
     stdin: bytes | None = None
     overrides: Overrides = field(default_factory=Overrides)
-    baseline: Baseline | None = None
+    # A version such as `py313`. The findings that it has too are left out.
+    upgrade_from: str | None = None
     fix: bool = False
     unsafe: bool = False
+    add_noqa: bool = False
+    # Whether what `fix` or `add_noqa` changes is saved.
     write: bool = False
     cache: bool = True
     jobs: int = 1
+    # Is told the file that is being analysed.
     progress: Callable[[str], None] | None = None
+    # Is told what `--verbose` prints.
+    log: Callable[[str], None] = lambda message: None

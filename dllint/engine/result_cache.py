@@ -7,7 +7,6 @@ import json
 import os
 from typing import Any
 
-from dllint.engine.request import Request
 from dllint.engine.results import Edit, Finding, Fix, Location, Related, Result
 from dllint.engine.targets import Target
 from dllint.project.cache import Cache
@@ -16,14 +15,13 @@ _KIND = "result"
 
 
 class ResultCache:
-    """There is one entry for each way of asking, which holds the state of the files that it answers for."""
+    """One entry for each set of paths and settings, used while every file that was read or sought is as it was."""
 
-    def __init__(self, cache: Cache, target: Target, request: Request) -> None:
+    def __init__(self, cache: Cache, target: Target) -> None:
         self.cache = cache
         self.project = project = target.project
-        baseline = request.baseline and (os.path.abspath(request.baseline.path), request.baseline.counts)
         settings = sorted(project.folder_settings.items())
-        self.key = ascii((os.getcwd(), project.root, target.scope, settings, baseline))
+        self.key = ascii((os.getcwd(), project.root, target.scope, settings))
         self._digest = _digest([(file, project.digest(file)) for file in project.files])
 
     def load(self) -> Result | None:

@@ -62,11 +62,14 @@ class Finding:
     fix: Fix | None
     # Why a rule that has a fix offers none here.
     no_fix_reason: str | None
-    # The rest serves the reports, and is not public.
+    # The platforms and versions, in words that follow "fails on". Empty where they play no part.
+    fails_on: str = ""
+    # The rest serves the reports, and is not public. `_file` is the path from the project's root.
     _file: str = field(default="", repr=False, compare=False)
     _route_note: str = field(default="", repr=False, compare=False)
     _lines: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _context: str = field(default="", repr=False, compare=False)
+    _fails_check: bool = field(default=False, repr=False, compare=False)
     _on_request: bool = field(default=False, repr=False, compare=False)
 
 

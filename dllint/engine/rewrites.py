@@ -20,6 +20,8 @@ def offer(survey: Survey, found: Found, veto: Veto | None = None) -> Rewrite | s
     """The rewrite, or the reason why there is none, or None where the rule has no fix."""
     if found.hazard.fix is None:
         return None
+    if found.rule.code in survey.project.settings_for(found.hazard.span.file).unfixable:
+        return "the rule is set as `unfixable`"
     try:
         rewrite = found.hazard.fix()
         real_name = survey.project.real_name

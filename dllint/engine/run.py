@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import time
+from dataclasses import replace
 from functools import partial
 
+from dllint.engine.baseline import Baseline
 from dllint.engine.naming import display_name
 from dllint.engine.request import Request
 from dllint.engine.result_cache import ResultCache
 from dllint.engine.results import Result, place_order
-from dllint.engine.stack import run_deep
+from dllint.engine.settings_files import checked_value
 from dllint.engine.targets import Target, find_targets, open_project, stdin_target
 from dllint.project import disk
 from dllint.project.cache import Cache
@@ -18,39 +21,80 @@ from dllint.project.settings import is_reference_mode
 
 
 def run(request: Request) -> Result:
+    """Raises UsageError."""
+    if request.upgrade_from is not None:
+        return _new_after_upgrade(request, request.upgrade_from)
     total = Result()
-    if request.stdin is None:
-        targets = list(find_targets(request.paths, request.overrides, total.warnings))
-    else:
-        targets = [stdin_target(request.paths[0], request.stdin, request.overrides)]
+    targets = _targets(request, total.warnings)
     while targets:
-        target = targets.pop(0)
-        for draft in target.project.listing.drafts:
-            disk.remove_if_abandoned(os.path.join(target.project.root, draft))
-        covered = len(target.files())
-        if not covered and not any(map(target.covers, target.project.config_files)):
+        target = targets.pop(0)  # A finished project is not kept in memory.
+        files = target.files()
+        if not files and not any(map(target.covers, target.project.config_files)):
             continue
+        started = time.monotonic()
+        _log_target(target, len(files), request)
         cache = Cache(target.project.root) if request.cache and not is_reference_mode() else None
-        result = _fix(target, request, cache) if request.fix else _lint(target, request, cache)
+        result = _edit(target, request, cache) if request.fix or request.add_noqa else _lint(target, request, cache)
+        request.log(f"done in {time.monotonic() - started:.2f} s")
         total.findings += result.findings
         total.fixed += result.fixed
         total.changes += result.changes
         total.faults += result.faults
         total.warnings += result.warnings
         total.baselined += result.baselined
-        total.files_checked += covered
-    # A route may lead from one project into a folder that is a project of its own.
+        total.files_checked += len(files)
+    # A submodule that is named beside its parent is checked twice.
     distinct = {(place_order(finding), finding.end_location): finding for finding in total.findings}
     total.findings = sorted(distinct.values(), key=place_order)
     return total
 
 
+def files_to_check(request: Request, warnings: list[str]) -> list[str]:
+    """Their absolute paths."""
+    targets = _targets(request, warnings)
+    return sorted({str(target.project.root / file) for target in targets for file in target.files()})
+
+
+def _targets(request: Request, warnings: list[str]) -> list[Target]:
+    if request.stdin is None:
+        targets = list(find_targets(request.paths, request.overrides, warnings))
+    else:
+        targets = [stdin_target(request.paths[0], request.stdin, request.overrides)]
+    for target in targets:
+        for path in target.baselines():  # A mistake is reported before any analysis or fix.
+            Baseline.read(target.project, path)
+        for draft in target.project.listing.drafts:
+            disk.remove_if_abandoned(os.path.join(target.project.root, draft))
+    return targets
+
+
+def _log_target(target: Target, covered: int, request: Request) -> None:
+    project = target.project
+    request.log(f"project {project.root}: {len(project.files)} Python files, {len(project.config_files)} config files")
+    request.log(f"{covered} files to report on, {len(project.listing.excluded)} excluded")
+    for folder, settings in sorted(project.folder_settings.items()):
+        request.log(f"{display_name(project.root / folder)}: {settings.describe()}")
+
+
+def _new_after_upgrade(request: Request, old_version: str) -> Result:
+    checked_value("target-version", old_version, "--upgrade-from")
+    request = replace(request, upgrade_from=None)
+    result = run(request)
+    before = run(replace(request, overrides=replace(request.overrides, target_versions=[old_version])))
+    known = set(map(place_order, before.findings))
+    result.findings = [finding for finding in result.findings if place_order(finding) not in known]
+    result.faults += (fault for fault in before.faults if fault not in result.faults)
+    return result
+
+
 def _lint(target: Target, request: Request, cache: Cache | None) -> Result:
-    stored = ResultCache(cache, target, request) if cache else None
+    stored = ResultCache(cache, target) if cache else None
     if stored and (known := stored.load()):
+        request.log("nothing has changed, so the cached result is used")
         return known
 
     from dllint.engine.checking import lint_project
+    from dllint.engine.stack import run_deep
 
     result = run_deep(partial(lint_project, target, request, cache))
     if stored:
@@ -58,16 +102,17 @@ def _lint(target: Target, request: Request, cache: Cache | None) -> Result:
     return result
 
 
-def _fix(target: Target, request: Request, cache: Cache | None) -> Result:
-    known = cache and ResultCache(cache, target, request).load()
+def _edit(target: Target, request: Request, cache: Cache | None) -> Result:
+    known = ResultCache(cache, target).load() if cache and request.fix else None
     if known and not any(finding.fix and not finding._on_request for finding in known.findings):
         return known
 
-    from dllint.engine.checking import fix_project
+    from dllint.engine.checking import edit_project
+    from dllint.engine.stack import run_deep
 
     changed: set[str] = set()
     while True:
-        result = run_deep(partial(fix_project, target, request, cache, changed))
+        result = run_deep(partial(edit_project, target, request, cache, changed))
         try:
             if request.write:
                 disk.write_all({os.path.abspath(name): disk.Change(old, new) for name, old, new in result.changes})

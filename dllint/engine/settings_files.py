@@ -114,7 +114,7 @@ def checked_value(key: str, value: object, where: str) -> object:
             _check_choice(value, SEVERITIES, "severity", where)
     elif key == "per-file-ignores":
         if not isinstance(value, dict):
-            raise UsageError(f'{where} must be a table, as in {{ "tests/*" = ["DLL301"] }}')
+            raise UsageError(f'{where} must be a table, as in {{ "tests/*" = ["ALL"] }}')
         for pattern, selectors in value.items():
             expand(_strings(selectors, f"{where}: `{pattern}`"), where)
     else:

@@ -1,44 +1,50 @@
-"""Comments that silence findings."""
+"""Which findings the comments of one file silence."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterable, Iterator
 
-from dllint.engine.selection import codes_of, unknown_rule
-from dllint.project.lexing import comments
+from dllint.engine.selection import codes_of, named_rule, unknown_rule
 from dllint.project.source import Source
 from dllint.project.span import Span
+from dllint.project.suppression_comments import Suppression, UnusedSuppression, read_suppressions
+from dllint.registry import Rule
 
-OWN = re.compile(r"#\s*dllint\s*:\s*ignore(?P<file>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]]*)\]?)?", re.IGNORECASE)
-_NOQA = re.compile(r"#\s*noqa\b(?P<colon>\s*:\s*(?P<rules>[a-z]+\d*(?:[,\s]+[a-z]+\d+)*)?)?", re.IGNORECASE)
 _WHOLE_FILE = 0
 
 
 class Suppressions:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, is_python: bool) -> None:
         self._source = source
-        self._codes: dict[int, set[str]] = {}
-        # The offset of each comment that names no rule, with what is wrong.
-        self.mistakes: list[tuple[int, str]] = []
-        if OWN.search(source.text) or _NOQA.search(source.text):
-            for comment in comments(source.text):
-                self._read(comment[0], comment.start())
+        self._all = list(read_suppressions(source, is_python=is_python))
+        self._by_row: dict[int, list[Suppression]] = {}
+        for found in self._all:
+            self._by_row.setdefault(_WHOLE_FILE if found.whole_file else source.row(found.span.start), []).append(found)
 
-    def silences(self, code: str, span: Span) -> bool:
+    def silences(self, rule: Rule, span: Span) -> bool:
+        return any(self._silencers(rule, span))
+
+    def unused(self, findings: Iterable[tuple[Rule, Span]], *, is_certain: bool) -> Iterator[UnusedSuppression]:
+        """`findings` are all those of the file. A bare `# noqa` may serve another tool, so it is never unused."""
+        used = {pair for rule, span in findings for pair in self._silencers(rule, span)}
+        for found in self._all:
+            idle = tuple(word for word in found.selectors if (found, word) not in used and not _names_audit(word))
+            if (idle or (found.listed == () and not found.is_noqa)) and not (found.is_noqa and found.listed is None):
+                mistakes = tuple(unknown_rule(word) for word in idle if not codes_of(word))
+                yield UnusedSuppression(self._source, found, idle, mistakes, is_certain)
+
+    def _silencers(self, rule: Rule, span: Span) -> Iterator[tuple[Suppression, str]]:
         """A comment counts on the first and on the last line of the culprit."""
-        rows = (_WHOLE_FILE, self._source.row(span.start), self._source.row(max(span.start, span.end - 1)))
-        return any(code in self._codes.get(row, ()) for row in rows)
+        if not self._all:
+            return
+        for row in {_WHOLE_FILE, self._source.row(span.start), self._source.row(max(span.start, span.end - 1))}:
+            for found in self._by_row.get(row, ()):
+                for word in found.selectors:
+                    # Otherwise a comment that names no rule would silence the report that it is unused.
+                    if named_rule(word) == rule if rule.audits_suppressions else rule.code in codes_of(word):
+                        yield found, word
 
-    def _read(self, comment: str, offset: int) -> None:
-        for own in OWN.finditer(comment):
-            selectors = ["ALL"] if own["rules"] is None else own["rules"].replace(",", " ").split()
-            self._add(_WHOLE_FILE if own["file"] else self._source.row(offset), selectors, offset)
-        for noqa in _NOQA.finditer(comment):
-            selectors = re.findall(r"\bDLL\d*", (noqa["rules"] or "").upper()) if noqa["colon"] else ["ALL"]
-            self._add(self._source.row(offset), selectors, offset)
 
-    def _add(self, row: int, selectors: list[str], offset: int) -> None:
-        for selector in selectors:
-            if not (codes := codes_of(selector)):
-                self.mistakes.append((offset, unknown_rule(selector)))
-            self._codes.setdefault(row, set()).update(codes)
+def _names_audit(selector: str) -> bool:
+    rule = named_rule(selector)
+    return rule is not None and rule.audits_suppressions

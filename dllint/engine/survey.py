@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from dllint.analysis.program import Analyser, Program
@@ -19,10 +21,12 @@ from dllint.project.patterns import posix
 from dllint.project.settings import START_METHODS
 from dllint.project.source import Source, UnreadableFile
 from dllint.project.span import Span
+from dllint.project.suppression_comments import UnusedSuppression
 from dllint.registry import Rule, all_rules
 from dllint.syntax.codebase import Codebase
 
 Progress = Callable[[str], None]
+_MAY_SUPPRESS = re.compile(rb"#\s*(?i:dllint|noqa\b[^\r\n]*dll)")
 
 
 class Found(NamedTuple):
@@ -40,10 +44,12 @@ class Survey:
         self.codebase = codebase
         self.project: Project = codebase.project
         self.faults: list[Fault] = []
-        self.warnings: list[str] = []
         self._found: dict[Rule, list[Found]] = {}
         self._suppressions: dict[str, Suppressions] = {}
         self._program: Program | None = None
+        self._progress = progress
+        # A ready-made program may cover only a part of the project.
+        self._is_partial = isinstance(analyser, Program)
         try:
             self._program = analyser if isinstance(analyser, Program) else self._analyse(analyser, progress)
         except Exception as error:
@@ -58,10 +64,18 @@ class Survey:
 
     def reported(self, target: Target) -> list[Found]:
         """What is selected, in scope and not silenced, in order of place."""
-        choices = [settings.selected for settings in self.project.folder_settings.values()]
-        found = self.found(rule for rule in all_rules() if any(on is None or rule.code in on for on in choices))
+        every = self.project.folder_settings.values()
+        found = self.found(rule for rule in all_rules() if any(settings.selects(rule.code) for settings in every))
         kept = [one for one in found if _in_scope(one, target) and not self._is_silenced(one)]
         return sorted(kept, key=lambda one: (one.hazard.span, one.rule.code))
+
+    @cached_property
+    def assuming_workers(self) -> Survey:
+        """The survey that `--assume-workers` gives."""
+        if self._is_partial or all(settings.assume_workers for settings in self.project.folder_settings.values()):
+            return self
+        codebase = self.codebase.fork(self.project.assuming_workers())
+        return Survey(codebase, Analyser(codebase), self._progress)
 
     def source(self, file: str) -> Source:
         """Empty for a file that cannot be decoded or does not exist."""
@@ -101,28 +115,58 @@ class Survey:
     def _run(self, rule: Rule) -> list[Found]:
         groups: dict[Span, list[Hazard]] = {}
         try:
-            for hazard in rule.check(self._program) if self._program else ():
+            for hazard in self._hazards(rule):
                 file, start, end = hazard.span
                 groups.setdefault(Span(self.project.real_name(file), start, end), []).append(hazard)
         except Exception as error:
             self.record_fault(_file_in_hand(error, set(self.project.files)), rule.code, error)
         return [_merge(rule, hazards) for hazards in groups.values()]
 
+    def _hazards(self, rule: Rule) -> Iterable[Hazard]:
+        if self._program is None:
+            return ()
+        return map(rule.audit, self._unused_suppressions()) if rule.audits_suppressions else rule.check(self._program)
+
+    def _unused_suppressions(self) -> Iterator[UnusedSuppression]:
+        project = self.project
+        files = (*project.files, *(file for file in project.config_files if not file.endswith(".json")))
+        for file in files:
+            if project.is_excluded(file) or not _MAY_SUPPRESS.search(project.searchable(file)):
+                continue
+            suppressions, is_certain = self._suppressions_in(file), not self.codebase.unreadable
+            findings = self._findings_by_file.get(file, [])
+            if any(suppressions.unused(findings, is_certain=is_certain)):
+                findings = findings + self.assuming_workers._findings_by_file.get(file, [])
+            unused = suppressions.unused(findings, is_certain=is_certain)
+            if self._may_miss_findings(file):
+                unused = (one for one in unused if len(one.mistakes) == len(one.selectors))
+            yield from unused
+
+    def _may_miss_findings(self, file: str) -> bool:
+        is_narrowed = self._is_partial or self.project.settings_for(file).environment_from_flags
+        return is_narrowed or bool(self.faults) or file in self.codebase.unreadable
+
+    @cached_property
+    def _findings_by_file(self) -> dict[str, list[tuple[Rule, Span]]]:
+        by_file: dict[str, list[tuple[Rule, Span]]] = {}
+        for found in self.found(rule for rule in all_rules() if not rule.audits_suppressions):
+            by_file.setdefault(found.hazard.span.file, []).append((found.rule, found.hazard.span))
+        return by_file
+
+    def _suppressions_in(self, file: str) -> Suppressions:
+        if file not in self._suppressions:
+            self._suppressions[file] = Suppressions(self.source(file), is_python=self.project.is_python(file))
+        return self._suppressions[file]
+
     def _is_silenced(self, found: Found) -> bool:
         span, code, project = found.hazard.span, found.rule.code, self.project
-        settings = project.settings_for(span.file)
-        if project.is_excluded(span.file) or (settings.selected is not None and code not in settings.selected):
-            return True
-        root = posix(project.root)
-        if any(code in codes and glob.matches(span.file, root) for glob, codes in settings.per_file_ignores):
-            return True
-        if span.file not in self._suppressions:
-            source = self.source(span.file)
-            self._suppressions[span.file] = Suppressions(source)
-            for offset, mistake in self._suppressions[span.file].mistakes:
-                cell, row, _ = source.place(offset)
-                self.warnings.append(f"{self.name(span.file)}{f':cell {cell}' if cell else ''}:{row}: {mistake}")
-        return self._suppressions[span.file].silences(code, span)
+        settings, root = project.settings_for(span.file), posix(project.root)
+        return (
+            project.is_excluded(span.file)
+            or not settings.selects(code)
+            or any(code in codes and glob.matches(span.file, root) for glob, codes in settings.per_file_ignores)
+            or self._suppressions_in(span.file).silences(found.rule, span)
+        )
 
 
 def _merge(rule: Rule, hazards: list[Hazard]) -> Found:

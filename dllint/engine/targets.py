@@ -38,6 +38,12 @@ class Target:
         named = (file for file in self.project.config_files if file in self._names)
         return [file for file in (*self.project.files, *named) if self.covers(file)]
 
+    def baselines(self) -> list[str]:
+        """The absolute paths of those that apply to some of what is covered."""
+        project = self.project
+        inner = [folder for folder in project.folder_settings if any(is_within(folder, path) for path in self.scope)]
+        return sorted(set(filter(None, (project.settings_for(f"{path}/").baseline for path in (*self.scope, *inner)))))
+
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(map(self.project.real_name, self.scope))

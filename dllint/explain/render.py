@@ -10,6 +10,7 @@ from dllint.engine.results import Finding
 from dllint.explain.causes import Cause, Explanation
 from dllint.explain.places import Place
 from dllint.report import machine, text
+from dllint.report.summary import fix_offer
 from dllint.report.terminal import Paint, printable
 
 NO_CAUSE = "No known DataLoader failure was found in this log."
@@ -58,7 +59,7 @@ def full(explanation: Explanation, paint: Paint) -> str:
         )
     if explanation.echoes:
         parts.append(textwrap.fill(_echoes(explanation), _WIDTH) + "\n\n")
-    if offer := text.fix_offer(shown, fixing=False, unsafe=False):
+    if offer := fix_offer(shown, fixing=False, unsafe=False):
         parts.append(offer.replace("with --fix", "with dllint --fix"))
     return "".join(parts).rstrip("\n") + "\n"
 

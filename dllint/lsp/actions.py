@@ -10,7 +10,6 @@ from lsprotocol import types
 
 from dllint.engine.fixing import Fixer
 from dllint.engine.rewrites import offer
-from dllint.engine.suppression import OWN
 from dllint.lsp.session import Session
 from dllint.lsp.workspace import Marked, Workspace
 from dllint.project.disk import is_writable
@@ -18,6 +17,7 @@ from dllint.project.files import Project
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.project.lexing import can_end_in_comment, comments
 from dllint.project.source import Source
+from dllint.project.suppression_comments import OWN
 
 FIX_ALL = "source.fixAll.dllint"
 QUICK_FIX = types.CodeActionKind.QuickFix.value

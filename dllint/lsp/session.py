@@ -65,7 +65,7 @@ class Session:
         survey = Survey(self._codebase, self._analyser.sketch(edited))
         return [
             (found, finding)
-            for found, finding in review(survey, Target(self.project, tuple(edited)), None).findings
+            for found, finding in review(survey, Target(self.project, tuple(edited))).findings
             if finding.severity == "error" and finding.location.row in edited.get(found.hazard.span.file, ())
         ]
 
@@ -81,7 +81,7 @@ class Session:
     def findings(self) -> list[tuple[Found, Finding]]:
         """Those whose culprit or route is in an open file."""
         if self._findings is None:
-            self._findings = review(self.survey, Target(self.project, tuple(self.buffers)), None).findings
+            self._findings = review(self.survey, Target(self.project, tuple(self.buffers))).findings
         return self._findings
 
     def is_current(self, file: str) -> bool:
@@ -98,7 +98,7 @@ class Session:
         """Every safe fix for a culprit in the file. None where they never came to an end."""
 
         def wanted(survey: Survey) -> list[tuple[Found, Finding]]:
-            findings = review(survey, Target(survey.project, (file,)), None).findings
+            findings = review(survey, Target(survey.project, (file,))).findings
             return [pair for pair in findings if pair[0].hazard.span.file == file]
 
         fixer = Fixer(self.survey, wanted, False, veto)

@@ -44,6 +44,15 @@ class Settings:
     # The least severity that fails a check.
     fail_on: str = "warning"
 
+    def selects(self, code: str) -> bool:
+        return self.selected is None or code in self.selected
+
+    def describe(self) -> str:
+        """What is assumed about where the code runs."""
+        pythons = " ".join(f"{major}.{minor}" for major, minor in self.python_versions)
+        assumed = f"platforms {' '.join(self.platforms)}; Python {pythons}; torch {self.torch_versions.describe()}"
+        return f"{assumed}; start methods {' '.join(self.start_methods)}"
+
 
 def default_start_method(platform: str, python: Version) -> str:
     if platform == "linux":

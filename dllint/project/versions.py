@@ -25,6 +25,11 @@ class VersionRange(NamedTuple):
     def allows(self, version: Version) -> bool:
         return (self.lowest or version) <= version <= (self.highest or version)
 
+    def describe(self) -> str:
+        ends = (("from", self.lowest), ("to", self.highest))
+        words = [f"{word} {end[0]}.{'x' if end[1] == _ANY_MINOR else end[1]}" for word, end in ends if end]
+        return " ".join(words) or "of any version"
+
     def is_below(self, version: Version) -> bool:
         """Whether every version in the range is older than this one."""
         return self.highest is not None and self.highest < version

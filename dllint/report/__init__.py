@@ -1,1 +1,1 @@
-"""Writes findings as text, JSON, SARIF and GitHub annotations."""
+"""Writes findings as text, and in the formats that other tools read."""

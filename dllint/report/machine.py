@@ -1,15 +1,18 @@
-"""Findings for programs to read: JSON, and GitHub's workflow commands."""
+"""Findings for programs to read: JSON, GitHub's workflow commands and GitLab's Code Quality report."""
 
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 
+from dllint.engine.baseline import fingerprints
 from dllint.engine.results import Edit, Finding, Related
 from dllint.report.terminal import printable
-from dllint.report.text import details, place, tally
+from dllint.report.text import plain_lines, tally, where_it_fails
 
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+_GITLAB_LEVELS = {"error": "major", "warning": "minor", "note": "info"}
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
@@ -23,6 +26,7 @@ def finding_as_json(finding: Finding) -> dict[str, object]:
         "message": finding.message,
         **_place(finding),
         "start_methods": list(finding.start_methods),
+        "fails_on": finding.fails_on,
         "related": [{**_place(step), "message": step.message} for step in finding.related],
         "remedy": finding.remedy,
         "fix": fix
@@ -48,6 +52,27 @@ def github(findings: Sequence[Finding]) -> str:
     return "".join(map(_annotation, findings))
 
 
+def gitlab(findings: Sequence[Finding]) -> str:
+    return json.dumps(list(map(_code_quality_issue, findings, fingerprints(findings))), indent=2) + "\n"
+
+
+def _code_quality_issue(finding: Finding, fingerprint: str) -> dict[str, object]:
+    # Rows within a cell are not lines of the notebook's file.
+    cell = f"cell {finding.cell}, row {finding.location.row}: " if finding.cell else ""
+    begin, end = ((1, 1), (1, 1)) if cell else (finding.location, finding.end_location)
+    top = os.environ.get("CI_PROJECT_DIR")
+    return {
+        "check_name": finding.code,
+        "description": f"{finding.code}: {cell}{finding.message}{where_it_fails(finding)}",
+        "severity": _GITLAB_LEVELS[finding.severity],
+        "fingerprint": fingerprint,
+        "location": {
+            "path": os.path.relpath(finding.filename, top).replace(os.sep, "/") if top else finding.filename,
+            "positions": {"begin": {"line": begin[0], "column": begin[1]}, "end": {"line": end[0], "column": end[1]}},
+        },
+    }
+
+
 def _place(placed: Finding | Related | Edit) -> dict[str, object]:
     return {
         "filename": placed.filename,
@@ -66,6 +91,5 @@ def _annotation(finding: Finding) -> str:
         if start.row == end.row:
             properties |= {"col": start.column, "endColumn": end.column}
     listed = ",".join(f"{key}={printable(str(value).translate(_IN_PROPERTY))}" for key, value in properties.items())
-    lines = [f"{place(finding)}: {finding.message}", *(f"{label}: {text}" for label, text in details(finding))]
-    message = printable("\n".join(lines).translate(_IN_MESSAGE))
+    message = printable(plain_lines(finding).translate(_IN_MESSAGE))
     return f"::{_GITHUB_LEVELS[finding.severity]} {listed}::{message}\n"

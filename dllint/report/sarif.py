@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from dllint.engine.baseline import fingerprints
 from dllint.engine.results import Edit, Fault, Finding, Fix, Related
 from dllint.registry import Rule, all_rules
+from dllint.report.rule_page import markdown
 from dllint.report.text import details, fault_line, place
 from dllint.version import VERSION
 
@@ -29,7 +31,10 @@ def sarif(findings: Sequence[Finding], faults: Sequence[Fault]) -> str:
         "originalUriBaseIds": {_BASE: {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\n", "\r"],
-        "results": [_result(finding, indices[finding.code]) for finding in findings],
+        "results": [
+            _result(finding, indices[finding.code], fingerprint)
+            for finding, fingerprint in zip(findings, fingerprints(findings), strict=True)
+        ],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
@@ -40,11 +45,11 @@ def _rule(rule: Rule) -> Json:
         "name": rule.name,
         "shortDescription": {"text": rule.summary()},
         "fullDescription": {"text": rule.summary()},
-        "help": {"text": rule.page(), "markdown": rule.page()},
+        "help": {"text": markdown(rule), "markdown": markdown(rule)},
     }
 
 
-def _result(finding: Finding, rule_index: int) -> Json:
+def _result(finding: Finding, rule_index: int, fingerprint: str) -> Json:
     headline = f"{place(finding)}: {finding.message}" if finding.cell else finding.message
     lines = [headline, *(f"{label}: {text}" for label, text in details(finding))]
     result: Json = {
@@ -53,6 +58,7 @@ def _result(finding: Finding, rule_index: int) -> Json:
         "level": finding.severity,
         "message": _message("\n".join(lines)),
         "locations": [_location(finding)],
+        "partialFingerprints": {"dllintFinding/v1": fingerprint},
         "properties": {"startMethods": list(finding.start_methods)},
     }
     if steps := [{**_location(step), "message": _message(step.message)} for step in finding.related]:

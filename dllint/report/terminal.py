@@ -8,8 +8,9 @@ import unicodedata
 from typing import TextIO
 
 # Control characters, those that reorder or break lines, and the surrogates that stand for bytes in file names.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36", "bold": "1", "frame": "1;34", "good": "32", "bad": "31"}
+_STYLES |= {"info": "2", "dim": "2"}
 
 
 def printable(text: str) -> str:

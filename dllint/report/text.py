@@ -5,40 +5,51 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dllint.engine.results import Fault, Finding, Result
+from dllint.engine.results import Fault, Finding
 from dllint.report.terminal import Paint, printable, width
 
 _SHOWN_COLUMNS = 140
 _LEAD_COLUMNS = 40
-_PLATFORMS = {
-    ("fork", "spawn", "forkserver"): "every platform",
-    ("spawn", "forkserver"): "Windows, macOS, and Linux from Python 3.14",
-    ("fork", "forkserver"): "Linux",
-    ("fork", "spawn"): "Windows, macOS, and Linux before Python 3.14",
-    ("fork",): "Linux before Python 3.14 (the fork start method)",
-    ("spawn",): "Windows and macOS, and wherever the spawn start method is asked for",
-    ("forkserver",): "Linux from Python 3.14 (the forkserver start method)",
-}
+# Most projects get this note, so it takes two lines unless more is asked for.
+_BRIEF_NOTE = "DLL401"
 
 
-def full(findings: Sequence[Finding], paint: Paint) -> str:
-    return "".join("\n".join(_full(finding, paint)) + "\n\n" for finding in findings)
+def full(findings: Sequence[Finding], paint: Paint, *, verbose: bool = False) -> str:
+    def lines(finding: Finding) -> Iterator[str]:
+        is_brief = finding.code == _BRIEF_NOTE and finding.severity == "note" and not verbose
+        return _brief(finding, paint) if is_brief else _full(finding, paint)
+
+    return "".join("\n".join(lines(finding)) + "\n\n" for finding in findings)
 
 
 def concise(findings: Sequence[Finding], paint: Paint) -> str:
-    return "".join(f"{paint('bold', printable(place(one)))}: {_headline(one, paint)}\n" for one in findings)
+    return "".join(
+        f"{paint('bold', printable(place(one)))}: {_headline(one, paint)}{where_it_fails(one)}\n" for one in findings
+    )
+
+
+def where_it_fails(finding: Finding) -> str:
+    """To follow the message, where a finding has only one line."""
+    return f" (fails on {finding.fails_on})" if finding.fails_on else ""
+
+
+def plain_lines(finding: Finding) -> str:
+    """The place, the message and the details, for formats that show no source. The text is not yet escaped."""
+    return "\n".join(
+        [f"{place(finding)}: {finding.message}", *(f"{label}: {text}" for label, text in details(finding))]
+    )
 
 
 def place(finding: Finding) -> str:
-    return f"{_line_name(finding.filename, finding.cell, finding.location.row)}:{finding.location.column}"
+    return f"{line_name(finding.filename, finding.cell, finding.location.row)}:{finding.location.column}"
 
 
 def details(finding: Finding) -> Iterator[tuple[str, str]]:
     """What follows the message, each with its label. The text is not yet escaped."""
     if finding.related:
         yield "route", _route(finding)
-    if finding.start_methods:
-        yield "fails on", _PLATFORMS[finding.start_methods]
+    if finding.fails_on:
+        yield "fails on", finding.fails_on
     if finding.fix:
         how = f", with --select {finding.code}" if finding._on_request else ""
         yield f"fix ({finding.fix.applicability}{how})", finding.fix.message
@@ -68,38 +79,6 @@ def tally(findings: Sequence[Finding]) -> list[tuple[str, str, int, int]]:
     return [(code, name, count, fixable[code]) for (code, name), count in ranked]
 
 
-def summary(result: Result, paint: Paint, *, fixing: bool, unsafe: bool) -> str:
-    counts = Counter(finding.severity for finding in result.findings)
-    found = _listed([paint(kind, counted(counts[kind], kind)) for kind in ("error", "warning", "note") if counts[kind]])
-    files = counted(result.files_checked, "file")
-    lines = []
-    if result.fixed:
-        fixed = f"Fixed {counted(len(result.fixed), 'finding')} in {counted(len(result.changes), 'file')}"
-        lines.append(f"{paint('good', fixed)}; {found or 'nothing'} remain{'s' * (len(result.findings) < 2)}.")
-    elif found:
-        lines.append(f"Found {found} ({files} checked).")
-    elif result.faults:
-        lines.append(f"No findings, but the check of {files} is incomplete.")
-    else:
-        lines.append(f"{paint('good', 'All checks passed')} ({files} checked).")
-    if result.baselined:
-        lines.append(f"{counted(result.baselined, 'finding')} in the baseline not shown.")
-    if offered := fix_offer(result.findings, fixing=fixing, unsafe=unsafe):
-        lines.append(offered)
-    return "".join(f"{line}\n" for line in lines)
-
-
-def fix_offer(findings: Sequence[Finding], *, fixing: bool, unsafe: bool) -> str:
-    kinds = Counter(finding.fix.applicability for finding in findings if finding.fix and not finding._on_request)
-    ready, hidden = (kinds["safe"] + kinds["unsafe"], 0) if unsafe else (kinds["safe"], kinds["unsafe"])
-    if fixing:
-        return f"{hidden} more can be fixed with --unsafe-fixes." if hidden else ""
-    if ready:
-        more = f", and {hidden} more with --fix --unsafe-fixes" if hidden else ""
-        return f"{ready} can be fixed with --fix{' --unsafe-fixes' * unsafe}{more}."
-    return f"{hidden} can be fixed with --fix --unsafe-fixes." if hidden else ""
-
-
 def fault_line(fault: Fault) -> str:
     rule, file = f" in {fault.code}" if fault.code else "", f" on {fault.filename}" if fault.filename else ""
     return f"internal fault{rule}{file}: {fault.message}"
@@ -109,11 +88,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def _line_name(filename: str, cell: int | None, row: int) -> str:
+def line_name(filename: str, cell: int | None, row: int) -> str:
     return f"{filename}:cell {cell}:{row}" if cell else f"{filename}:{row}"
 
 
@@ -121,8 +96,8 @@ def _route(finding: Finding) -> str:
     """A step on the culprit's own line needs no place."""
     steps = []
     for step in finding.related:
-        where = _line_name(step.filename, step.cell, step.location.row)
-        is_culprit = where == _line_name(finding.filename, finding.cell, finding.location.row)
+        where = line_name(step.filename, step.cell, step.location.row)
+        is_culprit = where == line_name(finding.filename, finding.cell, finding.location.row)
         steps.append(step.message if is_culprit else f"{step.message} ({where})")
     return ", ".join(filter(None, [" > ".join(steps), finding._route_note]))
 
@@ -130,6 +105,11 @@ def _route(finding: Finding) -> str:
 def _headline(finding: Finding, paint: Paint) -> str:
     label = paint(finding.severity, f"{finding.severity}[{finding.code}]")
     return f"{label} {paint('bold', finding.name)}: {printable(finding.message)}"
+
+
+def _brief(finding: Finding, paint: Paint) -> Iterator[str]:
+    yield _headline(finding, paint) + where_it_fails(finding)
+    yield f"  {paint('frame', '-->')} {printable(place(finding))}; `dllint rule {finding.code}` says what to do"
 
 
 def _full(finding: Finding, paint: Paint) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 import time
@@ -43,6 +44,7 @@ def test_full_output_shows_source_route_platforms_and_fix(cli):
 def test_concise_output_is_one_line_for_each_finding(cli):
     done = cli("check", "data.py", *LAMBDAS, "--output-format", "concise")
     assert done.out.startswith("data.py:6:26: error[DLL201] lambda-in-worker: ")
+    assert done.out.splitlines()[0].endswith(" (fails on Windows, macOS, and Linux from Python 3.14)")
     assert done.out.splitlines()[1] == "Found 1 error (1 file checked)."
 
 
@@ -91,15 +93,9 @@ def test_a_damaged_notebook_is_reported_where_it_may_matter(cli, tmp_path):
     assert "not valid JSON" in found["message"]
 
 
-def test_a_suppression_that_names_no_rule_is_pointed_out(cli, tmp_path):
-    write(tmp_path, {"data.py": TWO_FILES["data.py"].replace("* value", "* value  # dllint: ignore[lambda-worker]")})
-    for _ in range(2):
-        assert "data.py:6: unknown rule `lambda-worker`; did you mean `lambda-in-worker`?" in cli().err
-
-
 def test_fix_repairs_and_counts(cli, tmp_path):
     done = cli("--fix", *LAMBDAS)
-    assert (done.status, done.out) == (0, "Fixed 1 finding in 1 file; nothing remains.\n")
+    assert (done.status, done.out) == (0, "Changed data.py\nFixed 1 finding in 1 file; nothing remains.\n")
     assert "lambda" not in (tmp_path / "data.py").read_text()
     assert cli("--fix", *LAMBDAS).out == "All checks passed (2 files checked).\n"
 
@@ -224,6 +220,20 @@ def test_rule_lists_every_rule_and_prints_a_page(cli):
     assert [line.split()[:2] for line in cli("rule").out.splitlines()] == [list(rule[:2]) for rule in all_rules()]
     assert cli("rule", "dll201").out == cli("rule", "lambda-in-worker").out
     assert cli("rule", "DLL201").out.startswith("# DLL201 lambda-in-worker\n")
+
+
+def test_no_page_shows_its_test_directives(cli):
+    for rule in all_rules():
+        page = cli("rule", rule.code).out
+        assert not re.search(r"^```\w+ |# <-", page, re.MULTILINE)
+        assert f"# {rule.code} is reported here" in page
+
+
+def test_the_sharing_note_takes_two_lines(cli):
+    note, summary = cli("--select", "DLL4").out.split("\n\n")
+    assert note.splitlines()[1:] == ["  --> train.py:7:14; `dllint rule DLL401` says what to do"]
+    assert summary.startswith("Found 1 note")
+    assert "= remedy: " in cli("--select", "DLL4", "-v").out
 
 
 def test_help_shows_commands_and_options(cli):

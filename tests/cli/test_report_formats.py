@@ -1,6 +1,7 @@
 import json
 import re
 from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import pytest
 from sarif_pydantic import Sarif
@@ -40,6 +41,7 @@ def test_json_has_the_place_the_route_and_edits_that_give_the_fix(cli):
         "location": {"row": 6, "column": 26},
         "end_location": {"row": 6, "column": 53},
         "start_methods": ["spawn", "forkserver"],
+        "fails_on": "Windows, macOS, and Linux from Python 3.14",
         "no_fix_reason": None,
     }
     assert {key: finding[key] for key in expected} == expected
@@ -78,6 +80,44 @@ def test_odd_file_names_are_escaped_for_github_and_sarif(cli, tmp_path):
     uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
     assert re.fullmatch(r"[\w%.]+", uri, re.ASCII)
     assert unquote(uri) == name
+
+
+def test_gitlab_has_what_code_quality_requires(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CI_PROJECT_DIR", str(tmp_path.parent))
+    [issue] = json.loads(cli(*LAMBDAS, "--output-format", "gitlab").out)
+    assert (issue["check_name"], issue["severity"]) == ("DLL201", "major")
+    assert issue["location"]["path"] == f"{tmp_path.name}/data.py"
+    assert issue["location"]["positions"]["begin"] == {"line": 6, "column": 26}
+    assert "fails on Windows" in issue["description"]
+    assert json.loads(cli("--select", "DLL7", "--output-format", "gitlab").out) == []
+
+
+def test_junit_is_xml_whatever_the_files_are_called(cli, tmp_path):
+    (tmp_path / "train.py").unlink()
+    script = TWO_FILES["data.py"] + TWO_FILES["train.py"].replace("from data import Squares", "")
+    write(tmp_path, {'<&"\x1b\u00e9.py': script, "data.py": ""})
+    suites = ElementTree.fromstring(cli(*LAMBDAS, "--output-format", "junit").out)
+    assert (suites.get("tests"), suites.get("failures"), suites[0].get("name")) == ("1", "1", '<&"\\x1b\u00e9.py')
+    [case] = suites[0]
+    assert (case.get("name"), case.get("line")) == ("org.dllint.DLL201", "6")
+    assert "fails on: Windows" in case.find("failure").text
+    clean = ElementTree.fromstring(cli("--select", "DLL7", "--output-format", "junit").out)
+    assert (clean.get("tests"), clean.get("failures")) == ("1", "0")
+
+
+@pytest.mark.parametrize("form", ["sarif", "gitlab"])
+def test_fingerprints_survive_moved_lines_and_tell_copies_apart(cli, tmp_path, form):
+    def fingerprints():
+        report = json.loads(cli(*LAMBDAS, "--output-format", form).out)
+        if form == "gitlab":
+            return [issue["fingerprint"] for issue in report]
+        return [result["partialFingerprints"]["dllintFinding/v1"] for result in report["runs"][0]["results"]]
+
+    [first] = fingerprints()
+    line = "        self.transform = lambda value: value * value\n"
+    write(tmp_path, {"data.py": "import os\n" + TWO_FILES["data.py"].replace(line, line + line.replace("transf", "f"))})
+    moved, copy = fingerprints()
+    assert first == moved != copy
 
 
 def test_statistics(cli):

@@ -5,7 +5,11 @@ import sys
 import pytest
 from support import TWO_FILES, inside, write
 
-from dllint import lint_paths
+from dllint import Result, lint_paths
+from dllint.engine.configuration import Overrides
+from dllint.engine.result_cache import ResultCache
+from dllint.engine.targets import Target, open_project
+from dllint.project.cache import Cache
 
 SETTINGS = ["", 'ignore = ["DLL2"]', 'start-methods = ["fork"]', 'exclude = ["data.py"]']
 EDITS = [
@@ -60,3 +64,27 @@ def test_a_run_with_nothing_changed_loads_no_analysis(tmp_path):
     assert "libcst" in cold.split()
     heavy = ("libcst", "dllint.syntax", "dllint.interpreter", "dllint.analysis", "dllint.rules", "pygls", "torch")
     assert [name for name in warm.splitlines()[-1].split() if name.startswith(heavy)] == []
+
+
+@pytest.mark.parametrize(
+    ("question", "file"), [("content", "a.yaml"), ("content", "missing.cfg"), ("exists", "x"), ("data_size", "a.npy")]
+)
+def test_any_file_that_was_read_or_sought_is_part_of_the_key(tmp_path, question, file):
+    write(tmp_path, TWO_FILES | {"a.yaml": "", "unread.yaml": ""})
+
+    def stored():
+        return ResultCache(Cache(tmp_path), Target(open_project(tmp_path, Overrides())[0]))
+
+    first = stored()
+    getattr(first.project, question)(file)
+    first.save(Result(baselined=7))
+    write(tmp_path, {"unread.yaml": "other"})
+    assert stored().load().baselined == 7
+    write(tmp_path, {file: "other"})
+    assert stored().load() is None
+
+
+def test_reference_mode_keeps_no_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DLLINT_REFERENCE", "1")
+    assert lint_paths(write(tmp_path, TWO_FILES)).findings
+    assert not (tmp_path / ".dllint_cache").exists()
