@@ -17,18 +17,13 @@ _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s,:\[\]{{}}]+")
 
 
-def without_comments(text: str) -> str:
-    """The text at the same offsets, with spaces for its comments."""
-    return _COMMENT.sub(_blank, text)
-
-
 def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0]) if match[1] else match[0]
 
 
 def read_json(file: str, text: str) -> Node:
     """Raises UnreadableFile."""
-    text = _TRAILING_COMMA.sub(_blank, without_comments(text))
+    text = _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
     tokens = list(_TOKEN.finditer(text))
     depth = 0
     for count, token in enumerate(tokens):

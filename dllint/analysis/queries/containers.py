@@ -1,0 +1,50 @@
+"""The containers in which a loader's workers run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from dllint.analysis.facts import Loader
+from dllint.analysis.program import Program
+from dllint.analysis.relevance import is_test_file
+from dllint.configs.containers.container import Container
+from dllint.configs.deployment import Deployment
+from dllint.configs.files import ConfigFiles
+from dllint.configs.launches import Launch
+
+
+class Hosted(NamedTuple):
+    container: Container
+    # None in a dev container, where people start the script themselves.
+    launch: Launch | None
+    loader: Loader
+
+
+def with_default_shared_memory(program: Program) -> Iterator[Hosted]:
+    """Each container that is left with its engine's /dev/shm, with one loader that has workers there."""
+    loaders = [loader for loader, _ in program.working() if not loader.inferred]
+    if not loaders:
+        return
+    for container, reached in Deployment(ConfigFiles(program.codebase.project)).containers:
+        if container.has_own_shm:
+            continue
+        hosted = [
+            Hosted(container, launch, loader)
+            for launch in reached.launches
+            for loader in loaders
+            if loader.run.file == launch.script and not _turns_workers_off(launch, loader)
+        ]
+        if container.workspace is not None:
+            inside = (loader for loader in loaders if loader.run.file.startswith(container.workspace))
+            hosted += [Hosted(container, None, loader) for loader in inside if not is_test_file(loader.run.file)]
+        yield from hosted[:1]
+
+
+def _turns_workers_off(launch: Launch, loader: Loader) -> bool:
+    flag = loader.count.flag
+    if flag.startswith("$"):
+        return [value.value for value in launch.variables.get(flag[1:], ())] == ["0"]
+    words = [part for word in launch.arguments for part in word.value.split("=", 1)]
+    return (flag, "0") in pairwise(words)
