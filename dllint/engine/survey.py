@@ -108,9 +108,13 @@ class Survey:
 
     def _hides_code(self, file: str) -> bool:
         """Whether the file may matter, although the analysis could not see into it."""
-        if isinstance(self.project.content(file), OSError):
+        if isinstance(content := self.project.content(file), OSError):
             return True
-        return file.endswith(".ipynb") and b"torch" in self.project.searchable(file) and not self.source(file).text
+        if not file.endswith(".ipynb"):
+            return False
+        if self.source(file).skipped_cells:
+            return "torch" in str(content)
+        return b"torch" in self.project.searchable(file) and not self.source(file).text
 
     def _run(self, rule: Rule) -> list[Found]:
         groups: dict[Span, list[Hazard]] = {}

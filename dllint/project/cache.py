@@ -117,6 +117,6 @@ def _build() -> str:
     for origin in own:
         for folder, folders, names in os.walk(os.path.dirname(origin)):
             folders[:] = [name for name in folders if name != "__pycache__"]
-            files += (os.path.join(folder, name) for name in names if name.endswith(".py"))
+            files += (os.path.join(folder, name) for name in names if not name.endswith(".md"))
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, sorted(files))]
     return f"{VERSION} {sys.version} {stamps}"

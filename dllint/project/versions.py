@@ -44,7 +44,7 @@ class Declared(NamedTuple):
 
 def declared_versions(pyproject: Mapping[str, Any], requirement_texts: Iterable[str]) -> Declared:
     """Where files disagree, the project may run on whatever any of them allows."""
-    texts = [re.sub(r"#.*", "", text) for text in requirement_texts]
+    texts = ["\n".join(line.partition("#")[0] for line in text.splitlines()) for text in requirement_texts]
     poetry = ("tool", "poetry", "dependencies")
     python = [*_strings(pyproject, "project", "requires-python"), *_strings(pyproject, *poetry, "python")]
     python += (found for text in texts for found in _PYTHON_REQUIRES.findall(text))

@@ -131,3 +131,8 @@ def test_a_backslash_before_a_blank_line(code):
     compile(code, "t.py", "exec")
     assert [finding.code for finding in lint({"t.py": code + MAIN}, select=["DLL0", "DLL2"])] == ["DLL201"]
     assert code in fix({"t.py": code + MAIN}, select=["DLL201"])["t.py"]
+
+
+def test_a_cell_of_an_unknown_type_is_not_passed_over_in_silence():
+    [found] = lint({"n.ipynb": notebook("import torch").replace(b'"code"', b'"Code"')})
+    assert (found.cell, found.message) == (1, "this cell was not checked: it is not of a known type")

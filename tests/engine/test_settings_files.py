@@ -141,6 +141,7 @@ def test_start_methods_follow_from_platforms_and_versions(tmp_path, requires, fl
     [
         ({"requirements.txt": "torchvision==0.8.2\n# torch==1.2\npytorch-lightning==1.1\n"}, None, None),
         ({"requirements.txt": "numpy\r\ntorch==1.7.1+cu110\r\n".encode("utf-16")}, (1, 7), (1, 7)),
+        ({"requirements.txt": "numpy  # any\rtorch==1.7.1\r"}, (1, 7), (1, 7)),
         ({"requirements/base.txt": "torch >= 1.4, < 1.9 ; python_version < '3.8'"}, (1, 4), (1, 8)),
         ({"requirements.txt": "torch==1.7.1", "requirements-new.txt": "torch>=2"}, (1, 7), None),
         ({"environment.yml": "dependencies:\n  - pytorch=1.6.0=py3.7_cuda10.1"}, (1, 6), (1, 6)),
