@@ -27,6 +27,8 @@ class Table:
     span: Span
     entries: Mapping[Plain, Node] = field(default_factory=dict)
     key_spans: Mapping[Plain, Span] = field(default_factory=dict)
+    # A part that was to be merged in and could not be read, so that any key may be missing.
+    unread: Unresolved | None = None
 
     def key_span(self, key: Plain) -> Span:
         return self.key_spans.get(key, self.span)
