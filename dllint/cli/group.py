@@ -50,7 +50,13 @@ class Dllint(click.Group):
         check = self.get_command(ctx, "check")
         assert check is not None
         with formatter.section("Options of check"):
-            formatter.write_dl([record for option in check.params if (record := option.get_help_record(ctx))])
+            formatter.write_dl(
+                [
+                    record
+                    for option in check.params
+                    if isinstance(option, click.Option) and (record := option.get_help_record(ctx))
+                ]
+            )
         click.Command.format_options(self, ctx, formatter)
 
     def invoke(self, ctx: click.Context) -> object:

@@ -135,7 +135,8 @@ class Survey:
         project = self.project
         files = (*project.files, *(file for file in project.config_files if not file.endswith(".json")))
         for file in files:
-            if project.is_excluded(file) or not _MAY_SUPPRESS.search(project.searchable(file)):
+            is_own = not project.is_excluded(file) and project.real_name(file) == file
+            if not is_own or not _MAY_SUPPRESS.search(project.searchable(file)):
                 continue
             suppressions, is_certain = self._suppressions_in(file), not self.codebase.unreadable
             findings = self._findings_by_file.get(file, [])
@@ -154,7 +155,9 @@ class Survey:
     def _findings_by_file(self) -> dict[str, list[tuple[Rule, Span]]]:
         by_file: dict[str, list[tuple[Rule, Span]]] = {}
         for found in self.found(rule for rule in all_rules() if not rule.audits_suppressions):
-            by_file.setdefault(found.hazard.span.file, []).append((found.rule, found.hazard.span))
+            by_file.setdefault(self.project.real_name(found.hazard.span.file), []).append(
+                (found.rule, found.hazard.span)
+            )
         return by_file
 
     def _suppressions_in(self, file: str) -> Suppressions:

@@ -73,13 +73,8 @@ class _Walk:
     def run(self, named: Collection[str]) -> Listing:
         self._walk("")
         for path in sorted(named):
-            if path in self._files or not path:
-                continue
-            self._read_settings_above(path)
-            if not os.path.isdir(self._base + path):
-                self._add(path, os.path.realpath(self._base + path) != os.path.abspath(self._base + path))
-            elif f"{path}/" not in self._entered:
-                self._walk(f"{path}/")
+            if path and path not in self._files and f"{path}/" not in self._entered:
+                self._add_passed_over(path)
         for file in sorted(self._files):
             (self._listing.config_files if is_config_file(file) else self._listing.files).append(file)
         return self._listing
@@ -145,16 +140,24 @@ class _Walk:
             self._listing.unlisted[repository] = why
         return True
 
-    def _read_settings_above(self, path: str) -> None:
-        """For a path that the walk did not reach."""
-        parts = path.split("/")
-        for folder in ("/".join(parts[:count]) for count in range(1, len(parts))):
+    def _add_passed_over(self, path: str) -> None:
+        """With the code around it, which it may import and which a fix must not break."""
+        is_folder, parts = os.path.isdir(self._base + path), path.split("/")
+        above = ["/".join(parts[:count]) for count in range(1, len(parts))]
+        tops = []
+        for folder in (folder for folder in above if f"{folder}/" not in self._entered):
+            names = os.listdir(self._base + folder) if os.access(self._base + folder, os.R_OK) else []
             if folder not in self._patterns:
-                try:
-                    names = os.listdir(self._base + folder)
-                except OSError:
-                    names = []
                 self._patterns[folder] = self._exclude_in(folder, names)
+            if any(mark in names for mark in (*PACKAGE_MARKS, "__init__.py")) or (
+                folder == above[-1] and not is_folder
+            ):
+                tops.append(folder)
+        for folder in (*tops, *[path] * is_folder):
+            if f"{folder}/" not in self._entered:
+                self._walk(f"{folder}/")
+        if not is_folder:
+            self._add(path, os.path.realpath(self._base + path) != os.path.abspath(self._base + path))
 
     def _add(self, path: str, is_link: bool) -> None:
         self._files.add(path)

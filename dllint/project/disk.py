@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_STREAM = re.compile(r"/dev/std(?:out|err)|/(?:dev|proc/self)/fd/\d+")
 _DRAFT = re.compile(r"\.dllint-\d{1,9}-[0-9a-f]{12}\.tmp")
 
 
@@ -98,8 +99,9 @@ def write_all(changes: Mapping[str, Change]) -> None:
 
 def write_file(path: str, content: bytes) -> None:
     """Replaces or creates one file at a stroke. A device or a pipe is written in place."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as stream:
+    # `/dev/stdout` may lead to a file that the shell holds open, and replacing that would lose all other output.
+    if _STREAM.fullmatch(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        with open(path, "ab") as stream:
             stream.write(content)
         return
     with _signals_held():

@@ -1,9 +1,10 @@
 """The options with which a team adopts dllint, each through the command."""
 
 import json
+import os
 
 import pytest
-from support import TWO_FILES, notebook, write
+from support import TWO_FILES, command, notebook, write
 
 LAMBDAS = ("--select", "DLL201")
 CONCISE = ("--output-format", "concise")
@@ -48,6 +49,17 @@ def test_output_replaces_earlier_output(cli, tmp_path):
     write(tmp_path, {"known.json": "<<<<<<< ours\n" + (tmp_path / "known.json").read_text()})
     assert cli("--write-baseline", "known.json").status == 0
     assert cli("--baseline", "known.json").status == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/stdout"), reason="needs /dev/stdout")
+def test_a_report_to_dev_stdout_keeps_the_log_that_it_leads_to(tmp_path):
+    write(tmp_path, {"job.log": "earlier\n"})
+    with open(tmp_path / "job.log", "a") as log:
+        command(
+            tmp_path, "--select=DLL7", "--output-format=json", "-o", "/dev/stdout", capture_output=False, stdout=log
+        )
+        log.write("later\n")
+    assert (tmp_path / "job.log").read_text() == "earlier\n[]\nlater\n"
 
 
 def test_the_baseline_setting(cli, tmp_path, monkeypatch):

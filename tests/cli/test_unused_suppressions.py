@@ -63,6 +63,12 @@ def test_a_comment_is_kept_where_this_run_cannot_see_its_finding(cli, tmp_path):
     assert (tmp_path / "data.py").read_text() == files["data.py"]
 
 
+def test_a_comment_is_used_under_any_name_of_its_file(cli, tmp_path):
+    write(tmp_path / "real", with_comment("  # noqa: DLL201"))
+    (tmp_path / "link").symlink_to("real")
+    assert "DLL003" not in cli(*UNUSED, "link", "real").out
+
+
 def test_a_baseline_entry_that_matches_nothing(cli, tmp_path):
     write(tmp_path, TWO_FILES)
     cli("--select", "DLL201", "--write-baseline", "known.json")

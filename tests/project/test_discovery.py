@@ -124,6 +124,13 @@ def test_a_named_path_is_listed_although_ignored(tmp_path):
     assert discover(tmp_path, named=["runs", "old.py", "tool"]).files == ["old.py", "runs/a.py", "tool"]
 
 
+def test_a_file_in_an_ignored_folder_is_listed_with_its_package(tmp_path):
+    write(tmp_path, {".gitignore": "vendor\n"})
+    files = ["vendor/lib/src/data.py", "vendor/lib/tools/train.py"]
+    empty(tmp_path, "vendor/lib/pyproject.toml", "vendor/other/a.py", *files)
+    assert discover(tmp_path, named=files[1:]).files == files
+
+
 def test_excluded_code_is_listed_but_excluded_data_is_not_walked(tmp_path):
     empty(tmp_path, "a.py", "vendor/lib/b.py", "images/train/cats/deep.py")
     listing = discover(tmp_path, [Glob.parse(name, tmp_path) for name in ("vendor", "images")])
