@@ -13,10 +13,13 @@ from collections.abc import Iterator
 import click
 
 from dllint.cli.console import complain, progress
+from dllint.configs.resources import quantity
+from dllint.engine.configuration import Overrides
 from dllint.probe import report as probing
 from dllint.probe.command import parse_command
 from dllint.probe.protection.levels import LEVELS, available_levels
 from dllint.probe.render import render
+from dllint.project.span import Span
 from dllint.report.terminal import Paint, printable, wants_colour
 
 
@@ -32,6 +35,14 @@ class _ProbeCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
+def _bytes(context: click.Context, option: click.Parameter, written: str | None) -> int | None:
+    if written is None:
+        return None
+    if (limit := quantity(written, Span("", 0, 0))) is None:
+        raise click.BadParameter(f"`{written}` is not a size above zero, such as 64m, 32g or 8Gi")
+    return limit.value
+
+
 @click.command(
     cls=_ProbeCommand,
     context_settings={"allow_interspersed_args": False},
@@ -42,11 +53,15 @@ class _ProbeCommand(click.Command):
 @click.option(
     "--ranks", type=click.IntRange(min=1), metavar="N", help="Project for N training processes on this machine."
 )
+@click.option("--shm-size", metavar="SIZE", callback=_bytes, help="The target's /dev/shm, such as 64m.")
+@click.option("--memory", metavar="SIZE", callback=_bytes, help="The target's memory, such as 32g.")
+@click.option("--open-files", metavar="N", type=click.IntRange(min=1), help="The target's `ulimit -n`.")
 @click.option(
-    "--start-method",
-    type=click.Choice(["fork", "spawn", "forkserver"]),
-    help="Project for a platform with this default.",
+    "--start-method", metavar="METHODS", multiple=True, help="The target's defaults: fork, spawn, forkserver."
 )
+@click.option("--platform", metavar="PLATFORMS", multiple=True, help="Where the code must run: linux, macos, windows.")
+@click.option("--target-version", metavar="VERSIONS", multiple=True, help="The Pythons that it must run on, as py313.")
+@click.option("--config", metavar="FILE|SETTING", multiple=True, help="A settings file, or one line of TOML.")
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
@@ -71,7 +86,13 @@ def probe(
     python: str | None,
     module: str | None,
     ranks: int | None,
-    start_method: str | None,
+    shm_size: int | None,
+    memory: int | None,
+    open_files: int | None,
+    start_method: tuple[str, ...],
+    platform: tuple[str, ...],
+    target_version: tuple[str, ...],
+    config: tuple[str, ...],
     timeout: float | None,
     allow_writes: tuple[str, ...],
     protection: str | None,
@@ -91,16 +112,21 @@ def probe(
     command = parse_command(arguments, module, python)
     if protection is not None and protection not in available_levels():
         raise click.UsageError(f"--protection {protection} needs Linux")
+    options = probing.ProbeOptions(
+        Overrides(
+            start_methods=_listed(start_method),
+            platforms=_listed(platform),
+            target_versions=_listed(target_version),
+            config=config,
+        ),
+        limits={"shm_size": shm_size, "memory": memory, "open_files": open_files},
+        ranks=ranks,
+        timeout=timeout,
+        protections=[protection] if protection else available_levels(),
+        writable=[os.path.realpath(folder) for folder in allow_writes],
+    )
     with _ending_cleanly(), progress() as show:
-        report = probing.probe(
-            command,
-            protections=[protection] if protection else available_levels(),
-            writable=[os.path.realpath(folder) for folder in allow_writes],
-            ranks=ranks,
-            start_method=start_method,
-            timeout=timeout,
-            progress=show or (lambda step: None),
-        )
+        report, _ = probing.probe(command, options, show or (lambda step: None))
     if output_format == "json":
         click.echo(json.dumps(dataclasses.asdict(report), indent=2))
     elif text := render(report, Paint(wants_colour(sys.stdout))):
@@ -111,6 +137,10 @@ def probe(
         for line in output:
             click.echo(f"  | {printable(line)}", err=True)
     click.get_current_context().exit(1 if report.predicts_failure else 2 if report.error else 0)
+
+
+def _listed(values: tuple[str, ...]) -> list[str] | None:
+    return [word for value in values for word in value.replace(",", " ").split()] if values else None
 
 
 @contextlib.contextmanager

@@ -44,7 +44,7 @@ class Deployment:
             if any(launch.script == script for launch in reached.launches):
                 running.append(container.limits._replace(open_files=_open_files(reached) or container.open_files))
             elif container.workspace is not None and script.startswith(container.workspace):
-                possible.append(container.limits)
+                possible.append(container.limits._replace(is_for_development=True))
         for file in self._leading_to(script):
             reached = self._follow(file)
             starts_it = any(launch.script == script for launch in reached.launches)

@@ -34,6 +34,8 @@ class Limits(NamedTuple):
     shm_size: Limit | None = None
     memory: Limit | None = None
     open_files: Limit | None = None
+    # A dev container, which may run the script but is not said to.
+    is_for_development: bool = False
 
 
 def quantity(written: str, span: Span, *, base: int = 1024, bare_unit: int = 1) -> Limit | None:

@@ -122,6 +122,7 @@ class Configuration:
             start_methods=methods or default_start_methods(platforms, pythons),
             start_methods_given=bool(methods),
             platforms=platforms,
+            platforms_given=bool(value("platform", ())),
             python_versions=pythons,
             environment_from_flags=not self._flags.keys().isdisjoint(_ENVIRONMENT_KEYS),
             torch_versions=versions.torch or VersionRange(),

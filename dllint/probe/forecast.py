@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dllint.probe.loader import Loader
-from dllint.probe.recording import Event, Recording, main_process
+from dllint.probe.measured import MeasuredLoader
+from dllint.probe.recording import Event, Recording, main_process, ranks_of
 
 # The resource sharer's sockets, the pipes of the queues, and what a worker opens for itself.
 _WORKER_DESCRIPTORS = 8
 
 
-class Need(NamedTuple):
+class PeakNeed(NamedTuple):
     """Bytes are for all ranks, and counts for one process."""
 
     shared_memory: int
@@ -29,7 +29,7 @@ class Need(NamedTuple):
 
 @dataclass(frozen=True)
 class Forecast:
-    loaders: Mapping[int, Loader]
+    loaders: Mapping[int, MeasuredLoader]
     moments: list[Event]
     shared_by_script: Mapping[int, int]
     ranks: int
@@ -41,14 +41,14 @@ class Forecast:
         places = {event["number"]: event for event in events if event["event"] == "made"}
         spawned = next(iter(recording.of("trial-import")), None)
         trials = {event["name"]: event["culprits"] for event in recording.of("trial")}
-        loaders: dict[int, Loader] = {}
+        loaders: dict[int, MeasuredLoader] = {}
         for event in events:
             if event["event"] in ("measuring", "measured"):
                 number, place = event["number"], places[event["number"]]
                 method = (
                     event["start_method"] if event["start_method_is_chosen"] else start_method or event["start_method"]
                 )
-                loader = Loader(
+                loader = MeasuredLoader(
                     place["filename"], place["line"], event, method, spawned, trials.get(event["trial"], [])
                 )
                 # Of the loaders that one call makes in turn, the worst stands for all.
@@ -58,7 +58,7 @@ class Forecast:
             dict(sorted(loaders.items())),
             [event for event in events if event["event"] == "moment"],
             {event["address"]: event["size"] for event in events if event["event"] == "shared"},
-            ranks or max(1, len({event["pid"] for event in recording.of("measuring")})),
+            ranks or max(1, len(ranks_of(recording))),
         )
 
     def moments_of(self, number: int) -> list[Event]:
@@ -74,7 +74,7 @@ class Forecast:
     def piles_up(self, number: int) -> bool:
         return any(moment["piling_up"] and moment["running"][0][0] == number for moment in self.moments)
 
-    def need(self, number: int, workers: int | None = None) -> Need:
+    def need(self, number: int, workers: int | None = None) -> PeakNeed:
         """The peak while this loader runs, with its own worker count or another."""
         counts = {each: loader.workers for each, loader in self.loaders.items()}
         if workers is not None:
@@ -86,7 +86,7 @@ class Forecast:
             mappings=max(need.mappings for need in needs),
         )
 
-    def _at(self, moment: Event, number: int, counts: Mapping[int, int]) -> Need:
+    def _at(self, moment: Event, number: int, counts: Mapping[int, int]) -> PeakNeed:
         running = [(each, delivered) for each, delivered in moment["running"] if each in self.loaders]
         resting = [
             each for each in moment["resting"] if each in self.loaders and self.loaders[each].facts["persistent"]
@@ -119,7 +119,7 @@ class Forecast:
             # A worker has two descriptors for each tensor that it is sending, and one for each that waits.
             in_worker = (own.prefetch_factor + 1) * own.largest("fresh_count") + own.resident(counts[number], "_count")
             descriptors += max(mappings, in_worker + len(storages) + _WORKER_DESCRIPTORS)
-        return Need(
+        return PeakNeed(
             shared_memory=self.ranks * (queues + sum(storages.values())),
             memory=self.ranks * (memory + queues),
             descriptors=descriptors,

@@ -13,7 +13,7 @@ from typing import Any
 
 from dllint.probe import notebook
 from dllint.probe.command import TrainingCommand
-from dllint.probe.supervisor import Launch, supervised
+from dllint.probe.supervisor import SupervisedCommand, supervised
 from dllint.probe.work_folder import WorkFolder
 from dllint.project.errors import UsageError
 
@@ -28,6 +28,7 @@ _TAIL_LINES = 25
 
 @dataclass
 class Recording:
+    notebook: str | None = None  # its path, where one was run
     events: list[Event] = field(default_factory=list)
     status: int | None = None  # None: the probe stopped it
     waited: float | None = None  # the silence after which the probe gave up
@@ -53,7 +54,7 @@ def record(
     timeout: float | None,
     progress: Callable[[str], None],
 ) -> Recording:
-    recording, folder = Recording(), WorkFolder.create()
+    recording, folder = Recording(command.notebook), WorkFolder.create()
     log = _EventLog(folder.events, recording)
     try:
         launch = _launch_of(command, folder, protections, writable)
@@ -75,7 +76,7 @@ def record(
 
 def _launch_of(
     command: TrainingCommand, folder: WorkFolder, protections: Sequence[str], writable: Sequence[str]
-) -> Launch:
+) -> SupervisedCommand:
     environment = {**os.environ, **command.environment}
     search_path = [str(Path(__file__).with_name("startup")), *filter(None, [environment.get("PYTHONPATH")])]
     environment |= {
@@ -84,19 +85,21 @@ def _launch_of(
         "PYTHONUNBUFFERED": "1",
     }
     if command.notebook is None:
-        return Launch(command.words, os.getcwd(), environment, str(folder.path), protections, writable)
+        return SupervisedCommand(command.words, os.getcwd(), environment, str(folder.path), protections, writable)
     notebook.write_cells(command.notebook, folder.exchange)
     words, working = [*command.words, "-c", notebook.RUN_CELLS], os.path.dirname(command.notebook)
-    return Launch(words, working, environment | {"MPLBACKEND": "agg"}, str(folder.path), protections, writable)
+    return SupervisedCommand(
+        words, working, environment | {"MPLBACKEND": "agg"}, str(folder.path), protections, writable
+    )
 
 
-def _run_trials(first: Launch, trials: Sequence[str], log: _EventLog, seconds: float) -> None:
+def _run_trials(first: SupervisedCommand, trials: Sequence[str], log: _EventLog, seconds: float) -> None:
     """With the Python that ran the loaders, and with the files as the script left them."""
     recording = log.recording
     python = next(event["python"] for event in recording.of("made") if event["pid"] == main_process(recording))
     launch = replace(
         first,
-        command=[python, "-c", "from _dllint_probe.trial import main; main()", *trials],
+        command=[python, "-c", "from _dllint_probe.spawn_trial import main; main()", *trials],
         environment={**first.environment, "DLLINT_PROBE_TRIAL": "1"},
         protections=[recording.of("launched")[0]["protection"]],
     )
@@ -145,7 +148,7 @@ def _follow(supervisor: subprocess.Popen[bytes], log: _EventLog, stop_request: P
         watching = {event["pid"] for event in recording.of("made")} - {event["pid"] for event in finished}
         if any(event["stopped"] for event in finished) and (not watching or silence > _OTHER_RANKS_SECONDS):
             return
-        fetching = bool(recording.events) and recording.events[-1]["event"] in ("measuring", "moment")
+        fetching = bool(recording.events) and recording.events[-1]["event"] in ("measuring", "comparing", "moment")
         limit = timeout or (BATCH_SECONDS if fetching else SETUP_SECONDS)
         if silence > limit:
             if recording.waited is not None or fetching or not watching:
@@ -161,6 +164,13 @@ def main_process(recording: Recording) -> int | None:
     """Of several ranks, the one that got furthest stands for all."""
     pids = [event["pid"] for event in recording.of("measuring", "measured")]
     return max(pids, key=pids.count, default=None)
+
+
+def ranks_of(recording: Recording) -> set[int]:
+    """The processes that ran the same script as the main one. A shell script may run others before it."""
+    scripts = {event["pid"]: event["script"] for event in recording.of("made")}
+    main = main_process(recording)
+    return {event["pid"] for event in recording.of("measuring") if scripts[event["pid"]] == scripts[main]}
 
 
 def _trials(recording: Recording, folder: Path) -> list[str]:

@@ -4,22 +4,38 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dllint.engine.configuration import Overrides
 from dllint.probe.command import TrainingCommand
+from dllint.probe.culprits import ObservedCulprit
 from dllint.probe.forecast import Forecast
-from dllint.probe.machine import read_machine
+from dllint.probe.limits import ResourceLimit, ResourceLimits, read_machine
 from dllint.probe.protection.levels import CAVEATS
-from dllint.probe.recording import Recording, record
-from dllint.probe.verdict import LoaderReport, judge
+from dllint.probe.recording import Recording, ranks_of, record
+from dllint.probe.target import TargetProject
+from dllint.probe.verdict import LoaderVerdict, judge
 
 
 @dataclass(frozen=True)
-class Report:
+class ProbeOptions:
+    overrides: Overrides
+    # By the names of `ResourceLimits`. None where its flag was not given.
+    limits: dict[str, int | None]
+    ranks: int | None
+    timeout: float | None
+    protections: Sequence[str]
+    writable: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ProbeReport:
     """Its fields are those of the JSON output."""
 
-    loaders: list[LoaderReport]
+    loaders: list[LoaderVerdict]
     ranks: int
+    shm_size: str | None
+    limits: dict[str, ResourceLimit | None]
     shared_memory_free_bytes: int | None
     memory_available_bytes: int | None
     protection: str | None
@@ -33,27 +49,33 @@ class Report:
 
 
 def probe(
-    command: TrainingCommand,
-    *,
-    protections: Sequence[str],
-    writable: Sequence[str],
-    ranks: int | None,
-    start_method: str | None,
-    timeout: float | None,
-    progress: Callable[[str], None],
-) -> Report:
-    machine = read_machine()
-    recording = record(command, protections, writable, timeout, progress)
-    forecast = Forecast.of(recording, ranks, start_method)
-    return Report(
-        loaders=judge(forecast, machine, recording),
+    command: TrainingCommand, options: ProbeOptions, progress: Callable[[str], None]
+) -> tuple[ProbeReport, list[ObservedCulprit]]:
+    target, machine = TargetProject.around(command.named_files, options.overrides), read_machine()
+    recording = record(command, options.protections, options.writable, options.timeout, progress)
+    scripts = [*command.named_files, *filter(None, (event["script"] for event in recording.of("made")))]
+    limits = target.limits(scripts, options.limits, machine)
+    methods: Sequence[str | None] = sorted(target.start_methods, key=target.is_elsewhere)
+    scenarios = [
+        (Forecast.of(recording, options.ranks, method), ResourceLimits() if target.is_elsewhere(method) else limits)
+        for method in methods or [None]
+    ]
+    forecast = scenarios[0][0]
+    loaders, culprits = judge(scenarios, target.start_methods, recording)
+    if limits.open_files is None and loaders and loaders[0].descriptor_limit:
+        limits = replace(limits, open_files=ResourceLimit(loaders[0].descriptor_limit))
+    report = ProbeReport(
+        loaders=loaders,
         ranks=forecast.ranks,
-        shared_memory_free_bytes=machine.shared_memory_free,
-        memory_available_bytes=machine.memory_available,
+        shm_size=next((loader.shm_size for loader in loaders if loader.workers), None),
+        limits={"shm_size": limits.shm_size, "memory": limits.memory, "open_files": limits.open_files},
+        shared_memory_free_bytes=limits.shm_size.value if limits.shm_size else None,
+        memory_available_bytes=limits.memory.value if limits.memory else None,
         protection=next((event["protection"] for event in recording.of("launched")), None),
         notes=_notes(recording, forecast),
-        error=_error(recording, command.words[0], bool(forecast.loaders)),
+        error=_error(recording, command.words[0], bool(loaders)),
     )
+    return report, culprits
 
 
 def _notes(recording: Recording, forecast: Forecast) -> list[str]:
@@ -63,6 +85,10 @@ def _notes(recording: Recording, forecast: Forecast) -> list[str]:
     if recording.status and recording.shortened:
         last_line = recording.output_tail.rpartition("\n")[2]
         notes.append(f"The script failed after the probe had cut an epoch short ({last_line}). {later}")
+    ranks = ranks_of(recording)
+    for script in dict.fromkeys(each["script"] for each in recording.of("made") if ranks and each["pid"] not in ranks):
+        if script and all(each["script"] != script for each in recording.of("made") if each["pid"] in ranks):
+            notes.append(f"The loaders of {script} are left out. Probe that script by itself.")
     if recording.of("magics-skipped"):
         notes.append("The notebook's magics and shell lines were skipped, because this Python has no IPython.")
     notes += [CAVEATS[each["protection"]] for each in recording.of("launched")[:1] if each["protection"] in CAVEATS]

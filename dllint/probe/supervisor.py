@@ -26,7 +26,7 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from dllint.probe.supervisor i
 
 
 @dataclass(frozen=True)
-class Launch:
+class SupervisedCommand:
     command: Sequence[str]
     working_folder: str
     environment: Mapping[str, str]
@@ -37,7 +37,7 @@ class Launch:
 
 
 @contextlib.contextmanager
-def supervised(launch: Launch) -> Iterator[subprocess.Popen[bytes]]:
+def supervised(launch: SupervisedCommand) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command. On the way out, it and all its descendants are gone.
 
     The events `launched`, `not-launched` and `exited` say how it fares.
@@ -62,7 +62,7 @@ def supervised(launch: Launch) -> Iterator[subprocess.Popen[bytes]]:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    launch = Launch(**json.loads(sys.stdin.buffer.readline()))
+    launch = SupervisedCommand(**json.loads(sys.stdin.buffer.readline()))
     folder, shared_before = WorkFolder(Path(launch.work_folder)), cleanup.shared_files()
     if sys.platform == "linux":
         # Daemons, such as torch_shm_manager, then stay among our descendants after their parents die.
@@ -81,7 +81,7 @@ def main() -> None:
             folder.remove()
 
 
-def _start(launch: Launch, folder: WorkFolder) -> subprocess.Popen[bytes] | None:
+def _start(launch: SupervisedCommand, folder: WorkFolder) -> subprocess.Popen[bytes] | None:
     writable = [str(folder.exchange), *launch.writable]
     for level in launch.protections:
         environment = {**launch.environment, **levels.environment_for(level, folder.scratch, writable)}

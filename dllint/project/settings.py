@@ -19,6 +19,7 @@ class Settings:
     start_methods: tuple[str, ...] = START_METHODS
     start_methods_given: bool = False
     platforms: tuple[str, ...] = PLATFORMS
+    platforms_given: bool = False
     # Oldest first, and never empty.
     python_versions: tuple[Version, ...] = PYTHON_VERSIONS
     # Whether a flag changed the four above, so that they may be narrower than the project's own.

@@ -47,6 +47,7 @@ def run(folder, *arguments, prefix=(), **options):
 
 def probe(folder, *arguments, **options):
     done = run(folder, "--output-format", "json", *arguments, **options)
+    assert done.stdout, done.stderr
     return done.returncode, json.loads(done.stdout)
 
 

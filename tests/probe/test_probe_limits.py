@@ -1,6 +1,6 @@
 import pytest
 
-from dllint.probe.machine import Machine, _control_group_room
+from dllint.probe.limits import _control_group_room
 from dllint.probe.verdict import MIB, shm_size
 
 
@@ -25,4 +25,4 @@ def test_a_limit_on_an_enclosing_control_group(tmp_path, membership, folder, lim
     ("need", "used", "expected"), [(0, 0, "64m"), (102, 0, "128m"), (102, 60, "192m"), (5000, 0, "6g")]
 )
 def test_the_size_to_ask_for(need, used, expected):
-    assert shm_size(need * MIB, Machine(shared_memory_used=used * MIB)) == expected
+    assert shm_size(need * MIB, used * MIB) == expected

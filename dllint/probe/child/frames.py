@@ -15,7 +15,7 @@ def is_standard_library(file: str) -> bool:
 
 
 def is_own_code(file: str) -> bool:
-    torch = os.path.join(os.path.dirname(sys.modules["torch"].__file__ or ""), "")
+    torch = os.path.join(os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or _PROBE), "")
     installed = "site-packages" in file or "dist-packages" in file
     return not installed and not file.startswith((_STANDARD_LIBRARY, torch, _PROBE)) and os.path.isfile(file)
 

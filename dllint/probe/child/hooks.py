@@ -11,16 +11,16 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from . import redirect, trackers
-from .patching import after_import
+from .patching import after_import, intercept
 from .system import emit
 
 if TYPE_CHECKING:
-    from .watch import Watch
+    from .watcher import Watcher
 
 _CONNECTING = frozenset({"socket.connect", "http.client.send"})
 _STARTING_A_PROGRAM = frozenset({"subprocess.Popen", "os.system"})
 
-_watch: Watch | None = None
+_watcher: Watcher | None = None
 
 
 def install() -> None:
@@ -31,6 +31,13 @@ def install() -> None:
     emit("started", has_torch=importlib.util.find_spec("torch") is not None, python=sys.executable)
     after_import("torch", _attach)
     after_import("multiprocessing.spawn", _report_starts_on_import)
+    intercept("multiprocessing.context", "DefaultContext.set_start_method", _note_choice)
+
+
+def _note_choice(real: Any, context: Any, method: str | None, *arguments: Any, **options: Any) -> None:
+    """A script that asks for this platform's default gets the same on other platforms."""
+    real(context, method, *arguments, **options)
+    context.dllint_was_set = method is not None
 
 
 def _report_starts_on_import(spawn: Any) -> None:
@@ -51,18 +58,18 @@ def _is_importing_main() -> bool:
 
 def _in_stand_in() -> bool:
     """Worker code that uses a loader of its own gets torch's behaviour."""
-    return _watch is not None and _watch.is_busy and not _watch.is_ours
+    return _watcher is not None and _watcher.is_busy and not _watcher.is_ours
 
 
-def _current() -> Watch:
-    global _watch
-    if _watch is None or not _watch.is_ours:
-        from .watch import Watch
+def _current() -> Watcher:
+    global _watcher
+    if _watcher is None or not _watcher.is_ours:
+        from .watcher import Watcher
 
-        if _watch is None and hasattr(sys, "addaudithook"):
+        if _watcher is None and hasattr(sys, "addaudithook"):
             sys.addaudithook(_stop_before_publishing)
-        _watch = Watch()
-    return _watch
+        _watcher = Watcher()
+    return _watcher
 
 
 def _attach(torch: Any) -> None:
@@ -121,7 +128,7 @@ def _stop_before_publishing(event: str, arguments: tuple[Any, ...]) -> None:
     """After a shortened epoch the script's results are not real, so they must not be uploaded."""
     if event not in _CONNECTING and event not in _STARTING_A_PROGRAM:
         return
-    if _watch is None or not _watch.shortened or not _watch.is_ours or _watch.is_busy:
+    if _watcher is None or not _watcher.shortened or not _watcher.is_ours or _watcher.is_busy:
         return
     if event in _STARTING_A_PROGRAM:
         from .frames import call_stack, is_own_code, is_standard_library
@@ -129,6 +136,6 @@ def _stop_before_publishing(event: str, arguments: tuple[Any, ...]) -> None:
         # Libraries start compilers and ask the system about itself.
         caller = next((file for file, _ in call_stack() if not is_standard_library(file)), None)
         if caller is not None and is_own_code(caller):
-            _watch.stop("it was about to start another program, after an epoch that the probe had cut short")
+            _watcher.stop("it was about to start another program, after an epoch that the probe had cut short")
     elif event == "http.client.send" or isinstance(arguments[1], tuple):
-        _watch.stop("it was about to use the network, after an epoch that the probe had cut short")
+        _watcher.stop("it was about to use the network, after an epoch that the probe had cut short")

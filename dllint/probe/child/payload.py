@@ -9,17 +9,18 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .graph import Graph, attributes, private_bytes, reduce, reducers, spawning
+from .pickle_walk import PickleWalk, attributes, private_bytes, reduce, reducers, spawning
+from .places import storing_place
+from .stand_in import WorkerJob
 from .system import describe, whole_pages
 from .tensors import host_storages, is_array, storage_bytes, torch
-from .worker import Job
 
 # A larger payload is not copied to disk for the trial under spawn.
 MOST_TRIAL_BYTES = 128 * 2**20
 MOST_WRAPPED = 16
 
 
-class _Counter:
+class _ByteCounter:
     def __init__(self) -> None:
         self.size = 0
 
@@ -27,12 +28,12 @@ class _Counter:
         self.size += memoryview(data).nbytes
 
 
-class _Scale:
+class _PayloadScale:
     """Pickles as a starting worker's parent does, but only counts arrays and tensors. A shared value counts once."""
 
     def __init__(self) -> None:
         self.storages: dict[int, int] = {}
-        self._counter = _Counter()
+        self._counter = _ByteCounter()
         table = reducers()
         for kind in list(table):
             if issubclass(kind, torch().Tensor):
@@ -92,12 +93,12 @@ def _parts(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def weigh(job: Job, loader: Any, trial_file: str) -> Iterator[dict[str, Any]]:
+def weigh(job: WorkerJob, loader: Any, trial_file: str) -> Iterator[dict[str, Any]]:
     roots = {"dataset": job.dataset, "collate_fn": job.collate_fn, "worker_init_fn": job.worker_init_fn}
-    graph = Graph()
-    sizes = {name: graph.measure(root, name) for name, root in roots.items()}
+    walk = PickleWalk()
+    sizes = {name: walk.measure(root, name) for name, root in roots.items()}
 
-    scale, failures = _Scale(), []
+    scale, failures = _PayloadScale(), []
     parts: list[dict[str, Any]] = []
     for path, value in [*_parts(job.dataset, "dataset", set()), *list(roots.items())[1:]]:
         copied, shared, failure = scale.weigh(value)
@@ -105,28 +106,30 @@ def weigh(job: Job, loader: Any, trial_file: str) -> Iterator[dict[str, Any]]:
             parts.append({"path": path, "copied_bytes": copied, "shared_bytes": shared})
         if failure:
             failures.append((path, value, failure))
-    culprits = graph.culprits
+    culprits = walk.culprits
     for path, value, failure in failures:
         # The sample may have missed it. The same error again is a second route to a known culprit.
         if not any(each["path"].startswith(path) or each["error"] == failure for each in culprits):
-            whole = Graph(sample=False)
+            whole = PickleWalk(sample=False)
             whole.measure(value, path)
-            culprits += whole.culprits[:1] or [{"path": path, "error": failure}]
+            place = storing_place([(job.dataset, path.rpartition(".")[2])]) if "." in path else {}
+            found = whole.culprits[0] if whole.culprits else {"path": path, "error": failure, "kind": "value"}
+            culprits.append(found if "filename" in found else {**found, **place})
 
     size = sum(part["copied_bytes"] + part["shared_bytes"] for part in parts)
-    loadable = not culprits and not graph.needs_live_parent and size <= MOST_TRIAL_BYTES
-    _save_for_trial(trial_file, job if loadable else None, loader, graph.main_names)
+    loadable = not culprits and not walk.needs_live_parent and size <= MOST_TRIAL_BYTES
+    _save_for_trial(trial_file, job if loadable else None, loader, walk.main_names)
     yield {
         "parts": parts,
         "culprits": culprits,
         "storages": list(scale.storages.items()),
         "memory_bytes": sum(sizes.values()),
         "dataset_memory_bytes": private_bytes(job.dataset),
-        "touchable_bytes": min(int(graph.touchable_bytes), sum(sizes.values())),
+        "touchable_bytes": min(int(walk.touchable_bytes), sum(sizes.values())),
     }
 
 
-def _save_for_trial(path: str, job: Job | None, loader: Any, main_names: dict[str, str]) -> None:
+def _save_for_trial(path: str, job: WorkerJob | None, loader: Any, main_names: dict[str, Any]) -> None:
     from multiprocessing import spawn
 
     try:

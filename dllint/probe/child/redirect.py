@@ -75,7 +75,7 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, (str, bytes, os.PathLike)) and os.fsdecode(value) not in ("", ":memory:")
 
 
-class _Entry:
+class _ShadowEntry:
     """An `os.DirEntry` for a folder that the script has changed."""
 
     def __init__(self, folder: Any, name: Any) -> None:
@@ -103,16 +103,16 @@ class _Entry:
         return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
 
 
-class _Listing(contextlib.AbstractContextManager):  # type: ignore[type-arg]
+class _ShadowListing(contextlib.AbstractContextManager):  # type: ignore[type-arg]
     """What `os.scandir` returns."""
 
-    def __init__(self, entries: list[_Entry]) -> None:
+    def __init__(self, entries: list[_ShadowEntry]) -> None:
         self._entries = iter(entries)
 
-    def __iter__(self) -> Iterator[_Entry]:
+    def __iter__(self) -> Iterator[_ShadowEntry]:
         return self
 
-    def __next__(self) -> _Entry:
+    def __next__(self) -> _ShadowEntry:
         return next(self._entries)
 
     def close(self, *error: object) -> None:
@@ -173,7 +173,7 @@ class _Redirection:
         folder = self._shadow.resolve(path)
         if not self._shadow.has_changed(folder) and self._shadow.as_seen(os.getcwd()) == os.getcwd():
             return real(path)
-        return _Listing([_Entry(os.fspath(path), name) for name in self.listdir(real, path)])
+        return _ShadowListing([_ShadowEntry(os.fspath(path), name) for name in self.listdir(real, path)])
 
     def mkdir(self, real: Any, path: Any, *arguments: Any, **options: Any) -> None:
         real(self._new(path), *arguments, **options)

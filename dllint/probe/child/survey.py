@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from .graph import private_bytes
+from .pickle_walk import private_bytes
+from .stand_in import BatchPickler, SharedSegment, WorkerJob, start
 from .system import describe, memory
 from .tensors import sharing_strategy, torch
-from .worker import Job, Packer, Segment, start
 
 CPU_SECONDS = 1.5
 WALL_SECONDS = 3.0
@@ -19,12 +19,12 @@ LEAST_BATCHES = 3
 MOST_BATCHES = 2000
 
 
-def survey(job: Job, loader: Any, number: int, stride: int, sent: set[int]) -> Iterator[dict[str, Any]]:
+def survey(job: WorkerJob, loader: Any, number: int, stride: int, sent: set[int]) -> Iterator[dict[str, Any]]:
     """Fetches every `stride`-th batch. `sent` has the addresses of the storages that come with the dataset."""
     strategy = sharing_strategy()
     batches: list[dict[str, int]] = []
     facts: dict[str, Any] = {"batches": batches, "complete": False, "error": None, "hangs": False}
-    resident: dict[int, Segment] = {}
+    resident: dict[int, SharedSegment] = {}
     # Only the worker's own dirty pages count, and a real worker never runs the sampler. So that runs first.
     wanted = list(itertools.islice(loader._index_sampler, 0, MOST_BATCHES * stride, stride))
     sampler_bytes = loader_bytes = memory("Private_Dirty")
@@ -54,10 +54,12 @@ def survey(job: Job, loader: Any, number: int, stride: int, sent: set[int]) -> I
     yield facts
 
 
-def _measure(box: list[Any], resident: dict[int, Segment], sent: set[int], facts: dict[str, Any]) -> dict[str, int]:
+def _measure(
+    box: list[Any], resident: dict[int, SharedSegment], sent: set[int], facts: dict[str, Any]
+) -> dict[str, int]:
     """Takes the batch out of its box, so that no caller keeps it alive."""
     try:
-        packed = Packer(box.pop())
+        packed = BatchPickler(box.pop())
     except Exception as error:
         facts.update(error=f"a batch cannot be pickled ({describe(error)})", hangs=True)
         raise

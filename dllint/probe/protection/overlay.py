@@ -32,7 +32,7 @@ def enter_overlay(scratch: Path, writable: Sequence[str]) -> None:
     working = Path.cwd()
     privileged = _unshare_mounts()
     call("mount", None, "/", None, _MS_REC | _MS_PRIVATE, None)
-    view = _View(scratch, privileged, working)
+    view = _OverlayView(scratch, privileged, working)
     view.show(Path("/"))
     for folder in (*_KERNEL_FOLDERS, *map(Path, writable)):
         if folder.is_dir():
@@ -76,7 +76,7 @@ def _outermost(points: Iterable[Path]) -> list[Path]:
     return sorted(point for point in among if among.isdisjoint(point.parents))
 
 
-class _View:
+class _OverlayView:
     def __init__(self, scratch: Path, privileged: bool, working: Path) -> None:
         self.root = scratch / "root"
         self._scratch, self._privileged, self._working = scratch, privileged, working

@@ -14,6 +14,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from .places import definition_place, storing_place
 from .system import PAGE, describe
 from .tensors import is_array, torch
 
@@ -64,12 +65,12 @@ def attributes(state: Any) -> dict[str, Any] | None:
     return state if isinstance(state, dict) and all(isinstance(name, str) for name in state) else None
 
 
-class Graph:
+class PickleWalk:
     """Large containers are sampled, and each sampled item is weighted by the items that it stands for."""
 
     def __init__(self, sample: bool = True) -> None:
-        self.culprits: list[dict[str, str]] = []
-        self.main_names: dict[str, str] = {}  # qualified name in __main__ -> path
+        self.culprits: list[dict[str, Any]] = []
+        self.main_names: dict[str, dict[str, Any]] = {}  # by qualified name in __main__: its path and place
         self.needs_live_parent = False  # it holds a lock, a queue or the like
         self.touchable_bytes = 0.0  # pages that reference counting can dirty
         self.mapped_bytes = 0.0  # pickled by value, but otherwise not the process's own
@@ -77,6 +78,7 @@ class Graph:
         self._reducers = reducers()
         self._random = random.Random(0)
         self._seen: dict[int, tuple[Any, float]] = {}
+        self._trail: list[tuple[Any, str]] = []  # the values that lead to the one being visited, with their paths
 
     def measure(self, value: Any, path: str) -> int:
         with spawning():
@@ -92,19 +94,28 @@ class Graph:
         try:
             own, children = self._open(value, path, weight)
         except Exception as error:
-            self._blame(path, describe(error))
+            self._blame(value, path, describe(error))
             return 0.0
         size = own * weight
         self.touchable_bytes += min(own, PAGE) * weight
         if depth < MOST_DEPTH:
+            self._trail.append((value, path))
             for child, child_path, share in children:
                 size += self._visit(child, child_path, weight * share, depth + 1)
+            self._trail.pop()
         self._seen[id(value)] = (value, size * (1 - 1 / weight))
         return size
 
-    def _blame(self, path: str, error: str) -> None:
-        if len(self.culprits) < MOST_CULPRITS:
-            self.culprits.append({"path": path, "error": error})
+    def _blame(self, value: Any, path: str, error: str) -> None:
+        if len(self.culprits) == MOST_CULPRITS:
+            return
+        place = definition_place(value)
+        kind = "value" if not place else "lambda" if place["name"] == "<lambda>" else "nameless"
+        if not place:
+            paths = [*(each for _, each in self._trail), path]
+            steps = [(holder, paths[at + 1][len(paths[at]) :]) for at, (holder, _) in enumerate(self._trail)]
+            place = storing_place([(holder, step[1:]) for holder, step in steps if step.startswith(".")])
+        self.culprits.append({"path": path, "error": error, "kind": kind, **place})
 
     def _open(self, value: Any, path: str, weight: float) -> tuple[int, list[tuple[Any, str, float]]]:
         """A value's own size, and its children with their paths and shares. Raises if it cannot be pickled."""
@@ -118,7 +129,7 @@ class Graph:
         if isinstance(value, (type, types.FunctionType)):
             pickle.dumps(value)
             if value.__module__ in ("__main__", "__mp_main__"):
-                self.main_names.setdefault(value.__qualname__, path)
+                self.main_names.setdefault(value.__qualname__, {"path": path, **definition_place(value)})
             return 0, []
         if isinstance(value, torch().Tensor):
             if value.requires_grad and not value.is_leaf:
@@ -192,7 +203,7 @@ def _is_mapped(array: Any) -> bool:
 
 
 def private_bytes(dataset: Any) -> int:
-    graph = Graph()
+    graph = PickleWalk()
     return max(0, graph.measure(dataset, "dataset") - int(graph.mapped_bytes))
 
 

@@ -1,4 +1,4 @@
-"""What this machine has to offer. A figure is None where the system sets no such limit, or does not tell."""
+"""The limits that a run is judged against, and those of this machine."""
 
 from __future__ import annotations
 
@@ -8,27 +8,41 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from dllint.probe.cleanup import SHM
+
+THIS_MACHINE = "this machine"
 
 
 @dataclass(frozen=True)
-class Machine:
-    shared_memory_free: int | None = None
-    shared_memory_used: int = 0
-    memory_available: int | None = None
+class ResourceLimit:
+    value: int
+    # A flag, a place in one of the project's files, or this machine.
+    source: str = THIS_MACHINE
+
+
+@dataclass(frozen=True)
+class ResourceLimits:
+    """Each is None where the system sets no such limit, or does not tell."""
+
+    shm_size: ResourceLimit | None = None
+    memory: ResourceLimit | None = None
+    # Where it is None, the script's own limit counts, which it may have raised.
+    open_files: ResourceLimit | None = None
+    # What other programs hold in this machine's /dev/shm. It is not part of `shm_size`.
+    shm_used: int = 0
     most_mappings: int | None = None
 
 
-def read_machine() -> Machine:
+def read_machine() -> ResourceLimits:
     if sys.platform != "linux":
-        return Machine()
+        return ResourceLimits()
     usage = shutil.disk_usage(SHM) if SHM.is_dir() else None
-    available = _number(Path("/proc/meminfo"), r"MemAvailable: +(\d+)")
-    limits = [*([] if available is None else [available * 1024]), *_control_group_room()]
-    return Machine(
-        shared_memory_free=usage.free if usage and usage.total else None,
-        shared_memory_used=usage.used if usage else 0,
-        memory_available=min(limits, default=None),
+    return ResourceLimits(
+        shm_size=ResourceLimit(usage.free) if usage and usage.total else None,
+        memory=ResourceLimit(min([psutil.virtual_memory().available, *_control_group_room()])),
+        shm_used=usage.used if usage else 0,
         most_mappings=_number(Path("/proc/sys/vm/max_map_count")),
     )
 

@@ -13,8 +13,8 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from . import facts, frames
-from .epoch import Epoch, Held
+from . import frames, measuring
+from .epoch import EpochIterator, HeldSegment
 from .system import emit, release_free_memory, work_file
 from .tensors import weak_at
 
@@ -24,7 +24,7 @@ MOST_LOADERS = 32
 IDLE_SECONDS = 10.0
 
 
-class Record:
+class WatchedLoader:
     """A loader, or the like loaders that one call makes in turn, such as one for each epoch."""
 
     def __init__(self, number: int, key: object, loader: Any) -> None:
@@ -36,20 +36,21 @@ class Record:
         self.starts = self.epochs_ended = 0
 
 
-class Watch:
+class Watcher:
     def __init__(self) -> None:
-        self.held: list[Held] = []
+        self.held: list[HeldSegment] = []
         self.shortened = False
         self._pid = os.getpid()
-        self._records: list[Record] = []
-        self._by_loader: dict[int, Record] = {}
-        self._epochs: weakref.WeakSet[Epoch] = weakref.WeakSet()
+        self._script = getattr(sys.modules["__main__"], "__file__", None)
+        self._records: list[WatchedLoader] = []
+        self._by_loader: dict[int, WatchedLoader] = {}
+        self._epochs: weakref.WeakSet[EpochIterator] = weakref.WeakSet()
         self._lock = threading.RLock()
         self._depth = 0
         self._active_at = time.monotonic()
         self._finished = False
         atexit.register(self._at_exit)
-        threading.Thread(target=self._patrol, name="dllint-probe", daemon=True).start()
+        threading.Thread(target=self._stop_when_idle, name="dllint-probe", daemon=True).start()
 
     @property
     def is_ours(self) -> bool:
@@ -70,10 +71,10 @@ class Watch:
                 self._depth -= 1
                 self._active_at = time.monotonic()
 
-    def made(self, loader: Any) -> Record:
+    def made(self, loader: Any) -> WatchedLoader:
         with self.busy():
             stack = frames.call_stack()
-            key = (stack, type(loader.dataset), facts.length(loader.sampler), loader.batch_size, loader.num_workers)
+            key = (stack, type(loader.dataset), measuring.length(loader.sampler), loader.batch_size, loader.num_workers)
             running = {epoch.record for epoch in self._epochs if not epoch.ended}
             earlier = [each for each in self._records if each.key == key and each.starts and each not in running]
             if earlier and earlier[-1].waiting is None:
@@ -82,35 +83,43 @@ class Watch:
             else:
                 if len(self._records) == MOST_LOADERS:
                     self.stop(f"it made more than {MOST_LOADERS} loaders")
-                record = Record(len(self._records), key, loader)
+                record = WatchedLoader(len(self._records), key, loader)
                 self._records.append(record)
                 file, line = frames.place_of(stack)
-                on_import = bool(facts.unguarded_line())
-                emit("made", number=record.number, filename=file, line=line, on_import=on_import, python=sys.executable)
+                on_import = bool(measuring.unguarded_line())
+                emit(
+                    "made",
+                    number=record.number,
+                    filename=file,
+                    line=line,
+                    on_import=on_import,
+                    python=sys.executable,
+                    script=self._script,
+                )
             self._by_loader[id(loader)] = record
             return record
 
-    def iterate(self, loader: Any, real: Any) -> Epoch:
+    def iterate(self, loader: Any, real: Any) -> EpochIterator:
         """`real` makes torch's own iterator, which serves a loader that has no workers."""
         with self.busy():
             record = self._by_loader.get(id(loader)) or self.made(loader)
             self.begin(record)
             if record.waiting is not None:
                 self._measure(record, loader, iterated=True)
-            epoch = Epoch(self, record, loader, None if loader.num_workers else real(loader))
+            epoch = EpochIterator(self, record, loader, None if loader.num_workers else real(loader))
             self._epochs.add(epoch)
             return epoch
 
-    def begin(self, record: Record) -> None:
+    def begin(self, record: WatchedLoader) -> None:
         if record.epochs_ended >= MOST_EPOCHS or record.starts >= MOST_STARTS:
             record.waiting = None
             self.stop(None)
         record.starts += 1
 
-    def expects_more(self, record: Record) -> bool:
+    def awaits_other_loaders(self, record: WatchedLoader) -> bool:
         return record.epochs_ended == 0 and any(not each.starts for each in self._records)
 
-    def note_moment(self, current: Epoch, piling_up: bool = False) -> None:
+    def note_moment(self, current: EpochIterator, piling_up: bool = False) -> None:
         """Reports all that holds shared memory as the script asks for a batch."""
         self.held = [held for held in self.held if held.alive()]
         others = [epoch for epoch in self._epochs if epoch is not current]
@@ -124,11 +133,11 @@ class Watch:
             piling_up=piling_up,
         )
 
-    def _measure(self, record: Record, loader: Any, iterated: bool) -> None:
+    def _measure(self, record: WatchedLoader, loader: Any, iterated: bool) -> None:
         record.waiting = None
         if any(each.epochs_ended for each in self._records):
             release_free_memory()
-        found, record.forks = facts.measure(loader, record.number, iterated)
+        found, record.forks = measuring.measure(loader, record.number, iterated)
         record.storages = weak_at({address for address, _ in found["payload"].get("storages", ())})
         seen = [len(survey.get("batches", ())) for survey in found["surveys"]]
         streamed = sum(seen) * max(1, found["workers"]) // len(seen)
@@ -159,9 +168,11 @@ class Watch:
 
     def _at_exit(self) -> None:
         if self.is_ours:
+            if self._script is not None:  # Python removes it as the script ends, but a spawned worker needs it
+                sys.modules["__main__"].__file__ = self._script
             self._finish(None, stopped=False)
 
-    def _patrol(self) -> None:
+    def _stop_when_idle(self) -> None:
         while True:
             time.sleep(0.2)
             _end_if_orphaned()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import mmap
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,13 +18,13 @@ _LEAST_CACHE_GROWTH = 2**20
 
 
 @dataclass
-class Loader:
+class MeasuredLoader:
     filename: str
     line: int
     facts: Event
     start_method: str
     spawned: Event | None  # what a trial worker found once it had imported the script
-    trial_culprits: list[dict[str, str]]
+    trial_culprits: list[Event]
 
     @property
     def workers(self) -> int:
@@ -69,12 +70,14 @@ class Loader:
         return str((self.spawned or {})["strategy"])
 
     @property
-    def spawn_obstacles(self) -> list[dict[str, str]]:
+    def spawn_obstacles(self) -> list[Event]:
         if self.facts["unguarded"]:
-            place = "{}:{}".format(*self.facts["unguarded"])
-            found = [{"path": place, "error": 'this line is not under `if __name__ == "__main__":`'}]
+            file, line = self.facts["unguarded"]
+            error = 'this line is not under `if __name__ == "__main__":`'
+            path = f"{file.removeprefix(os.path.join(os.getcwd(), ''))}:{line}"
+            found = [{"path": path, "error": error, "kind": "unguarded", "filename": file, "line": line}]
         elif self.spawned and self.spawned["error"]:
-            found = [{"path": "__main__", "error": f"importing it in a worker raises {self.spawned['error']}"}]
+            found = [self.spawned["error"]]
         else:
             found = []
         # A fault that also shows in the script's own process has nothing to do with spawn.

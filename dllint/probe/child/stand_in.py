@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 import pickle
@@ -24,7 +25,7 @@ class StandInFailed(Exception):
     """The stand-in died, or raised outside the user's handlers."""
 
 
-class Job(NamedTuple):
+class WorkerJob(NamedTuple):
     """What a worker is given."""
 
     dataset: Any
@@ -36,8 +37,12 @@ class Job(NamedTuple):
     workers: int
 
     @classmethod
-    def of(cls, loader: Any) -> Job:
-        sent = (loader.dataset, loader.collate_fn, loader.worker_init_fn)
+    def of(cls, loader: Any) -> WorkerJob:
+        init, data = loader.worker_init_fn, torch().utils.data
+        divide = getattr(data.dataloader, "_sharding_worker_init_fn", None)
+        if divide is not None and isinstance(loader.dataset, getattr(data, "IterDataPipe", ())):
+            init = functools.partial(divide, init, 1, 0)  # as torch's iterator does, for one rank
+        sent = (loader.dataset, loader.collate_fn, init)
         return cls(*sent, loader._dataset_kind, loader._auto_collation, loader.drop_last, int(loader.num_workers))
 
     @property
@@ -85,6 +90,17 @@ def isolated(produce: Callable[[], Iterator[Any]], fork: bool = CAN_FORK) -> Gen
                 os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
 
 
+def once(produce: Callable[[], Iterator[dict[str, Any]]], fork: bool = CAN_FORK) -> dict[str, Any]:
+    """The first thing that a generator yields in a stand-in, or else how the stand-in `died`."""
+    results = isolated(produce, fork)
+    try:
+        return dict(next(results))
+    except StandInFailed as failure:
+        return {"died": str(failure)}
+    finally:
+        results.close()
+
+
 def _answer(pipe: Any, produce: Callable[[], Iterator[Any]]) -> None:
     try:
         torch().set_num_threads(1)
@@ -123,12 +139,21 @@ def _as_worker(info: Any) -> Iterator[None]:
         module._worker_info, storage._new_shared, process["daemon"] = before
 
 
-def start(job: Job, number: int) -> Callable[[Any], Any]:
+def _seed_global_generators(base_seed: int, number: int) -> None:
+    random.seed(base_seed + number)
+    torch().default_generator.manual_seed(base_seed + number)
+    numpy_seed = getattr(torch().utils.data._utils.worker, "_generate_state", None)  # from torch 1.9
+    if numpy_seed is not None and "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(numpy_seed(base_seed, number))
+
+
+def start(job: WorkerJob, number: int, base_seed: int | None = None) -> Callable[[Any], Any]:
     """Sets up worker `number` as torch does, and gives its function from indices to a batch."""
     data, info = torch().utils.data, None
     if job.workers:
-        seed = random.randrange(2**32)
-        torch().default_generator.manual_seed(seed)
+        base_seed = base_seed or random.SystemRandom().randrange(2**62)
+        seed = base_seed + number
+        _seed_global_generators(base_seed, number)
         info = data._utils.worker.WorkerInfo(id=number, num_workers=job.workers, seed=seed, dataset=job.dataset)
     with _as_worker(info):
         if job.workers and job.worker_init_fn is not None:
@@ -143,14 +168,14 @@ def start(job: Job, number: int) -> Callable[[Any], Any]:
     return fetch
 
 
-class Segment(NamedTuple):
+class SharedSegment(NamedTuple):
     """A storage that would be one file in /dev/shm."""
 
     size: int
     reference: Any
 
 
-class Packer(pickle.Pickler):
+class BatchPickler(pickle.Pickler):
     """Pickles a batch with its tensors set aside, and lists their storages."""
 
     def __init__(self, batch: Any) -> None:
@@ -158,7 +183,7 @@ class Packer(pickle.Pickler):
         super().__init__(self.stream, pickle.HIGHEST_PROTOCOL)
         self.tensor_type = torch().Tensor
         self.tensors: list[Any] = []
-        self.segments: dict[int, Segment] = {}
+        self.segments: dict[int, SharedSegment] = {}
         self.sizes: dict[int, int] = {}
         self.array_bytes = 0
         self.dump(batch)
@@ -169,13 +194,13 @@ class Packer(pickle.Pickler):
             self.array_bytes += value.nbytes if is_array(value) else 0
             return None
         for storage in host_storages(value):
-            self.segments[storage.data_ptr()] = Segment(whole_pages(storage_bytes(storage)), weak(storage))
+            self.segments[storage.data_ptr()] = SharedSegment(whole_pages(storage_bytes(storage)), weak(storage))
             self.sizes[storage.data_ptr()] = storage_bytes(storage)
         self.tensors.append(value)
         return len(self.tensors) - 1
 
 
-class Unpacker(pickle.Unpickler):
+class BatchUnpickler(pickle.Unpickler):
     def __init__(self, stream: bytes, tensors: list[Any]) -> None:
         super().__init__(io.BytesIO(stream))
         self.tensors = tensors
@@ -184,12 +209,12 @@ class Unpacker(pickle.Unpickler):
         return self.tensors[number]
 
 
-def serve(job: Job, index_batches: Iterator[Any]) -> Iterator[Any]:
+def serve(job: WorkerJob, index_batches: Iterator[Any]) -> Iterator[Any]:
     """Batches for the script, by value: (pickle, tensors, the new segment of each tensor), or what was raised."""
     fetch = start(job._replace(workers=1), 0)
     for indices in index_batches:
         try:
-            packed = Packer(fetch(indices))
+            packed = BatchPickler(fetch(indices))
         except StopIteration:
             return
         except Exception:

@@ -6,12 +6,15 @@ import functools
 import importlib
 import os
 import pickle
+import re
 import sys
 from multiprocessing import current_process, spawn
+from typing import Any
 
+from .places import global_place, raising_places
+from .stand_in import start
 from .system import describe, emit, memory, work_file
 from .tensors import sharing_strategy
-from .worker import start
 
 
 def main() -> None:
@@ -24,7 +27,7 @@ def main() -> None:
             try:
                 spawn.prepare(preparation)
             except BaseException as error:
-                emit("trial-import", error=describe(error))
+                emit("trial-import", error=_import_culprit(error))
                 break
             del current_process()._inheriting  # type: ignore[attr-defined]
             importlib.import_module("torch.utils.data")
@@ -34,29 +37,41 @@ def main() -> None:
     os._exit(0)
 
 
-def _missing(main_names: dict[str, str]) -> list[dict[str, str]]:
+def _import_culprit(error: BaseException) -> dict[str, Any]:
+    """Either the script does at import what belongs under the guard, or it reads there what only the guard makes."""
+    places = raising_places(error)
+    kind = "main-only" if isinstance(error, NameError) else "unguarded"
+    message = f"importing it in a worker raises {describe(error)}"
+    return {"path": "__main__", "error": message, "kind": kind, **(places[0] if places else {})}
+
+
+def _missing(main_names: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
     missing = []
-    for name, path in main_names.items():
+    for name, found in main_names.items():
         try:
             functools.reduce(getattr, name.split("."), sys.modules["__main__"])
         except AttributeError:
-            missing.append({"path": path, "error": f"{name} does not exist once a worker has imported the script"})
+            is_script = hasattr(sys.modules["__main__"], "__file__")
+            why = "once a worker has imported the script" if is_script else "in a worker, which cannot import it"
+            missing.append({**found, "error": f"{name} does not exist {why}", "kind": "main-only"})
     return missing
 
 
-def _run(job_file: str) -> list[dict[str, str]]:
+def _run(job_file: str) -> list[dict[str, Any]]:
     if not os.path.exists(job_file):
         return []
-    stage = "loading it"
+    stage, kind = "loading it", "value"
     try:
         with open(job_file, "rb") as file:
             job, index_batches = pickle.load(file)
-        stage = "the first batch"
+        stage, kind = "the first batch", "main-only"
         fetch = start(job, 0)
         for indices in index_batches:
             fetch(indices)
     except StopIteration:
         pass
     except Exception as error:
-        return [{"path": "dataset", "error": f"{stage} raises {describe(error)}"}]
+        name = re.search(r"name '(\w+)' is not defined", str(error)) if isinstance(error, NameError) else None
+        place = (name and global_place(sys.modules["__main__"], name[1])) or [{}, *raising_places(error)][-1]
+        return [{"path": "dataset", "error": f"{stage} raises {describe(error)}", "kind": kind, **place}]
     return []
