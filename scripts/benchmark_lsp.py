@@ -4,7 +4,7 @@
     python scripts/benchmark_lsp.py PROJECT FILE
 
 It starts `dllint lsp`, opens FILE, and sends changes that each add a statement in a new place. No file is written.
-Where an edit means a long analysis, the first diagnostics are the earlier ones, moved, so both times are shown.
+Where an analysis is slow, the first diagnostics are the earlier ones, moved, so both times are shown.
 Further changes each add a function with a new error, and time how soon that is shown.
 """
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from lsprotocol import types
@@ -24,6 +25,23 @@ class Positions:
     def range(self, source: Source, start: int, end: int) -> types.Range:
         return types.Range(self.position(source, start), self.position(source, end))
 
+    def offset(self, source: Source, position: types.Position) -> int:
+        """A position past the end of its line, or of the text, means that end."""
+        if position.line >= len(source.line_starts):
+            return len(source.text)
+        before = source.line(position.line + 1).encode(self._codec, "surrogatepass")[: position.character * self._unit]
+        return source.line_starts[position.line] + len(before.decode(self._codec, "surrogatepass"))
+
+    def changed(self, text: str, changes: Iterable[types.TextDocumentContentChangeEvent]) -> str:
+        for change in changes:
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                source = Source("", text)
+                start, end = self.offset(source, change.range.start), self.offset(source, change.range.end)
+                text = text[:start] + change.text + text[end:]
+            else:
+                text = change.text
+        return text
+
     def edits(self, before: Source, after: Source) -> list[types.TextEdit]:
         """Replace only the lines that differ, so that the cursor, marks and folds stay."""
         old, new = _lines(before), _lines(after)
@@ -35,7 +53,7 @@ class Positions:
         ]
 
 
-class Shift:
+class OffsetShift:
     """Carries offsets from one text to a later one, past the stretch that differs."""
 
     def __init__(self, old: str, new: str) -> None:

@@ -5,28 +5,39 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from dllint.engine.selection import named_rule, unknown_rule
 from dllint.engine.stack import run_deep
-from dllint.lsp.actions import FIX_ALL, QUICK_FIX, Actions
-from dllint.lsp.interim import Interim
+from dllint.lsp.actions import FIX_ALL, OPEN_RULE, QUICK_FIX, Actions
+from dllint.lsp.documents import Document, Outdated, Snapshot
+from dllint.lsp.line_moves import LineMoves
+from dllint.lsp.notebooks import SYNC_OPTIONS, OpenNotebooks
+from dllint.lsp.pages import Pages
 from dllint.lsp.positions import Positions
-from dllint.lsp.workspace import Document, Outdated, Snapshot, Workspace
-from dllint.project.file_kinds import SETTINGS_FILES
+from dllint.lsp.workspace import Workspace
+from dllint.project.file_kinds import CONFIG_SUFFIXES, PYTHON_SUFFIXES
 from dllint.project.hazard import CannotFix
+from dllint.registry import all_rules
+from dllint.report.rule_page import markdown
 from dllint.version import VERSION
 
 T = TypeVar("T")
 
 DEBOUNCE_SECONDS = 0.1
-_WATCHED = ("*.py", "*.ipynb", ".gitignore", *SETTINGS_FILES)
-_REARRANGEMENTS = (
+# Once an analysis has taken this long, the last diagnostics are shown on the lines that they have moved to.
+SLOW_SECONDS = 0.1
+LIST_RULES = "dllint.listRules"
+_WATCHED = (
+    *(f"*{suffix}" for suffix in (*PYTHON_SUFFIXES, *CONFIG_SUFFIXES)),
+    *("*akefile*", "Dockerfile*", "Containerfile*", "*requirements*", "setup.cfg", ".gitignore"),
+)
+_RESCANNING_EVENTS = (
     types.TEXT_DOCUMENT_DID_OPEN,
     types.TEXT_DOCUMENT_DID_CLOSE,
     types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS,
@@ -37,10 +48,13 @@ _REARRANGEMENTS = (
 class Server(LanguageServer):
     analysis: Workspace
     actions: Actions
+    notebooks: OpenNotebooks
 
     def __init__(self) -> None:
         # Whole texts are asked for, because pygls applies partial ones wrongly after a form feed.
-        super().__init__("dllint", VERSION, text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        whole_texts = types.TextDocumentSyncKind.Full
+        super().__init__("dllint", VERSION, text_document_sync_kind=whole_texts, notebook_document_sync=SYNC_OPTIONS)
+        self.pages = Pages()
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._turn = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
@@ -50,19 +64,23 @@ class Server(LanguageServer):
         # From the last analysis that was finished.
         self._texts: dict[str, str] = {}
         self._diagnostics: dict[str, list[types.Diagnostic]] = {}
-        self._slow: set[str] = set()
-        self._wants_interim = False
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
         self._problems: list[str] = []
 
     def begin(self) -> None:
         encoding = self.workspace.position_encoding or "utf-16"
-        self.analysis = Workspace(Positions(str(getattr(encoding, "value", encoding))))
+        positions = Positions(str(getattr(encoding, "value", encoding)))
+        self.analysis, self.notebooks = Workspace(positions), OpenNotebooks(positions)
         resolved = self.capability("text_document.code_action.resolve_support.properties") or ()
         versions = bool(self.capability("workspace.workspace_edit.document_changes"))
         operations = self.capability("workspace.workspace_edit.resource_operations") or ()
-        creates = versions and types.ResourceOperationKind.Create in operations
-        self.actions = Actions(self.analysis, "edit" in resolved, versions, creates)
+        self.actions = Actions(
+            self.analysis,
+            resolves_edits="edit" in resolved,
+            versions_edits=versions,
+            creates_files=versions and types.ResourceOperationKind.Create in operations,
+            shows_pages=bool(self.capability("window.show_document.support")),
+        )
 
     def capability(self, path: str) -> Any:
         """What the editor has declared under a dotted name, or None."""
@@ -81,11 +99,9 @@ class Server(LanguageServer):
             self._timer.cancel()
         self._timer = asyncio.get_running_loop().call_later(delay, self._start_refresh)
 
-    def note_change(self, uri: str) -> None:
-        if uri in self._slow:
-            self._wants_interim = True
-            if self._running:
-                self._running.is_outdated = True
+    def note_change(self) -> None:
+        if self._running:
+            self._running.is_outdated = True
         self.schedule(DEBOUNCE_SECONDS)
 
     async def answer(self, question: Callable[[], T], *, rescan: bool = False) -> T:
@@ -104,15 +120,15 @@ class Server(LanguageServer):
     def tell(self, kind: types.MessageType, message: str) -> None:
         self.window_show_message(types.ShowMessageParams(kind, f"dllint: {message}"))
 
-    def _start_refresh(self) -> None:
-        is_slow, self._wants_interim = self._wants_interim, False
-        if is_slow:
-            documents = self._documents()
-            self._publish(documents, self._interim(documents).moved(self._diagnostics))
+    def show_page(self, name: str, text: str) -> None:
+        self.window_show_document(types.ShowDocumentParams(self.pages.uri(name, text), take_focus=True))
 
+    def _start_refresh(self) -> None:
         async def in_turn() -> None:
+            if_slow = asyncio.get_running_loop().call_later(SLOW_SECONDS, self._publish_moved)
             async with self._turn:
-                await self._refresh(sketch_first=is_slow)
+                await self._refresh()
+            if_slow.cancel()
 
         task = asyncio.ensure_future(in_turn())
         self._tasks.add(task)
@@ -120,38 +136,28 @@ class Server(LanguageServer):
 
     def _documents(self) -> dict[str, Document]:
         opened = self.workspace.text_documents.values()
-        return {one.uri: Document(one.source, one.version, one.language_id) for one in opened}
+        return {one.uri: Document(one.source, one.version, one.language_id) for one in opened} | self.notebooks.cells
 
-    def _interim(self, documents: Mapping[str, Document]) -> Interim:
-        return Interim(self._texts, {uri: document.text for uri, document in documents.items()})
-
-    def _marked(self) -> dict[str, list[types.Diagnostic]]:
-        return {uri: [mark.diagnostic for mark in marks] for uri, marks in self.analysis.marked.items()}
-
-    async def _publish_sketch(self, snapshot: Snapshot) -> None:
-        """Adds what the edited definitions show by themselves to the last diagnostics."""
-        interim = self._interim(snapshot.documents)
-        await self._in_worker(lambda: self.analysis.refresh(replace(snapshot, edited=interim.edited)))
-        shown = interim.moved(self._diagnostics)
-        for uri, fresh in self._marked().items():
-            shown.setdefault(uri, []).extend(fresh)
-        self._publish(snapshot.documents, shown)
+    def _publish_moved(self) -> None:
+        documents = self._documents()
+        texts = {uri: document.text for uri, document in documents.items()}
+        edited = {uri for uri, text in texts.items() if self._texts.get(uri, text) != text}
+        moved = LineMoves(self._texts, texts).moved(self._diagnostics)
+        self._publish(documents, moved, edited)
 
     async def _in_worker(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._worker, run_deep, work)
 
-    async def _refresh(self, *, sketch_first: bool = False) -> bool:
+    async def _refresh(self) -> bool:
         """False where it was abandoned for a later change."""
         snapshot, self._pending = self._pending, None
         if snapshot is None:
             return True
-        snapshot.documents = self._documents()
+        snapshot.documents, snapshot.notebooks = self._documents(), self.notebooks.snapshot()
         folders = [folder.uri for folder in self.workspace.folders.values()]
         snapshot.folders = tuple(folders or filter(None, [self.workspace.root_uri]))
         self._running = snapshot
         try:
-            if sketch_first:
-                await self._publish_sketch(snapshot)
             await self._in_worker(lambda: self.analysis.refresh(snapshot))
         except Outdated:
             later = self._pending or Snapshot()
@@ -160,19 +166,22 @@ class Server(LanguageServer):
         finally:
             self._running = None
         self._texts = {uri: document.text for uri, document in snapshot.documents.items()}
-        self._diagnostics = self._marked()
-        self._slow = self.analysis.slow
-        self._publish(snapshot.documents, self._diagnostics)
+        self._diagnostics = {uri: [each.diagnostic for each in shown] for uri, shown in self.analysis.shown.items()}
+        self._publish(
+            snapshot.documents, self._diagnostics, {*snapshot.documents, *self._diagnostics, *self._published}
+        )
         for problem in self.analysis.problems:
             if problem not in self._problems:
                 self.tell(types.MessageType.Error, problem)
         self._problems = self.analysis.problems
         return True
 
-    def _publish(self, documents: Mapping[str, Document], found: Mapping[str, list[types.Diagnostic]]) -> None:
+    def _publish(
+        self, documents: Mapping[str, Document], found: Mapping[str, list[types.Diagnostic]], uris: Iterable[str]
+    ) -> None:
         versions = {uri: document.version for uri, document in documents.items()}
-        latest = {one.uri: one.version for one in self.workspace.text_documents.values()}
-        for uri in sorted({*versions, *found, *self._published}):
+        latest = {uri: document.version for uri, document in self._documents().items()}
+        for uri in sorted(uris):
             state = (versions.get(uri), found.get(uri, []))
             # A text that has changed again is about to be analysed again.
             if latest.get(uri) == versions.get(uri) and self._published.get(uri) != state:
@@ -183,7 +192,13 @@ class Server(LanguageServer):
 
 def make_server() -> Server:
     server = Server()
+    _follow_files(server)
+    _follow_notebooks(server)
+    _answer_requests(server)
+    return server
 
+
+def _follow_files(server: Server) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         server.begin()
@@ -198,19 +213,50 @@ def make_server() -> Server:
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def changed(params: types.DidChangeTextDocumentParams) -> None:
-        server.note_change(params.text_document.uri)
+        server.note_change()
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
     def saved(params: types.DidSaveTextDocumentParams) -> None:
         server.schedule(rescan=True, saved=params.text_document.uri)
 
-    for method in _REARRANGEMENTS:
+    for method in _RESCANNING_EVENTS:
         server.feature(method)(lambda params: server.schedule(rescan=True))
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def changed_on_disk(params: types.DidChangeWatchedFilesParams) -> None:
         server.schedule(DEBOUNCE_SECONDS, rescan=True)
 
+
+def _follow_notebooks(server: Server) -> None:
+    # OpenNotebooks takes the place of pygls's own record of them.
+    for method in (
+        types.NOTEBOOK_DOCUMENT_DID_OPEN,
+        types.NOTEBOOK_DOCUMENT_DID_CHANGE,
+        types.NOTEBOOK_DOCUMENT_DID_CLOSE,
+    ):
+        del server.protocol.fm.builtin_features[method]
+
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_OPEN)
+    def opened(params: types.DidOpenNotebookDocumentParams) -> None:
+        server.notebooks.open(params)
+        server.schedule(rescan=True)
+
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_CHANGE)
+    def changed(params: types.DidChangeNotebookDocumentParams) -> None:
+        server.notebooks.change(params)
+        server.note_change()
+
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_SAVE)
+    def saved(params: types.DidSaveNotebookDocumentParams) -> None:
+        server.schedule(rescan=True, saved=params.notebook_document.uri)
+
+    @server.feature(types.NOTEBOOK_DOCUMENT_DID_CLOSE)
+    def closed(params: types.DidCloseNotebookDocumentParams) -> None:
+        server.notebooks.close(params)
+        server.schedule(rescan=True)
+
+
+def _answer_requests(server: Server) -> None:
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     async def hover(params: types.HoverParams) -> types.Hover | None:
         return await server.answer(lambda: server.analysis.hover(params.text_document.uri, params.position))
@@ -219,11 +265,10 @@ def make_server() -> Server:
         types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([QUICK_FIX, FIX_ALL], resolve_provider=True)
     )
     async def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
-        uri, only = params.text_document.uri, params.context.only
-        kinds = None if only is None else [str(getattr(kind, "value", kind)) for kind in only]
+        uri, context = params.text_document.uri, params.context
         # Editors ask at every move of the cursor, so the disk is looked at only where edits may follow.
-        rescan = bool(kinds) or bool(server.analysis.at(uri, params.range))
-        return await server.answer(lambda: server.actions.offered(uri, params.range, kinds), rescan=rescan)
+        rescan = bool(context.only) or bool(server.analysis.at(uri, params.range))
+        return await server.answer(lambda: server.actions.offered(uri, params.range, context), rescan=rescan)
 
     @server.feature(types.CODE_ACTION_RESOLVE)
     async def resolve(action: types.CodeAction) -> types.CodeAction:
@@ -234,10 +279,21 @@ def make_server() -> Server:
                 server.tell(types.MessageType.Warning, f"nothing was changed: {refusal}")
             return action
 
-    return server
+    @server.command(OPEN_RULE)
+    def open_rule(code: str) -> None:
+        if rule := named_rule(code):
+            server.show_page(f"{rule.code}.md", markdown(rule))
+        else:
+            server.tell(types.MessageType.Error, unknown_rule(code))
+
+    @server.command(LIST_RULES)
+    def list_rules() -> list[dict[str, str]]:
+        return [{"code": rule.code, "name": rule.name, "summary": rule.summary()} for rule in all_rules()]
 
 
 def serve() -> None:
     protocol, sys.stdout = sys.stdout.buffer, sys.stderr  # A stray print must not corrupt the protocol.
-    make_server().start_io(sys.stdin.buffer, protocol)
+    server = make_server()
+    server.start_io(sys.stdin.buffer, protocol)
+    server.pages.remove()
     os._exit(0)  # A normal exit would wait for an analysis that nobody needs any more.

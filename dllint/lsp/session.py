@@ -15,16 +15,18 @@ from dllint.engine.survey import Found, Progress, Survey
 from dllint.engine.targets import Target, open_project
 from dllint.engine.verifying import compiles
 from dllint.project.files import Project
+from dllint.project.notebook import read_notebook
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax.codebase import Codebase
 
 _QUICK_CHECK_CHARACTERS = 200_000
-# About a tenth of a second's work. It is counted in steps, so that the server behaves alike on any machine.
-QUICK_STEPS = 1500
 
 
 class Session:
-    """While a buffer is half typed, its last text that parsed is analysed in its place. Raises UsageError."""
+    """A buffer is the text of an open file, or the JSON of an open notebook. Raises UsageError.
+
+    While a buffer has a syntax error, its last text that parsed is analysed in its place.
+    """
 
     def __init__(self, root: Path, buffers: Mapping[str, str]) -> None:
         self.root = root
@@ -44,7 +46,7 @@ class Session:
         for file, text in buffers.items():
             if self.project.content(file) == text or (text == before.get(file) and file not in saved):
                 continue
-            if file not in before or file in saved or self._parses(file, text) or self._codebase.module(file) is None:
+            if file not in before or file in saved or not self._is_half_typed(file, text):
                 self._replace(file, text)
         if buffers.keys() != before.keys():
             self._findings = None
@@ -59,24 +61,15 @@ class Session:
     def survey(self) -> Survey:
         return self.analyse()
 
-    def sketch(self, edited: Mapping[str, Collection[int]]) -> list[tuple[Found, Finding]]:
-        """The errors on these rows that show without the rest of the project's runs. A whole analysis may differ."""
-        edited = {file: rows for file, rows in edited.items() if self.is_current(file)}
-        survey = Survey(self._codebase, self._analyser.sketch(edited))
-        return [
-            (found, finding)
-            for found, finding in review(survey, Target(self.project, tuple(edited))).findings
-            if finding.severity == "error" and finding.location.row in edited.get(found.hazard.span.file, ())
-        ]
-
     def source(self, file: str) -> Source:
         try:
             return self.project.source(file)
         except UnreadableFile:
             return Source(file, "")
 
-    def is_slow_to_edit(self, file: str) -> bool:
-        return self._analyser.steps_after_edit(file) > QUICK_STEPS
+    def visible_source(self, file: str) -> Source:
+        """What the user sees, which may be newer than what was analysed."""
+        return self.source(file) if self.is_current(file) else self._buffer_source(file, self.buffers[file])
 
     def findings(self) -> list[tuple[Found, Finding]]:
         """Those whose culprit or route is in an open file."""
@@ -95,7 +88,7 @@ class Session:
         return fixer
 
     def fix_all(self, file: str, veto: Veto) -> Fixer | None:
-        """Every safe fix for a culprit in the file. None where they never came to an end."""
+        """Every safe fix for a culprit in the file. None where fixes kept causing more fixes."""
 
         def wanted(survey: Survey) -> list[tuple[Found, Finding]]:
             findings = review(survey, Target(survey.project, (file,))).findings
@@ -111,18 +104,15 @@ class Session:
         self._survey = self._findings = None
 
     def _rescan(self, buffers: Mapping[str, str]) -> None:
-        """Compares with the disk, since not every editor tells of changes there."""
+        """Compares with the disk, since not every editor reports changes there."""
         old, new = self.project, open_project(self.root, Overrides(), list(buffers))[0]
         old.paths_seen.clear()
-        if (
-            (old.folder_settings, old.files, old.listing.excluded, old.listing.links)
-            != (new.folder_settings, new.files, new.listing.excluded, new.listing.links)
-        ) or any(new.data_size(path) != size for path, size in old.sizes_seen.items()):
+        if _layout(old) != _layout(new) or any(new.data_size(path) != size for path, size in old.sizes_seen.items()):
             for file, content in old.overlays.items():
                 new.set_overlay(file, content)
             self._adopt(new)
             return
-        for file in old.files:
+        for file in (*old.files, *old.other_files_read()):
             if old.real_name(file) not in old.overlays and not _same(old.on_disk(file), new.on_disk(file)):
                 self._replace(file, None)
 
@@ -136,11 +126,23 @@ class Session:
             self._analyser.forget(names)
             self._survey = self._findings = None
 
-    def _parses(self, file: str, text: str) -> bool:
-        """CPython answers quickly, but it does not know syntax that is newer than itself."""
-        if len(text) < _QUICK_CHECK_CHARACTERS and compiles(Source(file, text), syntax_only=True):
-            return True
-        return self._codebase.fork(self.project.with_overlays({file: text})).module(file) is not None
+    def _is_half_typed(self, file: str, text: str) -> bool:
+        """Whether Python code that parsed no longer does. CPython answers quickly, but may not know newer syntax."""
+        if not self.project.is_python(file):
+            return False
+        if len(text) < _QUICK_CHECK_CHARACTERS and compiles(self._buffer_source(file, text), syntax_only=True):
+            return False
+        parses = self._codebase.fork(self.project.with_overlays({file: text})).module(file) is not None
+        return not parses and self._codebase.module(file) is not None
+
+    def _buffer_source(self, file: str, text: str) -> Source:
+        return read_notebook(file, text) if file.endswith(".ipynb") else Source(file, text)
+
+
+def _layout(project: Project) -> tuple[object, ...]:
+    """What an analysis takes as fixed."""
+    listing = project.listing
+    return project.folder_settings, project.files, project.config_files, listing.excluded, listing.links
 
 
 def _same(one: bytes | str | OSError, other: bytes | str | OSError) -> bool:

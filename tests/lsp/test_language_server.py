@@ -1,118 +1,17 @@
 import asyncio
-import re
-import sys
-from contextlib import asynccontextmanager
 
 import pytest
+from lsp_editor import editing, until
 from lsprotocol import types
-from pytest_lsp import client_capabilities, make_test_lsp_client
-from support import TWO_FILES, write
+from support import TWO_FILES, command, write
 
+from dllint.lsp.documents import Document, Outdated, Snapshot
 from dllint.lsp.positions import Positions
-from dllint.lsp.session import QUICK_STEPS
-from dllint.lsp.workspace import Document, Outdated, Snapshot, Workspace
+from dllint.lsp.workspace import Workspace
 
 DATA, TRAIN = TWO_FILES["data.py"], TWO_FILES["train.py"]
 FIX_ALL = "source.fixAll.dllint"
 FILES = TWO_FILES | {"pyproject.toml": '[tool.dllint]\nignore = ["DLL401"]\n'}
-
-
-class Editor:
-    """Keeps buffers and applies edits as an editor does."""
-
-    def __init__(self, client, root, encoding):
-        self.client, self.root, self.texts, self.versions = client, root, {}, {}
-        self.codec, self.unit = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}[encoding]
-
-    def uri(self, name):
-        return (self.root / name).as_uri()
-
-    def document(self, name):
-        return types.TextDocumentIdentifier(self.uri(name))
-
-    def open(self, name, text=None):
-        self.texts[name] = (self.root / name).read_bytes().decode() if text is None else text
-        self.versions[name] = 1
-        self.client.diagnostics.pop(self.uri(name), None)
-        item = types.TextDocumentItem(self.uri(name), "python", 1, self.texts[name])
-        self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
-
-    def change(self, name, text):
-        self.texts[name] = text
-        self.versions[name] += 1
-        self.client.diagnostics.pop(self.uri(name), None)
-        document = types.VersionedTextDocumentIdentifier(self.versions[name], self.uri(name))
-        changes = [types.TextDocumentContentChangeWholeDocument(text)]
-        self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, changes))
-
-    def save(self, name):
-        (self.root / name).write_bytes(self.texts[name].encode())
-        self.client.text_document_did_save(types.DidSaveTextDocumentParams(self.document(name)))
-
-    def changed_on_disk(self, name, text):
-        write(self.root, {name: text})
-        event = types.FileEvent(self.uri(name), types.FileChangeType.Changed)
-        self.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
-
-    async def shows(self, name, *codes):
-        told = len(self.client.messages)
-
-        def shown():
-            diagnostics = self.client.diagnostics.get(self.uri(name))
-            return None if diagnostics is None else tuple(diagnostic.code for diagnostic in diagnostics)
-
-        await until(lambda: shown() == codes or len(self.client.messages) > told)
-        assert shown() == codes, self.client.messages
-        return self.client.diagnostics[self.uri(name)]
-
-    async def actions(self, name, where, only=None):
-        params = types.CodeActionParams(self.document(name), where, types.CodeActionContext([], only))
-        return list(await self.client.text_document_code_action_async(params))
-
-    async def apply(self, action):
-        edit = action.edit or (await self.client.code_action_resolve_async(action)).edit
-        changes = edit.changes or {change.text_document.uri: change.edits for change in edit.document_changes}
-        for uri, edits in changes.items():
-            name = uri.removeprefix(f"{self.root.as_uri()}/")
-            if name not in self.texts:
-                self.open(name)
-            text = self.texts[name]
-            for one in reversed(edits):
-                start, end = (self.offset(name, position) for position in (one.range.start, one.range.end))
-                text = text[:start] + one.new_text + text[end:]
-            self.change(name, text)
-
-    def offset(self, name, position):
-        text = self.texts[name]
-        start = [0, *(end.end() for end in re.finditer(r"\r\n|\r|\n", text))][position.line]
-        return start + len(text[start:].encode(self.codec)[: position.character * self.unit].decode(self.codec))
-
-    def marked(self, name, diagnostic):
-        return self.texts[name][self.offset(name, diagnostic.range.start) : self.offset(name, diagnostic.range.end)]
-
-
-async def until(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        await asyncio.sleep(0.01)
-
-
-@asynccontextmanager
-async def editing(root, files, client_name="neovim", folders=("",), encoding="utf-16"):
-    write(root, files)
-    client = make_test_lsp_client()
-    client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: None)
-    await client.start_io(sys.executable, "-m", "dllint", "lsp")
-    capabilities = client_capabilities(client_name) if client_name else types.ClientCapabilities()
-    capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
-    listed = [types.WorkspaceFolder((root / name).as_uri(), name) for name in folders]
-    await client.initialize_session(types.InitializeParams(capabilities, workspace_folders=listed))
-    try:
-        yield Editor(client, root, encoding)
-    finally:
-        await client.shutdown_session()
-        await client.stop()
 
 
 async def test_diagnostics_follow_buffers_files_and_settings(tmp_path):
@@ -230,8 +129,7 @@ async def test_each_workspace_folder_is_a_project_with_its_own_settings(tmp_path
 
 
 async def test_a_long_analysis_is_preceded_by_the_last_findings_moved(tmp_path):
-    lengthy = TRAIN + "count = 0\n" * 2 * QUICK_STEPS
-    async with editing(tmp_path, FILES | {"train.py": lengthy}) as editor:
+    async with editing(tmp_path, FILES, slow_seconds=0) as editor:
         editor.open("data.py")
         (before,) = await editor.shows("data.py", "DLL201")
         # The lambda's line stays, but it is no longer sent to workers.
@@ -245,19 +143,6 @@ async def test_a_long_analysis_is_preceded_by_the_last_findings_moved(tmp_path):
             editor.change("data.py", f"{DATA}count = {number}\n")
             await asyncio.sleep(0.11)
         await editor.shows("data.py", "DLL201")
-
-
-async def test_an_edited_definition_is_judged_by_itself_before_a_long_analysis(tmp_path):
-    lengthy = TRAIN.replace("main():", "main(workers):").replace("    main()", "    main(0)").replace("=2", "=workers")
-    lengthy += "count = 0\n" * 2 * QUICK_STEPS
-    async with editing(tmp_path, FILES | {"train.py": lengthy}) as editor:
-        editor.open("train.py")
-        await editor.shows("train.py")
-        history = editor.client.diagnostics = Recording()
-        editor.change("train.py", lengthy.replace("=workers", "=workers, collate_fn=lambda rows: rows"))
-        await until(lambda: len(history.log) == 3)
-        # Only the whole analysis knows that the one caller asks for no workers.
-        assert [[diagnostic.code for diagnostic in found] for _, found in history.log] == [[], ["DLL201"], []]
 
 
 class Recording(dict):
@@ -275,5 +160,32 @@ def test_an_abandoned_analysis_is_taken_up_again(tmp_path):
     with pytest.raises(Outdated):
         workspace.refresh(Snapshot(documents, is_outdated=True))
     workspace.refresh(Snapshot(documents))
-    assert [mark.finding.code for mark in workspace.marked[uri]] == ["DLL201"]
-    assert not workspace.problems and not workspace.slow
+    assert [shown.finding.code for shown in workspace.shown[uri]] == ["DLL201"]
+    assert not workspace.problems
+
+
+async def test_the_baseline_hides_what_it_holds(tmp_path):
+    command(write(tmp_path, FILES), "--write-baseline", "accepted.json")
+    settings = FILES["pyproject.toml"] + 'baseline = "accepted.json"\n'
+    async with editing(tmp_path, FILES | {"pyproject.toml": settings}) as editor:
+        editor.open("data.py")
+        await editor.shows("data.py")
+        editor.change("data.py", DATA.replace("value * value\n", "value * value\n        self.other = lambda: 0\n"))
+        [diagnostic] = await editor.shows("data.py", "DLL201")
+        assert editor.marked("data.py", diagnostic) == "lambda: 0"
+        editor.changed_on_disk("accepted.json", '{"version": 1, "findings": []}')
+        await editor.shows("data.py", "DLL201", "DLL201")
+
+
+async def test_a_finding_leads_to_its_rules_page(tmp_path):
+    async with editing(tmp_path, FILES, "visual-studio-code") as editor:
+        editor.open("data.py")
+        [diagnostic] = await editor.shows("data.py", "DLL201")
+        assert diagnostic.message.endswith("(fails on Windows, macOS, and Linux from Python 3.14)")
+        params = types.CodeActionParams(editor.document("data.py"), diagnostic.range, types.CodeActionContext([]))
+        titles = [each.title for each in await editor.client.text_document_code_action_async(params)]
+        assert "DLL201: open the rule's page" in titles
+        page = await editor.page(types.Command("", "dllint.openRule", arguments=["DLL201"]))
+        assert page.read_text().startswith("# DLL201")
+    await until(lambda: not page.exists())
+    assert not page.exists()

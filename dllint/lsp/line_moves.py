@@ -11,19 +11,14 @@ from lsprotocol import types
 from dllint.project.source import LINE_END
 
 
-class Interim:
+class LineMoves:
     """`before` and `now` are the texts of the open documents, by URI."""
 
     def __init__(self, before: Mapping[str, str], now: Mapping[str, str]) -> None:
         self._rows = {uri: _kept_rows(text, now[uri]) for uri, text in before.items() if now.get(uri, text) != text}
-        # The rows, from 1, that are new or have changed.
-        self.edited = {
-            uri: {row + 1 for row in set(range(len(LINE_END.split(now[uri])))).difference(kept.values())}
-            for uri, kept in self._rows.items()
-        }
 
     def moved(self, diagnostics: Mapping[str, Sequence[types.Diagnostic]]) -> dict[str, list[types.Diagnostic]]:
-        """Without those whose first or last line has been edited, which may be the repair."""
+        """Leaves out those whose first or last line has been edited, since the edit may be their repair."""
         return {uri: list(self._moved(uri, found)) for uri, found in diagnostics.items()}
 
     def _moved(self, uri: str, diagnostics: Sequence[types.Diagnostic]) -> Iterator[types.Diagnostic]:
@@ -47,15 +42,15 @@ class Interim:
 
 def _kept_rows(before: str, now: str) -> dict[int, int]:
     old, new = LINE_END.split(before), LINE_END.split(now)
-    head = _alike(old, new)
-    tail = _alike(old[head:][::-1], new[head:][::-1])
+    head = _common_lines(old, new)
+    tail = _common_lines(old[head:][::-1], new[head:][::-1])
     between = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail]).get_matching_blocks()
     blocks = [(head + was, head + is_now, size) for was, is_now, size in between]
     blocks += (0, 0, head), (len(old) - tail, len(new) - tail, tail)
     return {was + at: is_now + at for was, is_now, size in blocks for at in range(size)}
 
 
-def _alike(old: list[str], new: list[str]) -> int:
+def _common_lines(old: list[str], new: list[str]) -> int:
     """How many lines they begin with in common."""
     differing = (row for row, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
     return next(differing, min(len(old), len(new)))
