@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
 from dllint.codemods.pickling.lambdas import hoist_lambda
 from dllint.project.hazard import Hazard
 from dllint.registry import Ordering
+from dllint.simulation import sending
 from dllint.syntax import nodes as n
 
 MESSAGE = "this lambda cannot be pickled, so the loader's workers fail to start"

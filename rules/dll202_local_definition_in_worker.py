@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
 from dllint.codemods.pickling.findable import make_findable
 from dllint.project.hazard import Hazard
 from dllint.registry import Ordering
+from dllint.simulation import sending
 
 # By flaw: the cause, and the remedy.
 WORDING = {

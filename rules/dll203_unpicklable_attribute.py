@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places
 from dllint.codemods.pickling.unpicklables import make_picklable
 from dllint.project.hazard import Hazard
 from dllint.registry import Ordering
+from dllint.simulation import sending
 
 REMEDY = "make it on first use in each process, and leave it out of `__getstate__`"
 OTHER_REMEDIES = {

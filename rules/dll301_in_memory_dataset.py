@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from dllint.analysis import sending
 from dllint.analysis.program import Program
 from dllint.analysis.queries import memory, places
 from dllint.codemods.memory.sample_storage import share_samples
 from dllint.project.hazard import Hazard
+from dllint.simulation import sending
 
 REMEDY = (
     "load each sample in `__getitem__`, map the file on first use in each worker, or pack the records in one tensor\n"

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.analysis.queries import memory
 from dllint.codemods.memory.caches import limit_cache
 from dllint.project.hazard import Hazard
+from dllint.simulation import workers
 
 PERSISTENT = "each worker fills its own copy of this cache, until every one holds the whole dataset"
 RESTARTED = "each worker fills its own copy of this cache, which is thrown away at the end of the epoch"

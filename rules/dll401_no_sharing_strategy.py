@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from dllint.analysis.facts import Loader
 from dllint.analysis.program import Program
 from dllint.analysis.queries import retention
-from dllint.analysis.relevance import is_test_file
+from dllint.analysis.queries.places import is_test_file
 from dllint.codemods.sharing.sharing_strategy import set_strategy
 from dllint.project.hazard import Hazard
+from dllint.simulation.facts import Loader
 
 SET_IT = (
     'call `torch.multiprocessing.set_sharing_strategy("file_system")` at module level, in a module that workers import'

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.analysis.queries import state
 from dllint.codemods.pickling.reopening import unshare
 from dllint.project.hazard import Hazard
+from dllint.simulation import workers
 
 MESSAGE = "forked workers share this file's offset, so they read each other's bytes"
 REMEDY = "reopen the file when `os.getpid()` changes, or read it with `os.pread`"

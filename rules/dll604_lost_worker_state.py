@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, state
 from dllint.codemods.data.worker_state import keep_state
 from dllint.project.hazard import Hazard, Hop
+from dllint.simulation import workers
 
 SHARE = "keep it in shared memory, such as a `multiprocessing.Value`"
 # By cause: what happens to the name, and the remedy.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from dllint.analysis import workers
 from dllint.analysis.program import Program
 from dllint.codemods.setup.spawning import ask_for_spawn
 from dllint.project.hazard import Hazard
+from dllint.simulation import workers
 
 MESSAGE = "this uses CUDA in a worker, which fails in a forked process once the parent has used it"
 REMEDY = 'move batches to the GPU in the training loop, or pass `multiprocessing_context="spawn"`'

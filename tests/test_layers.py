@@ -6,11 +6,12 @@ import re
 from support import REPOSITORY
 
 LAYERS = [
-    {"version", "lean_libcst"},
+    {"version"},
     {"project"},
     {"syntax"},
     {"configs"},
     {"interpreter"},
+    {"simulation"},
     {"libraries"},
     {"analysis"},
     {"codemods"},

@@ -10,7 +10,6 @@ from contextlib import suppress
 
 import click
 
-from dllint import lean_libcst
 from dllint.cli.console import complain
 from dllint.project.disk import reason
 from dllint.project.errors import UsageError, suggestion
@@ -81,7 +80,6 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    lean_libcst.allow()
     sys.exit(_run(arguments))
 
 

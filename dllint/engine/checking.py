@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 
-from dllint.analysis.program import Analyser
+from dllint.analysis.analyser import Analyser
 from dllint.engine.add_noqa import add_noqa
 from dllint.engine.fixing import MAX_PASSES, Fixer
 from dllint.engine.naming import display_name

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dllint.analysis.program import Analyser
+from dllint.analysis.analyser import Analyser
 from dllint.engine.presenting import by_file, with_fix
 from dllint.engine.results import Finding
 from dllint.engine.rewrites import Veto, offer

@@ -13,7 +13,6 @@ T = TypeVar("T")
 # Windows refuses 256 MB and more. The pages are reserved, not used.
 _STACK_BYTES = 255 << 20
 _BYTES_PER_FRAME = 5 << 10
-_FRAME_SLOTS = 1 << 17
 _ONE_AT_A_TIME = threading.Lock()
 _inside = threading.local()
 
@@ -32,7 +31,7 @@ def run_deep(work: Callable[[], T]) -> T:
             sys.setrecursionlimit(max(limit, frames))
             gc.disable()
             try:
-                results.append(_with_frame_room(work))
+                results.append(work())
             except BaseException as error:
                 errors.append(error)
             finally:
@@ -46,21 +45,6 @@ def run_deep(work: Callable[[], T]) -> T:
     if errors:
         raise errors[0]
     return results[0]
-
-
-def _with_frame_room(work: Callable[[], T]) -> T:
-    """Has one block of memory set aside for the frames of all that `work` calls.
-
-    From 3.11, CPython keeps frames in blocks of 16 kB, and asks the system for a block, or gives it back, whenever the
-    depth of calls crosses a boundary. For a frame that is too large it takes the next power of two, of which we use the
-    rest. That spares a recursive interpreter tens of thousands of page faults.
-    """
-
-    def call() -> T:
-        return work()
-
-    call.__code__ = call.__code__.replace(co_stacksize=_FRAME_SLOTS)
-    return call()
 
 
 def _start(run: Callable[[int], None], size: int) -> threading.Thread:

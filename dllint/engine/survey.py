@@ -10,7 +10,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from dllint.analysis.program import Analyser, Program
+from dllint.analysis.analyser import Analyser
+from dllint.analysis.program import Program
 from dllint.engine.naming import display_name
 from dllint.engine.results import Fault
 from dllint.engine.suppression import Suppressions

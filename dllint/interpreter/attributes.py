@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import calls, classes, definitions, names
+from dllint.interpreter import bounds, calls, definitions, modules
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -14,7 +14,6 @@ from dllint.interpreter.values import (
     Bound,
     Class,
     Const,
-    Deferred,
     External,
     Function,
     Holder,
@@ -29,33 +28,23 @@ from dllint.interpreter.values import (
 )
 from dllint.syntax import nodes as n
 
-_LONGEST_DOTTED_NAME = 200
-
 
 def get_attribute(m: Machine, value: Value, name: str, node: n.Node) -> Value:
     if len(value) == 1:
         atom = value[0]
         found = _of_object(m, atom, name, node) if type(atom) is Obj else _get(m, atom, name, node)
-        if len(found) == 1 and type(found[0]) is not Deferred:
-            return found
     else:
         found = join([_get(m, atom, name, node) for atom in value])
-    return m.settle(found) or m.unknown()
+    return found or m.unknown(value)
 
 
 def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
     if type(atom) is Obj:
         return _of_object(m, atom, name, node)
     if type(atom) is External:
-        return outside_attribute(atom.name, name)
-    if type(atom) is Deferred:
-        if atom.result is not None or m.eager:
-            return get_attribute(m, m.force((atom,)), name, node)
-        member = m.defer(lambda: get_attribute(m, m.force((atom,)), name, node), name, atom.called)
-        member.always_follow = atom.always_follow or m.libraries.follows(atom.name)
-        return (member,)
+        return m.libraries.variable(f"{atom.name}.{name}") or outside_attribute(atom.name, name)
     if type(atom) is ModuleValue:
-        return names.module_attribute(m, atom, name, node)
+        return modules.attribute(m, atom, name, node)
     if type(atom) is Class:
         return _of_class(m, atom, atom, name, node) or _about_class(atom, name)
     if type(atom) is Function:
@@ -67,7 +56,7 @@ def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
 def outside_attribute(owner: str, name: str) -> Value:
     if name in ("__name__", "__qualname__", "__module__"):
         return const(owner.rpartition(".")[0 if name == "__module__" else 2])
-    return external(f"{owner}.{name}") if len(owner) < _LONGEST_DOTTED_NAME else ()
+    return external(f"{owner}.{name}") if len(owner) < bounds.LONGEST_DOTTED_NAME else ()
 
 
 def _about_class(cls: Class, name: str) -> Value:
@@ -98,7 +87,7 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
             return join([own, inherited])
         if own:
             return own
-        if not name.startswith("__") and classes.find(m, obj.cls, "__getattr__") and node not in m.active:
+        if not name.startswith("__") and obj.cls.find("__getattr__") and node not in m.active:
             m.active.append(node)
             found = calls.call_method(m, (obj,), "__getattr__", Args(m.site(node), [const(name)]))
             m.active.pop()
@@ -124,10 +113,10 @@ def _of_super(m: Machine, proxy: Obj, name: str, node: n.Node) -> Value:
 
 
 def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, after: Class | None = None) -> Value:
-    owner = classes.owner_of(m, cls, name, after)
+    owner = cls.owner_of(name, after)
     if owner is None:
         return ()
-    found = m.force(present(owner.fields[name]))
+    found = present(owner.fields[name])
     m.note_read(owner, name, found, node)
     results: list[Value] = []
     for atom in found:
@@ -149,13 +138,12 @@ def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, a
 
 def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
     """An empty value deletes the attribute."""
-    target = m.force(target)
     only = target[0] if len(target) == 1 else None
     holders: list[Holder] = [only] if type(only) is Obj else [atom for atom in target if isinstance(atom, Holder)]
     for holder in holders:
         stored = value
         if type(holder) is Obj:
-            if holder.cls and (setter := classes.find(m, holder.cls, definitions.setter_name(name))):
+            if holder.cls and (setter := holder.cls.find(definitions.setter_name(name))):
                 calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
                 continue
             if holder.kind in ("dict", "list"):
@@ -163,7 +151,7 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
             if holder.kind == "unknown" and _is_setting_defaults(m, value):
                 stored = calls.option(m, name, value)
         elif type(holder) is ModuleValue:
-            names.exported(m, holder, name)
+            modules.before_assigning(m, holder)
         if len(holders) > 1 and not _always_together(holders):
             stored = join([holder.fields.get(name, (ABSENT,) if isinstance(holder, Obj) else ()), value])
         m.store(holder, name, stored)

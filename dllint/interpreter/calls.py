@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 
 from dllint.interpreter import (
     annotated,
     attributes,
+    bounds,
+    builtin_functions,
     classes,
     containers,
-    deferring,
     definitions,
     expressions,
     iteration,
     statements,
-    stdlib,
 )
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
@@ -27,10 +27,10 @@ from dllint.interpreter.values import (
     Bound,
     Class,
     Const,
-    Deferred,
     External,
     Frame,
     Function,
+    Holder,
     Obj,
     Site,
     Value,
@@ -41,10 +41,6 @@ from dllint.interpreter.values import (
 )
 from dllint.syntax import nodes as n
 
-MOST_NESTED_CALLS = 30
-# How often one function is run in full. A call that is given something tracked has the larger allowance.
-MOST_CALLS, MOST_TRACKED_CALLS = 4, 32
-MOST_LIKE_CALLS = 2
 # The tag of a result that came from code which we cannot see.
 FOREIGN = "foreign"
 
@@ -79,7 +75,6 @@ def _splat(m: Machine, args: Args, argument: n.Argument, value: Value) -> None:
 
 
 def _splat_keywords(m: Machine, args: Args, value: Value) -> None:
-    value = m.force(value)
     dicts = objects(value, "dict")
     for key in dict.fromkeys(key for found in dicts for key in found.fields if isinstance(key, str)):
         args.keywords[key] = join([found.fields.get(key, (ABSENT,)) for found in dicts])
@@ -108,26 +103,19 @@ def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:
 def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
     if type(receiver) is Const:
         if not isinstance(receiver.value, str) or hasattr(str, name):
-            return stdlib.constant_method(m, receiver, name, args)
+            return builtin_functions.constant_method(m, receiver, name, args)
         text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
         receiver.name = text
     if type(receiver) is Obj:
         if receiver.cls is None:
             if receiver.kind == "dict" or name not in receiver.fields:
                 return _outside_method(m, receiver, name, args)
-        elif name == "__init__" and receiver.kind == "instance" and not classes.find(m, receiver.cls, name):
+        elif name == "__init__" and receiver.kind == "instance" and not receiver.cls.find(name):
             return _outside_method(m, receiver, name, args)
     elif type(receiver) is External:
         return call(m, attributes.outside_attribute(receiver.name, name), args)
-    elif type(receiver) is Deferred and name in containers.MUTATORS:
-        return call_method(m, m.force((receiver,)), name, args)
     method = attributes.get_attribute(m, (receiver,), name, args.site.node)
-    result = _call_special(m, method, args) if name in ("__init__", "__call__") else call(m, method, args)
-    if type(m.statement) is n.ExprStmt and m.statement.value is args.site.node and type(receiver) in (Deferred, Obj):
-        for atom in result:
-            if type(atom) is Deferred:
-                receiver.effects += (atom,)
-    return result
+    return _call_special(m, method, args) if name in ("__init__", "__call__") else call(m, method, args)
 
 
 def _call_special(m: Machine, method: Value, args: Args) -> Value:
@@ -146,7 +134,7 @@ def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     kind = receiver.kind
     return (
         (containers.method(m, receiver, name, args) if kind in containers.KINDS else ())
-        or (stdlib.method(m, receiver, name, args) if kind in stdlib.KINDS or name[:2] == "__" else ())
+        or (iteration.draw(m, (receiver,), args.site) if name == "__next__" and receiver.draw else ())
         or m.libraries.method(receiver, name, args)
         or foreign_result(m, name, args, receiver)
     )
@@ -164,6 +152,10 @@ def foreign_result(m: Machine, name: str, args: Args, receiver: Obj | None = Non
         m.note_selecting(args.site, *values)
     result = m.obj("unknown", args.site, tags_of(*values, (receiver,) if receiver else ()))
     result.name, result.args = name, args
+    if receiver is not None:
+        result.sources = ((receiver,),)
+        if receiver.gap is not None and receiver.gap.limit is not None and name == "__call__":
+            m.stop(receiver.gap.limit, args.site)
     if m.copied_at:
         result.tags |= {FOREIGN}
     return (result,)
@@ -176,21 +168,9 @@ def _call(m: Machine, callee: Atom, args: Args) -> Value:
         args = args.replacing([(callee.receiver,), *args.positional])
         callee = callee.function
     if type(callee) is Function:
-        if m.eager and (not m.copied_at or callee.name == "__init__"):
-            return call_function(m, callee, args)
-        run = partial(call_function, m, callee, args)
-        if m.copied_at:
-            return m.libraries.call_in_copy(callee, args, run)
-        if deferring.must_run(m, callee, args):
-            return m.libraries.call_that_matters(callee, args, run)
-        return (m.defer_call(run, callee, args),)
+        return call_function(m, callee, args)
     if type(callee) is Class:
-        make = partial(classes.instantiate, m, callee, args)
-        return make() if deferring.must_instantiate(m, callee, args) else (m.defer_call(make, callee, args),)
-    if type(callee) is Deferred:
-        if deferring.must_resolve(m, callee, args):
-            return call(m, m.force((callee,)), args)
-        return (m.defer_call(lambda: call(m, m.force((callee,)), args), callee, args),)
+        return classes.instantiate(m, callee, args)
     return _call_object(m, callee, args) if type(callee) is Obj else ()
 
 
@@ -201,7 +181,7 @@ def _call_object(m: Machine, callee: Obj, args: Args) -> Value:
         merged = args.replacing([*stored.positional[1:], *args.positional], stored.keywords | args.keywords)
         merged.more_keywords += stored.more_keywords
         return call(m, stored.positional[0], merged)
-    if callee.cls is not None and classes.find(m, callee.cls, "__call__"):
+    if callee.cls is not None and callee.cls.find("__call__"):
         return call_method(m, (callee,), "__call__", args)
     if callee.kind == "unknown" and callee.parent is not None:
         return _outside_method(m, callee.parent, callee.name, args)
@@ -212,7 +192,7 @@ def _call_external(m: Machine, name: str, args: Args) -> Value:
     if name.endswith(".__init__") and args.positional:
         rest = args.replacing(args.positional[1:])
         return join([_outside_method(m, instance, "__init__", rest) for instance in objects(args.positional[0])])
-    return m.libraries.call(name, args) or stdlib.call(m, name, args) or foreign_result(m, name, args)
+    return m.libraries.call(name, args) or builtin_functions.call(m, name, args) or foreign_result(m, name, args)
 
 
 def option(m: Machine, name: str, default: Value) -> Value:
@@ -260,8 +240,8 @@ def _bind(m: Machine, function: Function, args: Args, frame: Frame) -> None:
             value = keywords.pop(name, (ABSENT,))
             if ABSENT in value:
                 value = present(value) + _left_out(m, function, param, args)
-        if param.annotation is not None and value and type(value[0]) is Obj and value[0].kind == "option":
-            value = annotated.refine(m, function, param.annotation, value)
+        if param.annotation is not None and len(value) == 1 and type(value[0]) is Obj and value[0].kind == "option":
+            value = annotated.refine(m, function, param.annotation, value[0])
         frame.fields[name] = value
     if function.node.params:
         frame.first_argument = frame.fields[function.node.params[0].name]
@@ -277,77 +257,63 @@ def _left_out(m: Machine, function: Function, param: n.Parameter, args: Args) ->
 
 
 def call_function(m: Machine, function: Function, args: Args) -> Value:
-    node = function.node
-    if m.exhausted or len(m.active) > MOST_NESTED_CALLS or m.active.count(node) > 1:
-        return m.unknown(*args.values())
-    likeness = (function, *args.keywords, *_likeness(m, args))
-    count = m.calls[likeness] = m.calls.get(likeness, 0) + 1
-    if count > (1 if m.copied_at else MOST_LIKE_CALLS) and likeness in m.results:
-        return m.results[likeness]
-    if _called_enough(m, function, args):
-        return m.unknown(*args.values())
-    frame = m.new(Frame(function.frame.module, function.frame, node.scope))
-    frame.function = function
+    if m.steps_left <= 0:
+        return m.stop(m.limit, args.site, *args.values())
+    if len(m.calls) >= bounds.NESTED_CALLS.most:
+        return m.stop(bounds.NESTED_CALLS, args.site, *args.values())
+    scope = function.node.scope
+    frame = m.new(Frame(function.frame.module, function.frame, scope))
+    frame.function, frame.args = function, args
     _bind(m, function, args, frame)
-    if node.scope.yields:
+    if scope.yields:
         generator = m.obj("generator", args.site)
         generator.draw = partial(_run, m, function, frame, args.site)
         return (generator,)
-    result = m.results[likeness] = m.libraries.returned(function, args, _run(m, function, frame, args.site))
+    result = m.libraries.returned(function, args, _run(m, function, frame, args.site))
     if function.unbounded_cache is not None:
         m.record("add", function, ANY, result, function.unbounded_cache, m.unknown(*args.values()))
     return result
 
 
-def _called_enough(m: Machine, function: Function, args: Args) -> bool:
-    count = m.calls[function.node] = m.calls.get(function.node, 0) + 1
-    if count <= MOST_CALLS:
+def _recurses_in_vain(m: Machine, frame: Frame) -> bool:
+    """Whether the function is inside itself, and not because it descends into objects that were there before."""
+    earlier = [other for other in m.calls if other.scope is frame.scope]
+    if len(earlier) < bounds.PLAIN_RECURSION:
         return False
-    if m.copied_at:
-        matters = any(obj.cls and obj.born < m.copied_at for obj in objects(args.get(0)))
-    else:
-        matters = (
-            function.name == "__init__" or m.libraries.follows(function.name) or deferring.is_given_tracked(m, args)
-        )
-    return count > MOST_TRACKED_CALLS or not matters
+    if len(earlier) >= bounds.DESCENDING_RECURSION:
+        return True
+    began = earlier[0].born
 
+    def subjects(call: Frame) -> set[Atom]:
+        assert call.function is not None and call.args is not None
+        atoms = (atom for value in (*call.args.values(), (call.function,)) for atom in value)
+        held = (atom for atom in atoms if isinstance(atom, Holder) and atom.born <= began)
+        return {atom for atom in held if not isinstance(atom, Obj) or atom.fields}
 
-def _likeness(m: Machine, args: Args) -> list[Hashable]:
-    """In a copied process, what it has made itself is told apart only by where it was made."""
-    found: list[Hashable] = []
-    for value in args.values():
-        likes: list[Hashable] = []
-        for atom in value:
-            if type(atom) is not Obj:
-                likes.append(atom)
-            elif atom.is_anonymous:
-                likes.append((atom.kind, _marks(atom.tags)) if atom.tags else (atom.kind, atom.tags))
-            else:
-                likes.append(atom.site if 0 < m.copied_at <= atom.born and atom.cls is None else atom)
-        found.append(likes[0] if len(likes) == 1 else frozenset(likes))
-    return found
-
-
-def _marks(tags: frozenset[Hashable]) -> frozenset[Hashable]:
-    return frozenset([tag for tag in tags if type(tag) is str])
+    return subjects(frame) <= set().union(*map(subjects, earlier))
 
 
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
-    if m.active.count(function.node) > 1:
-        return m.unknown()
+    if m.calls and _recurses_in_vain(m, frame):
+        assert frame.args is not None
+        return m.gap(f"`{function.name}` calls itself", site, *frame.args.values())
     scope = function.node.scope
-    saved = m.frame, m.path, m.statement, m.returned, m.left_loop
-    m.path = m.step("call", site)
-    m.path.function, m.frame, m.returned, m.left_loop = function, frame, [], []
-    m.active.append(function.node)
-    m.visited.add(function.site)
+    saved = m.frame, m.path, m.statement, m.returned, m.left_loop, m.user_site
+    if frame.module.is_model:
+        m.user_site = site
+    else:
+        m.path = m.step("call", site)
+        m.path.function = function
+        m.visited.add(function.site)
+    m.frame, m.returned, m.left_loop = frame, [], []
+    m.calls.append(frame)
     frame.results = []
     if statements.run_block(m, scope.statements) is Flow.NEXT and not scope.yields:
         frame.results.append(NONE)
     if m.returned:
         m.rejoin(m.returned)
-    m.active.pop()
-    m.frame, m.path, m.statement, m.returned, m.left_loop = saved
+    m.calls.pop()
+    m.frame, m.path, m.statement, m.returned, m.left_loop, m.user_site = saved
     return join(frame.results)
 
 
@@ -355,7 +321,7 @@ def enter(m: Machine, manager: Value, site: Site) -> Value:
     """What `with manager as name` binds."""
 
     def entered(atom: Atom) -> Value:
-        if isinstance(atom, Obj) and atom.cls is not None and classes.find(m, atom.cls, "__enter__"):
+        if isinstance(atom, Obj) and atom.cls is not None and atom.cls.find("__enter__"):
             return call_method(m, (atom,), "__enter__", Args(site))
         return iteration.items_of(m, (atom,), site) if isinstance(atom, Obj) and atom.kind == "generator" else (atom,)
 

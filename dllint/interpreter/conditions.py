@@ -14,10 +14,9 @@ from dllint.interpreter.values import (
     TRUE,
     Atom,
     Const,
-    Deferred,
-    External,
     Holder,
     Obj,
+    Step,
     Value,
     constants,
     join,
@@ -27,7 +26,6 @@ from dllint.interpreter.values import (
 )
 from dllint.syntax import nodes as n
 
-MAY_BE_ANYTHING = ("unknown", "option")
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": op.eq,
     "!=": op.ne,
@@ -38,9 +36,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "is": op.eq,
     "is not": op.ne,
 }
-_NOT_NUMERIC = ("is", "is not", "in", "not in")
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
-_ALWAYS_TRUE = ("positive", "partial", "generator", "iterator", "worker-info")
 
 
 def agreed(answers: Iterable[bool | None]) -> bool | None:
@@ -48,56 +44,11 @@ def agreed(answers: Iterable[bool | None]) -> bool | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _fact(m: Machine, atom: Atom, question: str) -> bool | None:
-    known = m.facts.fields.get((atom, question))
-    return None if known is None else True if known == TRUE else False if known == FALSE else None
-
-
-def truth(m: Machine, value: Value) -> bool | None:
-    answer = _truth(m, value[0]) if value else None
-    for atom in value[1:]:
-        if _truth(m, atom) is not answer:
-            return None
-    return answer
-
-
-def _truth(m: Machine, atom: Atom) -> bool | None:
-    if type(atom) is not Obj:
-        if type(atom) is Const:
-            return bool(atom.value)
-        if type(atom) is External and atom.name.endswith(".TYPE_CHECKING"):
-            return False
-        return _fact(m, atom, "true") if type(atom) in (External, Deferred) else True
-    if (atom, "true") in m.facts.fields and (known := _fact(m, atom, "true")) is not None:
-        return known
-    if atom.kind in _ALWAYS_TRUE:
-        return True
-    if atom.kind == "test" and atom.implies:
-        subject, when_true, when_false = atom.implies
-        if (actual := truth(m, subject)) is not None:
-            return False if when_true is (not actual) else True if when_false is (not actual) else None
-    if atom.cls is not None:
-        sized = classes.find(m, atom.cls, "__len__") or classes.find(m, atom.cls, "__bool__")
-        return None if sized or atom.cls.outside_bases else True
-    if atom.kind in ("tuple", "list") and 0 in atom.fields:
-        return True
-    # Code that we did not follow may have filled an empty list or dict.
-    return False if atom.kind == "tuple" and not atom.fields else None
-
-
-def is_none(m: Machine, atom: Atom) -> bool | None:
-    if isinstance(atom, Const):
-        return atom.value is None
-    if isinstance(atom, Deferred) or (isinstance(atom, Obj) and atom.kind in MAY_BE_ANYTHING):
-        return False if _fact(m, atom, "true") else _fact(m, atom, "none")
-    return False
-
-
 def _learn(m: Machine, value: Value, holds: bool) -> None:
     for atom in value:
-        if type(atom) is Const or _truth(m, atom) is not None:
+        if type(atom) is Const or m.assumptions.holds(atom) is not None:
             continue
-        m.store(m.facts, (atom, "true"), TRUE if holds else FALSE)
+        m.store(m.assumptions, (atom, "true"), TRUE if holds else FALSE)
         if type(atom) is not Obj:
             continue
         atom.tested = True
@@ -107,24 +58,30 @@ def _learn(m: Machine, value: Value, holds: bool) -> None:
                 _learn(m, subject, implied)
         elif atom.kind == "test":
             for subject_atom in atom.default:
-                m.store(m.facts, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
+                m.store(m.assumptions, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
 
 
 class Decision:
     """A test, evaluated once."""
 
-    __slots__ = ("_m", "_parts", "_value", "test", "truth")
+    __slots__ = ("_m", "_parts", "test", "truth", "value")
 
     def __init__(self, m: Machine, test: n.Expr, value: Value, parts: list[Decision]) -> None:
-        self._m, self.test, self._value, self._parts = m, test, value, parts
-        self.truth = _truth(m, value[0]) if len(value) == 1 else truth(m, value)
+        self._m, self.test, self.value, self._parts = m, test, value, parts
+        self.truth = m.assumptions.holds(value[0]) if len(value) == 1 else m.assumptions.truth(value)
+
+    def step(self, holds: bool) -> Step:
+        """For the code that runs only if the test goes this way."""
+        step = self._m.step("branch", self._m.site(self.test))
+        step.over, step.holds = self.value, holds
+        return step
 
     def assume(self, holds: bool) -> None:
         if self.truth is not None:
             return
         m, test = self._m, self.test
         if not self._parts:
-            _learn(m, self._value, holds)
+            _learn(m, self.value, holds)
             _narrow(m, test, holds)
         elif type(test) is n.Boolean:
             open_parts = [part for part in self._parts if part.truth is None]
@@ -162,38 +119,26 @@ def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
 def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | None:
     """Of the test, where its target is this atom."""
     if target is test:
-        return _truth(m, atom)
+        return m.assumptions.holds(atom)
     if isinstance(test, n.Compare):
         return _compare(m, test.operators[0], atom, expressions.evaluate(m, test.operands[1])[0])
     assert isinstance(test, n.Call)
     return classes.is_instance(m, atom, expressions.evaluate(m, test.args[1].value))
 
 
-def _operand(m: Machine, node: n.Expr) -> Value:
-    """No call is made just to decide a test."""
-    value = expressions.evaluate(m, node)
-    return value if type(node) is n.Call else m.force(value)
-
-
-def decide(m: Machine, test: n.Expr, is_check: bool = False) -> Decision:
-    """A check only raises or reports. No deferred work is done for it, unless it may teach us about a number."""
+def decide(m: Machine, test: n.Expr) -> Decision:
     if type(test) is n.Unary and test.operator == "not":
-        inner = decide(m, test.operand, is_check)
-        return Decision(m, test, _answer(m, None if inner.truth is None else not inner.truth), [inner])
+        inner = decide(m, test.operand)
+        return Decision(m, test, _answer(m, None if inner.truth is None else not inner.truth, inner.value), [inner])
     if type(test) is n.Boolean:
         decisive, parts = test.operator == "or", []
         for operand in test.operands:
-            parts.append(decide(m, operand, is_check))
+            parts.append(decide(m, operand))
             if parts[-1].truth is decisive:
                 return Decision(m, test, _answer(m, decisive), parts)
-        return Decision(m, test, _answer(m, agreed(part.truth for part in parts)), parts)
-    if is_check and isinstance(test, n.Compare) and test.operators[0] in _NOT_NUMERIC:
-        return Decision(m, test, _compared(m, test, [expressions.evaluate(m, side) for side in test.operands]), [])
-    if is_check and (subject := _isinstance_subject(test)) and isinstance(subject, n.Name | n.Attribute):
-        value = expressions.evaluate(m, subject)
-        if Deferred in map(type, value):
-            return Decision(m, test, _answer(m, None), [])
-    return Decision(m, test, _operand(m, test), [])
+        answer = agreed(part.truth for part in parts)
+        return Decision(m, test, _answer(m, answer, *(part.value for part in parts)), parts)
+    return Decision(m, test, expressions.evaluate(m, test), [])
 
 
 def _isinstance_subject(test: n.Expr) -> n.Expr | None:
@@ -209,7 +154,7 @@ def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable
 
     def run(holds: bool) -> Flow:
         decision.assume(holds)
-        outer, m.path = m.path, m.step("branch", m.site(test))
+        outer, m.path = m.path, decision.step(holds)
         flow = then() if holds else otherwise()
         m.path = outer
         return flow
@@ -218,11 +163,11 @@ def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable
 
 
 def _answer(m: Machine, answer: bool | None, *sources: Value) -> Value:
-    return (m.obj("test", None, tags_of(*sources)),) if answer is None else TRUE if answer else FALSE
+    return m.unknown(*sources, kind="test") if answer is None else TRUE if answer else FALSE
 
 
 def as_bool(m: Machine, value: Value, negated: bool = False) -> Value:
-    known = truth(m, value)
+    known = m.assumptions.truth(value)
     result = _answer(m, None if known is None else known != negated, value)
     for test in objects(result):
         test.implies = (value, not negated, negated)
@@ -232,10 +177,10 @@ def as_bool(m: Machine, value: Value, negated: bool = False) -> Value:
 def boolean(m: Machine, node: n.Boolean) -> Value:
     decisive, results = node.operator == "or", list[Value]()
     for operand in node.operands[:-1]:
-        value = _operand(m, operand)
-        if truth(m, value) is decisive:
+        value = expressions.evaluate(m, operand)
+        if m.assumptions.truth(value) is decisive:
             return join([*results, value])
-        results.append(tuple(atom for atom in value if _truth(m, atom) is not (not decisive)))
+        results.append(tuple(atom for atom in value if m.assumptions.holds(atom) is not (not decisive)))
     return join([*results, expressions.evaluate(m, node.operands[-1])])
 
 
@@ -246,7 +191,7 @@ def _compare(m: Machine, operator: str, left: Atom, right: Atom) -> bool | None:
         except TypeError:
             return None
     if isinstance(right, Const) and right.value is None and operator in ("is", "==", "is not", "!="):
-        none = is_none(m, left)
+        none = m.assumptions.is_none(left)
         return None if none is None else none == (operator in ("is", "=="))
     return None
 
@@ -270,11 +215,7 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
 def compare(m: Machine, node: n.Compare) -> Value:
     operands = []
     for operand in node.operands:
-        operands.append(_operand(m, operand))
-    return _compared(m, node, operands, forcing=True)
-
-
-def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bool = False) -> Value:
+        operands.append(expressions.evaluate(m, operand))
     if m.copied_at:
         m.note_selecting(m.site(node), *operands)
     if len(operands) > 2:
@@ -286,8 +227,6 @@ def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bo
     if only_constant(left):
         left, right, operator = right, left, _MIRRORED.get(operator, operator)
     other = only_constant(right)
-    if forcing and other is not None and other.value is None:
-        left = m.force(left)
     if len(left) == len(right) == 1:
         answer = _compare(m, operator, left[0], right[0])
     else:
@@ -297,6 +236,7 @@ def _compared(m: Machine, node: n.Compare, operands: list[Value], *, forcing: bo
     if other is None or (other.value is not None and type(other.value) is not int):
         return _same_question(m, operator, left, other) or _answer(m, None, left, right)
     test = m.obj("test", None, tags_of(left))
+    test.sources = (left, right)
     if other.value is None:
         test.name, test.default = "is" if operator in ("is", "==") else "is not", left
     else:

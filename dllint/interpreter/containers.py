@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from dllint.interpreter import calls, classes, iteration
+from dllint.interpreter import bounds, calls, iteration
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -16,7 +16,6 @@ from dllint.interpreter.values import (
     Atom,
     Class,
     Const,
-    Deferred,
     External,
     Obj,
     Site,
@@ -33,7 +32,6 @@ from dllint.interpreter.values import (
 KINDS = frozenset({"dict", *SEQUENCES})
 MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
 _REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
-LONGEST_LISTED = 24
 
 
 def sequence(m: Machine, kind: str, items: list[Value], site: Site | None) -> Obj:
@@ -43,7 +41,7 @@ def sequence(m: Machine, kind: str, items: list[Value], site: Site | None) -> Ob
 
 
 def fill(m: Machine, made: Obj, items: list[Value]) -> None:
-    if len(items) > LONGEST_LISTED or made.fields:
+    if len(items) > bounds.LONGEST_LISTED or made.fields:
         made.count = None if made.fields else len(items)
         m.store(made, ANY, join([contents(made), *items]))
     else:
@@ -81,7 +79,7 @@ def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ())
 
 def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | None) -> None:
     """Set an item. `site` is None while the container is being built."""
-    key = only_constant(m.settle(index))
+    key = only_constant(index)
     if key is not None and (container.kind == "dict" or key.value in container.fields):
         m.store(container, key.value, value)
         if site is not None:
@@ -96,7 +94,6 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
 
 
 def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None:
-    source = m.force(source)
     for other in source:
         if isinstance(other, Obj) and other.kind == "dict":
             for key, value in list(other.fields.items()):
@@ -141,19 +138,16 @@ def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
 
 
 def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
-    index = m.settle(index)
     if m.copied_at:
         m.note_selecting(site, index)
     found = []
     for atom in value:
         found.append(_get_item(m, atom, index, site))
-    return m.settle(join(found)) or m.unknown(value, index)
+    return join(found) or m.unknown(value, index)
 
 
 def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
     if type(atom) is not Obj:
-        if type(atom) is Deferred:
-            return m.lazily(lambda forced: get_item(m, forced, index, site), (atom,))
         if type(atom) is Class or (type(atom) is External and atom.name.rpartition(".")[2][:1].isupper()):
             return (atom,)  # `Base[T]`
         return () if type(atom) is Const and atom.value is None else m.unknown(index)
@@ -167,7 +161,7 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
         if position is not None and position < 0 and ANY not in atom.fields:
             position += len(atom.fields)
         return m.picked(atom, index, present(atom.fields.get(position, ())) or contents(atom) or m.unknown(), site)
-    if atom.cls is not None and any(found.is_tuple for found in classes.order(m, atom.cls)):
+    if atom.cls is not None and any(found.is_tuple for found in atom.cls.order):
         return _get_item(m, sequence(m, "tuple", list(atom.fields.values()), site), index, site)
     if atom.kind in ("unknown", "option", "namespace") and key is not None:
         stored = atom.fields.get(key.value, (ABSENT,))
@@ -197,8 +191,8 @@ def _missing(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     return made
 
 
-def _sliced(m: Machine, source: Obj, bounds: Obj, site: Site) -> Obj:
-    limits = [only_constant(bound) for bound in bounds.fields.values()]
+def _sliced(m: Machine, source: Obj, section: Obj, site: Site) -> Obj:
+    limits = [only_constant(bound) for bound in section.fields.values()]
     numbers = [limit.value for limit in limits if limit and (limit.value is None or type(limit.value) is int)]
     spelled = iteration.listed(m, (source,))
     if spelled is not None and len(numbers) == 3 and numbers[2] != 0:
@@ -207,7 +201,7 @@ def _sliced(m: Machine, source: Obj, bounds: Obj, site: Site) -> Obj:
 
 
 def set_item(m: Machine, target: Value, index: Value, value: Value, site: Site) -> None:
-    for container in objects(m.force(target)):
+    for container in objects(target):
         key = only_constant(index)
         if container.kind in ("dict", "list"):
             put(m, container, index, value, site)
@@ -262,7 +256,7 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
 
 
 def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
-    site, index = args.site, m.settle(args.get(0))
+    site, index = args.site, args.get(0)
     if name in ("keys", "values", "items"):
         view = m.obj("dict-view", site, receiver.tags)
         view.parent, view.name = receiver, name

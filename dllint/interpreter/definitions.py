@@ -2,42 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from dllint.interpreter import calls, expressions, names, statements
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     Args,
+    Atom,
     Class,
-    Deferred,
+    Const,
     External,
     Frame,
     Function,
     Obj,
-    Site,
     Value,
-    constants,
-    objects,
 )
 from dllint.syntax import nodes as n
 from dllint.syntax import walk
-
-_BINDINGS: dict[str, Literal["static", "class", "property", "cached"]] = {
-    "staticmethod": "static",
-    "classmethod": "class",
-    "property": "property",
-    "abstractproperty": "property",
-    "cached_property": "cached",
-    "lazy_property": "cached",
-}
-_RECORD_DECORATORS = (
-    "dataclasses.dataclass",
-    "attr.s",
-    "attr.define",
-    "attrs.define",
-    "pydantic.dataclasses.dataclass",
-)
-_RECORD_BASES = ("typing.NamedTuple", "pydantic.BaseModel")
 
 
 def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
@@ -85,53 +64,42 @@ def define_class(m: Machine, node: n.ClassDef) -> None:
     cls.fields, cls.writes = body.fields, body.writes
     for function in body.defined:
         function.owner = cls
-    outside = {atom.name for base in cls.bases for atom in base if isinstance(atom, External)}
-    if outside.intersection(_RECORD_BASES):
-        cls.record_fields, cls.is_tuple = _annotated_names(node), "typing.NamedTuple" in outside
+    m.classes.append(cls)
+    _tell_bases(m, cls, node)
     _bind_decorated(m, node, cls)
 
 
-def _annotated_names(node: n.ClassDef) -> tuple[str, ...]:
-    annotated = [found for found in node.scope.statements if isinstance(found, n.Assign) and found.annotation]
-    return tuple(target.id for found in annotated for target in found.targets if isinstance(target, n.Name))
+def _tell_bases(m: Machine, cls: Class, node: n.ClassDef) -> None:
+    """Call `__init_subclass__`, by which a base keeps a registry or makes a record of each subclass."""
+    keywords = {it.keyword: it.value for it in node.args if it.keyword and it.keyword != "metaclass"}
+    args = Args(cls.site, [(cls,)], {name: expressions.evaluate(m, value) for name, value in keywords.items()})
+    if owner := cls.owner_of("__init_subclass__", after=cls):
+        calls.call(m, owner.find("__init_subclass__"), args)
+    for base in cls.outside_bases:
+        m.libraries.call(f"{base}.__init_subclass__", args)
+
+
+def make_record(cls: Class) -> None:
+    """Give the class a constructor that takes its annotated names, as `dataclass` does."""
+    body = cls.site.node.scope.statements if isinstance(cls.site.node, n.ClassDef) else ()
+    annotated = [found for found in body if isinstance(found, n.Assign) and found.annotation]
+    cls.record_fields = tuple(it.id for found in annotated for it in found.targets if isinstance(it, n.Name))
 
 
 def _bind_decorated(m: Machine, node: n.FunctionDef | n.ClassDef, subject: Function | Class) -> None:
     value: Value = (subject,)
     for decorator in reversed(node.decorators):
-        name = walk.dotted_name(decorator.func if isinstance(decorator, n.Call) else decorator) or ""
-        if "docstring" in name and (isinstance(subject, Class) or m.frame.is_class_body):
-            continue  # It changes only the documentation, often with a great deal of work.
         applied = expressions.evaluate(m, decorator)
-        value = _decorate(m, applied, value, subject, m.site(decorator))
+        if isinstance(subject, Class):
+            subject.outside_decorators += tuple(it.name for it in applied if isinstance(it, External | Obj) and it.name)
+        result = calls.call(m, applied, Args(m.site(decorator), [value]))
+        # A decorator that we cannot see through is taken to keep what it is given.
+        value = tuple(atom for atom in result if _is_known_callable(atom)) or value
     m.statement = node
     names.bind(m, node.name.id, value)
 
 
-def _decorate(m: Machine, decorator: Value, value: Value, subject: Function | Class, site: Site) -> Value:
-    def apply() -> Value:
-        forced = m.force(decorator)
-        first = forced[0]
-        if isinstance(first, External) or (isinstance(first, Obj) and first.kind == "unknown"):
-            _note_outside_decorator(first, subject, site)
-            return value
-        result = m.force(calls.call(m, forced, Args(site, [m.force(value)])))
-        # A decorator that we cannot see through is taken to keep what it is given.
-        return result if len(objects(result, "unknown")) < len(result) and not constants(result) else value
-
-    if not any(isinstance(atom, Deferred) for atom in decorator):
-        return apply()
-    deferred = m.defer(apply, subject.name)
-    deferred.always_follow = True
-    return (deferred,)
-
-
-def _note_outside_decorator(decorator: External | Obj, subject: Function | Class, site: Site) -> None:
-    if isinstance(subject, Class):
-        if decorator.name in _RECORD_DECORATORS and isinstance(subject.site.node, n.ClassDef):
-            subject.record_fields = _annotated_names(subject.site.node)
-        return
-    subject.binding = _BINDINGS.get(decorator.name.rpartition(".")[2], subject.binding)
-    size = decorator.args.get(0, "maxsize") if isinstance(decorator, Obj) and decorator.args else ()
-    if decorator.name == "functools.cache" or (decorator.name == "functools.lru_cache" and constants(size) == [None]):
-        subject.unbounded_cache = site
+def _is_known_callable(atom: Atom) -> bool:
+    if isinstance(atom, Obj):
+        return not atom.is_anonymous and atom.kind not in ("option", "unknown")
+    return not isinstance(atom, Const)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import operator as op
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from dllint.interpreter import attributes, calls, conditions, containers, definitions, iteration, names, statements
+from dllint.interpreter.bounds import LARGEST_NUMBER, LONGEST_STRING
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     NONE,
     Const,
-    Deferred,
     Frame,
     Obj,
     Value,
@@ -32,16 +33,13 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "/": op.truediv,
     "//": op.floordiv,
 }
-_LONGEST_STRING = 300
-_LARGEST_NUMBER = 1 << 64
 
 
 def evaluate(m: Machine, node: n.Expr) -> Value:
     # Nine nodes in ten are of these four kinds, which are spared a call.
     if type(node) is n.Name:
         frame = m.frame
-        value = (frame.parent is not None and frame.fields.get(node.id)) or names.load(m, node)
-        return value if len(value) == 1 and type(value[0]) is not Deferred else m.settle(value)
+        return (frame.parent is not None and frame.fields.get(node.id)) or names.load(m, node)
     if type(node) is n.Attribute:
         return attributes.get_attribute(m, evaluate(m, node.value), node.attr, node)
     if type(node) is n.Call:
@@ -72,10 +70,10 @@ def text_pattern(value: Value) -> str:
 
 def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
     pattern = separator.join(map(text_pattern, parts))
-    if all(map(only_constant, parts)) and len(pattern) < _LONGEST_STRING:
+    if all(map(only_constant, parts)) and len(pattern) < LONGEST_STRING:
         return const(pattern)
     made = m.obj("str", None, tags_of(*parts))
-    made.name = pattern[-_LONGEST_STRING:]
+    made.name = pattern[-LONGEST_STRING:]
     return (made,)
 
 
@@ -114,12 +112,15 @@ def _comprehension(m: Machine, node: n.Comprehension) -> Value:
     made = m.obj(node.kind, site)
     spelled: list[Value] = []
 
+    def is_certain() -> bool:
+        return all(step.unrolled for step in takewhile(lambda step: step is not top, m.path.outwards()))
+
     def emit() -> Flow:
         key = None if node.key is None else evaluate(m, node.key)
         item = evaluate(m, node.element)
         if key is not None:
             containers.put(m, made, key, item, site)
-        elif m.path is top and node.kind != "set":
+        elif is_certain() and node.kind != "set":
             spelled.append(item)
         else:
             containers.add(m, made, item, site)
@@ -159,32 +160,22 @@ def _comprehension(m: Machine, node: n.Comprehension) -> Value:
 
 
 def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) -> Value:
-    site = m.site(node)
-
-    def work(left: Value, right: Value) -> Value:
-        first, second = only_constant(left), only_constant(right)
-        if first and second and (folded := _fold(operator, first.value, second.value)):
-            return folded
-        if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
-            return joined
-        if modelled := m.libraries.operation(operator, left, right) or containers.combine(
-            m, operator, left, right, site
-        ):
-            return modelled
-        if (
-            operator in ("+", "/")
-            and (text_pattern(left) != "*" or text_pattern(right) != "*")
-            and _is_text(left + right)
-        ):
-            return concatenate(m, [left, right], operator.strip("+"))
-        if operator == "%" and first and isinstance(first.value, str):
-            return concatenate(m, [m.unknown(right), const(first.value.rpartition("%")[2][1:])])
-        made = m.obj("float" if operator == "/" and _is_number(left) else "unknown", site, tags_of(left, right))
-        if operator in ("//", "*") and number_of(right) != 0:
-            made.implies = (left, True, None)
-        return (made,)
-
-    return m.lazily(work, left, right)
+    site, first, second = m.site(node), only_constant(left), only_constant(right)
+    if first and second and (folded := _fold(operator, first.value, second.value)):
+        return folded
+    if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
+        return joined
+    if modelled := m.libraries.operation(operator, left, right) or containers.combine(m, operator, left, right, site):
+        return modelled
+    if operator in ("+", "/") and (text_pattern(left) != "*" or text_pattern(right) != "*") and _is_text(left + right):
+        return concatenate(m, [left, right], operator.strip("+"))
+    if operator == "%" and first and isinstance(first.value, str):
+        return concatenate(m, [m.unknown(right), const(first.value.rpartition("%")[2][1:])])
+    made = m.obj("float" if operator == "/" and _is_number(left) else "unknown", site, tags_of(left, right))
+    made.sources = (left, right)
+    if operator in ("//", "*") and number_of(right) != 0:
+        made.implies = (left, True, None)
+    return (made,)
 
 
 def _is_text(value: Value) -> bool:
@@ -197,10 +188,10 @@ def _is_number(value: Value) -> bool:
 
 def _fold(operator: str, left: object, right: object) -> Value:
     if isinstance(left, str) and isinstance(right, str):
-        return const(left + right) if operator == "+" and len(left + right) < _LONGEST_STRING else ()
+        return const(left + right) if operator == "+" and len(left + right) < LONGEST_STRING else ()
     if not (isinstance(left, int | float) and isinstance(right, int | float) and operator in _ARITHMETIC):
         return ()
-    if max(abs(left), abs(right)) > _LARGEST_NUMBER or (operator in ("/", "//") and not right):
+    if max(abs(left), abs(right)) > LARGEST_NUMBER or (operator in ("/", "//") and not right):
         return ()
     return const(_ARITHMETIC[operator](left, right))
 

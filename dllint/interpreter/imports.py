@@ -1,23 +1,25 @@
-"""Which file an import names, worked out from paths and text without parsing anything."""
+"""Which file an import names."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from dllint.project.files import Project
+from dllint.interpreter.search_path import added_folders
+from dllint.syntax import nodes as n
+from dllint.syntax.codebase import Codebase
+
+if TYPE_CHECKING:
+    from dllint.interpreter.top_level import Plan
 
 _IMPORT = re.compile(
     rb"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)",
 )
 _COMMENT = re.compile(rb"#[^\r\n]*")
-_PATH_EDIT = re.compile(rb"(?:sys\.path\.(?:append|insert|extend)|sys\.path[ \t]*\+?=|add_path)[^\r\n]*")
-_ANY_LINE = re.compile(rb"[^\r\n]+")
-_QUOTED = re.compile(rb"""["']([\w./\\-]+)["']""")
 
 
 class ImportLine(NamedTuple):
@@ -32,8 +34,11 @@ class ImportLine(NamedTuple):
 class Imports:
     """A place is a module's file, or the folder of a package that has no `__init__.py`."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, codebase: Codebase) -> None:
+        project = self._project = codebase.project
+        self._codebase = codebase
+        self._has_subclass_hooks: bool | None = None
+        self.plans: dict[n.Module, Plan] = {}
         self._files = frozenset(project.files)
         self._folders = {folder for file in project.files for folder in _folders_above(file)}
         self._named: dict[str, list[str]] = {}
@@ -44,14 +49,15 @@ class Imports:
         self._search_paths: dict[str, list[str]] = {}
         self._imported: dict[str, list[str]] = {}
 
-    def forget(self, file: str) -> None:
-        """Drop what was read from a file whose text has changed."""
-        self._lines.pop(file, None)
-
-    def forget_places(self) -> None:
-        """Drop where imports lead. One file's edit of `sys.path` bears on others."""
-        for table in (self._search_paths, self._imported, self._resolved):
-            table.clear()
+    def forget(self, files: Collection[str]) -> bool:
+        """Drop what was read from files whose text has changed. Answers whether imports may now lead elsewhere."""
+        before, had_hooks = self._search_paths, self._has_subclass_hooks
+        self._search_paths, self._imported, self._resolved, self.plans = {}, {}, {}, {}
+        self._has_subclass_hooks = None
+        for file in files:
+            self._lines.pop(file, None)
+        moved = any(self._search_path(file, "sys") != roots for file, roots in before.items())
+        return moved or had_hooks not in (None, self.has_subclass_hooks())
 
     def resolve(self, importer: str, module: str, level: int = 0) -> str | None:
         """The place of a module as one file sees it, or None where it is not in the project."""
@@ -70,6 +76,19 @@ class Imports:
     def is_file(self, place: str) -> bool:
         return place in self._files
 
+    def is_package_of(self, package: str, place: str) -> bool:
+        """Whether importing the place runs this `__init__.py`, as it does if every folder between them has one."""
+        folder, top = posixpath.dirname(place), posixpath.dirname(package)
+        while folder != top and f"{folder}/__init__.py" in self._files:
+            folder = posixpath.dirname(folder)
+        return package in self._files and folder == top
+
+    def has_subclass_hooks(self) -> bool:
+        """Whether merely defining a subclass may have an effect that the project relies on."""
+        if self._has_subclass_hooks is None:
+            self._has_subclass_hooks = any(map(self._project.files_holding, ("__init_subclass__", "__subclasses__")))
+        return self._has_subclass_hooks
+
     def module_name(self, file: str) -> str:
         """The dotted name of a file, counted from the top of its package."""
         parts = file.rpartition(".")[0].split("/")
@@ -79,7 +98,10 @@ class Imports:
         return ".".join(parts[top:]).removesuffix(".__init__")
 
     def lines(self, file: str) -> list[ImportLine]:
-        """Every import in the file's text, at any depth. One quoted in a string may be among them."""
+        """Every import in the file's text, at any depth, and perhaps some that only a string or comment holds.
+
+        It is found without parsing, and serves only to rule out files that cannot matter.
+        """
         if file not in self._lines:
             self._lines[file] = _scan(self._project.searchable(file))
         return self._lines[file]
@@ -135,14 +157,13 @@ class Imports:
 
     def _added_to_path(self, importer: str, above: list[str]) -> Iterator[str]:
         """Folders that the file puts on `sys.path`, itself or by importing a neighbour such as `_init_paths`."""
-        helpers = (f"{above[0]}/{line.module}.py".lstrip("/") for line in self.lines(importer) if "path" in line.module)
-        for file in (importer, *filter(self.is_file, helpers)):
-            text = self._project.searchable(file)
-            for edit in (_PATH_EDIT if file == importer else _ANY_LINE).findall(text) if b"sys.path" in text else ():
-                pieces = "/".join(piece.decode().replace("\\", "/") for piece in _QUOTED.findall(edit)).strip("/")
-                for folder in above:
-                    if pieces and (added := posixpath.normpath(posixpath.join(folder, pieces))) in self._folders:
-                        yield added
+        neighbours = (posixpath.join(above[0], f"{line.module}.py") for line in self.lines(importer))
+        for file in (importer, *filter(self.is_file, neighbours)):
+            if self._project.holds(file, "sys.path") and (module := self._codebase.module(file)):
+                for relative in added_folders(module):
+                    for folder in above:
+                        if (added := posixpath.normpath(posixpath.join(folder, relative))) in self._folders:
+                            yield added
 
     def _only_candidate(self, importer: str, top: str, path: str) -> str | None:
         """A dotted module under a folder that something else puts on the path, such as `lib/`, where only one fits."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import Literal
 
 from dllint.interpreter import attributes, classes, conditions, containers, expressions, iteration
 from dllint.interpreter.machine import Machine
@@ -28,7 +30,7 @@ from dllint.interpreter.values import (
 
 
 def _isinstance(m: Machine, args: Args) -> Value:
-    answer = conditions.agreed(classes.is_instance(m, atom, args.get(1)) for atom in m.force(args.get(0)))
+    answer = conditions.agreed(classes.is_instance(m, atom, args.get(1)) for atom in args.get(0))
     return m.unknown(kind="test") if answer is None else const(answer)
 
 
@@ -43,10 +45,10 @@ def _has(m: Machine, value: Value, name: str) -> bool | None:
     def has(atom: object) -> bool | None:
         if not isinstance(atom, Obj) or atom.cls is None:
             return False if isinstance(atom, Const) and atom.value is None else None
-        if name in atom.fields or classes.find(m, atom.cls, name):
+        if name in atom.fields or atom.cls.find(name):
             return None if ABSENT in atom.fields.get(name, ()) else True
-        dynamic = ANY in atom.fields or classes.find(m, atom.cls, "__getattr__")
-        return None if dynamic or (atom.cls.outside_bases and not m.libraries.tracks(atom)) else False
+        dynamic = ANY in atom.fields or atom.cls.find("__getattr__")
+        return None if dynamic or m.libraries.may_inherit_attributes(atom) else False
 
     return conditions.agreed(map(has, value))
 
@@ -87,7 +89,7 @@ def _super(m: Machine, args: Args) -> Value:
     frame = m.frame
     while frame.parent is not None and (frame.function is None or frame.function.owner is None):
         frame = frame.parent
-    named = [atom for atom in m.force(args.get(0)) if isinstance(atom, Class)]
+    named = [atom for atom in args.get(0) if isinstance(atom, Class)]
     proxy = m.obj("super", args.site)
     proxy.cls = named[0] if named else frame.function.owner if frame.function else None
     proxy.default = args.get(1) or frame.first_argument
@@ -104,13 +106,11 @@ def _type(m: Machine, args: Args) -> Value:
     return (made,)
 
 
-def _namedtuple(m: Machine, args: Args) -> Value:
-    made = m.new(Class(expressions.text_pattern(args.get(0, "typename")), args.site, m.frame, []))
-    spelled = args.get(1, "field_names")
-    words = constants(join(iteration.listed(m, spelled) or [spelled]))
-    made.record_fields = tuple(name for word in words for name in str(word).replace(",", " ").split())
-    made.is_tuple = True
-    return (made,)
+def bind_as(binding: Literal["static", "class", "property", "cached"], m: Machine, args: Args) -> Value:
+    functions = tuple(atom for atom in args.get(0, "fget") if isinstance(atom, Function))
+    for function in functions:
+        function.binding = binding
+    return functions
 
 
 MODELS: dict[str, Callable[[Machine, Args], Value]] = {
@@ -123,6 +123,7 @@ MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "vars": _vars,
     "super": _super,
     "type": _type,
-    "collections.namedtuple": _namedtuple,
-    "typing.NamedTuple": _namedtuple,
+    "property": partial(bind_as, "property"),
+    "staticmethod": partial(bind_as, "static"),
+    "classmethod": partial(bind_as, "class"),
 }

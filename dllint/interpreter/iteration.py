@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 
-from dllint.interpreter import calls, classes, containers
+from dllint.interpreter import bounds, calls, containers
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -14,7 +15,6 @@ from dllint.interpreter.values import (
     Args,
     Atom,
     Const,
-    Deferred,
     Obj,
     Site,
     Value,
@@ -23,7 +23,6 @@ from dllint.interpreter.values import (
     objects,
 )
 
-LONGEST_UNROLLED = 6
 # The tag of a value that changes from one round of a loop to the next.
 VARIES = "varies"
 
@@ -36,12 +35,12 @@ def listed(m: Machine, value: Value) -> list[Value] | None:
         return _listed_dict(m, source.parent, source.name)
     if source.kind == "dict":
         return _listed_dict(m, source, "keys")
-    if source.cls is not None and any(found.is_tuple for found in classes.order(m, source.cls)):
+    if source.cls is not None and any(found.is_tuple for found in source.cls.order):
         return list(source.fields.values()) or None
     if source.kind not in SEQUENCES or ANY in source.fields:
         return None
     if not source.fields and source.kind != "tuple":
-        return None  # code that we did not follow may have filled it
+        return None  # a library may have filled it
     items = [source.fields.get(position, (ABSENT,)) for position in range(len(source.fields))]
     if any(ABSENT in item for item in items):
         return None
@@ -82,19 +81,17 @@ def length(value: Value) -> int | None:
 def start(m: Machine, value: Value, site: Site) -> Value:
     """`iter(value)`."""
     iterators = []
-    for atom in m.settle(value):
+    for atom in value:
         iterators.append(_start(m, atom, site))
     return join(iterators)
 
 
 def _start(m: Machine, atom: Atom, site: Site) -> Value:
-    if type(atom) is Deferred and (not atom.called or (atom.familiar and site.file == m.entry)):
-        return start(m, m.force((atom,)), site)
     if type(atom) is not Obj or atom.kind in containers.KINDS or atom.kind == "dict-view" or atom.draw:
         return (atom,)
     if atom.cls is not None and listed(m, (atom,)) is not None:
         return (containers.sequence(m, "tuple", listed(m, (atom,)) or [], site),)
-    if atom.cls is not None and not classes.find(m, atom.cls, "__iter__") and classes.find(m, atom.cls, "__getitem__"):
+    if atom.cls is not None and not atom.cls.find("__iter__") and atom.cls.find("__getitem__"):
         return (iterator(m, lambda: containers.get_item(m, (atom,), m.unknown(), site), site, (atom,)),)
     return calls.call_method(m, (atom,), "__iter__", Args(site))
 
@@ -108,20 +105,18 @@ def draw(m: Machine, iterators: Value, site: Site) -> Value:
 
 
 def _draw(m: Machine, atom: Atom, site: Site) -> Value:
-    if type(atom) is Deferred:
-        return m.lazily(lambda forced: items_of(m, forced, site), (atom,))
     if type(atom) is not Obj:
         return () if isinstance(atom, Const) and atom.value is None else m.unknown()
     if atom.draw is not None:
-        m.steps += 1
-        return m.unknown() if m.exhausted else atom.draw()
+        m.steps_left -= 1
+        return atom.draw() if m.steps_left > 0 else m.stop(m.limit, site)
     if atom.kind in SEQUENCES:
         return m.picked(atom, (), containers.contents(atom) or m.unknown(), site)
     if atom.kind in ("dict", "dict-view"):
         source = atom if atom.kind == "dict" else atom.parent or atom
         keys, values = containers.keys(source) or m.unknown(), containers.contents(source) or m.unknown()
         return m.picked(source, (), _viewed(m, "keys" if atom is source else atom.name, keys, values), site)
-    if atom.cls is not None and classes.find(m, atom.cls, "__next__"):
+    if atom.cls is not None and atom.cls.find("__next__"):
         return calls.call_method(m, (atom,), "__next__", Args(site))
     return m.unknown((atom,))
 
@@ -131,18 +126,33 @@ def items_of(m: Machine, value: Value, site: Site) -> Value:
 
 
 def _is_worth_unrolling(m: Machine, items: list[Value]) -> bool:
-    alike = all(isinstance(atom, Obj) and atom.is_anonymous for item in items for atom in item)
-    return len(items) <= LONGEST_UNROLLED and not alike and not m.exhausted
+    atoms = [atom for item in items for atom in item]
+    if m.steps_left <= 0 or all(isinstance(atom, Obj) and atom.is_anonymous for atom in atoms):
+        return False
+    around = prod(step.count or 1 for step in m.path.outwards(until=("import", "worker")) if step.unrolled)
+    if len(items) <= bounds.MOST_ROUNDS_OVER_NUMBERS:
+        return around <= bounds.MOST_ROUNDS
+    are_numbers = all(isinstance(atom, Const) and not isinstance(atom.value, str) for atom in atoms)
+    return not are_numbers and around * len(items) <= bounds.MOST_ROUNDS
+
+
+def _unrolled(m: Machine, source: Value, items: list[Value], statement: Site, body: Callable[[Value], Flow]) -> Flow:
+    outer, flow = m.path, Flow.NEXT
+    if len(items) > 1:
+        step = m.path = m.step("loop", statement)
+        step.over, step.count, step.unrolled = source, len(items), True
+    for item in items:
+        if (flow := body(item)) is not Flow.NEXT:
+            break
+    m.path = outer
+    return flow
 
 
 def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Callable[[Value], Flow]) -> Flow:
     """Run the body for each of a few known items, or else once for any item."""
-    spelled = listed(m, m.settle(source))
+    spelled = listed(m, source)
     if spelled is not None and (len(spelled) <= 1 or _is_worth_unrolling(m, spelled)):
-        for item in spelled:
-            if (flow := body(item)) is not Flow.NEXT:
-                return flow
-        return Flow.NEXT
+        return _unrolled(m, source, spelled, statement, body)
     iterators = start(m, source, iterable)
     step = m.step("loop", statement)
     step.over, step.count = iterators, length(source)
@@ -155,19 +165,13 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
 def unpack(m: Machine, value: Value, count: int, starred: int | None, site: Site) -> list[Value]:
     """What each of `count` targets is given."""
     columns: list[list[Value]] = [[] for _ in range(count)]
-    for atom in m.settle(value):
+    for atom in value:
         for column, part in zip(columns, _unpack(m, atom, count, starred, site), strict=False):
             column.append(part)
     return [join(column) or m.unknown(value) for column in columns]
 
 
 def _unpack(m: Machine, atom: Atom, count: int, starred: int | None, site: Site) -> list[Value]:
-    if type(atom) is Deferred:
-
-        def part(position: int, forced: Value) -> Value:
-            return unpack(m, forced, count, starred, site)[position]
-
-        return [m.lazily(partial(part, position), (atom,)) for position in range(count)]
     spelled = listed(m, (atom,))
     if spelled is not None and starred is None:
         return spelled if len(spelled) == count else []

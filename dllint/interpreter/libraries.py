@@ -1,24 +1,27 @@
-"""What abstract execution asks about code outside the project, and about what is worth following."""
+"""What the interpreter asks about code outside the project."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Protocol
 
 from dllint.interpreter.values import Args, Function, Obj, Site, Value
 
 
 class Libraries(Protocol):
-    """What is known of code outside the project. None means that nothing is."""
+    """An empty value, or None, means that nothing is known."""
 
-    def call(self, name: str, args: Args) -> Value | None: ...
+    def call(self, name: str, args: Args) -> Value: ...
 
-    def method(self, receiver: Obj, name: str, args: Args) -> Value | None:
+    def method(self, receiver: Obj, name: str, args: Args) -> Value:
         """Also special methods, and those that an instance inherits from outside."""
 
-    def attribute(self, receiver: Obj, name: str) -> Value | None: ...
+    def attribute(self, receiver: Obj, name: str) -> Value: ...
 
-    def operation(self, operator: str, left: Value, right: Value) -> Value | None: ...
+    def variable(self, name: str) -> Value:
+        """What a dotted name such as `sys.platform` holds."""
+
+    def operation(self, operator: str, left: Value, right: Value) -> Value: ...
 
     def selecting(self, tags: frozenset[Hashable], site: Site) -> None:
         """Told, in a copied process, when tagged values decide a test, an index or a range, or go to unseen code."""
@@ -28,29 +31,11 @@ class Libraries(Protocol):
 
     def is_subclass(self, name: str, base: str) -> bool | None: ...
 
-    def follows(self, name: str) -> bool:
-        """Whether a call by this name matters enough to be made at once."""
-
-    def follows_any(self, words: frozenset[str]) -> bool:
-        """Whether a function that uses these words matters enough to be run at once."""
-
-    def call_that_matters(self, function: Function, args: Args, run: Callable[[], Value]) -> Value:
-        """Makes a call by `run`, unless it has been made often enough to wait until its result is needed."""
-
-    def starts_processes(self, name: str) -> bool:
-        """Whether a call by this name may run the program again in other processes."""
-
-    def call_in_copy(self, function: Function, args: Args, run: Callable[[], Value]) -> Value:
-        """Makes a call in a copied process, by `run` unless its result is known."""
+    def may_inherit_attributes(self, instance: Obj) -> bool:
+        """Whether its bases outside the project may give it attributes that the user's code tests for."""
 
     def returned(self, function: Function, args: Args, result: Value) -> Value:
         """What a call of the project's function gives, where we are told more than its body shows."""
 
-    def tracks(self, atom: Obj, holder: Obj | None = None) -> bool:
-        """Whether a call that is given this object must be made at once."""
-
-    def runs_on_import(self, file: str) -> bool:
-        """Whether importing this file has effects that matter."""
-
-    def instantiating(self, instance: Obj) -> bool:
-        """Told of each new instance. Answers whether nothing in its constructor may be deferred."""
+    def instantiating(self, instance: Obj) -> None:
+        """Told of each new instance of a project's class."""

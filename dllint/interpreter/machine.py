@@ -6,17 +6,19 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal, NamedTuple, TypeVar
 
+from dllint.interpreter import bounds
+from dllint.interpreter.assumptions import Assumptions
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.libraries import Libraries
 from dllint.interpreter.values import (
     ABSENT,
     NO_TAGS,
     Access,
-    Args,
     Atom,
+    Class,
     Const,
-    Deferred,
     Frame,
+    Gap,
     Holder,
     ModuleValue,
     Obj,
@@ -24,22 +26,16 @@ from dllint.interpreter.values import (
     Step,
     StepKind,
     Value,
-    done,
     join,
     tags_of,
 )
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
-# Work is bounded by steps, not by time, so that results repeat.
-MOST_STEPS = 40_000
-MOST_NESTED_FORCES = 40
-
 # These spare the calls of constructors written in Python.
 _allocate, _tuple = object.__new__, tuple.__new__
 
 HolderType = TypeVar("HolderType", bound=Holder)
-Result = TypeVar("Result")
 Changes = dict[tuple[Holder, Hashable], Value]
 
 
@@ -74,19 +70,22 @@ class Machine:
         self.entry = file
         self.modules: dict[str, ModuleValue] = {}
         self.imported_modules: set[str] = set()
+        # The project's files whose content the run depends on.
         self.files_read: set[str] = set()
-        self.files_parsed: set[str] = set()
         self.frame: Frame = ModuleValue(file, None)
         self.statement: n.Node = n.Node(0, 0)
         self.clock = 1
         self.path = Step(None, "import", Site(file, self.statement), 0)
-        self.steps = 0
-        self.eager = False
-        self.calls: dict[Hashable, int] = {}
-        # By function and likeness of arguments, for calls that are not run again.
-        self.results: dict[Hashable, Value] = {}
+        # While a library's model runs: the user's call that led there, which stands for every place in the model.
+        self.user_site = self.path.site
+        self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
+        # Where a limit stopped the analysis.
+        self.stops: list[Gap] = []
+        # The calls that are running, and the nodes of other work that must not go round for ever.
+        self.calls: list[Frame] = []
         self.active: list[n.Node] = []
         self.visited: set[Site] = set()
+        self.classes: list[Class] = []
         self.raised: list[Raised] = []
         self.changes: list[Access] = []
         # Reads are recorded in a copied process, and otherwise only for these keys.
@@ -94,23 +93,26 @@ class Machine:
         self.reads: list[Access] = []
         # While a copy of the process runs, the time at which it was made.
         self.copied_at = 0
-        # What the path has shown about unknown values: (atom, question) to TRUE or FALSE.
-        self.facts = Holder()
+        self.assumptions = Assumptions()
         self.returned: list[Changes] = []
         self.left_loop: list[Changes] = []
         self._undo: Changes = {}
         self._mark = 0
+        # While a module is imported: what that has made.
         self._made: list[Holder] | None = None
-        self._as_of: int | None = None
-        self._forcing = 0
-        self._in_branches: dict[Hashable, Deferred] = {}
 
-    @property
-    def exhausted(self) -> bool:
-        return self.steps > MOST_STEPS
+    def stop(self, limit: bounds.Limit, site: Site, *sources: Value) -> Value:
+        """What stands for work that a limit forbids."""
+        gap = Gap(f"the analysis stops at {limit}", site, limit)
+        if all(earlier.limit != limit for earlier in self.stops):
+            self.stops.append(gap)
+        made = self.obj("unknown", None, tags_of(*sources))
+        made.gap = gap
+        return (made,)
 
     def site(self, node: n.Node) -> Site:
-        return _tuple(Site, (self.frame.module.file, node))
+        module = self.frame.module
+        return self.user_site if module.is_model else _tuple(Site, (module.file, node))
 
     def tick(self) -> int:
         self.clock += 1
@@ -144,8 +146,16 @@ class Machine:
         return made
 
     def unknown(self, *sources: Value, kind: str = "unknown") -> Value:
-        """A value of which we know only what it was computed from."""
-        return (self.obj(kind, None, tags_of(*sources) if sources else ()),)
+        """A value of which we know only what it was computed from. It takes its reason from those."""
+        made = self.obj(kind, None, tags_of(*sources) if sources else ())
+        made.sources = sources
+        return (made,)
+
+    def gap(self, reason: str, site: Site, *sources: Value) -> Value:
+        """An unknown value with a reason of its own, which is a clause that users read."""
+        made = self.obj("unknown", None, tags_of(*sources))
+        made.gap = Gap(reason, site)
+        return (made,)
 
     def member(self, parent: Obj, name: Hashable) -> Value:
         if parent.members is None:
@@ -175,13 +185,13 @@ class Machine:
         index: Value = (),
     ) -> None:
         """Note that the user's code changed a field or item."""
-        site = site or _tuple(Site, (self.frame.module.file, self.statement))
+        site = site or self.site(self.statement)
         access = Access(kind, holder, key, value, site, self.path, self.clock + 1, index)
-        if self._as_of is None:
+        if self._made is None:
             self.clock += 1
             self.changes.append(access)
         else:
-            access.time = self._as_of
+            access.time = 0
         if type(holder.writes) is not dict:
             holder.writes = {key: [access]}
         elif key in holder.writes:
@@ -224,10 +234,6 @@ class Machine:
         if atom.args is not None and atom.origin is None and atom.kind != "unknown":
             return atom  # a handle or a generator keeps its identity
         return atom.with_tags(tags)
-
-    def known(self) -> list[Atom]:
-        """The values about which the path has shown something."""
-        return [key[0] for key in self.facts.fields if isinstance(key, tuple)]
 
     def trial(self, action: Callable[[], Flow]) -> tuple[Flow, Changes]:
         """Run the action and undo it. Gives what it changed in holders that were there before."""
@@ -292,109 +298,41 @@ class Machine:
     def _store_any(self, holder: Holder, key: Hashable, values: list[Value]) -> None:
         merged = values[0]
         if values.count(merged) != len(values):
-            if holder is self.facts:
+            if holder is self.assumptions:
                 merged = ()
             else:
                 merged = join(values if all(values) or isinstance(holder, Frame) else [*values, (ABSENT,)])
         if merged != holder.fields.get(key, ()):
             self.store(holder, key, merged)
 
-    def apart(self, frame: Frame, path: Step, time: int, work: Callable[[], Result]) -> Result:
-        """Run code as if at an earlier time and place, so that the branch being tried does not undo it."""
-        place = self.frame, self.path, self.statement, self.active, self.eager, self.copied_at, self.watched
-        history = self._undo, self._mark, self._made, self._as_of
+    @contextmanager
+    def importing(self, module: ModuleValue, path: Step) -> Iterator[None]:
+        """Run a module's own code as if before all else: no branch undoes it, and it has its own allowance of steps."""
+        place = self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched
+        history = self._undo, self._mark, self._made, self.limit, self.steps_left
         made: list[Holder] = []
-        self.frame, self.path, self.active, self.eager, self.copied_at, self.watched = frame, path, [], False, 0, set()
-        self._undo, self._mark, self._made, self._as_of = {}, 0, made, time
+        self.frame, self.path, self.calls, self.active, self.copied_at, self.watched = module, path, [], [], 0, set()
+        self._undo, self._mark, self._made, self.limit, self.steps_left = {}, 0, made, bounds.STEPS, bounds.STEPS.most
         try:
-            return work()
+            yield
         finally:
-            self.frame, self.path, self.statement, self.active, self.eager, self.copied_at, self.watched = place
-            self._undo, self._mark, self._made, self._as_of = history
+            self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched = place
+            self._undo, self._mark, self._made, self.limit, self.steps_left = history
             for holder in made:
-                holder.born = time
+                holder.born = 0
 
     @contextmanager
-    def copied(self, budget: int) -> Iterator[Trace]:
-        """Run code as a copy of this process would, following every call. Undoing it is for `trial`."""
+    def copied(self, limit: bounds.Limit) -> Iterator[Trace]:
+        """Run code as a copy of this process would. Undoing it is for `trial`."""
         trace = Trace([], [], [], set())
         logs = self.reads, self.changes, self.raised, self.visited
-        state = self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of
+        state = self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made
         self.reads, self.changes, self.raised, self.visited = trace
-        self.eager, self.copied_at, self.calls, self.results, self.active = True, self.tick(), {}, {}, []
-        self.steps, self._as_of = MOST_STEPS - budget, None
+        self.copied_at, self.calls, self.active, self._made = self.tick(), [], [], None
+        self.limit, self.steps_left = limit, limit.most
         try:
             yield trace
         finally:
             self.reads, self.changes, self.raised, self.visited = logs
-            self.eager, self.copied_at, self.calls, self.results, self.active, self.steps, self._as_of = state
+            self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made = state
             self.visited |= trace.functions
-
-    def defer(self, work: Callable[[], Value], name: str = "", called: bool = False) -> Deferred:
-        return Deferred(work, name, called, self.frame, self.path, self.clock if self._as_of is None else self._as_of)
-
-    def defer_call(self, work: Callable[[], Value], callee: Atom, args: Args) -> Deferred:
-        """The two sides of a test often make the same call, which then waits only once."""
-        step = self.path
-        if step.kind != "branch":
-            return self.defer(work, "", True)
-        same = (step.outer, step.site, callee, *args.values(), *args.keywords)
-        other = self._in_branches.get(same)
-        if other is None or other.path is step or other.result:
-            other = self._in_branches[same] = self.defer(work, "", True)
-        return other
-
-    def force(self, value: Value) -> Value:
-        """The value with all deferred work done."""
-        for atom in value:
-            if type(atom) is Deferred:
-                if len(value) == 1:
-                    result = atom.result or self._forced(atom)
-                    return result if len(result) == 1 else join((result,))
-                return join([self._forced(atom) if type(atom) is Deferred else (atom,) for atom in value])
-        return value
-
-    def _forced(self, deferred: Deferred) -> Value:
-        if deferred.result is None:
-            deferred.result = self.unknown()  # what a cycle sees
-            if self._forcing < MOST_NESTED_FORCES:
-                self._forcing += 1
-                found = self.apart(deferred.frame, deferred.path, deferred.time, lambda: self.force(deferred.work()))
-                deferred.result = found or deferred.result
-                self._forcing -= 1
-            for atom in deferred.result if deferred.effects else ():
-                if isinstance(atom, Obj):
-                    atom.effects += deferred.effects
-        return deferred.result
-
-    def catch_up(self, obj: Obj) -> None:
-        """Make the calls that were put off and may have changed the object."""
-        effects, obj.effects = obj.effects, ()
-        self.force(effects)
-
-    def settle(self, value: Value) -> Value:
-        """The value with deferred work replaced where it is already done, or where nothing may be deferred."""
-        for atom in value:
-            if type(atom) is Deferred:
-                if self.eager:
-                    return self.force(value)
-                if len(value) == 1 and (not atom.result or len(atom.result) == 1):
-                    return atom.result or value
-                return done(value)
-        return value
-
-    def lazily(self, work: Callable[..., Value], *inputs: Value) -> Value:
-        """`work(*inputs)`, which has no effects, deferred for as long as an input is."""
-        settled, waiting = [], []
-        for value in inputs:
-            settled.append(value := self.settle(value))
-            for atom in value:
-                if type(atom) is Deferred:
-                    waiting.append(atom)
-        if not waiting:
-            return work(*settled)
-        deferred = self.defer(lambda: work(*map(self.force, settled)), waiting[0].name)
-        for atom in waiting:
-            deferred.called |= atom.called
-            deferred.familiar |= atom.familiar
-        return (deferred,)

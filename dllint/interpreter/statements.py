@@ -15,24 +15,24 @@ from dllint.interpreter import (
     expressions,
     forms,
     iteration,
+    modules,
     names,
 )
 from dllint.interpreter.machine import Flow, Machine, Raised
-from dllint.interpreter.values import NONE, Const, Deferred, Step, Value, external, join, objects
+from dllint.interpreter.values import NONE, Const, Obj, Step, Value, external, join, objects
 from dllint.syntax import nodes as n
 
 
 def run_top_level(m: Machine, block: Iterable[n.Stmt]) -> None:
     for statement in block:
         outer, m.path = m.path, Step(m.path, "statement", m.site(statement), m.clock)
-        m.steps -= 1  # So that a definition which nothing uses has no bearing on how far the analysis gets.
         run_block(m, (statement,))
         m.path = outer
 
 
 def run_block(m: Machine, block: Iterable[n.Stmt]) -> Flow:
     for statement in block:
-        m.steps += 1
+        m.steps_left -= 1
         m.statement = statement
         flow = _RUNNERS[type(statement)](m, statement)
         if flow is not None and flow is not Flow.NEXT:
@@ -58,8 +58,8 @@ def assign(m: Machine, target: n.Expr, value: Value) -> None:
 def _expression(m: Machine, node: n.ExprStmt) -> Flow | None:
     if type(node.value) is n.Constant:
         return None
-    expressions.evaluate(m, node.value)
-    return Flow.RAISE if forms.is_exit(node) else None
+    value = expressions.evaluate(m, node.value)
+    return Flow.RAISE if len(value) == 1 and type(value[0]) is Obj and value[0].kind == "exit" else None
 
 
 def _assign(m: Machine, node: n.Assign) -> None:
@@ -70,7 +70,7 @@ def _assign(m: Machine, node: n.Assign) -> None:
 
 
 def _augmented(m: Machine, node: n.AugAssign) -> None:
-    old, operand = m.settle(expressions.evaluate(m, node.target)), expressions.evaluate(m, node.value)
+    old, operand = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
     if node.operator == "+" and (lists := objects(old, "list")):
         items = iteration.items_of(m, operand, m.site(node))
         for extended in lists:
@@ -100,43 +100,23 @@ def _return(m: Machine, node: n.Return) -> Flow:
 
 def _raise(m: Machine, node: n.Raise) -> Flow:
     if node.exception is not None and m.copied_at:
-        m.raised.append(Raised(m.force(expressions.evaluate(m, node.exception)), m.site(node), m.path))
+        m.raised.append(Raised(expressions.evaluate(m, node.exception), m.site(node), m.path))
     return Flow.RAISE
 
 
 def _assert(m: Machine, node: n.Assert) -> None:
-    conditions.decide(m, node.test, is_check=True).assume(True)
+    conditions.decide(m, node.test).assume(True)
 
 
 def _keyword(m: Machine, node: n.Keyword) -> Flow:
     return Flow.NEXT if node.kind == "pass" else Flow.LOOP_EXIT
 
 
-def _fills_in_later(m: Machine, node: n.If) -> bool:
-    (assignment,) = node.branches[0].body
-    assert isinstance(assignment, n.Assign) and assignment.value is not None
-    given = expressions.evaluate(m, assignment.targets[0])
-    if m.frame.parent is None or not any(type(atom) is Deferred and atom.called for atom in given):
-        return False
-    literal = expressions.evaluate(m, assignment.value)
-
-    def fill_in(value: Value) -> Value:
-        answers = [conditions.is_none(m, atom) for atom in value]
-        kept = tuple(atom for atom, is_none in zip(value, answers, strict=True) if not is_none)
-        return kept if set(answers) == {False} else join([literal, kept])
-
-    assign(m, assignment.targets[0], m.lazily(fill_in, given))
-    return True
-
-
 def _if(m: Machine, node: n.If) -> Flow:
-    form = forms.form_of(node)
-    if form == "default" and _fills_in_later(m, node):
-        return Flow.NEXT
     actions: list[Callable[[], Flow]] = []
     refused: tuple[conditions.Decision, ...] = ()
     for branch in node.branches:
-        decision = conditions.decide(m, branch.test, form == "check")
+        decision = conditions.decide(m, branch.test)
         if decision.truth is False:
             continue
         if decision.truth and not actions:
@@ -149,8 +129,6 @@ def _if(m: Machine, node: n.If) -> Flow:
         if not actions:
             return run_block(m, node.orelse)
         actions.append(partial(_branch, m, node, node.orelse, None, refused))
-    if node.orelse and _launches(m, node.branches[0].body):
-        actions.reverse()  # The children mostly do what the other branch does, which they then need not repeat.
     return m.alternatives(actions)
 
 
@@ -171,15 +149,10 @@ def _branch(
     if taken is not None and forms.is_guard(taken.test):
         m.path = m.step("guard", m.site(node))
     elif doubt := (taken if taken is not None and taken.truth is None else refused[-1] if refused else None):
-        m.path = m.step("branch", m.site(doubt.test))
+        m.path = doubt.step(doubt is taken)
     flow = run_block(m, body)
     m.path = outer
     return flow
-
-
-def _launches(m: Machine, body: tuple[n.Stmt, ...]) -> bool:
-    last = body[-1].value if type(body[-1]) is n.ExprStmt else None
-    return type(last) is n.Call and type(last.func) is n.Attribute and m.libraries.starts_processes(last.func.attr)
 
 
 def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
@@ -247,7 +220,7 @@ def _try(m: Machine, node: n.Try) -> Flow:
 
     def handle(handler: n.Handler) -> Flow:
         if handler.name is not None:
-            names.bind(m, handler.name.id, m.unknown())
+            names.bind(m, handler.name.id, m.gap("it is a caught exception", m.site(handler)))
         with m.inside(m.step("branch", m.site(handler))):
             return run_block(m, handler.body)
 
@@ -270,7 +243,7 @@ def _falls_back_to_import(node: n.Try) -> bool:
 
 
 def _match(m: Machine, node: n.Match) -> Flow:
-    subject = m.settle(expressions.evaluate(m, node.subject))
+    subject = expressions.evaluate(m, node.subject)
 
     def run(case: n.Case) -> Flow:
         for name in case.binds:
@@ -307,8 +280,8 @@ _RUNNERS: dict[type[n.Stmt], Callable[[Machine, Any], Flow | None]] = {
     n.With: _with,
     n.Try: _try,
     n.Match: _match,
-    n.Import: lambda m, node: names.run_import(m, node),
-    n.ImportFrom: lambda m, node: names.run_import_from(m, node),
+    n.Import: lambda m, node: modules.run_import(m, node),
+    n.ImportFrom: lambda m, node: modules.run_import_from(m, node),
     n.FunctionDef: lambda m, node: definitions.define_function(m, node),
     n.ClassDef: lambda m, node: definitions.define_class(m, node),
 }

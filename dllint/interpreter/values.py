@@ -1,7 +1,7 @@
 """What an expression may evaluate to. A Value lists the alternatives, and each alternative is an Atom.
 
 A value nearly always has one atom, for which a comprehension costs several times what a loop does. So here, and in the
-rest of `flow`, the paths that every statement takes are written as loops.
+rest of the interpreter, the paths that every statement takes are written as loops.
 """
 
 from __future__ import annotations
@@ -12,15 +12,17 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from dllint.interpreter.bounds import ALTERNATIVES, MOST_CONSTANTS, Limit
 from dllint.project.span import Span
 from dllint.syntax import nodes as n
 
 SEQUENCES = ("list", "tuple", "set")
-MOST_ALTERNATIVES = 40
-_MOST_CONSTANTS = 8
 _FEW = 3
 NO_TAGS: frozenset[Hashable] = frozenset()
-_SUMMARISED = frozenset("unknown str number test float tensor array image records text lines table slice".split())
+# The kinds of object that have no identity worth keeping, and those that are true in a test. Libraries add to both.
+INTERCHANGEABLE = {"unknown", "str", "number", "test", "float", "slice"}
+ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
+_IGNORED_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 
 
 class Site(NamedTuple):
@@ -34,6 +36,14 @@ class Site(NamedTuple):
         return Span(self.file, node.start, node.end)
 
 
+class Gap(NamedTuple):
+    """Why a value is not known, and where that arose."""
+
+    reason: str
+    site: Site | None
+    limit: Limit | None = None
+
+
 StepKind = Literal["import", "statement", "call", "loop", "branch", "guard", "try", "process", "worker"]
 
 
@@ -41,7 +51,9 @@ class Step:
     """One thing that execution is inside of. Following `outer` gives the whole path to a point of the program."""
 
     function: Function | None = None  # of a call
-    over: Value = ()  # of a loop: what it iterates
+    over: Value = ()  # of a loop: what it iterates; of a branch: the value that was tested
+    holds = True  # of a branch: whether the test is taken to be true
+    unrolled = False  # of a loop: whether its body is run for each item in turn
     count: int | None = None  # of a loop: how often it goes round
     catches: Value = ()  # of a try
     daemonic = False  # of a process
@@ -72,8 +84,6 @@ class Step:
 class Atom:
     # What the value was computed from: marks that a library model hands out, and containers that it was picked from.
     tags: frozenset[Hashable] = frozenset()
-    # Deferred calls of its methods that were made only for their effects.
-    effects: tuple[Deferred, ...] = ()
 
 
 Value = tuple[Atom, ...]
@@ -153,6 +163,8 @@ class Obj(Holder):
     draw: Callable[[], Value] | None = None  # of an iterator: runs it, and gives its items
     implies: tuple[Value, bool | None, bool | None] | None = None  # of a test: its subject's truth when true, and false
     members: dict[Hashable, Value] | None = None  # stand-ins, so that reading an unknown attribute twice gives one atom
+    sources: tuple[Value, ...] = ()  # of an unknown value: what it was computed from
+    gap: Gap | None = None  # of an unknown value: see `gaps.gap_of`
     assumed = False  # only an annotation says that it exists
     tested = False  # a test has branched on it
     escaped = False  # was handed to code that we cannot see
@@ -165,7 +177,7 @@ class Obj(Holder):
     @property
     def is_anonymous(self) -> bool:
         """Whether another of its kind would serve as well."""
-        return self.kind in _SUMMARISED and (not self.fields or self.kind == "slice")
+        return self.kind in INTERCHANGEABLE and (not self.fields or self.kind == "slice")
 
     def with_tags(self, tags: frozenset[Hashable]) -> Obj:
         """An alias, which shares its fields."""
@@ -179,6 +191,7 @@ class Frame(Holder):
     """The variables of a call, a class body or a comprehension."""
 
     function: Function | None = None
+    args: Args | None = None  # of a call
     first_argument: Value = ()
     defined: tuple[Function, ...] = ()  # in a class body
 
@@ -189,6 +202,8 @@ class Frame(Holder):
 
 
 class ModuleValue(Frame):
+    is_model = False  # it is dllint's own description of a library, written in Python
+
     def __init__(self, place: str, scope: n.Scope | None) -> None:
         super().__init__(self, None, scope)
         self.file = place
@@ -197,6 +212,8 @@ class ModuleValue(Frame):
         # Definitions and imports that have not been run, since nothing has asked for their names.
         self.waiting: dict[str, n.Stmt] = {}
         self.at_import = self.fields
+        # Whether its import has ended, and nothing has assigned to its names since.
+        self.is_as_imported = False
 
 
 class Function(Holder):
@@ -217,29 +234,47 @@ class Class(Holder):
 
     record_fields: tuple[str, ...] | None = None  # of a dataclass or named tuple
     is_tuple = False
-    order: list[Class] | None = None
-    outside_bases: tuple[str, ...] = ()  # filled in with `order`; "?" is a base that is not known
+    outside_decorators: tuple[str, ...] = ()
 
     def __init__(self, name: str, site: Site, frame: Frame, bases: list[Value]) -> None:
         self.fields = {}
         self.name, self.site, self.frame, self.bases = name, site, frame, bases
+        inherited: list[Class] = []
+        outside: list[str] = []
+        for base in bases:
+            known = next((atom for atom in base if isinstance(atom, Class | External)), None)
+            if isinstance(known, Class):
+                inherited += known.order
+                outside += known.outside_bases
+            else:
+                outside += [atom.name for atom in base if isinstance(atom, External)] or ["?"]
+        # The project's classes in the order of look-up. Keeping each one's last place puts a shared base last.
+        self.order: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
+        # "?" is a base that is not known.
+        self.outside_bases: tuple[str, ...] = tuple(dict.fromkeys(it for it in outside if it not in _IGNORED_BASES))
+
+    def owner_of(self, name: str, after: Class | None = None) -> Class | None:
+        classes = self.order
+        if after is not None and after in classes:
+            classes = classes[classes.index(after) + 1 :]
+        for candidate in classes:
+            if name in candidate.fields:
+                return candidate
+        return None
+
+    def find(self, name: str) -> Value:
+        for candidate in self.order:
+            if name in candidate.fields:
+                return present(candidate.fields[name])
+        return ()
+
+    def all_record_fields(self) -> list[str]:
+        return list(dict.fromkeys(name for found in reversed(self.order) for name in found.record_fields or ()))
 
 
 class Bound(Atom):
     def __init__(self, function: Function, receiver: Atom) -> None:
         self.function, self.receiver = function, receiver
-
-
-class Deferred(Atom):
-    """Work put off until its result is needed, since it would mean parsing another module."""
-
-    result: Value | None = None
-    always_follow = False
-    familiar = False
-
-    def __init__(self, work: Callable[[], Value], name: str, called: bool, frame: Frame, path: Step, time: int) -> None:
-        self.work, self.name, self.called = work, name, called
-        self.frame, self.path, self.time = frame, path, time
 
 
 class Args:
@@ -273,31 +308,42 @@ class Args:
 
 
 def join(values: Iterable[Value]) -> Value:
-    atoms: Value = ()
+    first: Value = ()
+    atoms: list[Atom] | None = None
     for value in values:
-        if not atoms:
-            atoms = value
-        elif value is not atoms:
-            for atom in value:
-                if atom not in atoms:
-                    atoms += (atom,)
-    return atoms if len(atoms) <= _FEW else _widened(atoms)
+        if not first:
+            first = value
+        elif value is not first and value:
+            if atoms is None:
+                atoms = [*first, *value]
+            else:
+                atoms += value
+    if atoms is not None:
+        first = tuple(dict.fromkeys(atoms))
+    return first if len(first) <= _FEW else _widened(first)
 
 
 def _widened(atoms: Value) -> Value:
     """Let one atom stand for all that differ only in their tags."""
     kept: dict[object, Atom] = {}
-    many_constants = len(atoms) > _MOST_CONSTANTS and len(constants(atoms)) > _MOST_CONSTANTS
+    many_constants = len(atoms) > MOST_CONSTANTS and len(constants(atoms)) > MOST_CONSTANTS
     for atom in atoms:
         if many_constants and type(atom) is Const and atom.value is not None:
-            atom = Obj("unknown")
-        if type(atom) is Obj and atom.kind in _SUMMARISED and (not atom.fields or atom.kind == "slice"):
-            alike = kept.setdefault((atom.kind, atom.origin), atom)
+            atom = Obj("str" if isinstance(atom.value, str) else "number")
+        if type(atom) is Obj and atom.kind in INTERCHANGEABLE and (not atom.fields or atom.kind == "slice"):
+            key = atom.kind, atom.origin, atom.gap and atom.gap.limit
+            alike = kept.setdefault(key, atom)
             if alike is not atom and type(alike) is Obj and not atom.tags <= alike.tags:
-                kept[atom.kind, atom.origin] = alike.with_tags(atom.tags)
+                kept[key] = alike.with_tags(atom.tags)
         else:
             kept[atom] = atom
-    return tuple(kept.values())[:MOST_ALTERNATIVES]
+    found = tuple(kept.values())
+    if len(found) <= ALTERNATIVES.most:
+        return found
+    rest = Obj("unknown")
+    site = next(filter(None, (getattr(atom, "site", None) for atom in found[ALTERNATIVES.most - 1 :])), None)
+    rest.gap = Gap(f"the analysis stops at {ALTERNATIVES}", site, ALTERNATIVES)
+    return (*found[: ALTERNATIVES.most - 1], rest)
 
 
 def present(value: Value) -> Value:
@@ -305,14 +351,6 @@ def present(value: Value) -> Value:
         return value
     at = value.index(ABSENT)
     return present(value[:at] + value[at + 1 :])
-
-
-def done(value: Value) -> Value:
-    """The value with deferred work replaced where it has been done."""
-    for atom in value:
-        if type(atom) is Deferred and atom.result:
-            return join([atom.result or (atom,) if type(atom) is Deferred else (atom,) for atom in value])
-    return value
 
 
 def objects(value: Value, *kinds: str) -> list[Obj]:
@@ -364,6 +402,4 @@ def tags_of(*values: Value) -> frozenset[Hashable]:
                         for item in items:
                             if type(item) is Obj and item.tags:
                                 found = found | item.tags
-            elif type(atom) is Deferred and atom.result:
-                found |= tags_of(atom.result)
     return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from dllint.analysis.program import Analyser
+from dllint.analysis.analyser import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.fixing import Fixer
 from dllint.engine.results import Finding

@@ -66,5 +66,7 @@ class Hazard:
     python_versions: tuple[Version, ...] = ()
     # Whether the code picks its start method, so that the platform's default plays no part.
     start_method_chosen: bool = False
+    # The place of the loader whose workers it is about.
+    loader: Span | None = None
     # Tells apart the culprits of one statement, which come to light one by one as each is fixed.
     subject: str = ""

@@ -8,7 +8,6 @@ import threading
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
 
-from dllint import lean_libcst
 from dllint.project.source import Source, UnreadableFile
 from dllint.syntax.summary import Summary
 
@@ -62,7 +61,6 @@ class Batch:
 
 def serve() -> None:
     """Answers each text with a line that gives a length, and a summary of that length with every function in it."""
-    lean_libcst.allow()
     for text in json.loads(sys.stdin.buffer.read()):
         data = b""
         with suppress(UnreadableFile, RecursionError):

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from dllint import lean_libcst
 from dllint.project.source import UnreadableFile
 from dllint.syntax.limits import InvalidSyntax, Refusal, too_deep
 from dllint.syntax.outline import check_amount, check_chains, outline
@@ -51,7 +50,6 @@ def without_lone_cr(text: str) -> str:
 
 def parse_checked(text: str) -> cst.Module:
     """Parses text that is known to be within the limits. Raises InvalidSyntax."""
-    lean_libcst.load()
     import libcst as cst
 
     try:

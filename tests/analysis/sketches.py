@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 from support import project
 
-from dllint.analysis.program import Analyser
+from dllint.analysis.analyser import Analyser
 from dllint.engine.stack import run_deep
 from dllint.engine.survey import Survey
-from dllint.interpreter.values import ABSENT, ANY, KEYS, Bound, Const, Deferred, External, ModuleValue, Obj
+from dllint.interpreter.values import ABSENT, ANY, KEYS, Bound, Const, External, ModuleValue, Obj
 from dllint.project.discovery import discover
 from dllint.project.files import Project
 from dllint.project.settings import Settings
@@ -78,12 +78,18 @@ def in_memory(files, **settings):
     return empty.with_overlays({name: text.encode() for name, text in files.items()})
 
 
-def analyse(sketch, *, skip_files=True, **settings):
+def analyse(sketch, **settings):
     codebase = Codebase(in_memory(files_of(sketch), **settings))
-    program = run_deep(Analyser(codebase, skip_files=skip_files).analyse)
+    program = run_deep(Analyser(codebase).analyse)
     assert not program.faults
     assert not codebase.unreadable
     return program
+
+
+def global_of(run, name):
+    """What a variable of main.py holds as the run ends."""
+    holders = (change.holder for change in run.changes)
+    return next(it for it in holders if isinstance(it, ModuleValue) and it.file == "main.py").fields[name]
 
 
 def findings(files, **settings):
@@ -124,8 +130,6 @@ def shown(value, level=0):
 def _shown(atom, level):
     if isinstance(atom, Const):
         return repr(atom.value)
-    if isinstance(atom, Deferred):
-        return shown(atom.result, level) if atom.result else "deferred"
     if isinstance(atom, ModuleValue):
         return atom.file
     if isinstance(atom, Bound):

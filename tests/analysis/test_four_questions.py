@@ -1,11 +1,11 @@
 """The facts on which the rules stand."""
 
 import pytest
-from loaders.sketches import analyse, shown
+from analysis.sketches import analyse, global_of, shown
 
-from dllint.analysis import batches, sending
 from dllint.analysis.queries import retention
 from dllint.interpreter.values import Function
+from dllint.simulation import batches, sending
 
 EVERY = "fork spawn forkserver"
 
@@ -210,7 +210,7 @@ def test_a_start_knows_whether_it_is_under_the_guard():
 def test_batch_shapes(sample, options, batch, tensors):
     dataset = f"class Data(Base):\n    def __getitem__(self, i): return {sample}"
     loader = only_loader(f"{dataset}\nbatch = next(iter(DataLoader(Data(), 8, num_workers=2, {options})))")
-    assert shown(loader.run.machine.modules["main.py"].fields["batch"]) == batch
+    assert shown(global_of(loader.run, "batch")) == batch
     assert batches.tensors_per_batch(loader, 8) == tensors
 
 

@@ -1,7 +1,7 @@
 """Each library's hazards are found, and what only looks like one stays quiet."""
 
 import pytest
-from loaders.sketches import check_marks, sketches
+from analysis.sketches import check_marks, sketches
 
 PROGRAMS = """
 ## torchvision keeps transforms and loaders, and not is_valid_file

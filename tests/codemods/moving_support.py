@@ -30,7 +30,7 @@ class Sandbox:
 
     def reload(self):
         project = Project(self.root, Settings())
-        self.program = Program(Codebase(project), Imports(project))
+        self.program = Program(Codebase(project), Imports(Codebase(project)))
 
     def text(self, file="main.py"):
         return (self.root / file).read_bytes().decode()

@@ -6,7 +6,7 @@ import pytest
 from support import inside, write
 
 from dllint import lint_paths
-from dllint.analysis.program import Analyser
+from dllint.analysis.analyser import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.stack import run_deep
 from dllint.engine.survey import Survey
@@ -119,16 +119,17 @@ def test_a_session_gives_what_a_fresh_one_gives(tmp_path, seed):
     assert len(seen) > 3
 
 
-def test_skipping_files_gives_the_same_findings_as_running_all(tmp_path):
+def test_skipping_files_gives_the_same_findings_as_running_all(tmp_path, monkeypatch):
     write(tmp_path, FILES | {"prepare.py": "import model\n\nprint(model.forward(1))\n"})
 
-    def analysed(skip_files):
+    def analysed(reference):
+        monkeypatch.setenv("DLLINT_REFERENCE", reference)
         codebase = Codebase(open_project(tmp_path, Overrides())[0])
-        survey = Survey(codebase, Analyser(codebase, skip_files=skip_files))
+        survey = Survey(codebase, Analyser(codebase))
         found = [(one.rule.code, one.hazard.span, one.hazard.route) for one in survey.found(all_rules())]
         return found, set(codebase._summaries)
 
-    (quick, few), (slow, every) = run_deep(lambda: (analysed(True), analysed(False)))
+    (quick, few), (slow, every) = run_deep(lambda: (analysed("0"), analysed("1")))
     assert quick and quick == slow
     assert few < every
 

@@ -1,9 +1,7 @@
 """What an expression may be. Each program's last line is `expression => what it may be`."""
 
 import pytest
-from loaders.sketches import analyse, shown, sketches
-
-from dllint.engine.stack import run_deep
+from analysis.sketches import analyse, global_of, shown, sketches
 
 CALLS = """
 ## parameters are bound for each call
@@ -306,24 +304,17 @@ X = 1
 """
 
 
-def forced(machine, value):
-    value = machine.force(value)
-    for atom in value:
-        for inner in list(atom.fields.values()) if getattr(atom, "kind", "") in ("tuple", "list") else ():
-            forced(machine, inner)
-    return value
-
-
+@pytest.mark.parametrize("reference", ["0", "1"])
 @pytest.mark.parametrize("sketch", sketches(CALLS + CLASSES + CONTAINERS + BRANCHES + MODULES))
-def test_value(sketch):
+def test_value(sketch, reference, monkeypatch):
+    monkeypatch.setenv("DLLINT_REFERENCE", reference)
     line = next(line for line in sketch.splitlines() if " => " in line)
     expression, expected = line.split(" => ")
-    program = analyse(sketch.replace(line, f"result = {expression}"), skip_files=False)
-    machine = next(run.machine for run in program.runs if run.file == "main.py")
-    assert shown(run_deep(lambda: forced(machine, machine.modules["main.py"].fields["result"]))) == expected
+    program = analyse(sketch.replace(line, f"result = {expression}\nDataLoader([])"))
+    assert shown(global_of(next(run for run in program.runs if run.file == "main.py"), "result")) == expected
 
 
-DEFERRING = """
+IMPORTING = """
 from models import build
 from steps import make
 model, transform = build(), make()
@@ -339,13 +330,13 @@ SIZE = 1
 """
 
 
-def test_a_module_is_parsed_only_once_a_value_leads_there():
-    program = analyse(DEFERRING)
-    assert program.needed == {"main.py", "steps.py"}
+def test_every_imported_module_is_run():
+    program = analyse(IMPORTING)
+    assert program.needed == {"main.py", "models.py", "sizes.py", "steps.py"}
     assert [sent.atom.site.file for sent in program.pickled()] == ["main.py", "steps.py"]
 
 
-def test_work_that_was_deferred_is_not_undone_with_the_branch_that_needed_it():
+def test_an_import_is_not_undone_with_the_branch_that_needed_it():
     sketch = """
         from steps import Holder
         holder = Holder()

@@ -1,12 +1,13 @@
 import pytest
-from loaders.sketches import in_memory
+from analysis.sketches import in_memory
 
 from dllint.interpreter.imports import ImportLine, Imports
+from dllint.syntax.codebase import Codebase
 
 
 def imports_of(files, **settings):
     texts = files if isinstance(files, dict) else dict.fromkeys(files.split(), "")
-    return Imports(in_memory(texts, **settings))
+    return Imports(Codebase(in_memory(texts, **settings)))
 
 
 @pytest.mark.parametrize(

@@ -3,24 +3,18 @@
 import random
 
 import pytest
-from loaders.sketches import files_of, findings
+from analysis.sketches import files_of, findings
 
-from dllint.analysis.tables import data, frameworks, handles, processes
-from dllint.interpreter import stdlib
+from dllint import libraries
+from dllint.interpreter import builtin_functions
+from dllint.libraries import registry
 
+libraries.load()
+PATTERNS = {*builtin_functions._MODELS, *registry.FUNCTIONS, *registry.CONSTRUCTORS} - {"**"}
 OUTSIDE = sorted(
-    {
-        *stdlib._MODELS,
-        *(*frameworks.FACTORIES, *frameworks.DATA_MODULE_FACTORIES, *frameworks.TRAINERS, *frameworks.WRAPPERS),
-        *(*frameworks.TRAINER_SETTINGS, *frameworks.PASS_THROUGH, *frameworks.MEASURING, *handles.OPENERS),
-        *(*data.READERS, *data.CONVERTERS, *data.SPLITTERS, *data.BATCH_VIEW_FUNCTIONS, *data.DEFAULT_COLLATE),
-        *(*processes.LAUNCHERS, *processes.THREAD_POOLS, *processes.ENTRY_CALLERS, *processes.GENERATORS),
-        *(*processes.TORCH_DRAWS, *processes.TORCH_SEEDERS, *processes.BIT_GENERATORS, *processes.STEADY),
-        *(f"multiprocessing.{name}" for name in ("get_context", "set_start_method", "set_sharing_strategy", "Queue")),
-        *("torch.device", "torch.BatchSampler", "torch.get_worker_info", "random.choice", "numpy.random.seed"),
-    }
+    name.replace(".*.", ".").replace("**", "Thing").replace("*", "choice").removeprefix("builtins.")
+    for name in PATTERNS
 )
-OUTSIDE = [name.removeprefix("builtins.") for name in OUTSIDE]
 IMPORTS = "import " + ", ".join(sorted({name.partition(".")[0] for name in OUTSIDE if "." in name} - {"object"}))
 METHODS = """append extend insert update pop get setdefault items values copy clear format join replace start map submit
     starmap Pool fit train evaluate prepare get_train_dataloader add_argument parse_args seed choice set_epoch to numpy

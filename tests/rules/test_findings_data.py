@@ -1,7 +1,7 @@
 """What the rules on silently wrong data report, and where they stay quiet."""
 
 import pytest
-from loaders.sketches import check_marks, sketches
+from analysis.sketches import check_marks, sketches
 
 STREAM = """
 class Stream(IterableDataset):

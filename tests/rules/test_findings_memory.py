@@ -1,7 +1,7 @@
 """What the rules on memory and descriptors report, and where they stay quiet."""
 
 import pytest
-from loaders.sketches import check_marks, files_of, findings, sketches
+from analysis.sketches import check_marks, files_of, findings, sketches
 from support import lint
 
 HELD = """

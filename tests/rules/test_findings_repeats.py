@@ -1,7 +1,7 @@
 """Skipping work that an earlier script did must not lose the hazard of a later one."""
 
 import pytest
-from loaders.sketches import check_marks
+from analysis.sketches import check_marks
 
 FACTORY = """
 # file: data.py

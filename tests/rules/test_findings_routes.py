@@ -1,7 +1,7 @@
 """Routes to a loader that real projects take, and look-alikes."""
 
 import pytest
-from loaders.sketches import check_marks, sketches
+from analysis.sketches import check_marks, sketches
 
 ROUTES = """
 ## a helper object is changed by a method in another module

@@ -1,7 +1,7 @@
 """What the rules on a loader's arguments and on CUDA report, and where they stay quiet."""
 
 import pytest
-from loaders.sketches import check_marks
+from analysis.sketches import check_marks
 
 CALL = """
 parser = argparse.ArgumentParser()

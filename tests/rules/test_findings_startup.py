@@ -1,7 +1,7 @@
 """What the rules on start-up, pickling and exceptions report, and where they stay quiet."""
 
 import pytest
-from loaders.sketches import check_marks, sketches
+from analysis.sketches import check_marks, sketches
 from support import lint, notebook
 
 GUARDS = """

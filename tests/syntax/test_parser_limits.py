@@ -1,5 +1,4 @@
 import gc
-import subprocess
 import sys
 import threading
 
@@ -146,18 +145,3 @@ def test_newer_syntax_is_refused_clearly():
 def test_parse_module_keeps_the_text():
     text = "def f(a):\r\n    return a  # same\r\n"
     assert parse_module(text).code == text
-
-
-def test_the_lean_import_gives_the_same_trees_and_only_the_command_uses_it():
-    describe = """
-from dllint.syntax import lower, parse
-tree = parse.parse_module(open(lower.__file__, encoding="utf-8").read())
-import dataclasses
-print(dataclasses.dataclass.__module__, tree.code, tree, tree.deep_equals(tree.deep_clone()))
-print(type(tree).__dataclass_params__.frozen)
-"""
-    allow = "from dllint import lean_libcst; lean_libcst.allow()"
-    plain, lean = (subprocess.check_output([sys.executable, "-c", first + describe]).split() for first in ("", allow))
-    assert b"FunctionDef(" in plain
-    assert lean[:-1] == plain[:-1]
-    assert (plain[-1], lean[-1]) == (b"True", b"False")

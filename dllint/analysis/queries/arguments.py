@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-from dllint.analysis import datasets
-from dllint.analysis.facts import Loader
 from dllint.analysis.program import Program
-from dllint.analysis.tables import frameworks, processes
-from dllint.interpreter import conditions
 from dllint.interpreter.values import (
     ABSENT,
     Bound,
@@ -24,6 +20,8 @@ from dllint.interpreter.values import (
     with_defaults,
 )
 from dllint.project.settings import START_METHODS
+from dllint.simulation import datasets, knowledge
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
 Problem = Literal["needs-workers", "conflict", "value", "called"]
@@ -96,7 +94,7 @@ def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:
 
 def _worker_options(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     count = loader.count
-    if count.may_be_positive and count.setting is None:
+    if count.may_be_positive and count.setting is None and not count.assumed:
         return
     for option, refused in _NEEDS_WORKERS.items():
         value = given.get(option, ())
@@ -118,7 +116,7 @@ def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
             continue
         floats = option in ("num_workers", "batch_size") and value and len(objects(value, "float")) == len(value)
         module = option == "multiprocessing_context" and any(
-            getattr(atom, "name", "") in processes.MULTIPROCESSING for atom in value if isinstance(atom, External)
+            getattr(atom, "name", "") in knowledge.MULTIPROCESSING for atom in value if isinstance(atom, External)
         )
         if _always(value, refused) or floats or module:
             yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
@@ -137,15 +135,15 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     def is_set(option: str) -> bool:
         value = given.get(option, ())
         return bool(value) and all(
-            not isinstance(atom, Const) and conditions.is_none(m, atom) is False for atom in value
+            not isinstance(atom, Const) and loader.run.assumptions.is_none(atom) is False for atom in value
         )
 
     def may_be_set(option: str) -> bool:
         return any(atom.kind in ("sampler", "other-sampler", "instance") for atom in objects(given.get(option, ())))
 
-    m, shuffles = loader.run.machine, _always(given.get("shuffle", ()), bool)
+    shuffles = _always(given.get("shuffle", ()), bool)
     sets = objects(given.get("dataset", ()))
-    if sets and len(sets) == len(given["dataset"]) and all(datasets.is_iterable(m, found) for found in sets):
+    if sets and len(sets) == len(given["dataset"]) and all(datasets.is_iterable(found) for found in sets):
         for option in ("shuffle", "sampler", "batch_sampler"):
             if shuffles if option == "shuffle" else is_set(option):
                 yield Invalid(loader, "conflict", option, f"`{option}` cannot be used with an IterableDataset")
@@ -218,7 +216,7 @@ def _takes_one_argument(callee: Function | Bound) -> bool:
 
 
 def _assignments(loader: Loader) -> Iterator[Invalid]:
-    if loader.factory is not frameworks.TORCH_LOADER or loader.obj.cls is not None:
+    if loader.factory is not knowledge.FACTORIES["torch.DataLoader"] or loader.obj.cls is not None:
         return
     for option in _FIXED_AFTER_BUILDING:
         for write in loader.obj.writes.get(option, ()):

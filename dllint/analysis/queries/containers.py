@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from dllint.analysis.facts import Loader
 from dllint.analysis.program import Program
-from dllint.analysis.relevance import is_test_file
+from dllint.analysis.queries.places import is_test_file
 from dllint.configs.containers.container import Container
 from dllint.configs.deployment import Deployment
 from dllint.configs.files import ConfigFiles
 from dllint.configs.launches import Launch
+from dllint.simulation.facts import Loader
 
 
 class Hosted(NamedTuple):

@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dllint.analysis.facts import Event, Loader, Run
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places
-from dllint.interpreter import classes, conditions
 from dllint.interpreter.values import TRUE, Obj, Site, Step, objects, only_constant, present
+from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors, walk
 
@@ -31,13 +30,12 @@ class Unadvanced(NamedTuple):
 
 
 def _samplers(run: Run, loader: Loader) -> Iterator[tuple[Obj, bool]]:
-    m = run.machine
     direct = objects(present(loader.given.get("sampler", ())))
     groups = objects(present(loader.given.get("batch_sampler", ())), "sampler")
-    behind = [found for group in groups for found in objects(m.force(group.fields.get("sampler", ())))]
+    behind = [found for group in groups for found in objects(group.fields.get("sampler", ()))]
     for sampler in (*direct, *behind):
-        overridden = sampler.cls is not None and classes.find(m, sampler.cls, "__iter__")
-        shuffles = conditions.truth(m, m.force(present(sampler.fields.get("shuffle", TRUE)))) is not False
+        overridden = sampler.cls is not None and sampler.cls.find("__iter__")
+        shuffles = run.assumptions.truth(present(sampler.fields.get("shuffle", TRUE))) is not False
         if sampler.name == "torch.DistributedSampler" and shuffles and not overridden:
             yield sampler, sampler in behind
 
@@ -45,7 +43,7 @@ def _samplers(run: Run, loader: Loader) -> Iterator[tuple[Obj, bool]]:
 def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
     for loader in program.loaders():
         run = loader.run
-        if loader.managed or run.machine.exhausted:
+        if loader.managed or run.stops:
             continue
         for sampler, batched in _samplers(run, loader):
             for start in loader.starts:
@@ -68,7 +66,7 @@ def _is_evaluation(run: Run, sampler: Obj, start: Event, loop: Step) -> bool:
     building = (run.text(step.site) for step in sampler.path.outwards() if step.kind == "call")
     if any(map(_NOT_TRAINING.search, building)):
         return True
-    module = run.machine.codebase.module(sampler.site.file) if sampler.site else None
+    module = run.codebase.module(sampler.site.file) if sampler.site else None
     if module is not None and sampler.site is not None:
         holders = [node for node in ancestors(module, sampler.site.node) if isinstance(node, n.Assign)]
         names += [run.text(Site(module.file, node)).partition("=")[0] for node in holders]

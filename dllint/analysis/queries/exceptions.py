@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from dllint.analysis import workers
-from dllint.analysis.facts import Loader
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.interpreter import classes, conditions
+from dllint.interpreter import classes
 from dllint.interpreter.machine import Raised
 from dllint.interpreter.values import Class, Function, Obj, Site, constants
 from dllint.project.hazard import Hop
+from dllint.simulation import workers
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
+
+_BUILTIN_EXCEPTIONS = [name for name in vars(builtins) if classes.builtin_exception(name)]
+# Rules out files without parsing them.
+_SHADOWING = rf"class\s+(?:{'|'.join(_BUILTIN_EXCEPTIONS)})\b"
 
 
 class Escaping(NamedTuple):
@@ -30,13 +35,12 @@ class Escaping(NamedTuple):
 def escaping(program: Program) -> Iterator[Escaping]:
     """The project's own exception classes that worker code raises and does not catch."""
     for loader, work in program.working():
-        m = loader.run.machine
         for raised in work.raised:
-            handlers = [atom for step in raised.path.outwards(until=("worker",)) for atom in m.force(step.catches)]
+            handlers = [atom for step in raised.path.outwards(until=("worker",)) for atom in step.catches]
             handlers = [atom for atom in handlers if not (isinstance(atom, Obj) and atom.kind == "tuple")]
             for atom in raised.exception:
                 cls = atom.cls if isinstance(atom, Obj) else atom
-                if isinstance(cls, Class) and all(classes.derives_from(m, cls, caught) is False for caught in handlers):
+                if isinstance(cls, Class) and all(classes.derives_from(cls, caught) is False for caught in handlers):
                     yield Escaping(loader, cls, raised)
 
 
@@ -50,27 +54,27 @@ def disguises(cls: Class) -> list[Site]:
 
 def flaw(found: Escaping) -> Literal["local", "misnamed", "arguments", "message"] | None:
     """Why the parent cannot rebuild it as `cls(message)`."""
-    m, cls = found.loader.run.machine, found.cls
+    cls = found.cls
     if disguises(cls):
         return None
     if nameless := pickling.nameless(found.loader.run, cls):
         return "local" if nameless.flaw == "local" else "misnamed"
-    message = classes.find(m, cls, "message")
-    if message and conditions.truth(m, message):
+    message = cls.find("message")
+    if message and found.loader.run.assumptions.truth(message):
         takes_keyword = any(param.name == "message" or param.kind == "**" for param in _parameters(found) or ())
         return None if takes_keyword and _accepts(found, "message") else "message"
     return None if _accepts(found, None) else "arguments"
 
 
 def _parameters(found: Escaping) -> tuple[n.Parameter, ...] | None:
-    initialiser = classes.find(found.loader.run.machine, found.cls, "__init__")
+    initialiser = found.cls.find("__init__")
     return initialiser[0].node.params[1:] if initialiser and isinstance(initialiser[0], Function) else None
 
 
 def _accepts(found: Escaping, keyword: str | None) -> bool:
     params = _parameters(found)
     if params is None:
-        fields = classes.record_fields(found.loader.run.machine, found.cls)
+        fields = found.cls.all_record_fields()
         return sum(name not in found.cls.fields for name in fields) <= 1
     taker = next(
         (param for param in params if param.name == keyword or (not keyword and param.kind not in ("keyword", "**"))),
@@ -89,7 +93,7 @@ class Shadow(NamedTuple):
 def shadowing_classes(program: Program) -> Iterator[Shadow]:
     """Classes named like a builtin exception, where workers raise them or code near a loader can see them."""
     raised = {found.cls.site: found for found in escaping(program)}
-    for file in program.shadowing if any(program.working()) else ():
+    for file in program.codebase.project.files_holding("class", _SHADOWING) if any(program.working()) else ():
         program.needed.add(file)
         module = program.codebase.module(file)
         for node in walk(module.scope.statements if module else (), into_definitions=False):

@@ -7,12 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dllint.analysis import contents
-from dllint.analysis.facts import CONTENT, INDEX, RANDOM, Loader, Sent, Work
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places
-from dllint.analysis.tables.data import DATA, PICKLE_READERS
-from dllint.analysis.tables.handles import HANDLES
 from dllint.interpreter.calls import FOREIGN
 from dllint.interpreter.values import (
     ANY,
@@ -27,6 +23,9 @@ from dllint.interpreter.values import (
     tags_of,
     with_defaults,
 )
+from dllint.simulation import contents
+from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Loader, Sent, Work
+from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS
 from dllint.syntax import nodes as n
 
 # A file below this size costs less than the interpreter in each worker does.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from dllint.analysis.facts import Run, Sent
 from dllint.analysis.program import Program
-from dllint.analysis.sending import OWN_PICKLING
-from dllint.analysis.tables.handles import HANDLES, IMPORTERS, SUBMODULES
 from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site
+from dllint.simulation.facts import Run, Sent
+from dllint.simulation.knowledge import HANDLES, IMPORTERS, SUBMODULES
+from dllint.simulation.sending import OWN_PICKLING
 from dllint.syntax import nodes as n
 
 Flaw = Literal["local", "unwrapped", "misnamed", "private"]
@@ -26,9 +26,8 @@ class Nameless(NamedTuple):
 
 def definition_of(atom: Atom) -> Class | Function | None:
     """What pickle looks up by name in order to send the atom."""
-    if isinstance(atom, Obj):
-        return atom.cls if atom.kind == "instance" and not _reduces(atom) else None
-    return atom if isinstance(atom, Class | Function) else None
+    found = (atom.cls if atom.kind == "instance" and not _reduces(atom) else None) if isinstance(atom, Obj) else atom
+    return found if isinstance(found, Class | Function) and not found.frame.module.is_model else None
 
 
 def _reduces(instance: Obj) -> bool:
@@ -70,12 +69,12 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
 
 def _is_bound_as(run: Run, definition: Class | Function, original: Class | Function) -> bool:
     """Whether the original's module has the definition under the original's name."""
-    return definition in run.machine.settle(original.frame.module.fields.get(original.name, ()))
+    return definition in original.frame.module.fields.get(original.name, ())
 
 
 def _borrows_a_taken_name(run: Run, wrapper: Class | Function) -> bool:
     """`functools.wraps` helps only if the wrapper also takes the function's place in its module."""
-    wrapped = run.machine.settle(wrapper.fields["__wrapped__"])
+    wrapped = wrapper.fields["__wrapped__"]
     return all(isinstance(atom, Function) and not atom.owner and _is_bound_as(run, atom, atom) for atom in wrapped)
 
 
@@ -83,7 +82,7 @@ def _wrapped_parameter(run: Run, wrapper: Class | Function) -> str | None:
     """The parameter through which a decorator was given the function whose place this wrapper has taken."""
     frame = wrapper.frame
     for param in frame.function.node.params if frame.function and isinstance(wrapper, Function) else ():
-        given = run.machine.settle(frame.fields.get(param.name, ()))
+        given = frame.fields.get(param.name, ())
         if any(isinstance(atom, Function) and _is_bound_as(run, wrapper, atom) for atom in given):
             return param.name
     return None
@@ -98,7 +97,7 @@ def _is_called(sent: Sent) -> bool:
 def _is_module(sent: Sent) -> bool:
     atom = sent.atom
     if isinstance(atom, External):
-        return atom.name in SUBMODULES or atom.name in sent.loader.run.machine.imported_modules
+        return atom.name in SUBMODULES or atom.name in sent.loader.run.imported_modules
     return isinstance(atom, ModuleValue) or (isinstance(atom, Obj) and atom.name in IMPORTERS)
 
 
@@ -122,6 +121,6 @@ def unpicklable_values(program: Program) -> Iterator[tuple[Sent, str]]:
 
 def defining_statement(run: Run, site: Site) -> n.Stmt | None:
     """The top-level statement that holds the site."""
-    module = run.machine.codebase.module(site.file)
+    module = run.codebase.module(site.file)
     statements = module.scope.statements if module else ()
     return next((found for found in statements if found.start <= site.node.start < found.end), None)

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 
-from dllint.analysis.facts import Event, Loader, Run, Sent
 from dllint.interpreter.values import Access, Obj, Site, Step
 from dllint.project.span import Span
+from dllint.simulation.facts import Event, Loader, Run, Sent
 from dllint.syntax import nodes as n
 
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# Not `test_*.py`, which in research code is the evaluation script.
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests/|unit_?tests?/|test/test_|conftest\.py$)")
+
+
+def is_test_file(file: str) -> bool:
+    return _TEST_FILE.search(file) is not None
 
 
 def words(text: str) -> set[str]:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dllint.analysis import batches
-from dllint.analysis.facts import Event, Loader, Run
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places
 from dllint.interpreter.values import Access, Obj, Step, Value, constants, number_of, objects, present, with_defaults
+from dllint.simulation import batches
+from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -36,7 +36,7 @@ class Retained(NamedTuple):
 def retained_batches(program: Program) -> Iterator[Retained]:
     for run in program.runs:
         loaders = {loader.obj: loader for loader in run.loaders if loader.work is not None}
-        for change in run.machine.changes if loaders else ():
+        for change in run.changes if loaders else ():
             parts = _parts(change.value, 0) if change.kind == "add" else []
             loader = loaders.get(parts[0].origin) if parts and parts[0].origin else None
             if loader is None or _is_pinned(loader) or _is_per_item(loader, change):
@@ -87,7 +87,7 @@ def _grows(run: Run, change: Access, loop: Step) -> bool:
     container, node = change.holder, loop.site.node
     if loop.count is not None and loop.count < 64 and not objects(loop.over, "batches", "iterator"):
         return False
-    if any(other.kind == "remove" and places.same_holder(other, change) for other in run.machine.changes):
+    if any(other.kind == "remove" and places.same_holder(other, change) for other in run.changes):
         return False
     if any(found.name == "islice" for found in objects(loop.over, "iterator")):
         return False

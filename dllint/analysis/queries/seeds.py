@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from dllint.analysis import sending, workers
-from dllint.analysis.facts import WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, streams
-from dllint.analysis.tables import processes
-from dllint.interpreter import classes
 from dllint.interpreter.values import External, Obj, Site, Value, only_constant, tags_of
 from dllint.project.hazard import Hop
+from dllint.simulation import knowledge, sending, workers
+from dllint.simulation.facts import WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -95,7 +93,7 @@ def _has_other_randomness(work: Work) -> bool:
 
 
 def _stream_of(draw: Event) -> str:
-    return processes.GLOBAL_STREAMS.get(draw.name.rpartition(".")[0], "torch")
+    return knowledge.GLOBAL_STREAMS.get(draw.name.rpartition(".")[0], "torch")
 
 
 def _around(loader: Loader, site: Site) -> str:
@@ -146,14 +144,14 @@ def _is_replaced(work: Work, generator: Obj) -> bool:
 
 
 def _is_reseeded_by_library(loader: Loader, sent: Sent) -> bool:
-    m, holder = loader.run.machine, sent.holder
+    holder = sent.holder
     if loader.has_unseen_init:
         return True
     hooks = [
         name
         for link in sent.inwards()
         if isinstance(link.holder, Obj) and link.holder.cls
-        for cls in classes.order(m, link.holder.cls)
+        for cls in link.holder.cls.order
         for name in cls.fields
     ]
     if loader.inferred:  # the loader that we cannot see may have an init function that calls one of these

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dllint.analysis import sending, workers
-from dllint.analysis.facts import PICKLING, Event, Loader, Run, Work
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places
-from dllint.analysis.relevance import is_test_file
+from dllint.analysis.queries.places import is_test_file
 from dllint.interpreter.values import ANY, Access, Class, Const, Frame, Function, ModuleValue, Obj, Site, only_constant
 from dllint.project.hazard import Hop
+from dllint.simulation import sending, workers
+from dllint.simulation.facts import PICKLING, Event, Loader, Run, Work
 from dllint.syntax import nodes as n
 
 _ASKS_WHICH_PROCESS = re.compile(r"__name__|parent_process|current_process|daemon|worker_info|_inheriting")

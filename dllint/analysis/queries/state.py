@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from dllint.analysis import workers
-from dllint.analysis.facts import Event, Loader, Sent, Work
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places
-from dllint.analysis.tables.handles import HANDLES
 from dllint.interpreter import containers
 from dllint.interpreter.values import Access, Class, ModuleValue, Obj, Site, Value, join, objects
+from dllint.simulation import workers
+from dllint.simulation.facts import Event, Loader, Sent, Work
+from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
 
 
@@ -27,7 +27,7 @@ class Lost(NamedTuple):
 
 def lost_state(program: Program) -> Iterator[Lost]:
     for loader, work in program.working():
-        if loader.starts and not work.borrowed:
+        if loader.starts:
             yield from _parent_writes(loader, work)
             yield from _worker_writes(loader, work)
 
@@ -40,7 +40,7 @@ def _is_users(access: Access) -> bool:
 
 def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
     run, persistent = loader.run, workers.is_persistent(loader)
-    writes = [write for write in run.machine.changes if write.time >= loader.time >= write.holder.born]
+    writes = [write for write in run.changes if write.time >= loader.time >= write.holder.born]
     reads = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
     picks = {id(read.holder.fields): read for read in work.reads if read.kind == "pick"}
     class_reads = {(read.holder, read.key): read for read in work.reads if type(read.holder) is Class}
@@ -48,7 +48,7 @@ def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
         if write.kind == "remove":
             continue
         read = picks.get(id(write.holder.fields)) if write.kind == "add" else reads.get(write.place)
-        for cls in write.holder.cls.order or () if isinstance(write.holder, Obj) and write.holder.cls else ():
+        for cls in write.holder.cls.order if isinstance(write.holder, Obj) and write.holder.cls else ():
             read = read or class_reads.get((cls, write.key))
         if read is None or not _is_users(write):
             continue
@@ -107,7 +107,7 @@ def _worker_writes(loader: Loader, work: Work) -> Iterator[Lost]:
     run, first = loader.run, loader.starts[0]
     parent_reads = [
         read
-        for read in run.machine.reads
+        for read in run.reads
         if read.time > first.time and read.kind == "read" and places.function_site(read.path) not in work.functions
     ]
     for change in {(change.site, *change.place): change for change in work.changes}.values():
@@ -141,7 +141,7 @@ def _names(loader: Loader, change: Access, read: Access) -> bool:
 
 def _only_resets(loader: Loader, read: Access) -> bool:
     end = read.site.node.end
-    after = loader.run.machine.codebase.code(read.site.file, end, end + len(".clear("))
+    after = loader.run.codebase.code(read.site.file, end, end + len(".clear("))
     return after.startswith((".clear(", ".close(", " is ", ".pop("))
 
 

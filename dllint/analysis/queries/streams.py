@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dllint.analysis.facts import Event, Loader, Stream, Work
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places
-from dllint.analysis.tables import frameworks, processes
-from dllint.interpreter import classes
 from dllint.interpreter.values import Function, Obj, Step, objects
+from dllint.simulation import knowledge
+from dllint.simulation.facts import Event, Loader, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -44,7 +43,7 @@ def unsharded_streams(program: Program) -> Iterator[Unsharded]:
             continue
         for stream in work.streams:
             assert stream.dataset.cls is not None
-            method = classes.find(loader.run.machine, stream.dataset.cls, "__iter__")[0]
+            method = stream.dataset.cls.find("__iter__")[0]
             events = [event for event in work.events if stream.began < event.time < stream.ended]
             draws = [event for event in events if event.kind == "draw"]
             if not isinstance(method, Function) or is_sharded(work, stream) or any(map(is_sampling, draws)):
@@ -56,7 +55,7 @@ def unsharded_streams(program: Program) -> Iterator[Unsharded]:
 
 
 def is_shuffle(draw: Event) -> bool:
-    return draw.name.rpartition(".")[2] in processes.SHUFFLES
+    return draw.name.rpartition(".")[2] in knowledge.SHUFFLES
 
 
 def is_sampling(draw: Event) -> bool:
@@ -102,7 +101,7 @@ def _may_divide_itself(event: Event) -> bool:
     if event.name == "queue":
         return True
     while source is not None:
-        if source.name.startswith(frameworks.SELF_SHARDING) or places.words(source.name) & _STREAM_WORDS:
+        if source.name.startswith(tuple(knowledge.SELF_SHARDING)) or places.words(source.name) & _STREAM_WORDS:
             return True
         source = source.parent
     return (
@@ -130,15 +129,15 @@ def _is_abstract(method: Function) -> bool:
 
 def _has_unseen_sharding(loader: Loader, work: Work, stream: Stream) -> bool:
     """Whether the class, or an init function that we cannot see, deals with workers in code that we did not run."""
-    m, cls = loader.run.machine, stream.dataset.cls
+    cls = stream.dataset.cls
     assert cls is not None
     if loader.has_unseen_init:
         return True
-    names = {str(name) for owner in classes.order(m, cls) for name in owner.fields} - {"__init__"}
-    methods = [atom for name in names for atom in classes.find(m, cls, name)]
+    names = {str(name) for owner in cls.order for name in owner.fields} - {"__init__"}
+    methods = [atom for name in names for atom in cls.find(name)]
     unrun = [method for method in methods if isinstance(method, Function) and method.site not in work.functions]
     if any(_WORKER_WORDS.search(loader.run.text(method.site)) for method in unrun):
         return True
     if not loader.inferred or work.seen("identify"):
         return False
-    return _WORKER_WORDS.search(m.codebase.source(cls.site.file).text) is not None
+    return _WORKER_WORDS.search(loader.run.codebase.source(cls.site.file).text) is not None

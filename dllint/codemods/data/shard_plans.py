@@ -8,22 +8,21 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from dllint.analysis.queries.streams import is_shuffle
-from dllint.analysis.tables.processes import SHUFFLES
 from dllint.codemods import scopes
 from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.data.stream_shapes import Source, own_nodes, places_in
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, local_name, receiver
-from dllint.interpreter import classes
 from dllint.interpreter.values import Function, Site, Value, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
+from dllint.simulation.knowledge import SHUFFLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Event
     from dllint.analysis.queries.streams import Unsharded
+    from dllint.simulation.facts import Event
 
 _SHUFFLED = "each worker shuffles in its own way, and no point before the shuffle can be divided"
 # By function: the position of the argument whose items it passes on, one for one.
@@ -276,15 +275,9 @@ class Plan:
         is_set = any(called_name(it) == "set" or getattr(it, "kind", "") == "set" for it in values)
         if is_set or any(objects(value, "set") for value in self._values_of(inner)):
             raise CannotFix("it iterates a set, whose order differs between spawned workers")
-        machines = [found.loader.run.machine for found in self._group]
         made = (it for found in self._group for it in found.loader.run.instances if it.site and it.site.node in values)
         # What `__iter__` returns needs only `__next__`, but `islice` asks it for an iterator again.
-        if any(
-            it.cls
-            and not classes.find(machines[0], it.cls, "__iter__")
-            and classes.find(machines[0], it.cls, "__next__")
-            for it in made
-        ):
+        if any(it.cls and not it.cls.find("__iter__") and it.cls.find("__next__") for it in made):
             return lambda shard: shard.take_by_next(expr)
         return lambda shard: shard.take(expr, as_sequence=as_sequence)
 
@@ -321,8 +314,8 @@ class Plan:
         return answers.pop()
 
     def _methods(self, name: str) -> set[Site]:
-        owners = [(it.loader.run.machine, it.stream.dataset.cls) for it in self._group]
-        found = (atom for m, cls in owners if cls for atom in classes.find(m, cls, name))
+        owners = [it.stream.dataset.cls for it in self._group]
+        found = (atom for cls in owners if cls for atom in cls.find(name))
         return {atom.site for atom in found if isinstance(atom, Function)}
 
     def _callees_of(self, body: _Body, call: n.Call) -> set[Site]:

@@ -6,16 +6,15 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dllint.analysis.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
 from dllint.analysis.queries.streams import Unsharded, is_sharded
 from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shard_plans import Plan, draws_of
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.search import files_with
-from dllint.interpreter import classes
 from dllint.interpreter.values import Site, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
@@ -87,14 +86,14 @@ def _only_passes_on(wrapper: Unsharded) -> bool:
 def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]) -> str | None:
     """Why dividing in this function would be wrong for another of its users."""
     unsharded = {it.stream: it for it in everything}
-    for loader, work in program.working():
+    for _, work in program.working():
         if function not in work.functions:
             continue
         if not work.streams:
             return "a map-style dataset reads the same stream in its workers"
         for stream in work.streams:
             assert stream.dataset.cls is not None
-            own = [getattr(it, "site", None) for it in classes.find(loader.run.machine, stream.dataset.cls, "__iter__")]
+            own = [getattr(it, "site", None) for it in stream.dataset.cls.find("__iter__")]
             if function not in own and function not in _functions(work, stream):
                 continue
             if is_sharded(work, stream):
@@ -131,7 +130,7 @@ def _override_in_subclasses(patch: Patch, group: Sequence[Unsharded], objection:
         for _, work in patch.program.working()
         for stream in work.streams
         if stream.dataset.cls and is_sharded(work, stream)
-        for owner in stream.dataset.cls.order or ()
+        for owner in stream.dataset.cls.order
     }
     for site, (found, cls) in subclasses.items():
         if "__iter__" in cls.fields or site in sharded or not isinstance(site.node, n.ClassDef):
@@ -139,5 +138,5 @@ def _override_in_subclasses(patch: Patch, group: Sequence[Unsharded], objection:
         if _dividing_subclass(patch.program, cls.name, found.method.site):
             raise CannotFix(objection)
         if not any(base.site in subclasses for base in (cls.order or [])[1:]):
-            is_own_iterator = bool(classes.find(found.loader.run.machine, cls, "__next__"))
+            is_own_iterator = bool(cls.find("__next__"))
             Shard(patch.edit(site.file), site.node).override(is_own_iterator=is_own_iterator)

@@ -35,12 +35,12 @@ def share_number(program: Program, found: Lost) -> Rewrite:
     editor, first = _initialiser(patch, family, name)
     assert first.value is not None
     _check_not_copied(program, found, family)
-    writes = [it for one in program.runs for it in one.machine.changes if _is_ours(it, name, family)]
+    writes = [it for one in program.runs for it in one.changes if _is_ours(it, name, family)]
     in_workers = [it for _, work in program.working() for it in work.changes if _is_ours(it, name, family)]
     counted = {it.site.node for it in in_workers if it.site.node is not first}
     _check_use(found, writes, counted, first)
     code = _type_code(patch, [*writes, *in_workers])
-    for other, use in _uses(patch, found, family, name, [*writes, *(run.machine.reads or ())]):
+    for other, use in _uses(patch, found, family, name, [*writes, *(run.reads or ())]):
         statement = other.statement(use)
         if use in first.targets:
             continue
@@ -68,7 +68,7 @@ def share_number(program: Program, found: Lost) -> Rewrite:
 def _is_ours(access: Access, name: str, family: list[Class]) -> bool:
     cls = access.holder.cls if isinstance(access.holder, Obj) else None
     sites = {it.site for it in family}
-    return access.key == name and cls is not None and any(it.site in sites for it in cls.order or ())
+    return access.key == name and cls is not None and any(it.site in sites for it in cls.order)
 
 
 def _is_unseen(editor: Editor, statement: n.Stmt, writes: list[Access], counted: set[n.Node]) -> bool:

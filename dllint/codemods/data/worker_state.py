@@ -15,9 +15,9 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Loader
     from dllint.analysis.program import Program
     from dllint.analysis.queries.state import Lost
+    from dllint.simulation.facts import Loader
 
 _OPTION = "persistent_workers"
 
@@ -74,7 +74,7 @@ def _keep_workers(program: Program, loaders: list[Loader]) -> Rewrite:
         if not loader.managed and not any(places.repeating_loops(run, start, loader.time) for start in loader.starts):
             raise CannotFix("the loader is built again for each epoch")
         read = {it.place for it in work.reads if it.holder.born < loader.time}
-        if any(it.time > loader.time and it.place in read for it in run.machine.changes):
+        if any(it.time > loader.time and it.place in read for it in run.changes):
             raise CannotFix("persistent workers would miss what the parent changes between epochs")
         arguments = Arguments(patch, loader)
         code, given = has_workers(arguments) or "True", arguments.in_call(_OPTION)

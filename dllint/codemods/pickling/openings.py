@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dllint.analysis.tables.handles import HANDLES, OFFSET_FREE
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
@@ -15,6 +14,7 @@ from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
 from dllint.interpreter.values import Const, Obj, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
+from dllint.simulation.knowledge import HANDLES, OFFSET_FREE
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 

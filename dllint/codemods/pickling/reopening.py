@@ -20,9 +20,9 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Sent
     from dllint.analysis.program import Program
     from dllint.analysis.queries.state import SharedHandle
+    from dllint.simulation.facts import Sent
 
 _SUMMARY = "Opened on first use in each process, since workers cannot share it."
 _MESSAGE = "open it on first use in each process"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from dllint.analysis.tables.handles import HANDLES
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -17,12 +16,13 @@ from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_st
 from dllint.codemods.refactoring.search import files_with
 from dllint.interpreter.values import External, ModuleValue, Obj
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Sent
     from dllint.analysis.program import Program
+    from dllint.simulation.facts import Sent
 
 _REMADE = frozenset({"lock", "opencv", "logger"})
 _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")

@@ -22,8 +22,8 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Loader
     from dllint.interpreter.values import Step
+    from dllint.simulation.facts import Loader
 
 _MOST_STEPS = 5
 # By option: torch's default, which a positional argument is given so that those after it keep their places.
@@ -133,7 +133,7 @@ class Arguments:
             sources = [argument.value for argument in expr.args if not argument.keyword]
             sources += filter(None, [receiver(expr) if called_name(expr) == "copy" else None])
         elif isinstance(expr, n.Call):
-            for site in self.loader.run.machine.visited:
+            for site in self.loader.run.visited:
                 if isinstance(site.node, n.FunctionDef) and site.node.name.id == called_name(expr):
                     for node in walk(site.node.scope.statements, into_definitions=False):
                         if isinstance(node, n.Return) and node.value:

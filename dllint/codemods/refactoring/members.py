@@ -19,7 +19,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors, dotted_name, walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Sent
+    from dllint.simulation.facts import Sent
 
 _WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
 _DATASET_WORDS = frozenset(
@@ -229,9 +229,9 @@ class Member:
         site = Site(self.editor.file, self.cls)
         for run in self.patch.program.runs:
             for instance in run.instances:
-                if instance.cls and any(cls.site == site for cls in instance.cls.order or ()):
+                if instance.cls and any(cls.site == site for cls in instance.cls.order):
                     for write in instance.writes.get(self.name, ()):
-                        yield from run.machine.settle(present(write.value))
+                        yield from present(write.value)
 
     def fresh(self, *wishes: str) -> str:
         """A name for a new attribute or method."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dllint.analysis.queries import seeds
-from dllint.analysis.tables.processes import GENERATOR_KEYWORDS
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name, receiver
@@ -17,12 +16,13 @@ from dllint.codemods.refactoring.module_variables import ModuleVariable, variabl
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.interpreter.values import Const, Obj
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.knowledge import GENERATOR_KEYWORDS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Sent, Work
     from dllint.analysis.program import Program
+    from dllint.simulation.facts import Sent, Work
 
 _MESSAGE = "reseed it once in each worker"
 _SUMMARY = "Reseeded once in each worker, so that workers and epochs draw different numbers."

@@ -16,7 +16,7 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Loader
+    from dllint.simulation.facts import Loader
 
 _WORKER_ID = re.compile(r"_*(?:|id|wid|w_id|worker|work\w*_(?:id|idx|index))")
 _VARIES_BY_WORKER = re.compile(r"initial_seed|worker_info|getpid")
@@ -27,9 +27,7 @@ def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
     if spelling is None or not isinstance(call := spelling.value, n.Call):
         raise CannotFix("the call is not in view")
     editor, run = spelling.editor, loader.run
-    callees = [
-        it for it in run.machine.visited if isinstance(it.node, n.FunctionDef) and it.node.name.id == called_name(call)
-    ]
+    callees = [it for it in run.visited if isinstance(it.node, n.FunctionDef) and it.node.name.id == called_name(call)]
     params = _parameters(patch, callees[0]) if len(callees) == 1 else []
     takes_id = bool(params) and _WORKER_ID.fullmatch(params[0].name) is not None
     seeds = any(

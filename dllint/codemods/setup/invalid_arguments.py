@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dllint.analysis import datasets
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -15,13 +14,14 @@ from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
 from dllint.codemods.setup.init_functions import accept_worker_id, pass_uncalled
 from dllint.interpreter.values import External, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation import datasets
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Loader
     from dllint.analysis.program import Program
     from dllint.analysis.queries.arguments import Invalid
+    from dllint.simulation.facts import Loader
 
 # By option: the value that torch accepts without workers.
 _WITHOUT_WORKERS = {"timeout": "0", "multiprocessing_context": "None"}
@@ -153,7 +153,7 @@ class _Repair:
         """Returns whether the conflict is with an iterable dataset."""
         loader, arguments, option = self._loader, self._arguments, self._option
         sets = objects(loader.given.get("dataset", ()))
-        is_stream = bool(sets) and all(datasets.is_iterable(loader.run.machine, it) for it in sets)
+        is_stream = bool(sets) and all(datasets.is_iterable(it) for it in sets)
         if is_stream:
             rival = "dataset"
         elif option == "shuffle" and objects(loader.given.get("sampler", ())):

@@ -9,13 +9,12 @@ from dllint.analysis.queries import pickling
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
-from dllint.interpreter import conditions
 from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Loader
     from dllint.analysis.program import Program
+    from dllint.simulation.facts import Loader
 
 _OPTION = "multiprocessing_context"
 
@@ -47,8 +46,8 @@ def _obstacle(loader: Loader) -> str | None:
         return f"{loader.label} may not take a start method"
     if run.file.endswith(".ipynb"):
         return "spawned workers cannot import a notebook's definitions"
-    pinning = run.machine.force(present(loader.given.get("pin_memory", ())))
-    if pinning and conditions.truth(run.machine, pinning) is not False:
+    pinning = present(loader.given.get("pin_memory", ()))
+    if pinning and run.assumptions.truth(pinning) is not False:
         return "`pin_memory` fails on batches that are already on the GPU"
     for sent in filter(lambda it: it.pickled, loader.sent):
         if pickling.lambda_in(sent.atom) or pickling.nameless(run, sent.atom) or pickling.unpicklable(sent):

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from dllint.analysis import batches
-from dllint.analysis.tables.data import BATCH_VIEWS
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -14,6 +12,8 @@ from dllint.codemods.refactoring.expressions import called_name, can_repeat, rec
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation import batches
+from dllint.simulation.knowledge import BATCH_VIEWS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -29,7 +29,7 @@ _MOST_LEVELS = 4
 def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
     site = found.change.site
     # The statement may keep other things too, for other callers.
-    changes = (change for run in program.runs for change in run.machine.changes if change.site == site)
+    changes = (change for run in program.runs for change in run.changes if change.site == site)
     copier = _Copier(Patch(program), found.loop.site.node)
     copier.keeping(site, join([found.change.value, *(change.value for change in changes)]), 0)
     return copier.patch.rewrite("keep a copy", safe=copier.safe)

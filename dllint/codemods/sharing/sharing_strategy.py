@@ -15,8 +15,8 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
-    from dllint.analysis.facts import Event, Loader
     from dllint.analysis.program import Program
+    from dllint.simulation.facts import Event, Loader
 
 # Every platform has `file_system`, so a call under such a test can do without it.
 _NEEDLESS_TEST = re.compile(r"platform|os\.name|sharing_strateg")

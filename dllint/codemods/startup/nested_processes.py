@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from dllint.analysis.launching import launcher_of
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -13,6 +12,7 @@ from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import ensure_import, imported_as
 from dllint.codemods.refactoring.expressions import called_name, receiver, root_name, variable
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.launching import launcher_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 

@@ -1,0 +1,133 @@
+"""Plans the runs for a project, and gathers their facts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from dllint import libraries
+from dllint.analysis.entries import Entries, EntryFinder
+from dllint.analysis.program import Program
+from dllint.analysis.reach import Symbol
+from dllint.analysis.runs import Job, perform
+from dllint.interpreter.imports import Imports
+from dllint.interpreter.values import Site
+from dllint.project.settings import is_reference_mode
+from dllint.simulation.facts import Run
+from dllint.syntax import nodes as n
+from dllint.syntax.codebase import Codebase
+
+Progress = Callable[[str], None]
+
+
+class Analyser:
+    """Keeps its runs between calls, so that after an edit it repeats only those that read the edited files."""
+
+    def __init__(self, codebase: Codebase, jobs: int = 1) -> None:
+        libraries.load()
+        self._codebase, self._project, self._processes = codebase, codebase.project, jobs
+        self._imports = Imports(codebase)
+        self._finder = EntryFinder(codebase, self._imports)
+        self._entries: Entries | None = None
+        self._leading: Mapping[str, frozenset[str]] = {}
+        self._runs: dict[Job, Run] = {}
+
+    def forget(self, files: Collection[str]) -> None:
+        """These files' texts have changed. Where the list of files or the settings change, make a new Analyser."""
+        self._codebase.forget(files)
+        self._entries = None
+        if self._imports.forget(files):
+            self._runs = {}
+        self._finder.forget_imports()
+        self._runs = {job: run for job, run in self._runs.items() if run.files_read.isdisjoint(files)}
+
+    def analyse(self, progress: Progress | None = None, *, assume_workers: bool = False) -> Program:
+        """With `assume_workers`, loaders that are pinned to 0 workers have some, whatever the settings say."""
+        entries, program = self._found_entries(), Program(self._codebase, self._imports)
+        program.needed.update(file for file in entries.leading if not self._project.is_excluded(file))
+        used: set[Site] = set()
+
+        def add(job: Job, may_lead: bool = True) -> None:
+            if self._project.is_excluded(job.file):
+                return
+            if progress is not None:
+                progress(job.file)
+            assumes = assume_workers or self._project.settings_for(job.file).assume_workers
+            try:
+                runs = list(self._each_way(job, assumes))
+            except Exception as fault:
+                program.faults.append((job.file, fault))
+                return
+            for run in runs if may_lead else filter(_has_processes, runs):
+                program.runs.append(run)
+                program.needed |= run.files_read
+                program.stops += run.stops
+                used.update(run.visited, (cls.site for made in run.instances if made.cls for cls in made.cls.order))
+
+        scripts = [file for file in entries.scripts if not self._project.is_excluded(file)]
+        with self._codebase.prefetching(scripts, self._processes):
+            for file in self._project.files if is_reference_mode() else scripts:
+                add(Job("script", file), may_lead=file in entries.scripts)
+        for symbol in entries.definitions:
+            if self._site_of(symbol) not in used:
+                add(Job("definition", *symbol))
+        for symbol in self._lone_datasets(program, entries):
+            add(Job("dataset", *symbol))
+        return program
+
+    def _found_entries(self) -> Entries:
+        if self._entries is None:
+            self._entries = self._finder.find()
+            if self._entries.leading != self._leading:
+                self._leading, self._runs = self._entries.leading, {}
+        return self._entries
+
+    def _run(self, job: Job) -> Run:
+        if job not in self._runs or is_reference_mode():
+            self._runs[job] = perform(job, self._codebase, self._imports, self._leading)
+        return self._runs[job]
+
+    def _each_way(self, first: Job, assume_workers: bool) -> Iterator[Run]:
+        """The run, and one for each other way of each choice that it, or one of those, meets."""
+        jobs, asked = [first], set[object]()
+        for job in jobs:
+            run = self._run(job)
+            if assume_workers and not all(loader.count.may_be_positive for loader in run.loaders):
+                run = self._run(job._replace(assumes_workers=True))
+            yield run
+            for question, ways in run.choices.items():
+                if question not in asked:
+                    asked.add(question)
+                    jobs += [job._replace(chosen=(*job.chosen, (question, way))) for way in range(1, ways)]
+
+    def _site_of(self, symbol: Symbol) -> Site:
+        module = self._codebase.module(symbol[0])
+        assert module is not None
+        defined = (it for it in reversed(module.scope.statements) if isinstance(it, n.FunctionDef | n.ClassDef))
+        return Site(symbol[0], next(node for node in defined if node.name.id == symbol[1]))
+
+    def _lone_datasets(self, program: Program, entries: Entries) -> list[Symbol]:
+        """The dataset classes that no visible loader accounts for, where some loader that we cannot see may."""
+        if not any(run.loaders for run in program.runs):
+            return [symbol for symbol in entries.datasets if not self._finder.is_called(*symbol)]
+        if not any(run.has_unknown_dataset for run in program.runs):
+            return []
+        loaded = {site for run in program.runs for site, has_workers in run.loaded_classes.items() if has_workers}
+        # Where a file's other datasets are reached by name, one that nothing names is dead, and not chosen by a string.
+        by_name = {site.file for site in loaded}
+        lone = [symbol for symbol in entries.datasets if self._site_of(symbol) not in loaded]
+        return [it for it in lone if (it[0] not in by_name or self._is_named(it)) and not self._is_container(it)]
+
+    def _is_named(self, symbol: Symbol) -> bool:
+        node = self._site_of(symbol).node
+        return (isinstance(node, n.ClassDef) and bool(node.decorators)) or self._finder.is_mentioned(*symbol)
+
+    def _is_container(self, symbol: Symbol) -> bool:
+        """Whether it has only a dataset's shape, and the project's own code makes it by name for some other use."""
+        node = self._site_of(symbol).node
+        assert isinstance(node, n.ClassDef)
+        bases = [it for it in node.args if not (isinstance(it.value, n.Name) and it.value.id == "object")]
+        return not bases and not node.decorators and self._finder.is_called(*symbol)
+
+
+def _has_processes(run: Run) -> bool:
+    return bool(run.loaders or run.seen("launch"))

@@ -1,0 +1,202 @@
+"""Where the analysis starts: the scripts, the definitions that lead to a loader, and the dataset classes.
+
+A search of a file's bytes serves only to rule the file out. What it holds is then decided on its summary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from dllint.analysis.reach import Reach, Reached, Symbol
+from dllint.analysis.references import referred_to
+from dllint.interpreter.imports import Imports
+from dllint.interpreter.top_level import bound_in
+from dllint.simulation import datasets, knowledge
+from dllint.syntax import nodes as n
+from dllint.syntax.codebase import Codebase
+from dllint.syntax.walk import dotted_name, walk
+
+# With these, a module calls what no import names.
+_DYNAMIC_BUILTINS = ("__import__", "exec")
+
+
+class Entries(NamedTuple):
+    scripts: tuple[str, ...]
+    # Callers come before what they call.
+    definitions: tuple[Symbol, ...]
+    datasets: tuple[Symbol, ...]
+    # By file: the names there that lead to a loader.
+    leading: dict[str, frozenset[str]]
+
+
+def _by_last_name(dotted: Iterable[str]) -> dict[str, set[str]]:
+    """For each last name, the top packages that offer it."""
+    packages: dict[str, set[str]] = {}
+    for name in dotted:
+        parts = name.replace("torch.multiprocessing", "multiprocessing").split(".")
+        others = (other for other, same in knowledge.SAME_LIBRARY.items() if same == parts[0])
+        packages.setdefault(parts[-1], set()).update((parts[0], *others))
+    return packages
+
+
+class EntryFinder:
+    def __init__(self, codebase: Codebase, imports: Imports) -> None:
+        self._codebase, self._project, self._imports = codebase, codebase.project, imports
+        self._reach = Reach(codebase, imports)
+        self._loaders = _by_last_name(knowledge.LOADER_SOURCES)
+        self._launchers = _by_last_name(knowledge.LAUNCHERS)
+        self._dynamic = _by_last_name(knowledge.DYNAMIC_CALLERS)
+        # A project's own module may pass these on under their names.
+        self._anywhere = {"DataLoader", *_by_last_name(self._project.settings.loader_factories)}
+        self._dataset_words = {*_by_last_name(self._project.settings.dataset_bases), *knowledge.DATASET_REGISTRIES}
+
+    def forget_imports(self) -> None:
+        self._reach.forget_imports()
+
+    def find(self) -> Entries:
+        reach = self._reach
+        loaders = reach.spread(self._seeds(self._loaders, self._anywhere), reach.refers)
+        launching = reach.spread(self._seeds(self._launchers), reach.refers)
+        classes = reach.spread(
+            {file: set() for file in self._project.files if self._may_hold_dataset(file)}, self._is_dataset
+        )
+        direct = {
+            file for found in (loaders, launching) for file, its in found.statements.items() if any(map(_runs, its))
+        }
+        # What these hold may be reached through a registry or a string, with no reference to follow.
+        indirect = {*loaders.statements, *launching.statements, *self._seeds(self._dynamic, _DYNAMIC_BUILTINS)}
+        importing = self._importing(indirect) if loaders.names or launching.names else set()
+        return Entries(
+            scripts=tuple(sorted(direct | {file for file in importing - direct if self._is_program(file)})),
+            definitions=self._callers_first(loaders),
+            datasets=tuple(sorted(symbol for symbol, node in _definitions(classes) if isinstance(node, n.ClassDef))),
+            leading={file: frozenset(names) for file, names in loaders.names.items()},
+        )
+
+    def is_mentioned(self, file: str, name: str) -> bool:
+        """Whether the rest of its file, or a file that imports that one, names a top-level definition."""
+        importers = self._reach.importers(file)
+        return any(line.name == name for _, line, _ in importers) or any(self._users(file, name))
+
+    def is_called(self, file: str, name: str) -> bool:
+        calls = (node for user in self._users(file, name) for node in walk([user]) if isinstance(node, n.Call))
+        return any((dotted_name(call.func) or "").rpartition(".")[2] == name for call in calls)
+
+    def _users(self, file: str, name: str) -> Iterator[n.Stmt]:
+        for user in dict.fromkeys([file, *(importer for importer, _, _ in self._reach.importers(file))]):
+            for statement in self._reach.statements(user) if self._project.holds(user, name) else ():
+                if name not in bound_in([statement]) and self._reach.refers(user, statement, {name}):
+                    yield statement
+
+    def _seeds(self, offered: dict[str, set[str]], anywhere: Iterable[str] = ()) -> dict[str, set[str]]:
+        """By file: the names under which it may use these names of libraries."""
+        seeds, libraries = {}, set().union(*offered.values())
+        for file in self._project.files:
+            text, lines = self._project.searchable(file), self._imports.lines(file)
+            imported = libraries.intersection(".".join([f"{it.module}.{it.name}" for it in lines]).split("."))
+            candidates = (
+                [name for name, owners in offered.items() if not owners.isdisjoint(imported)] if imported else []
+            )
+            if names := {name for name in (*candidates, *anywhere) if name.encode() in text}:
+                seeds[file] = names | {line.alias for line in lines if line.alias and line.name in names}
+        return seeds
+
+    def _importing(self, files: set[str]) -> set[str]:
+        """These files, and all that import one of them, directly or not."""
+        importers: dict[str, list[str]] = {}
+        for file in self._project.files:
+            for imported in self._imports.imported_by(file):
+                importers.setdefault(imported, []).append(file)
+        found, pending = set(files), list(files)
+        for file in pending:
+            fresh = [importer for importer in importers.get(file, ()) if importer not in found]
+            found.update(fresh)
+            pending += fresh
+        return found
+
+    def _is_program(self, file: str) -> bool:
+        """Whether it may be meant to be run, and its top-level code calls more than the standard library."""
+        if file.endswith("__init__.py") or (self._reach.importers(file) and not self._project.holds(file, "__main__")):
+            return False
+        statements = self._reach.statements(file)
+        own = set(bound_in(it for it in statements if isinstance(it, n.FunctionDef | n.ClassDef)))
+        for line in self._imports.lines(file):
+            if self._imports.resolve(file, line.module, line.level):
+                if line.name == "*":
+                    return True
+                own.add(line.alias or line.name or line.module.partition(".")[0])
+            elif line.name in self._dynamic:
+                own.add(line.alias or line.name)
+        calls = (
+            node
+            for node in walk([it for it in statements if _runs(it)], into_definitions=False)
+            if isinstance(node, n.Call)
+        )
+        text = self._codebase.source(file).text if statements else ""
+        wanted = {*own, *self._dynamic, *_DYNAMIC_BUILTINS}
+        return any(referred_to(text, n.ExprStmt(call.start, call.end, call), wanted) for call in calls)
+
+    def _may_hold_dataset(self, file: str) -> bool:
+        text = self._project.searchable(file)
+        words = (b"ataset", b"Subset", b"__getitem__", *map(str.encode, self._dataset_words))
+        return b"class" in text and any(word in text for word in words)
+
+    def _is_dataset(self, file: str, node: n.Stmt, known: set[str]) -> bool:
+        """Whether it may be one. The run that imports it has the last word."""
+        if not isinstance(node, n.ClassDef):
+            return False
+        if {"__getitem__", "__len__"} <= set(bound_in(node.scope.statements)):
+            return True
+        heading = [it.value for it in node.args] + [it.func if isinstance(it, n.Call) else it for it in node.decorators]
+        for expression in heading:
+            parts = (dotted_name(expression.value if isinstance(expression, n.Subscript) else expression) or "").split(
+                "."
+            )
+            if parts[-1] in known or not self._dataset_words.isdisjoint(parts):
+                return True
+            if any(datasets.is_dataset_base(name, self._project.settings) for name in self._spellings(file, parts)):
+                return True
+        return False
+
+    def _spellings(self, file: str, parts: list[str]) -> Iterator[str]:
+        """What a dotted name may stand for, by the file's imports."""
+        for line in self._imports.lines(file):
+            if line.name == "*":
+                yield ".".join([line.module, *parts])
+            elif (line.alias or line.name) == parts[0]:
+                yield ".".join(filter(None, [line.module, line.name, *parts[1:]]))
+            elif not line.name and line.module.partition(".")[0] == parts[0]:
+                yield ".".join(parts)
+
+    def _callers_first(self, reached: Reached) -> tuple[Symbol, ...]:
+        nodes = dict(_definitions(reached))
+        seen: set[Symbol] = set()
+        callees_first: list[Symbol] = []
+
+        def visit(symbol: Symbol) -> None:
+            if symbol in nodes and symbol not in seen:
+                seen.add(symbol)
+                names = reached.names[symbol[0]]
+                used = referred_to(self._codebase.source(symbol[0]).text, nodes[symbol], names)
+                for callee in sorted({callee for name in used for callee in names[name]}):
+                    visit(callee)
+                callees_first.append(symbol)
+
+        for symbol in sorted(nodes, reverse=True):
+            visit(symbol)
+        return tuple(reversed(callees_first))
+
+
+def _runs(statement: n.Stmt) -> bool:
+    """Whether importing the module may run the code in it."""
+    if isinstance(statement, n.ClassDef):
+        return any(isinstance(it, n.Assign) and isinstance(it.value, n.Call) for it in statement.scope.statements)
+    return not isinstance(statement, n.FunctionDef | n.Import | n.ImportFrom)
+
+
+def _definitions(reached: Reached) -> Iterator[tuple[Symbol, n.FunctionDef | n.ClassDef]]:
+    for file, statements in reached.statements.items():
+        for node in sorted(statements, key=lambda statement: statement.start):
+            if isinstance(node, n.FunctionDef | n.ClassDef):
+                yield (file, node.name.id), node

@@ -1,0 +1,87 @@
+"""What dllint could not see of a loader. Only the gaps that could hide a finding are given."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+
+from dllint.interpreter.gaps import gap_of
+from dllint.interpreter.values import Gap, Obj, constants, with_defaults
+from dllint.simulation import datasets, knowledge
+from dllint.simulation.facts import Loader, Sent
+
+_USES = {"__call__": "call", "__getitem__": "index", "__iter__": "iterate"}
+_ROLES = {"dataset": "the dataset", "collate_fn": "`collate_fn`", "worker_init_fn": "`worker_init_fn`"}
+
+
+def gaps_of(loader: Loader) -> Iterator[Gap]:
+    """Each reason is a sentence without its full stop."""
+    work = loader.work
+    if work is None:
+        return
+    used = {event.subject: _USES[event.name] for event in work.seen("unseen") if event.name in _USES}
+    for sent in loader.unknowns:
+        assert isinstance(sent.atom, Obj)
+        gap = gap_of(sent.atom)
+        if subject := _why_it_matters(sent, gap, used.get(sent.atom, "")):
+            yield gap._replace(reason=f"{subject}: {gap.reason}", site=gap.site or loader.site)
+    for sent in loader.sent:
+        if isinstance(sent.atom, Obj):
+            yield from _of_object(sent, sent.atom)
+    if not work.complete:
+        yield from (stop for stop in loader.run.stops)
+
+
+def name_of(sent: Sent) -> str:
+    """As users would call it: `Photos.transform`, or the loader's parameter."""
+    if (link := sent.attribute) and isinstance(link.holder, Obj) and link.holder.cls:
+        return f"`{link.holder.cls.name}.{link.key}`"
+    key = str(list(sent.inwards())[-1].key)
+    role = _ROLES.get(key, f"`{key}`")
+    return role if sent.via is None else f"part of {role}"
+
+
+def _why_it_matters(sent: Sent, gap: Gap, use: str) -> str:
+    unknown, holder = sent.atom, sent.holder
+    assert isinstance(unknown, Obj)
+    if gap.limit is not None or (sent.via is None and (sent.key == "dataset" or not _is_left_out(unknown))):
+        return f"{name_of(sent)} is not known"
+    is_wrapped = isinstance(holder, Obj) and holder.kind == "wrapper" and sent.key in ("dataset", "datasets")
+    if is_wrapped or use == "call" or _is_a_transform(sent) or (use and _is_open_ended(unknown)):
+        return f"workers {use or 'use'} {name_of(sent)}, which is not known"
+    return f"{name_of(sent)} may not be picklable" if sent.pickled and _is_unmodelled_object(unknown) else ""
+
+
+def _is_left_out(unknown: Obj) -> bool:
+    return unknown.kind == "option" and constants(with_defaults((unknown,))) == [None] and unknown.args is not None
+
+
+def _is_a_transform(sent: Sent) -> bool:
+    """Whether a library's dataset or transform holds it as something to call."""
+    link = sent.via if sent.via and isinstance(sent.holder, Obj) and sent.holder.kind in ("list", "tuple") else sent
+    return isinstance(link.holder, Obj) and link.holder.kind == "wrapper" and link.key in knowledge.SAMPLE_TRANSFORMS
+
+
+def _is_open_ended(unknown: Obj) -> bool:
+    """Whether it may be any dataset, and is not merely a list that a library's function made."""
+    return (unknown.kind == "option" and not unknown.default and unknown.args is None) or _is_unmodelled_object(unknown)
+
+
+def _is_unmodelled_object(unknown: Obj) -> bool:
+    library, _, rest = unknown.name.partition(".")
+    is_result = unknown.kind == "unknown" and unknown.args is not None and not unknown.sources and bool(rest)
+    return is_result and library not in sys.stdlib_module_names and library not in knowledge.PICKLABLE_LIBRARIES
+
+
+def _of_object(sent: Sent, obj: Obj) -> Iterator[Gap]:
+    if obj.name == datasets.GUESSED and obj.kind == "wrapper":
+        yield Gap(f"{name_of(sent)} is made by a call that is not known, and taken to keep its transform", obj.site)
+    elif obj.assumed and obj.cls is not None and not (sent.via and sent.via.guessed):
+        yield Gap(f"{name_of(sent)} is known only from an annotation, as a `{obj.cls.name}`", obj.site)
+    elif obj.cls is not None and "?" in obj.cls.outside_bases:
+        yield Gap(f"a base of `{obj.cls.name}` is not known", obj.cls.site)
+    elif obj.cls is not None and sent.key in ("dataset", "datasets"):
+        for base in obj.cls.outside_bases:
+            library = knowledge.key_of(base).partition(".")[0]
+            if library not in knowledge.DATASET_LIBRARIES and library not in sys.stdlib_module_names:
+                yield Gap(f"dllint has no model of `{base}`, from which `{obj.cls.name}` derives", obj.cls.site)

@@ -1,0 +1,40 @@
+"""Every bound on the analysis. Work is counted in steps and not in time, so that results repeat.
+
+A Limit stops the analysis, so reaching one leaves a gap that names it. The plain numbers below only make values
+coarser: past them the analysis takes a summary that covers every case.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Limit(NamedTuple):
+    most: int
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.most:,} {self.unit}"
+
+
+STEPS = Limit(400_000, "steps in one run")
+WORKER_STEPS = Limit(100_000, "steps in one worker")
+NESTED_CALLS = Limit(100, "nested calls")
+ALTERNATIVES = Limit(500, "possible values of one expression")
+SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
+
+# With more constants than this, a value is "some string or number".
+MOST_CONSTANTS = 24
+LONGEST_STRING = 300
+LONGEST_DOTTED_NAME = 200
+LARGEST_NUMBER = 1 << 64
+# A longer sequence keeps its items but forgets their order.
+LONGEST_LISTED = 64
+# A longer loop is run once, for all its items together. Nested loops share the first allowance.
+MOST_ROUNDS = 64
+MOST_ROUNDS_OVER_NUMBERS = 6
+# How often a function may be inside itself: with nothing new to work on, and while it descends into known objects.
+PLAIN_RECURSION = 2
+DESCENDING_RECURSION = 8
+# How deep the arguments of an unknown caller are built from their annotations.
+ANNOTATION_DEPTH = 2

@@ -1,0 +1,180 @@
+"""Imports and modules. Importing a module runs it, so that its decorators fill their registries."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from dllint.interpreter import names, statements, top_level
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import Atom, External, ModuleValue, Site, Step, Value, const, external
+from dllint.project.settings import is_reference_mode
+from dllint.syntax import nodes as n
+
+
+def run_as_main(m: Machine, file: str) -> ModuleValue:
+    """As in Python, it is not the module that importing the same file gives."""
+    module = ModuleValue(file, None)
+    if summary := _begin(m, module, "__main__", None):
+        m.frame, m.path = module, module.path
+        statements.run_top_level(m, summary.scope.statements)
+    return module
+
+
+def import_place(m: Machine, place: str) -> ModuleValue:
+    """Import a module of the project, after the packages that hold it."""
+    if place not in m.modules:
+        for package in _packages_above(place):
+            if package not in m.modules and m.imports.is_package_of(package, place):
+                _load(m, package)
+    return m.modules.get(place) or _load(m, place)
+
+
+@lru_cache(maxsize=4096)
+def _packages_above(place: str) -> tuple[str, ...]:
+    parts = place.removesuffix("/__init__.py").split("/")
+    return tuple("/".join([*parts[:count], "__init__.py"]) for count in range(1, len(parts)))
+
+
+def _begin(m: Machine, module: ModuleValue, name: str, importer: Step | None) -> n.Module | None:
+    module.loaded = True
+    m.files_read.add(module.file)
+    summary = m.codebase.module(module.file)
+    if summary is not None:
+        module.scope = summary.scope
+        module.fields.update({"__name__": const(name), "__file__": const(module.file)}.items())
+        module.path = Step(importer, "import", Site(module.file, summary), m.tick())
+    return summary
+
+
+def _load(m: Machine, place: str) -> ModuleValue:
+    module = m.modules[place] = ModuleValue(place, None)
+    importer = None if m.copied_at else m.path
+    if m.imports.is_file(place) and (summary := _begin(m, module, m.imports.module_name(place), importer)):
+        with m.importing(module, module.path):
+            if is_reference_mode():
+                statements.run_top_level(m, summary.scope.statements)
+            else:
+                _run_what_cannot_wait(m, module, summary)
+        module.at_import, module.is_as_imported = dict(module.fields), True
+    return module
+
+
+def _run_what_cannot_wait(m: Machine, module: ModuleValue, summary: n.Module) -> None:
+    plans = m.imports.plans
+    if summary not in plans:
+        plans[summary] = top_level.plan(summary, m.imports)
+    m.imported_modules |= plans[summary].outside_modules
+    for waiting, statement, source, imported in plans[summary].stretches:
+        module.waiting.update(waiting)
+        if source is not None and statement is not None:
+            if source not in m.modules:
+                with m.inside(Step(m.path, "statement", Site(module.file, statement), m.clock)):
+                    import_place(m, source)
+            if m.modules[source].is_as_imported:
+                module.waiting.update(imported)
+                continue
+        if statement is not None:
+            statements.run_top_level(m, (statement,))
+
+
+def wake(m: Machine, module: ModuleValue, name: str) -> Value:
+    """Run the statement that binds the name, if it has been waiting."""
+    statement = module.waiting.pop(name, None)
+    if statement is None:
+        return ()
+    with m.importing(module, Step(module.path, "statement", Site(module.file, statement), 0)):
+        if isinstance(statement, n.ImportFrom):
+            m.statement = statement
+            run_import_from(m, statement, has_waited=True)
+        else:
+            statements.run_block(m, (statement,))
+    value = module.at_import[name] = module.fields.get(name, ())
+    return value
+
+
+def wake_all(m: Machine, module: ModuleValue) -> None:
+    while module.waiting:
+        wake(m, module, next(iter(module.waiting)))
+
+
+def before_assigning(m: Machine, module: ModuleValue) -> None:
+    """What has waited must see the module's names as importing left them."""
+    wake_all(m, module)
+    module.is_as_imported = False
+
+
+def exported(m: Machine, module: ModuleValue, name: str) -> Value:
+    """What a name of the module was once it had been imported."""
+    return module.at_import.get(name) or wake(m, module, name)
+
+
+def starred(m: Machine, module: ModuleValue, name: str, seen: set[Atom] | None = None) -> Value:
+    seen = set() if seen is None else seen
+    for star in reversed(module.stars):
+        if isinstance(star, External) and m.libraries.knows(f"{star.name}.{name}"):
+            return external(f"{star.name}.{name}")
+        if isinstance(star, ModuleValue) and star not in seen:
+            seen.add(star)
+            if value := exported(m, star, name) or starred(m, star, name, seen):
+                return value
+    return ()
+
+
+def attribute(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
+    found = names.load_global(m, module, name, node) or submodule(m, module, name)
+    return found or _missing(m, module, name, m.site(node))
+
+
+def submodule(m: Machine, package: ModuleValue, name: str) -> Value:
+    place = m.imports.submodule(package.file, name)
+    return () if place is None else (import_place(m, place),)
+
+
+def _missing(m: Machine, module: ModuleValue, name: str, site: Site) -> Value:
+    if module.loaded and module.scope is None:
+        return m.gap(f"`{name}` comes from {module.file}, which cannot be read", site)
+    return m.gap(f"{module.file} is not seen to define `{name}`", site)
+
+
+def import_name(m: Machine, name: str, level: int, site: Site) -> Atom:
+    place = m.imports.resolve(site.file, name, level) if not m.frame.module.is_model else None
+    if place is not None:
+        return import_place(m, place)
+    return m.gap(f"`{'.' * level}{name}` is not in the project", site)[0] if level else external(name)[0]
+
+
+def run_import(m: Machine, node: n.Import) -> None:
+    for alias in node.names:
+        module = import_name(m, alias.name, 0, m.site(node))
+        top = alias.name.partition(".")[0]
+        if isinstance(module, External):
+            m.imported_modules.update((alias.name, top))
+        elif not alias.asname and top != alias.name:
+            module = _top_package(m, module, alias.name.count("."))
+        if isinstance(module, External) and not alias.asname:
+            module = external(top)[0]
+        names.bind(m, alias.asname or top, (module,))
+
+
+def _top_package(m: Machine, module: Atom, depth: int) -> Atom:
+    assert isinstance(module, ModuleValue)
+    folder = "/".join(module.file.removesuffix("/__init__.py").split("/")[:-depth])
+    return import_place(m, f"{folder}/__init__.py" if m.imports.is_file(f"{folder}/__init__.py") else folder)
+
+
+def run_import_from(m: Machine, node: n.ImportFrom, has_waited: bool = False) -> None:
+    site = m.site(node)
+    module = import_name(m, node.module, node.level, site)
+    for alias in node.names:
+        name = alias.name
+        if name == "*":
+            m.frame.module.stars.append(module)
+            continue
+        if isinstance(module, ModuleValue):
+            value = (module.at_import if has_waited else module.fields).get(name) or wake(m, module, name)
+            value = value or starred(m, module, name) or submodule(m, module, name) or _missing(m, module, name, site)
+        elif isinstance(module, External):
+            value = m.libraries.variable(f"{module.name}.{name}") or external(f"{module.name}.{name}")
+        else:
+            value = m.unknown((module,))
+        names.bind(m, alias.asname or name, value)

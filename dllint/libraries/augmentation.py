@@ -1,0 +1,8 @@
+"""Libraries of transforms, whose classes keep their arguments."""
+
+from __future__ import annotations
+
+from dllint.libraries import describe
+
+describe.keeping_package("albumentations torchio")
+describe.unrelated("imgaug.seed imgaug.random.seed")

@@ -1,0 +1,61 @@
+"""What is taken of a library that has no model, from the conventions by which libraries name their own functions.
+
+Only a library's names count here, never the user's. What such a call returns stays unknown, with its reason.
+"""
+
+from __future__ import annotations
+
+import re
+
+from dllint.interpreter.values import (
+    Args,
+    Obj,
+    Value,
+    join,
+    tags_of,
+)
+from dllint.libraries import registry
+from dllint.libraries.registry import LAST_RESORT
+from dllint.simulation import contents, datasets, trainers, workers
+from dllint.simulation.world import World
+
+_READS_FILES = re.compile(r"(?i)open|read|load|decode")
+
+
+@registry.function("**")
+def _function(world: World, name: str, args: Args) -> Value:
+    if world.work is not None and _READS_FILES.search(name.rpartition(".")[2]):
+        world.emit("open", args.site, None, name, join(args.values()))
+    return () if name.startswith("functools.") else datasets.guess_wrapper(world, args)
+
+
+@registry.method(LAST_RESORT, "fit run train evaluate validate test predict")
+def _train(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    for loader in trainers.loaders_in(world, join(args.values())) if world.work is None else ():
+        loader.managed = True
+        workers.start(world, loader, args.site)
+    return ()
+
+
+@registry.method("unknown option", " ".join(contents.VIEWS))
+def _view(world: World, mapping: Obj, name: str, args: Args) -> Value:
+    if world.work is not None:
+        return ()
+    return contents.dict_view(world, mapping, name, world.m.member(mapping, "value"), args.site)
+
+
+registry.method("range", "__getitem__")(
+    lambda world, it, name, args: world.m.unknown(args.get(0), (it,), kind="number")
+)
+
+
+@registry.method(LAST_RESORT)
+def _method(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    if world.work is not None:
+        if name in ("__iter__", "__next__") and receiver.kind not in ("str", "number"):
+            world.emit("foreign", args.site, receiver)
+        elif _READS_FILES.search(name) and tags_of(*args.values()):
+            world.emit("open", args.site, None, name, join(args.values()))
+        if receiver.born < world.work.began:
+            world.emit("unseen", args.site, receiver, name)
+    return datasets.guess_wrapper(world, args)

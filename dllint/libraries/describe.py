@@ -1,0 +1,145 @@
+"""One-line ways to describe the usual kinds of thing that a library offers. Names are separated by spaces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value
+from dllint.libraries import registry
+from dllint.simulation import contents, datasets, knowledge, launching, trainers
+from dllint.simulation.knowledge import Data, Factory, Handle, Launcher
+from dllint.simulation.world import World
+
+
+def exported(keys: str) -> str:
+    """The patterns for keys such as `torch.DataLoader`."""
+    return " ".join(key.replace(".", ".*.", 1) for key in keys.split())
+
+
+def each(library: str, names: str) -> str:
+    return " ".join(f"{library}.{name}" for name in names.split())
+
+
+def gives(kind: str, methods: str) -> dict[str, str]:
+    return dict.fromkeys(methods.split(), kind)
+
+
+def plain(patterns: str) -> Callable[[Callable[[Machine, Args], Value]], None]:
+    """Enters a function whose model needs only the interpreter."""
+
+    def enter(model: Callable[[Machine, Args], Value]) -> None:
+        registry.function(patterns)(lambda world, name, args: model(world.m, args))
+
+    return enter
+
+
+def unrelated(patterns: str) -> None:
+    """Functions that return nothing, keep nothing, and have no bearing on which samples a worker takes."""
+    registry.function(patterns)(lambda world, name, args: NONE)
+
+
+def decorator(patterns: str, apply: Callable[[World, Function | Class, Args], None]) -> None:
+    """One that marks its subject, used bare or with options. `apply` is given the options."""
+
+    def mark(world: World, subjects: Value, options: Args) -> Value:
+        for subject in subjects:
+            if isinstance(subject, Function | Class):
+                apply(world, subject, options)
+        return subjects
+
+    kind = f"decorator:{patterns.split()[0]}"
+
+    @registry.function(patterns)
+    def begin(world: World, name: str, args: Args) -> Value:
+        if any(isinstance(atom, Function | Class) for atom in args.get(0)):
+            return mark(world, args.get(0), args.replacing(args.positional[1:]))
+        waiting = world.m.obj(kind, args.site)
+        waiting.name, waiting.args = name, args
+        return (waiting,)
+
+    registry.method(kind, "__call__")(lambda world, it, name, args: mark(world, args.get(0), it.args or args))
+
+
+def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = True) -> None:
+    """A kind of object that cannot be pickled, and the functions that make one."""
+    knowledge.HANDLES[kind] = described
+    knowledge.NOT_FILES.update(() if is_file else (kind,))
+    registry.method(kind)(
+        lambda world, it, name, args: contents.handle_method(world, it, name, args) if it.args else ()
+    )
+    opens(kind, openers)
+
+
+def opens(kind: str, patterns: str) -> None:
+    registry.function(patterns)(lambda world, name, args: contents.open_handle(world, kind, name, args))
+
+
+def data(kind: str, described: Data) -> None:
+    """A kind of data in memory."""
+    knowledge.DATA[kind] = described
+    INTERCHANGEABLE.update(() if kind in ("memmap", "coco") else (kind,))
+    registry.method(kind)(contents.data_method)
+    registry.attribute(kind)(contents.data_attribute)
+
+
+def reads(kind: str, patterns: str) -> None:
+    """Functions that bring a file's data into memory."""
+    registry.function(patterns)(lambda world, name, args: contents.read(world, kind, name, args))
+
+
+def converts(kind: str, names: str) -> None:
+    """Functions that give their first argument's data in another form."""
+    knowledge.CONVERTERS.update(gives(kind, names))
+    registry.function(names)(lambda world, name, args: contents.convert(world, kind, name, args))
+
+
+def build(world: World, factory: Factory, name: str, args: Args, into: Obj | None) -> Value:
+    label = into.cls.name if into and into.cls else name.rpartition(".")[2]
+    made = trainers.build_loader(world, factory, label, args, into)
+    # One that has no dataset parameter is a dataset itself, which uses a loader only while it is being built.
+    return made if factory.positions else datasets.wrap(world, name, args, into)
+
+
+def loader(keys: str, factory: Factory) -> None:
+    """Classes and functions that build a loader."""
+    knowledge.FACTORIES.update(dict.fromkeys(keys.split(), factory))
+    knowledge.LOADER_SOURCES.update(keys.split())
+    registry.constructor(exported(keys))(lambda world, name, args, into: build(world, factory, name, args, into))
+
+
+def wrapper(keys: str, positions: str = "") -> None:
+    """Datasets and transforms that keep their arguments, with the attribute that holds each positional one."""
+    knowledge.WRAPPERS.update(dict.fromkeys(keys.split(), tuple(positions.split())))
+    registry.constructor(exported(keys))(datasets.wrap)
+
+
+def keeping_package(packages: str) -> None:
+    """Every class under these keeps its arguments."""
+
+    def wrap(world: World, name: str, args: Args, into: Obj | None) -> Value:
+        return datasets.wrap(world, name, args, into) if datasets.keeps_arguments(name) else ()
+
+    knowledge.KEEPING_PACKAGES.extend(f"{package}." for package in packages.split())
+    registry.constructor(" ".join(f"{package}.**" for package in packages.split()))(wrap)
+
+
+def dataset_library(library: str, item_methods: str = "") -> None:
+    """One whose classes named `...Dataset` are datasets, with the methods that its own `__getitem__` calls."""
+    knowledge.DATASET_LIBRARIES.add(library)
+    knowledge.ITEM_METHODS[library] = tuple(item_methods.split())
+
+
+def launcher(names: str, described: Launcher) -> None:
+    """Functions and classes that start processes."""
+
+    def create(world: World, name: str, args: Args) -> Value:
+        return launching.create(world, name, described, args, args.get(None, "mp_context", "start_method"))
+
+    knowledge.LAUNCHERS.update(dict.fromkeys(names.split(), described))
+    registry.function(names)(create)
+
+
+def passes_through(keys: str) -> None:
+    """Functions that give back the iterable which they are given."""
+    registry.function(exported(keys))(lambda world, name, args: args.get(0, "iterable", "dataloader"))

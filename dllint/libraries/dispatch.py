@@ -1,0 +1,107 @@
+"""Answers the interpreter's questions about libraries, from the registry."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from dllint.interpreter.values import NONE, Args, Function, Obj, Site, Value, objects
+from dllint.libraries import registry
+from dllint.simulation import datasets, knowledge, randomness, trainers
+from dllint.simulation.facts import RANDOM, WORKER_ID
+from dllint.simulation.knowledge import key_of
+from dllint.simulation.world import World
+
+
+def _owners(obj: Obj) -> tuple[str, ...]:
+    if obj.cls is not None:
+        return (*map(key_of, obj.cls.outside_bases), obj.kind)
+    return (key_of(obj.name), obj.kind) if obj.kind in ("wrapper", "trainer") else (obj.kind,)
+
+
+class Dispatcher:
+    """The `Libraries` of one run."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def call(self, name: str, args: Args) -> Value:
+        world = self._world
+        if world.simulating and world.work is not None:
+            for observer in registry.WORKER_CALLS:
+                observer(world, name, args)
+        if found := self._modelled(name, args, None):
+            return found
+        if name.startswith("builtins."):
+            return ()
+        return next(filter(None, (model(world, name, args) for model in registry.FUNCTIONS["**"])), ())
+
+    def _modelled(self, name: str, args: Args, into: Obj | None) -> Value:
+        world = self._world
+        if name in world.settings.loader_factories:
+            label = into.cls.name if into and into.cls else name.rpartition(".")[2]
+            return trainers.build_loader(world, knowledge.PLAIN_FACTORY, label, args, into)
+        for constructors, functions in registry.models_of_call(name):
+            for constructor in constructors:
+                if found := constructor(world, name, args, into):
+                    return found
+            for function in functions if into is None else ():
+                if found := function(world, name, args):
+                    return found
+        return ()
+
+    def method(self, receiver: Obj, name: str, args: Args) -> Value:
+        world = self._world
+        if name == "__init__" and receiver.cls is not None:
+            return next(filter(None, (self._modelled(it, args, receiver) for it in receiver.cls.outside_bases)), NONE)
+        if args.keywords and world.work is not None:
+            randomness.note_generators(world, args, name)
+        for model in registry.models_of_method(_owners(receiver), name):
+            if found := model(world, receiver, name, args):
+                return found
+        return ()
+
+    def attribute(self, receiver: Obj, name: str) -> Value:
+        for model in registry.models_of_attribute(_owners(receiver), name):
+            if found := model(self._world, receiver, name):
+                return found
+        return ()
+
+    def variable(self, name: str) -> Value:
+        model = registry.VARIABLES.get(name)
+        return () if model is None else model(self._world, name)
+
+    def operation(self, operator: str, left: Value, right: Value) -> Value:
+        for model in registry.OPERATIONS:
+            if found := model(self._world, operator, left, right):
+                return found
+        return ()
+
+    def selecting(self, tags: frozenset[Hashable], site: Site) -> None:
+        if WORKER_ID in tags and RANDOM not in tags:
+            self._world.emit("divide", site)
+
+    def knows(self, name: str) -> bool:
+        exact, by_key, *_ = registry.patterns_for(name)
+        is_modelled = any(
+            it in table for it in (exact, by_key) for table in (registry.FUNCTIONS, registry.CONSTRUCTORS)
+        )
+        return is_modelled or (key_of(name) in knowledge.ANCESTORS and "data" in name)
+
+    def is_subclass(self, name: str, base: str) -> bool | None:
+        ancestors = knowledge.ANCESTORS.get(key_of(name))
+        return None if ancestors is None or key_of(base) not in knowledge.ANCESTORS else key_of(base) in ancestors
+
+    def may_inherit_attributes(self, instance: Obj) -> bool:
+        cls = instance.cls
+        return cls is not None and bool(cls.outside_bases) and not datasets.is_dataset_class(cls, self._world.settings)
+
+    def returned(self, function: Function, args: Args, result: Value) -> Value:
+        for name in self._world.settings.loader_factories if function.owner is None else ():
+            module, _, last = name.rpartition(".")
+            is_named = last == function.name and self._world.m.imports.resolve(args.site.file, module)
+            if is_named and objects(result, "unknown"):
+                return self.call(name, args)
+        return result
+
+    def instantiating(self, instance: Obj) -> None:
+        self._world.run.instances.append(instance)

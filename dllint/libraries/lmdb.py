@@ -1,0 +1,11 @@
+"""LMDB."""
+
+from __future__ import annotations
+
+from dllint.libraries import describe
+from dllint.simulation.knowledge import Handle
+
+describe.handle(
+    "lmdb", Handle("an LMDB environment", gives={"begin": "lmdb-transaction"}), "lmdb.open lmdb.Environment"
+)
+describe.handle("lmdb-transaction", Handle("an LMDB transaction", gives={"cursor": "lmdb-transaction"}))

@@ -1,0 +1,56 @@
+"""NumPy."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from dllint.interpreter.expressions import text_pattern
+from dllint.interpreter.values import (
+    Args,
+    Value,
+    constants,
+    with_defaults,
+)
+from dllint.libraries import describe, registry
+from dllint.libraries.describe import each, gives
+from dllint.simulation import contents, knowledge, randomness
+from dllint.simulation.knowledge import Data, Handle
+from dllint.simulation.world import World
+
+_KEEPING = gives("array", "astype reshape transpose copy squeeze view T swapaxes flatten ravel __getitem__ __iter__")
+
+knowledge.PICKLABLE_LIBRARIES.add("numpy")
+describe.data("array", Data("an array", False, _KEEPING | gives("records", "tolist item")))
+describe.data("memmap", Data("a memory map", False, _KEEPING | gives("memmap", "reshape view T transpose __getitem__")))
+describe.handle("npz", Handle("an open .npz archive", True, gives("array", "__getitem__ get")))
+describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
+describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
+describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack transpose"))
+describe.converts("array", each("numpy", "reshape squeeze expand_dims moveaxis float32 uint8 frombuffer pad clip"))
+describe.converts("array", each("numpy", "nan_to_num copy"))
+knowledge.PARTIAL_READS.add("max_rows")
+knowledge.SHAPED.update(each("numpy", "zeros ones full empty stack concatenate arange").split())
+knowledge.BATCH_VIEW_FUNCTIONS["numpy.asarray"] = "batch-array"
+knowledge.SUBMODULES.update(each("numpy", "random linalg fft").split())
+
+knowledge.GLOBAL_STREAMS["numpy.random"] = "numpy"
+registry.function("numpy.random.*")(randomness.global_function)
+registry.function(each("numpy.random", "default_rng RandomState Generator"))(randomness.generator)
+registry.function(each("numpy.random", "PCG64 MT19937 Philox SFC64 SeedSequence"))(
+    partial(randomness.generator, kind="bit-generator")
+)
+
+
+@registry.function("numpy.load")
+def _load(world: World, name: str, args: Args) -> Value:
+    if text_pattern(with_defaults(args.get(0, "file"))).endswith(".npz"):
+        return contents.open_handle(world, "npz", name, args)
+    mode = args.get(1, "mmap_mode")
+    return contents.read(world, "memmap" if mode and constants(mode) != [None] else "array", name, args)
+
+
+@registry.function("numpy.*")
+def _array_function(world: World, name: str, args: Args) -> Value:
+    if name == "numpy.arange":
+        world.m.note_selecting(args.site, *args.values())
+    return contents.convert(world, "array", name, args) if name.rpartition(".")[2][:1].islower() else ()

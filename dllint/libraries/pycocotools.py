@@ -1,0 +1,10 @@
+"""The COCO API and its copies."""
+
+from __future__ import annotations
+
+from dllint.libraries import describe
+from dllint.libraries.describe import gives
+from dllint.simulation.knowledge import Data
+
+describe.data("coco", Data("the COCO annotations", True, gives("records", "anns imgToAnns dataset loadAnns")))
+describe.reads("coco", "pycocotools.coco.COCO xtcocotools.coco.COCO lvis.LVIS")

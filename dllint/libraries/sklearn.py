@@ -1,0 +1,21 @@
+"""scikit-learn."""
+
+from __future__ import annotations
+
+from dllint.interpreter import (
+    containers,
+)
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import (
+    Args,
+    Value,
+)
+from dllint.libraries import describe
+from dllint.simulation import knowledge
+
+knowledge.PICKLABLE_LIBRARIES.add("sklearn")
+
+
+@describe.plain("sklearn.model_selection.train_test_split")
+def _split(m: Machine, args: Args) -> Value:
+    return (containers.sequence(m, "list", [part for part in args.positional for _ in range(2)], args.site),)

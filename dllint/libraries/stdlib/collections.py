@@ -1,0 +1,65 @@
+"""`collections`, `types.SimpleNamespace` and `copy`."""
+
+from __future__ import annotations
+
+from dllint.interpreter import (
+    builtin_functions,
+    containers,
+    expressions,
+    iteration,
+)
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import (
+    SEQUENCES,
+    Args,
+    Class,
+    Value,
+    constants,
+    join,
+    objects,
+)
+from dllint.libraries import describe
+
+describe.plain("collections.OrderedDict collections.Counter")(lambda m, args: _dict(m, args))
+
+
+def _dict(m: Machine, args: Args) -> Value:
+    return builtin_functions.call(m, "builtins.dict", args)
+
+
+@describe.plain("collections.deque")
+def _deque(m: Machine, args: Args) -> Value:
+    limit = args.get(1, "maxlen")
+    return m.unknown() if limit and constants(limit) != [None] else builtin_functions.call(m, "builtins.list", args)
+
+
+@describe.plain("collections.defaultdict")
+def _defaultdict(m: Machine, args: Args) -> Value:
+    made = _dict(m, args.replacing(args.positional[1:]))
+    objects(made)[0].default = args.get(0)
+    return made
+
+
+@describe.plain("types.SimpleNamespace argparse.Namespace easydict.EasyDict")
+def _namespace(m: Machine, args: Args) -> Value:
+    made = m.obj("unknown", args.site)
+    for given in objects(_dict(m, args)):
+        made.fields.update((key, value) for key, value in given.fields.items() if isinstance(key, str))
+    return (made,)
+
+
+@describe.plain("collections.namedtuple typing.NamedTuple")
+def _namedtuple(m: Machine, args: Args) -> Value:
+    made = m.new(Class(expressions.text_pattern(args.get(0, "typename")), args.site, m.frame, []))
+    spelled = args.get(1, "field_names")
+    words = constants(join(iteration.listed(m, spelled) or [spelled]))
+    made.record_fields = tuple(name for word in words for name in str(word).replace(",", " ").split())
+    made.is_tuple = True
+    return (made,)
+
+
+@describe.plain("copy.copy copy.deepcopy")
+def _copy(m: Machine, args: Args) -> Value:
+    value = args.get(0)
+    copied = objects(value, "dict", "instance", *SEQUENCES)
+    return tuple(containers.copy_of(m, atom, args.site) if atom in copied else atom for atom in value)

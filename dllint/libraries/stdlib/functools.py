@@ -1,0 +1,95 @@
+"""`functools`, and the like decorators of other libraries."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from dllint.interpreter import (
+    calls,
+    introspection,
+)
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Bound,
+    Function,
+    Obj,
+    Value,
+    constants,
+)
+from dllint.libraries import describe, registry
+from dllint.libraries.python_model import PythonModel
+from dllint.simulation.knowledge import Handle
+from dllint.simulation.world import World
+
+_MODEL = PythonModel(
+    "functools",
+    """
+    def reduce(function, items, initial=None):
+        value = next(iter(items)) if initial is None else initial
+        for item in items:
+            value = function(value, item)
+        return value
+    """,
+)
+registry.function("functools.reduce")(lambda world, name, args: _MODEL.call(world, "reduce", args))
+
+describe.plain("abc.abstractproperty")(partial(introspection.bind_as, "property"))
+describe.plain("functools.cached_property cached_property.cached_property torch.*.lazy_property")(
+    partial(introspection.bind_as, "cached")
+)
+describe.handle("memoised", Handle("a method wrapped in a cache"), is_file=False)
+
+
+@describe.plain("functools.partial")
+def _partial(m: Machine, args: Args) -> Value:
+    if not args.positional:
+        return ()
+    made = m.obj("partial", args.site)
+    made.args = args
+    made.fields.update([*enumerate(args.positional), *args.keywords.items()])
+    return (made,)
+
+
+@registry.function("functools.cache functools.lru_cache")
+def _cache(world: World, name: str, args: Args) -> Value:
+    maker = world.m.obj("cache-maker", args.site)
+    maker.default = NONE if name == "functools.cache" else args.get(0, "maxsize")
+    is_bare = name == "functools.cache" or any(isinstance(atom, Function | Bound) for atom in args.get(0))
+    return _memoise(world, maker, name, args) if is_bare else (maker,)
+
+
+@registry.method("cache-maker", "__call__")
+def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
+    cached = args.get(0)
+    if any(isinstance(atom, Bound) for atom in cached):
+        # Pickle looks for such a cache under the method's own name.
+        memoised = world.m.obj("memoised", args.site)
+        memoised.args, memoised.default = args, cached
+        return (memoised,)
+    for function in cached:
+        if isinstance(function, Function) and constants(maker.default) == [None]:
+            function.unbounded_cache = args.site
+    return cached
+
+
+registry.method("memoised", "__call__")(lambda world, cache, name, args: calls.call(world.m, cache.default, args))
+
+
+@describe.plain("functools.wraps")
+def _wraps(m: Machine, args: Args) -> Value:
+    wraps = m.obj("wraps", args.site)
+    wraps.default = args.get(0, "wrapped")
+    return (wraps,)
+
+
+def _update_wrapper(m: Machine, wrappers: Value, wrapped: Value) -> Value:
+    for wrapper in wrappers:
+        if isinstance(wrapper, Function):
+            wrapper.fields["__wrapped__"] = wrapped or m.unknown()
+    return wrappers
+
+
+describe.plain("functools.update_wrapper")(lambda m, args: _update_wrapper(m, args.get(0), args.get(1)))
+registry.method("wraps")(lambda world, wraps, name, args: _update_wrapper(world.m, args.get(0), wraps.default))

@@ -1,0 +1,21 @@
+"""`logging` and its kin. What they are given has no bearing on a worker's samples."""
+
+from __future__ import annotations
+
+from dllint.interpreter.values import (
+    NONE,
+)
+from dllint.libraries import describe, registry
+from dllint.libraries.describe import each
+from dllint.libraries.registry import LAST_RESORT
+from dllint.simulation.knowledge import Handle
+
+_LEVELS = "debug info warn warning error exception critical log"
+
+describe.handle("logger", Handle("a Logger that was not made by getLogger"), "logging.Logger", is_file=False)
+describe.unrelated(
+    " ".join(["warnings.warn", *(each(it, _LEVELS) for it in ("logging", "loguru.logger", "absl.logging"))])
+)
+registry.method(LAST_RESORT, _LEVELS.removesuffix(" log"))(
+    lambda world, logger, name, args: NONE if args.positional else ()
+)

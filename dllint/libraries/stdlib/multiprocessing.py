@@ -1,0 +1,76 @@
+"""`multiprocessing`, which torch exports too, and `concurrent.futures`."""
+
+from __future__ import annotations
+
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Obj,
+    Value,
+    objects,
+    tags_of,
+)
+from dllint.libraries import describe, registry
+from dllint.libraries.describe import each
+from dllint.libraries.stdlib.os import identify
+from dllint.simulation import knowledge, launching
+from dllint.simulation.facts import START_METHOD
+from dllint.simulation.knowledge import Handle, Launcher
+from dllint.simulation.world import World
+
+_POOL = Launcher("pool", daemonic=True, threaded="multiprocessing.pool.ThreadPool")
+_OF_A_CONTEXT = {
+    "Pool": _POOL,
+    "Process": Launcher("process", at_once=False, threaded="threading.Thread"),
+    "Manager": Launcher("manager"),
+}
+knowledge.MULTIPROCESSING.update(("multiprocessing", "torch.multiprocessing"))
+
+
+def _in_both(names: str) -> str:
+    return " ".join(each(module, names) for module in sorted(knowledge.MULTIPROCESSING))
+
+
+for _name, _launcher in _OF_A_CONTEXT.items():
+    describe.launcher(_in_both(_name), _launcher)
+describe.launcher("multiprocessing.pool.Pool", _POOL)
+describe.launcher(
+    "concurrent.futures.ProcessPoolExecutor concurrent.futures.process.ProcessPoolExecutor",
+    Launcher("pool", at_once=False, threaded="concurrent.futures.ThreadPoolExecutor"),
+)
+knowledge.HANDLES["pool"] = Handle("a pool of processes")
+registry.method("pool process")(launching.method)
+registry.function(_in_both("current_process"))(identify)
+describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
+describe.plain(_in_both("Value Array Queue RawValue RawArray"))(lambda m, args: (m.obj("shared", args.site),))
+describe.plain(_in_both("get_start_method"))(lambda m, args: (m.obj("unknown", args.site, [START_METHOD]),))
+registry.OPERATIONS.insert(0, lambda world, operator, left, right: left if objects(left, "shared") else ())
+
+
+@describe.plain(_in_both("get_context"))
+def _get_context(m: Machine, args: Args) -> Value:
+    context = m.obj("context", args.site)
+    context.default = args.get(0, "method") or NONE
+    return (context,)
+
+
+@registry.function(_in_both("set_start_method"))
+def _set_start_method(world: World, name: str, args: Args) -> Value:
+    tests = [step.over for step in world.m.path.outwards() if step.kind == "branch"]
+    # As under `if get_start_method() != "spawn"`, where it ends up the same whichever way the test goes.
+    asks_first = len(tests) == 1 and START_METHOD in tags_of(tests[0])
+    world.set_start_method(args.get(0, "method"), for_certain=asks_first)
+    return NONE
+
+
+@registry.method("context", " ".join(_OF_A_CONTEXT))
+def _launch_in_context(world: World, context: Obj, name: str, args: Args) -> Value:
+    return launching.create(world, f"multiprocessing.{name}", _OF_A_CONTEXT[name], args, (context,))
+
+
+@registry.method("context manager shared")
+def _shared(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    if world.work is not None and name.startswith("get") and name != "get_lock":
+        world.emit("foreign", args.site, receiver, "queue")
+    return (world.m.obj("shared", args.site),)

@@ -1,0 +1,51 @@
+"""Tensors, and which operations on a batch still hold its memory."""
+
+from __future__ import annotations
+
+from dllint.interpreter.values import (
+    Args,
+    Obj,
+    Value,
+)
+from dllint.libraries import describe, registry
+from dllint.libraries.describe import each, gives
+from dllint.libraries.registry import EVERY_OBJECT
+from dllint.libraries.torch import cuda
+from dllint.simulation import contents, knowledge
+from dllint.simulation.facts import CONTENT, INDEX
+from dllint.simulation.knowledge import Data
+from dllint.simulation.world import World
+
+# Attributes that many samples have in common.
+_DESCRIPTIONS = "dtype shape size ndim"
+_NOT_TENSOR_FUNCTIONS = ("is_", "get_", "set_", "no_grad", "inference_mode", "save", "compile", "numel", "equal")
+
+knowledge.PICKLABLE_LIBRARIES.add("torch")
+describe.data("tensor", Data("tensors", False, {"numpy": "array", "tolist": "records"}))
+describe.reads("tensor", "torch.load torchaudio.load")
+knowledge.PARTIAL_READS.add("mmap")
+knowledge.NOT_TENSORS.update("item size dim numel shape dtype device __len__".split())
+knowledge.SHAPED.update(each("torch", "zeros ones full empty stack concatenate cat arange").split())
+knowledge.SUBMODULES.update(("torch.nn", "torch.nn.functional"))
+knowledge.BATCH_VIEWS.update(
+    "detach cpu view view_as squeeze unsqueeze contiguous data reshape flatten permute transpose t T narrow".split()
+)
+knowledge.BATCH_VIEW_FUNCTIONS.update(
+    gives("batch", each("torch", "as_tensor squeeze unsqueeze flatten from_numpy autograd.Variable"))
+)
+
+
+@registry.function("torch.* torch.nn.functional.* torch.nn.utils.rnn.* torch.autograd.Variable")
+def tensor_function(world: World, name: str, args: Args) -> Value:
+    function = name.rpartition(".")[2]
+    is_class = not function[:1].islower() and not function.endswith(("Tensor", "Variable"))
+    if is_class or function.startswith(_NOT_TENSOR_FUNCTIONS):
+        return ()
+    if function == "arange":
+        world.m.note_selecting(args.site, *args.values())
+    return cuda.placed(world, contents.convert(world, "tensor", name, args), args)
+
+
+@registry.attribute(EVERY_OBJECT, _DESCRIPTIONS)
+def _description(world: World, receiver: Obj, name: str) -> Value:
+    return (world.m.obj("unknown", None, [CONTENT]),) if INDEX in receiver.tags else ()

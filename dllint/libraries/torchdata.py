@@ -1,0 +1,11 @@
+"""torchdata."""
+
+from __future__ import annotations
+
+from dllint.libraries import describe
+from dllint.libraries.torch.loaders import TORCH_LOADER
+from dllint.simulation import knowledge
+
+describe.loader("torchdata.StatefulDataLoader", TORCH_LOADER)
+knowledge.SAME_CLASS["torchdata.StatefulDistributedSampler"] = "torch.DistributedSampler"
+knowledge.SELF_SHARDING.append("torchdata.")

@@ -1,0 +1,79 @@
+"""Hugging Face's transformers."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from dllint.interpreter import (
+    calls,
+)
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Obj,
+    Value,
+    const,
+    join,
+    objects,
+    present,
+)
+from dllint.libraries import describe, registry
+from dllint.libraries.describe import exported
+from dllint.simulation import building, knowledge, trainers
+from dllint.simulation.world import World
+
+_TRAINERS = "transformers.Trainer transformers.Seq2SeqTrainer"
+_POSITIONS = ("model", "args", "data_collator", "train_dataset", "eval_dataset")
+# By the Trainer's method: its dataset, and the method that builds the loader, which a subclass may override.
+_PHASES = {
+    "train": ("train_dataset", "get_train_dataloader"),
+    "evaluate": ("eval_dataset", "get_eval_dataloader"),
+    "predict": ("test_dataset", "get_test_dataloader"),
+}
+_DATASET_OF = {builder: dataset for dataset, builder in _PHASES.values()}
+_TORCH_NAMES = {
+    "data_collator": "collate_fn",
+    "per_device_train_batch_size": "batch_size",
+    "dataloader_num_workers": "num_workers",
+    "dataloader_persistent_workers": "persistent_workers",
+    "dataloader_multiprocessing_context": "multiprocessing_context",
+}
+
+knowledge.LOADER_SOURCES.update(_TRAINERS.split())
+knowledge.LOADER_HOOKS.extend(_DATASET_OF)
+registry.constructor(exported(_TRAINERS))(partial(trainers.create, positions=_POSITIONS))
+registry.constructor(exported("transformers.TrainingArguments transformers.Seq2SeqTrainingArguments"))(trainers.create)
+describe.unrelated("transformers.*.set_seed")
+
+
+@registry.method(_TRAINERS, " ".join(_PHASES))
+def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
+    wanted, builder = _PHASES[name]
+    if trainer.cls is not None and trainer.cls.find(builder):
+        dataset = [] if name == "train" else [args.get(0, wanted) or NONE]
+        loader = calls.call_method(world.m, (trainer,), builder, Args(args.site, dataset))
+    else:
+        loader = _build(world, trainer, name, wanted, args)
+    trainers.iterate(world, loader, args.site)
+    return world.m.unknown()
+
+
+@registry.method(_TRAINERS, " ".join(_DATASET_OF))
+def _get_loader(world: World, trainer: Obj, name: str, args: Args) -> Value:
+    return trainers.manage(world, _build(world, trainer, name, _DATASET_OF[name], args))
+
+
+def _build(world: World, trainer: Obj, name: str, wanted: str, args: Args) -> Value:
+    options, is_hidden = {str(key): value for key, value in trainer.fields.items()} | args.keywords, False
+    for settings in objects(trainer.fields.get("args", ())):
+        options.update((str(key), value) for key, value in settings.fields.items())
+        is_hidden = is_hidden or settings.kind != "trainer" or settings.escaped
+    given = {ours: present(options[theirs]) for theirs, ours in _TORCH_NAMES.items() if theirs in options}
+    inferred = is_hidden and "num_workers" not in given
+    given.setdefault("num_workers", world.m.unknown() if inferred else const(0))
+    also = options.get("eval_dataset", ()) if name == "train" else args.get(0)
+    given["dataset"] = join([options.get(wanted, ()), also])
+    label = f"{trainer.name.partition('.')[2] or 'Trainer'}.{name}"
+    loader = building.register(world, knowledge.PLAIN_FACTORY, label, args.site, given)
+    loader.inferred |= inferred
+    return (loader.obj,)

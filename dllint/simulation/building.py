@@ -1,0 +1,105 @@
+"""Which loaders are built, and whether they may have workers."""
+
+from __future__ import annotations
+
+from dllint.interpreter import calls
+from dllint.interpreter.values import (
+    ABSENT,
+    NONE,
+    Args,
+    Const,
+    Obj,
+    Site,
+    Value,
+    const,
+    constants,
+    number_of,
+    objects,
+    present,
+)
+from dllint.simulation import datasets
+from dllint.simulation.facts import Count, Loader
+from dllint.simulation.knowledge import LOADER_HOOKS, SENT_TO_WORKERS, Factory
+from dllint.simulation.world import World
+
+
+def named_arguments(args: Args, positions: tuple[str, ...]) -> dict[str, Value]:
+    return dict(zip(positions, args.positional, strict=False)) | args.keywords
+
+
+def build(world: World, factory: Factory, label: str, args: Args, obj: Obj | None = None) -> Loader:
+    """`obj` is the instance, for a subclass of a loader."""
+    given = {factory.renamed.get(name, name): value for name, value in named_arguments(args, factory.positions).items()}
+    given = {name: value for name, value in given.items() if name not in factory.ignores}
+    if ABSENT in given.get("num_workers", (ABSENT,)):
+        hidden = args.more_keywords or args.more_positional
+        fallback = calls.option(world.m, "", ()) if hidden else const(factory.defaults.get("num_workers", 0))
+        given["num_workers"] = present(given.get("num_workers", ())) + fallback
+    for name, default in factory.defaults.items():
+        given.setdefault(name, const(default))
+    return register(world, factory, label, args.site, given, obj)
+
+
+def register(
+    world: World, factory: Factory, label: str, site: Site, given: dict[str, Value], obj: Obj | None = None
+) -> Loader:
+    m = world.m
+    obj = obj or m.obj("loader", site)
+    obj.args = obj.args or Args(site)
+    for name in (*SENT_TO_WORKERS, *factory.also_sends, "sampler", "batch_sampler", "batch_size", "num_workers"):
+        if value := present(given.get(name, ())):
+            m.store(obj, name, value)
+    if constants(sampler := given.get("sampler", NONE)) == [None] * len(sampler):
+        m.store(obj, "sampler", m.unknown(kind="other-sampler"))
+    loader = Loader(world.run, obj, factory, label, site, m.path, m.tick(), given, count(world, given["num_workers"]))
+    loader.start_methods = world.start_methods(context_of(loader))
+    loader.inferred = any(found.assumed for found in objects(given.get("dataset", ())))
+    dormant = _is_dormant(loader) and not loader.count.assumed
+    loader.inferred |= dormant
+    world.loaders[obj] = loader
+    if world.work is not None:
+        world.work.loaders[obj] = loader
+    else:
+        world.run.loaders.append(loader)
+        datasets.note_loaded(world, given.get("dataset", ()), loader.count.may_be_positive and not dormant)
+    if m.assumptions.truth(present(given.get("shuffle", NONE))) is not False:
+        datasets.measure(world, given.get("dataset", ()), site)
+    return loader
+
+
+def _is_dormant(loader: Loader) -> bool:
+    """Whether nothing is seen to call its code, which has no workers by default. A framework calls its hooks."""
+    methods = (step.function for step in loader.path.outwards() if step.function and step.function.owner)
+    hooked = any(method.name in LOADER_HOOKS for method in methods)
+    return loader.run.kind == "definition" and loader.count.zero_by_default and not (loader.count.flag or hooked)
+
+
+def context_of(loader: Loader) -> Value:
+    context = loader.given.get("multiprocessing_context", NONE)
+    # Left out, or None, only where there are no workers: `"spawn" if workers else None`.
+    if len(context) > 1 and loader.count.tested:
+        return tuple(atom for atom in present(context) if constants((atom,)) != [None]) or NONE
+    return present(context) + (NONE if ABSENT in context else ())
+
+
+def count(world: World, value: Value) -> Count:
+    m = world.m
+    live = [atom for atom in value if m.assumptions.truth((atom,)) is not False]
+    settable = [
+        atom
+        for atom in objects(value, "option", "unknown")
+        if m.assumptions.truth((atom,)) is None and (atom.kind == "option" or atom.parent is not None)
+    ]
+    setting = settable[0] if settable and len(value) == 1 else None
+    # As after `if workers > 1: workers = 1`.
+    capped = constants(value) == [1] and all(atom.tested for atom in objects(value))
+    if not live and world.settings.assume_workers and world.work is None:
+        return Count(True, True, None, zero_by_default=True, usual=None, tested=False, assumed=True)
+    return Count(
+        may_be_positive=bool(live),
+        may_be_several=any(not isinstance(atom, Const) or atom.value != 1 for atom in live) and not capped,
+        setting=setting,
+        zero_by_default=not live or (setting is not None and constants(setting.default) == [0]),
+        usual=number_of(value),
+        tested=any(atom.tested for atom in objects(value)),
+    )

@@ -1,0 +1,212 @@
+"""Models of files and of the data read from them. Data remembers, as its `origin`, the read that brought it in."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from dllint.interpreter import containers, iteration
+from dllint.interpreter.values import (
+    ANY,
+    KEYS,
+    Args,
+    Const,
+    External,
+    Obj,
+    Site,
+    Value,
+    constants,
+    join,
+    objects,
+    tags_of,
+)
+from dllint.simulation import batches, knowledge
+from dllint.simulation.facts import CONTENT, INDEX
+from dllint.simulation.knowledge import DATA, HANDLES
+from dllint.simulation.world import World
+
+VIEWS = ("keys", "values", "items")
+_MOST_LEVELS = 4
+# Attributes through which a table is indexed.
+_INDEXERS = frozenset({"iloc", "loc", "at", "iat"})
+_TEXT_METHODS = frozenset({"split", "lower", "upper", "strip", "count", "encode", "replace", "startswith"})
+
+
+def _content_tags(*values: Value) -> frozenset[Hashable]:
+    """What is read from a sample's file depends on the sample, but no longer identifies it."""
+    tags = tags_of(*values)
+    return tags - {INDEX} | {CONTENT} if INDEX in tags else tags
+
+
+def open_handle(world: World, kind: str, name: str, args: Args, parent: Obj | None = None) -> Value:
+    handle = world.m.obj(kind, args.site, _content_tags(*args.values()))
+    handle.name, handle.args, handle.parent = name, args, parent
+    if parent is None and world.work is not None and kind not in knowledge.NOT_FILES:
+        world.emit("open", args.site, handle, name, args.get(0))
+    return (handle,)
+
+
+def read(world: World, kind: str, name: str, args: Args, through: Obj | None = None) -> Value:
+    """Data that comes into memory here."""
+    source = args.get(0, "file", "fname", "filename", "filepath_or_buffer", "annotation_file")
+    loaded = world.m.obj(kind, args.site, _content_tags(*args.values(), (through,) if through else ()))
+    loaded.origin, loaded.name, loaded.args = loaded, name, args
+    loaded.parent = through or next(iter(objects(source, *HANDLES)), None)
+    if world.work is not None and through is None:
+        world.emit("open", args.site, loaded, name, source)
+    return world.m.unknown(*args.values()) if knowledge.PARTIAL_READS.intersection(args.keywords) else (loaded,)
+
+
+def derive(world: World, kind: str, source: Obj | None, site: Site, *inputs: Value) -> Value:
+    made = world.m.obj(kind, site, tags_of(*inputs))
+    if source is not None:
+        made.origin, made.tags = source.origin, made.tags | source.tags
+        made.name = batches.ROWS if kind == "array" and source.kind in ("array", "image") else ""
+    return (made,)
+
+
+def _is_record(obj: Obj) -> bool:
+    return obj.cls is not None and not any(
+        "__getitem__" in cls.fields or "__call__" in cls.fields for cls in obj.cls.order
+    )
+
+
+def loaded_in(value: Value, level: int = 0) -> list[Obj]:
+    """The data among the alternatives, or in containers and records among them."""
+    found = []
+    for obj in objects(value):
+        if obj.kind in DATA and obj.origin is not None:
+            found.append(obj)
+        elif (obj.kind in ("list", "tuple", "dict") or (level and _is_record(obj))) and level < _MOST_LEVELS:
+            found += loaded_in(containers.contents(obj), level + 1)
+    return found
+
+
+def convert(world: World, kind: str, name: str, args: Args) -> Value:
+    """A function such as `np.stack` or `torch.tensor`."""
+    m = world.m
+    first = args.get(0)
+    if (
+        name in knowledge.BATCH_VIEW_FUNCTIONS
+        and (held := objects(first, *batches.KINDS))
+        and "dtype" not in args.keywords
+    ):
+        return batches.view(world, held[0], knowledge.BATCH_VIEW_FUNCTIONS[name])
+    if opened := objects(first, "hdf5-dataset"):
+        return read(world, kind, name, args, opened[0])
+    for generator in objects(first, "generator", "iterator"):
+        first = join([first, iteration.items_of(m, (generator,), args.site)])
+    sources = loaded_in(first)
+    source = sources[0] if sources and (kind == "tensor" or name in knowledge.CONVERTERS) else None
+    if source is not None and source.kind == "memmap" and name == "numpy.asarray":
+        return first
+    textual = source is not None and source.kind in ("text", "lines") and name in ("numpy.array", "numpy.asarray")
+    made = derive(
+        world, "lines" if textual and "dtype" not in args.keywords else kind, source, args.site, *args.values()
+    )
+    if name in knowledge.SHAPED and not any(not shape.fields for shape in objects(first, "tuple")):
+        objects(made)[0].name = batches.ROWS
+    return made
+
+
+def operation(world: World, left: Value, right: Value) -> Value:
+    m, operands = world.m, objects(left + right)
+    for kinds in (("tensor", batches.TENSOR), ("array", "memmap"), ("records", "lines"), ("table",)):
+        if found := [obj for obj in operands if obj.kind in kinds]:
+            source = next((obj for obj in found if obj.origin is not None and obj.kind in DATA), None)
+            kind = found[0].kind if kinds[0] == "records" else kinds[0]
+            return derive(world, kind, source, m.site(m.statement), left, right)
+    numbers = [value for value in constants(left + right) if isinstance(value, int | float)]
+    if len(numbers) + len(objects(left + right, "number")) == len(left + right):
+        return m.unknown(left, right, kind="number")
+    return ()
+
+
+def dict_view(world: World, mapping: Obj, name: str, values: Value, site: Site) -> Value:
+    """`keys`, `values` or `items` of a mapping whose entries we cannot list."""
+    entries = containers.collection(world.m, "dict", values, site)
+    entries.fields[KEYS] = world.m.unknown((mapping,))
+    view = containers.method(world.m, entries, name, Args(site))
+    objects(view)[0].assumed = mapping.kind != "records"
+    return view
+
+
+def _is_text(index: Value) -> bool:
+    return any(isinstance(key, str) for key in constants(index)) or bool(objects(index, "str"))
+
+
+def note_use(world: World, handle: Obj, site: Site, given: Value = ()) -> None:
+    if world.work is not None:
+        world.emit("read", site, handle, value=given)
+
+
+def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
+    m, index = world.m, args.get(0)
+    if name not in knowledge.OFFSET_FREE:
+        note_use(world, handle, args.site, join(args.values()))
+        for source in objects(handle.args.get(0), "file") if handle.kind == "csv-reader" and handle.args else ():
+            note_use(world, source, args.site)
+    kind = HANDLES[handle.kind].gives.get(name)
+    if handle.kind == "hdf5-dataset" and name == "__getitem__":
+        if _is_text(index):
+            kind = "hdf5-dataset"
+        elif objects(index, "unknown", "option") and not tags_of(index):
+            kind = None
+    if kind in HANDLES:
+        return open_handle(world, kind, name, args, handle)
+    if kind is None or name == "__len__":
+        return m.unknown((handle,), *args.values())
+    loaded = read(world, kind, name, args.replacing([], {}), handle)
+    if name == "__iter__":
+        line = derive(world, "lines" if handle.kind == "csv-reader" else "text", objects(loaded)[0], args.site)
+        return (iteration.iterator(m, lambda: line, args.site, (handle,)),)
+    objects(loaded)[0].tags |= _content_tags(index)
+    return loaded
+
+
+def data_attribute(world: World, obj: Obj, name: str) -> Value:
+    if name in _INDEXERS and obj.kind == "table":
+        return (obj,)
+    site = world.m.site(world.m.statement)
+    if obj.kind == "hdf5-dataset":
+        return read(world, "array", name, Args(site), obj) if name == "value" else ()
+    kind = DATA[obj.kind].gives.get(name) if name in ("T", "values", "anns", "imgToAnns", "dataset") else None
+    return derive(world, kind, obj, site) if kind else ()
+
+
+def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
+    m, first, origin = world.m, args.get(0), obj.origin
+    if name == "share_memory_":
+        obj.kind = "shared"
+        return (obj,)
+    if name == "__setitem__":
+        if origin is None and (stored := loaded_in(args.get(1))) and world.work is None:
+            obj.origin = stored[0].origin  # a preallocated array is being filled
+        if obj.kind == "array":
+            m.record("add", obj, ANY, args.get(1), args.site, first)
+        return m.unknown()
+    if name == "__getitem__" and origin is not None and origin.name == "numpy.load" and _is_text(first):
+        may_be_pickle = origin.args is not None and "allow_pickle" in origin.args.keywords
+        if (
+            obj.args is origin.args and obj.kind in ("array", "memmap") and not may_be_pickle
+        ):  # only an .npz archive is indexed by name
+            origin.kind = obj.kind = "npz"
+            return handle_method(world, origin, name, args)
+    if name in _TEXT_METHODS and world.work is not None:
+        world.emit("text", args.site, obj)
+    if obj.kind == "records" and name in VIEWS:
+        return dict_view(world, obj, name, derive(world, "records", obj, args.site), args.site)
+    kind = DATA[obj.kind].gives.get(
+        name, "tensor" if obj.kind == "tensor" and name not in knowledge.NOT_TENSORS else None
+    )
+    if obj.kind == "lines" and objects(first, "slice"):
+        kind = "lines"
+    if any(isinstance(atom, External) and atom.name == "builtins.object" for atom in args.get(0, "dtype")):
+        kind = kind and "lines"
+    if kind is None:
+        return m.unknown((obj,), *args.values())
+    result = derive(world, kind, obj, args.site, *args.values())
+    if name in ("__getitem__", "__iter__"):
+        keyed = all(isinstance(atom, Const) for atom in first) or objects(first, "slice")
+        objects(result)[0].name = objects(result)[0].name if keyed and first else ""
+        result = m.picked(obj, first, result, args.site)
+    return (iteration.iterator(m, lambda: result, args.site, (obj,)),) if name == "__iter__" else result

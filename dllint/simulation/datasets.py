@@ -1,0 +1,192 @@
+"""Library datasets and transforms: what they keep, and what they call."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from dllint.interpreter import calls, containers, iteration
+from dllint.interpreter.values import Args, Bound, Class, Function, Obj, Site, Value, join, objects, present
+from dllint.project.settings import Settings
+from dllint.simulation import knowledge, randomness
+from dllint.simulation.facts import Stream
+from dllint.simulation.knowledge import key_of
+from dllint.simulation.world import World
+
+# The name of a wrapper made by a callee that we could not resolve.
+GUESSED = "?"
+_MOST_LAYERS = 8
+
+
+def library_bases(obj: Obj) -> list[str]:
+    """The library classes that the object is an instance of, as far as we know."""
+    return list(obj.cls.outside_bases) if obj.cls else [obj.name] if obj.kind == "wrapper" else []
+
+
+@lru_cache(maxsize=4096)
+def keeps_arguments(name: str) -> bool:
+    is_class = name.rpartition(".")[2][:1].isupper()
+    return key_of(name) in knowledge.WRAPPERS or (is_class and name.startswith(tuple(knowledge.KEEPING_PACKAGES)))
+
+
+def is_dataset_base(name: str, settings: Settings) -> bool:
+    library, last = key_of(name).split(".")
+    if name in settings.dataset_bases or name.startswith(tuple(knowledge.DATASET_PACKAGES)):
+        return True
+    return library in knowledge.DATASET_LIBRARIES and last.endswith(("Dataset", "Subset"))
+
+
+def is_declared_dataset(cls: Class, settings: Settings) -> bool:
+    """Whether a base, a library's registry or the settings say that it is a dataset."""
+    return (
+        any(is_dataset_base(base, settings) for base in cls.outside_bases)
+        or any(knowledge.is_declared(settings.dataset_bases, it.site.file, it.name) for it in cls.order)
+        or any(not knowledge.DATASET_REGISTRIES.isdisjoint(name.split(".")) for name in cls.outside_decorators)
+    )
+
+
+def is_dataset_class(cls: Class, settings: Settings) -> bool:
+    return bool(cls.find("__getitem__") and cls.find("__len__")) or is_declared_dataset(cls, settings)
+
+
+def is_dataset(obj: Obj) -> bool:
+    """By its own methods and its libraries' classes, whatever the settings add."""
+    is_sized = obj.cls is not None and bool(obj.cls.find("__getitem__") and obj.cls.find("__len__"))
+    return is_sized or any(is_dataset_base(base, Settings()) for base in library_bases(obj))
+
+
+def is_iterable(obj: Obj) -> bool:
+    return any(key_of(base) in knowledge.ITERABLE_BASES for base in library_bases(obj))
+
+
+def wrap(world: World, name: str, args: Args, into: Obj | None = None) -> Value:
+    """An object that keeps its arguments. `into` is the instance, for a subclass."""
+    m = world.m
+    wrapper = into or m.obj("wrapper", args.site)
+    if into is None:
+        wrapper.name, wrapper.args = name, args
+    positions = knowledge.WRAPPERS.get(key_of(name), ())
+    kept: dict[str | int, Value] = {}
+    if positions and positions[0].startswith("*"):
+        everything = [*args.positional, *filter(None, [args.more_positional])]
+        kept[positions[0][1:]] = (containers.sequence(m, "tuple", everything, args.site),)
+    else:
+        kept.update((positions[at] if at < len(positions) else at, value) for at, value in enumerate(args.positional))
+    kept.update(args.keywords.items())
+    for key, value in kept.items():
+        if key == "datasets" and objects(value, "generator", "iterator", "dict-view"):
+            value = (containers.collection(m, "list", iteration.items_of(m, value, args.site), args.site),)
+        if key not in knowledge.NOT_KEPT and present(value):
+            m.store(wrapper, key, present(value))
+            if into is not None:
+                m.record("write", wrapper, key, present(value), args.site)
+    if key_of(name) in knowledge.MEASURING:
+        measure(world, children(world, wrapper), args.site)
+    return (wrapper,)
+
+
+def guess_wrapper(world: World, args: Args) -> Value:
+    """`registry[name](transform=...)` builds something that keeps its transform, or its generator."""
+    kept = {
+        name: value
+        for name, value in args.keywords.items()
+        if name in knowledge.SAMPLE_TRANSFORMS[:3] or (name in knowledge.GENERATOR_KEYWORDS and objects(value, "rng"))
+    }
+    return wrap(world, GUESSED, args.replacing([], kept)) if kept else ()
+
+
+def children(world: World, wrapper: Obj) -> Value:
+    if not any(map(keeps_arguments, library_bases(wrapper))):
+        return ()
+    held = present(join(wrapper.fields.get(name, ()) for name in ("dataset", "datasets")))
+    groups = objects(held, "list", "tuple") if "datasets" in wrapper.fields else []
+    return join(map(containers.contents, groups)) if groups else held
+
+
+def measure(world: World, dataset: Value, site: Site) -> None:
+    """What torch does when it asks for a dataset's length in the parent."""
+    for obj in objects(dataset, "instance"):
+        if obj.cls is not None and obj.cls.find("__len__"):
+            calls.call_method(world.m, (obj,), "__len__", Args(site))
+
+
+def note_loaded(world: World, dataset: Value, has_workers: bool) -> None:
+    loaded, layers = world.run.loaded_classes, objects(dataset)
+    for obj in layers:
+        for cls in obj.cls.order if obj.cls else ():
+            loaded[cls.site] = has_workers or loaded.get(cls.site, False)
+        if has_workers and (obj.kind in ("unknown", "option") or obj.assumed or obj.name == GUESSED):
+            world.run.has_unknown_dataset = True
+        held = present(obj.fields.get("dataset", ())) if obj.cls else ()
+        layers += [inner for inner in objects(children(world, obj) or held) if inner not in layers]
+
+
+def _callables(world: World, value: Value, depth: int = 0) -> Value:
+    nested = join(map(containers.contents, objects(value, "list", "tuple"))) if depth < 2 else ()
+    direct = [
+        atom
+        for atom in value
+        if isinstance(atom, Function | Bound)
+        or (isinstance(atom, Obj) and atom.kind in ("instance", "wrapper", "partial"))
+    ]
+    return (*direct, *(_callables(world, nested, depth + 1) if nested else ()))
+
+
+def apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
+    """Call a library's transform, which calls those that it holds."""
+    m = world.m
+    if wrapper.cls is not None and wrapper.cls.find("forward"):
+        return calls.call_method(m, (wrapper,), "forward", args)
+    if wrapper.name == GUESSED:
+        randomness.note_generators(world, Args(args.site, [], wrapper.args.keywords if wrapper.args else {}), "")
+    held = join(value for key, value in wrapper.fields.items() if wrapper.cls is None or key in ("transforms", "lambd"))
+    if m.active.count(args.site.node) < _MOST_LAYERS:
+        m.active.append(args.site.node)
+        for transform in _callables(world, present(held)):
+            calls.call(m, (transform,), Args(args.site, [args.get(0) or m.unknown(*args.values())]))
+        m.active.pop()
+    return m.unknown(*args.values())
+
+
+def get_item(world: World, wrapper: Obj, args: Args) -> Value:
+    """`__getitem__` of a library's dataset, or as inherited from one."""
+    m, index = world.m, args.get(0)
+    if m.active.count(args.site.node) >= _MOST_LAYERS:
+        return m.unknown(index)
+    m.active.append(args.site.node)
+    sample = _untransformed(world, wrapper, args)
+    for name in knowledge.SAMPLE_TRANSFORMS:
+        for transform in _callables(world, present(wrapper.fields.get(name, ()))):
+            calls.call(m, (transform,), Args(args.site, [m.unknown(index)]))
+    m.active.pop()
+    return sample
+
+
+def _untransformed(world: World, wrapper: Obj, args: Args) -> Value:
+    m, index, bases = world.m, args.get(0), library_bases(wrapper)
+    for base in bases:
+        for name in knowledge.ITEM_METHODS.get(base.partition(".")[0], ()):
+            if wrapper.cls is not None and wrapper.cls.find(name):
+                return calls.call_method(m, (wrapper,), name, args)
+    if tensors := iteration.listed(m, wrapper.fields.get("tensors", ())):
+        containers.get_item(m, join(tensors), index, args.site)
+        return (containers.sequence(m, "tuple", [m.unknown(index, kind="tensor") for _ in tensors], args.site),)
+    if inner := children(world, wrapper):
+        sample = containers.get_item(m, inner, index, args.site)
+        return m.unknown(index) if "torch.StackDataset" in map(key_of, bases) else sample
+    if any(base.startswith(tuple(knowledge.PAIR_DATASETS)) for base in bases):
+        return (containers.sequence(m, "tuple", [m.unknown(index), m.unknown(index)], args.site),)
+    return m.unknown(index)
+
+
+def stream(world: World, dataset: Value, site: Site, depth: int = 0) -> Value:
+    """Iterate a dataset in a worker, noting when each of the user's streams began and ended."""
+    m, samples = world.m, []
+    for obj in objects(dataset) if depth < _MOST_LAYERS else ():
+        if obj.cls is not None and obj.cls.find("__iter__"):
+            began = m.tick()
+            samples.append(iteration.items_of(m, (obj,), site))
+            if world.work is not None:
+                world.work.streams.append(Stream(obj, began, m.tick()))
+        else:
+            samples.append(stream(world, children(world, obj), site, depth + 1))
+    return join(samples) or m.unknown()

@@ -1,0 +1,263 @@
+"""What one run of the analysis saw. A run seals its facts as it ends, and nothing runs or changes after that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import FrozenInstanceError, dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from dllint.interpreter.assumptions import Assumptions
+from dllint.interpreter.machine import Raised
+from dllint.interpreter.values import Access, Atom, Gap, Holder, Obj, Site, Step, Value, objects
+from dllint.project.hazard import Hazard, Hop, Rewrite, Severity
+from dllint.project.span import Span
+from dllint.simulation.knowledge import Factory
+from dllint.syntax.codebase import Codebase
+
+PICKLING = ("spawn", "forkserver")
+
+# Tags, which say what a value was computed from.
+INDEX = "sample index"
+CONTENT = "sample content"
+WORKER_ID = "worker id"
+WORKER_COUNT = "worker count"
+WORKER_SEED = "worker seed"
+RANDOM = "random"
+DEVICE = "a tensor's device"
+START_METHOD = "start method"
+
+EventKind = Literal[
+    "start",  # a loader is iterated
+    "launch",  # other processes start
+    "set-epoch",
+    "draw",
+    "seed",
+    "open",  # a file is opened or read by its path
+    "read",  # through a handle
+    "cuda",
+    "identify",  # code asks which process or worker it is in
+    "divide",  # the worker's id decides which items it takes
+    "foreign",  # something that we cannot see is iterated
+    "strategy",
+    "unseen",  # a worker calls or indexes something unknown
+    "text",  # a string method is called on data
+]
+
+
+class Sealable:
+    """A record that is filled in during a run."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if "is_sealed" in self.__dict__:
+            raise FrozenInstanceError(f"cannot assign to {name!r}, since the run has ended")
+        self.__dict__[name] = value
+
+    def seal(self) -> None:
+        for name, value in self.__dict__.items():
+            if isinstance(value, list | set):
+                self.__dict__[name] = tuple(value) if isinstance(value, list) else frozenset(value)
+        self.__dict__["is_sealed"] = True
+
+
+class Event(NamedTuple):
+    kind: EventKind
+    site: Site
+    path: Step
+    time: int
+    subject: Obj | None
+    name: str
+    value: Value
+    start_methods: tuple[str, ...] = ()
+
+
+class Count(NamedTuple):
+    """A worker count. One that is not known to be zero means that there are workers."""
+
+    may_be_positive: bool
+    may_be_several: bool
+    # The flag, parameter or config value through which users can make it zero.
+    setting: Obj | None
+    zero_by_default: bool
+    usual: int | None
+    # Whether the code has branched on it.
+    tested: bool
+    # The project pins it to 0, and it is taken to be positive because the user asked what would then fail.
+    assumed: bool = False
+
+    @property
+    def flag(self) -> str:
+        """The command-line flag or environment variable that sets it, if one does."""
+        return self.setting.name if self.setting is not None and self.setting.name.startswith(("-", "$")) else ""
+
+
+@dataclass(eq=False)
+class Sent:
+    """Something that workers are given, reached from `dataset`, `collate_fn` or `worker_init_fn`."""
+
+    atom: Atom
+    loader: Loader
+    via: Sent | None
+    key: Hashable
+    write: Access | None
+    # False where a pickle hook leaves it out, so that only forked workers have it.
+    pickled: bool
+    guessed: bool
+
+    @property
+    def holder(self) -> Holder | None:
+        return self.via.atom if self.via is not None and isinstance(self.via.atom, Holder) else None
+
+    def inwards(self) -> Iterator[Sent]:
+        """This and each thing that holds it, up to the loader's argument."""
+        sent: Sent | None = self
+        while sent is not None:
+            yield sent
+            sent = sent.via
+
+    @property
+    def attribute(self) -> Sent | None:
+        """The nearest attribute of an instance of the user's that holds it."""
+        return next((sent for sent in self.inwards() if isinstance(sent.holder, Obj) and sent.holder.cls), None)
+
+
+class Stream(NamedTuple):
+    """An iterable dataset, and the times between which a worker iterated it."""
+
+    dataset: Obj
+    began: int
+    ended: int
+
+
+@dataclass(eq=False)
+class Work(Sealable):
+    """What a worker does for one batch."""
+
+    began: int
+    reads: list[Access]
+    changes: list[Access]
+    raised: list[Raised]
+    functions: set[Site]
+    initialised: int = 0
+    collating: int = 0
+    events: list[Event] = field(default_factory=list)
+    streams: list[Stream] = field(default_factory=list)
+    loaders: dict[Obj, Loader] = field(default_factory=dict)
+    samples: Value = ()
+    batch: Value = ()
+    complete: bool = True
+
+    def stream_at(self, time: int) -> Stream | None:
+        return next((stream for stream in self.streams if stream.began < time < stream.ended), None)
+
+    def seen(self, *kinds: EventKind) -> list[Event]:
+        return [event for event in self.events if event.kind in kinds]
+
+
+@dataclass(eq=False)
+class Loader(Sealable):
+    run: Run
+    obj: Obj
+    factory: Factory
+    label: str
+    site: Site
+    path: Step
+    time: int
+    # The arguments that were given, by torch's names. ABSENT marks one that is given on some paths only.
+    given: dict[str, Value]
+    count: Count
+    # No loader was seen: we only expect there to be one, or expect it to have workers.
+    inferred: bool = False
+    # A framework iterates it, and calls `set_epoch`.
+    managed: bool = False
+    start_methods: tuple[str, ...] = ()
+    # Whether the code picks them, so that the platform's default plays no part.
+    start_method_chosen: bool = False
+    starts: list[Event] = field(default_factory=list)
+    sent: list[Sent] = field(default_factory=list)
+    # What is sent and is not known, which `sent` leaves out.
+    unknowns: list[Sent] = field(default_factory=list)
+    work: Work | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return "warning" if self.inferred else "error"
+
+    @property
+    def pickling_methods(self) -> tuple[str, ...]:
+        return tuple(method for method in self.start_methods if method in PICKLING)
+
+    def hazard(
+        self,
+        span: Span,
+        message: str,
+        remedy: str,
+        start_methods: tuple[str, ...],
+        route: tuple[Hop, ...],
+        fix: Callable[[], Rewrite] | None = None,
+        *,
+        certain: bool = True,
+    ) -> Hazard:
+        """A finding about this loader's workers. One that is not certain is a warning."""
+        severity = self.severity if certain else "warning"
+        hazard = Hazard(span, message, severity, remedy, start_methods, route, self.note if route else "", fix)
+        return replace(hazard, loader=self.site.span, start_method_chosen=self.start_method_chosen)
+
+    @property
+    def has_unseen_init(self) -> bool:
+        """Whether it is given a `worker_init_fn` that we cannot look into."""
+        given = self.obj.fields.get("worker_init_fn", ())
+        return any(not found.default for found in objects(given, "unknown", "option"))
+
+    @property
+    def hop(self) -> Hop:
+        return Hop(self.label, self.site.span)
+
+    @property
+    def note(self) -> str:
+        if self.inferred:
+            return "if it has workers"
+        if self.count.assumed:
+            return "once it has workers"
+        return self.count.flag and f"with {self.count.flag}"
+
+
+@dataclass(eq=False)
+class Run(Sealable):
+    """One abstract execution: of a script, of a definition whose callers are not known, or of a lone dataset class."""
+
+    file: str
+    kind: Literal["script", "definition", "dataset"]
+    codebase: Codebase
+    loaders: list[Loader] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    instances: list[Obj] = field(default_factory=list)
+    # The classes whose instances were given to a loader, with whether any such loader has workers.
+    loaded_classes: dict[Site, bool] = field(default_factory=dict)
+    has_unknown_dataset: bool = False
+    # What the parent changed, and what it read of all that workers change.
+    changes: list[Access] = field(default_factory=list)
+    reads: list[Access] = field(default_factory=list)
+    # The functions that were run.
+    visited: set[Site] = field(default_factory=set)
+    imported_modules: set[str] = field(default_factory=set)
+    # What had been shown about unknown values when it ended.
+    assumptions: Assumptions = field(default_factory=Assumptions)
+    # Where a limit cut it short.
+    stops: list[Gap] = field(default_factory=list)
+    # For each choice that it met, such as that of a config file: how many ways there are. See `World.choose`.
+    choices: dict[Hashable, int] = field(default_factory=dict)
+    files_read: set[str] = field(default_factory=set)
+    steps: int = 0
+
+    def seen(self, *kinds: EventKind) -> list[Event]:
+        return [event for event in self.events if event.kind in kinds]
+
+    def text(self, site: Site) -> str:
+        return self.codebase.code(site.file, site.node.start, site.node.end)
+
+    def seal(self) -> None:
+        for loader in self.loaders:
+            loader.seal()
+            if loader.work is not None:
+                loader.work.seal()
+        super().seal()

@@ -1,0 +1,153 @@
+"""What the simulation needs to know of libraries. The tables start empty, and each library's module fills in its part.
+
+A key is a library's top package and a last name, so that it covers every path by which the library exports it. Other
+tables go by whole dotted names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import NamedTuple
+
+_NOTHING: Mapping[str, str] = MappingProxyType({})
+# Other names of a top package, and of a key.
+SAME_LIBRARY: dict[str, str] = {}
+SAME_CLASS: dict[str, str] = {}
+
+
+@lru_cache(maxsize=1 << 14)
+def key_of(name: str) -> str:
+    library = name.partition(".")[0]
+    key = f"{SAME_LIBRARY.get(library, library)}.{name.rpartition('.')[2]}"
+    return SAME_CLASS.get(key, key)
+
+
+def is_declared(names: Iterable[str], file: str, name: str) -> bool:
+    """Whether one of the dotted names in a setting stands for the project's own definition, by whatever path."""
+    return any(f"{part}.{name}" == key_of(given) for given in names for part in file.removesuffix(".py").split("/"))
+
+
+class Factory(NamedTuple):
+    """Something that builds a loader. Parameters go by the names of torch's DataLoader."""
+
+    positions: tuple[str, ...]
+    renamed: Mapping[str, str] = _NOTHING
+    defaults: Mapping[str, int | bool] = MappingProxyType({})
+    ignores: tuple[str, ...] = ()
+    also_sends: tuple[str, ...] = ()
+    # Whether torch sees the arguments as they were given, and so rejects what it rejects.
+    passes_on: bool = False
+    # Whether its batches are those that torch's DataLoader would give.
+    plain_batches: bool = False
+    # Whether its own worker_init_fn reseeds every object that has `set_random_state`.
+    reseeds: bool = False
+    shards: bool = False
+    starts_at_once: bool = False
+    # Whether its workers last across epochs, with no option to say otherwise.
+    keeps_workers: bool = False
+    # An argument with which it starts no processes, whatever the count.
+    no_processes_with: str = ""
+    # The dataset's attributes that it overwrites.
+    overwrites: tuple[str, ...] = ()
+
+
+class Handle(NamedTuple):
+    description: str
+    # Whether forked processes read it through one file offset.
+    shares_offset: bool = False
+    # The kind of what a method returns. A kind in DATA means that the method reads data.
+    gives: Mapping[str, str] = MappingProxyType({})
+
+
+class Data(NamedTuple):
+    description: str
+    # Whether it is made of Python objects, whose reference counts make forked workers copy their pages.
+    objects: bool
+    # The kind of what a method, an attribute, `__getitem__` or `__iter__` gives. Anything else is no longer the data.
+    gives: Mapping[str, str]
+
+
+class Launcher(NamedTuple):
+    kind: str
+    # Whether the call itself starts the processes. If not, they start at `start`, `submit` or `map`.
+    at_once: bool = True
+    daemonic: bool = False
+    start_method: str = ""
+    # The thread-based class that has the same interface.
+    threaded: str = ""
+
+
+# Loaders.
+SENT_TO_WORKERS = ("dataset", "collate_fn", "worker_init_fn")
+PLAIN_FACTORY = Factory(("dataset",))
+FACTORIES: dict[str, Factory] = {}
+# The keys of all that builds or iterates loaders, and of all that calls code which only a string or a config names.
+LOADER_SOURCES: set[str] = set()
+DYNAMIC_CALLERS: set[str] = set()
+# The methods that a framework calls to get loaders, and those that it calls before them.
+LOADER_HOOKS: list[str] = []
+SET_UP_HOOKS: dict[str, int] = {}  # with the number of arguments
+
+# Datasets and transforms.
+# By key: the attribute in which each positional argument is kept. A star takes the rest.
+WRAPPERS: dict[str, tuple[str, ...]] = {}
+# Every class under these keeps its arguments, but for those that are used only while it is being built.
+KEEPING_PACKAGES: list[str] = []
+NOT_KEPT: set[str] = set()
+SAMPLE_TRANSFORMS = ("transform", "transforms", "target_transform", "loader")
+# The keys of those that ask for the length of their first argument in the parent.
+MEASURING: set[str] = set()
+ITERABLE_BASES: set[str] = set()
+# By key: which of the other keys here it derives from.
+ANCESTORS: dict[str, tuple[str, ...]] = {}
+# By top package: what a subclass defines, where the library's own `__getitem__` does the rest.
+ITEM_METHODS: dict[str, tuple[str, ...]] = {}
+# In these top packages a class whose name ends in `Dataset` is one. Under these dotted prefixes every class is.
+DATASET_LIBRARIES: set[str] = set()
+DATASET_PACKAGES: list[str] = []
+# The dotted prefixes of datasets whose samples are pairs.
+PAIR_DATASETS: list[str] = []
+# The last names of libraries' registries of datasets. A class in one is built from a config, for a loader with workers.
+DATASET_REGISTRIES: set[str] = set()
+# The dotted prefixes of streams that divide themselves between workers.
+SELF_SHARDING: list[str] = []
+
+# Objects that cannot be sent to a worker, or shared by forked ones, by kind.
+HANDLES: dict[str, Handle] = {
+    "generator": Handle("a generator"),
+    "dict-view": Handle("a view of a dict"),
+}
+# The top packages of which all that has no model can be pickled.
+PICKLABLE_LIBRARIES: set[str] = set()
+# The kinds of handle that stand for no file.
+NOT_FILES: set[str] = {"generator"}
+# Methods that leave a shared offset alone.
+OFFSET_FREE = frozenset({"fileno", "close", "namelist", "infolist", "getinfo", "keys", "write", "flush", "__len__"})
+# Functions that give a module, and attributes of packages that are themselves modules.
+IMPORTERS: set[str] = set()
+SUBMODULES: set[str] = set()
+
+# Data in memory, by kind.
+DATA: dict[str, Data] = {}
+PICKLE_READERS: set[str] = set()
+# With one of these arguments a reader is lazy, or reads only a part.
+PARTIAL_READS: set[str] = set()
+# Functions that give their first argument's data in another form, with its kind.
+CONVERTERS: dict[str, str] = {}
+# Functions whose result has at least one dimension, unless they are given the shape `()`.
+SHAPED: set[str] = set()
+# The methods, and the functions with the kind that they give, whose result still holds a batch's shared memory.
+BATCH_VIEWS: set[str] = set()
+BATCH_VIEW_FUNCTIONS: dict[str, str] = {}
+# Tensor methods whose result is no tensor.
+NOT_TENSORS: set[str] = set()
+
+# Processes and random numbers.
+LAUNCHERS: dict[str, Launcher] = {}
+MULTIPROCESSING: set[str] = set()
+# By the module of its functions: the global generators, which torch reseeds in each worker.
+GLOBAL_STREAMS: dict[str, str] = {}
+GENERATOR_KEYWORDS = ("generator", "random_state", "rng")
+SHUFFLES = frozenset({"shuffle", "permutation", "randperm"})

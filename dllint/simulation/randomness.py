@@ -1,0 +1,80 @@
+"""Random number generators: how they are seeded, and what is drawn from them."""
+
+from __future__ import annotations
+
+from dllint.interpreter import containers
+from dllint.interpreter.values import NONE, Args, Obj, Value, constants, join, objects, tags_of
+from dllint.simulation import knowledge
+from dllint.simulation.facts import RANDOM
+from dllint.simulation.world import World
+
+_SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
+_NOT_DRAWS = frozenset({"get_state", "getstate", "initial_seed", "spawn", "__len__"})
+
+
+def seed_of(args: Args) -> Value:
+    """Empty where the generator seeds itself from the system."""
+    seed = args.get(0, "seed", "x", "a")
+    seed = join([seed, *(inner.default for inner in objects(seed, "bit-generator"))])
+    seed = tuple(atom for atom in seed if atom not in objects(seed, "bit-generator"))
+    return () if None in constants(seed) else seed
+
+
+def generator(world: World, name: str, args: Args, kind: str = "rng") -> Value:
+    if given := objects(args.get(0, "seed"), "rng"):
+        return tuple(given)
+    made = world.m.obj(kind, args.site)
+    made.name, made.args, made.default = name, args, seed_of(args)
+    return (made,)
+
+
+def global_function(world: World, name: str, args: Args) -> Value:
+    """A function of a module in GLOBAL_STREAMS."""
+    module, _, function = name.rpartition(".")
+    if function == "seed":
+        world.emit("seed", args.site, None, knowledge.GLOBAL_STREAMS[module], seed_of(args))
+        return NONE
+    if function[:1].isupper():
+        return ()
+    if function in _NOT_DRAWS:
+        return (world.m.obj("unknown", args.site, [RANDOM]),)
+    note_draw(world, None, name, args)
+    return _drawn(world, function, args)
+
+
+def note_generators(world: World, args: Args, name: str) -> bool:
+    """Note draws from the generators that a library's function is given."""
+    if not args.keywords:
+        return False
+    generators = objects(args.get(None, *knowledge.GENERATOR_KEYWORDS), "rng")
+    for generator in generators:
+        note_draw(world, generator, name, args)
+    return bool(generators)
+
+
+def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> None:
+    if world.work is not None:
+        world.emit("draw", args.site, generator, name)
+
+
+def _drawn(world: World, name: str, args: Args) -> Value:
+    m = world.m
+    number: Value = (m.obj("number", args.site, tags_of(*args.values()) | {RANDOM}),)
+    pool = args.get(0, "a", "seq", "population")
+    if name not in ("choice", "sample", "choices") or not objects(pool) or objects(pool, "number"):
+        return number
+    item = containers.get_item(m, pool, number, args.site)
+    several = name != "choice" or len(args.positional) > 1 or "size" in args.keywords
+    return (containers.collection(m, "list", item, args.site),) if several else item
+
+
+def method(world: World, generator: Obj, name: str, args: Args) -> Value:
+    if name in _SEEDING_METHODS:
+        world.emit("seed", args.site, generator, generator.name, seed_of(args))
+        if world.work is None or generator.born > world.work.began:
+            generator.default = seed_of(args)
+        return (generator,) if name == "manual_seed" else NONE
+    if name in _NOT_DRAWS:
+        return world.m.unknown()
+    note_draw(world, generator, name, args)
+    return _drawn(world, name, args)

@@ -1,0 +1,140 @@
+"""Which objects are sent to a loader's workers, and by what route."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from itertools import filterfalse
+
+from dllint.interpreter import bounds, calls
+from dllint.interpreter.machine import Flow
+from dllint.interpreter.values import (
+    ABSENT,
+    ANY,
+    Access,
+    Args,
+    Atom,
+    Bound,
+    Const,
+    Holder,
+    Obj,
+    Value,
+    join,
+    objects,
+    present,
+)
+from dllint.project.hazard import Hazard, Hop, Rewrite
+from dllint.project.span import Span
+from dllint.simulation import datasets
+from dllint.simulation.facts import Loader, Sent
+from dllint.simulation.knowledge import IMPORTERS, SENT_TO_WORKERS
+from dllint.simulation.world import World
+
+OWN_PICKLING = ("__reduce__", "__reduce_ex__")
+_PLAIN_KINDS = ("number", "str", "test", "positive", "float")
+
+
+def collect(world: World, loader: Loader) -> None:
+    """Add to the loader all that is reachable from its arguments now."""
+    known = {(sent.atom, sent.pickled) for sent in (*loader.sent, *loader.unknowns)}
+    seen: set[tuple[Atom, bool]] = set()
+    pending = deque(
+        Sent(atom, loader, None, name, None, pickled=True, guessed=False)
+        for name in (*SENT_TO_WORKERS, *loader.factory.also_sends)
+        for atom in filterfalse(_is_plain, present(loader.obj.fields.get(name, ())))
+    )
+    while pending:
+        if len(seen) >= bounds.SENT_OBJECTS.most:
+            world.m.stop(bounds.SENT_OBJECTS, loader.site)
+            break
+        sent = pending.popleft()
+        atom, identity = sent.atom, (sent.atom, sent.pickled)
+        if identity in seen:
+            continue
+        seen.add(identity)
+        if identity not in known:
+            (loader.unknowns if _is_unknown(atom) else loader.sent).append(sent)
+        if isinstance(atom, Obj) and atom.cls is not None:
+            world.run.loaded_classes.update((cls.site, True) for cls in atom.cls.order)
+        guessed = sent.guessed or (isinstance(atom, Obj) and (atom.assumed or atom.name == datasets.GUESSED))
+        for key, value, pickled in _held_by(world, atom):
+            for inner in filterfalse(_is_plain, present(value)):
+                write = write_of(atom, key, inner) if isinstance(atom, Holder) else None
+                doubtful = guessed or (isinstance(inner, Obj) and inner.assumed)
+                pending.append(Sent(inner, loader, sent, key, write, sent.pickled and pickled, doubtful))
+
+
+def _is_plain(atom: Atom) -> bool:
+    if type(atom) is Obj:
+        return atom.kind in _PLAIN_KINDS and not atom.fields
+    return type(atom) is Const
+
+
+def _is_unknown(atom: Atom) -> bool:
+    return type(atom) is Obj and atom.kind in ("unknown", "option") and not atom.fields and atom.name not in IMPORTERS
+
+
+def write_of(holder: Holder, key: Hashable, atom: Atom) -> Access | None:
+    """The first statement that put the atom there."""
+    return next((write for write in holder.writes.get(key, ()) if atom in write.value), None)
+
+
+def _held_by(world: World, atom: Atom) -> Iterator[tuple[Hashable, Value, bool]]:
+    if isinstance(atom, Bound):
+        yield "__self__", (atom.receiver,), True
+    if not isinstance(atom, Obj) or atom.kind in ("generator", "super", "slice"):
+        return
+    if atom.kind == "dict" and atom.default:
+        yield "default_factory", atom.default, True
+    state = _state(world, atom) if atom.cls is not None else atom.fields
+    for key, value in list(atom.fields.items()):
+        kept = state.get(key, ())
+        # Where a hook changes a field on some paths only, we cannot tell that it is pickled.
+        pickled = state is atom.fields or (ABSENT not in set(kept) - set(value) and set(kept) == set(value))
+        yield key, value, pickled
+    for key, value in state.items():
+        if key not in atom.fields and key is not ANY:
+            yield key, value, True
+
+
+def _state(world: World, instance: Obj) -> dict[Hashable, Value]:
+    """The fields that pickle is given."""
+    m = world.m
+    assert instance.cls is not None and instance.site is not None
+    if any(instance.cls.find(hook) for hook in OWN_PICKLING):
+        return {}
+    if not instance.cls.find("__getstate__"):
+        return instance.fields
+    site, state = instance.site, dict[Hashable, Value]()
+
+    def get_state() -> Flow:
+        result = calls.call_method(m, (instance,), "__getstate__", Args(site))
+        dicts = objects(result, "dict")
+        for key in dict.fromkeys(key for found in dicts for key in found.fields) if len(dicts) == len(result) else ():
+            state[key] = join(found.fields.get(key, (ABSENT,)) for found in dicts)
+        return Flow.NEXT
+
+    m.trial(get_state)
+    return state
+
+
+def route(sent: Sent) -> tuple[Hop, ...]:
+    """From the culprit to its loader, through the attributes and library objects that hold it."""
+    hops: list[Hop] = []
+    for link in sent.inwards():
+        holder = link.holder
+        if isinstance(holder, Obj) and holder.cls is not None and holder.site is not None:
+            where = holder.site if hops or link.write is None else link.write.site
+            hops.append(Hop(f"{holder.cls.name}.{link.key}", where.span))
+        elif isinstance(holder, Obj) and holder.kind == "wrapper" and holder.site is not None:
+            name = holder.name.rpartition(".")[2]
+            hops.append(Hop(name if name != datasets.GUESSED else f"{link.key}=", holder.site.span))
+        elif link.via is None and link.key != "dataset":
+            hops.append(Hop(str(link.key), sent.loader.site.span))
+    return (*hops, sent.loader.hop)
+
+
+def hazard(sent: Sent, span: Span, message: str, remedy: str, fix: Callable[[], Rewrite] | None = None) -> Hazard:
+    """A finding about something that cannot be pickled."""
+    loader = sent.loader
+    return loader.hazard(span, message, remedy, loader.pickling_methods, route(sent), fix, certain=not sent.guessed)

@@ -1,0 +1,94 @@
+"""What frameworks have in common, when they build or iterate loaders for their users."""
+
+from __future__ import annotations
+
+from dllint.interpreter import calls, containers, iteration
+from dllint.interpreter.values import NONE, Args, Obj, Site, Value, const, join, objects, present
+from dllint.simulation import building, knowledge, workers
+from dllint.simulation.facts import Loader
+from dllint.simulation.knowledge import Factory
+from dllint.simulation.world import World
+
+
+def create(world: World, name: str, args: Args, into: Obj | None, positions: tuple[str, ...] = ()) -> Value:
+    """A trainer, or the object that holds its settings. It keeps its arguments as attributes."""
+    made = into or world.m.obj("trainer", args.site)
+    made.name = knowledge.key_of(name)
+    made.args = made.args or args
+    for key, value in building.named_arguments(args, positions).items():
+        if present(value):
+            world.m.store(made, key, present(value))
+    made.escaped = bool(args.more_keywords)
+    return (made,)
+
+
+def data_module(world: World, factory: Factory, given: dict[str, Value], args: Args) -> Value:
+    """One loader for each `..._dataset` argument, with the other arguments as its options."""
+    options = {name: value for name, value in given.items() if not name.endswith("_dataset")}
+    loaders: list[Value] = [
+        (building.build(world, factory, "DataLoader", args.replacing([value], options)).obj,)
+        for name, value in given.items()
+        if name not in options and objects(value)
+    ]
+    return (containers.sequence(world.m, "list", loaders, args.site),)
+
+
+def loaders_in(world: World, value: Value) -> list[Loader]:
+    """Among the alternatives, and in containers among them."""
+    found = dict.fromkeys(objects(value))
+    pending = list(found)
+    for obj in pending:
+        if obj.kind in ("list", "tuple", "dict"):
+            fresh = [inner for inner in objects(containers.contents(obj)) if inner not in found]
+            found.update(dict.fromkeys(fresh))
+            pending += fresh
+    return [world.loaders[obj] for obj in found if obj in world.loaders]
+
+
+def manage(world: World, value: Value) -> Value:
+    for loader in loaders_in(world, value):
+        loader.managed = True
+    return value
+
+
+def iterate(world: World, value: Value, site: Site) -> None:
+    for loader in loaders_in(world, manage(world, value)):
+        with world.m.inside(world.m.step("loop", site)):
+            iteration.start(world.m, (loader.obj,), site)
+
+
+def run_hooks(world: World, owner: Obj, hooks: tuple[str, ...], site: Site) -> None:
+    m = world.m
+    assert owner.cls is not None
+    defined = [hook for hook in hooks if owner.cls.find(hook)]
+    for hook, count in knowledge.SET_UP_HOOKS.items() if defined else ():
+        if owner.cls.find(hook):
+            calls.call_method(m, (owner,), hook, Args(site, [m.unknown()] * count))
+    for hook in defined:
+        iterate(world, calls.call_method(m, (owner,), hook, Args(site)), site)
+
+
+def hand_back(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    """A method that takes charge of the loaders among its arguments, and returns the arguments."""
+    m = world.m
+    if args.more_positional:
+        return manage(world, (containers.collection(m, "tuple", join(args.values()), args.site),))
+    given = args.positional or [args.get(None, "data_loader")]
+    together = manage(world, (containers.sequence(m, "tuple", list(given), args.site),))
+    return given[0] if len(given) == 1 else together
+
+
+def build_loader(world: World, factory: Factory, label: str, args: Args, instance: Obj | None) -> Value:
+    """Build a loader, and do what its library does besides."""
+    m, given = world.m, building.named_arguments(args, factory.positions)
+    switch = present(given.get(factory.no_processes_with, NONE))
+    if m.assumptions.truth(switch) is not False:
+        args = args.replacing(args.positional, args.keywords | {"num_workers": const(0)})
+    # A video dataset only uses a loader while it is being built.
+    loader = building.build(world, factory, label, args, instance if factory.positions else None)
+    for dataset in objects(loader.given.get("dataset", ()), "instance", "wrapper"):
+        for attribute in factory.overwrites:
+            m.store(dataset, attribute, m.unknown())
+    if factory.starts_at_once:
+        workers.start(world, loader, loader.site)
+    return (loader.obj,)

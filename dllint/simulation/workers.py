@@ -1,0 +1,144 @@
+"""Runs a loader's worker, on a copy of the parent's state."""
+
+from __future__ import annotations
+
+from dllint.interpreter import bounds, calls, containers, iteration
+from dllint.interpreter.machine import Flow
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Obj,
+    Site,
+    Step,
+    Value,
+    constants,
+    join,
+    number_of,
+    objects,
+    present,
+    with_defaults,
+)
+from dllint.project.hazard import Hop
+from dllint.simulation import batches, building, datasets, sending
+from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
+from dllint.simulation.world import World
+
+
+def start(world: World, loader: Loader, site: Site) -> Value:
+    """`iter(loader)`."""
+    m = world.m
+    methods = world.start_methods(building.context_of(loader))
+    event = world.emit("start", site, loader.obj, start_methods=methods)
+    if world.work is None:
+        loader.start_methods = methods if not loader.starts else tuple(dict.fromkeys(loader.start_methods + methods))
+        loader.starts.append(event)
+        if loader.count.may_be_positive:
+            # The sampler asks for the length once the first workers have started, so the next ones see its effects.
+            again = len(loader.starts) > 1 or any(
+                step.kind == "loop" and step.time > loader.time for step in m.path.outwards()
+            )
+            if again and not is_persistent(loader):
+                datasets.measure(world, loader.obj.fields.get("dataset", ()), site)
+            send(world, loader)
+    iterator = iteration.iterator(m, lambda: batches.received(world, loader, site), site)
+    iterator.origin = loader.obj
+    iterator.kind = "batches"
+    return (iterator,)
+
+
+def send(world: World, loader: Loader) -> None:
+    sending.collect(world, loader)
+    loader.start_method_chosen = world.is_start_method_chosen(building.context_of(loader))
+    if loader.work is None:
+        _simulate(world, loader)
+
+
+def is_persistent(loader: Loader) -> bool:
+    """Whether workers last across epochs, with options at their defaults."""
+    if loader.factory.keeps_workers:
+        return True
+    value = present(loader.given.get("persistent_workers", ()))
+    tests = [test.implies for test in objects(value, "test") if test.implies]
+    if len(tests) == len(value) == 1 and tests[0][1]:
+        value = tests[0][0]
+        if value == loader.given["num_workers"]:
+            return True
+    return any(constants(join(option.default for option in objects(value, "option")) + value))
+
+
+def worker_info(world: World) -> Value:
+    m, loader = world.m, world.simulating
+    if loader is None or world.work is None:
+        return NONE
+    info = m.obj("worker-info")
+    for name, tag in (("id", WORKER_ID), ("num_workers", WORKER_COUNT), ("seed", WORKER_SEED)):
+        info.fields[name] = (m.obj("number", None, [tag]),)
+    info.fields["dataset"] = present(loader.obj.fields.get("dataset", ())) or m.unknown()
+    return (info,)
+
+
+def _simulate(world: World, loader: Loader) -> None:
+    m, outer = world.m, world.simulating
+    with m.copied(bounds.WORKER_STEPS) as trace, m.inside(m.step("worker", loader.site)):
+        work = loader.work = Work(m.copied_at, *trace)
+        world.simulating = loader
+        m.trial(lambda: _work(world, loader, work))
+        world.simulating, work.complete = outer, m.steps_left > 0
+    # To see whether the parent looks at what only the worker wrote.
+    changes = [change for change in work.changes if change.holder.born < work.began]
+    filled = {
+        id(change.holder.fields) for change in changes if isinstance(change.holder, Obj) and not change.holder.cls
+    }
+    m.watched.update(change.key for change in changes)
+    for read in work.reads if filled else ():
+        if any(id(obj.fields) in filled for obj in objects(read.value)):
+            m.watched.add(read.key)
+
+
+def _work(world: World, loader: Loader, work: Work) -> Flow:
+    m, site = world.m, loader.site
+
+    def argument(name: str) -> Value:
+        value = present(loader.obj.fields.get(name, ()))
+        return tuple(atom for atom in value if not constants(with_defaults((atom,))))
+
+    if init := argument("worker_init_fn"):
+        calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
+    work.initialised = m.tick()
+    work.samples = join([_fetch(world, dataset, site) for dataset in objects(argument("dataset"))]) or m.unknown()
+    samples, work.collating = work.samples, m.tick()
+    size = loader.given.get("batch_size", ())
+    batched = constants(size) != [None] or m.assumptions.truth(present(loader.given.get("batch_sampler", NONE)))
+    if batched:
+        gathered = containers.collection(m, "list", samples, site)
+        gathered.count = number_of(size)
+        samples = (gathered,)
+    if collate := argument("collate_fn"):
+        work.batch = calls.call(m, collate, Args(site, [samples]))
+    else:
+        work.batch = batches.collate(world, samples, site) if batched else samples
+    return Flow.NEXT
+
+
+def _fetch(world: World, dataset: Obj, site: Site) -> Value:
+    m = world.m
+    if datasets.is_iterable(dataset):
+        return datasets.stream(world, (dataset,), site)
+    index: Value = (m.obj("number", None, [INDEX]),)
+    if dataset.cls is not None and dataset.cls.find("__getitems__"):
+        indices = (containers.collection(m, "list", index, site),)
+        return iteration.items_of(m, calls.call_method(m, (dataset,), "__getitems__", Args(site, [indices])), site)
+    return containers.get_item(m, (dataset,), index, site)
+
+
+def route(loader: Loader, path: Step, site: Site) -> tuple[Hop, ...]:
+    """From a point in worker code, through the functions that call it, to the loader."""
+    hops, worker = [], path.within("worker")
+    called_by_torch = worker.site if worker else loader.site
+    for step in path.outwards(until=("worker",)):
+        if step.function is not None:
+            owner = step.function.owner
+            label = step.function.name if owner is None else f"{owner.name}.{step.function.name}"
+            hops.append(Hop(label, (site if site != called_by_torch else step.function.site).span))
+            site = step.site
+    return (*hops, loader.hop)

@@ -1,0 +1,82 @@
+"""The state that the library models share during one run."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import NONE, Holder, Obj, Site, Value, const, constants, join, objects
+from dllint.project.settings import START_METHODS, Settings
+from dllint.simulation.facts import Event, EventKind, Loader, Run, Work
+
+_DEFAULT: Value = const("default")
+
+
+class World:
+    m: Machine
+
+    def __init__(self, run: Run, settings: Settings, chosen: Mapping[Hashable, int]) -> None:
+        self.run, self.settings, self._chosen = run, settings, chosen
+        # For each library's model to keep what it needs during this run, under a key of its own.
+        self.state: dict[Hashable, Any] = {}
+        # The program's choice of start method, in a holder so that a conditional choice merges with the default.
+        self.process = Holder()
+        self.process.fields["start method"] = _DEFAULT
+        self._assumed = tuple(method for method in START_METHODS if method in settings.start_methods)
+        self.loaders: dict[Obj, Loader] = {}
+        # The loader whose worker is being simulated.
+        self.simulating: Loader | None = None
+
+    @property
+    def work(self) -> Work | None:
+        """None in the parent, and while a module is imported for a worker."""
+        return self.simulating.work if self.simulating and self.m.copied_at else None
+
+    def emit(
+        self,
+        kind: EventKind,
+        site: Site,
+        subject: Obj | None = None,
+        name: str = "",
+        value: Value = (),
+        start_methods: tuple[str, ...] = (),
+    ) -> Event:
+        event = Event(kind, site, self.m.path, self.m.tick(), subject, name, value, start_methods)
+        (self.run if self.work is None else self.work).events.append(event)
+        return event
+
+    def choose(self, question: Hashable, ways: int) -> int:
+        """Which of several ways this run takes, such as which config the script is given.
+
+        The first run takes way 0 of every question. The run is then repeated for each other way of one question at a
+        time, so that the ways of different questions add up and do not multiply.
+        """
+        self.run.choices.setdefault(question, ways)
+        return min(self._chosen.get(question, 0), ways - 1)
+
+    def start_methods(self, context: Value = NONE) -> tuple[str, ...]:
+        """Those that may be used, given a `multiprocessing_context`. What the code asks for wins over the settings."""
+        if context is NONE and self.process.fields["start method"] is _DEFAULT:
+            return self._assumed
+        asked = self._asked_for(context)
+        assumed = () if self.is_start_method_chosen(context) else self._assumed
+        return tuple(method for method in START_METHODS if method in asked or method in assumed)
+
+    def is_start_method_chosen(self, context: Value) -> bool:
+        asked = self._asked_for(context)
+        return bool(asked) and "default" not in asked
+
+    def _asked_for(self, context: Value) -> list[object]:
+        context = join([context or NONE, *(found.default for found in objects(context, "context"))])
+        asked: list[object] = [name for name in constants(context) if name in START_METHODS]
+        if len(asked) + len(objects(context, "context")) < len(context):
+            asked += constants(self.process.fields["start method"])
+        return asked
+
+    def set_start_method(self, value: Value, *, for_certain: bool) -> None:
+        known = 0 < len(constants(value)) == len(value) and all(name in START_METHODS for name in constants(value))
+        if for_certain:
+            self.process.fields["start method"] = value if known else _DEFAULT
+        else:
+            self.m.store(self.process, "start method", value if known else _DEFAULT)
