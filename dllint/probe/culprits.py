@@ -18,6 +18,7 @@ _RULES = {
     "value": "DLL203",
     "stream": "DLL601",
     "draws": "DLL602",
+    "stored-draws": "DLL602",
     "restarted-draws": "DLL602",
 }
 

@@ -83,6 +83,10 @@ class MeasuredLoader:
         # A fault that also shows in the script's own process has nothing to do with spawn.
         return found + (self.payload.get("culprits") or (self.trial_culprits if self.seen else []))
 
+    @property
+    def duplicates(self) -> list[Event]:
+        return [each for each in self.facts.get("duplicates", ()) if each.get("forked") in (None, self.forks)]
+
     def largest(self, figure: str) -> int:
         return max((batch[figure] for batch in self.seen), default=0)
 

@@ -26,6 +26,10 @@ _DUPLICATES = {
         "the workers draw the same numbers from `{path}`",
         "Reseed it once in each worker, from `get_worker_info().seed`.",
     ),
+    "stored-draws": (
+        "pickling `{path}` copies the global random state, so the workers draw the same numbers",
+        "Call the function through its module, and do not store it.",
+    ),
     "restarted-draws": (
         "`{path}` restarts from one seed for every batch, so the workers draw the same numbers",
         "Seed it once in each worker, or take the sample's index into the seed.",
@@ -154,7 +158,7 @@ class _LoaderJudge:
 
     def culprits(self) -> list[ObservedCulprit]:
         obstacles = self.loader.spawn_obstacles if self.loader.workers and self._obstacles_matter() else []
-        return list(map(self._culprit, [*obstacles, *self.loader.facts.get("duplicates", ())]))
+        return list(map(self._culprit, [*obstacles, *self.loader.duplicates]))
 
     def _most_workers(self) -> int | None:
         if not self.loader.workers or not self.loader.seen or self.limits.memory is None:
@@ -216,7 +220,7 @@ class _LoaderJudge:
 
     def _duplicates(self) -> list[LoaderProblem]:
         found = []
-        for each in self.loader.facts.get("duplicates", ()):
+        for each in self.loader.duplicates:
             culprit, (message, remedy) = self._culprit(each), _DUPLICATES[each["kind"]]
             place = culprit.place
             message = message.format(path=each["path"], workers=self.loader.workers)

@@ -57,6 +57,13 @@ def reseed(worker):
 def fixed_seed(worker):  # fixed-seed DLL602
     np.random.seed(0)
 
+class Stored(Rows):
+    def __init__(self):
+        super().__init__(8)
+        self.draw = np.random.rand  # stored-method DLL602
+    def __getitem__(self, index):
+        return self.draw()
+
 class Restarting(Rows):
     def __getitem__(self, index):  # restarted DLL602
         torch.manual_seed(3)
@@ -65,7 +72,7 @@ class Restarting(Rows):
 class Whole(IterableDataset):
     def __init__(self, items):
         self.items = items
-    def __iter__(self):  # whole endless shuffled logged DLL601
+    def __iter__(self):  # whole endless shuffled logged chained DLL601
         return self.items()
 
 def numbers(): return ({"x": torch.tensor([each])} for each in range(20))
@@ -79,6 +86,12 @@ def zeros(): return share([0] * 20)
 def pairs(): return share(each // 2 for each in range(20))
 def endless_pairs(): return share(each // 2 for each in itertools.count())
 def synthetic(): return (torch.rand(1) for _ in range(20))
+
+class LocallySeeded(IterableDataset):
+    def __iter__(self):  # local-generator DLL602
+        rng = random.Random(5)
+        for each in share(range(40)):
+            yield each, rng.random()
 
 class ShuffledAlike(IterableDataset):
     def __init__(self, noise):
@@ -111,7 +124,11 @@ if __name__ == "__main__":
         "endless": make(Whole(itertools.count)),
         "shuffled": make(Whole(shuffled)),
         "logged": make(Whole(logged)),
+        "chained": make(Whole(pairs) + Whole(numbers)),
+        "stored-method": make(Stored(), multiprocessing_context="spawn"),
+        "stored-method-forked": make(Stored()),
         "stream-noise": make(ShuffledAlike(1)),
+        "local-generator": make(LocallySeeded()),
         "global-generators": make(Noisy(from_numpy)),
         "equal-values": make(Noisy(constant)),
         "seeded-by-index": make(Noisy(by_index)),

@@ -64,10 +64,13 @@ def find_generators(roots: dict[str, Any]) -> dict[str, FoundGenerator]:
     kinds: tuple[Any, ...] = (random.Random, torch().Generator)
     if "numpy.random" in sys.modules:
         kinds += tuple(getattr(sys.modules["numpy.random"], name, ()) for name in ("RandomState", "Generator"))
-    seen = {id(each.generator) for each in found.values()}
+    global_ids = {id(each.generator) for each in found.values()}
+    seen = set(global_ids)
     pending: collections.deque[Any] = collections.deque((root, name, ()) for name, root in roots.items())
     while pending and len(seen) < MOST_OBJECTS:
         value, path, holders = pending.popleft()
+        if isinstance(value, (types.MethodType, types.BuiltinMethodType)) and id(value.__self__) in global_ids:
+            found[path] = FoundGenerator(value.__self__, holders)  # such as a stored `np.random.rand`
         if id(value) in seen or type(value) in (str, bytes, int, float):
             continue
         seen.add(id(value))
@@ -84,6 +87,9 @@ def _reachable(value: Any, path: str, holders: tuple[Any, ...]) -> Iterator[tupl
         items = dict.items(value) if isinstance(value, dict) else enumerate(value)
         for key, item in itertools.islice(items, MOST_ITEMS):
             yield item, f"{path}[{key!r:.40}]", holders
+    elif isinstance(value, types.GeneratorType):
+        for name, local in getattr(value.gi_frame, "f_locals", {}).items():
+            yield local, f"{name} in {value.__name__}", ()
     elif isinstance(value, functools.partial):
         for name in ("func", "args", "keywords"):
             yield getattr(value, name), f"{path}.{name}", holders

@@ -105,6 +105,6 @@ def measure(loader: Any, number: int, iterated: bool) -> tuple[dict[str, Any], b
             surveys.append(once(lambda other=other: survey(job, loader, other, 1, sent), fork))  # type: ignore[misc]
     facts.update(surveys=surveys, stride=stride, meets_all=meets_all)
     if fork and job.workers > 1 and first.get("batches") and not first["error"]:
-        facts["duplicates"] = find_duplicates(job, loader, method == "fork")
+        facts["duplicates"] = find_duplicates(job, loader)
     facts["idle_worker_bytes"] = once(_idle_worker).get("dirty_bytes", 0) if CAN_FORK else 0
     return facts, fork

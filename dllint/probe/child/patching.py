@@ -53,6 +53,7 @@ class _Intercepted:
 
     def __init__(self, module: str, name: str, real: Any, handler: Callable[..., Any]) -> None:
         functools.update_wrapper(self, real, updated=())
+        self.original: Any = getattr(real, "original", real)
         self.__module__, self._name, self._real, self._handler = module, name, real, handler
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
@@ -85,3 +86,20 @@ def intercept(module: str, name: str, handler: Callable[..., Any]) -> None:
         setattr(owner, last, functools.wraps(real)(method) if classes else _Intercepted(module, name, real, handler))
 
     after_import(module, patch)
+
+
+def rebind_early_imports() -> None:
+    """Standard modules that were loaded before `intercept` keep the originals, as `bz2` keeps `open`."""
+    intercepted = {
+        id(each.original): each
+        for name in ("os", "io")
+        for each in vars(sys.modules[name]).values()
+        if isinstance(each, _Intercepted)
+    }
+    for name in ("bz2", "glob", "pathlib", "tarfile", "tokenize"):
+        module = sys.modules.get(name)
+        classes = [each for each in getattr(module, "__dict__", {}).values() if getattr(each, "__module__", "") == name]
+        for owner in filter(None, [module, *(each for each in classes if isinstance(each, type))]):
+            for attribute, value in list(vars(owner).items()):
+                if id(getattr(value, "__func__", value)) in intercepted:
+                    setattr(owner, attribute, intercepted[id(getattr(value, "__func__", value))])

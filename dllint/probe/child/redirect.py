@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .patching import intercept
+from .patching import intercept, rebind_early_imports
 from .shadow import Shadow, failure
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -256,11 +256,11 @@ def install(store: str, writable: Sequence[str]) -> None:
         if event not in _CHANGES or shadow.thread.at_work or (event == "open" and not arguments[2] & _WRITING):
             return
         for path in filter(_is_path, (arguments[place] for place in _CHANGES[event])):
-            if event == "open" and arguments[1] is not None and os.path.isdir(path):
-                return  # tempfile opens its folder, with an opener that makes a file there
             from_descriptor = event not in ("open", "os.truncate") and arguments[-1] not in (None, -1)
             is_stream = os.fsdecode(path).startswith("/dev/")
             with shadow.working():
+                if event == "open" and arguments[1] is not None and os.path.isdir(path):
+                    return  # tempfile opens its folder, with an opener that makes a file there
                 if from_descriptor or not (is_stream or shadow.is_free(os.path.realpath(os.fsdecode(path)))):
                     raise failure(errno.EROFS, os.fspath(path))
 
@@ -281,6 +281,7 @@ def install(store: str, writable: Sequence[str]) -> None:
     for name, (handler, keywords) in handlers.items():
         intercept("os", name, functools.partial(in_shadow, handler, keywords))
     intercept("shutil", "rmtree", functools.partial(in_shadow, redirection.rmtree, one))
+    rebind_early_imports()
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(refuse_the_rest)
 
@@ -308,3 +309,4 @@ def copy_where_renaming_fails() -> None:
 
     for name in ("rename", "replace"):
         intercept("os", name, rename)
+    rebind_early_imports()

@@ -147,8 +147,23 @@ def _seed_global_generators(base_seed: int, number: int) -> None:
         sys.modules["numpy"].random.seed(numpy_seed(base_seed, number))
 
 
-def start(job: WorkerJob, number: int, base_seed: int | None = None) -> Callable[[Any], Any]:
-    """Sets up worker `number` as torch does, and gives its function from indices to a batch."""
+class StartedWorker:
+    """Gives the batch for some indices."""
+
+    def __init__(self, fetcher: Any, info: Any) -> None:
+        self._fetcher, self._info = fetcher, info
+        self.stream = getattr(fetcher, "dataset_iter", None)
+
+    def __call__(self, indices: Any) -> Any:
+        with _as_worker(self._info):
+            return self._fetcher.fetch(indices)
+
+
+def start(job: WorkerJob, number: int, base_seed: int | None = None, part: Any = None) -> StartedWorker:
+    """Sets up worker `number` as torch does.
+
+    With `part`, the batches come from that member of a chain of datasets.
+    """
     data, info = torch().utils.data, None
     if job.workers:
         base_seed = base_seed or random.SystemRandom().randrange(2**62)
@@ -159,13 +174,9 @@ def start(job: WorkerJob, number: int, base_seed: int | None = None) -> Callable
         if job.workers and job.worker_init_fn is not None:
             job.worker_init_fn(number)
         options = (job.auto_collation, job.collate_fn, job.drop_last)
-        fetcher = data._DatasetKind.create_fetcher(job.kind, job.dataset, *options)
+        fetcher = data._DatasetKind.create_fetcher(job.kind, job.dataset if part is None else part, *options)
 
-    def fetch(indices: Any) -> Any:
-        with _as_worker(info):
-            return fetcher.fetch(indices)
-
-    return fetch
+    return StartedWorker(fetcher, info)
 
 
 class SharedSegment(NamedTuple):
