@@ -9,6 +9,7 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
+    MAIN_NAME,
     Args,
     Atom,
     Bound,
@@ -165,5 +166,5 @@ def _always_together(holders: list[Holder]) -> bool:
 
 def _is_setting_defaults(m: Machine, value: Value) -> bool:
     """`cfg.WORKERS = 0` at the top of an imported module fills a config object, which a file or flag can override."""
-    at_import = m.frame.parent is None and m.frame.fields.get("__name__") != const("__main__")
+    at_import = m.frame.parent is None and m.frame.fields.get("__name__") != MAIN_NAME
     return at_import and len(value) == 1 and isinstance(value[0], Const)

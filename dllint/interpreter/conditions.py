@@ -11,13 +11,17 @@ from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
     FALSE,
+    FALSE_IN_MAIN,
+    MAIN_NAME,
     TRUE,
+    TRUE_IN_MAIN,
     Atom,
     Const,
     Holder,
     Obj,
     Step,
     Value,
+    const,
     constants,
     join,
     objects,
@@ -69,6 +73,19 @@ class Decision:
     def __init__(self, m: Machine, test: n.Expr, value: Value, parts: list[Decision]) -> None:
         self._m, self.test, self.value, self._parts = m, test, value, parts
         self.truth = m.assumptions.holds(value[0]) if len(value) == 1 else m.assumptions.truth(value)
+
+    @property
+    def truth_in_child(self) -> bool | None:
+        """Its truth where a child process imports the script, whose `__name__` is then another."""
+        if not self._parts:
+            return not self.truth if self.value in (TRUE_IN_MAIN, FALSE_IN_MAIN) else self.truth
+        answers = [part.truth_in_child for part in self._parts]
+        if type(self.test) is not n.Boolean:
+            return None if answers[0] is None else not answers[0]
+        decisive = self.test.operator == "or"
+        if decisive in answers:
+            return decisive
+        return agreed(answers) if len(answers) == len(self.test.operands) else None
 
     def step(self, holds: bool) -> Step:
         """For the code that runs only if the test goes this way."""
@@ -218,9 +235,18 @@ def compare(m: Machine, node: n.Compare) -> Value:
         operands.append(expressions.evaluate(m, operand))
     if m.copied_at:
         m.note_selecting(m.site(node), *operands)
-    if len(operands) > 2:
-        return _answer(m, None, *operands)
-    (left, right), operator = operands, node.operators[0]
+    operator = node.operators[-1]
+    answer = _answer(m, None, *operands) if len(operands) > 2 else _compared(m, operator, *operands)
+    if type(test := answer[0]) is Obj:
+        test.operator, test.sources = operator, tuple(operands)
+    elif MAIN_NAME in operands:
+        in_child = [const("__mp_main__") if operand == MAIN_NAME else operand for operand in operands]
+        if _compared(m, operator, *in_child) != answer:
+            return TRUE_IN_MAIN if answer == TRUE else FALSE_IN_MAIN
+    return answer
+
+
+def _compared(m: Machine, operator: str, left: Value, right: Value) -> Value:
     if operator in ("in", "not in"):
         found = _contains(m, left, right)
         return _answer(m, None if found is None else found == (operator == "in"), left, right)
@@ -236,7 +262,6 @@ def compare(m: Machine, node: n.Compare) -> Value:
     if other is None or (other.value is not None and type(other.value) is not int):
         return _same_question(m, operator, left, other) or _answer(m, None, left, right)
     test = m.obj("test", None, tags_of(left))
-    test.sources = (left, right)
     if other.value is None:
         test.name, test.default = "is" if operator in ("is", "==") else "is not", left
     else:

@@ -73,7 +73,7 @@ def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
     if all(map(only_constant, parts)) and len(pattern) < LONGEST_STRING:
         return const(pattern)
     made = m.obj("str", None, tags_of(*parts))
-    made.name = pattern[-LONGEST_STRING:]
+    made.name, made.operator, made.sources = pattern[-LONGEST_STRING:], separator, tuple(parts)
     return (made,)
 
 
@@ -166,13 +166,15 @@ def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) 
     if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
         return joined
     if modelled := m.libraries.operation(operator, left, right) or containers.combine(m, operator, left, right, site):
+        if type(number := modelled[0]) is Obj and number.kind == "number":
+            number.operator = operator
         return modelled
     if operator in ("+", "/") and (text_pattern(left) != "*" or text_pattern(right) != "*") and _is_text(left + right):
         return concatenate(m, [left, right], operator.strip("+"))
     if operator == "%" and first and isinstance(first.value, str):
         return concatenate(m, [m.unknown(right), const(first.value.rpartition("%")[2][1:])])
     made = m.obj("float" if operator == "/" and _is_number(left) else "unknown", site, tags_of(left, right))
-    made.sources = (left, right)
+    made.operator, made.sources = operator, (left, right)
     if operator in ("//", "*") and number_of(right) != 0:
         made.implies = (left, True, None)
     return (made,)

@@ -6,23 +6,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in, is_main_test
+from dllint.syntax.walk import blocks_in
 
 _KEPT = 1 << 15
 
-is_guard = lru_cache(maxsize=_KEPT)(is_main_test)
-
 
 @lru_cache(maxsize=_KEPT)
-def reassigned(block: tuple[n.Stmt, ...]) -> tuple[n.Name, ...]:
-    return tuple(_assigned_names(block))
+def reassigned(block: tuple[n.Stmt, ...]) -> tuple[tuple[str, str], ...]:
+    """The variables that the block assigns, as ("total", ""), and the attributes that count, as ("self", "total")."""
+    return tuple(_assigned(block))
 
 
-def _assigned_names(block: tuple[n.Stmt, ...]) -> Iterator[n.Name]:
+def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
     for statement in block:
         if isinstance(statement, n.Assign):
-            yield from (target for target in statement.targets if isinstance(target, n.Name))
-        elif isinstance(statement, n.AugAssign) and isinstance(statement.target, n.Name):
-            yield statement.target
+            yield from ((target.id, "") for target in statement.targets if isinstance(target, n.Name))
+        elif isinstance(statement, n.AugAssign):
+            if isinstance(target := statement.target, n.Name):
+                yield target.id, ""
+            elif isinstance(target, n.Attribute) and isinstance(target.value, n.Name):
+                yield target.value.id, target.attr
         for inner in blocks_in(statement):
-            yield from _assigned_names(inner)
+            yield from _assigned(inner)

@@ -228,7 +228,9 @@ class Machine:
 
     def _tagged(self, atom: Atom, tags: frozenset[Hashable]) -> Atom:
         if isinstance(atom, Const) and atom.value is not None:
-            return self.obj("str" if isinstance(atom.value, str) else "number", None, tags)
+            chosen = self.obj("str" if isinstance(atom.value, str) else "number", None, tags)
+            chosen.sources = ((atom,),)
+            return chosen
         if not isinstance(atom, Obj) or atom.cls or atom.draw or tags <= atom.tags:
             return atom
         if atom.args is not None and atom.origin is None and atom.kind != "unknown":

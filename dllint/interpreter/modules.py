@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from dllint.interpreter import names, statements, top_level
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Atom, External, ModuleValue, Site, Step, Value, const, external
+from dllint.interpreter.values import MAIN_NAME, Atom, External, ModuleValue, Site, Step, Value, const, external
 from dllint.project.settings import is_reference_mode
 from dllint.syntax import nodes as n
 
@@ -41,7 +41,8 @@ def _begin(m: Machine, module: ModuleValue, name: str, importer: Step | None) ->
     summary = m.codebase.module(module.file)
     if summary is not None:
         module.scope = summary.scope
-        module.fields.update({"__name__": const(name), "__file__": const(module.file)}.items())
+        module.fields["__name__"] = MAIN_NAME if name == "__main__" else const(name)
+        module.fields["__file__"] = const(module.file)
         module.path = Step(importer, "import", Site(module.file, summary), m.tick())
     return summary
 

@@ -6,7 +6,7 @@ import builtins
 
 from dllint.interpreter import modules
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Frame, ModuleValue, Value, external
+from dllint.interpreter.values import Frame, ModuleValue, Obj, Value, external
 from dllint.syntax import nodes as n
 
 # Without the names that `site` and interactive use add, which vary.
@@ -48,6 +48,9 @@ def bind(m: Machine, name: str, value: Value) -> None:
     frame = m.frame
     if frame.scope is not None and (frame.scope.globals or frame.scope.nonlocals):
         frame = frame_of(m, name)
+    old = frame.fields.get(name)
+    if old and type(held := old[0]) is Obj and held.kind in ("list", "dict") and held not in value:
+        held.released += (m.path,)
     m.store(frame, name, value)
     if frame.parent is None or (frame.is_class_body and type(m.statement) is n.Assign):
         m.record("write", frame, name, value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from dllint.interpreter import (
     attributes,
@@ -19,7 +19,7 @@ from dllint.interpreter import (
     names,
 )
 from dllint.interpreter.machine import Flow, Machine, Raised
-from dllint.interpreter.values import NONE, Const, Obj, Step, Value, external, join, objects
+from dllint.interpreter.values import NONE, Const, Exit, Holder, Obj, Step, Value, external, join, objects
 from dllint.syntax import nodes as n
 
 
@@ -59,7 +59,18 @@ def _expression(m: Machine, node: n.ExprStmt) -> Flow | None:
     if type(node.value) is n.Constant:
         return None
     value = expressions.evaluate(m, node.value)
-    return Flow.RAISE if len(value) == 1 and type(value[0]) is Obj and value[0].kind == "exit" else None
+    if len(value) == 1 and type(value[0]) is Obj and value[0].kind == "exit":
+        _note_exit(m, "raise")
+        return Flow.RAISE
+    return None
+
+
+def _note_exit(m: Machine, kind: Literal["break", "continue", "return", "raise"]) -> None:
+    body = m.path
+    while body.outer is not None and body.kind in ("branch", "try", "statement"):
+        body = body.outer
+    if not m.frame.module.is_model:
+        body.exits += (Exit(kind, m.path, m.tick()),)
 
 
 def _assign(m: Machine, node: n.Assign) -> None:
@@ -95,12 +106,15 @@ def _return(m: Machine, node: n.Return) -> Flow:
     value = NONE if node.value is None else expressions.evaluate(m, node.value)
     if not (m.frame.scope and m.frame.scope.yields):
         m.frame.results.append(value)
+    if m.path.kind != "call":
+        _note_exit(m, "return")
     return Flow.RETURN
 
 
 def _raise(m: Machine, node: n.Raise) -> Flow:
     if node.exception is not None and m.copied_at:
         m.raised.append(Raised(expressions.evaluate(m, node.exception), m.site(node), m.path))
+    _note_exit(m, "raise")
     return Flow.RAISE
 
 
@@ -109,26 +123,33 @@ def _assert(m: Machine, node: n.Assert) -> None:
 
 
 def _keyword(m: Machine, node: n.Keyword) -> Flow:
-    return Flow.NEXT if node.kind == "pass" else Flow.LOOP_EXIT
+    if node.kind == "pass":
+        return Flow.NEXT
+    _note_exit(m, node.kind)
+    return Flow.LOOP_EXIT
 
 
 def _if(m: Machine, node: n.If) -> Flow:
     actions: list[Callable[[], Flow]] = []
     refused: tuple[conditions.Decision, ...] = ()
+    # Whether a child that imports the script takes an earlier branch.
+    is_past_child = False
     for branch in node.branches:
         decision = conditions.decide(m, branch.test)
         if decision.truth is False:
+            is_past_child |= decision.truth_in_child is True
             continue
+        is_guard = is_past_child or decision.truth_in_child is False
         if decision.truth and not actions:
-            return _branch(m, node, branch.body, decision, ())
-        actions.append(partial(_branch, m, node, branch.body, decision, refused))
+            return _branch(m, node, branch.body, decision, (), is_guard)
+        actions.append(partial(_branch, m, node, branch.body, decision, refused, is_guard))
         if decision.truth:
             break
         refused = (*refused[-3:], decision)
     else:
         if not actions:
-            return run_block(m, node.orelse)
-        actions.append(partial(_branch, m, node, node.orelse, None, refused))
+            return _branch(m, node, node.orelse, None, (), is_past_child)
+        actions.append(partial(_branch, m, node, node.orelse, None, refused, is_past_child))
     return m.alternatives(actions)
 
 
@@ -138,6 +159,7 @@ def _branch(
     body: tuple[n.Stmt, ...],
     taken: conditions.Decision | None,
     refused: tuple[conditions.Decision, ...],
+    is_guard: bool,
 ) -> Flow:
     for other in refused:
         other.assume(False)
@@ -146,7 +168,7 @@ def _branch(
     if taken is not None:
         taken.assume(True)
     outer = m.path
-    if taken is not None and forms.is_guard(taken.test):
+    if is_guard:
         m.path = m.step("guard", m.site(node))
     elif doubt := (taken if taken is not None and taken.truth is None else refused[-1] if refused else None):
         m.path = doubt.step(doubt is taken)
@@ -157,11 +179,14 @@ def _branch(
 
 def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
     """A loop's body is run once, so a constant that it reassigns must stand for its later values too."""
-    for name in forms.reassigned(body):
-        frame = names.frame_of(m, name.id)
-        old = frame.fields.get(name.id, ())
-        if old and all(isinstance(atom, Const) for atom in old):
-            m.store(frame, name.id, (*old, m.obj("unknown", None, [iteration.VARIES])))
+    for variable, attribute in forms.reassigned(body):
+        holders: list[Holder] = [names.frame_of(m, variable)]
+        if attribute:
+            holders = [*objects(holders[0].fields.get(variable, ()))]
+        for holder in holders:
+            old = holder.fields.get(attribute or variable, ())
+            if old and all(isinstance(atom, Const) for atom in old):
+                m.store(holder, attribute or variable, (*old, m.obj("unknown", None, [iteration.VARIES])))
 
 
 def _round(m: Machine, body: tuple[n.Stmt, ...]) -> Flow:

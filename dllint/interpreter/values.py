@@ -47,6 +47,14 @@ class Gap(NamedTuple):
 StepKind = Literal["import", "statement", "call", "loop", "branch", "guard", "try", "process", "worker"]
 
 
+class Exit(NamedTuple):
+    """A statement that leaves a loop or function early."""
+
+    kind: Literal["break", "continue", "return", "raise"]
+    path: Step
+    time: int
+
+
 class Step:
     """One thing that execution is inside of. Following `outer` gives the whole path to a point of the program."""
 
@@ -57,6 +65,7 @@ class Step:
     count: int | None = None  # of a loop: how often it goes round
     catches: Value = ()  # of a try
     daemonic = False  # of a process
+    exits: tuple[Exit, ...] = ()  # of a loop, call or import: those in its own body
 
     def __init__(self, outer: Step | None, kind: StepKind, site: Site, time: int) -> None:
         self.outer, self.kind, self.site, self.time = outer, kind, site, time
@@ -114,6 +123,10 @@ def external(name: str) -> Value:
 NONE: Value = (Const(None),)
 TRUE: Value = (Const(True),)
 FALSE: Value = (Const(False),)
+# The script's `__name__`, and the answers about it that are the opposite where a child process imports the script.
+MAIN_NAME: Value = (Const("__main__"),)
+TRUE_IN_MAIN: Value = (Const(True),)
+FALSE_IN_MAIN: Value = (Const(False),)
 ABSENT = Atom()  # among the alternatives of a field that is set on some paths only
 ANY = Atom()  # the key under which a container holds items whose place is not known
 KEYS = Atom()  # the key under which a dict holds the keys of those items
@@ -164,6 +177,8 @@ class Obj(Holder):
     implies: tuple[Value, bool | None, bool | None] | None = None  # of a test: its subject's truth when true, and false
     members: dict[Hashable, Value] | None = None  # stand-ins, so that reading an unknown attribute twice gives one atom
     sources: tuple[Value, ...] = ()  # of an unknown value: what it was computed from
+    operator = ""  # of the comparison or arithmetic that made it from `sources`; of a string, their separator
+    released: tuple[Step, ...] = ()  # of a container: where a variable that held it was given something else
     gap: Gap | None = None  # of an unknown value: see `gaps.gap_of`
     assumed = False  # only an annotation says that it exists
     tested = False  # a test has branched on it
