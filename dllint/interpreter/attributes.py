@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import bounds, calls, definitions, modules
+from dllint.interpreter import bounds, calls, containers, definitions, modules
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -25,6 +25,7 @@ from dllint.interpreter.values import (
     constants,
     external,
     join,
+    objects,
     present,
 )
 from dllint.syntax import nodes as n
@@ -47,9 +48,13 @@ def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
     if type(atom) is ModuleValue:
         return modules.attribute(m, atom, name, node)
     if type(atom) is Class:
-        return _of_class(m, atom, atom, name, node) or _about_class(atom, name)
+        return _of_class(m, atom, atom, name, node) or _about_class(m, atom, name)
     if type(atom) is Function:
         return present(atom.fields.get(name, ())) or (const(atom.name) if name == "__name__" else m.unknown())
+    if type(atom) is Const and isinstance(atom.value, str):
+        path = m.obj("str")  # a Path, which we keep as its text
+        path.name = atom.value
+        return m.libraries.attribute(path, name)
     return () if type(atom) is Const and atom.value is None else m.unknown()
 
 
@@ -60,14 +65,26 @@ def outside_attribute(owner: str, name: str) -> Value:
     return external(f"{owner}.{name}") if len(owner) < bounds.LONGEST_DOTTED_NAME else ()
 
 
-def _about_class(cls: Class, name: str) -> Value:
+def _about_class(m: Machine, cls: Class, name: str) -> Value:
     if name == "__base__" and cls.bases:
         return cls.bases[0]
+    if name == "__module__":
+        return cls.frame.module.fields.get("__name__", ())
+    if name == "__subclasses__":
+        return _applied(m, external("builtins.type.__subclasses__")[0], cls)
     return const(cls.name) if name in ("__name__", "__qualname__") else ()
 
 
+def _applied(m: Machine, function: Atom, receiver: Atom) -> Value:
+    """A builtin's method, bound."""
+    bound = m.obj("partial")
+    bound.args = Args(m.site(m.statement), [(function,), (receiver,)])
+    return (bound,)
+
+
 def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
-    own = obj.fields.get(name, ()) if obj.kind != "dict" else ()
+    # A working program reads a dict's item as an attribute only where some attribute-dict has wrapped it.
+    own = obj.fields.get(name, ()) if obj.kind != "dict" or name not in containers.DICT_METHODS else ()
     if own:
         if m.copied_at or m.watched:
             m.note_read(obj, name, own, node)
@@ -98,7 +115,7 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
 
 def fields_as_dict(m: Machine, obj: Obj) -> Value:
     """A dict that shares the object's fields."""
-    view = m.member(obj, "__dict__")
+    view = m.member(obj, "__dict__") if obj.kind != "dict" else (obj,)
     assert isinstance(view[0], Obj)
     view[0].kind, view[0].fields = "dict", obj.fields
     return view
@@ -121,7 +138,9 @@ def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, a
     m.note_read(owner, name, found, node)
     results: list[Value] = []
     for atom in found:
-        if not isinstance(atom, Function) or atom.binding == "static":
+        if type(atom) is External and atom.name.startswith("builtins.dict.") and isinstance(receiver, Obj):
+            results.append(_applied(m, atom, receiver))
+        elif not isinstance(atom, Function) or atom.binding == "static":
             results.append((atom,))
         elif atom.binding == "class":
             results.append((Bound(atom, cls),))
@@ -138,7 +157,7 @@ def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, a
 
 
 def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
-    """An empty value deletes the attribute."""
+    """An empty value deletes the attribute. A class's own `__setattr__` is taken to store what it is given."""
     only = target[0] if len(target) == 1 else None
     holders: list[Holder] = [only] if type(only) is Obj else [atom for atom in target if isinstance(atom, Holder)]
     for holder in holders:
@@ -147,7 +166,9 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
             if holder.cls and (setter := holder.cls.find(definitions.setter_name(name))):
                 calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
                 continue
-            if holder.kind in ("dict", "list"):
+            if name == "__dict__":
+                containers.update(m, objects(fields_as_dict(m, holder))[0], value, None)
+            if holder.kind == "list" or name == "__dict__":
                 continue
             if holder.kind == "unknown" and _is_setting_defaults(m, value):
                 stored = calls.option(m, name, value)

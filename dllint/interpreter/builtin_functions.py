@@ -9,11 +9,10 @@ from dllint.interpreter import (
     calls,
     conditions,
     containers,
-    expressions,
     introspection,
     iteration,
+    strings,
 )
-from dllint.interpreter.bounds import LONGEST_STRING
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,
@@ -22,7 +21,6 @@ from dllint.interpreter.values import (
     NONE,
     SEQUENCES,
     Args,
-    Const,
     Obj,
     Value,
     const,
@@ -35,12 +33,13 @@ from dllint.interpreter.values import (
 )
 
 Model = Callable[[Machine, Args], Value]
-_MODELS: dict[str, Model] = {f"builtins.{name}": model for name, model in introspection.MODELS.items()}
-_CONSTANT_METHODS = frozenset({"lower", "upper", "strip", "startswith", "endswith", "replace", "lstrip", "rstrip"})
+_MODELS: dict[str, Model] = {}
 
 
 def call(m: Machine, name: str, args: Args) -> Value:
-    model = _MODELS.get(name)
+    if not name.startswith("builtins."):
+        return ()
+    model = _MODELS.get(name) or introspection.MODELS.get(name.removeprefix("builtins."))
     return () if model is None else model(m, args)
 
 
@@ -56,7 +55,7 @@ _models("reversed")(lambda m, args: args.get(0))
 _models("print")(lambda m, args: NONE)
 _models("exit", "quit")(lambda m, args: m.unknown(kind="exit"))
 _models("bool")(lambda m, args: conditions.as_bool(m, args.get(0) or FALSE))
-_models("str")(lambda m, args: expressions.concatenate(m, args.positional))
+_models("str")(lambda m, args: strings.concatenate(m, args.positional))
 _models("iter")(lambda m, args: iteration.start(m, args.get(0), args.site) if len(args.positional) == 1 else ())
 _models("next")(lambda m, args: join([iteration.draw(m, args.get(0), args.site), args.get(1)]))
 
@@ -205,21 +204,3 @@ def _len(m: Machine, args: Args) -> Value:
     size = m.obj("number", None, tags)
     size.name, size.sources = "len", (value,)
     return (size,)
-
-
-def constant_method(m: Machine, receiver: Const, name: str, args: Args) -> Value:
-    text, given = receiver.value, [only_constant(value) for value in args.positional]
-    if not isinstance(text, str):
-        return ()
-    words = [found.value for found in given if found and isinstance(found.value, str)]
-    if name in _CONSTANT_METHODS and len(words) == len(given) and len(text) + len("".join(words)) < LONGEST_STRING:
-        try:
-            return const(getattr(text, name)(*words))
-        except TypeError:
-            return ()
-    if name == "format":
-        unknown = m.unknown(*args.values())
-        return expressions.concatenate(m, [const(text.partition("{")[0]), unknown, const(text.rpartition("}")[2])])
-    if name == "join":
-        return m.unknown(iteration.items_of(m, args.get(0), args.site), kind="str")
-    return m.unknown(*args.values())

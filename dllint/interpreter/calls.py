@@ -14,8 +14,10 @@ from dllint.interpreter import (
     containers,
     definitions,
     expressions,
+    introspection,
     iteration,
     statements,
+    strings,
 )
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
@@ -75,6 +77,7 @@ def _splat(m: Machine, args: Args, argument: n.Argument, value: Value) -> None:
 
 
 def _splat_keywords(m: Machine, args: Args, value: Value) -> None:
+    value = containers.as_dicts(m, value)
     dicts = objects(value, "dict")
     for key in dict.fromkeys(key for found in dicts for key in found.fields if isinstance(key, str)):
         args.keywords[key] = join([found.fields.get(key, (ABSENT,)) for found in dicts])
@@ -85,7 +88,22 @@ def _splat_keywords(m: Machine, args: Args, value: Value) -> None:
 def call(m: Machine, callee: Value, args: Args) -> Value:
     if len(callee) == 1:
         return _call(m, callee[0], args) or m.unknown()
+    # One that would refuse these arguments is not the one that a working program calls here.
+    callee = tuple(atom for atom in callee if not _refuses(atom, args)) or callee
     return _each(m, callee, lambda atom: _call(m, atom, args))
+
+
+def _refuses(callee: Atom, args: Args) -> bool:
+    initialiser = callee.find("__init__") if isinstance(callee, Class) else (callee,)
+    function = initialiser[0] if len(initialiser) == 1 else None
+    if not isinstance(function, Function) or (isinstance(function.node, n.FunctionDef) and function.node.decorators):
+        return False
+    params = function.node.params
+    kinds, given = [param.kind for param in params], len(args.positional) + isinstance(callee, Class)
+    certain = {name for name, value in args.keywords.items() if ABSENT not in value}
+    if "**" not in kinds and not certain <= {param.name for param in params}:
+        return True
+    return "*" not in kinds and given > sum(kind.startswith("positional") for kind in kinds)
 
 
 def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
@@ -102,8 +120,10 @@ def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:
 
 def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
     if type(receiver) is Const:
-        if not isinstance(receiver.value, str) or hasattr(str, name):
-            return builtin_functions.constant_method(m, receiver, name, args)
+        if not isinstance(receiver.value, str):
+            return ()
+        if hasattr(str, name):
+            return strings.method(m, receiver.value, name, args)
         text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
         receiver.name = text
     if type(receiver) is Obj:
@@ -132,6 +152,15 @@ def _call_special(m: Machine, method: Value, args: Args) -> Value:
 
 def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     kind = receiver.kind
+    if receiver.cls is not None:
+        if name == "__setattr__":
+            return introspection.set_named(m, args.replacing([(receiver,), *args.positional]))
+        if receiver.cls.is_mapping and name == "copy":
+            return (containers.copy_of(m, receiver, args.site),)
+        if receiver.cls.is_mapping and name in containers.DICT_METHODS:
+            modelled = m.libraries.method(receiver, name, args) if name == "__init__" else NONE
+            items = containers.as_dicts(m, (receiver,))
+            return modelled if modelled != NONE else call_method(m, items, name, args)
     return (
         (containers.method(m, receiver, name, args) if kind in containers.KINDS else ())
         or (iteration.draw(m, (receiver,), args.site) if name == "__next__" and receiver.draw else ())
@@ -189,9 +218,10 @@ def _call_object(m: Machine, callee: Obj, args: Args) -> Value:
 
 
 def _call_external(m: Machine, name: str, args: Args) -> Value:
-    if name.endswith(".__init__") and args.positional:
-        rest = args.replacing(args.positional[1:])
-        return join([_outside_method(m, instance, "__init__", rest) for instance in objects(args.positional[0])])
+    if args.positional and (name.endswith(".__init__") or name.startswith("builtins.dict.")):
+        rest, method = args.replacing(args.positional[1:]), name.rpartition(".")[2]
+        if method != "fromkeys":
+            return join([_outside_method(m, instance, method, rest) for instance in objects(args.positional[0])])
     return m.libraries.call(name, args) or builtin_functions.call(m, name, args) or foreign_result(m, name, args)
 
 

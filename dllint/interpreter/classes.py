@@ -17,6 +17,7 @@ from dllint.interpreter.values import (
     Const,
     External,
     Function,
+    ModuleValue,
     Obj,
     Value,
     objects,
@@ -98,6 +99,18 @@ def derives_from(cls: Class, base: Atom, libraries: Libraries | None = None) -> 
     return False if plain and wanted is None and base.name != "builtins.object" else None
 
 
+def is_subclass(m: Machine, atom: Atom, bases: Value) -> bool | None:
+    if not isinstance(atom, Class):
+        return False if isinstance(atom, Function | Const | ModuleValue) else None
+    spelled = [it for base in bases for value in _members(base) for it in value]
+    answers = [derives_from(atom, base, m.libraries) for base in spelled]
+    return True if any(answers) else None if None in answers else False
+
+
+def _members(group: Atom) -> list[Value]:
+    return list(group.fields.values()) if isinstance(group, Obj) and group.kind == "tuple" else [(group,)]
+
+
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
         return None
@@ -117,6 +130,8 @@ def _is_instance(m: Machine, atom: Atom, kind: Atom) -> bool | None:
         actual = type(atom.value).__name__
     elif isinstance(atom, Function | Bound):
         actual = "function"
+    elif isinstance(atom, Class | ModuleValue):
+        actual = "type" if isinstance(atom, Class) else "module"
     elif isinstance(atom, Obj):
         actual = atom.kind
     else:

@@ -6,7 +6,7 @@ import operator as op
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dllint.interpreter import classes, containers, expressions, iteration, names
+from dllint.interpreter import calls, classes, containers, expressions, iteration, names
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -15,6 +15,7 @@ from dllint.interpreter.values import (
     MAIN_NAME,
     TRUE,
     TRUE_IN_MAIN,
+    Args,
     Atom,
     Const,
     Holder,
@@ -29,6 +30,7 @@ from dllint.interpreter.values import (
     tags_of,
 )
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name
 
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": op.eq,
@@ -140,7 +142,8 @@ def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | Non
     if isinstance(test, n.Compare):
         return _compare(m, test.operators[0], atom, expressions.evaluate(m, test.operands[1])[0])
     assert isinstance(test, n.Call)
-    return classes.is_instance(m, atom, expressions.evaluate(m, test.args[1].value))
+    asks = classes.is_instance if dotted_name(test.func) == "isinstance" else classes.is_subclass
+    return asks(m, atom, expressions.evaluate(m, test.args[1].value))
 
 
 def decide(m: Machine, test: n.Expr) -> Decision:
@@ -159,7 +162,7 @@ def decide(m: Machine, test: n.Expr) -> Decision:
 
 
 def _isinstance_subject(test: n.Expr) -> n.Expr | None:
-    if isinstance(test, n.Call) and isinstance(test.func, n.Name) and test.func.id == "isinstance":
+    if isinstance(test, n.Call) and isinstance(test.func, n.Name) and test.func.id in ("isinstance", "issubclass"):
         return test.args[0].value if len(test.args) == 2 else None
     return None
 
@@ -218,6 +221,9 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
     if needle is None or len(container) != 1:
         return None
     haystack = container[0]
+    if isinstance(haystack, Obj) and haystack.cls is not None and haystack.cls.find("__contains__"):
+        return m.assumptions.truth(calls.call_method(m, container, "__contains__", Args(m.site(m.statement), [item])))
+    haystack = containers.as_dicts(m, container)[0]
     if isinstance(haystack, Const) and isinstance(haystack.value, str) and isinstance(needle.value, str):
         return needle.value in haystack.value
     if isinstance(haystack, Obj) and haystack.kind == "dict":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from dllint.interpreter import bounds, calls, iteration
+from dllint.interpreter import attributes, bounds, calls, iteration, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -17,6 +17,7 @@ from dllint.interpreter.values import (
     Class,
     Const,
     External,
+    Function,
     Obj,
     Site,
     Value,
@@ -31,6 +32,11 @@ from dllint.interpreter.values import (
 
 KINDS = frozenset({"dict", *SEQUENCES})
 MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
+DICT_METHODS = frozenset(
+    "keys values items update get pop setdefault copy clear __getitem__ __setitem__ __iter__ __init__".split()
+)
+# The name of a dict of a module's names. An unknown key picks one of the project's own definitions from it.
+MODULE_DICT = "module"
 _REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
 
 
@@ -53,6 +59,20 @@ def collection(m: Machine, kind: str, items: Value, site: Site | None) -> Obj:
     made = m.obj(kind, site)
     made.fields[ANY] = items or m.unknown()
     return made
+
+
+def as_dicts(m: Machine, value: Value) -> Value:
+    """The value, with a dict in place of each instance of a subclass of dict.
+
+    That dict shares the instance's fields, so its items and its attributes are one. Attribute-dicts arrange just
+    that, by `__getattr__` or by `self.__dict__ = self`.
+    """
+    for atom in value:
+        if type(atom) is Obj and atom.cls is not None and atom.cls.is_mapping:
+            mappings = [it for it in objects(value, "instance") if it.cls and it.cls.is_mapping]
+            views: dict[Atom, Value] = {it: attributes.fields_as_dict(m, it) for it in mappings}
+            return join(views.get(it, (it,)) for it in value)
+    return value
 
 
 def contents(container: Obj) -> Value:
@@ -94,6 +114,7 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
 
 
 def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None:
+    source = as_dicts(m, source)
     for other in source:
         if isinstance(other, Obj) and other.kind == "dict":
             for key, value in list(other.fields.items()):
@@ -150,6 +171,8 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
     if type(atom) is not Obj:
         if type(atom) is Class or (type(atom) is External and atom.name.rpartition(".")[2][:1].isupper()):
             return (atom,)  # `Base[T]`
+        if type(atom) is Const and isinstance(atom.value, str):
+            return strings.item(m, atom.value, index)
         return () if type(atom) is Const and atom.value is None else m.unknown(index)
     key = only_constant(index)
     if atom.kind == "dict":
@@ -172,6 +195,8 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
 def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     wanted: list[Hashable] = list(constants(index))
     if len(wanted) < len(index):
+        if container.name == MODULE_DICT:
+            return tuple(atom for atom in contents(container) if isinstance(atom, Class | Function))
         return contents(container)
     results = []
     for key in wanted:
@@ -219,6 +244,21 @@ def copy_of(m: Machine, original: Obj, site: Site) -> Obj:
     return made
 
 
+def deep_copy_of(m: Machine, value: Value, site: Site, copies: dict[Atom, Obj]) -> Value:
+    """Containers are copied at any depth. Another instance is copied without what it holds."""
+
+    def copy(atom: Atom) -> Atom:
+        if type(atom) is not Obj or atom.kind not in (*KINDS, "instance"):
+            return atom
+        if atom not in copies:
+            made = copies[atom] = copy_of(m, atom, atom.site if copies and atom.site else site)
+            if atom.cls is None or atom.cls.is_mapping:
+                made.fields.update({key: deep_copy_of(m, it, site, copies) for key, it in made.fields.items()})
+        return copies[atom]
+
+    return tuple(map(copy, value))
+
+
 def combine(m: Machine, operator: str, left: Value, right: Value, site: Site) -> Value:
     """`+`, `*` and `|` on containers. Empty where they are none."""
     if operator == "|" and (dicts := objects(left, "dict")):
@@ -261,7 +301,14 @@ def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         view = m.obj("dict-view", site, receiver.tags)
         view.parent, view.name = receiver, name
         return (view,)
-    if name == "update":
+    if name == "__getitem__":
+        return get_item(m, (receiver,), index, site)
+    if name == "__setitem__":
+        put(m, receiver, index, args.get(1) or m.unknown(), site)
+        return NONE
+    if name == "__iter__":
+        return (receiver,)
+    if name in ("update", "__init__"):
         update(m, receiver, index, site)
         for keyword, value in args.keywords.items():
             put(m, receiver, const(keyword), value, site)

@@ -8,14 +8,24 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from dllint.interpreter import attributes, calls, conditions, containers, definitions, iteration, names, statements
+from dllint.interpreter import (
+    attributes,
+    calls,
+    conditions,
+    containers,
+    definitions,
+    iteration,
+    names,
+    statements,
+    strings,
+)
 from dllint.interpreter.bounds import LARGEST_NUMBER, LONGEST_STRING
 from dllint.interpreter.machine import Flow, Machine
+from dllint.interpreter.strings import concatenate
 from dllint.interpreter.values import (
     NONE,
     Const,
     Frame,
-    Obj,
     Value,
     const,
     join,
@@ -57,23 +67,6 @@ def _slice(m: Machine, node: n.Slice) -> Value:
     bounds = [NONE if bound is None else evaluate(m, bound) for bound in (node.lower, node.upper, node.step)]
     made = m.obj("slice", None, tags_of(*bounds))
     made.fields.update(enumerate(bounds))
-    return (made,)
-
-
-def text_pattern(value: Value) -> str:
-    """A string's text with `*` for each part that is not known."""
-    atom = value[0] if len(value) == 1 else None
-    if type(atom) is Const:
-        return str(atom.value)
-    return atom.name or "*" if type(atom) is Obj and atom.kind == "str" else "*"
-
-
-def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
-    pattern = separator.join(map(text_pattern, parts))
-    if all(map(only_constant, parts)) and len(pattern) < LONGEST_STRING:
-        return const(pattern)
-    made = m.obj("str", None, tags_of(*parts))
-    made.name, made.operator, made.sources = pattern[-LONGEST_STRING:], separator, tuple(parts)
     return (made,)
 
 
@@ -169,10 +162,10 @@ def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) 
         if type(number := modelled[0]) is Obj and number.kind == "number":
             number.operator = operator
         return modelled
-    if operator in ("+", "/") and (text_pattern(left) != "*" or text_pattern(right) != "*") and _is_text(left + right):
+    if operator in ("+", "/") and _is_text(left + right) and strings.patterns(left + right) != ["*"]:
         return concatenate(m, [left, right], operator.strip("+"))
     if operator == "%" and first and isinstance(first.value, str):
-        return concatenate(m, [m.unknown(right), const(first.value.rpartition("%")[2][1:])])
+        return strings.percent(m, first.value, right)
     made = m.obj("float" if operator == "/" and _is_number(left) else "unknown", site, tags_of(left, right))
     made.operator, made.sources = operator, (left, right)
     if operator in ("//", "*") and number_of(right) != 0:

@@ -6,6 +6,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -72,6 +73,20 @@ class Imports:
         if place.endswith("__init__.py"):
             return self._place(posixpath.join(posixpath.dirname(place), name))
         return None if place in self._files else self._place(posixpath.join(place, name))
+
+    def matching(self, importer: str, pattern: str, level: int = 0) -> list[str]:
+        """The places of the modules that a dotted name with `*` in it may mean. Its package must be known."""
+        package = pattern.partition("*")[0].rpartition(".")[0]
+        place = self.resolve(importer, package, level) if package or level else None
+        if place is None or (place in self._files and not place.endswith("__init__.py")):
+            return []
+        first, _, rest = pattern[len(package) :].lstrip(".").partition(".")
+        names = (name for name in sorted(self._named) if fnmatchcase(name, first) and name[:2] != "__")
+        dotted = (".".join(filter(None, (package, name, rest))) for name in names if self.submodule(place, name))
+        found = (
+            self.matching(importer, it, level) if "*" in it else [self.resolve(importer, it, level)] for it in dotted
+        )
+        return [place for places in found for place in places if place in self._files]
 
     def is_file(self, place: str) -> bool:
         return place in self._files

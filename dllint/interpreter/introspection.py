@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Literal
 
-from dllint.interpreter import attributes, classes, conditions, containers, expressions, iteration
+from dllint.interpreter import (
+    attributes,
+    classes,
+    conditions,
+    containers,
+    iteration,
+    modules,
+    names,
+    strings,
+)
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -19,7 +29,9 @@ from dllint.interpreter.values import (
     Class,
     Const,
     Function,
+    ModuleValue,
     Obj,
+    Site,
     Value,
     const,
     constants,
@@ -27,6 +39,7 @@ from dllint.interpreter.values import (
     objects,
     only_constant,
 )
+from dllint.syntax import nodes as n
 
 
 def _isinstance(m: Machine, args: Args) -> Value:
@@ -43,6 +56,13 @@ def _callable(m: Machine, args: Args) -> Value:
 
 def _has(m: Machine, value: Value, name: str) -> bool | None:
     def has(atom: object) -> bool | None:
+        if isinstance(atom, ModuleValue):
+            is_closed = atom.scope is not None and not atom.stars and not m.imports.submodule(atom.file, name)
+            return name in atom.fields or name in atom.waiting or (False if is_closed else None)
+        if isinstance(atom, Class):
+            return bool(atom.find(name)) or (None if atom.outside_bases or name[:2] == "__" else False)
+        if isinstance(atom, Obj) and atom.kind == "dict" and ABSENT not in atom.fields.get(name, (ABSENT,)):
+            return True
         if not isinstance(atom, Obj) or atom.cls is None:
             return False if isinstance(atom, Const) and atom.value is None else None
         if name in atom.fields or atom.cls.find(name):
@@ -68,10 +88,74 @@ def _getattr(m: Machine, args: Args) -> Value:
             results.append(attributes.get_attribute(m, owner, str(name), args.site.node))
         if has is False or (has is None and len(constants(fallback)) < len(fallback)):
             results.append(fallback)
-    return join(results) if len(constants(wanted)) == len(wanted) else m.unknown(wanted)
+    unknown = tuple(atom for atom in wanted if not isinstance(atom, Const))
+    for pattern in strings.patterns(unknown):
+        results.append(_matching(m, owner, pattern, args.site) or m.unknown(unknown))
+    return join(results)
 
 
-def _setattr(m: Machine, args: Args) -> Value:
+def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
+    """What a name that is only partly known may pick: a module's own definitions, or methods that it fits."""
+    found: list[Value] = []
+    for atom in owner:
+        cls = atom.cls if isinstance(atom, Obj) else atom
+        if isinstance(atom, ModuleValue):
+            members = (it for name, it in modules.members(m, atom).items() if fnmatchcase(name, pattern))
+            found += [value for value in members if any(isinstance(it, Class | Function) for it in value)]
+        elif isinstance(cls, Class) and pattern.strip("*_"):
+            fitting = dict.fromkeys(
+                str(name) for it in cls.order for name in it.fields if fnmatchcase(str(name), pattern)
+            )
+            found += [attributes.get_attribute(m, (atom,), name, site.node) for name in fitting]
+    return join(found)
+
+
+def _eval(m: Machine, args: Args) -> Value:
+    """Only of a dotted name, which is how programs choose a class by a string."""
+    found = []
+    for pattern in strings.patterns(args.get(0)):
+        first, *rest = pattern.split(".")
+        if not all(part.replace("*", "_").isidentifier() for part in (first, *rest)):
+            return m.gap("dllint follows `eval` only of a name", args.site, args.get(0))
+        node = args.site.node
+        value = (
+            _matching(m, (m.frame.module,), first, args.site)
+            if "*" in first
+            else names.load(m, n.Name(node.start, node.end, first))
+        )
+        for name in rest:
+            value = (
+                _matching(m, value, name, args.site) if "*" in name else attributes.get_attribute(m, value, name, node)
+            )
+        found.append(value)
+    return join(found) or m.unknown(args.get(0))
+
+
+def _import(m: Machine, args: Args) -> Value:
+    name, wanted = args.get(0, "name"), args.get(3, "fromlist")
+    module = modules.import_by_name(m, name, args.site)
+    top = const(strings.text_pattern(name).partition(".")[0])
+    return module if wanted and not constants(wanted) else modules.import_by_name(m, top, args.site)
+
+
+def _issubclass(m: Machine, args: Args) -> Value:
+    answer = conditions.agreed(classes.is_subclass(m, atom, args.get(1)) for atom in args.get(0))
+    return m.unknown(kind="test") if answer is None else const(answer)
+
+
+def _subclasses(m: Machine, args: Args) -> Value:
+    direct: list[Value] = [(cls,) for cls in m.classes if any(it in base for it in args.get(0) for base in cls.bases)]
+    return (containers.sequence(m, "tuple", direct, args.site),)
+
+
+def _dir(m: Machine, args: Args) -> Value:
+    module = args.get(0)[0] if len(args.get(0)) == 1 else None
+    if not isinstance(module, ModuleValue):
+        return ()
+    return (containers.sequence(m, "list", list(map(const, modules.members(m, module))), args.site),)
+
+
+def set_named(m: Machine, args: Args) -> Value:
     if name := only_constant(args.get(1)):
         attributes.set_attribute(m, args.get(0), str(name.value), args.get(2))
     else:
@@ -82,7 +166,9 @@ def _setattr(m: Machine, args: Args) -> Value:
 
 
 def _vars(m: Machine, args: Args) -> Value:
-    return join([attributes.fields_as_dict(m, owner) for owner in objects(args.get(0), "instance", "namespace")])
+    owners = [atom for atom in args.get(0) if isinstance(atom, ModuleValue)]
+    copies = [modules.as_dict(m, module, args.site) for module in owners]
+    return join(copies + [attributes.fields_as_dict(m, it) for it in objects(args.get(0), "instance", "namespace")])
 
 
 def _super(m: Machine, args: Args) -> Value:
@@ -100,7 +186,7 @@ def _type(m: Machine, args: Args) -> Value:
     if len(args.positional) != 3:
         return tuple(instance.cls for instance in objects(args.get(0)) if instance.cls)
     bases = iteration.listed(m, args.positional[1]) or [m.unknown()]
-    made = m.new(Class(expressions.text_pattern(args.positional[0]), args.site, m.frame, bases))
+    made = m.new(Class(strings.text_pattern(args.positional[0]), args.site, m.frame, bases))
     for body in objects(args.positional[2], "dict"):
         made.fields.update((key, value) for key, value in body.fields.items() if isinstance(key, str))
     return (made,)
@@ -115,11 +201,17 @@ def bind_as(binding: Literal["static", "class", "property", "cached"], m: Machin
 
 MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "isinstance": _isinstance,
+    "issubclass": _issubclass,
+    "type.__subclasses__": _subclasses,
+    "eval": _eval,
+    "__import__": _import,
+    "dir": _dir,
+    "globals": lambda m, args: modules.as_dict(m, m.frame.module, args.site),
     "callable": _callable,
     "hasattr": _hasattr,
     "getattr": _getattr,
-    "setattr": _setattr,
-    "object.__setattr__": _setattr,
+    "setattr": set_named,
+    "object.__setattr__": set_named,
     "vars": _vars,
     "super": _super,
     "type": _type,

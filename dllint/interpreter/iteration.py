@@ -35,6 +35,8 @@ def listed(m: Machine, value: Value) -> list[Value] | None:
         return _listed_dict(m, source.parent, source.name)
     if source.kind == "dict":
         return _listed_dict(m, source, "keys")
+    if source.cls is not None and source.cls.is_mapping and not source.cls.find("__iter__"):
+        return listed(m, containers.as_dicts(m, value))
     if source.cls is not None and any(found.is_tuple for found in source.cls.order):
         return list(source.fields.values()) or None
     if source.kind not in SEQUENCES or ANY in source.fields:

@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import names, statements, top_level
+from dllint.interpreter import containers, names, statements, strings, top_level
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import MAIN_NAME, Atom, External, ModuleValue, Site, Step, Value, const, external
+from dllint.interpreter.values import (
+    MAIN_NAME,
+    Atom,
+    External,
+    ModuleValue,
+    Site,
+    Step,
+    Value,
+    const,
+    constants,
+    external,
+    join,
+)
 from dllint.project.settings import is_reference_mode
 from dllint.syntax import nodes as n
 
@@ -43,6 +55,7 @@ def _begin(m: Machine, module: ModuleValue, name: str, importer: Step | None) ->
         module.scope = summary.scope
         module.fields["__name__"] = MAIN_NAME if name == "__main__" else const(name)
         module.fields["__file__"] = const(module.file)
+        module.fields["__package__"] = const(name if module.file.endswith("__init__.py") else name.rpartition(".")[0])
         module.path = Step(importer, "import", Site(module.file, summary), m.tick())
     return summary
 
@@ -122,8 +135,48 @@ def starred(m: Machine, module: ModuleValue, name: str, seen: set[Atom] | None =
 
 
 def attribute(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
+    if name == "__dict__":
+        return as_dict(m, module, m.site(node))
     found = names.load_global(m, module, name, node) or submodule(m, module, name)
     return found or _missing(m, module, name, m.site(node))
+
+
+def members(m: Machine, module: ModuleValue, seen: set[Atom] | None = None) -> dict[str, Value]:
+    """All that it binds or has by star imports, in the order of the alphabet."""
+    seen = {module} if seen is None else seen
+    found: dict[str, Value] = {}
+    for star in module.stars:
+        if isinstance(star, ModuleValue) and star not in seen:
+            seen.add(star)
+            found |= members(m, star, seen)
+    wake_all(m, module)
+    found.update((name, value) for name, value in module.fields.items() if isinstance(name, str) and name[:2] != "__")
+    return dict(sorted(found.items()))
+
+
+def as_dict(m: Machine, module: ModuleValue, site: Site) -> Value:
+    """A copy of its names, so what is stored in it is lost."""
+    made = m.obj("dict", site)
+    made.name = containers.MODULE_DICT
+    made.fields.update(members(m, module).items())
+    return (made,)
+
+
+def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value:
+    """Where the name is only partly known, every module of the project that it may be."""
+    found: list[Atom] = []
+    for pattern in strings.patterns(name):
+        dots, dotted = level + len(pattern) - len(pattern.lstrip(".")), pattern.lstrip(".")
+        if "*" in dotted:
+            found += [import_place(m, place) for place in m.imports.matching(site.file, dotted, dots)]
+        elif constants(m.frame.module.fields.get("__name__", ())) == [dotted]:
+            found.append(m.frame.module)
+        elif (place := m.imports.resolve(site.file, dotted, dots)) is not None:
+            found.append(import_place(m, place))
+        elif dotted and not dots:
+            m.imported_modules.add(dotted)
+            found += external(dotted)
+    return join([tuple(found)])
 
 
 def submodule(m: Machine, package: ModuleValue, name: str) -> Value:

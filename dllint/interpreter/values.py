@@ -22,6 +22,8 @@ NO_TAGS: frozenset[Hashable] = frozenset()
 # The kinds of object that have no identity worth keeping, and those that are true in a test. Libraries add to both.
 INTERCHANGEABLE = {"unknown", "str", "number", "test", "float", "slice"}
 ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
+# An instance of a class with one of these bases is a dict too. Libraries add theirs.
+MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
 _IGNORED_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 
 
@@ -267,6 +269,7 @@ class Class(Holder):
         self.order: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
         # "?" is a base that is not known.
         self.outside_bases: tuple[str, ...] = tuple(dict.fromkeys(it for it in outside if it not in _IGNORED_BASES))
+        self.is_mapping = not MAPPING_BASES.isdisjoint(self.outside_bases)
 
     def owner_of(self, name: str, after: Class | None = None) -> Class | None:
         classes = self.order

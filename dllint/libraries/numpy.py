@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from dllint.interpreter.expressions import text_pattern
+from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     Args,
     Value,

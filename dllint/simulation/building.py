@@ -7,7 +7,10 @@ from dllint.interpreter.values import (
     ABSENT,
     NONE,
     Args,
+    Atom,
+    Class,
     Const,
+    Function,
     Obj,
     Site,
     Value,
@@ -19,7 +22,7 @@ from dllint.interpreter.values import (
 )
 from dllint.simulation import datasets
 from dllint.simulation.facts import Count, Loader
-from dllint.simulation.knowledge import LOADER_HOOKS, SENT_TO_WORKERS, Factory
+from dllint.simulation.knowledge import LOADER_HOOKS, SENT_TO_WORKERS, Factory, key_of
 from dllint.simulation.world import World
 
 
@@ -44,6 +47,8 @@ def register(
     world: World, factory: Factory, label: str, site: Site, given: dict[str, Value], obj: Obj | None = None
 ) -> Loader:
     m = world.m
+    if len(given.get("dataset", ())) > 1:
+        given["dataset"] = tuple(filter(_may_be_dataset, given["dataset"])) or given["dataset"]
     obj = obj or m.obj("loader", site)
     obj.args = obj.args or Args(site)
     for name in (*SENT_TO_WORKERS, *factory.also_sends, "sampler", "batch_sampler", "batch_size", "num_workers"):
@@ -65,6 +70,14 @@ def register(
     if m.assumptions.truth(present(given.get("shuffle", NONE))) is not False:
         datasets.measure(world, given.get("dataset", ()), site)
     return loader
+
+
+def _may_be_dataset(atom: Atom) -> bool:
+    """A look-up by a name that is not known gives other things too, which a working program does not pass."""
+    if isinstance(atom, Obj) and atom.cls is not None:
+        is_module = set(map(key_of, atom.cls.outside_bases)) <= {"torch.Module"}
+        return not is_module or bool(atom.cls.find("__getitem__") or atom.cls.find("__iter__"))
+    return not isinstance(atom, Function | Class)
 
 
 def _is_dormant(loader: Loader) -> bool:

@@ -304,8 +304,83 @@ X = 1
 """
 
 
+BY_NAME = """
+## a dotted name is split, imported and looked up
+import importlib
+module, name = "parts.Tones".rsplit(".", 1)
+getattr(importlib.import_module(module), name)() => Tones()
+# file: parts.py
+class Tones: pass
+## each constant goes through a template
+kind = "a" if input() else "b"
+("%s.%s" % (kind, "x"), "{}_{end}".format(kind, end=1), f"{kind}"[0].upper()) => ('a.x'|'b.x', 'a_1'|'b_1', 'A'|'B')
+## a partly known name gives each module and class that fits
+import importlib
+name = input()
+getattr(importlib.import_module(f"sets.{name}_set"), name + "Set")() => OneSet()|TwoSet()
+# file: sets/one_set.py
+class OneSet: pass
+class Helper: pass
+# file: sets/two_set.py
+class TwoSet: pass
+# file: sets/tools.py
+class ToolSet: pass
+## a callee that would refuse the arguments is left out
+class Sized:
+    def __init__(self, size): pass
+class Named:
+    def __init__(self, name): pass
+globals()[input()](size=1) => Sized()
+## eval of a name
+import parts
+eval("parts." + input())() => Tones()
+# file: parts.py
+class Tones: pass
+## a module is searched for a subclass
+import parts
+found = None
+for name, cls in vars(parts).items():
+    if issubclass(cls, parts.Root) and name != "Root": found = cls
+found => Leaf
+# file: parts.py
+class Root: pass
+class Leaf(Root): pass
+def helper(): pass
+## a base keeps a registry of its subclasses
+import parts
+(parts.Root.KNOWN["leaf"], parts.Root.__subclasses__()) => (Leaf, (Leaf))
+# file: parts.py
+class Root:
+    KNOWN = {}
+    def __init_subclass__(cls, key): Root.KNOWN[key] = cls
+class Leaf(Root, key="leaf"): pass
+## an attribute-dict
+class Options(dict):
+    __getattr__ = dict.get
+    __setattr__ = dict.__setitem__
+options = Options({"data": {"workers": 2}}, seed=1)
+options.rate = 3
+(options.data.workers, options["rate"], dict(**options)["seed"]) => (2, 3, 1)
+## a deep copy shares no container
+first = {"inner": {"size": 1}}
+second = copy.deepcopy(first)
+second["inner"].pop("size")
+first => {inner={size=1}}
+## paths from the module's own
+from pathlib import Path
+(os.path.dirname(__file__), Path("a/b/c.yaml").resolve().parents[1] / "d") => ('.', 'a/d')
+## recursion follows a known tree to its leaves
+def depth(node): return depth(node["inner"]) if "inner" in node else node["leaf"]
+depth({"inner": {"inner": {"inner": {"inner": {"leaf": 5}}}}}) => 5
+## a library that is modelled in Python
+functools.reduce(getattr, "inner.size".split("."), __import__("parts")) => 3
+# file: parts.py
+class inner: size = 3
+"""
+
+
 @pytest.mark.parametrize("reference", ["0", "1"])
-@pytest.mark.parametrize("sketch", sketches(CALLS + CLASSES + CONTAINERS + BRANCHES + MODULES))
+@pytest.mark.parametrize("sketch", sketches(CALLS + CLASSES + CONTAINERS + BRANCHES + MODULES + BY_NAME))
 def test_value(sketch, reference, monkeypatch):
     monkeypatch.setenv("DLLINT_REFERENCE", reference)
     line = next(line for line in sketch.splitlines() if " => " in line)

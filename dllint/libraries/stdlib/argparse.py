@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import calls, containers, expressions
+from dllint.interpreter import calls, containers, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import ANY, FALSE, NONE, TRUE, Args, Obj, Value, constants, join, objects, only_constant
 from dllint.libraries import describe, registry
@@ -40,7 +40,7 @@ def _add_option(m: Machine, parser: Obj, args: Args) -> None:
     if not flags:
         return
     flag = next((flag for flag in flags if flag.startswith("--")), flags[0])
-    action = expressions.text_pattern(args.get(None, "action"))
+    action = strings.text_pattern(args.get(None, "action"))
     default = args.get(None, "default") or {"store_true": FALSE, "store_false": TRUE}.get(action, NONE)
     required = not flag.startswith("-") or "required" in args.keywords
     option = calls.option(m, flag, () if required else default)

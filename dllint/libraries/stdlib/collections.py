@@ -5,8 +5,8 @@ from __future__ import annotations
 from dllint.interpreter import (
     builtin_functions,
     containers,
-    expressions,
     iteration,
+    strings,
 )
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
@@ -50,7 +50,7 @@ def _namespace(m: Machine, args: Args) -> Value:
 
 @describe.plain("collections.namedtuple typing.NamedTuple")
 def _namedtuple(m: Machine, args: Args) -> Value:
-    made = m.new(Class(expressions.text_pattern(args.get(0, "typename")), args.site, m.frame, []))
+    made = m.new(Class(strings.text_pattern(args.get(0, "typename")), args.site, m.frame, []))
     spelled = args.get(1, "field_names")
     words = constants(join(iteration.listed(m, spelled) or [spelled]))
     made.record_fields = tuple(name for word in words for name in str(word).replace(",", " ").split())
@@ -58,7 +58,10 @@ def _namedtuple(m: Machine, args: Args) -> Value:
     return (made,)
 
 
-@describe.plain("copy.copy copy.deepcopy")
+describe.plain("copy.deepcopy")(lambda m, args: containers.deep_copy_of(m, args.get(0), args.site, {}))
+
+
+@describe.plain("copy.copy")
 def _copy(m: Machine, args: Args) -> Value:
     value = args.get(0)
     copied = objects(value, "dict", "instance", *SEQUENCES)

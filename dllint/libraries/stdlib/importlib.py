@@ -1,25 +1,92 @@
-"""Imports by name."""
+"""Imports by name or by path, and `inspect`."""
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    modules,
-)
+import posixpath
+from fnmatch import fnmatchcase
+
+from dllint.interpreter import attributes, calls, conditions, containers, modules, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    Args,
-    Value,
-    only_constant,
-)
-from dllint.libraries import describe
+from dllint.interpreter.values import Args, Class, External, Function, ModuleValue, Obj, Value, const, constants, join
+from dllint.libraries import describe, registry
 from dllint.simulation import knowledge
+from dllint.simulation.world import World
 
 knowledge.IMPORTERS.update(("importlib.import_module", "importlib.util.module_from_spec", "imp.load_source"))
-knowledge.DYNAMIC_CALLERS.update(("importlib.import_module", "importlib.spec_from_file_location", "pydoc.locate"))
+knowledge.DYNAMIC_CALLERS.update(
+    ("importlib.import_module", "importlib.spec_from_file_location", "importlib.SourceFileLoader", "pydoc.locate")
+)
+registry.variable("sys.modules")(lambda world, name: (world.m.obj("sys.modules"),))
+registry.method("sys.modules", "__getitem__ get")(
+    lambda world, table, name, args: modules.import_by_name(world.m, args.get(0), args.site)
+)
 
 
 @describe.plain("importlib.import_module")
 def _import_module(m: Machine, args: Args) -> Value:
-    name = only_constant(args.get(0, "name"))
-    place = m.imports.resolve(args.site.file, name.value) if name and isinstance(name.value, str) else None
-    return () if place is None else (modules.import_place(m, place),)
+    name, package = args.get(0, "name"), args.get(1, "package")
+    own = join(m.frame.module.fields.get(it, ()) for it in ("__name__", "__package__"))
+    # A name that is relative to the caller's own package needs no other help to be found.
+    if strings.text_pattern(name).startswith(".") and constants(package) and not set(package) <= set(own):
+        name = strings.concatenate(m, [package, name])
+    return modules.import_by_name(m, name, args.site)
+
+
+@describe.plain("pydoc.locate")
+def _locate(m: Machine, args: Args) -> Value:
+    found = []
+    for dotted in map(str, constants(args.get(0, "path"))):
+        module, _, name = dotted.rpartition(".")
+        owner = modules.import_by_name(m, const(module), args.site)
+        found.append(attributes.get_attribute(m, owner, name, args.site.node))
+    return join(found)
+
+
+def _module_at(m: Machine, args: Args) -> Value:
+    """The second argument is a file's path, from the root or from the caller's folder."""
+    for pattern in strings.patterns(args.get(1, "location", "path", "pathname")):
+        for folder in ("", posixpath.dirname(args.site.file)):
+            path = posixpath.normpath(posixpath.join(folder, pattern))
+            files = [file for file in m.codebase.project.files if fnmatchcase(file, path)] if path[0] != "*" else []
+            if files:
+                return tuple(modules.import_place(m, file) for file in files)
+    return ()
+
+
+@describe.plain("importlib.util.spec_from_file_location importlib.machinery.SourceFileLoader")
+def _spec(m: Machine, args: Args) -> Value:
+    spec = m.obj("module-spec", args.site)
+    spec.default = _module_at(m, args)
+    return (spec,) if spec.default else ()
+
+
+describe.plain("imp.load_source")(_module_at)
+describe.plain("importlib.util.module_from_spec")(
+    lambda m, args: join(it.default for it in args.get(0) if isinstance(it, Obj) and it.kind == "module-spec")
+)
+registry.method("module-spec", "load_module")(lambda world, spec, name, args: spec.default)
+
+
+@registry.function("inspect.isclass inspect.isfunction inspect.ismodule")
+def _is_a(world: World, name: str, args: Args) -> Value:
+    wanted = {"inspect.isclass": Class, "inspect.isfunction": Function, "inspect.ismodule": ModuleValue}[name]
+    is_known = (
+        not isinstance(it, External) and not (isinstance(it, Obj) and it.kind in ("unknown", "option"))
+        for it in args.get(0)
+    )
+    answer = conditions.agreed(isinstance(it, wanted) for it in args.get(0)) if all(is_known) else None
+    return world.m.unknown(kind="test") if answer is None else const(answer)
+
+
+@describe.plain("inspect.getmembers")
+def _getmembers(m: Machine, args: Args) -> Value:
+    owners = [atom for atom in args.get(0) if isinstance(atom, ModuleValue)]
+    members = [pair for owner in owners for pair in modules.members(m, owner).items()]
+    test = args.get(1, "predicate")
+    kept = (
+        it
+        for it in members
+        if not test or m.assumptions.truth(calls.call(m, test, Args(args.site, [it[1]]))) is not False
+    )
+    pairs: list[Value] = [(containers.sequence(m, "tuple", [const(name), value], None),) for name, value in kept]
+    return (containers.sequence(m, "list", pairs, args.site),) if owners else ()

@@ -1,18 +1,23 @@
-"""`os`, `sys`, `pathlib` and `glob`."""
+"""`os`, `sys`, `pathlib` and `glob`. A path is kept as its text, and a relative one starts at the project's root."""
 
 from __future__ import annotations
 
+import posixpath
+from collections.abc import Callable
+
 from dllint.interpreter import (
     calls,
-    expressions,
+    containers,
+    strings,
 )
-from dllint.interpreter.expressions import text_pattern
 from dllint.interpreter.machine import Machine
+from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     Args,
     Obj,
     Value,
     const,
+    constants,
     join,
 )
 from dllint.libraries import describe, registry
@@ -23,23 +28,63 @@ from dllint.simulation.world import World
 knowledge.SUBMODULES.add("os.path")
 describe.plain("sys.exit os._exit os.abort")(lambda m, args: m.unknown(kind="exit"))
 describe.plain("os.cpu_count psutil.cpu_count")(lambda m, args: m.unknown(kind="positive"))
-describe.plain("os.fspath os.path.abspath os.path.expanduser")(
-    lambda m, args: expressions.concatenate(m, args.positional)
+describe.plain("os.fspath os.path.abspath os.path.realpath os.path.normpath os.path.expanduser")(
+    lambda m, args: strings.concatenate(m, args.positional)
 )
 describe.opens("generator", "glob.iglob os.walk os.scandir")
 describe.unrelated("time.sleep os.nice os.sched_setaffinity")
+
+
+def _parent(path: str) -> str:
+    return posixpath.normpath(posixpath.join(path, ".."))
+
+
+_PARTS: dict[str, Callable[[str], str]] = {
+    **dict.fromkeys(("parent", "os.path.dirname"), _parent),
+    **dict.fromkeys(("name", "os.path.basename"), posixpath.basename),
+    "stem": lambda path: posixpath.splitext(posixpath.basename(path))[0],
+    "suffix": lambda path: posixpath.splitext(path)[1],
+}
+
+
+@registry.function("os.path.dirname os.path.basename")
+def _part_of_text(world: World, name: str, args: Args) -> Value:
+    paths = constants(args.get(0))
+    return join(const(_PARTS[name](str(path))) for path in paths) if len(paths) == len(args.get(0)) else ()
+
+
+@registry.attribute("str", "parent parents name stem suffix")
+def _part_of_path(world: World, path: Obj, name: str) -> Value:
+    if not path.name or "*" in path.name:
+        return ()
+    if name != "parents":
+        return const(_PARTS[name](path.name))
+    above = [const(_parent(path.name + "/.." * count)) for count in range(path.name.count("/") + 1)]
+    return (containers.sequence(world.m, "tuple", above, None),)
+
+
+@describe.plain("os.path.splitext")
+def _split_extension(m: Machine, args: Args) -> Value:
+    path = text_pattern(args.get(0))
+    return () if "*" in path else (containers.sequence(m, "tuple", list(map(const, posixpath.splitext(path))), None),)
+
+
+@registry.method("str", "resolve absolute expanduser as_posix joinpath")
+def _same_path(world: World, path: Obj, name: str, args: Args) -> Value:
+    whole = const(path.name) if path.name and "*" not in path.name else (path,)
+    return strings.concatenate(world.m, [whole, *args.positional], "/") if name == "joinpath" else whole
 
 
 @registry.function("os.path.join pathlib.Path")
 def _path(world: World, name: str, args: Args) -> Value:
     if world.work is not None:
         world.emit("open", args.site, None, name, join(args.values()))
-    return expressions.concatenate(world.m, args.positional or [const(".")], "/")
+    return strings.concatenate(world.m, args.positional or [const(".")], "/")
 
 
 @describe.plain("os.getenv os.environ.get")
 def _environment(m: Machine, args: Args) -> Value:
-    return calls.option(m, "$" + expressions.text_pattern(args.get(0)), args.get(1, "default"))
+    return calls.option(m, "$" + strings.text_pattern(args.get(0)), args.get(1, "default"))
 
 
 @registry.function("os.getpid")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.expressions import text_pattern
+from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import Args, Obj, Site, Step, Value, join, objects, tags_of, with_defaults
 from dllint.libraries import registry
 from dllint.libraries.registry import EVERY_OBJECT
