@@ -26,6 +26,7 @@ from dllint.interpreter.values import (
     NONE,
     Const,
     Frame,
+    Obj,
     Value,
     const,
     join,
