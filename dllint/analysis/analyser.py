@@ -40,8 +40,13 @@ class Analyser:
         self._finder.forget_imports()
         self._runs = {job: run for job, run in self._runs.items() if run.files_read.isdisjoint(files)}
 
-    def analyse(self, progress: Progress | None = None, *, assume_workers: bool = False) -> Program:
-        """With `assume_workers`, loaders that are pinned to 0 workers have some, whatever the settings say."""
+    def analyse(
+        self, progress: Progress | None = None, *, assume_workers: bool = False, sent_datasets: Collection[Symbol] = ()
+    ) -> Program:
+        """With `assume_workers`, loaders that are pinned to 0 workers have some, whatever the settings say.
+
+        `sent_datasets` are classes that a real run sent to workers.
+        """
         entries, program = self._found_entries(), Program(self._codebase, self._imports)
         program.needed.update(file for file in entries.leading if not self._project.is_excluded(file))
         used: set[Site] = set()
@@ -70,7 +75,9 @@ class Analyser:
         for symbol in entries.definitions:
             if self._site_of(symbol) not in used:
                 add(Job("definition", *symbol))
-        for symbol in self._lone_datasets(program, entries):
+        loaded = {site for run in program.runs for site, has_workers in run.loaded_classes.items() if has_workers}
+        unseen = [it for it in sent_datasets if it in entries.datasets and self._site_of(it) not in loaded]
+        for symbol in dict.fromkeys([*self._lone_datasets(program, entries), *unseen]):
             add(Job("dataset", *symbol))
         return program
 

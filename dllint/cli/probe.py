@@ -80,6 +80,8 @@ def _bytes(context: click.Context, option: click.Parameter, written: str | None)
     type=click.Choice(LEVELS),
     help="How your files are protected. The default is the first of these that the system allows.",
 )
+@click.option("--fix", is_flag=True, help="Apply the safe fixes to the culprits that the run shows, and probe again.")
+@click.option("--unsafe-fixes", is_flag=True, help="Include the fixes that may change what a program computes.")
 @click.option("--output-format", type=click.Choice(["full", "json"]), default="full", show_default=True)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="COMMAND...")
 def probe(
@@ -96,6 +98,8 @@ def probe(
     timeout: float | None,
     allow_writes: tuple[str, ...],
     protection: str | None,
+    fix: bool,
+    unsafe_fixes: bool,
     output_format: str,
     arguments: tuple[str, ...],
 ) -> None:
@@ -126,7 +130,13 @@ def probe(
         writable=[os.path.realpath(folder) for folder in allow_writes],
     )
     with _ending_cleanly(), progress() as show:
-        report, _ = probing.probe(command, options, show or (lambda step: None))
+        tell = show or (lambda step: None)
+        if fix:
+            from dllint.probe.fixing import probe_and_fix  # it loads the analysis
+
+            report = probe_and_fix(command, options, unsafe_fixes, tell)
+        else:
+            report, _ = probing.probe(command, options, tell)
     if output_format == "json":
         click.echo(json.dumps(dataclasses.asdict(report), indent=2))
     elif text := render(report, Paint(wants_colour(sys.stdout))):

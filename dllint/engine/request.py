@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from dllint.engine.configuration import Overrides
+from dllint.engine.evidence import RunEvidence
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Request:
     fix: bool = False
     unsafe: bool = False
     add_noqa: bool = False
+    # With it, only the culprits that a real run showed count. It needs `cache` to be off.
+    evidence: RunEvidence | None = None
     # Whether what `fix` or `add_noqa` changes is saved.
     write: bool = False
     cache: bool = True

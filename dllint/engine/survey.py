@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from dllint.analysis.analyser import Analyser
 from dllint.analysis.program import Program
+from dllint.engine.evidence import RunEvidence
 from dllint.engine.naming import display_name
 from dllint.engine.results import Fault
 from dllint.engine.suppression import Suppressions
@@ -41,7 +42,14 @@ class Found(NamedTuple):
 class Survey:
     """Each rule runs once, when it is first asked for."""
 
-    def __init__(self, codebase: Codebase, analyser: Analyser | Program, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        codebase: Codebase,
+        analyser: Analyser | Program,
+        progress: Progress | None = None,
+        evidence: RunEvidence | None = None,
+    ) -> None:
+        self.evidence = evidence
         self.codebase = codebase
         self.project: Project = codebase.project
         self.faults: list[Fault] = []
@@ -68,6 +76,8 @@ class Survey:
         every = self.project.folder_settings.values()
         found = self.found(rule for rule in all_rules() if any(settings.selects(rule.code) for settings in every))
         kept = [one for one in found if _in_scope(one, target) and not self._is_silenced(one)]
+        if evidence := self.evidence:
+            kept = [one for one in kept if any(evidence.shows(self.project, one.rule.code, it) for it in one.hazards)]
         return sorted(kept, key=lambda one: (one.hazard.span, one.rule.code))
 
     @cached_property
@@ -98,7 +108,7 @@ class Survey:
                 traceback.print_exception(error, limit=-40)
 
     def _analyse(self, analyser: Analyser, progress: Progress | None) -> Program:
-        program = analyser.analyse(progress)
+        program = analyser.analyse(progress, sent_datasets=self.evidence.datasets if self.evidence else ())
         for file, error in program.faults:
             if not self.project.is_excluded(file):
                 self.record_fault(file, None, error)
@@ -130,7 +140,12 @@ class Survey:
     def _hazards(self, rule: Rule) -> Iterable[Hazard]:
         if self._program is None:
             return ()
-        return map(rule.audit, self._unused_suppressions()) if rule.audits_suppressions else rule.check(self._program)
+        if rule.audits_suppressions:
+            return map(rule.audit, self._unused_suppressions())
+        if self.evidence is None:
+            return rule.check(self._program)
+        known = list(rule.check(self._program))
+        return [*known, *self.evidence.missed(self._program, rule.code, known)]
 
     def _unused_suppressions(self) -> Iterator[UnusedSuppression]:
         project = self.project

@@ -45,10 +45,9 @@ class SourceLine:
 class ObservedCulprit:
     code: str
     place: SourceLine
-    # The function, class, variable or attribute that is defined or assigned there.
-    name: str | None
-    # The file and the qualified name of the user's class that holds it.
-    owner: tuple[str, str] | None
+    loader: SourceLine
+    # The file and the name of each of the user's classes that hold it.
+    owners: tuple[tuple[str, str], ...]
     # For a lambda: a line, and a byte of that line, within its body.
     inside: tuple[int, int] | None
 
@@ -57,5 +56,5 @@ class ObservedCulprit:
         """One that lies wholly in a library is placed at its loader."""
         place = SourceLine.of(found["filename"], found["line"], notebook_path) if "filename" in found else loader_place
         kind = "notebook-only" if found["kind"] == "main-only" and notebook_path else found["kind"]
-        owner, inside = found.get("owner"), found.get("inside")
-        return cls(_RULES[kind], place, found.get("name"), owner and tuple(owner), inside and tuple(inside))
+        owners, inside = tuple((file, name) for file, name in found.get("owners", ())), found.get("inside")
+        return cls(_RULES[kind], place, loader_place, owners, inside and (inside[0], inside[1]))

@@ -24,6 +24,12 @@ def render(report: ProbeReport, paint: Paint) -> str:
     blocks = ["\n".join(_loader(loader, report, paint)) for loader in report.loaders]
     if report.loaders:
         blocks.append("\n".join(_program(report, paint)))
+    if report.fixed:
+        lines = (
+            f"  {SourceLine(each.filename, each.line, each.cell)}: {each.code}: {each.message}" for each in report.fixed
+        )
+        heading = f"Fixed {counted(len(report.fixed), 'culprit')}. The figures above are from a run after that."
+        blocks.append("\n".join([paint("bold", heading), *map(printable, lines)]))
     blocks += [f"{paint('note', 'note')}: {printable(note)}" for note in report.notes]
     return "\n\n".join(blocks)
 

@@ -16,6 +16,8 @@ from dllint.probe.recording import Recording, ranks_of, record
 from dllint.probe.target import TargetProject
 from dllint.probe.verdict import LoaderVerdict, judge
 
+_INTERRUPTED = "The probe was interrupted, so its figures may be incomplete."
+
 
 @dataclass(frozen=True)
 class ProbeOptions:
@@ -29,6 +31,17 @@ class ProbeOptions:
 
 
 @dataclass(frozen=True)
+class AppliedFix:
+    """Its place is the one that the culprit had when it was fixed."""
+
+    code: str
+    filename: str
+    line: int
+    cell: int | None
+    message: str
+
+
+@dataclass(frozen=True)
 class ProbeReport:
     """Its fields are those of the JSON output."""
 
@@ -39,9 +52,14 @@ class ProbeReport:
     shared_memory_free_bytes: int | None
     memory_available_bytes: int | None
     protection: str | None
+    fixed: list[AppliedFix]
     notes: list[str]
     # Why the script could not be probed, or not to the end.
     error: str | None
+
+    @property
+    def was_interrupted(self) -> bool:
+        return _INTERRUPTED in self.notes
 
     @property
     def predicts_failure(self) -> bool:
@@ -72,6 +90,7 @@ def probe(
         shared_memory_free_bytes=limits.shm_size.value if limits.shm_size else None,
         memory_available_bytes=limits.memory.value if limits.memory else None,
         protection=next((event["protection"] for event in recording.of("launched")), None),
+        fixed=[],
         notes=_notes(recording, forecast),
         error=_error(recording, command.words[0], bool(loaders)),
     )
@@ -93,7 +112,7 @@ def _notes(recording: Recording, forecast: Forecast) -> list[str]:
         notes.append("The notebook's magics and shell lines were skipped, because this Python has no IPython.")
     notes += [CAVEATS[each["protection"]] for each in recording.of("launched")[:1] if each["protection"] in CAVEATS]
     if recording.interrupted:
-        notes.append("The probe was interrupted, so its figures may be incomplete.")
+        notes.append(_INTERRUPTED)
     for loader in forecast.loaders.values():
         if "died" in loader.payload:
             notes.append(f"The dataset of the loader at line {loader.line} was not weighed: {loader.payload['died']}.")

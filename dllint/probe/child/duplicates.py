@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .generators import FoundGenerator, find_generators, global_generators
-from .places import class_name, definition_place
+from .places import definition_place, own_classes
 from .stand_in import WorkerJob, once, start
 from .system import emit
 from .tensors import is_array, torch
@@ -37,7 +37,8 @@ def find_duplicates(job: WorkerJob, loader: Any) -> list[dict[str, Any]]:
         found = [each for stream in streams for each in _in_stream(job, stream, seed)]
     else:
         found = _in_draws(job, loader, seed)
-    return [each for place, each in enumerate(found) if each not in found[:place]]
+    distinct = [each for place, each in enumerate(found) if each not in found[:place]]
+    return [{"owners": own_classes([job.dataset]), **each} for each in distinct]
 
 
 def _reachable_generators(job: WorkerJob, stream: Any = None) -> dict[str, FoundGenerator]:
@@ -134,7 +135,7 @@ def _in_stream(job: WorkerJob, stream: Any, seed: int) -> list[dict[str, Any]]:
         {"kind": "draws", "path": path, **method, **first["places"][path]} for path in copied if path in first["places"]
     ]
     if repeats and (complete or not drawn):
-        return [{"kind": "stream", "path": "dataset", "owner": class_name(type(stream)), **method}]
+        return [{"kind": "stream", "path": "dataset", "owners": own_classes([stream]), **method}]
     # Workers must draw alike to shuffle a stream before they divide it, so the draws have to show in the samples.
     shows = any(
         field == other and len(set(field)) == count >= LEAST_SAMPLES

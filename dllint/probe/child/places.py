@@ -10,7 +10,7 @@ import sys
 import tokenize
 import traceback
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .frames import is_own_code
@@ -69,7 +69,7 @@ def global_place(module: Any, name: str) -> dict[str, Any]:
         if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
     ]
     lines += [node.lineno for node in nodes if isinstance(node, _DEFINITIONS) and node.name == name]
-    return {"filename": file, "line": min(lines), "name": name} if lines else {}
+    return {"filename": file, "line": min(lines)} if lines else {}
 
 
 def _assignments(code: types.CodeType, attribute: str) -> Iterator[int]:
@@ -98,14 +98,14 @@ def storing_place(holders: Sequence[tuple[Any, str]]) -> dict[str, Any]:
         methods = [code for cls in type(holder).__mro__ for code in _methods(cls)]
         inside = ((code.co_filename, line) for code in methods for line in _assignments(code, attribute))
         for file, line in itertools.chain(inside, _assignments_from_outside(attribute)):
-            return {"filename": file, "line": line, "name": attribute, "owner": class_name(type(holder))}
+            return {"filename": file, "line": line, "owners": own_classes(each for each, _ in holders)}
     return next(filter(None, (definition_place(type(holder)) for holder, _ in reversed(holders))), {})
 
 
-def class_name(cls: type) -> tuple[str, str] | None:
-    """Its file and its qualified name, if it is the user's own."""
-    place = definition_place(cls)
-    return (place["filename"], cls.__qualname__) if place else None
+def own_classes(instances: Iterable[Any]) -> list[tuple[str, str]]:
+    """The file and the name of each class that is the user's own."""
+    places = (definition_place(type(each)) for each in instances)
+    return [(place["filename"], place["name"]) for place in places if place]
 
 
 def raising_places(error: BaseException) -> list[dict[str, Any]]:
