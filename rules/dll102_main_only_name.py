@@ -6,6 +6,7 @@ from functools import partial
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, startup
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
+from dllint.codemods.startup.main_values import send_to_workers
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.registry import Ordering
@@ -25,8 +26,17 @@ def check(program: Program) -> Iterator[Hazard]:
             REMEDY,
             found.loader.pickling_methods,
             found.route,
-            partial(_hoist, program, found.site),
+            partial(_repair, program, found),
         )
+
+
+def _repair(program: Program, found: startup.MainOnly) -> Rewrite:
+    try:
+        return _hoist(program, found.site)
+    except CannotFix:
+        if isinstance(found.site.node, n.FunctionDef | n.ClassDef | n.Import | n.ImportFrom):
+            raise
+        return send_to_workers(program, found)
 
 
 def _hoist(program: Program, site: Site) -> Rewrite:

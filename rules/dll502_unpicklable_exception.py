@@ -1,11 +1,12 @@
 """An exception that leaves a worker cannot be rebuilt in the parent."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import exceptions, pickling
-from dllint.codemods.exceptions.repairs import accept_one_message
+from dllint.codemods.exceptions.repairs import accept_one_message, arrives_unnoticed
 from dllint.codemods.pickling.findable import make_findable
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.syntax import nodes as n
@@ -41,4 +42,8 @@ def _repair(program: Program, found: exceptions.Escaping) -> Rewrite:
         return make_findable(program, nameless)
     if not isinstance(node, n.ClassDef):
         raise CannotFix("the class has no `class` statement")
-    return accept_one_message(program, file, node)
+    loaders = [it.loader for it in exceptions.escaping(program) if it.cls.site == found.cls.site]
+    stand_in = "TypeError" if exceptions.flaw(found) == "message" else "RuntimeError"
+    unnoticed = arrives_unnoticed(program, file, node, loaders, stand_in)
+    rewrite = accept_one_message(program, file, node)
+    return replace(rewrite, safe=rewrite.safe and unnoticed)

@@ -105,9 +105,9 @@ def run_all(folder, programs, code, methods, before=None):
         fixed = fix({"main.py": text}, select=code, start_methods=[before] if before == "fork" else None)
         texts[name] = fixed["main.py"]
         # The programs share one folder, and so one helper module with all that any of them needs.
-        helpers = {file: new for file, new in fixed.items() if file not in ("main.py", "packed.py")}
-        packed = max(packed, fixed.get("packed.py", ""), key=len)
-        write(folder, {**helpers, "packed.py": packed, f"{name}_before.py": text, f"{name}_after.py": texts[name]})
+        helpers = {file: new for file, new in fixed.items() if file not in ("main.py", "on_disk.py")}
+        packed = max(packed, fixed.get("on_disk.py", ""), key=len)
+        write(folder, {**helpers, "on_disk.py": packed, f"{name}_before.py": text, f"{name}_after.py": texts[name]})
         runs += [(f"{name}_before", before)] * bool(before) + [(f"{name}_after", method) for method in methods]
     write(folder, {"driver.py": DRIVER})
     done = subprocess.run(

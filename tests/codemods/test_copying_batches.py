@@ -1,5 +1,7 @@
 """DLL402: once it is fixed, more batches can be kept than there are file descriptors."""
 
+import textwrap
+
 import pytest
 from forked_runs import assert_cured, fixed, program
 
@@ -75,6 +77,16 @@ def test_what_is_kept_is_a_copy(shape):
     assert expected in assert_cured("DLL402", collecting(sample, body), "100")
 
 
-def test_it_is_unsafe_where_the_original_changes_afterwards():
-    text = collecting(PAIR, "for x, y in loader:\n    kept.append(y)\n    y.add_(1)")
-    assert fixed("DLL402", text, unsafe_fixes=False) == text != fixed("DLL402", text)
+@pytest.mark.parametrize(
+    ("body", "result", "expected"),
+    [
+        ("kept.append(y)\ny.add_(1)", "int(sum(kept))", "5050"),
+        ("kept.append(y[:1])\nalias = y\nalias += 1", "int(sum(kept))", "5050"),
+        ("x.requires_grad_()\nkept.append(x)\nx.sum().backward()", "int(sum(it.grad.sum() for it in kept))", "200"),
+    ],
+)
+def test_it_is_copied_on_arrival_where_the_original_matters(body, result, expected):
+    loop = "for x, y in loader:\n" + textwrap.indent(body, "    ")
+    text = collecting("torch.ones(2), index", loop).replace("len(kept)", result)
+    assert_cured("DLL402", text, expected)
+    assert fixed("DLL402", text, unsafe_fixes=False) != text

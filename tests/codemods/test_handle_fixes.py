@@ -184,7 +184,7 @@ def test_forked_workers_get_their_own_offsets(shared, name):
     [
         (data('self.log = open("log.txt", "w")', 'self.log.write("x")'), "open for writing"),
         (data('self.db = sqlite3.connect(":memory:")', 'self.db.execute("select 1")'), "only in this connection"),
-        (data(f"try:\n    self.f = {H5}\nexcept OSError:\n    raise SystemExit", 'self.f["x"][i]'), "handler"),
+        (data(f'self.f = {H5}\nos.remove("rows.h5")', 'self.f["x"][i]'), "removed"),
         (data("self.d = {1: 1}\nself.k = self.d.keys()\nself.d[2] = 2", "len(self.k)"), "changes later"),
         (data(f"self.f = {H5}", 'self.f["x"][i]', top="def swap(dataset):\n    dataset.f = 1"), "outside `Data`"),
         (data(f"if self.f is None:\n    pass\nself.f = {H5}", 'self.f["x"][i]', "f = None"), "also declared"),

@@ -134,7 +134,7 @@ def test_it_is_cured(tmp_path, name):
         ("def f(k):\n    global it\n    size = k\n    it = size", "`k`"),
         ("def f(k):\n    class It: pass\n    It.k = k", "class attributes"),
         ("def f(k):\n    def it(): return other() + k\n    def other(): return it()\n    g(it, it)", "each other"),
-        ("def f(k):\n    def it(): return k\n    g(it.__name__)", "attributes"),
+        ("def f(k):\n    def it(): return k\n    g(it.__code__)", "looks into it"),
         ("def f(names):\n    It = namedtuple('It', names)", "`names`"),
         ("def f(k):\n    global it\n    it = k", "`k`"),
         (guarded("it = random.random()", "import random"), "different value"),

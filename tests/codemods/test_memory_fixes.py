@@ -1,18 +1,28 @@
 """The fixes of DLL301 and DLL302, on real torch. The rules' pages measure the memory that they save."""
 
 import json
+import os
+import pickle
 import textwrap
 
-import pandas as pd
+import numpy as np
 import pytest
 from holding_support import IN_ORDER, data, program, refusal, run_all
 from support import fix
 
-from dllint.codemods.memory.storage_templates import PACKED, PACKED_COCO, PACKED_TABLE
+from dllint.codemods.memory.storage_templates import COCO_ON_DISK, DISK_DICT, DISK_LIST, ON_DISK, SHARED_ARRAY
 
 PATHS = 'self.paths = [f"{k}.npy" for k in range(8)]\n'
 LOAD = "np.load(self.paths[i])"
 TABLE = 'self.table = pd.read_csv("rows.csv", header=0, names=["text"], dtype=str)\n'
+RECORDS = 'self.records = json.load(open("rows.json"))'
+RELABEL = """
+def relabel(data):
+    chosen = [record for record in data.records if record["value"]]
+    for record in chosen:
+        record["value"] = 0
+    return data
+"""
 FIELD = """
 from dataclasses import dataclass
 
@@ -42,13 +52,13 @@ PROGRAMS = {
         "@property",
         data('self.x = np.memmap("rows.bin", dtype="u1", mode="r").reshape(8, 3)', "int(self.x[i, 0])"),
     ),
-    "changed_array": ("mapped_in_workers", data('self.x = np.load("rows.npy")\nself.x *= 2', "self.x[i, 0] // 2")),
+    "changed_array": ("SharedArray(", data('self.x = np.load("rows.npy")\nself.x *= 2', "self.x[i, 0] // 2")),
     "strided_and_written": (
-        "mapped_in_workers",
+        "SharedArray(",
         data('self.x = np.load("rows.npz")["x"][:, :2]', "row = self.x[i]\nrow[1] = 9\nreturn row[0]"),
     ),
     "table": (
-        "PackedTable(self.table)",
+        'DiskList(self.table.to_dict("records"))',
         data(
             TABLE + 'self.table["text"] = self.table["text"].str.strip()',
             'row = self.table.iloc[i]\nreturn int(row["text"].lower())',
@@ -56,20 +66,43 @@ PROGRAMS = {
         ),
     ),
     "dataclass_field": (
-        "self.rows = pack(self.rows)",
+        "self.rows = DiskList(self.rows)",
         program(FIELD, dataset='Data(json.load(open("rows.json")))'),
     ),
     "two_names": (
-        'mapped_in_workers(self, "y")',
+        "self.y = SharedArray(",
         data('self.x = self.y = np.load("rows.npy")', "(self.x[i, 0] + self.y[i, 1]) // 2"),
     ),
     "two_from_one_call": (
-        "self.b = pack(self.b)",
+        "self.a = DiskList(self.a)",
         data(
             "self.a, self.b = read()",
             '(self.a[i]["value"] + self.b[i]["value"]) // 2',
             top='def read():\n    return json.load(open("rows.json")), json.load(open("rows.json"))',
         ),
+    ),
+    "dict_of_records": (
+        "DiskDict({",
+        data(
+            'self.records = {str(k): json.loads(line) for k, line in enumerate(open("rows.jsonl"))}',
+            'self.records[str(i)]["value"]',
+        ),
+    ),
+    "second_holder": (
+        "self.all = DiskList(",
+        data(
+            'self.all = [json.loads(line) for line in open("rows.jsonl")]\n'
+            "self.records = [it for it in self.all if it]",
+            'self.records[i]["value"]',
+        ),
+    ),
+    "frames_of_clips": (
+        'mmap_mode="c"',
+        data('self.clips = [np.load(f"{k}.npy") for k in range(8)]', "self.clips[i][i % 3]"),
+    ),
+    "table_cells": (
+        'self.table[i]["text"]',
+        data(TABLE, 'int(self.table.loc[i, "text"].lower()) + self.table.shape[0] - 8', top="import pandas as pd"),
     ),
     "images": (
         "_load_image",
@@ -84,9 +117,9 @@ PROGRAMS = {
             "self.clips[i][0]",
         ),
     ),
-    "json_list": ("pack(", data('self.records = json.load(open("rows.json"))', 'self.records[i]["value"]')),
+    "json_list": ("DiskList(json", data('self.records = json.load(open("rows.json"))', 'self.records[i]["value"]')),
     "built_then_sorted": (
-        "PackedList(self.records)",
+        "DiskList(self.records)",
         data(
             'self.records = []\nfor line in open("rows.jsonl"):\n'
             "    self.records.append(json.loads(line))\nself.records.sort(key=len)",
@@ -151,13 +184,13 @@ def test_a_list_is_packed_only_if_it_is_just_read(more, reason):
 @pytest.fixture(scope="module")
 def packed():
     namespace = {}
-    exec(textwrap.dedent(PACKED + PACKED_COCO + PACKED_TABLE), namespace)
+    exec(textwrap.dedent(DISK_LIST + DISK_DICT + ON_DISK + COCO_ON_DISK), namespace)
     return namespace
 
 
 @pytest.mark.parametrize("items", [[], ["a", {"b": [1]}, None]])
 def test_a_packed_list_reads_like_a_list(packed, items):
-    found = packed["pack"](items)
+    found = packed["on_disk"](items)
     assert (list(found), found[::-1], found[1:], bool(found)) == (items, items[::-1], items[1:], bool(items))
     with pytest.raises(IndexError):
         found[len(items)]
@@ -173,18 +206,7 @@ def test_packed_annotations_answer_as_before(packed, tmp_path):
         ids = it.getAnnIds(imgIds=[1, 2], iscrowd=0)
         return it.loadAnns(ids), it.getAnnIds(), it.getImgIds(catIds=1), it.loadImgs(2), it.imgToAnns[2], it.getCatIds()
 
-    assert answers(packed["pack_coco"](coco.COCO(tmp_path / "a.json"))) == answers(coco.COCO(tmp_path / "a.json"))
-
-
-def test_a_packed_table_answers_as_before(packed):
-    columns = {"text": ["a", "b"], "score": pd.array([1, 2], "float32"), "day": pd.to_datetime(["2020", "2021"])}
-    table = pd.DataFrame(columns, index=[7, 3])
-
-    def answers(it):
-        cells = [it.iloc[-1, 1], it.loc[7, "day"], it["score"][3], it["text"].iloc[0], it.iloc[0].text, *it.loc[3]]
-        return [(cell, type(cell)) for cell in cells], len(it), it.shape, it.iloc[1].name
-
-    assert answers(packed["PackedTable"](table)) == answers(table)
+    assert answers(packed["coco_on_disk"](coco.COCO(tmp_path / "a.json"))) == answers(coco.COCO(tmp_path / "a.json"))
 
 
 def test_a_table_is_packed_only_if_it_is_read_by_rows():
@@ -196,7 +218,38 @@ def test_a_table_is_packed_only_if_it_is_read_by_rows():
 def test_the_helper_module_gains_only_what_is_needed():
     records = data('self.records = json.load(open("rows.json"))', 'self.records[i]["value"]')
     files = fix({"a.py": records}, select=["DLL301"])
-    assert "PackedTable" not in files["packed.py"]
-    later = fix({**files, "b.py": PROGRAMS["table"][1]}, select=["DLL301"])
-    assert later.keys() == {"a.py", "b.py", "packed.py"}
-    assert later["packed.py"].startswith(files["packed.py"] + "\n\nclass PackedTable:")
+    assert "DiskDict" not in files["on_disk.py"]
+    later = fix({**files, "b.py": PROGRAMS["dict_of_records"][1]}, select=["DLL301"])
+    assert later.keys() == {"a.py", "b.py", "on_disk.py"}
+    assert later["on_disk.py"].startswith(files["on_disk.py"] + "\n\nclass DiskDict(")
+
+
+def test_a_saved_copy_outlives_the_temporary_file(packed):
+    namespace = {}
+    exec(textwrap.dedent(SHARED_ARRAY), namespace)
+    items, array = packed["DiskList"]("ab"), namespace["SharedArray"](np.arange(3))
+    path, saved = items._path, pickle.dumps((items, array))
+    del items, array
+    items, array = pickle.loads(saved)
+    assert (os.path.exists(path), items, array.tolist()) == (False, ["a", "b"], [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (
+            data(RECORDS, 'self.records[i]["value"]', top=RELABEL, dataset="relabel(Data())"),
+            "code outside",
+        ),
+        (
+            data(
+                'self.clips = pickle.load(open("clips.pkl", "rb"))',
+                'clip, at = divmod(i, 4)\nreturn self.clips[clip]["frames"][at]',
+                top="import pickle",
+            ),
+            "piece",
+        ),
+    ],
+)
+def test_samples_stay_in_memory_where_a_file_would_do_harm(text, reason):
+    assert reason in refusal(text, "DLL301")

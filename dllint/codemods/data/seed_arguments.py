@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries import places
+from dllint.analysis.queries.seeds import repeated_draws
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.interpreter.values import Site, Step
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -19,9 +22,14 @@ from dllint.syntax.walk import dotted_name, walk
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
     from dllint.analysis.queries.seeds import Repeated
+    from dllint.simulation.facts import Loader
+
+
+_EVALUATES = frozenset("val valid validation validate eval evaluate evaluation test testing dev holdout".split())
 
 
 def vary_draws(program: Program, found: Repeated) -> Rewrite:
+    _require_meant_to_vary(program, found)
     if found.cause in ("copied", "global"):
         return reseed(program, found)
     patch = Patch(program)
@@ -38,6 +46,40 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     if generator.born < work.initialised:
         return _seed_from_worker(patch, found.site, generator.path)
     return _seed_from_torch(patch, found)
+
+
+def _require_meant_to_vary(program: Program, found: Repeated) -> None:
+    patch, loaders = Patch(program), [it.loader for it in repeated_draws(program) if it.site == found.site]
+    drawn = found.draw.subject
+    if drawn and drawn.args and not (drawn.args.positional or drawn.args.keywords) and drawn.name != "torch.Generator":
+        return  # Nobody chose its seed.
+    if all(_only_evaluates(patch, loader) for loader in loaders):
+        raise CannotFix("it has a fixed seed and serves only evaluation, whose numbers may be meant to repeat")
+    for loader in (it for it in loaders if isinstance(it.site.node, n.Call)):
+        for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
+            if _zips(patch, loader) & _zips(patch, other):
+                raise CannotFix("two loaders are read side by side, and may be meant to draw the same numbers")
+
+
+def _mentions(patch: Patch, loader: Loader) -> list[Mention]:
+    call = loader.site.node
+    return trace([Mention(patch.edit(loader.site.file), call)]) if isinstance(call, n.Call) else []
+
+
+def _zips(patch: Patch, loader: Loader) -> set[n.Node]:
+    return {it.use.chain[-2] for it in _mentions(patch, loader) if it.use.given_to.endswith(("zip", "zip_longest"))}
+
+
+def _only_evaluates(patch: Patch, loader: Loader) -> bool:
+    """By the names that the loader and its dataset go under, and those of the functions that build it."""
+    calls_to_it = [step for step in loader.path.outwards() if step.function]
+    names = [step.function.name for step in calls_to_it if step.function]
+    for file, node in (loader.site, *(step.site for step in calls_to_it)):
+        editor = patch.edit(file)
+        if isinstance(node, n.Call):
+            names += map(editor.code, (*scopes.targets(editor.statement(node)), *node.args[:1]))
+    words = places.words(" ".join(names))
+    return not words.isdisjoint(_EVALUATES) and words.isdisjoint({"train", "training"})
 
 
 def _seed_of(call: n.Node) -> n.Expr:

@@ -10,6 +10,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import calls_of, function_around, loops_around
 from dllint.codemods.refactoring.expressions import (
     assigned_values,
     called_name,
@@ -19,6 +20,7 @@ from dllint.codemods.refactoring.expressions import (
     variable,
 )
 from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -58,9 +60,13 @@ class _Advancer:
                     editor.replace(call.args[0].value, self._counter(found) or f"{editor.code(sampler)}.epoch + 1")
                 return
         editor, at, loader = self._place(found)
+        # The sampler's own name needs no loader that is still unwrapped.
+        if self._sampler(found, editor, at, loader)[0].startswith(loader):
+            at = _before_wrapping(editor, at, loader)
+        at = _outside_wrapping_branch(editor, at, loader)
         statement = editor.statement(at)
         chain = editor.ancestors(at)
-        inside = [it for it in chain[chain.index(statement) :] if isinstance(it, n.Comprehension | n.Lambda)]
+        inside = [it for it in chain if isinstance(it, n.Comprehension | n.Lambda) and scopes.contains(statement, it)]
         if scopes.contains(statement, loop) and editor.file == found.loop.site.file:
             raise CannotFix("the loop is an expression, which has no room for a statement")
         if any(loader.partition(".")[0].partition("[")[0] in scopes.owned_names(it) for it in inside):
@@ -111,7 +117,9 @@ class _Advancer:
                 if scopes.owner_of(caller.scopes_around(call), root.id) is not editor.module:
                     break
                 given: n.Expr | None = root
-            elif name.is_parameter and not name.bindings and name.owner is function.node:
+            elif (
+                name.is_parameter and name.owner is function.node and all(_wraps(it, root.id) for it in name.statements)
+            ):
                 given = _argument_for(editor, function.node, root.id, call)
             else:
                 break
@@ -157,6 +165,8 @@ class _Advancer:
 
 def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:
     loop = found.loop.site.node
+    if _counts_again(editor, found):
+        return None
     if isinstance(loop, n.While):
         stepped = [it.target for it in loop.body if isinstance(it, n.AugAssign)]
         return next((it.id for it in stepped if isinstance(it, n.Name) and _is_epoch(it.id)), None)
@@ -172,6 +182,40 @@ def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:
     # A loop over steps begins a new pass only now and then.
     every_round = not any(it.kind == "branch" and it.time > found.loop.time for it in found.start.path.outwards())
     return name.id if counts and (_is_epoch(name.id) or (only and every_round)) else None
+
+
+def _outside_wrapping_branch(editor: Editor, at: n.Node, loader: str) -> n.Node:
+    """A pass that begins where the loader is wrapped also takes place where that branch is skipped."""
+    statement = editor.statement(at)
+    names = [name for it in scopes.targets(statement) for name in scopes.target_names(it)]
+    meanings = (editor.code(it) for name in names for it in (name, *assigned_values(editor, name)))
+    if not isinstance(statement, n.Assign) or loader not in meanings:
+        return at
+    chain = editor.ancestors(statement)
+    floor = (loops_around(editor, statement) or [function_around(editor, statement)])[-1]
+    return next((it for it in chain[chain.index(floor) :] if isinstance(it, n.If) and not scopes.is_guard(it)), at)
+
+
+def _before_wrapping(editor: Editor, at: n.Node, loader: str) -> n.Node:
+    """The first statement after which the loader's name may mean a wrapper."""
+    bindings, loops = Variable.seen_from(editor, at, loader).statements, loops_around(editor, at)
+    wrappings = [it for it in bindings if _wraps(it, loader) and it.start <= at.start]
+    if wrappings and loops and not any(scopes.contains(loops[-1], it) and it not in wrappings for it in bindings):
+        raise CannotFix(f"`{loader}` means a wrapper from its second pass on")
+    return wrappings[0] if wrappings else at
+
+
+def _counts_again(editor: Editor, found: Unadvanced) -> bool:
+    """Whether the loop runs several times with one sampler, so that its count would give the same orders again."""
+    for step in (it for it in found.loop.outwards() if it is not found.loop and it.time > found.sampler.born):
+        if step.kind == "loop":
+            return True
+        if step.function and isinstance(callee := step.function.node, n.FunctionDef):
+            caller = function_around(editor.patch.edit(step.site.file), step.site.node)
+            callers = (function_around(*it) for it in calls_of(editor.patch.edit(step.function.site.file), callee))
+            if sum(it is caller for it in callers) > 1:
+                return True
+    return False
 
 
 def _is_epoch(name: str) -> bool:
@@ -197,8 +241,16 @@ def _iterated(editor: Editor, node: n.Node, depth: int = 0) -> list[n.Expr]:
         wrapped = [it for it in values if called_name(it) in _WRAPPERS | _COMBINERS and it.end <= node.start]
         if wrapped and depth < 3:
             leaves = _iterated(editor, max(wrapped, key=lambda it: it.start), depth + 1)
-            return [leaf for leaf in leaves if dotted_name(leaf) != node.id]
+            return (
+                leaves if variable(editor, node).is_parameter else [it for it in leaves if dotted_name(it) != node.id]
+            )
     return [node] if isinstance(node, n.Expr) else []
+
+
+def _wraps(statement: n.Stmt, name: str) -> bool:
+    """As `loader = tqdm(loader)` does."""
+    value = statement.value if isinstance(statement, n.Assign) else None
+    return isinstance(value, n.Call) and any(dotted_name(it.value) == name for it in value.args)
 
 
 def _is_place(expr: n.Expr) -> bool:

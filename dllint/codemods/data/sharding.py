@@ -10,6 +10,7 @@ from dllint.analysis.queries.streams import Unsharded, is_sharded
 from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shard_plans import Plan, draws_of
 from dllint.codemods.data.shards import Shard
+from dllint.codemods.data.worker_identity import require_undivided
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.search import files_with
 from dllint.interpreter.values import Site, tags_of
@@ -37,6 +38,9 @@ def shard_by_worker(program: Program, found: Unsharded, everything: Sequence[Uns
         return shard_by_worker(program, wrapped[0], [it for it in everything if it.method.site != method])
     group = [it for it in everything if it.method.site == method]
     patch = Patch(program)
+    for each in group:
+        assert each.loader.work is not None
+        require_undivided(patch, each, _functions(each.loader.work, each.stream))
     is_steady = all(_is_steady(draw) for it in group for draw in draws_of(it))
     plan = Plan(patch, group)
     try:

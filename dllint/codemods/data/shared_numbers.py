@@ -12,6 +12,7 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, variable
 from dllint.codemods.refactoring.search import files_with, is_mentioned
+from dllint.codemods.refactoring.tracing import is_given_to
 from dllint.interpreter.values import Access, Class, Const, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from dllint.analysis.queries.state import Lost
 
 _SETTINGS = re.compile(r"(?:^|\.)_?(?:args|opts?|cfg|conf|config|hparams|flags)$", re.IGNORECASE)
+_COPIERS = ("copy", "deepcopy", "dump", "dumps", "save")
 _WHOLE_WORDS = frozenset({"epoch", "step", "iteration"})
 _NEEDS_PLAIN_STATE = re.compile(r"__(?:getstate|setstate|reduce|reduce_ex|slots)__|__dict__|\bvars\(")
 
@@ -98,8 +100,8 @@ def _check_not_copied(program: Program, found: Lost, family: list[Class]) -> Non
     """A copy would share the number, and a deep copy would fail."""
     sent = (it.atom for loader in program.loaders() for it in loader.sent)
     copied = any(isinstance(it, Obj) and it.cls and it.cls.site == family[0].site and it.args is None for it in sent)
-    pattern = r"\b(?:deepcopy|copy|dumps?|save)\([\w.]*{}"
-    if copied or any(is_mentioned(program, word, pattern) for word in ("dataset", "_set", "_ds", "loader")):
+    holder = found.write.holder
+    if copied or (isinstance(holder, Obj) and is_given_to(Patch(program), holder, _COPIERS)):
         raise CannotFix("the dataset is copied or saved, which shared memory does not allow")
     if found.loader.managed and program.mentions("ddp_spawn"):
         raise CannotFix("the dataset may be pickled by the trainer")

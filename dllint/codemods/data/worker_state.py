@@ -9,7 +9,9 @@ from dllint.analysis.queries import places
 from dllint.codemods.data.shared_numbers import share_number
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
+from dllint.codemods.refactoring.callers import calls_of
+from dllint.codemods.refactoring.expressions import called_name, variable
+from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling, has_workers
 from dllint.interpreter.values import Class, ModuleValue
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -39,7 +41,7 @@ def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rew
 
 
 def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
-    patch, done = Patch(program), set()
+    patch, done = Patch(program), set[n.Node]()
     for loader in loaders:
         assert loader.work is not None
         for change in loader.work.changes:
@@ -57,11 +59,36 @@ def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
             if spelling.value in done:
                 continue
             done.add(spelling.value)
-            if loader.factory.defaults.get(_OPTION):
-                spelling.editor.replace(spelling.value, "False")
-            else:
-                spelling.remove()
+            _turn_off(spelling, can_go=not loader.factory.defaults.get(_OPTION), done=done)
     return patch.rewrite(f"drop `{_OPTION}`, so that each epoch's workers get a fresh copy", safe=False)
+
+
+def _turn_off(spelling: Spelling, *, can_go: bool, done: set[n.Node]) -> None:
+    """Where its value comes from, so that no parameter is left dead. A dict keeps its key for those who look it up."""
+    editor, value = spelling.editor, spelling.value
+    source = variable(editor, value) if isinstance(value, n.Name) else None
+    if source and source.is_parameter and isinstance(function := source.owner, n.FunctionDef) and not source.bindings:
+        param = next(it for it in function.params if it.name == source.name)
+        position = function.params.index(param) - isinstance(editor.ancestors(function)[-1], n.ClassDef)
+        found = (
+            (other, call, calls.find_argument(call, param.name, position)) for other, call in calls_of(editor, function)
+        )
+        given = [Spelling(other, _OPTION, it.value, call, it) for other, call, it in found if it]
+        given += [spelling._replace(value=param.default)] if param.default else []
+    elif source and isinstance(source.definition, n.Assign) and source.definition.value:
+        given = [spelling._replace(value=source.definition.value)]
+    elif isinstance(value, n.Attribute | n.Subscript | n.Name):
+        raise CannotFix(f"`{_OPTION}` comes from the setting `{editor.code(value)}`, which is the place to turn it off")
+    else:
+        is_direct = isinstance(spelling.holder, n.Call) and called_name(spelling.holder) not in ("dict", "update")
+        if can_go and is_direct:
+            spelling.remove()
+        else:
+            editor.replace(value, "False")
+        return
+    for each in (it for it in given if it.value not in done):
+        done.add(each.value)
+        _turn_off(each, can_go=False, done=done)
 
 
 def _keep_workers(program: Program, loaders: list[Loader]) -> Rewrite:

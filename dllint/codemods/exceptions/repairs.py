@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.signatures import header_span, rewrite_header
+from dllint.codemods.exceptions import handlers
 from dllint.codemods.exceptions.renaming import Renamer, derive_from_builtin, new_name
+from dllint.codemods.refactoring import callers
 from dllint.interpreter.classes import builtin_exception
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -17,6 +19,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
+    from dllint.simulation.facts import Loader
 
 _DISGUISES = ("__qualname__", "__module__", "__name__")
 _WHY = "# The loader rebuilds a worker's error from its text alone."
@@ -27,8 +30,49 @@ def rename_exception(program: Program, file: str, node: n.ClassDef) -> Rewrite:
     patch = Patch(program)
     editor = patch.edit(file)
     name, is_derived = new_name(editor, node), derive_from_builtin(editor, node)
+    if is_derived:
+        _require_same_handlers(editor, node)
     Renamer(editor, node, name, is_derived=is_derived).run()
     return patch.rewrite(f"rename it to `{name}`" + (" and derive it from the builtin" * is_derived), safe=False)
+
+
+def _require_same_handlers(editor: Editor, node: n.ClassDef) -> None:
+    """Once it derives from the builtin, a handler for a base of that one catches it too."""
+    before = handlers.class_names(editor, node)
+    after = before | handlers.builtin_names(node.name.id)
+    in_workers = {it.site.node: loader for loader, work in editor.program.working() for it in work.raised}
+    for other, mention in callers.mentions_of(editor, node):
+        if not isinstance(statement := other.statement(mention), n.Raise):
+            continue
+        loaders = [loader for site, loader in in_workers.items() if site in walk([statement])]
+        further = [way for loader in loaders for way in handlers.ways_from_loader(editor.patch, loader)]
+        for way in (near + far for near in handlers.ways_from(other, statement) for far in further or [[]]):
+            if handlers.first_to_catch(way, before) is not handlers.first_to_catch(way, after):
+                raise CannotFix("as a kind of the builtin, it would be caught by a handler that lets it pass today")
+
+
+def arrives_unnoticed(program: Program, file: str, node: n.ClassDef, loaders: Iterable[Loader], stand_in: str) -> bool:
+    """Whether the parent does the same once the class arrives as itself, and no longer as the builtin `stand_in`.
+
+    Raises CannotFix where it would escape the handler that the program relies on.
+    """
+    patch, is_same = Patch(program), True
+    names = handlers.class_names(patch.edit(file), node)
+    for way in (way for loader in loaders for way in handlers.ways_from_loader(patch, loader)):
+        before, after = (
+            handlers.first_to_catch(way, handlers.builtin_names(stand_in)),
+            handlers.first_to_catch(way, names),
+        )
+        if (
+            before
+            and before is not after
+            and not handlers.first_to_catch(way, names - handlers.builtin_names("Exception"))
+        ):
+            raise CannotFix(
+                f"a handler catches the {stand_in} that arrives in its place, and would miss the class itself"
+            )
+        is_same &= before is None or (before is after and not handlers.reads_the_error(before))
+    return is_same
 
 
 def remove_disguise(program: Program, file: str, statements: Sequence[n.Stmt]) -> Rewrite:

@@ -1,4 +1,4 @@
-"""Drops a cache of samples, or gives it a bound."""
+"""Gives a cache of samples a bound in workers, or drops one that can never be hit."""
 
 from __future__ import annotations
 
@@ -10,15 +10,18 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.members import Member, Use, use_at
+from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Obj, Site
+from dllint.interpreter.values import Obj, Site, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation import workers
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
     from dllint.analysis.queries.memory import Cache
+    from dllint.simulation.facts import Loader
 
 BOUND = 16
 _BOUNDED = f"keep only the last {BOUND} entries"
@@ -29,6 +32,8 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
     patch = Patch(program)
     editor, node = patch.edit(cache.change.site.file), cache.change.site.node
     if cache.function is not None:
+        if _also_runs_without_workers(program, cache):
+            raise CannotFix("the program also runs without workers, where the cache saves work")
         _bound_decorator(editor, node)
         return patch.rewrite(_BOUNDED, safe=False)
     store = editor.statement(node)
@@ -46,19 +51,40 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
         raise CannotFix("other code expects to find its entries")
     by_sample = key in [param.name for param in function.params] and function.name.id == "__getitem__"
     is_only_made = len(elsewhere) == 1 and elsewhere[0].assigned is not None
-    if by_sample and is_only_made and _starts_empty(patch, made.site) and _drop(editor, store, target, here):
+    is_dict = _EMPTY_DICT.fullmatch(patch.edit(made.site.file).code(made.site.node))
+    # A worker that lasts for one epoch is asked for each index once.
+    is_useless = (
+        by_sample
+        and not _also_runs_without_workers(program, cache)
+        and not (is_dict and workers.is_persistent(cache.loader))
+    )
+    if is_useless and is_only_made and _starts_empty(patch, made.site) and _drop(editor, store, target, here):
         patch.edit(elsewhere[0].file).remove(elsewhere[0].statement, with_comments=True)
         return patch.rewrite("drop the cache", safe=False)
-    if not _EMPTY_DICT.fullmatch(patch.edit(made.site.file).code(made.site.node)):
+    if not is_dict:
         raise CannotFix("it does not start as an empty dict")
     if any(isinstance(it.parent, n.Subscript) and editor.code(it.parent.index) != key for it in here):
         raise CannotFix("several of its entries are used at once")
     loops = [it for it in editor.ancestors(store) if isinstance(it, n.For | n.While) and it.start > function.start]
     if loops and not all(scopes.contains(loops[-1], use.node) for use in here):
         raise CannotFix("several of its entries are used at once")
-    eviction = "if len($cache) >= $bound:\n    $cache.pop(next(iter($cache)))  # the oldest entry"
-    editor.insert_before(store, editor.style.template(eviction, cache=name, bound=str(BOUND)))
-    return patch.rewrite(_BOUNDED, safe=False)
+    eviction = (
+        "if $worker is not None and len($cache) >= $bound:\n    $cache.pop(next(iter($cache)))  # the oldest entry"
+    )
+    editor.insert_before(
+        store, editor.style.template(eviction, worker=worker_info(editor, store), cache=name, bound=str(BOUND))
+    )
+    return patch.rewrite(f"{_BOUNDED} in each worker", safe=False)
+
+
+def _also_runs_without_workers(program: Program, cache: Cache) -> bool:
+    """By default, or in another loader of the same dataset class."""
+
+    def classes(loader: Loader) -> set[Site]:
+        return {it.cls.site for it in objects(loader.given.get("dataset", ())) if it.cls}
+
+    alike = (it for it in program.loaders() if it is cache.loader or classes(it) & classes(cache.loader))
+    return any(it.count.zero_by_default or not it.count.may_be_positive for it in alike)
 
 
 def _bound_decorator(editor: Editor, node: n.Node) -> None:

@@ -6,7 +6,9 @@ import re
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
-from dllint.codemods.refactoring.members import Member, Use
+from dllint.codemods.memory.sample_uses import Samples, takes_pieces
+from dllint.codemods.refactoring.members import Use
+from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
 _UNREPEATABLE = re.compile(r"(?i)rand|transform|aug|noise|shuffle|\bnext\(|\.read\w*\(")
 
 
-def load_per_item(member: Member, held: Held) -> Rewrite:
-    editor, origin = member.editor, held.data.origin
+def load_per_item(samples: Samples, held: Held) -> Rewrite:
+    member, editor, origin = samples.member, samples.member.editor, held.data.origin
     if len(member.stores) != 1 or not all(map(member.is_in_class, member.uses)) or not (origin and origin.site):
         raise CannotFix("it is used outside its class")
     value, appends = member.stores[0].assigned, [use for use in member.reads if use.attribute == "append"]
@@ -39,6 +41,13 @@ def load_per_item(member: Member, held: Held) -> Rewrite:
     if origin.parent is not None and not reader:
         raise CannotFix("it is read through a handle")
     recipe = recipe_for(editor, element, lambda node: node is read)
+    if len(samples.building) > 1 + len(appends):
+        raise CannotFix("its samples are changed after they are loaded")
+    if takes_pieces(member):
+        if origin.name != "numpy.load" or not re.fullmatch(r"[\w.]+\(\0\d+\0\)", recipe.pattern) or reader:
+            raise CannotFix("each use would read a whole file for a piece of it")
+        recipe = recipe._replace(pattern=f"{recipe.pattern[:-1]}, mmap_mode={editor.style.string('c')})")
+    path_lasts(member.patch, origin, held.sent.loader.run)
     text = editor.program.codebase.source(reader.site.file).text[reader.node.start : reader.node.end] if reader else ""
     paths = [it for it in recipe.inputs if it.node and scopes.contains(read, it.node)]
     others = [it for it in recipe.inputs if it not in paths[:1]]

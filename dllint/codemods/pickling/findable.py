@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.codemods.pickling.names import add_wraps, rename_private_method
+from dllint.codemods.pickling.names import add_wraps, name_wrappers, rename_private_method
 from dllint.codemods.refactoring.definitions import match_type_name
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.project.hazard import CannotFix, Rewrite
@@ -18,8 +20,9 @@ def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
         return rename_private_method(program, file, node)
     if isinstance(node, n.FunctionDef) and found.flaw == "unwrapped":
         return add_wraps(program, file, node, found.wrapped)
-    if "__wrapped__" in found.definition.fields:
-        raise CannotFix("it takes the name of a function that is still there")
+    if isinstance(node, n.FunctionDef) and "__wrapped__" in found.definition.fields:
+        with suppress(CannotFix):
+            return name_wrappers(program, file, node)
     if isinstance(node, n.FunctionDef | n.ClassDef):
         return hoist_definition(program, file, node)
     if isinstance(node, n.Call) and found.flaw == "misnamed":

@@ -16,7 +16,7 @@ from dllint.interpreter.values import Const, Obj, constants, objects, with_defau
 from dllint.project.hazard import CannotFix
 from dllint.simulation.knowledge import HANDLES, OFFSET_FREE
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import dotted_name
 
 # How an open handle tells its own path.
 _PATHS = {
@@ -184,9 +184,3 @@ def _only_names(use: Use) -> bool:
 def restoring(editor: Editor, found: Position, handle: str, mark: str) -> str:
     template = "for _ in range($mark):\n    next($handle)" if found.rows else "$handle.seek($mark)"
     return editor.style.template(template, handle=handle, mark=mark)
-
-
-def require_plain_failure(editor: Editor, store: n.Stmt) -> None:
-    for outer in editor.ancestors(store):
-        if isinstance(outer, n.Try) and outer.handlers and any(store in walk([it]) for it in outer.body):
-            raise CannotFix("a handler catches its failure to open, which would come later")

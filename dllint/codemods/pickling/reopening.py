@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
@@ -12,6 +14,7 @@ from dllint.codemods.pickling import openings
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.module_variables import variable_holding
+from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.interpreter.values import Obj
@@ -22,16 +25,27 @@ from dllint.syntax.walk import dotted_name, walk
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
     from dllint.analysis.queries.state import SharedHandle
-    from dllint.simulation.facts import Sent
+    from dllint.simulation.facts import Run, Sent
 
-_SUMMARY = "Opened on first use in each process, since workers cannot share it."
-_MESSAGE = "open it on first use in each process"
+_SUMMARY = "Opened again in each process, since workers cannot share it."
+_MESSAGE = "open it again in each worker"
 # In place, since other modules may have imported the container.
 _REFILLING = {"dict": "{}.update({})", "list": "{}[:] = {}"}
 
 
 def unshare(program: Program, found: SharedHandle) -> Rewrite:
     openings.require_reading(found.handle)
+    return where_path_lasts(program, found.handle, found.loader.run, lambda: _unshare(program, found))
+
+
+def where_path_lasts(program: Program, handle: Obj, run: Run, repair: Callable[[], Rewrite]) -> Rewrite:
+    """A repair that has workers open the handle's file again is safe only where it is still the same file."""
+    rewrite = repair()
+    lasts = handle.kind == "generator" or path_lasts(Patch(program), openings.sources(handle)[-1], run)
+    return replace(rewrite, safe=rewrite.safe and lasts)
+
+
+def _unshare(program: Program, found: SharedHandle) -> Rewrite:
     if found.sent is None:
         return _reopen_global(program, found.handle)
     member = Member.holding(Patch(program), found.sent)
@@ -45,8 +59,6 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     openings.require_reading(handle)
     if any(use.attribute == "close" and use.function_name == "__init__" for use in member.reads):
         raise CannotFix("it is closed in `__init__`, but used elsewhere")
-    if handle.kind == "lmdb" and member.patch.program.mentions("copy.copy("):
-        raise CannotFix("a copy of the dataset would open the environment a second time, which LMDB refuses")
     # LMDB refuses to open an environment that the process has inherited, and lets it use that one.
     lazy = LazyAttribute(member, per_process=not handle.kind.startswith("lmdb"))
     if additions := [use for use in member.reads if _added(use)]:
@@ -60,7 +72,6 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     recipes = {}
     for use in member.stores:
         if (value := use.assigned or use.paired) and not is_none(value):
-            openings.require_plain_failure(editor, use.statement)
             recipes[use.statement] = openings.opening(editor, value, handle, member)
     if not recipes:
         raise CannotFix("the statement that keeps it also assigns other things")
@@ -75,23 +86,18 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("the connection has writes that are not committed")
     configuring = openings.settings(editor, member.reads, store)
     own = re.compile(rf"\bself\.{member.name}\b")
-    preparing, also = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring], []
-    for use in configuring:
-        editor.remove(use.statement)
+    preparing = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring]
     if place := openings.position(editor, handle, store, early, later):
         if len(recipes) > 1:
             raise CannotFix("it is opened in several places, and part of it is read")
         mark = "self." + member.fresh(f"_{member.name.strip('_')}_{'skipped' if place.rows else 'start'}")
-        also.append(f"{mark} = 0")
         editor.insert_after(place.after, f"{mark} = {place.rows or f'self.{member.name}.tell()'}")
         preparing.append(openings.restoring(editor, place, lazy.slot, mark))
-    making, wanted = lazy.replace_stores(recipes, also)
+    making, wanted = lazy.replace_stores(recipes)
     summary = _SUMMARY.replace("Opened", "Made") if handle.kind == "generator" else _SUMMARY
     lazy.finish(making, summary, wanted=wanted, preparing=preparing)
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
-    # The path must still lead to the same file when it is opened.
-    moves = member.patch.program.mentions("chdir(") or re.search(r"unlink|os\.remove|rmtree|Temporary", editor.text)
-    return member.patch.rewrite(_MESSAGE, safe=opened_here and not moves and handle.kind != "generator")
+    return member.patch.rewrite(_MESSAGE, safe=opened_here and handle.kind != "generator")
 
 
 def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
@@ -103,7 +109,7 @@ def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
         raise CannotFix("it is not a read-only map of a file that can be opened again")
     around, needed = use.chain[-2], scopes.free_names([use.assigned]) - {"self"}
     local = {name for name in needed if scopes.owner_of(editor.scopes_around(use.node), name) is not editor.module}
-    lines, within, replaced = [lazy.reset], "", use.statement
+    within = ""
     if local:
         item = around.items[0] if isinstance(around, n.With) and len(around.items) == 1 else None
         if not (
@@ -112,9 +118,10 @@ def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
             raise CannotFix("it is made from a file descriptor, which another process does not have")
         recipe = recipe_for(editor, item.manager, lambda node: node is item.manager)
         names, new = keep_inputs(member, {around: recipe})
-        lines, within = [*keeping(recipe, names, new), *lines], f"{recipe.filled(names)} as {file[1]}"
-        replaced = around if len(around.body) == 1 else replaced
-    editor.replace(replaced, "\n".join(lines))
+        within = f"{recipe.filled(names)} as {file[1]}"
+        if new:
+            editor.insert_before(around, "\n".join(keeping(recipe, names, new)))
+    editor.replace(use.statement, "\n".join([f"{lazy.slot} = {making}", *lazy.claim]))
     lazy.finish(making, _SUMMARY, within=within)
     return member.patch.rewrite(_MESSAGE, safe=False)
 
@@ -140,12 +147,11 @@ def _added(use: Use) -> tuple[n.Expr | None, n.Expr] | None:
 
 
 def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use], handle: Obj) -> Rewrite:
-    """For a list or dict that a loop fills with handles. It is filled with their paths instead."""
+    """For a list or dict that a loop fills with handles. A second one is filled with their paths."""
     editor, (use, *more) = member.editor, additions
     added, empty = _added(use), member.stores[0].assigned if len(member.stores) == 1 else None
     if more or not added or not member.is_in_class(use) or not empty or editor.code(empty) not in ("[]", "{}"):
         raise CannotFix(f"`{member.name}` is filled in more than one way")
-    openings.require_plain_failure(editor, use.statement)
     key, recipe = added[0], openings.opening(editor, added[1], handle)
     if not recipe.inputs or handle.kind.startswith("lmdb") or (recipe.repeats_local and handle.kind == "file"):
         raise CannotFix("its handles cannot be opened a second time")
@@ -155,13 +161,11 @@ def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use],
     item, target = ", ".join(wanted.code for wanted in recipe.inputs), ", ".join(names)
     if len(names) > 1:
         item, target = f"({item})", f"({target})"
-    for statement in recipe.absorbed:
-        editor.remove(statement)
-    editor.replace(member.stores[0].statement, f"{paths} = {editor.code(empty)}\n{lazy.reset}")
-    adding = f"{paths}.append({item})" if key is None else f"{paths}[{editor.code(key)}] = {item}"
-    used_meanwhile = any(other.function is use.function and other is not use for other in member.reads)
-    is_late = use.function is not member.stores[0].function
-    editor.replace(use.statement, f"{adding}\n{lazy.reset}" if used_meanwhile or is_late else adding)
+    made = [f"{paths} = {editor.code(empty)}", f"{lazy.slot} = {editor.code(empty)}", *lazy.claim]
+    editor.replace(member.stores[0].statement, "\n".join(made))
+    editor.insert_after(
+        use.statement, f"{paths}.append({item})" if key is None else f"{paths}[{editor.code(key)}] = {item}"
+    )
     each = recipe.filled(names)
     making = (
         f"[{each} for {target} in {paths}]"

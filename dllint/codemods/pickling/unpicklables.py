@@ -47,15 +47,17 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
         return reseeding.pickle_generator(member, sent, atom)
     if is_direct and _is_local(member):
         return _as_local(member)
+    run, has_file = sent.loader.run, atom.kind in _REOPENED
     if rewrite := _leave_out(member):
-        return rewrite
+        is_reopened = has_file and reopening.lazy_guards(member)
+        return reopening.where_path_lasts(program, atom, run, lambda: rewrite) if is_reopened else rewrite
     if is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
         return _new_lock(member, atom)
     if is_direct and (atom.kind in _REMADE or atom.name == "threading.local") and "Video" not in atom.name:
         return reopening.remake_after_pickling(member, atom)
-    if atom.kind not in _REOPENED:
+    if not has_file:
         raise CannotFix("a new one in each worker would not be connected to the parent's")
-    return reopening.open_lazily(member, sent, atom)
+    return reopening.where_path_lasts(program, atom, run, lambda: reopening.open_lazily(member, sent, atom))
 
 
 def _leave_out(member: Member) -> Rewrite | None:

@@ -9,9 +9,13 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
+from dllint.codemods.refactoring.callers import runs_once
+from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.tracing import Mention
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -46,11 +50,11 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
                 moves.safe &= moves.is_settled(variable, call)
     for use in body:
         moves.make_available(Variable.seen_from(editor, node, use.name), node)
-    moves.safe &= not _has_state(node)
+    _check_made_at_import(moves, node)
 
     name = moves.name_for(local, keep=True)
-    if name != local.name and re.search(r"\.__\w*[^\W_]\b", editor.code(node)) and name.lstrip("_") != local.name:
-        moves.safe = False
+    # Its name shows in reprs and in mangled attributes.
+    moves.safe &= name == local.name or not re.search(r"\.__\w*[^\W_]\b|__name__|__qualname__", editor.code(node))
     if captured:
         _pass_to_constructor(moves, node, local, captured)
     moves.substitute(node.name, name)
@@ -90,7 +94,7 @@ def lift_type(moves: Moves, statement: n.Assign) -> None:
 
 
 def is_exception(node: n.ClassDef) -> bool:
-    return any(re.search("(Error|Exception|Warning)$", _last_name(base.value)) for base in node.args)
+    return any(re.search("(Error|Exception|Warning)$", last_name(base.value)) for base in node.args)
 
 
 def _dedented(moves: Moves, node: n.ClassDef) -> str:
@@ -104,23 +108,33 @@ def _is_assigned(editor: Editor, attribute: n.Attribute) -> bool:
     return any(attribute in scopes.unpacked(target) for target in targets)
 
 
-def _last_name(expr: n.Expr) -> str:
-    while isinstance(expr, n.Call | n.Subscript):
-        expr = expr.func if isinstance(expr, n.Call) else expr.value
-    return (dotted_name(expr) or "").rpartition(".")[2]
-
-
-def _has_state(node: n.ClassDef) -> bool:
-    """Whether it matters that the class is now made once, at import."""
-    if any(_last_name(decorator) not in _PLAIN_DECORATORS for decorator in node.decorators):
-        return True
-    parts = walk(node.scope.statements, into_definitions=False)
-    return any(
-        isinstance(part, n.Dict | n.Comprehension)
-        or (isinstance(part, n.Sequence) and part.kind != "tuple")
-        or (isinstance(part, n.Call) and _last_name(part) not in _PLAIN_DECORATORS)
+def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:
+    """Its body and its decorators will run once, before all that the code around it did first."""
+    (step,) = Script(moves.editor, [node]).steps
+    if not step.effects.is_pure and any(last_name(it) not in _PLAIN_DECORATORS for it in _calls_in_body(node)):
+        raise CannotFix("its body does work that would then be done at import, before what it may depend on")
+    parts = list(walk(node.scope.statements, into_definitions=False))
+    has_state = any(
+        isinstance(part, n.Dict | n.Comprehension) or (isinstance(part, n.Sequence) and part.kind != "tuple")
         for part in parts
-    )
+    ) or any(last_name(it) not in _PLAIN_DECORATORS for it in _calls_in_body(node))
+    for name in node.scope.bound:
+        mentions = (
+            Mention(moves.editor, it) for it in moves.editor.index.mentions(name) if isinstance(it, n.Attribute)
+        )
+        own = [it for it in mentions if scopes.contains(node, it.node)]
+        on_class = any(it.use.is_stored and dotted_name(it.node) != f"self.{name}" for it in own)
+        if on_class or (has_state and any(it.changes_it for it in own)):
+            if not runs_once(moves.editor, node):
+                raise CannotFix(f"each class that is made has its own `{name}`, and they would come to share one")
+            moves.safe = False
+    moves.safe &= not has_state and all(last_name(it) in _PLAIN_DECORATORS for it in node.decorators)
+
+
+def _calls_in_body(node: n.ClassDef) -> list[n.Call]:
+    methods = [it for it in node.scope.statements if isinstance(it, n.FunctionDef)]
+    defaults = [param.default for method in methods for param in method.params if param.default]
+    return [it for it in walk([*node.scope.statements, *defaults], into_definitions=False) if isinstance(it, n.Call)]
 
 
 def _constructions(moves: Moves, node: n.ClassDef, local: Variable, captured: str) -> list[n.Node]:
@@ -169,7 +183,7 @@ def _result_is_only_called(editor: Editor, factory: scopes.Owner) -> bool:
 def _pass_to_constructor(moves: Moves, node: n.ClassDef, local: Variable, captured: dict[str, list[n.Node]]) -> None:
     editor, style = moves.editor, moves.editor.style
     constructor = find_method(node, "__init__")
-    bases = {_last_name(base.value) for base in node.args}
+    bases = {last_name(base.value) for base in node.args}
     members = {part.attr for part in walk([node]) if isinstance(part, n.Attribute)} | node.scope.bound
     in_constructor = (
         constructor.scope.bound

@@ -10,7 +10,8 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import imported_as
-from dllint.codemods.refactoring.variables import always_binds
+from dllint.codemods.refactoring.expressions import called_name, variable
+from dllint.codemods.refactoring.variables import Variable, always_binds
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -21,19 +22,36 @@ _PURE = re.compile(
     r"|(argparse|collections|typing|enum|dataclasses|math|re|functools|operator|types|string)\..*|pathlib\.\w+"
     r"|os\.path\.(join|dirname|basename|abspath|realpath|splitext|expanduser)|logging\.getLogger"
     r"|(torch|numpy)\.(tensor|array|asarray|arange|zeros|ones|full|eye|linspace|device|dtype|stack|cat|no_grad)"
+    r"|abc\.abstractmethod|contextlib\.contextmanager|\.setter|torch\.inference_mode|\{set\}"
     r"|torch\.cuda\.(is_available|device_count)|(os|multiprocessing)\.cpu_count|torchvision\.transforms\..*"
     r"|\.(add_argument\w*|add_mutually_exclusive_group|add_(sub)?parsers?|set_defaults|parse_(known_)?args|split|join"
     r"|format|strip|lower|upper|replace|keys|values|items|get|append|extend|update|add|resolve|reshape|view|float))"
 )
 RANDOM = re.compile(
     r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
+    r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
 )
 SEEDING = re.compile(r"(?i).*seed.*")
-VOLATILE = re.compile(r"input|time\..*|datetime\..*|uuid\..*|tempfile\..*|os\.(getpid|urandom)")
+# `{set}` stands for going through a set, whose order differs from one process to another.
+VOLATILE = re.compile(
+    r"input|hash|id|\{set\}|sys\.stdin\..*|(time|datetime|uuid|tempfile|secrets)\..*|os\.(getpid|urandom)"
+)
 WRITING = re.compile(
-    r"os\.(mkdir|remove|rename|unlink|system|chdir)|shutil\..*|subprocess\..*|.*\.(save\w*|dump|write\w*|to_csv|tofile)"
+    r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
+    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|rmdir|commit|FileHandler)"
     r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
 )
+OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
+# Settings of one process that change what its code computes. A worker has them only if it makes the same call.
+SETTINGS = re.compile(
+    r"sys\.setrecursionlimit|copyreg\..*|locale\.setlocale|decimal\.\w*context|csv\.(field_size_limit|register_dialect)"
+    r"|.*\.(set_default_\w+|set_\w+_backend|set_printoptions|set_option|set_flush_denormal|register_\w+_opener|seterr)"
+    r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
+)
+# Workers inherit what these do, but an import below may depend on it.
+BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
+_MOST_MODULES_DEEP = 2
+_IN_ORDER = ("list", "tuple", "enumerate", "zip", "join", "fromkeys")
 _CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
     r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"
@@ -84,11 +102,25 @@ class Step:
     def is_only(self, *kinds: type) -> bool:
         return all(isinstance(statement, kinds) for statement in self.statements)
 
+    @property
+    def imports(self) -> list[n.Import | n.ImportFrom]:
+        return [it for it in walk(self.statements, into_definitions=False) if isinstance(it, n.Import | n.ImportFrom)]
+
+    @property
+    def prepares_imports(self) -> bool:
+        return self.effects.calls_any(BEFORE_IMPORTS) or any(it in ("environ", "path") for _, it in self.own.changes)
+
+    @property
+    def is_inert(self) -> bool:
+        """Whether nothing that it does can change what another statement computes, apart from through variables."""
+        quiet = Effects(calls={call for call in self.effects.calls if not OUTPUT.fullmatch(call)})
+        return quiet.is_pure and all(root in self.effects.writes for root, _ in self.own.changes)
+
 
 class Script:
     """A run of statements that work on a module's variables."""
 
-    def __init__(self, editor: Editor, statements: Sequence[n.Stmt]) -> None:
+    def __init__(self, editor: Editor, statements: Sequence[n.Stmt], others: dict[str, Script] | None = None) -> None:
         self.editor = editor
         self.definitions: dict[str, list[n.FunctionDef | n.ClassDef | n.Lambda]] = {}
         self.imported: dict[str, str] = {}
@@ -106,6 +138,8 @@ class Script:
                 for use in scopes.uses([statement]):
                     if use.binds and isinstance(use.node, n.Name):
                         self.imported.pop(use.name, None)
+        # The project's other modules that have been looked into.
+        self._others = {} if others is None else others
         self._of_definition: dict[n.Node, Effects] = {}
         self._changed: dict[n.FunctionDef, set[str]] = {}
         # The definitions that a variable's value may run, and the variables whose value it is a part of.
@@ -120,6 +154,52 @@ class Script:
         """Whether a name is imported from outside the project."""
         top = self.imported.get(name, ".").partition(".")[0]
         return bool(top) and self.editor.program.imports.resolve(self.editor.file, top) is None
+
+    def can_run_before(self, step: Step, earlier: Step) -> bool:
+        """Whether each does what it did if they change places. The variables that they assign are not considered."""
+        if earlier.is_inert:
+            return not (earlier.effects.calls_any(OUTPUT) and step.effects.calls_any(OUTPUT))
+        imported = (scopes.bound_name(statement, alias) for statement in step.imports for alias in statement.names)
+        if not (step.effects.is_pure and all(map(self.is_library, imported))):
+            return False
+        if step.imports and earlier.prepares_imports:
+            return False
+        if step.effects.calls and (earlier.effects.calls_any(SETTINGS) or earlier.prepares_imports):
+            return False
+        # A call may change, unseen, any object that it is given or that lives in another of the project's modules.
+        headers = (it for statement in step.statements for it in _declared_types(statement))
+        return not any(
+            name in self.imported or name in earlier.effects.reads
+            for name in step.own.reads - scopes.free_names(headers) - self.definitions.keys() - scopes.BUILTINS
+            if not (self.is_library(name) or self._is_literal(name))
+        )
+
+    def _is_literal(self, name: str) -> bool:
+        statement = Variable(self.editor, self.editor.module, name).definition
+        return isinstance(statement, n.Assign) and isinstance(statement.value, n.Constant)
+
+    def calls_elsewhere(self, calls: Iterable[str], depth: int = 0) -> set[str]:
+        """What these calls go on to call, where they lead to the project's other modules."""
+        found: set[str] = set()
+        for call in calls if depth < _MOST_MODULES_DEEP else ():
+            if place := self._elsewhere(call):
+                other, name = place
+                inner = other.reach([name]).calls - other.definitions.keys()
+                inner |= {other.imported[name]} if name in other.imported else set()
+                found |= inner | other.calls_elsewhere(inner, depth + 1)
+        return found
+
+    def _elsewhere(self, call: str) -> tuple[Script, str] | None:
+        """The project's module that a call's full name leads to, and the name there."""
+        program, level = self.editor.program, len(call) - len(call.lstrip("."))
+        module, _, name = call[level:].rpartition(".")
+        is_imported = any(f"{call}.".startswith(f"{it}.") for it in self.imported.values())
+        file = program.imports.resolve(self.editor.file, module, level) if is_imported else None
+        if not (file and program.imports.is_file(file) and program.codebase.module(file)):
+            return None
+        if file not in self._others:
+            self._others[file] = Script(self.editor.patch.edit(file), (), self._others)
+        return self._others[file], name
 
     def suppliers(self, name: str, before: int) -> list[Step]:
         """The steps that give a variable the value that it has on reaching a step, latest first."""
@@ -150,11 +230,12 @@ class Script:
             if (name := pending.pop()) not in seen:
                 seen.add(name)
                 for definition in self.definitions.get(name, ()):
-                    total.absorb(effects := self._run(definition))
+                    total.absorb(effects := self.run(definition))
                     pending += effects.reads
         return total
 
-    def _run(self, definition: n.FunctionDef | n.ClassDef | n.Lambda) -> Effects:
+    def run(self, definition: n.FunctionDef | n.ClassDef | n.Lambda) -> Effects:
+        """What calling it does, without the functions that it calls."""
         if definition not in self._of_definition:
             uses = scopes.escaping(definition)
             reads = {use.name for use in uses if not use.binds}
@@ -179,15 +260,14 @@ class Script:
         for definition in definitions:
             nodes += walk(scopes.header(definition), into_definitions=False)
             if isinstance(definition, n.ClassDef):
-                nodes += walk(definition.scope.statements, into_definitions=False)
+                nodes += (body := list(walk(definition.scope.statements, into_definitions=False)))
+                definitions += (it for it in body if isinstance(it, n.FunctionDef | n.ClassDef))
         named = [it for group in self.definitions.values() for it in group if scopes.contains(statements[-1], it)]
         uses = scopes.uses(statements)
         uses = [use for use in uses if not (use.deferred and any(scopes.contains(it, use.node) for it in named))]
         own = Effects({use.name for use in uses if not use.binds}, {use.name for use in uses if use.binds})
         own.calls = self._calls(nodes)
         own.calls |= {self._name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)}
-        if any(_opens_for_writing(node) for node in nodes):
-            own.calls.add(".write")
         visible = {use.node for use in uses}
         own.changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in visible}
         own.changes |= {(whole, "") for name, _ in own.changes for whole in self._part_of.get(name, ())}
@@ -200,6 +280,7 @@ class Script:
         effects.absorb(own)
         effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
         effects.calls -= self.definitions.keys()
+        effects.calls |= self.calls_elsewhere(effects.calls)
         for name in own.binds - self.definitions.keys():
             self._holds[name] = runs & self.definitions.keys()
         for node in nodes:
@@ -215,8 +296,30 @@ class Script:
             return self.imported[root] + dot + rest
         return f".{func.attr}" if isinstance(func, n.Attribute) else dotted or "?"
 
-    def _calls(self, nodes: Iterable[n.Node]) -> set[str]:
-        return {self._name(node.func) for node in nodes if isinstance(node, n.Call)}
+    def _calls(self, nodes: Sequence[n.Node]) -> set[str]:
+        found = {self._name(node.func) for node in nodes if isinstance(node, n.Call)}
+        found |= {".write" for node in nodes if writes_a_file(node) and not self._is_tested_first(node)}
+        return found | {"{set}" for node in nodes if self._is_set_in_order(node)}
+
+    def _is_tested_first(self, node: n.Node) -> bool:
+        """As in `if not os.path.exists(folder): os.makedirs(folder)`, which happens only once."""
+        tests = (it.test for it in self.editor.ancestors(node) if isinstance(it, n.Branch))
+        return any(called_name(it) in ("exists", "isdir", "is_dir") for it in walk(tests))
+
+    def _is_set_in_order(self, node: n.Node) -> bool:
+        """Whether it is a set whose items are gone through in the order in which it holds them."""
+        if not (isinstance(node, n.Expr) and (getattr(node, "kind", "") == "set" or called_name(node) == "set")):
+            return False
+        mentions: list[n.Node] = [node]
+        if isinstance(parent := self.editor.ancestors(node)[-1], n.Assign):
+            names = (variable(self.editor, name) for name in scopes.target_names(parent.targets[0]))
+            mentions += (use.node for name in names for use in name.reads)
+        chains = (self.editor.ancestors(it) for it in mentions)
+        return any(
+            isinstance(chain[-1], n.For | n.Clause | n.Starred) or called_name(chain[-2]) in _IN_ORDER
+            for chain in chains
+            if len(chain) > 1 and "sorted" not in map(called_name, chain)
+        )
 
     def _changes(self, nodes: Iterable[n.Node]) -> Iterator[tuple[n.Name, str]]:
         """The variables whose values the code may change in place."""
@@ -231,23 +334,24 @@ class Script:
                     or (for_effect and not _READING_METHOD.fullmatch(call.func.attr))
                 ):
                     changed.append(call.func.value)
-                if for_effect or dotted_name(call.func) in self.definitions:
-                    changed += self._changed_arguments(call)
+                if for_effect or dotted_name(call.func) in self.definitions or self._elsewhere(self._name(call.func)):
+                    changed += self._changed_arguments(call, for_effect)
             for expr in changed:
                 root, attr = _root(expr)
                 if root:
                     yield root, attr
 
-    def _changed_arguments(self, call: n.Call) -> Iterator[n.Expr]:
+    def _changed_arguments(self, call: n.Call, for_effect: bool) -> Iterator[n.Expr]:
         name = dotted_name(call.func) or ""
-        if name not in self.definitions and _CHANGING_FUNCTION.fullmatch(self._name(call.func)):
+        if for_effect and name not in self.definitions and _CHANGING_FUNCTION.fullmatch(self._name(call.func)):
             is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
             # `a.update(b)` changes `a`, but `rng.shuffle(b)` changes `b`.
             if not is_method or name.endswith("shuffle"):
                 yield from (argument.value for argument in call.args[:1])
-        for function in self.definitions.get(name, ()):
+        home, name = self._elsewhere(self._name(call.func)) or (self, name)
+        for function in home.definitions.get(name, ()):
             if isinstance(function, n.FunctionDef):
-                changed = self._changed_parameters(function)
+                changed = home._changed_parameters(function)
                 for position, argument in enumerate(call.args):
                     by_position = [param.name for param in function.params[position : position + 1]]
                     if changed.intersection([argument.keyword] if argument.keyword else by_position):
@@ -288,8 +392,22 @@ def _whole(statement: n.Assign | n.For) -> str | None:
     return root.id if root else None
 
 
-def _opens_for_writing(node: n.Node) -> bool:
-    if not (isinstance(node, n.Call) and re.search(r"(open|File)$", dotted_name(node.func) or "")):
+def _declared_types(statement: n.Stmt) -> list[n.Node]:
+    """The bases and annotations of a definition."""
+    if isinstance(statement, n.ClassDef):
+        return [*statement.args, *(it for inner in statement.scope.statements for it in _declared_types(inner))]
+    if isinstance(statement, n.FunctionDef):
+        return [it for it in (statement.returns, *(param.annotation for param in statement.params)) if it]
+    return [statement.annotation] if isinstance(statement, n.Assign) and statement.annotation else []
+
+
+def writes_a_file(node: n.Node) -> bool:
+    """Whether it opens one for writing, or makes a folder in a way that fails the second time."""
+    if not isinstance(node, n.Call):
         return False
+    if called_name(node) in ("makedirs", "mkdir", "basicConfig"):
+        keywords = {argument.keyword for argument in node.args}
+        return "filemode" in keywords if called_name(node) == "basicConfig" else "exist_ok" not in keywords
     modes = (argument.value.value for argument in node.args if isinstance(argument.value, n.Constant))
-    return any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*", mode) for mode in modes)
+    is_written = any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*", mode) for mode in modes)
+    return is_written and called_name(node).endswith(("open", "File"))

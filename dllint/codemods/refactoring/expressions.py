@@ -8,7 +8,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.variables import Variable
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import dotted_name, walk
 
 _PURE_CALLS = frozenset({"get", "getattr", "getenv", "int", "len", "min", "max", "cpu_count", "device_count"})
 
@@ -17,6 +17,13 @@ def called_name(node: n.Node | None) -> str:
     """The last name of what a call calls, and nothing for any other node."""
     func = node.func if isinstance(node, n.Call) else None
     return func.attr if isinstance(func, n.Attribute) else func.id if isinstance(func, n.Name) else ""
+
+
+def last_name(expr: n.Expr) -> str:
+    """The `b` of `a.b`, `a.b()` and `a.b[c]`."""
+    while isinstance(expr, n.Call | n.Subscript):
+        expr = expr.func if isinstance(expr, n.Call) else expr.value
+    return (dotted_name(expr) or "").rpartition(".")[2]
 
 
 def receiver(node: n.Node | None) -> n.Expr | None:
@@ -41,6 +48,16 @@ def can_repeat(expr: n.Expr) -> bool:
 
 def variable(editor: Editor, name: n.Name) -> Variable:
     return Variable.seen_from(editor, name, name.id)
+
+
+def is_from_library(editor: Editor, expr: n.Expr) -> bool:
+    """Whether it is a dotted name that begins with something imported from outside the project."""
+    found = Variable.seen_from(editor, expr, (dotted_name(expr) or "").partition(".")[0])
+    statement = found.statements[0] if found.is_imported else None
+    if isinstance(statement, n.ImportFrom):
+        return not statement.level and editor.program.imports.resolve(editor.file, statement.module) is None
+    names = statement.names if isinstance(statement, n.Import) else ()
+    return bool(names) and not any(editor.program.imports.resolve(editor.file, alias.name) for alias in names)
 
 
 def assigned_values(editor: Editor, name: n.Name) -> list[n.Expr]:

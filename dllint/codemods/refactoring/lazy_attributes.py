@@ -1,4 +1,4 @@
-"""Turns an attribute into a property that makes its value on first use in each process."""
+"""Turns an attribute into a property that makes its value again in each worker."""
 
 from __future__ import annotations
 
@@ -90,14 +90,20 @@ class LazyAttribute:
         if per_process:
             self._keys.append(member.fresh(f"_{stem}_pid"))
         self.slot = f"self.{self._keys[0]}"
+        # Says that the value is this process's own.
+        self._getpid = ensure_import(self._editor, "os", at=member.cls) + ".getpid()" if per_process else ""
+        self.claim = [f"self.{key} = {self._getpid}" for key in self._keys[1:]]
         self.reset = " = ".join([*(f"self.{key}" for key in self._keys), "None"])
         if (line := member.placeholder) and is_none(line.value):
             self._editor.replace(line, " = ".join([*self._keys, "None"]))
         elif line:
             self._editor.remove(line)
 
-    def replace_stores(self, recipes: Mapping[n.Stmt, Recipe], also: Sequence[str] = ()) -> tuple[str, str]:
-        """Gives the expression that makes the value, and a test of whether there is one to make."""
+    def replace_stores(self, recipes: Mapping[n.Stmt, Recipe]) -> tuple[str, str]:
+        """Gives the expression that makes the value, and a test of whether there is one to make.
+
+        The parent still makes it where it did, so that a failure reaches the same handlers.
+        """
         member, editor = self._member, self._editor
         others = [use for use in member.stores if use.statement not in recipes]
         if not all(is_none(use.assigned) or use.function_name in CLOSERS for use in others):
@@ -109,7 +115,11 @@ class LazyAttribute:
         for store, recipe in recipes.items():
             for statement in recipe.absorbed:
                 editor.remove(statement)
-            editor.replace(store, "\n".join([*keeping(recipe, names, new), *self._rest(store), *also, self.reset]))
+            use = next(use for use in member.stores if use.statement is store)
+            is_handed_in = any(wanted.node is None for wanted in recipe.inputs)
+            making = editor.code(use.assigned or use.paired or store) if is_handed_in else recipe.filled(names)
+            lines = [*keeping(recipe, names, new), *self._rest(store), f"{self.slot} = {making}", *self.claim]
+            editor.replace(store, "\n".join(lines))
         for use in others:
             editor.replace(use.statement, f"{new[0]} = {self.reset}" if use in unset else self.reset)
         return next(iter(recipes.values())).filled(names), f"{new[0]} is not None" if unset else ""
@@ -133,10 +143,8 @@ class LazyAttribute:
         lines, test = [f"{self.slot} = {making}", *preparing], f"{self.slot} is None"
         if within:
             lines[0] = editor.style.template("with $item:\n    $making", item=within, making=lines[0])
-        if len(self._keys) > 1:
-            getpid = ensure_import(editor, "os", at=member.cls) + ".getpid()"
-            lines.append(f"self.{self._keys[1]} = {getpid}")
-            test = f"self.{self._keys[1]} != {getpid}"
+        if self.claim:
+            lines, test = lines + self.claim, f"self.{self._keys[1]} != {self._getpid}"
         template = f'''
             @property
             def $name(self):

@@ -14,14 +14,21 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, breaks_outside_brackets
 from dllint.codemods.edits.imports import ensure_import, imported_as, means
 from dllint.codemods.edits.signatures import header_span, rewrite_header
-from dllint.codemods.refactoring.instances import Instance, as_instance, fixed_attributes
+from dllint.codemods.refactoring.callers import runs_once
+from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.expressions import is_from_library, last_name
+from dllint.codemods.refactoring.fixed_attributes import fixed_attributes
+from dllint.codemods.refactoring.instances import Instance, as_instance
+from dllint.codemods.refactoring.introspection import Interest, interests
+from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves, import_line
 from dllint.codemods.refactoring.naming import name_wishes
 from dllint.codemods.refactoring.search import is_mentioned
+from dllint.codemods.refactoring.tracing import reads_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import walk
 
 # Decorators that pass any arguments through and keep no state.
 _TRANSPARENT = frozenset({"no_grad", "inference_mode", "enable_grad"})
@@ -42,10 +49,13 @@ class _Needs:
     unannotated: set[str] = field(default_factory=set)
     instance: Instance | None = None
     recursive: bool = False
+    # What the program asks of it, and the decorator through which it took another function's name.
+    interests: set[Interest] = field(default_factory=set)
+    wraps: str = ""
 
     @property
     def anything(self) -> bool:
-        return bool(self.captured or self.defaults or self.instance)
+        return bool(self.captured or self.defaults or self.instance or self.wraps)
 
 
 def lift_function(moves: Moves, node: scopes.Function) -> None:
@@ -56,26 +66,33 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
     moves.leaving.append(node)
     needs = _needs(moves, node, local)
     decorators = _decorators(moves, node, needs)
+    if local and any(isinstance(it, n.Attribute) and use_at(editor, it).is_stored for it in moves.users(local)):
+        raise CannotFix("its attributes are set at run time, and workers would not see them")
     if needs.anything:
         _check_binding_is_possible(moves, node, local, needs)
-    elif local and any(isinstance(user, n.Attribute) for user in moves.users(local)):
+    elif "other" in needs.interests:
         moves.safe = False
 
     inline = None
+    keeps_name = "name" in needs.interests and not needs.wraps
     if needs.anything and statement and local and local.definition and not needs.recursive:
         inline = _only_use(editor, local, statement)
         set_later = any(use.node.start > node.start for variable in needs.variables for use in variable.bindings)
         arguments = "".join(f", {param}={value}" for param, value in needs.captured.items())
         if (
             inline
-            and not set_later
+            and not (set_later or keeps_name)
             and _line_length(editor, inline) + len(f"partial({arguments})") > editor.style.width
         ):
             inline = None
     for variable in needs.variables:
         moves.safe &= moves.is_settled(variable, inline or node)
 
-    name = _name(moves, node, local, needs, replaces_local=not needs.anything or inline is not None)
+    # Where its name is read, the function keeps that, and the variable for the bound one gets another.
+    renames_local = keeps_name and isinstance(node, n.FunctionDef) and not (needs.recursive or needs.instance)
+    name = _name(moves, node, local, needs, replaces_local=not needs.anything or inline is not None or renames_local)
+    if keeps_name and not (isinstance(node, n.FunctionDef) and name == node.name.id):
+        moves.safe = False
     reference = _reference(editor, node, name, needs, inline or statement or node)
     if needs.recursive and local and needs.anything:
         needs.prelude.append(f"{local.name} = {_reference(editor, node, name, needs, None)}")
@@ -93,7 +110,9 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
         moves.substitute(inline, reference)
         moves.remove(statement, by_name=False)
     elif needs.anything or not local.definition:
-        moves.rebind(statement, f"{local.name} = {reference}")
+        bound = editor.fresh_name(f"bound_{name}") if name == local.name else local.name
+        moves.rename(local, bound)
+        moves.rebind(statement, f"{bound} = {reference}")
     else:
         moves.rename(local, name)
         moves.remove(statement, by_name=True)
@@ -123,7 +142,7 @@ def _binding(editor: Editor, node: scopes.Function) -> tuple[n.Stmt | None, Vari
 
 
 def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Needs:
-    editor, needs = moves.editor, _Needs()
+    editor, needs = moves.editor, _Needs(interests=interests(moves.editor, node))
     for variable, reads in moves.captured_by(node):
         if local and local.definition and (variable.owner, variable.name) == (local.owner, local.name):
             needs.recursive = True
@@ -180,18 +199,9 @@ def _is_portable(moves: Moves, default: n.Expr) -> bool:
         if not isinstance(part, _IMMUTABLE) or (isinstance(part, n.Sequence) and part.kind != "tuple"):
             return False
         # An attribute of a configuration may be set later, unlike `np.float32`.
-        if isinstance(part, n.Attribute) and not _is_from_a_library(editor, part):
+        if isinstance(part, n.Attribute) and not is_from_library(editor, part):
             return False
     return moves.can_evaluate(default)
-
-
-def _is_from_a_library(editor: Editor, attribute: n.Attribute) -> bool:
-    variable = Variable.seen_from(editor, attribute, (dotted_name(attribute) or "").partition(".")[0])
-    statement = variable.statements[0] if variable.is_imported else None
-    if isinstance(statement, n.ImportFrom):
-        return not statement.level and editor.program.imports.resolve(editor.file, statement.module) is None
-    names = statement.names if isinstance(statement, n.Import) else ()
-    return bool(names) and not any(editor.program.imports.resolve(editor.file, alias.name) for alias in names)
 
 
 def _take_from_instance(
@@ -210,16 +220,22 @@ def _take_from_instance(
 
 def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]:
     kept = []
-    for decorator in node.decorators if isinstance(node, n.FunctionDef) else ():
-        name = (dotted_name(decorator.func if isinstance(decorator, n.Call) else decorator) or "").rpartition(".")[2]
-        if name == "wraps":
-            # A borrowed name would send pickle to the wrong function.
-            moves.safe = False
+    decorators = node.decorators if isinstance(node, n.FunctionDef) else ()
+    for decorator in decorators:
+        name = last_name(decorator)
+        if name == "wraps" and len(decorators) == 1 and not needs.instance:
+            # On the function itself, a borrowed name would send pickle to the wrong one.
+            needs.wraps = moves.editor.code(decorator)
             continue
-        if needs.anything and name not in _TRANSPARENT:
-            raise CannotFix("it has a decorator, and reads variables of the code around it")
+        if name not in _TRANSPARENT:
+            if needs.anything:
+                raise CannotFix("it has a decorator, and reads variables of the code around it")
+            is_pure = name in _CACHES and Script(moves.editor, ()).run(node).is_pure
+            is_once = runs_once(moves.editor, node)
+            if not (is_pure or is_once):
+                raise CannotFix(f"each one that is made has a `{name}` of its own, and they would come to share one")
+            moves.safe &= is_pure and is_once
         moves.make_evaluable(decorator, node)
-        moves.safe &= name in _TRANSPARENT | _CACHES
         kept.append(f"@{moves.editor.code(decorator)}")
     return kept
 
@@ -232,8 +248,12 @@ def _check_binding_is_possible(moves: Moves, node: scopes.Function, local: Varia
     if takes_self or (isinstance(parent, n.Assign) and isinstance(around[-1], n.ClassDef)):
         raise CannotFix("it is used as a method, and reads variables of the code around it")
     users = moves.users(local) if local else []
-    if any(isinstance(user, n.Attribute) for user in users):
-        raise CannotFix("its attributes are used, and it reads variables of the code around it")
+    if "other" in needs.interests or ({"name", "signature"} <= needs.interests and not needs.wraps):
+        raise CannotFix("the program looks into it as a function, and it reads variables of the code around it")
+    changed = (it for variable in needs.variables for it in reads_of(editor, variable) if it.changes_it)
+    if "copy" in needs.interests and (needs.instance or any(changed)):
+        raise CannotFix("what holds it is given to `deepcopy`, which would part it from the values that it reads")
+    moves.safe &= "copy" not in needs.interests and not (needs.defaults and "signature" in needs.interests)
     if local and local.is_global and any(use.deferred and not moves.is_in_guard(use.node) for use in local.reads):
         raise CannotFix("workers look it up by name, and it reads values that exist only in the main process")
     moved = (index for index, param in enumerate(node.params) if param.name in needs.defaults)
@@ -280,22 +300,27 @@ def _name(moves: Moves, node: scopes.Function, local: Variable | None, needs: _N
     return name
 
 
-def _takes_any_keyword(node: scopes.Function) -> bool:
-    return any(param.kind == "**" for param in node.params)
+def _binds_by_position(node: scopes.Function, needs: _Needs) -> bool:
+    """Leading values clash with no caller's keyword, and leave a partial with the signature that the function had."""
+    return "signature" in needs.interests or any(param.kind == "**" for param in node.params)
 
 
 def _reference(editor: Editor, node: scopes.Function, name: str, needs: _Needs, at: n.Node | None) -> str:
     """The expression that stands for the function from now on: at a node, or else in its own body."""
     target = f"{needs.instance.name}.{name}" if needs.instance else name
-    by_position = _takes_any_keyword(node)
+    by_position = _binds_by_position(node, needs)
     arguments = [
         ("" if by_position else f"{param}=") + (value if at else param) for param, value in needs.captured.items()
     ]
     arguments += [f"{param}={value if at else param}" for param, value in needs.defaults.items()]
-    if not arguments:
+    if not (arguments or needs.wraps):
         return target
     partial = ensure_import(editor, "functools", "partial", at=node)
     inside = ", ".join([target, *arguments])
+    if needs.wraps:
+        return f"{needs.wraps}({partial}({inside}))"
+    if "name" in needs.interests:
+        return f"{ensure_import(editor, 'functools', 'update_wrapper', at=node)}({partial}({inside}), {target})"
     if at is None:
         return f"{partial}({inside})"
     text, style = editor.text, editor.style
@@ -324,7 +349,7 @@ def _definition(moves: Moves, node: scopes.Function, name: str, needs: _Needs) -
         start, end = header_span(editor, node)
         header = text[start : node.name.start] + name + moves.render(node.name.end, end)
         header, suite = layout.hang(header, indent, ""), _suite(moves, node, end, needs.prelude)
-    by_position = _takes_any_keyword(node) and bool(needs.captured)
+    by_position = _binds_by_position(node, needs) and bool(needs.captured)
     header = rewrite_header(
         header,
         leading=[*([needs.instance.name] if needs.instance else []), *(needs.captured if by_position else [])],

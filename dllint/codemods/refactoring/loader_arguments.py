@@ -60,7 +60,7 @@ class Spelling(NamedTuple):
 
 class Arguments:
     def __init__(self, patch: Patch, loader: Loader) -> None:
-        if not isinstance(loader.site.node, n.Call) or loader.inferred:
+        if not isinstance(loader.site.node, n.Call) or not _is_in_view(loader):
             raise CannotFix("the call that builds the loader is not in view")
         self._patch, self.loader, self.call = patch, loader, loader.site.node
         self.editor = patch.edit(loader.site.file)
@@ -170,6 +170,11 @@ class Arguments:
                         yield Spelling(caller, option, argument.value, call, argument)
                     elif argument.star == "**":
                         yield from self._within(caller, argument.value, option, step.outer, depth)
+
+
+def _is_in_view(loader: Loader) -> bool:
+    """A loader that is only expected stands at the call of its dataset."""
+    return not loader.inferred or called_name(loader.site.node) == loader.label
 
 
 def _is_key(key: n.Expr, option: str) -> bool:

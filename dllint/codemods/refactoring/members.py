@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from dllint.analysis.queries.places import words
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch, find_method
+from dllint.codemods.refactoring.callers import descendants
+from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Atom, Obj, Site, present
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import ancestors, dotted_name, walk
+from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.simulation.facts import Sent
@@ -143,15 +146,8 @@ class Member:
     @cached_property
     def family(self) -> list[Site]:
         """The class, its bases and its subclasses."""
-        program, found, pending = self.patch.program, list(self.lineage), [self.cls]
-        for base in pending:
-            for file in files_with(program, base.name.id, r"^\s*class\s+\w+\s*\([^)]*\b{}\b"):
-                module = program.codebase.module(file)
-                for node in walk(module.scope.statements if module else (), into_definitions=False):
-                    if isinstance(node, n.ClassDef) and node not in pending and _derives(node, base):
-                        pending.append(node)
-                        found.append(Site(file, node))
-        return list(dict.fromkeys(found))
+        derived = (Site(editor.file, cls) for editor, cls in descendants(self.editor, self.cls))
+        return list(dict.fromkeys([*self.lineage, *derived]))
 
     @property
     def is_frozen(self) -> bool:
@@ -176,35 +172,26 @@ class Member:
 
     def uses_of(self, name: str) -> list[Use]:
         program, found = self.patch.program, []
-        pattern = re.compile(rf"(?<!\w)(\w*)(?:\[[^][\n]*\])?\s*\.({re.escape(name)})\b")
         related = {site.file for site in self.family}
+        pattern = re.compile(rf"(?<!\w)(\w*)(?:\[[^][\n]*\])?\s*\.{re.escape(name)}\b")
         for file in files_with(program, name, r"\.{}\b"):
-            raw = program.codebase.project.searchable(file).decode(errors="replace")
-            if file not in related and not any(self._may_be_ours(it[1], name, raw) for it in pattern.finditer(raw)):
+            text = program.codebase.project.searchable(file).decode(errors="replace")
+            is_near = file in related or any(self._may_be_ours(it, name, text) for it in set(pattern.findall(text)))
+            if not is_near or program.codebase.module(file) is None:
                 continue
-            if (module := program.codebase.module(file)) is None:
-                continue
-            text = program.codebase.source(file).text
-            for match in pattern.finditer(text):
-                inside = [it for it in self.family if it.file == file and it.node.start < match.start() < it.node.end]
-                if not (inside or self._may_be_ours(match[1], name, text)):
-                    continue
-                *chain, node = ancestors(module, n.Node(*match.span(2)))
-                if not isinstance(node, n.Attribute) or node.attr != name:
-                    continue
-                use = Use(file, node, chain, own=False)
-                method = next((outer for outer in chain if outer in self.methods), None)
+            editor = self.patch.edit(file)
+            for node in (it for it in editor.index.mentions(name) if isinstance(it, n.Attribute)):
+                use = Use(file, node, editor.ancestors(node), own=False)
+                method = next((outer for outer in use.chain if outer in self.methods), None)
                 if isinstance(method, n.FunctionDef) and dotted_name(node.value) == instance_parameter(method):
                     found.append(use._replace(own=True))
-                elif self._may_be_ours(match[1], name, text):
+                elif self._may_be_ours(last_name(node.value), name, text) and not _is_module(editor, node.value):
                     found.append(use)
         return found
 
     def _may_be_ours(self, receiver: str, name: str, text: str) -> bool:
         if receiver == "self" or receiver.lower() in _SETTINGS:
             return False
-        if re.search(rf"^\s*(?:import|from)\s[^\n]*\b{receiver}\b", text, re.MULTILINE) and receiver.islower():
-            return bool(re.search(rf"\b{receiver}\s*=[^=]", text)) and bool(words(receiver) & _DATASET_WORDS)
         if name not in _COMMON or words(receiver) & (_DATASET_WORDS | words(self.cls.name.id)):
             return True
         return bool(receiver and re.search(rf"\b{receiver}\s*=\s*[\w.]*\b{self.cls.name.id}\(", text))
@@ -283,8 +270,10 @@ class Member:
         self.editor.add_method(self.cls, code, find_method(self.cls, "__init__"))
 
 
-def _derives(cls: n.ClassDef, base: n.ClassDef) -> bool:
-    heads = (
-        argument.value.value if isinstance(argument.value, n.Subscript) else argument.value for argument in cls.args
+def _is_module(editor: Editor, expr: n.Expr) -> bool:
+    name = dotted_name(expr) or ""
+    return (
+        name.islower()
+        and Variable.seen_from(editor, expr, name.partition(".")[0]).is_imported
+        and not words(name) & _DATASET_WORDS
     )
-    return any((dotted_name(head) or "").rpartition(".")[2] == base.name.id for head in heads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 
@@ -20,6 +21,7 @@ Definition = n.FunctionDef | n.ClassDef | n.Lambda
 
 # Names that say too little once they are out of their function.
 _VAGUE_NAMES = frozenset({"wrapper", "wrapped", "inner", "closure", "run", "call", "apply", "f", "fn", "func"})
+_PREPARES_IMPORTS = re.compile(r"sys\.path|addsitedir|environ\b|chdir")
 _TYPE_MAKERS = frozenset({"namedtuple", "NamedTuple", "type", "Enum", "IntEnum", "TypedDict", "make_dataclass"})
 
 
@@ -185,10 +187,15 @@ class Moves:
             isinstance(statement, n.Import) and "." in alias.name
         ):
             module = source_of(statement) if isinstance(statement, n.ImportFrom) else alias.name
+            top = module.partition(".")[0]
+            if top not in _always_there(editor) and _PREPARES_IMPORTS.search(
+                editor.text, self.top.start, statement.start
+            ):
+                raise CannotFix(f"it needs `{name}`, which can be imported only once the code above it has run")
             add_import_line(editor, import_line(statement, alias), module, self.top)
             editor.introduced.add(name)
             # It may have been local to break a cycle, or because the package is optional.
-            self.safe &= module.partition(".")[0] in _always_there(editor)
+            self.safe &= top in _always_there(editor)
         self.imports_moved.append(variable)
 
     # Changes

@@ -7,11 +7,19 @@ from collections.abc import Mapping
 
 from dllint.codemods.edits.editor import find_method
 from dllint.codemods.refactoring.members import Member
+from dllint.codemods.refactoring.tracing import is_given_to
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
+_COPY = '''
+    def __copy__(self):
+        """A shallow copy keeps what `__getstate__` leaves out."""
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__.update(self.__dict__)
+        return duplicate
+    '''
 _COPIES = re.compile(r"\.copy\(|copy\(|^dict\(|^\{")
 
 
@@ -28,6 +36,7 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
         ]
         return "\n".join([" = ".join([*cleared, "None"])] * bool(cleared) + others)
 
+    _keep_shallow_copies(member)
     hook = _own(member, "__getstate__")
     if hook is None:
         start = "dict(super().__getstate__())" if _inherits(member, "__getstate__") else "self.__dict__.copy()"
@@ -50,6 +59,13 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
             node.value.id if isinstance(node.value, n.Name) else "pickled" if "state" in hook.scope.bound else "state"
         )
         editor.replace(node, f"{name} = dict({editor.code(node.value)})\n{lines(name)}\nreturn {name}")
+
+
+def _keep_shallow_copies(member: Member) -> None:
+    """`copy.copy` goes through the pickle hooks too, unless the class says how it is copied."""
+    has_say = any(method.name.id in ("__copy__", "__getstate__") for method in member.methods)
+    if not has_say and is_given_to(member.patch, member.holder, ["copy"]):
+        member.editor.add_method(member.cls, member.editor.style.template(_COPY))
 
 
 def after_unpickling(member: Member, code: str) -> None:

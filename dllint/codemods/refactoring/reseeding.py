@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dllint.analysis.queries import seeds
-from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name, receiver
 from dllint.codemods.refactoring.members import Member
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 _MESSAGE = "reseed it once in each worker"
 _SUMMARY = "Reseeded once in each worker, so that workers and epochs draw different numbers."
 # By the generator's maker: the module that the statement needs, and the statement.
-_NUMPY = ("numpy", "$rng = $module.random.default_rng([worker.seed, $rng.integers(2**32)])")
+# Each changes the generator in place, so that its other names and its stored methods follow.
+_NUMPY = ("", "bits = $rng.bit_generator\nbits.state = type(bits)([worker.seed, bits.random_raw()]).state")
 _RESEEDING = {
     "numpy.random.default_rng": _NUMPY,
     "numpy.random.Generator": _NUMPY,
@@ -47,20 +48,6 @@ _RESEEDED = f'''
             $seen[rng] = worker.seed
             $statement
         return rng
-    '''
-# Numpy's newer generators have no method that reseeds them.
-_OWN_GENERATOR = '''
-    $seen = {}
-
-
-    def $name(rng):
-        """Each worker draws from a generator of its own, so that workers and epochs draw different numbers."""
-        worker = $info
-        if worker is None:
-            return rng
-        if rng not in $seen:
-            $seen[rng] = $module.random.default_rng([worker.seed, rng.bit_generator.random_raw()])
-        return $seen[rng]
     '''
 
 
@@ -129,15 +116,19 @@ def _may_be_none(member: Member, generator: Obj) -> bool:
 
 
 def _body(editor: Editor, generator: Obj, rng: str, mark: str, at: n.Node, also: str = "") -> str:
-    module, statement = _RESEEDING[generator.name]
     template = f"""
         worker = $info
         if worker is not None and worker.seed != $mark{also}:
             $mark = worker.seed
-            {statement}
+            $reseeding
         """
-    module = module and ensure_import(editor, module, at=at)
-    return editor.style.template(template, info=worker_info(editor, at), mark=mark, rng=rng, module=module)
+    reseeding = _reseeding(editor, generator, rng, at)
+    return editor.style.template(template, info=worker_info(editor, at), mark=mark, reseeding=reseeding)
+
+
+def _reseeding(editor: Editor, generator: Obj, rng: str, at: n.Node) -> str:
+    module, statement = _RESEEDING[generator.name]
+    return editor.style.template(statement, rng=rng, module=module and ensure_import(editor, module, at=at))
 
 
 def _reseed_attribute(member: Member, generator: Obj) -> str:
@@ -145,8 +136,11 @@ def _reseed_attribute(member: Member, generator: Obj) -> str:
     editor, optional = member.editor, _may_be_none(member, generator)
     hooks = [method for method in member.methods if method.name.id in ("__getstate__", "__setstate__")]
     in_hooks = any(isinstance(node, n.Constant) and node.value == member.name for node in walk(hooks))
-    if member.obstacle_to_property() or in_hooks:
-        _reseed_in_methods(member, generator)
+    # A stored method, or another name for it, would draw without going through a property.
+    early = (use for use in member.reads if use.function_name not in member.worker_methods)
+    has_alias = any(not (use.outer and isinstance(use.outer.parent, n.Call) and use.outer.outer) for use in early)
+    if member.obstacle_to_property() or in_hooks or has_alias:
+        _reseed_in_methods(member, generator, everywhere=has_alias)
         return member.name
     stem = member.name.strip("_")
     slot, mark = member.fresh(f"_{stem}", f"_own_{stem}"), member.fresh(f"_{stem}_worker_seed")
@@ -161,14 +155,18 @@ def _reseed_attribute(member: Member, generator: Obj) -> str:
     return slot
 
 
-def _reseed_in_methods(member: Member, generator: Obj) -> None:
+def _reseed_in_methods(member: Member, generator: Obj, *, everywhere: bool = False) -> None:
     """Where it cannot become a property, each method that workers run reseeds it first."""
     editor, stem = member.editor, member.name.strip("_")
     uses = [use for use in member.reads if use.own and use.function_name in member.worker_methods]
-    if not uses:
+    functions = [(use.file, use.function) for use in uses]
+    if everywhere:
+        entries = (find_method(member.cls, name) for name in ("__getitem__", "__getitems__", "__iter__", "__call__"))
+        functions = [(editor.file, it) for it in entries if it] or functions
+    if not functions:
         raise CannotFix("workers draw from it outside its class")
     method, mark = member.fresh(f"_reseed_{stem}"), member.fresh(f"_{stem}_worker_seed")
-    for file, function in dict.fromkeys((use.file, use.function) for use in uses):
+    for file, function in dict.fromkeys(functions):
         assert function is not None
         member.patch.edit(file).prepend(function, f"{function.params[0].name}.{method}()")
     declared = [it for it in member.cls.scope.statements if isinstance(it, n.Assign)]
@@ -188,13 +186,13 @@ def _reseed_in_methods(member: Member, generator: Obj) -> None:
 
 def _reseed_global(variable: ModuleVariable, generator: Obj) -> None:
     name, mark = variable.name, variable.companion("worker_seed")
-    if name == "worker":
+    if name in ("worker", "bits"):
         raise CannotFix("its name is needed for something else")
     if not isinstance(variable.value, n.Call):
         raise CannotFix("it is kept inside a container")
     variable.declare(f"{mark} = None")
     body = _body(variable.editor, generator, variable.spelled(name), variable.spelled(mark), variable.first_use)
-    variable.read_through(_SUMMARY, body, [name, mark] if _RESEEDING[generator.name] is _NUMPY else [mark])
+    variable.read_through(_SUMMARY, body, [mark])
 
 
 def _reseed_at_draws(program: Program, generator: Obj) -> Rewrite:
@@ -230,12 +228,10 @@ def _drawn_from(draw: n.Node, method: str) -> n.Expr:
 
 def _reseeding_function(editor: Editor, generator: Obj, at: n.Node) -> str:
     """The name of a function that gives a generator back reseeded. One that an earlier fix wrote is used again."""
-    module, statement = _RESEEDING[generator.name]
-    pieces = {"info": worker_info(editor, at), "module": module and ensure_import(editor, module, at=at), "rng": "rng"}
-    template = _OWN_GENERATOR if _RESEEDING[generator.name] is _NUMPY else _RESEEDED.replace("$statement", statement)
+    pieces = {"info": worker_info(editor, at), "statement": _reseeding(editor, generator, "rng", at)}
 
     def code(name: str) -> str:
-        return editor.style.template(template, name=name, seen=f"{name}_cache", **pieces)
+        return editor.style.template(_RESEEDED, name=name, seen=f"{name}_cache", **pieces)
 
     for other in editor.module.scope.statements:
         if not isinstance(other, n.FunctionDef) or other.end > at.start:

@@ -9,8 +9,10 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import editors_with
 from dllint.codemods.refactoring.expressions import can_repeat, comparand, variable
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.setup.init_functions import accept_worker_id, pass_uncalled
 from dllint.interpreter.values import External, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
@@ -209,10 +211,13 @@ class _Repair:
     def convert(self) -> bool:
         """Returns whether the new value is the one that was meant."""
         option, value = self._option, self._loader.given[self._option]
+        is_flag = False
         for flag in objects(value, "option") if option == "num_workers" else ():
             if flag.args is not None and isinstance(call := flag.args.site.node, n.Call):
-                _give_type(self._patch.edit(flag.args.site.file), call)
-                return True
+                if _only_counts_workers(editor := self._patch.edit(flag.args.site.file), call):
+                    _give_type(editor, call)
+                    return True
+                is_flag = True
         if not self._spellings:
             raise CannotFix("the place that gives the value is not in view")
         given = constants(value)
@@ -222,7 +227,7 @@ class _Repair:
         for spelling in self._spellings:
             editor, expr = spelling.editor, spelling.value
             literal = isinstance(expr, n.Constant)
-            if option in ("num_workers", "batch_size", "timeout") and (is_text or is_float):
+            if option in ("num_workers", "batch_size", "timeout") and (is_text or is_float or is_flag):
                 _make_whole(editor, expr)
             elif option == "drop_last":
                 editor.replace(expr, str(bool(given[0])) if literal else f"bool({editor.code(expr)})")
@@ -259,9 +264,31 @@ def _give_type(editor: Editor, call: n.Call) -> None:
         calls.insert_item(editor, later, "type=int")
     else:
         calls.add_argument(editor, call, "type=int")
-    choices = calls.find_argument(call, "choices")
-    if choices and any(isinstance(it, n.Constant) and isinstance(it.value, str) for it in walk([choices])):
-        raise CannotFix("the flag's choices are strings")
+
+
+def _only_counts_workers(editor: Editor, flag: n.Call) -> bool:
+    """Whether nothing can tell that the flag's value has become a number: it goes only to loaders and to `int`."""
+    options = {it.keyword: it.value for it in flag.args}
+    texts = [
+        it.value
+        for it in walk(it.value for it in flag.args if it.keyword in ("default", "const"))
+        if isinstance(it, n.Constant)
+    ]
+    if "choices" in options or any(isinstance(it, str) and not it.isdecimal() for it in texts):
+        return False
+    names = [it.value.value for it in flag.args if isinstance(it.value, n.Constant) and it.keyword in (None, "dest")]
+    dest = str(names[-1] if "dest" in options else max(map(str, names), key=lambda it: it.startswith("--"), default=""))
+    dest = dest.lstrip("-").replace("-", "_")
+    reads = (Mention(other, it) for other in editors_with(editor, dest) for it in other.index.mentions(dest))
+    for mention in trace(it for it in reads if isinstance(it.node, n.Attribute)):
+        use = mention.use
+        if not mention.steps and (
+            use.is_stored
+            or use.outer
+            or isinstance(use.parent, n.Compare | n.Operation | n.Branch | n.Conditional | n.Boolean)
+        ):
+            return False
+    return True
 
 
 def _make_whole(editor: Editor, expr: n.Expr) -> None:

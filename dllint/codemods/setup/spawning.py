@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dllint.analysis.queries import pickling
+from dllint.codemods import scopes
 from dllint.codemods.edits import calls
-from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.callers import function_around
+from dllint.codemods.refactoring.effects import SETTINGS, Script
+from dllint.codemods.refactoring.expressions import assigned_values, root_name
 from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
+from dllint.codemods.refactoring.synchronised import synchronised
 from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
@@ -23,7 +30,7 @@ def ask_for_spawn(program: Program, loaders: Sequence[Loader]) -> Rewrite:
     patch = Patch(program)
     sites = {loader.site: loader for loader in loaders}
     for loader in program.loaders():
-        if loader.site in sites and (obstacle := _obstacle(loader)):
+        if loader.site in sites and (obstacle := _obstacle(program, loader)):
             raise CannotFix(obstacle)
     for loader in sites.values():
         arguments = Arguments(patch, loader)
@@ -38,7 +45,7 @@ def ask_for_spawn(program: Program, loaders: Sequence[Loader]) -> Rewrite:
     return patch.rewrite("start the workers with spawn", safe=False)
 
 
-def _obstacle(loader: Loader) -> str | None:
+def _obstacle(program: Program, loader: Loader) -> str | None:
     run = loader.run
     if loader.inferred:
         return "the call that builds the loader is not in view"
@@ -54,13 +61,28 @@ def _obstacle(loader: Loader) -> str | None:
             return "not all that the workers are sent can be pickled"
         if (definition := pickling.definition_of(sent.atom)) and definition.path.guarded:
             return f"spawned workers would not find `{definition.name}`"
+    if any(_is_made_for_fork(*it) for it in synchronised(Patch(program), loader)):
+        return "a lock or shared value that is made for fork cannot be shared with a spawned worker"
     if run.kind != "script":
         return None
     paths = [start.path for start in loader.starts] or [loader.path]
     if not run.file.endswith("__main__.py") and not all(path.within("guard") for path in paths):
         return "spawn needs a main guard"
+    script = Patch(program).edit(run.file)
+    steps = Script(script, script.module.scope.statements).steps
+    if any(scopes.is_guard(it.statements[0]) and it.effects.calls_any(SETTINGS) for it in steps):
+        return "spawned workers would not have the settings that the program makes as it runs"
     for read in loader.work.reads if loader.work else ():
         writes = read.holder.writes.get(read.key, ()) if isinstance(read.holder, ModuleValue) else ()
         if any(write.path.guarded and loader.work and write.time < loader.work.began for write in writes):
             return f"spawned workers would not see the value of `{read.key}`"
     return None
+
+
+def _is_made_for_fork(editor: Editor, call: n.Call) -> bool:
+    """One that a module makes at import is made afresh in each spawned worker, and so is not shared at all."""
+    if function_around(editor, call) is editor.module and not scopes.under_guard(editor.ancestors(call)):
+        return True
+    root = root_name(call)
+    code = " ".join(map(editor.code, [call, *(assigned_values(editor, root) if root else ())]))
+    return not re.search(r"""lock=False|\bRaw|Manager|["']spawn["']""", code)

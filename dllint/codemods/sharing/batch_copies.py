@@ -9,6 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, receiver, root_name, variable
+from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, trace
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
@@ -30,17 +31,69 @@ def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
     site = found.change.site
     # The statement may keep other things too, for other callers.
     changes = (change for run in program.runs for change in run.changes if change.site == site)
-    copier = _Copier(Patch(program), found.loop.site.node)
+    copier = _Copier(Patch(program), found)
+    if _copy_on_arrival(copier.patch, found):
+        return copier.patch.rewrite("copy it where it arrives", safe=True)
     copier.keeping(site, join([found.change.value, *(change.value for change in changes)]), 0)
     return copier.patch.rewrite("keep a copy", safe=copier.safe)
 
 
-def _method_for(expr: n.Expr | None, value: Value) -> str:
-    """The call that copies the value, where all that it may be has one."""
-    if called_name(expr) in ("numpy", "asarray") or len(objects(value, batches.ARRAY)) == len(value):
-        return ".copy()"
-    is_tensor = called_name(expr) in ("cpu", "detach") or len(objects(value, batches.TENSOR, "tensor")) == len(value)
-    return ".clone()" if is_tensor else ""
+def _copy_on_arrival(patch: Patch, found: Retained) -> bool:
+    """A copy of what is kept would miss a later change in place, and a gradient. False where there is neither."""
+    editor, loop, kept = patch.edit(found.loop.site.file), found.loop.site.node, found.change.site
+    if not isinstance(loop, n.For):
+        return False
+    copies = []
+    for name in scopes.target_names(loop.target):
+        reads = (it for it in reads_of(editor, variable(editor, name)) if scopes.contains(loop, it.node))
+        mentions = trace(reads, parts=True, views={*BATCH_VIEWS, "numpy", "to"})
+        is_kept = any(it.editor.file == kept.file and scopes.contains(kept.node, it.node) for it in mentions)
+        if is_kept and any(_needs_the_original(it, loop, kept) for it in mentions):
+            is_tensor = len(objects(found.change.value, batches.TENSOR)) == len(found.change.value) and any(
+                it.node is _kept_value(kept.node) and it in reads_of(editor, variable(editor, name)) for it in mentions
+            )
+            copy = (
+                f"{name.id}.clone()"
+                if is_tensor
+                else f"{ensure_import(editor, 'copy', 'deepcopy', at=loop)}({name.id})"
+            )
+            copies.append(f"{name.id} = {copy}")
+    if copies:
+        editor.insert_before(loop.body[0], "\n".join(copies))
+    return bool(copies)
+
+
+def _kept_value(keeping: n.Node) -> n.Expr | None:
+    if isinstance(keeping, n.Call):
+        return keeping.args[-1].value if keeping.args else None
+    return keeping.value if isinstance(keeping, n.Assign | n.AugAssign) else None
+
+
+def _needs_the_original(mention: Mention, loop: n.For, kept: Site) -> bool:
+    use = mention.use
+    if use.attribute in ("grad", "requires_grad", "requires_grad_") and not mention.steps.strip(PART):
+        return True
+    is_earlier = use.file == kept.file and scopes.contains(loop, use.node) and use.node.end <= kept.node.start
+    is_earlier &= scopes.contains(loop, kept.node) and mention.editor.statement(use.node) in loop.body
+    # A layer that works in place changes what it is given.
+    is_given = bool(use.given_to) and use.node.start >= kept.node.end and "inplace=True" in mention.editor.text
+    return (mention.changes_it and not is_earlier) or is_given
+
+
+def _may_be_text(patch: Patch, found: Retained) -> bool:
+    """An item of a numpy array may be a string, which collating leaves as it is, unless its uses show a tensor."""
+    work, kept = found.loader.work, found.change.site
+    samples = list(objects(work.samples if work else ()))
+    for sample in samples:
+        samples += (
+            (it for it in objects(containers.contents(sample)) if it not in samples) if sample.kind in _GROUPS else ()
+        )
+    if not any(it.kind in ("array", "memmap") and it.args is None for it in samples):
+        return False
+    editor = patch.edit(kept.file)
+    names = (it for it in walk([_kept_value(kept.node) or kept.node]) if isinstance(it, n.Name))
+    mentions = trace(it for name in names for it in reads_of(editor, variable(editor, name)))
+    return not any((it.use.attribute and not it.steps) or it.use.given_to.startswith("torch.") for it in mentions)
 
 
 def _is_from_loader(value: Value) -> bool:
@@ -51,19 +104,28 @@ def _is_from_loader(value: Value) -> bool:
     return untouched and not others
 
 
-def _is_part(value: Value) -> bool:
-    return len(objects(value, batches.PART)) == len(value)
-
-
 def _is_text(group: Obj) -> bool:
     items = containers.contents(group)
     return len(objects(items, "str")) == len(items)
 
 
 class _Copier:
-    def __init__(self, patch: Patch, batch_loop: n.Node) -> None:
-        self.patch, self.safe, self._batch_loop = patch, True, batch_loop
+    def __init__(self, patch: Patch, found: Retained) -> None:
+        self.patch, self.safe, self._batch_loop = patch, True, found.loop.site.node
         self._done: set[n.Node] = set()
+        # The kinds that are sure to be tensors, and those that may be anything.
+        in_doubt = [batches.TENSOR] * _may_be_text(patch, found)
+        self._tensors, self._parts = {batches.TENSOR, "tensor"} - set(in_doubt), [batches.PART, *in_doubt]
+
+    def _method_for(self, expr: n.Expr | None, value: Value) -> str:
+        """The call that copies the value, where all that it may be has one."""
+        if called_name(expr) in ("numpy", "asarray") or len(objects(value, batches.ARRAY)) == len(value):
+            return ".copy()"
+        is_tensor = called_name(expr) in ("cpu", "detach") or len(objects(value, *self._tensors)) == len(value)
+        return ".clone()" if is_tensor else ""
+
+    def _is_part(self, value: Value) -> bool:
+        return len(objects(value, *self._parts)) == len(value)
 
     def keeping(self, site: Site, value: Value, level: int) -> None:
         """For a statement, call or comprehension that puts the value in a container."""
@@ -102,9 +164,9 @@ class _Copier:
                 self._where_built(group, level + 1)
             return
         self._note_later_changes(editor, expr)
-        if method := _method_for(expr, value):
+        if method := self._method_for(expr, value):
             editor.wrap(expr, "", method)
-        elif _is_part(value) and self._may_be_row(editor, expr):
+        elif self._is_part(value) and self._may_be_row(editor, expr):
             editor.replace(expr, self._clone_if_tensor(editor, expr, editor.operand(expr)))
         elif _is_from_loader(value):
             editor.wrap(expr, ensure_import(editor, "copy", "deepcopy", at=expr) + "(", ")")
@@ -148,7 +210,7 @@ class _Copier:
         name = "batch" if "loader" in code.lower() else wish
         if re.fullmatch(r"(?:label|target|image|img|mask)s", code):
             name = code[:-1]
-        if _is_part(items) and name != "batch":
+        if self._is_part(items) and name != "batch":
             return f"{self._clone_if_tensor(editor, source, name)} for {name} in {code}"
         return f"{self._copy_of(editor, source, name, items, level)} for {name} in {code}"
 
@@ -169,7 +231,7 @@ class _Copier:
         """An expression for a copy of what some code gives. The code may be evaluated several times."""
         if not batches.holds_part(value):
             return code
-        if method := _method_for(None, value):
+        if method := self._method_for(None, value):
             return code + method
         if _is_from_loader(value):
             return f"{ensure_import(editor, 'copy', 'deepcopy', at=at)}({code})"

@@ -14,9 +14,23 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.effects import RANDOM, SEEDING, VOLATILE, WRITING, Effects, Script, Step
+from dllint.codemods.refactoring.effects import (
+    OUTPUT,
+    RANDOM,
+    SEEDING,
+    SETTINGS,
+    VOLATILE,
+    WRITING,
+    Script,
+    Step,
+)
 from dllint.codemods.refactoring.moves import makes_type
-from dllint.codemods.startup.worker_names import exported_names, possible_worker_reads
+from dllint.codemods.startup.worker_names import (
+    exported_names,
+    possible_worker_reads,
+    require_own_process,
+    statements_read_by_workers,
+)
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -24,15 +38,11 @@ from dllint.syntax.walk import walk
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
 
-# Settings of one process, which a worker has only if it runs the same line.
-_SETTINGS = re.compile(
-    r"sys\.(path\..*|setrecursionlimit)|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)|warnings\.\w*filter\w*"
-    r"|.*\.(set_sharing_strategy|set_default_(dtype|tensor_type)|setNumThreads|setUseOpenCL|set_\w+_backend)"
-    r"|.*\.(register_\w+_opener|seterr)|copyreg\..*|.*add_safe_globals"
+# Settings of one process that workers should have too, though they change no result.
+_PREFERENCES = re.compile(
+    r"sys\.path\..*|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)"
+    r"|.*\.(set_sharing_strategy|setNumThreads|setUseOpenCL)"
 )
-# Workers inherit these, but an import below may depend on them.
-_BEFORE_IMPORTS = re.compile(r"os\.(environ\..*|putenv|chdir|system)|subprocess\..*")
-_OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
 _DEFINITIONS = (n.FunctionDef, n.ClassDef)
 _IMPORTS = (n.Import, n.ImportFrom)
 
@@ -42,12 +52,14 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     editor = patch.edit(file)
     if editor.source.is_notebook:
         raise CannotFix("a notebook has no use for a guard")
+    require_own_process(editor)
     plan = _Plan(Script(editor, editor.module.scope.statements), starters)
     plan.keep_imports_and_definitions()
     for name in sorted(worker_reads):
         plan.keep_for_workers(name, certain=True)
     for name in sorted(possible_worker_reads(plan.script) - set(worker_reads)):
         plan.keep_for_workers(name, certain=False)
+    plan.keep_setup(statements_read_by_workers(program, file))
     plan.keep_for_importers(exported_names(editor))
     plan.keep_settings()
     plan.keep_random_state()
@@ -104,7 +116,15 @@ class _Plan:
         early = [step for step in writers if step not in self.work]
         # Workers that start again after this would have seen the new value.
         late = [step for step in writers if step in self.work and name in step.own.binds]
-        if certain and late and (not early or late[0].index < max(step.index for step in self.starters)):
+        rounds = [step for step in writers if step in self.starters and step.is_only(n.For, n.While)]
+        each_round = {attr for step in rounds for root, attr in step.own.changes if root == name}
+        if certain and any(map(self._is_read_by_a_class, each_round)):
+            raise CannotFix(f"workers read `{name}`, which is changed by the work that must go under the guard")
+        if (
+            certain
+            and late
+            and (not early or late[0] in rounds or late[0].index < max(it.index for it in self.starters))
+        ):
             raise CannotFix(f"workers read `{name}`, which is set by the work that must go under the guard")
         changed = {attr for step in writers if step in self.work for root, attr in step.own.changes if root == name}
         self._doubtful |= bool(late) or (certain and any(self._is_read_by_a_class(attr) for attr in changed))
@@ -113,6 +133,12 @@ class _Plan:
     def _is_read_by_a_class(self, attr: str) -> bool:
         classes = [it for group in self.script.definitions.values() for it in group if isinstance(it, n.ClassDef)]
         return not attr or any(isinstance(node, n.Attribute) and node.attr == attr for node in walk(classes))
+
+    def keep_setup(self, statements: Collection[n.Node]) -> None:
+        """These set, in any module, what workers go on to read."""
+        steps = {self.script.step_of(statement) for statement in statements}
+        self._doubtful |= not self.work.isdisjoint(steps - self.guards)
+        self.keep(steps)
 
     def keep_for_importers(self, exported: dict[str, str] | None) -> None:
         # Importing the module no longer does the work.
@@ -128,29 +154,35 @@ class _Plan:
 
     def keep_settings(self) -> None:
         script = self.script
-        last_import = max((step.index for step in self.outside if _has_import(step)), default=0)
-        for step in self.steps[: self.last]:
+        readers = (step for step in self.outside if step.imports or re.search("environ|getenv", self._text(step)))
+        last_reader = max((step.index for step in readers), default=0)
+        for step in self.steps[: self.last + 1]:
             changed = {script.imported.get(root, "") + "." + attr for root, attr in step.own.changes}
             patched = {root for root, _ in step.own.changes if root in script.imported}
             assigns = any(
                 isinstance(node, n.Assign | n.AugAssign) for node in walk(step.statements, into_definitions=False)
             )
             if any(it.startswith(("os.environ", "torch.backends", "matplotlib", "sys.std")) for it in changed):
-                wanted = step.index < last_import and any(it.startswith("os.environ") for it in changed)
+                wanted = step.index < last_reader and any(it.startswith("os.environ") for it in changed)
             else:
                 # A setting of a library, or an object that another of the project's modules shares with workers.
                 wanted = any(not script.is_library(root) and _changes_on_purpose(step) for root in patched)
                 wanted |= assigns and any(_assigns_to(step, root) for root in patched)
-            if wanted or step.own.calls_any(_SETTINGS) or self._prepares_imports(step):
+            if step.effects.calls_any(SETTINGS) and step not in self.guards:
+                # Where it comes with other work, a worker either repeats that or goes without the setting.
+                matters = any(SETTINGS.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
+                self._doubtful |= matters and step in self.work
+                wanted |= matters or step.own.calls_any(SETTINGS)
+            if wanted or step.own.calls_any(_PREFERENCES) or self._prepares_imports(step):
                 self._doubtful |= step in self.work and step not in self.starters | self.guards
                 self.keep([step])
 
     def _prepares_imports(self, step: Step) -> bool:
         """Whether it is a call among the opening imports, as `load_dotenv()` and `add_paths()` are."""
         below = next((it for it in self.steps[step.index :] if not it.is_only(n.ExprStmt)), step)
-        if not (step.is_only(n.ExprStmt) and _has_import(below) and self.outside.issuperset(self.steps[: step.index])):
+        if not (step.is_only(n.ExprStmt) and below.imports and self.outside.issuperset(self.steps[: step.index])):
             return False
-        return not any(map(step.effects.calls_any, (_OUTPUT, WRITING, SEEDING)))
+        return not any(map(step.effects.calls_any, (OUTPUT, WRITING, SEEDING)))
 
     def keep_random_state(self) -> None:
         """Workers draw the parent's numbers only if they repeat all that it did since the seed."""
@@ -158,7 +190,7 @@ class _Plan:
         for draw in draws:
             seeds = [step for step in self.steps[: draw.index + 1] if step.effects.calls_any(SEEDING)]
             between = self.steps[seeds[0].index : draw.index] if seeds else []
-            between = [step for step in between if not _is_inert(step)]
+            between = [step for step in between if not step.is_inert]
             has_own_seed = re.search(r"(?i)seed|random_state|(default_rng|RandomState|Random)\(\w", self._text(draw))
             self._doubtful |= not (seeds or has_own_seed) or not self.work.isdisjoint(between)
             self.keep(between)
@@ -185,7 +217,8 @@ class _Plan:
     def is_safe(self) -> bool:
         """Workers run all that is outside again, which must do no harm and give the same values."""
         repeated = [step for step in self.outside if not step.is_only(*_IMPORTS)]
-        differs = any(step.effects.calls_any(WRITING) or step.effects.calls_any(VOLATILE) for step in repeated)
+        differs = any(step.effects.calls_any(it) for step in repeated for it in (WRITING, VOLATILE))
+        differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
         return not (self._doubtful or differs)
 
     def groups(self) -> list[tuple[bool, list[Step]]]:
@@ -217,17 +250,9 @@ class _Plan:
                 )
                 if (has_older_value and not imported_again) or (name in other.own.reads and not has_older_value):
                     return False
-            if _has_import(step):
-                environment = any(attr == "environ" for _, attr in other.own.changes)
-                if (
-                    environment
-                    or other.effects.calls_any(_BEFORE_IMPORTS)
-                    or ("*" in step.own.binds and other.own.binds)
-                ):
-                    return False
-                if other.effects.calls_any(WRITING) and not all(map(self.script.is_library, step.own.binds)):
-                    return False
-            if not (step.effects.is_pure or _is_inert(other) or (step.is_only(*_DEFINITIONS) and not step.own.changes)):
+            if "*" in step.own.binds and other.own.binds:
+                return False
+            if not self.script.can_run_before(step, other):
                 return False
         return True
 
@@ -242,10 +267,6 @@ def _names_a_definition(node: n.Node) -> bool:
 def _only_binds(step: Step) -> bool:
     """As `try: import a` and `if flag: def f` do, unlike a loop that happens to hold a definition."""
     return not any(isinstance(node, n.For | n.While | n.With) for node in walk(step.statements, into_definitions=False))
-
-
-def _has_import(step: Step) -> bool:
-    return any(isinstance(node, _IMPORTS) for node in walk(step.statements, into_definitions=False))
 
 
 def _assigns_to(step: Step, name: str) -> bool:
@@ -263,12 +284,6 @@ def _assigns_to(step: Step, name: str) -> bool:
 def _changes_on_purpose(step: Step) -> bool:
     words = re.compile(r"(?i).*(update|merge|overr?ide|register|defrost|freeze|[._]set(_|$)).*")
     return step.own.calls_any(words) and not step.own.calls_any(SEEDING)
-
-
-def _is_inert(step: Step) -> bool:
-    """Whether nothing that it does can change what another statement computes, apart from through variables."""
-    quiet = Effects(calls={call for call in step.effects.calls if not _OUTPUT.fullmatch(call)})
-    return quiet.is_pure and not any(root not in step.effects.writes for root, _ in step.own.changes)
 
 
 def _is_constant(script: Script, step: Step, leading: bool) -> bool:

@@ -14,7 +14,7 @@ from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
-from dllint.codemods.refactoring.effects import RANDOM, SEEDING, VOLATILE, WRITING, Script, Step
+from dllint.codemods.refactoring.effects import RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING, Script, Step
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
@@ -104,15 +104,17 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     target = script.step_of(statement)
     is_import = isinstance(statement, n.Import | n.ImportFrom)
     earlier = script.steps[: target.index]
-    settings = [step for step in earlier if any(attr in ("environ", "path") for _, attr in step.own.changes)]
+    imports = is_import or any(step.imports for step in _needed_steps(script, [target]))
+    settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (imports and it.prepares_imports)]
     if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):
         _move_import(editor, statement, guard)
-        safe = statement in target.statements and all(map(script.is_library, target.own.binds))
+        is_first = all(script.can_run_before(target, it) for it in earlier)
+        safe = statement in target.statements and is_first and all(map(script.is_library, target.own.binds))
         return editor.patch.rewrite("import it at the top of the module", safe=safe)
 
     if statement not in target.statements and not target.effects.is_pure:
         raise CannotFix("it is part of a block that does other work")
-    moving = _needed_steps(script, [target, *(settings if is_import else [])])
+    moving = _needed_steps(script, [target, *settings])
     _check_movable(editor, script, moving, guard)
     editor.define(_cut(editor, moving), guard)
     names = {name for step in moving for name in step.effects.writes}
@@ -120,6 +122,9 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
         not scopes.contains(guard, use.node) for use in editor.global_uses if use.binds and use.name in names
     )
     plain = all(step.effects.is_pure and not step.effects.calls_any(_ARGUMENTS) for step in moving)
+    plain &= all(
+        script.can_run_before(it, other) for it in moving for other in script.steps[: it.index] if other not in moving
+    )
     changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
     return editor.patch.rewrite(
         "move it above the guard", safe=plain and not (has_default or changes_others or settings)
@@ -154,7 +159,7 @@ def _needed_steps(script: Script, wanted: list[Step]) -> list[Step]:
 def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.If) -> None:
     """Each step will run earlier in the parent, and again in every worker."""
     for step in moving:
-        effects, is_definition = step.effects, step.is_only(n.FunctionDef, n.ClassDef)
+        effects = step.effects
         if effects.calls_any(RANDOM) or effects.calls_any(VOLATILE):
             raise CannotFix("each worker would work out a different value")
         if effects.calls_any(WRITING) or effects.calls_any(_STARTS_PROCESSES) or "print" in step.own.calls:
@@ -165,7 +170,9 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
             harmless = all(
                 call == "print" or SEEDING.fullmatch(call) or "set_start" in call for call in other.effects.calls
             )
-            ran_before = not (effects.is_pure or is_definition or other.effects.is_pure or harmless)
+            ran_before = not (harmless or other.effects.is_pure or script.can_run_before(step, other))
+            # An import is moved on trust, and the fix is unsafe.
+            ran_before &= not step.is_only(n.Import, n.ImportFrom)
             shared = effects.writes & other.effects.reads
             was_read = any(script.suppliers(name, other.index) or name in other.own.reads for name in shared)
             was_read |= any(

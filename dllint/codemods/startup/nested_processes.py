@@ -10,7 +10,11 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import ensure_import, imported_as
-from dllint.codemods.refactoring.expressions import called_name, receiver, root_name, variable
+from dllint.codemods.refactoring.callers import definitions_named
+from dllint.codemods.refactoring.effects import SETTINGS, Script
+from dllint.codemods.refactoring.expressions import called_name, last_name, receiver, root_name, variable
+from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
+from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.launching import launcher_of
 from dllint.syntax import nodes as n
@@ -54,11 +58,42 @@ def unnest(program: Program, found: Nested) -> Rewrite:
     work = found.loader.work
     if work and any(_NEEDS_OWN_PROCESS.search(found.loader.run.text(site)) for site in work.functions):
         raise CannotFix("its tasks change the state of their whole process")
+    _require_independent_tasks(editor, call)
     for argument in call.args:
         if argument.keyword in _PROCESS_KEYWORDS:
             calls.remove_argument(editor, call, argument)
     _call_instead(editor, call, threaded)
     return patch.rewrite(f"use {name}", safe=False)
+
+
+def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
+    """Each process had its own copy of whatever its task changes. Threads have one between them."""
+    pools = [it.use.outer for it in trace([Mention(editor, call)]) if not it.steps]
+    givers = [call, *(it.parent for it in pools if it and isinstance(it.parent, n.Call))]
+    names = {
+        last_name(it)
+        for it in walk(it for giver in givers for it in giver.args)
+        if isinstance(it, n.Name | n.Attribute)
+    }
+    for home, task in (it for name in sorted(names) for it in definitions_named(editor, name)):
+        if not isinstance(task, n.FunctionDef):
+            continue
+        script = Script(home, ())
+        effects = script.reach(script.run(task).reads)
+        effects.absorb(script.run(task))
+        effects.calls |= script.calls_elsewhere(effects.calls)
+        seeds_globally = any(
+            it.startswith(("random.", "numpy.random.", "torch.")) and "seed" in it for it in effects.calls
+        )
+        given = (it for param in task.params for it in reads_of(home, Variable(home, task, param.name)))
+        changes_given = any(it.changes_it and not it.use.is_stored for it in trace(given, parts=True))
+        if (
+            seeds_globally
+            or changes_given
+            or any(not script.is_library(it) for it in effects.writes)
+            or effects.calls_any(SETTINGS)
+        ):
+            raise CannotFix(f"`{task.name.id}` changes state that threads would share, as processes do not")
 
 
 def _call_instead(editor: Editor, call: n.Call, dotted: str, *, keep_import: bool = False) -> None:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.search import files_with
+from dllint.interpreter.values import ANY, Frame, ModuleValue, Obj
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -16,6 +19,7 @@ from dllint.syntax.walk import dotted_name, walk
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "__setstate__"})
 _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Process\b")
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
+_RUNNERS = ("run_path", "run_module", "import_module", "__import__", "spec_from_file_location", "exec")
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
     r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"
@@ -105,6 +109,45 @@ def _kept_in_parent(statements: tuple[n.Stmt, ...]) -> set[n.Node]:
         elif isinstance(node, n.FunctionDef | n.ClassDef):
             found.update(node.decorators)
     return found
+
+
+def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
+    """The script's top-level statements that led to a value which a worker reads, and is not sent."""
+    found: set[n.Node] = set()
+    for loader, work in program.working():
+        sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)}
+        for read in work.reads:
+            holder = read.holder
+            if id(holder.fields) in sent or (isinstance(holder, Frame) and not isinstance(holder, ModuleValue)):
+                continue
+            keys = holder.writes.keys() if read.kind == "pick" else (read.key, ANY)
+            for write in (it for key in keys for it in holder.writes.get(key, ()) if it.time < work.began):
+                steps = list(write.path.outwards(until=("import",)))
+                if steps and steps[-1].site.file == file and isinstance(steps[-1].site.node, n.Stmt):
+                    found.add(steps[-1].site.node)
+    return found
+
+
+def require_own_process(editor: Editor) -> None:
+    """Code that runs a script by its name or path gives it another `__name__`, and so would skip what is guarded."""
+    program = editor.program
+    *folders, stem = editor.file.removesuffix(".py").split("/")
+    spelled = re.compile(rf"""["'./]{re.escape(stem)}(\.py)?["']""")
+    for runner in _RUNNERS:
+        for file in files_with(program, runner, r"\b{}\("):
+            other = editor.patch.edit(file) if program.codebase.module(file) and file != editor.file else None
+            for node in other.index.mentions(runner) if other else ():
+                assert other is not None
+                call = other.ancestors(node)[-1]
+                if not (isinstance(call, n.Call) and call.args) or "__main__" in (code := other.code(call)):
+                    continue
+                if all(isinstance(it.value, n.Constant) for it in call.args):
+                    runs_it = bool(spelled.search(code))
+                else:
+                    in_folder = bool(folders) and re.search(rf"""["']{re.escape(folders[-1])}[./]""", code)
+                    runs_it = bool(runner.startswith("run_") or in_folder or spelled.search(other.text))
+                if runs_it and (runner != "exec" or "__name__" in code or len(call.args) > 1):
+                    raise CannotFix(f"{file} may run it with `{runner}`, which would skip what is guarded")
 
 
 def exported_names(editor: Editor) -> dict[str, str] | None:

@@ -1,0 +1,81 @@
+"""Whether the same handlers catch an exception once it has another class."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Collection, Iterable, Iterator
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring import callers
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name
+from dllint.codemods.refactoring.tracing import IN_CONTAINER, IN_OBJECT, PART, Mention, trace
+from dllint.simulation.facts import Loader
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+# An `except` clause, or a call of `suppress`.
+Catcher = n.Handler | n.Call
+# What an exception meets on its way out, innermost first, with the names of the classes that each one catches.
+Way = list[tuple[Catcher, set[str]]]
+_MOST_CALLERS = 4
+
+
+def class_names(editor: Editor, cls: n.ClassDef) -> set[str]:
+    """The names under which a handler catches it."""
+    classes = [it for _, it in callers.ancestry(editor, cls)]
+    own = {it.name.id for it in classes}
+    bases = {last_name(base.value) for it in classes for base in it.args}
+    return own.union(bases, *map(builtin_names, bases - own), builtin_names("Exception"))
+
+
+def builtin_names(name: str) -> set[str]:
+    kind = getattr(builtins, name, None)
+    lineage = kind.__mro__ if isinstance(kind, type) else ()
+    return {other for other, it in vars(builtins).items() if isinstance(it, type) and it in lineage}
+
+
+def first_to_catch(way: Way, names: Collection[str]) -> Catcher | None:
+    return next((catcher for catcher, caught in way if not caught.isdisjoint(names)), None)
+
+
+def ways_from(editor: Editor, node: n.Node, depth: int = 0) -> Iterator[Way]:
+    """One for each chain of callers."""
+    function, chain, way = callers.function_around(editor, node), editor.ancestors(node), Way()
+    for outer in reversed(chain[chain.index(function) :]):
+        if isinstance(outer, n.Try) and outer.body[0].start <= node.start < outer.body[-1].end:
+            way += ((it, _caught(editor, [it.caught]) if it.caught else {"BaseException"}) for it in outer.handlers)
+        elif isinstance(outer, n.With) and node.start >= outer.body[0].start:
+            calls = (it.manager for it in outer.items if called_name(it.manager) in ("suppress", "raises"))
+            way += ((it, _caught(editor, it.args)) for it in calls if isinstance(it, n.Call))
+    calls_of_it = callers.calls_of(editor, function) if isinstance(function, n.FunctionDef) else []
+    if not calls_of_it or depth == _MOST_CALLERS:
+        yield way
+        return
+    further = {tuple(it for it, _ in rest): rest for call in calls_of_it for rest in ways_from(*call, depth + 1)}
+    yield from (way + rest for rest in further.values())
+
+
+def ways_from_loader(patch: Patch, loader: Loader) -> Iterator[Way]:
+    """From each place that takes batches from it."""
+    places = [(patch.edit(start.site.file), start.site.node) for start in loader.starts]
+    if isinstance(loader.site.node, n.Call):
+        for it in trace([Mention(patch.edit(loader.site.file), loader.site.node)], parts=True):
+            gives_batches = it.steps in ("", IN_OBJECT) or it.steps.rstrip(IN_CONTAINER) == PART != it.steps
+            if gives_batches and (it.use.given_to == "next" or isinstance(it.use.parent, n.For | n.Clause)):
+                places.append((it.editor, it.node))
+    # Making an iterator raises nothing yet.
+    return (way for editor, node in places if called_name(node) != "iter" for way in ways_from(editor, node))
+
+
+def reads_the_error(catcher: Catcher) -> bool:
+    if not isinstance(catcher, n.Handler):
+        return False
+    reports = any(called_name(it) in ("format_exc", "print_exc", "exc_info") for it in walk(catcher.body))
+    return reports or (catcher.name is not None and catcher.name.id in scopes.free_names(catcher.body))
+
+
+def _caught(editor: Editor, roots: Iterable[n.Node]) -> set[str]:
+    parts = list(walk(roots))
+    parts += walk(it for name in parts[:] if isinstance(name, n.Name) for it in assigned_values(editor, name))
+    return {last_name(part) for part in parts if isinstance(part, n.Name | n.Attribute)}

@@ -1,0 +1,138 @@
+"""Which code calls which, and which classes derive from which, by name. It errs towards too much."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor, find_method
+from dllint.codemods.refactoring.expressions import called_name, is_from_library, last_name, receiver
+from dllint.codemods.refactoring.search import files_with
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+LOOPS = (n.For, n.While, n.Comprehension)
+
+
+def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Editor]:
+    """For the files that have the word, of this one, those that it imports and those that the analysis followed."""
+    program = editor.program
+    near = {editor.file, *program.imports.imported_by(editor.file)}
+    files = (file for file in files_with(program, word, pattern) if file in near or file in program.needed)
+    return [editor.patch.edit(file) for file in files if program.codebase.module(file)]
+
+
+def function_around(editor: Editor, node: n.Node) -> n.FunctionDef | n.Module:
+    return [it for it in editor.scopes_around(node) if isinstance(it, n.FunctionDef | n.Module)][-1]
+
+
+def definitions_named(editor: Editor, name: str) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
+    found = []
+    for other in editors_with(editor, name, r"\b(?:def|class)\s+{}\b") if name else ():
+        for node in other.index.mentions(name):
+            if isinstance(parent := other.ancestors(node)[-1], n.FunctionDef | n.ClassDef) and parent.name is node:
+                found.append((other, parent))
+    return found
+
+
+def mentions_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tuple[Editor, n.Expr]]:
+    """Those of its class, for a constructor."""
+    owner = editor.ancestors(function)[-1]
+    if isinstance(owner, n.ClassDef) and function.name.id in ("__init__", "__post_init__"):
+        return [it for other, cls in descendants(editor, owner) for it in mentions_of(other, cls)]
+    is_local = not isinstance(owner, n.ClassDef) and function_around(editor, function) is not editor.module
+    return [
+        (other, node)
+        for other in ([editor] if is_local else editors_with(editor, function.name.id))
+        for node in other.index.mentions(function.name.id)
+        if getattr(other.ancestors(node)[-1], "name", None) is not node and not is_from_library(other, node)
+        if isinstance(node, n.Attribute) or not isinstance(owner, n.ClassDef)
+        if other is editor or isinstance(node, n.Attribute) or not _defines(other, function.name.id)
+    ]
+
+
+def _defines(editor: Editor, name: str) -> bool:
+    statements = editor.module.scope.statements
+    return any(isinstance(it, n.FunctionDef | n.ClassDef) and it.name.id == name for it in statements)
+
+
+def calls_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tuple[Editor, n.Call]]:
+    parents = ((other, node, other.ancestors(node)[-1]) for other, node in mentions_of(editor, function))
+    return [(other, call) for other, node, call in parents if isinstance(call, n.Call) and call.func is node]
+
+
+def callees(editor: Editor, call: n.Call) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
+    """The project's functions that it may run. A class stands for a constructor that is not written out."""
+    name, classes = called_name(call), [it for it in editor.ancestors(call) if isinstance(it, n.ClassDef)]
+    if is_from_library(editor, call.func):
+        return []
+    if classes and (name == "__init__" or called_name(receiver(call)) == "super"):
+        methods = ((other, find_method(cls, name)) for other, cls in ancestry(editor, classes[-1])[1:])
+        return next(([(other, method)] for other, method in methods if method), [])
+    found = definitions_named(editor, name)
+    if isinstance(call.func, n.Name):
+        found = [(other, it) for other, it in found if not isinstance(other.ancestors(it)[-1], n.ClassDef)]
+        found = [(other, it) for other, it in found if other is editor] or found
+    return [_constructor(other, it) if isinstance(it, n.ClassDef) else (other, it) for other, it in found]
+
+
+def _constructor(editor: Editor, cls: n.ClassDef) -> tuple[Editor, n.FunctionDef | n.ClassDef]:
+    methods = ((other, find_method(it, "__init__")) for other, it in ancestry(editor, cls))
+    return next(((other, method) for other, method in methods if method), (editor, cls))
+
+
+def ancestry(editor: Editor, cls: n.ClassDef) -> list[tuple[Editor, n.ClassDef]]:
+    """The class, and then the project's classes that it derives from."""
+    found = [(editor, cls)]
+    for other, each in found:
+        for base in (it.value for it in each.args if not is_from_library(other, it.value)):
+            named = definitions_named(other, last_name(base))
+            found += [(home, it) for home, it in named if isinstance(it, n.ClassDef) and (home, it) not in found]
+    return found
+
+
+def descendants(editor: Editor, cls: n.ClassDef) -> list[tuple[Editor, n.ClassDef]]:
+    """The class, and then those that derive from it, in any file of the project."""
+    found = [(editor, cls)]
+    for _, base in found:
+        for file in files_with(editor.program, base.name.id, r"^\s*class\s+\w+\s*\([^)]*\b{}\b"):
+            other = editor.patch.edit(file) if editor.program.codebase.module(file) else None
+            for node in other.index.mentions(base.name.id) if other else ():
+                assert other is not None
+                inner = [it for it in other.ancestors(node) if isinstance(it, n.ClassDef)][-1:]
+                derives = inner and any(last_name(it.value) == base.name.id for it in inner[0].args)
+                if derives and (other, inner[0]) not in found:
+                    found.append((other, inner[0]))
+    return found
+
+
+def relatives(editor: Editor, cls: n.ClassDef) -> list[tuple[Editor, n.ClassDef]]:
+    return list(dict.fromkeys([*ancestry(editor, cls), *descendants(editor, cls)]))
+
+
+def loops_around(editor: Editor, node: n.Node) -> list[n.Node]:
+    """Those of its own function that run it again and again, outermost first."""
+    chain = editor.ancestors(node)
+    loops = (it for it in chain[chain.index(function_around(editor, node)) :] if isinstance(it, LOOPS))
+    return [loop for loop in loops if not (isinstance(loop, n.For) and scopes.contains(loop.iterable, node))]
+
+
+def runs_once(editor: Editor, node: n.Node) -> bool:
+    """Whether no process runs this code twice."""
+    for _ in range(8):
+        function = function_around(editor, node)
+        if loops_around(editor, node) or isinstance(function, n.Module):
+            return not loops_around(editor, node)
+        calls = calls_of(editor, function)
+        if len(calls) != 1 or len(mentions_of(editor, function)) != 1:
+            return False
+        editor, node = calls[0]
+    return False
+
+
+def code_after(editor: Editor, node: n.Node) -> Iterator[n.Node]:
+    """All that its function or module may run once the node has run, in a later round of a loop too."""
+    loops = loops_around(editor, node)
+    start = loops[0].start if loops else node.end
+    statements = (it for it in function_around(editor, node).scope.statements if it.end > start)
+    return (it for it in walk(statements, into_definitions=False) if it.start >= start)

@@ -1,0 +1,99 @@
+"""Hands workers a module's variable that gets its value at run time, through `worker_init_fn`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dllint.analysis.queries.startup import MainOnly, main_only_names
+from dllint.codemods.edits import calls
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.loader_arguments import Arguments
+from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import Access, ModuleValue, objects
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+
+_OPTION = "worker_init_fn"
+
+
+def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
+    """A loader has one init function, so this takes all that its workers miss."""
+    patch, everything = Patch(program), list(main_only_names(program))
+    loaders = {it.loader.site: it.loader for it in everything if it.site == found.site}
+    functions: dict[tuple[str, ...], str] = {}
+    for site, loader in sorted(loaders.items(), key=lambda it: it[0].span):
+        arguments = Arguments(patch, loader)
+        editor, own = arguments.editor, arguments.in_call(_OPTION)
+        if not loader.factory.passes_on or (_OPTION in loader.given and not own):
+            raise CannotFix(f"its value is worked out at run time, and the loader cannot be given another `{_OPTION}`")
+        missing = (
+            it
+            for it in everything
+            if it.loader.site == site and not isinstance(it.site.node, n.FunctionDef | n.ClassDef)
+        )
+        names = sorted({_spelled(editor, arguments.call, it) for it in missing})
+        key = (editor.file, *names, "then" * bool(own))
+        if key not in functions:
+            functions[key] = _define(editor, arguments.call, names, is_chained=bool(own))
+        values = ", ".join([functions[key], *names, *([editor.code(own.value)] if own else [])])
+        code = f"{ensure_import(editor, 'functools', 'partial', at=arguments.call)}({values})"
+        if own:
+            editor.replace(own.value, code)
+        else:
+            calls.add_argument(editor, arguments.call, f"{_OPTION}={code}")
+    return patch.rewrite(f"set it again in each worker, from `{_OPTION}`", safe=False)
+
+
+def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
+    """The variable as the loader's file can name it."""
+    read = _variable_read(found)
+    assert isinstance(read.holder, ModuleValue)
+    name, loader = str(read.key), found.loader
+    for run_loader in (it for it in editor.program.loaders() if it.site == loader.site and it.run is not loader.run):
+        if read.holder.file == loader.run.file != run_loader.run.file:
+            raise CannotFix(f"another script builds the same loader, and may not have `{name}`")
+    if any(write.time > loader.time for write in read.holder.writes.get(name, ())):
+        raise CannotFix(f"`{name}` is set after the loader is built")
+    if read.holder.file == editor.file and Variable.seen_from(editor, call, name).is_global:
+        return name
+    for line in editor.program.imports.lines(editor.file):
+        place = editor.program.imports.resolve(editor.file, line.module, line.level)
+        place = editor.program.imports.submodule(place, line.name) if place and line.name else place
+        module = line.alias or line.name or line.module
+        if place == read.holder.file and Variable.seen_from(editor, call, module.partition(".")[0]).exists_before(
+            editor.top_statement(call)
+        ):
+            return f"{module}.{name}"
+    raise CannotFix(f"`{name}` is worked out at run time, and the loader's file does not import its module")
+
+
+def _variable_read(found: MainOnly) -> Access:
+    assert found.loader.work is not None
+    for read in found.loader.work.reads:
+        if isinstance(read.holder, ModuleValue):
+            inside = (write for it in objects(read.value) for writes in it.writes.values() for write in writes)
+            if any(write.site == found.site for write in (*read.holder.writes.get(read.key, ()), *inside)):
+                return read
+    raise CannotFix("its value is worked out at run time, and is not kept in a variable of a module")
+
+
+def _define(editor: Editor, call: n.Call, names: list[str], *, is_chained: bool) -> str:
+    stems = [name.rpartition(".")[2].strip("_").lower() for name in names]
+    function = editor.fresh_name(f"_set_{stems[0]}" if len(names) == 1 else "_set_globals")
+    params = [f"main_{stem}" if stems.count(stem) == 1 else f"main_{stem}_{it}" for it, stem in enumerate(stems)]
+    own = [name for name in names if "." not in name]
+    lines = ['"""Workers that are not forked start without what the main process has set."""']
+    lines += [f"global {', '.join(own)}"] * bool(own) + [
+        f"{name} = {it}" for name, it in zip(names, params, strict=True)
+    ]
+    lines += ["if init is not None:\n" + editor.style.indent + "init(worker_id)"] * is_chained
+    header = ", ".join([*params, *["init"] * is_chained, "worker_id"])
+    editor.define(
+        editor.style.template("def $name($header):\n    $body", name=function, header=header, body="\n".join(lines)),
+        call,
+    )
+    return function

@@ -1,0 +1,206 @@
+"""Where a plausible fix would change what a working program does, there is another fix or none."""
+
+import pytest
+from forked_runs import assert_cured, fixed, program, refusal, run
+from support import fix, lint
+
+
+def rows(item, init="pass", more=""):
+    return f"""
+class Rows(Dataset):
+    def __init__(self):
+        {init}
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        {item}
+{more}"""
+
+
+def stream(body, init="pass"):
+    return f"""
+class Rows(IterableDataset):
+    def __init__(self):
+        {init}
+
+    def __iter__(self):
+        {body}
+"""
+
+
+SHOW = "print(len(list(DataLoader(Rows(), num_workers=2))))"
+TWO_PARTS = "class Torn(Exception):\n    def __init__(self, row, why):\n        super().__init__(row, why)\n"
+TEARS = TWO_PARTS + rows('raise Torn(index, "edge")')
+DRAWS = rows("return self.rng.random()", "self.rng = np.random.default_rng(1)")
+ON_GPU = "return torch.ones(1).cuda()"
+IN_POOL = "with multiprocessing.Pool(2) as pool:\n            return pool.map(work, [[index], [index]])"
+# By what would go wrong: the rule, the program's definitions and `main()`, and words of the reason.
+DECLINED = {
+    "threads share a global": (
+        "DLL103",
+        "SEEN = []\ndef work(x):\n    SEEN.append(x)\n" + rows(IN_POOL),
+        SHOW,
+        "share",
+    ),
+    "threads share an argument": ("DLL103", "def work(x):\n    x.append(1)\n" + rows(IN_POOL), SHOW, "share"),
+    "threads share a seed": ("DLL103", "def work(x):\n    random.seed(x[0])\n" + rows(IN_POOL), SHOW, "share"),
+    "a useful cache": (
+        "DLL302",
+        "import functools\n@functools.cache\ndef read(index):\n    return np.load(f'{index}.npy')\n"
+        + rows("return read(index)"),
+        'parser = argparse.ArgumentParser()\nparser.add_argument("--workers", type=int, default=0)\n'
+        "list(DataLoader(Rows(), num_workers=parser.parse_args().workers))",
+        "without workers",
+    ),
+    "a handler in the parent for a base of the builtin": (
+        "DLL501",
+        "class KeyError(Exception):\n    pass\n" + rows("raise KeyError(index)"),
+        f"try:\n    {SHOW}\nexcept LookupError:\n    pass",
+        "lets it pass",
+    ),
+    "a caller's handler for the stand-in": (
+        "DLL502",
+        TEARS + "def take(batches):\n    return next(batches)",
+        "batches = iter(DataLoader(Rows(), num_workers=1))\ntry:\n    take(batches)\nexcept RuntimeError:\n    pass",
+        "RuntimeError",
+    ),
+    "a suppressed stand-in": (
+        "DLL502",
+        "from contextlib import suppress\n" + TEARS,
+        f"with suppress(RuntimeError):\n    {SHOW}",
+        "RuntimeError",
+    ),
+    "noise for evaluation": (
+        "DLL602",
+        DRAWS,
+        "val_loader = DataLoader(Rows(), num_workers=2)\nfor epoch in range(2):\n    list(val_loader)",
+        "evaluation",
+    ),
+    "a flag for lasting workers": (
+        "DLL604",
+        rows("return self.mode", "self.mode = 'a'"),
+        'parser = argparse.ArgumentParser()\nparser.add_argument("--keep", default=True)\nargs = parser.parse_args()\n'
+        "data = Rows()\nloader = DataLoader(data, num_workers=1, persistent_workers=args.keep)\n"
+        "for epoch in range(2):\n    data.mode = str(epoch)\n    list(loader)",
+        "args.keep",
+    ),
+    "a lock for fork": ("DLL702", rows(ON_GPU, "self.lock = multiprocessing.Lock()"), SHOW, "made for fork"),
+    "a module's counter": (
+        "DLL702",
+        "COUNT = multiprocessing.Value('i', 0)\n" + rows("COUNT.value += 1\n        " + ON_GPU),
+        SHOW,
+        "made for fork",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DECLINED)
+def test_there_is_no_fix(name):
+    code, top, main, reason = DECLINED[name]
+    assert reason in refusal(code, program(top, main))
+
+
+@pytest.mark.parametrize(
+    ("top", "options"),
+    [
+        (stream("yield from {0: [1, 2], 1: [3, 4]}[get_worker_info().id]"), ""),
+        (stream("me = get_worker_info().id\n        yield from (k for k in range(4) if (k + me) & 1)"), ""),
+        (
+            'def seat(number):\n    os.environ["SEAT"] = str(number)\n'
+            + stream('yield from range(int(os.environ["SEAT"]), 4, 2)'),
+            ", worker_init_fn=seat",
+        ),
+        (
+            stream(
+                "for _ in range(2):\n            yield self.todo.get()",
+                "self.todo = multiprocessing.Queue()\n        for k in range(4): self.todo.put(k)",
+            ),
+            "",
+        ),
+    ],
+)
+def test_a_stream_that_is_divided_is_not_divided_again(top, options):
+    text = program(top, SHOW.replace("=2", "=2" + options))
+    assert run(fixed("DLL601", text))[0] == "4"
+
+
+def test_a_stream_that_only_seeds_by_worker_is_divided():
+    body = "me = get_worker_info().id\n        rng = random.Random(me)\n"
+    body += "        for k in range(4):\n            yield k + rng.random()"
+    assert_cured("DLL601", program(stream(body), SHOW), "4")
+
+
+def test_a_stored_method_follows_its_generator():
+    top = rows("return self.draw()", "self.rng = np.random.default_rng(1)\n        self.draw = self.rng.random")
+    main = "print(len({float(it) for it in DataLoader(Rows(), num_workers=2)}))"
+    assert_cured("DLL602", program(top, main), "4")
+
+
+def test_lasting_workers_are_turned_off_at_their_source():
+    top = rows("return self.mode", "self.mode = 'a'") + (
+        "def build(data, keep=True):\n    options = dict(num_workers=1, persistent_workers=keep)\n"
+        "    loader = DataLoader(data, **options)\n    options.pop('persistent_workers')\n    return loader"
+    )
+    main = "data = Rows()\nloader = build(data)\n"
+    main += "for epoch in range(2):\n    data.mode = str(epoch)\n    print(*list(loader)[0])"
+    assert "keep=False" in assert_cured("DLL604", program(top, main), "0\n1")
+
+
+SAMPLED = "loader = DataLoader(range(40), 20, sampler=DistributedSampler(range(40), 2, 0))\norders = set()\n"
+ORDER = "tuple(k for batch in {} for k in batch.tolist())"
+
+
+@pytest.mark.parametrize(
+    ("top", "loop"),
+    [
+        ("def fit(loader, orders):\n    for epoch in range(2):\n        orders.add(" + ORDER.format("loader") + ")",
+         "fit(loader, orders)\nfit(loader, orders)"),
+        ("", "for stage in 'ab':\n    for epoch in range(2):\n        orders.add(" + ORDER.format("loader") + ")"),
+        ("", "for epoch in range(4):\n    batches = loader\n    if os.environ.get('FEW'):\n"
+             "        batches = itertools.islice(loader, 1)\n    orders.add(" + ORDER.format("batches") + ")"),
+        ("def one(loader):\n    if os.environ.get('FEW'):\n        loader = itertools.islice(loader, 1)\n"
+         "    return " + ORDER.format("loader"), "for epoch in range(4):\n    orders.add(one(loader))"),
+    ],
+)  # fmt: skip
+def test_every_pass_gets_another_order(top, loop):
+    assert_cured("DLL605", program(top, f"{SAMPLED}{loop}\nprint(len(orders))"), "4")
+
+
+def test_a_handler_that_reads_the_error_makes_the_fix_unsafe():
+    text = program(TEARS, f"try:\n    {SHOW}\nexcept Exception as error:\n    print(type(error).__name__)")
+    assert fixed("DLL502", text, unsafe_fixes=False) == text
+    assert_cured("DLL502", text, "Torn")
+
+
+def test_a_flag_that_is_also_used_as_text_keeps_its_type():
+    main = (
+        'parser = argparse.ArgumentParser()\nparser.add_argument("--workers", default="1")\n'
+        "args = parser.parse_args()\n"
+        'print("workers " + args.workers, len(list(DataLoader([1], num_workers=args.workers))))'
+    )
+    assert "int(args.workers)" in assert_cured("DLL701", program("", main), "workers 1 1")
+
+
+@pytest.mark.parametrize(
+    "runner",
+    [
+        'import runpy\nrunpy.run_module("stage")',
+        'from importlib import import_module\nfor name in ["stage"]:\n    import_module(name)',
+        'import glob, runpy\nfor path in glob.glob("s*.py"):\n    runpy.run_path(path)',
+        'exec(open("stage.py").read(), {})',
+    ],
+)
+def test_a_script_that_other_code_runs_gets_no_guard(runner):
+    stage = "from torch.utils.data import DataLoader\nprint(list(DataLoader([1], num_workers=1)))\n"
+    (finding,) = lint({"stage.py": stage, "run.py": runner}, select=["DLL101"])
+    assert "would skip what is guarded" in finding.no_fix_reason
+
+
+def test_a_value_that_is_set_at_run_time_is_handed_to_workers():
+    top = "scale = 1\ndef greet(number):\n    pass\n" + rows("return index * scale")
+    main = "global scale\nscale = random.randint(2, 3)\nlist(DataLoader(Rows(), num_workers=1, worker_init_fn=greet))"
+    after = fix({"main.py": program(top, main)}, select=["DLL102"])
+    assert "worker_init_fn=partial(_set_scale, scale, greet)" in after["main.py"]
+    assert not lint(after, select=["DLL102"])

@@ -1,0 +1,75 @@
+"""Safe fixes keep what a program prints. Set SAFE_FIX_PROGRAMS to try more programs than usual."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from random_programs import PIECES, PLACES, files_of, random_files
+from support import fix, lint, write
+
+# Runs scripts one after another. A fork server sends all that spawn does, and imports torch only once.
+DRIVER = """
+import json, multiprocessing, os, runpy, sys, torch
+
+multiprocessing.set_forkserver_preload(["torch"])
+answers, environment = os.fdopen(os.dup(1), "w"), dict(os.environ)
+os.dup2(os.open("out", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
+log = open("out")
+for line in sys.stdin:
+    folder, method = json.loads(line)
+    multiprocessing.set_start_method(method, force=True)
+    os.chdir(folder)
+    sys.path[0] = folder
+    try:
+        runpy.run_path(os.path.join(folder, "main.py"), run_name="__main__")
+    except Exception as error:
+        print("failed:", repr(error)[-300:])
+    print(json.dumps(log.read()), file=answers, flush=True)
+    sys.modules.pop("library", None)
+    torch.set_default_dtype(torch.float32)
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+"""
+PROGRAMS = {f"piece {number}": files_of([it], PLACES[number % 3]) for number, it in enumerate(PIECES)}
+PROGRAMS |= {f"seed {seed}": random_files(seed) for seed in range(int(os.environ.get("SAFE_FIX_PROGRAMS", 20)))}
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory):
+    if sys.platform != "linux":
+        pytest.skip("forking a process that has imported torch is dependable only on Linux")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
+    command = [sys.executable, "-B", "-c", DRIVER]
+    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("driver"), env=environment, **pipes) as driver:
+
+        def run(files, method):
+            folder = write(tmp_path_factory.mktemp("program"), files)
+            print(json.dumps([str(folder), method]), file=driver.stdin, flush=True)
+            return json.loads(driver.stdout.readline())
+
+        yield run
+
+
+def alarms(files):
+    return [it for it in lint(files) if it.severity != "note"]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_prints_the_same_after_safe_fixes(output, name):
+    before = PROGRAMS[name]
+    expected, after = output(before, "fork"), fix(before, unsafe_fixes=False)
+    if "failed:" in expected:
+        pytest.skip("these pieces do not work in this place")
+    if after != before:
+        assert output(after, "fork") == expected, after["main.py"]
+        if not alarms(after):
+            assert output(after, "forkserver") == expected, after["main.py"]
+
+
+def test_safety_is_not_bought_by_giving_up():
+    programs = [files_of([piece], PLACES[2]) for piece in PIECES[::2]]
+    faulty = [files for files in programs if alarms(files)]
+    assert sum(not alarms(fix(files, unsafe_fixes=False)) for files in faulty) >= len(faulty) / 3
