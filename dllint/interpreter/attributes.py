@@ -66,6 +66,8 @@ def outside_attribute(owner: str, name: str) -> Value:
 
 
 def _about_class(m: Machine, cls: Class, name: str) -> Value:
+    if cls.metaclass is not None and (found := cls.metaclass.find(name)):
+        return tuple(Bound(atom, cls) if isinstance(atom, Function) else atom for atom in found)
     if name == "__base__" and cls.bases:
         return cls.bases[0]
     if name == "__module__":
@@ -125,6 +127,13 @@ def _of_super(m: Machine, proxy: Obj, name: str, node: n.Node) -> Value:
     after, results = proxy.cls, []
     for receiver in proxy.default:
         cls = receiver.cls if isinstance(receiver, Obj) else receiver
+        if (
+            after is not None
+            and isinstance(receiver, Class)
+            and {"builtins.type", "abc.ABCMeta"} & {*after.outside_bases}
+        ):
+            results.append(_of_class(m, after, after, name, node, after) or outside_attribute("builtins.type", name))
+            continue
         found = _of_class(m, cls, receiver, name, node, after) if isinstance(cls, Class) else ()
         results.append(found or (m.member(receiver, name) if isinstance(receiver, Obj) else ()))
     return join(results)
@@ -140,6 +149,8 @@ def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, a
     for atom in found:
         if type(atom) is External and atom.name.startswith("builtins.dict.") and isinstance(receiver, Obj):
             results.append(_applied(m, atom, receiver))
+        elif type(atom) is Obj and atom.cls is not None and isinstance(receiver, Obj) and atom.cls.find("__get__"):
+            results.append(calls.call_method(m, (atom,), "__get__", Args(m.site(node), [(receiver,), (cls,)])))
         elif not isinstance(atom, Function) or atom.binding == "static":
             results.append((atom,))
         elif atom.binding == "class":

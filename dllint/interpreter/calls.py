@@ -155,6 +155,8 @@ def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     if receiver.cls is not None:
         if name == "__setattr__":
             return introspection.set_named(m, args.replacing([(receiver,), *args.positional]))
+        if "builtins.list" in receiver.cls.outside_bases and name in containers.LIST_METHODS:
+            return containers.inherited_list_method(m, receiver, name, args)
         if receiver.cls.is_mapping and name == "copy":
             return (containers.copy_of(m, receiver, args.site),)
         if receiver.cls.is_mapping and name in containers.DICT_METHODS:
@@ -316,9 +318,10 @@ def _recurses_in_vain(m: Machine, frame: Frame) -> bool:
 
     def subjects(call: Frame) -> set[Atom]:
         assert call.function is not None and call.args is not None
-        atoms = (atom for value in (*call.args.values(), (call.function,)) for atom in value)
-        held = (atom for atom in atoms if isinstance(atom, Holder) and atom.born <= began)
-        return {atom for atom in held if not isinstance(atom, Obj) or atom.fields}
+        given = [atom for value in (*call.args.values(), (call.function,)) for atom in value]
+        held = (atom for atom in given if isinstance(atom, Holder) and atom.born <= began)
+        known = {atom for atom in held if not isinstance(atom, Obj) or not (atom.is_anonymous or atom.kind == "option")}
+        return known | {atom for atom in given if isinstance(atom, Const) and isinstance(atom.value, str)}
 
     return subjects(frame) <= set().union(*map(subjects, earlier))
 
@@ -328,22 +331,25 @@ def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
         assert frame.args is not None
         return m.gap(f"`{function.name}` calls itself", site, *frame.args.values())
     scope = function.node.scope
-    saved = m.frame, m.path, m.statement, m.returned, m.left_loop, m.user_site
+    saved = m.frame, m.path, m.statement, m.user_site
     if frame.module.is_model:
         m.user_site = site
     else:
         m.path = m.step("call", site)
         m.path.function = function
         m.visited.add(function.site)
-    m.frame, m.returned, m.left_loop = frame, [], []
+    m.frame, began = frame, m.clock
     m.calls.append(frame)
     frame.results = []
-    if statements.run_block(m, scope.statements) is Flow.NEXT and not scope.yields:
+    flow = statements.run_block(m, scope.statements)
+    if flow is Flow.NEXT and not scope.yields:
         frame.results.append(NONE)
-    if m.returned:
-        m.rejoin(m.returned)
+    elif flow is Flow.QUIT and not frame.results:
+        frame.results.append(m.unknown(kind="exit"))
+    if m.departures:
+        m.rejoin(began, Flow.RETURN)
     m.calls.pop()
-    m.frame, m.path, m.statement, m.returned, m.left_loop, m.user_site = saved
+    m.frame, m.path, m.statement, m.user_site = saved
     return join(frame.results)
 
 

@@ -20,6 +20,7 @@ from dllint.interpreter.values import (
     ModuleValue,
     Obj,
     Value,
+    constants,
     objects,
 )
 
@@ -36,6 +37,16 @@ _ABSTRACT_TYPES = {
 
 
 def instantiate(m: Machine, cls: Class, args: Args) -> Value:
+    """Where `__new__` gives something that we know, that is the result. Otherwise it is an ordinary instance."""
+    if not (maker := cls.find("__new__")):
+        return _make_instance(m, cls, args)
+    made = calls.call(m, maker, args.replacing([(cls,), *args.positional]))
+    known = tuple(atom for atom in made if not (isinstance(atom, Obj) and atom.kind in ("unknown", "option")))
+    known = tuple(atom for atom in known if constants((atom,)) != [None])
+    return known if len(known) == len(made) else known + _make_instance(m, cls, args)
+
+
+def _make_instance(m: Machine, cls: Class, args: Args) -> Value:
     instance = m.obj("instance", args.site)
     instance.cls, instance.args = cls, args
     m.libraries.instantiating(instance)

@@ -37,6 +37,7 @@ DICT_METHODS = frozenset(
 )
 # The name of a dict of a module's names. An unknown key picks one of the project's own definitions from it.
 MODULE_DICT = "module"
+LIST_METHODS = frozenset("append extend insert __init__ __iter__ __getitem__".split())
 _REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
 
 
@@ -102,7 +103,9 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
     key = only_constant(index)
     if key is not None and (container.kind == "dict" or key.value in container.fields):
         m.store(container, key.value, value)
-        if site is not None:
+        if container.name == MODULE_DICT:
+            attributes.set_attribute(m, container.sources[0], str(key.value), value)
+        elif site is not None:
             m.record("write", container, key.value, value, site, index)
         return
     if container.kind == "dict":
@@ -169,6 +172,8 @@ def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
 
 def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
     if type(atom) is not Obj:
+        if type(atom) is Class and (own := atom.find("__class_getitem__")):
+            return calls.call(m, own, Args(site, [(atom,), index]))
         if type(atom) is Class or (type(atom) is External and atom.name.rpartition(".")[2][:1].isupper()):
             return (atom,)  # `Base[T]`
         if type(atom) is Const and isinstance(atom.value, str):
@@ -196,7 +201,7 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     wanted: list[Hashable] = list(constants(index))
     if len(wanted) < len(index):
         if container.name == MODULE_DICT:
-            return tuple(atom for atom in contents(container) if isinstance(atom, Class | Function))
+            return tuple(atom for atom in contents(container) if isinstance(atom, Class | Function) or _is_cut(atom))
         return contents(container)
     results = []
     for key in wanted:
@@ -204,6 +209,10 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
         m.note_read(container, key, found, site.node)
         results += [found, container.fields.get(ANY, ())] if ABSENT in found else [found]
     return present(join(results))
+
+
+def _is_cut(atom: Atom) -> bool:
+    return isinstance(atom, Obj) and atom.gap is not None and atom.gap.limit is not None
 
 
 def _missing(m: Machine, container: Obj, index: Value, site: Site) -> Value:
@@ -293,6 +302,16 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         add(m, receiver, iteration.items_of(m, first, site) if name in ("extend", "update") else last, site)
         return NONE
     return m.unknown(first, m.picked(receiver, (), m.unknown(), site))
+
+
+def inherited_list_method(m: Machine, instance: Obj, name: str, args: Args) -> Value:
+    if "items" not in instance.fields:
+        items = m.obj("list", instance.site)
+        items.born, instance.fields["items"] = instance.born, (items,)
+    held = instance.fields["items"]
+    if name == "__getitem__":
+        return get_item(m, held, args.get(0), args.site)
+    return held if name == "__iter__" else calls.call_method(m, held, "extend" if name == "__init__" else name, args)
 
 
 def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import calls, expressions, names, statements
+from dllint.interpreter import calls, containers, expressions, names, statements
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     Args,
@@ -14,6 +14,7 @@ from dllint.interpreter.values import (
     Function,
     Obj,
     Value,
+    const,
 )
 from dllint.syntax import nodes as n
 from dllint.syntax import walk
@@ -66,6 +67,7 @@ def define_class(m: Machine, node: n.ClassDef) -> None:
         function.owner = cls
     m.classes.append(cls)
     _tell_bases(m, cls, node)
+    _tell_metaclass(m, cls, node)
     _bind_decorated(m, node, cls)
 
 
@@ -77,6 +79,20 @@ def _tell_bases(m: Machine, cls: Class, node: n.ClassDef) -> None:
         calls.call(m, owner.find("__init_subclass__"), args)
     for base in cls.outside_bases:
         m.libraries.call(f"{base}.__init_subclass__", args)
+
+
+def _tell_metaclass(m: Machine, cls: Class, node: n.ClassDef) -> None:
+    """It is taken to make the class that the statement describes, and is run for what else it does."""
+    named = [atom for it in node.args if it.keyword == "metaclass" for atom in expressions.evaluate(m, it.value)]
+    candidates = (*named, *(base.metaclass for base in cls.order))
+    meta = cls.metaclass = next((it for it in candidates if isinstance(it, Class)), None)
+    if meta is not None:
+        body = m.obj("dict", cls.site)
+        body.fields.update(cls.fields)
+        given: list[Value] = [const(cls.name), (containers.sequence(m, "tuple", cls.bases, cls.site),), (body,)]
+        for name, first in (("__new__", meta), ("__init__", cls)):
+            if method := meta.find(name):
+                calls.call(m, method, Args(cls.site, [(first,), *given]))
 
 
 def make_record(cls: Class) -> None:

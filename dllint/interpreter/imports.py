@@ -6,6 +6,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from dllint.interpreter.search_path import added_folders
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
+from dllint.syntax.limits import Refusal
+from dllint.syntax.mask import mask
 
 if TYPE_CHECKING:
     from dllint.interpreter.top_level import Plan
@@ -21,6 +24,12 @@ _IMPORT = re.compile(
     rb"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import\b[ \t]*(\([^)]*\)|(?:[\w., \t*]|\\\r?\n)+)",
 )
 _COMMENT = re.compile(rb"#[^\r\n]*")
+_SUBCLASS_HOOKS = (
+    ("__init_subclass__", ""),
+    ("__subclasses__", ""),
+    ("metaclass", r"metaclass\s*=\s*(?!\s|[\w.]*ABCMeta)"),
+)
+_QUOTE = re.compile(rb"""["']""")
 
 
 class ImportLine(NamedTuple):
@@ -101,7 +110,7 @@ class Imports:
     def has_subclass_hooks(self) -> bool:
         """Whether merely defining a subclass may have an effect that the project relies on."""
         if self._has_subclass_hooks is None:
-            self._has_subclass_hooks = any(map(self._project.files_holding, ("__init_subclass__", "__subclasses__")))
+            self._has_subclass_hooks = any(self._project.files_holding(*search) for search in _SUBCLASS_HOOKS)
         return self._has_subclass_hooks
 
     def module_name(self, file: str) -> str:
@@ -113,10 +122,7 @@ class Imports:
         return ".".join(parts[top:]).removesuffix(".__init__")
 
     def lines(self, file: str) -> list[ImportLine]:
-        """Every import in the file's text, at any depth, and perhaps some that only a string or comment holds.
-
-        It is found without parsing, and serves only to rule out files that cannot matter.
-        """
+        """Every import in the file, at any depth. They are found without parsing, since most files need none."""
         if file not in self._lines:
             self._lines[file] = _scan(self._project.searchable(file))
         return self._lines[file]
@@ -201,13 +207,17 @@ def _folders_above(file: str) -> list[str]:
     return ["/".join(parts[:count]) for count in range(len(parts) - 1, -1, -1)]
 
 
-def _scan(text: bytes) -> list[ImportLine]:
+def _scan(text: bytes, is_masked: bool = False) -> list[ImportLine]:
     found: list[ImportLine] = []
     at = text.find(b"import")
     while at >= 0:
         before = text[at - 300 if at > 300 else 0 : at].rpartition(b"\n")[2]
         match = _IMPORT.match(text, at - _length_of_start(before))
         if match:
+            may_be_quoted = (text.count(b'"""', 0, at) | text.count(b"'''", 0, at)) & 1 or _QUOTE.search(before)
+            if not is_masked and (may_be_quoted or b"#" in before):
+                with suppress(Refusal):
+                    return _scan(mask(text.decode(errors="replace")).encode(), is_masked=True)
             found += _entries(match[0])
         at = text.find(b"import", max(match.end(), at + 6) if match else at + 6)
     return found

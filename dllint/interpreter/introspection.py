@@ -203,6 +203,7 @@ MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "isinstance": _isinstance,
     "issubclass": _issubclass,
     "type.__subclasses__": _subclasses,
+    "type.__new__": lambda m, args: tuple(m.classes[-1:]),
     "eval": _eval,
     "__import__": _import,
     "dir": _dir,

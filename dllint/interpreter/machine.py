@@ -43,12 +43,22 @@ class Flow(int):
     """How a statement ends, the least final first. It is no Enum, whose members are slow to look up."""
 
     NEXT: ClassVar[Flow]
-    LOOP_EXIT: ClassVar[Flow]
+    CONTINUE: ClassVar[Flow]
+    BREAK: ClassVar[Flow]
     RETURN: ClassVar[Flow]
     RAISE: ClassVar[Flow]
+    QUIT: ClassVar[Flow]
 
 
-Flow.NEXT, Flow.LOOP_EXIT, Flow.RETURN, Flow.RAISE = map(Flow, range(4))
+Flow.NEXT, Flow.CONTINUE, Flow.BREAK, Flow.RETURN, Flow.RAISE, Flow.QUIT = map(Flow, range(6))
+
+
+class Departure(NamedTuple):
+    """A path that has left early, and the values that it saw in the places which differ on the path that goes on."""
+
+    flow: Flow
+    time: int
+    state: Changes
 
 
 class Raised(NamedTuple):
@@ -94,8 +104,7 @@ class Machine:
         # While a copy of the process runs, the time at which it was made.
         self.copied_at = 0
         self.assumptions = Assumptions()
-        self.returned: list[Changes] = []
-        self.left_loop: list[Changes] = []
+        self.departures: list[Departure] = []
         self._undo: Changes = {}
         self._mark = 0
         # While a module is imported: what that has made.
@@ -170,6 +179,10 @@ class Machine:
         """Set a field, or unset it where the value is empty."""
         if holder.born < self._mark and (holder, key) not in self._undo:
             self._undo[holder, key] = holder.fields.get(key, ())
+        if self.departures and (old := holder.fields.get(key)):
+            for _, time, state in self.departures:
+                if holder.born < time:
+                    state.setdefault((holder, key), old)
         if value:
             holder.fields[key] = value
         else:
@@ -262,13 +275,13 @@ class Machine:
         None is an action that does nothing.
         """
         outcomes = []
-        going_on = Flow.RAISE
+        going_on = Flow.QUIT
         for action in actions:
             outcome = (Flow.NEXT, {}) if action is None else self.trial(action)
-            if outcome[0] is not Flow.RAISE:
+            if outcome[0] < Flow.RAISE:
                 outcomes.append(outcome)
-                if outcome[0] < going_on:
-                    going_on = outcome[0]
+            if outcome[0] < going_on:
+                going_on = outcome[0]
         if len(outcomes) == 1:
             for (holder, key), value in outcomes[0][1].items():
                 if value != holder.fields.get(key, ()):
@@ -283,7 +296,7 @@ class Machine:
             if flow is going_on:
                 kept.append(changes)
             else:
-                (self.returned if flow is Flow.RETURN else self.left_loop).append(before | changes)
+                self.departures.append(Departure(flow, self.tick(), before | changes))
         for place, old in before.items():
             values = []
             for changes in kept:
@@ -291,11 +304,27 @@ class Machine:
             self._store_any(place[0], place[1], values)
         return going_on
 
-    def rejoin(self, exits: list[Changes]) -> None:
-        """Take in the states of the paths that left a function or loop early."""
-        for changes in exits:
-            for (holder, key), value in changes.items():
-                self._store_any(holder, key, [holder.fields.get(key, ()), value])
+    def rejoin(self, since: int, flow: Flow) -> None:
+        """Take in the states of the paths that have left in this way since that time."""
+        back = [it for it in self.departures if it.time > since and it.flow is flow]
+        if back:
+            self.departures = [it for it in self.departures if it.time <= since or it.flow is not flow]
+            for departure in back:
+                self.take_in(departure.state)
+
+    def take_in(self, state: Changes) -> None:
+        for (holder, key), value in state.items():
+            self._store_any(holder, key, [holder.fields.get(key, ()), value])
+
+    @contextmanager
+    def noting_overwritten(self) -> Iterator[Changes]:
+        """Gives the values from before, of all that the code overwrites."""
+        departure = Departure(Flow.RAISE, self.tick(), {})
+        self.departures.append(departure)
+        try:
+            yield departure.state
+        finally:
+            self.departures = [it for it in self.departures if it is not departure]
 
     def _store_any(self, holder: Holder, key: Hashable, values: list[Value]) -> None:
         merged = values[0]
@@ -311,15 +340,16 @@ class Machine:
     def importing(self, module: ModuleValue, path: Step) -> Iterator[None]:
         """Run a module's own code as if before all else: no branch undoes it, and it has its own allowance of steps."""
         place = self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched
-        history = self._undo, self._mark, self._made, self.limit, self.steps_left
+        history = self._undo, self._mark, self._made, self.limit, self.steps_left, self.departures
         made: list[Holder] = []
+        self.departures = []
         self.frame, self.path, self.calls, self.active, self.copied_at, self.watched = module, path, [], [], 0, set()
         self._undo, self._mark, self._made, self.limit, self.steps_left = {}, 0, made, bounds.STEPS, bounds.STEPS.most
         try:
             yield
         finally:
             self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched = place
-            self._undo, self._mark, self._made, self.limit, self.steps_left = history
+            self._undo, self._mark, self._made, self.limit, self.steps_left, self.departures = history
             for holder in made:
                 holder.born = 0
 
@@ -331,10 +361,11 @@ class Machine:
         state = self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made
         self.reads, self.changes, self.raised, self.visited = trace
         self.copied_at, self.calls, self.active, self._made = self.tick(), [], [], None
-        self.limit, self.steps_left = limit, limit.most
+        self.limit, self.steps_left, departures, self.departures = limit, limit.most, self.departures, []
         try:
             yield trace
         finally:
             self.reads, self.changes, self.raised, self.visited = logs
             self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made = state
+            self.departures = departures
             self.visited |= trace.functions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import containers, names, statements, strings, top_level
+from dllint.interpreter import containers, iteration, names, statements, strings, top_level
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     MAIN_NAME,
@@ -155,9 +155,9 @@ def members(m: Machine, module: ModuleValue, seen: set[Atom] | None = None) -> d
 
 
 def as_dict(m: Machine, module: ModuleValue, site: Site) -> Value:
-    """A copy of its names, so what is stored in it is lost."""
+    """A copy of its names. What is stored in it under a known name is set on the module too."""
     made = m.obj("dict", site)
-    made.name = containers.MODULE_DICT
+    made.name, made.sources = containers.MODULE_DICT, ((module,),)
     made.fields.update(members(m, module).items())
     return (made,)
 
@@ -223,6 +223,8 @@ def run_import_from(m: Machine, node: n.ImportFrom, has_waited: bool = False) ->
         name = alias.name
         if name == "*":
             m.frame.module.stars.append(module)
+            if isinstance(module, ModuleValue):
+                _replace_by_star(m, m.frame.module, module)
             continue
         if isinstance(module, ModuleValue):
             value = (module.at_import if has_waited else module.fields).get(name) or wake(m, module, name)
@@ -232,3 +234,15 @@ def run_import_from(m: Machine, node: n.ImportFrom, has_waited: bool = False) ->
         else:
             value = m.unknown((module,))
         names.bind(m, alias.asname or name, value)
+
+
+def _replace_by_star(m: Machine, importer: ModuleValue, source: ModuleValue) -> None:
+    """Other starred names are looked up when they are needed, but those that the importer has already change now."""
+    defined = top_level.defined_names(source.scope) if source.scope else []
+    clashing = [name for name in defined if name in importer.fields or name in importer.waiting]
+    if clashing and source is not importer:
+        wake_all(m, importer)
+        listed = iteration.listed(m, exported(m, source, "__all__"))
+        for name in clashing:
+            if (listed is None or const(name) in listed) and (value := exported(m, source, name)):
+                names.bind(m, name, value)

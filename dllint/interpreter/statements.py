@@ -61,7 +61,7 @@ def _expression(m: Machine, node: n.ExprStmt) -> Flow | None:
     value = expressions.evaluate(m, node.value)
     if len(value) == 1 and type(value[0]) is Obj and value[0].kind == "exit":
         _note_exit(m, "raise")
-        return Flow.RAISE
+        return Flow.QUIT
     return None
 
 
@@ -86,6 +86,9 @@ def _augmented(m: Machine, node: n.AugAssign) -> None:
         items = iteration.items_of(m, operand, m.site(node))
         for extended in lists:
             containers.add(m, extended, items, m.site(node))
+    elif node.operator == "|" and len(dicts := objects(old, "dict")) == len(old):
+        for updated in dicts:
+            containers.update(m, updated, operand, m.site(node))
     elif all(isinstance(atom, Const) for atom in old) and not isinstance(node.target, n.Name):
         assign(m, node.target, m.unknown(operand, kind="number"))  # a counter, which later calls would see changed
     elif (result := expressions.operate(m, node.operator, old, operand, node)) != old:
@@ -126,7 +129,7 @@ def _keyword(m: Machine, node: n.Keyword) -> Flow:
     if node.kind == "pass":
         return Flow.NEXT
     _note_exit(m, node.kind)
-    return Flow.LOOP_EXIT
+    return Flow.BREAK if node.kind == "break" else Flow.CONTINUE
 
 
 def _if(m: Machine, node: n.If) -> Flow:
@@ -189,35 +192,40 @@ def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
                 m.store(holder, attribute or variable, (*old, m.obj("unknown", None, [iteration.VARIES])))
 
 
-def _round(m: Machine, body: tuple[n.Stmt, ...]) -> Flow:
-    outer, m.left_loop = m.left_loop, []
+def _round(m: Machine, body: tuple[n.Stmt, ...], is_last: bool) -> Flow:
+    """The one round of a loop that is not unrolled is its last."""
+    began = m.clock
     flow = run_block(m, body)
-    if m.left_loop:
-        m.rejoin(m.left_loop)
-    m.left_loop = outer
-    return Flow.NEXT if flow is Flow.LOOP_EXIT else flow
+    if m.departures:
+        m.rejoin(began, Flow.CONTINUE)
+        if is_last:
+            m.rejoin(began, Flow.BREAK)
+    return Flow.NEXT if flow is Flow.CONTINUE or (is_last and flow is Flow.BREAK) else flow
 
 
 def _for(m: Machine, node: n.For) -> Flow:
     def body(item: Value) -> Flow:
         m.statement = node
         assign(m, node.target, item)
-        return _round(m, node.body)
+        return _round(m, node.body, is_last=m.path is not outer and not m.path.unrolled)
 
     source = expressions.evaluate(m, node.iterable)
     if iteration.listed(m, source) is None:
         _forget_constants(m, node.body)
+    outer, began = m.path, m.clock
     flow = iteration.loop(m, source, m.site(node), m.site(node.iterable), body)
+    if m.departures:
+        m.rejoin(began, Flow.BREAK)
     if flow is Flow.NEXT and node.orelse:
         return m.alternatives([lambda: run_block(m, node.orelse), None])
-    return flow
+    return Flow.NEXT if flow is Flow.BREAK else flow
 
 
 def _while(m: Machine, node: n.While) -> Flow:
     _forget_constants(m, node.body)
     with m.inside(m.step("loop", m.site(node))):
         conditions.decide(m, node.test)
-        m.alternatives([lambda: _round(m, node.body), None])
+        m.alternatives([lambda: _round(m, node.body, is_last=True), None])
     return Flow.NEXT
 
 
@@ -240,10 +248,11 @@ def _try(m: Machine, node: n.Try) -> Flow:
         again = isinstance(last := handler.body[-1], n.Raise) and last.exception is None
         if not again:
             step.catches += join([caught, *(containers.contents(group) for group in objects(caught, "tuple"))])
-    with m.inside(step):
+    with m.inside(step), m.noting_overwritten() as before:
         flow = run_block(m, node.body)
 
     def handle(handler: n.Handler) -> Flow:
+        m.take_in(before)
         if handler.name is not None:
             names.bind(m, handler.name.id, m.gap("it is a caught exception", m.site(handler)))
         with m.inside(m.step("branch", m.site(handler))):

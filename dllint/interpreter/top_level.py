@@ -9,6 +9,7 @@ import builtins
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from dllint.interpreter.imports import Imports
@@ -118,6 +119,13 @@ class _Planner:
         if isinstance(value, n.Dict):
             return None not in value.keys and all(map(self._is_steady, (*value.keys, *value.values)))
         return isinstance(value, n.Unary) and walk.is_literal(value.operand)
+
+
+@lru_cache(maxsize=4096)
+def defined_names(module: n.Scope) -> list[str]:
+    """The public names that it binds other than by importing them."""
+    own = (it for it in module.statements if not isinstance(it, n.Import | n.ImportFrom))
+    return [name for name in dict.fromkeys(bound_in(own)) if not name.startswith("_")]
 
 
 def _is_docstring(statement: n.Stmt) -> bool:

@@ -251,6 +251,7 @@ class Class(Holder):
 
     record_fields: tuple[str, ...] | None = None  # of a dataclass or named tuple
     is_tuple = False
+    metaclass: Class | None = None  # where it is one of the project's
     outside_decorators: tuple[str, ...] = ()
 
     def __init__(self, name: str, site: Site, frame: Frame, bases: list[Value]) -> None:

@@ -124,12 +124,12 @@ def test_a_random_project(seed):
     "arguments", ["", "a", "None, a", "b, b, b", "0, '', f, a, a, a, a", "*a", "**a", "*(), key=f"]
 )
 def test_every_modelled_call_takes_any_arguments(arguments):
-    calls = "".join(f"\n    kept.append({name}({arguments}))" for name in OUTSIDE)
+    calls = "".join(f"\n    kept[{at}] = {name}({arguments})" for at, name in enumerate(OUTSIDE))
     sketch = f"""{IMPORTS}
 def f(*args): return args
 def every(a, b, kept):{calls}
     return kept
 class A(Base):
-    def __getitem__(self, i): return every(self, [i], [])
-TRAIN(A(every(A(), [1], [])))"""
+    def __getitem__(self, i): return every(self, [i], {{}})
+TRAIN(A(every(Base(), [1], {{}})))"""
     assert_steady(sketch)

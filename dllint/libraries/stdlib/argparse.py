@@ -23,6 +23,8 @@ def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
     m = world.m
     if name in _OPTION_GROUPS:
         return (receiver,)
+    if name in ("error", "exit"):
+        return m.unknown(kind="exit")
     if name == "add_argument":
         _add_option(m, receiver, args)
     elif name in ("parse_args", "parse_known_args"):

@@ -55,7 +55,8 @@ def _part_of_text(world: World, name: str, args: Args) -> Value:
 
 @registry.attribute("str", "parent parents name stem suffix")
 def _part_of_path(world: World, path: Obj, name: str) -> Value:
-    if not path.name or "*" in path.name:
+    # A bare word may as well be a member of an enum, whose `name` is another.
+    if not path.name or "*" in path.name or (name == "name" and path.name.isidentifier()):
         return ()
     if name != "parents":
         return const(_PARTS[name](path.name))
