@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import epochs, places
+from dllint.analysis.queries import epochs, passes, places
 from dllint.codemods.data.set_epoch import call_set_epoch
-from dllint.project.hazard import Hazard, Hop
+from dllint.project.hazard import Hazard, Hop, Severity
 
 MESSAGE = "this loop never calls the DistributedSampler's `set_epoch`, so every epoch has the same order"
 
@@ -20,4 +20,5 @@ def check(program: Program) -> Iterator[Hazard]:
         route = (Hop("DistributedSampler", sampler.site.span), loader.hop)
         remedy = f"call `{holder}.set_epoch(epoch)` before each pass over the loader"
         fix = partial(call_set_epoch, program, [it for it in everything if it.loop.site == found.loop.site])
-        yield Hazard(places.head(found.loop.site), MESSAGE, "error", remedy, route=route, fix=fix)
+        severity: Severity = "error" if passes.trains(loader) else "warning"
+        yield Hazard(places.head(found.loop.site), MESSAGE, severity, remedy, route=route, fix=fix)

@@ -72,6 +72,7 @@ def _collect(kind: str, m: Machine, args: Args) -> Value:
     with m.inside(m.step("loop", args.site)):
         m.path.count = made.count
         containers.add(m, made, iteration.items_of(m, source, args.site), args.site)
+        m.path.drawn = m.tick()
     return (made,)
 
 

@@ -158,7 +158,10 @@ def decide(m: Machine, test: n.Expr) -> Decision:
                 return Decision(m, test, _answer(m, decisive), parts)
         answer = agreed(part.truth for part in parts)
         return Decision(m, test, _answer(m, answer, *(part.value for part in parts)), parts)
-    return Decision(m, test, expressions.evaluate(m, test), [])
+    value = expressions.evaluate(m, test)
+    if m.copied_at and type(test) is not n.Compare:
+        m.note_selecting(m.site(test), value)
+    return Decision(m, test, value, [])
 
 
 def _isinstance_subject(test: n.Expr) -> n.Expr | None:

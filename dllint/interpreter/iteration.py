@@ -159,7 +159,8 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     step = m.step("loop", statement)
     step.over, step.count = iterators, length(source)
     outer, m.path = m.path, step
-    m.alternatives([partial(body, draw(m, iterators, iterable)), None])
+    item, step.drawn = draw(m, iterators, iterable), m.tick()
+    m.alternatives([partial(body, item), None])
     m.path = outer
     return Flow.NEXT
 

@@ -65,6 +65,7 @@ class Step:
     holds = True  # of a branch: whether the test is taken to be true
     unrolled = False  # of a loop: whether its body is run for each item in turn
     count: int | None = None  # of a loop: how often it goes round
+    drawn = 0  # of a loop: the time by which it had its item, so that only what comes later is its body
     catches: Value = ()  # of a try
     daemonic = False  # of a process
     exits: tuple[Exit, ...] = ()  # of a loop, call or import: those in its own body

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dllint.interpreter.values import NONE, Args, Function, Obj, Site, Value, objects
 from dllint.libraries import registry
 from dllint.simulation import datasets, knowledge, randomness, trainers
-from dllint.simulation.facts import RANDOM, WORKER_ID
+from dllint.simulation.facts import RANDOM, SHARED, WORKER_ID
 from dllint.simulation.knowledge import key_of
 from dllint.simulation.world import World
 
@@ -79,6 +79,8 @@ class Dispatcher:
     def selecting(self, tags: frozenset[Hashable], site: Site) -> None:
         if WORKER_ID in tags and RANDOM not in tags:
             self._world.emit("divide", site)
+        elif SHARED in tags:
+            self._world.emit("take-turn", site)
 
     def knows(self, name: str) -> bool:
         exact, by_key, *_ = registry.patterns_for(name)

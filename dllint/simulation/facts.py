@@ -23,11 +23,14 @@ WORKER_ID = "worker id"
 WORKER_COUNT = "worker count"
 WORKER_SEED = "worker seed"
 RANDOM = "random"
+SHARED = "shared memory"
 DEVICE = "a tensor's device"
 START_METHOD = "start method"
 
 EventKind = Literal[
     "start",  # a loader is iterated
+    "batch",  # the parent takes one from a loader
+    "optimise",  # a model learns: gradients are computed, cleared or applied
     "launch",  # other processes start
     "set-epoch",
     "draw",
@@ -37,6 +40,7 @@ EventKind = Literal[
     "cuda",
     "identify",  # code asks which process or worker it is in
     "divide",  # the worker's id decides which items it takes
+    "take-turn",  # a value in shared memory decides that
     "foreign",  # something that we cannot see is iterated
     "strategy",
     "unseen",  # a worker calls or indexes something unknown

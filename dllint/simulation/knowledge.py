@@ -6,6 +6,7 @@ tables go by whole dotted names.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
@@ -113,6 +114,11 @@ PAIR_DATASETS: list[str] = []
 DATASET_REGISTRIES: set[str] = set()
 # The dotted prefixes of streams that divide themselves between workers.
 SELF_SHARDING: list[str] = []
+# The top packages whose functions know nothing of workers, and the methods that list what an object holds.
+WORKER_BLIND: set[str] = {*sys.stdlib_module_names, "numpy", "pandas", "pyarrow", "scipy", "natsort", "jsonlines"}
+LISTING_METHODS = frozenset(
+    "glob rglob split splitlines readlines tolist items keys values iterrows itertuples".split()
+)
 
 # Objects that cannot be sent to a worker, or shared by forked ones, by kind.
 HANDLES: dict[str, Handle] = {
@@ -150,4 +156,5 @@ MULTIPROCESSING: set[str] = set()
 # By the module of its functions: the global generators, which torch reseeds in each worker.
 GLOBAL_STREAMS: dict[str, str] = {}
 GENERATOR_KEYWORDS = ("generator", "random_state", "rng")
+PICKS = frozenset({"randint", "randrange", "integers", "choice", "choices", "sample"})
 SHUFFLES = frozenset({"shuffle", "permutation", "randperm"})

@@ -8,7 +8,7 @@ from dllint.simulation import knowledge
 from dllint.simulation.facts import RANDOM
 from dllint.simulation.world import World
 
-_SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
+SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
 _NOT_DRAWS = frozenset({"get_state", "getstate", "initial_seed", "spawn", "__len__"})
 
 
@@ -69,7 +69,7 @@ def _drawn(world: World, name: str, args: Args) -> Value:
 
 
 def method(world: World, generator: Obj, name: str, args: Args) -> Value:
-    if name in _SEEDING_METHODS:
+    if name in SEEDING_METHODS:
         world.emit("seed", args.site, generator, generator.name, seed_of(args))
         if world.work is None or generator.born > world.work.began:
             generator.default = seed_of(args)

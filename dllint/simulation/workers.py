@@ -40,7 +40,12 @@ def start(world: World, loader: Loader, site: Site) -> Value:
             if again and not is_persistent(loader):
                 datasets.measure(world, loader.obj.fields.get("dataset", ()), site)
             send(world, loader)
-    iterator = iteration.iterator(m, lambda: batches.received(world, loader, site), site)
+
+    def take() -> Value:
+        world.emit("batch", site, loader.obj)
+        return batches.received(world, loader, site)
+
+    iterator = iteration.iterator(m, take, site)
     iterator.origin = loader.obj
     iterator.kind = "batches"
     return (iterator,)

@@ -24,6 +24,7 @@ DIVIDED = [
     "info = get_worker_info(); return itertools.islice(range(100), info.id, None, info.num_workers)",
     "info = get_worker_info(); yield from os.listdir()[info.id :: info.num_workers]",
     "yield from (i for i in range(100) if i % 2 == get_worker_info().id)",
+    "yield from (i for i in range(100) if not (i - get_worker_info().id) % 2)",
     "while True: yield random.random()",
     "for _ in range(100): yield torch.rand(3)",
     "return (random.random() for _ in range(100))",
@@ -51,11 +52,58 @@ import lab
 class Stream(IterableDataset):
     def __iter__(self): yield from range(100)
 TRAIN(Stream(), worker_init_fn=lab.Sharding().prepare)
-## a method for dividing it, which unseen code may call
+## a method for dividing it that nothing calls, and a comment that says it should
 class Stream(IterableDataset):
-    def __iter__(self): yield from range(100)
-    def divide(self, worker_id): pass
+    def __iter__(self): yield from range(100)  # DLL601
+    def divide(self): return get_worker_info().id  # by worker_id
 TRAIN(Stream())
+## a base that cannot be seen may call that method
+import lab
+class Stream(lab.Divisible, IterableDataset):
+    def __iter__(self): yield from range(100)
+    def divide(self): return get_worker_info().id
+TRAIN(Stream())
+## with no loader in sight, only a call of get_worker_info may divide it
+# file: told.py
+class Told(IterableDataset):
+    def __iter__(self): yield from range(self.start, 100)
+def divide(worker): get_worker_info().dataset.start = worker
+# file: untold.py
+class Untold(IterableDataset):
+    "Ought to use get_worker_info()."
+    def __iter__(self): yield from range(100)  # DLL601?
+## what a source is called plays no part
+# file: plain.py
+class Plain(IterableDataset):
+    def __iter__(self): yield from os.listdir(self.dataset_stream)  # DLL601?
+# file: opened.py
+class Opened(IterableDataset):
+    def __init__(self, sources): self.sources = sources
+    def __iter__(self):  # DLL601?
+        for source in self.sources: yield from open(source)
+# file: given.py
+class Given(IterableDataset):
+    def __init__(self, names): self.names = names
+    def __iter__(self): yield from self.names
+# file: made.py
+import lab
+class Made(IterableDataset):
+    def __iter__(self): yield from lab.load_items()
+## workers take turns from one counter, or only count with it
+class Turns(IterableDataset):
+    def __init__(self): self.next = mp.Value("i", 0)
+    def __iter__(self):
+        while (turn := self.next.value) < 100:
+            self.next.value += 1
+            yield turn
+class Counts(IterableDataset):
+    def __init__(self): self.served = mp.Value("i", 0)
+    def __iter__(self):  # DLL601
+        for i in range(100):
+            self.served.value += 1
+            yield i
+TRAIN(Turns())
+TRAIN(Counts())
 ## workers take from one queue
 class Stream(IterableDataset):
     def __init__(self): self.jobs = mp.Queue()
@@ -156,7 +204,52 @@ def reseed(worker): random.seed(worker)
 class Noisy(Base):
     def __getitem__(self, i): return random.random()
 TRAIN(Noisy(), worker_init_fn=reseed, persistent_workers=True)
+if __name__ == "__main__":
+    held_out = DataLoader(Noisy(), num_workers=2, worker_init_fn=reseed)
+    for epoch in range(3):
+        for batch in DataLoader(Base()): model(batch).backward()
+        for batch in held_out: model(batch)
+## the worker's id, in a loader that trains without shuffling, beside the word epoch
+def reseed(worker): random.seed(worker)  # DLL602? in every epoch
+class Noisy(Base):
+    def __getitem__(self, i): return random.random()
 TRAIN(Noisy(), worker_init_fn=reseed, shuffle=False)
+## the worker's id with a count that the parent advances after each pass
+class Noisy(Base):
+    def __getitem__(self, i): return random.random()
+def reseed(worker): random.seed(worker + 100 * get_worker_info().dataset.held)
+if __name__ == "__main__":
+    data = Noisy(0)
+    loader = DataLoader(data, num_workers=2, worker_init_fn=reseed)
+    for turn in range(3):
+        for batch in loader: pass
+        data.held += 1
+## a method's name does not say whether it reseeds
+class Named(Base):
+    def __init__(self): self.rng = random.Random(0)  # DLL602?
+    def __getitem__(self, i): return self.rng.random()
+    def seed_of_worker(self): return 0
+class Unnamed(Base):
+    def __init__(self): self.rng = random.Random(0)
+    def __getitem__(self, i): return self.rng.random()
+    def restart(self, number): self.rng = random.Random(number)
+## a stored method under the name of its module, and one that is stored and not used
+class Noisy(Base):
+    def __init__(self):
+        self.random = argparse.Namespace()
+        self.random.rand = np.random.rand  # DLL602
+        self.spare = random.random
+    def __getitem__(self, i): return self.random.rand(), r.random()
+import random as r
+TRAIN(Noisy())
+## a draw that makes the sample, after a return in its loop
+class Noisy(Base):
+    def __init__(self): self.rng = random.Random(0)  # DLL602
+    def __getitem__(self, i):
+        for attempt in range(3):
+            if i < 0: return 0
+            return self.rng.randrange(100)
+TRAIN(Noisy())
 ## made alike for each sample
 class Noisy(Base):
     def __getitem__(self, i):
@@ -174,7 +267,7 @@ class Noisy(Base):
     def __getitem__(self, i): return random.random()
 if __name__ == "__main__":
     loader = DataLoader(Noisy(), num_workers=2)
-    for epoch in range(3):
+    for turn in range(3):
         torch.manual_seed(0)  # DLL602
         for batch in loader: pass
     for epoch in range(3):
@@ -282,6 +375,29 @@ class Counting(Base):
 data = Counting()
 TRAIN(data)
     print(data.served, data.bad, data.table)
+## only a test of that very place makes a write lazy, or a memo
+class Watching(Base):
+    def __init__(self): self.top, self.last, self.sizes, self.skip, self.table = None, 0, {}, set(), None
+    def fill(self): self.table = make_table()
+    def __getitem__(self, i):
+        if hasattr(i, "item"): self.last = now()  # DLL604
+        if self.top is None or i > self.top: self.top = i  # DLL604
+        if i not in self.skip: self.sizes[i] = 1  # DLL604
+        if not self.table: self.fill()
+data = Watching()
+TRAIN(data)
+    print(data.top, data.last, data.sizes, data.table)
+## a memo behind an early return, and a list that the parent only empties
+class Looking(Base):
+    def __init__(self): self.known, self.bad = {}, []
+    def __getitem__(self, i):
+        self.bad.append(i)
+        if i % 2 in self.known: return 0
+        self.known[i % 2] = 1
+data = Looking()
+TRAIN(data)
+    print(data.known)
+    (data.bad) . clear()
 ## a stream counts its own epochs
 class Stream(IterableDataset):
     def __init__(self): self.passes = 0
@@ -318,24 +434,47 @@ TRAIN(data)
 EPOCHS = """
 def validate(loader):
     for batch in loader: pass
+def fit_and_eval(loader):
+    for batch in loader: pass
+def run_test_round(loader):
+    for batch in loader: model(batch).backward()
+def endless(loader):
+    for batch in loader: yield batch
+class Staged(Base):
+    def set_epoch(self, epoch): self.held = epoch
 if __name__ == "__main__":
-    sampler = DistributedSampler(Base(){0})
-    loader = DataLoader(Base(), {2})
-    for epoch in range({3}):{1}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--rounds", type=int, default=1)
+    data, sampler = Staged(), DistributedSampler(Base(){0})
+    loader = DataLoader(data, {2})
+    for turn in {3}:{1}
         {4}
 """
 BATCHED = "batch_sampler=BatchSampler(sampler, 8, False)"
-PASS = "for batch in loader: pass"
+DIRECT, THRICE, ERROR, WARNING = "sampler=sampler", "range(3)", "  # DLL605", "  # DLL605?"
+LEARN = "for batch in loader: model(batch).backward()"
 SAMPLING = [
-    ("", "  # DLL605", "sampler=sampler", 3, PASS),
-    ("", "  # DLL605", BATCHED, 3, PASS),
-    ("", "  # DLL605", "sampler=sampler", 3, "sampler.set_epoch(0); list(loader)"),
-    ("", "  # DLL605", BATCHED, 3, "loader.sampler.set_epoch(epoch); list(loader)"),
-    ("", "", "sampler=sampler", 3, "loader.sampler.set_epoch(epoch); list(loader)"),
-    ("", "", "sampler=sampler", 3, "sampler.epoch = epoch; list(loader)"),
-    ("", "", "sampler=sampler", 3, "validate(loader)"),
-    ("", "", "sampler=sampler", 1, PASS),
-    (", shuffle=False", "", "sampler=sampler", 3, PASS),
+    ("", ERROR, DIRECT, THRICE, LEARN),
+    ("", ERROR, BATCHED, THRICE, LEARN),
+    ("", ERROR, DIRECT, THRICE, "for batch in endless(loader): torch.optim.SGD([]).step()"),
+    ("", ERROR, DIRECT, THRICE, "run_test_round(loader)"),
+    ("", ERROR, DIRECT, "range(parser.parse_args().rounds)", LEARN),
+    ("", ERROR, DIRECT, "[0.1, 0.01]", LEARN),
+    ("", ERROR, DIRECT, "schedule()", LEARN),
+    ("", WARNING, DIRECT, THRICE, "fit_and_eval(loader)"),
+    ("", WARNING, DIRECT, THRICE, "sampler.set_epoch(0); list(loader)"),
+    ("", WARNING, DIRECT, THRICE, "data.set_epoch(turn); list(loader)"),
+    ("", WARNING, BATCHED, THRICE, "loader.sampler.set_epoch(turn); list(loader)"),
+    ("", "", DIRECT, THRICE, "loader.sampler.set_epoch(turn); list(loader)"),
+    ("", "", DIRECT, "[0, 1]", "sampler.set_epoch(turn); list(loader)"),
+    ("", "", DIRECT, THRICE, "sampler.epoch = turn; list(loader)"),
+    ("", "", DIRECT, THRICE, "validate(loader)"),
+    ("", "", DIRECT, THRICE, "run_test_round(DataLoader(Base())); fit_and_eval(loader)"),
+    ("", "", DIRECT, THRICE, "run_test_round(loader); break"),
+    ("", "", DIRECT, "[loader, DataLoader(Base())]", "run_test_round(turn)"),
+    ("", "", DIRECT, "endless(loader)", "turn.backward()"),
+    ("", "", DIRECT, "range(1)", LEARN),
+    (", shuffle=False", "", DIRECT, THRICE, LEARN),
 ]
 
 

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places
-from dllint.interpreter.values import TRUE, Obj, Site, Step, objects, only_constant, present
+from dllint.analysis.queries import passes
+from dllint.interpreter.values import TRUE, Obj, Step, Value, objects, only_constant, present
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import ancestors, walk
-
-_EVALUATION = frozenset(
-    "val valid validate validation test testing eval evaluate evaluation dev infer inference".split()
-)
-_LOADER_NAME = re.compile(r"(?i)\w*loader\w*")
-_NOT_TRAINING = re.compile(r"""train(?:ing)? ?= ?False|["'](?:val|valid|validation|test|eval)["']""")
+from dllint.syntax.walk import walk
 
 
 class Unadvanced(NamedTuple):
@@ -47,53 +40,40 @@ def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
             continue
         for sampler, batched in _samplers(run, loader):
             for start in loader.starts:
-                loops = places.repeating_loops(run, start, sampler.born)
-                if (
-                    loops
-                    and not _is_evaluation(run, sampler, start, loops[-1])
-                    and not _is_advanced(run, sampler, start, loops)
-                ):
+                loops = passes.repeating_loops(loader, start, sampler.born)
+                if loops and not _is_advanced(run, sampler, start, loops) and not passes.only_evaluates(loader):
                     yield Unadvanced(loader, sampler, batched, start, loops[0])
                     break
-
-
-def _is_evaluation(run: Run, sampler: Obj, start: Event, loop: Step) -> bool:
-    """The order of evaluation does not matter, and only names tell it from training."""
-    names = [run.text(start.site).partition("\n")[0]]
-    for step in start.path.outwards():
-        if step.function is not None and step.time > loop.time:
-            names += [step.function.name, *_LOADER_NAME.findall(run.text(step.site))]
-    building = (run.text(step.site) for step in sampler.path.outwards() if step.kind == "call")
-    if any(map(_NOT_TRAINING.search, building)):
-        return True
-    module = run.codebase.module(sampler.site.file) if sampler.site else None
-    if module is not None and sampler.site is not None:
-        holders = [node for node in ancestors(module, sampler.site.node) if isinstance(node, n.Assign)]
-        names += [run.text(Site(module.file, node)).partition("=")[0] for node in holders]
-    return any(places.words(name) & _EVALUATION and "train" not in name.lower() for name in names)
 
 
 def _is_advanced(run: Run, sampler: Obj, start: Event, loops: list[Step]) -> bool:
     def in_loop(path: Step) -> bool:
         return any(step.kind == "loop" and step.time > sampler.born for step in path.outwards())
 
-    calls = run.seen("set-epoch")
-    if any(in_loop(write.path) for key in ("epoch", "seed") for write in sampler.writes.get(key, ())):
+    def differs(values: list[Value]) -> bool:
+        return len(set(values)) > 1 or any(not only_constant(value) for value in values)
+
+    writes = [write for key in ("epoch", "seed") for write in sampler.writes.get(key, ())]
+    calls = [call for call in run.seen("set-epoch") if in_loop(call.path) and _may_be(call.subject, sampler)]
+    if any(in_loop(write.path) for write in writes) or differs([call.value for call in calls]):
         return True
-    for call in calls:
-        may_be_ours = call.subject is sampler or (
-            call.subject is not None and call.subject.kind not in ("sampler", "other-sampler", "loader")
-        )
-        if may_be_ours and in_loop(call.path) and not only_constant(call.value):
-            return True
-    # A call that we did not see made, because a test misled us or its receiver was not known.
-    made = {call.site.node for call in calls}
-    scopes = [step.site.node for step in loops] + [
-        step.function.node for step in start.path.outwards() if step.function and step.time > loops[-1].time
-    ]
-    spelled = (
+    return _has_unrun_call(run, start, loops)
+
+
+def _may_be(receiver: Obj | None, sampler: Obj) -> bool:
+    return receiver is sampler or (receiver is not None and receiver.kind not in ("sampler", "other-sampler", "loader"))
+
+
+def _has_unrun_call(run: Run, start: Event, loops: list[Step]) -> bool:
+    """Whether the loops hold a `set_epoch` call that was never reached, so that its receiver may be any sampler."""
+    calls = (step for step in start.path.outwards() if step.time > loops[-1].time)
+    scopes = [step.site.node for step in loops] + [step.function.node for step in calls if step.function]
+    spelled = {
         node
         for node in walk(scopes)
         if isinstance(node, n.Call) and isinstance(node.func, n.Attribute) and node.func.attr == "set_epoch"
-    )
-    return any(node not in made for node in spelled)
+    }
+    unrun = spelled - {call.site.node for call in run.seen("set-epoch")}
+    # A method of the project's own leaves its call on the path of all that it does.
+    paths = {it.path for it in (*run.changes, *run.events)} if unrun else ()
+    return bool(unrun - {step.site.node for path in paths for step in path.outwards()})

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from itertools import takewhile
 
 from dllint.interpreter.values import Access, Obj, Site, Step
 from dllint.project.span import Span
-from dllint.simulation.facts import Event, Loader, Run, Sent
+from dllint.simulation.facts import Run, Sent
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import ancestors
 
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Not `test_*.py`, which in research code is the evaluation script.
@@ -58,26 +60,18 @@ def doubts(run: Run, path: Step, since: int = 0) -> list[str]:
     return [run.text(step.site) for step in steps if isinstance(step.site.node, n.Expr)]
 
 
-def repeating_loops(run: Run, start: Event, since: int) -> list[Step]:
-    """The loops, begun after `since`, in which a loader is started again and again. Innermost first."""
-
-    def repeats(step: Step) -> bool:
-        if step.count == 1:
-            return False
-        if isinstance(step.site.node, n.While) or any(
-            isinstance(atom, Obj) and atom.kind == "range" for atom in step.over
-        ):
-            return True
-        return (
-            isinstance(step.site.node, n.For)
-            and "epoch" in run.text(Site(step.site.file, step.site.node.target)).lower()
-        )
-
-    return [step for step in start.path.outwards() if step.kind == "loop" and step.time > since and repeats(step)]
+def around(run: Run, site: Site) -> list[n.Node]:
+    """The nodes that hold the site, innermost first, up to the function or module that it is in."""
+    module = run.codebase.module(site.file)
+    holders = reversed(ancestors(module, site.node)) if module else iter(())
+    return list(takewhile(lambda node: not isinstance(node, n.FunctionDef | n.Lambda | n.ClassDef), holders))
 
 
-def runs_for_epochs(loader: Loader) -> bool:
-    return loader.managed or any(repeating_loops(loader.run, start, 0) for start in loader.starts)
+def last_name(node: n.Node) -> str:
+    """Of a variable, an attribute or an item with a constant key. Empty for anything else."""
+    if isinstance(node, n.Subscript) and isinstance(node.index, n.Constant) and isinstance(node.index.value, str):
+        return node.index.value
+    return node.id if isinstance(node, n.Name) else node.attr if isinstance(node, n.Attribute) else ""
 
 
 def same_holder(first: Access, second: Access) -> bool:

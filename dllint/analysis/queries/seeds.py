@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling, places, streams
-from dllint.interpreter.values import External, Obj, Site, Value, only_constant, tags_of
+from dllint.analysis.queries import passes, pickling, streams, unrun
+from dllint.interpreter import provenance
+from dllint.interpreter.values import External, Obj, Site, Value, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
 from dllint.simulation.facts import WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
 
 Cause = Literal["copied", "global", "bound-method", "fixed-seed", "worker-id-seed", "per-call", "parent-seed"]
 
@@ -58,12 +58,11 @@ def is_agreed_order(work: Work, draw: Event) -> bool:
 def _is_fallback(draw: Event) -> bool:
     """Whether it only picks another sample to try after one has failed, where repeating does no harm."""
     for step in draw.path.outwards(until=("worker",)):
-        node = step.site.node
-        if isinstance(node, n.Handler):
+        if isinstance(step.site.node, n.Handler):
             return True
-        earlier = walk(node.body) if isinstance(node, n.While | n.For) and step.site.file == draw.site.file else ()
-        if any(isinstance(found, n.Return) and found.value and found.end < draw.site.node.start for found in earlier):
-            return True
+        returns = [early.time for early in step.exits if early.kind == "return"] if step.kind == "loop" else []
+        if returns and max(returns) < draw.time and draw.name.rpartition(".")[2] in knowledge.PICKS:
+            return passes.is_counting(step)
     return False
 
 
@@ -79,9 +78,11 @@ def _is_setup(work: Work, event: Event) -> bool:
 def _judge_seed(loader: Loader, work: Work, draw: Event, seed: Value, site: Site, in_setup: bool) -> Repeated | None:
     if _is_fixed(seed) and loader.count.may_be_several:
         return Repeated(loader, "fixed-seed", site, draw, loader.start_methods)
-    restarted = not workers.is_persistent(loader) and places.runs_for_epochs(loader) and not _is_evaluation(loader)
+    restarted = (
+        not workers.is_persistent(loader) and passes.runs_for_epochs(loader) and not passes.only_evaluates(loader)
+    )
     restarted = restarted and not _has_other_randomness(work)
-    if in_setup and _is_fixed(seed, WORKER_ID) and restarted and "epoch" not in _around(loader, site):
+    if in_setup and _is_fixed(seed, WORKER_ID) and restarted and not _may_be_advanced(loader, work):
         return Repeated(loader, "worker-id-seed", site, draw, loader.start_methods)
     return None
 
@@ -96,18 +97,18 @@ def _stream_of(draw: Event) -> str:
     return knowledge.GLOBAL_STREAMS.get(draw.name.rpartition(".")[0], "torch")
 
 
-def _around(loader: Loader, site: Site) -> str:
-    statement = pickling.defining_statement(loader.run, site)
-    work = loader.work
-    inner = [found for found in (work.functions if work else ()) if places.contains(found, site)]
-    return loader.run.text(
-        max(inner, key=lambda found: found.node.start) if inner else Site(site.file, statement or site.node)
-    )
-
-
-def _is_evaluation(loader: Loader) -> bool:
-    shuffle = only_constant(loader.given.get("shuffle", ()))
-    return shuffle is not None and not shuffle.value and "sampler" not in loader.given
+def _may_be_advanced(loader: Loader, work: Work) -> bool:
+    """Whether a worker's set-up reads something that the parent changes between passes, such as an epoch count."""
+    for read in work.reads:
+        if read.time >= work.initialised or read.kind != "read":
+            continue
+        writes = read.holder.writes.get(read.key, ())
+        if any(write.time > work.began and not write.path.within("worker") for write in writes):
+            return True
+        cls = read.holder.cls if isinstance(read.holder, Obj) and loader.managed else None
+        if cls and any(unrun.sets(method, read.key) for method in unrun.methods(loader.run, cls)):
+            return True
+    return False
 
 
 def _own_generator(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated | None:
@@ -118,7 +119,7 @@ def _own_generator(loader: Loader, work: Work, draw: Event, generator: Obj) -> R
     if seeding:
         last = seeding[-1]
         return _judge_seed(loader, work, draw, last.value, last.site, True) if _is_setup(work, last) else None
-    if _is_replaced(work, generator) or (not loader.count.may_be_several and not places.runs_for_epochs(loader)):
+    if _is_replaced(work, generator) or (not loader.count.may_be_several and not passes.runs_for_epochs(loader)):
         return None
     if not loader.count.may_be_several and workers.is_persistent(loader):
         return None
@@ -147,15 +148,13 @@ def _is_reseeded_by_library(loader: Loader, sent: Sent) -> bool:
     holder = sent.holder
     if loader.has_unseen_init:
         return True
-    hooks = [
-        name
-        for link in sent.inwards()
-        if isinstance(link.holder, Obj) and link.holder.cls
-        for cls in link.holder.cls.order
-        for name in cls.fields
+    owners = [
+        (link.holder.cls, link.key) for link in sent.inwards() if isinstance(link.holder, Obj) and link.holder.cls
     ]
+    setters = [it for cls, key in owners for it in unrun.methods(loader.run, cls) if unrun.sets(it, key)]
     if loader.inferred:  # the loader that we cannot see may have an init function that calls one of these
-        return any("seed" in str(name) or "worker" in str(name) or "random_state" in str(name) for name in hooks)
+        return bool(setters)
+    hooks = [method.name for method in setters]
     inherits = (
         isinstance(holder, Obj) and holder.cls is not None and any("monai" in base for base in holder.cls.outside_bases)
     )
@@ -184,7 +183,7 @@ def _global(loader: Loader, work: Work, draw: Event) -> Repeated | None:
     stored = next(
         (sent for sent in loader.sent if isinstance(sent.atom, External) and sent.atom.name == draw.name), None
     )
-    if stored is not None and stored.pickled and stream != "torch" and not _spells_out(draw):
+    if stored is not None and stored.pickled and stream != "torch" and _is_used(work, stored):
         site = stored.write.site if stored.write else loader.site
         return Repeated(loader, "bound-method", site, draw, loader.pickling_methods, stored)
     seeding = [event for event in work.seen("seed") if event.subject is None and event.name == stream]
@@ -194,25 +193,25 @@ def _global(loader: Loader, work: Work, draw: Event) -> Repeated | None:
     return _reseeded_each_epoch(loader, draw)
 
 
-def _spells_out(draw: Event) -> bool:
-    """Whether the call names the library's function, and so does not go through a stored one."""
-    node = draw.site.node
-    func = node.func if isinstance(node, n.Call) else None
-    return isinstance(func, n.Attribute) and getattr(func.value, "attr", getattr(func.value, "id", "")) == "random"
+def _is_used(work: Work, stored: Sent) -> bool:
+    """Whether a worker takes the stored function from its place, or takes a `partial` that holds it."""
+    holder = stored.holder
+    wanted = holder if isinstance(holder, Obj) and holder.kind == "partial" else stored.atom
+    return any(wanted in read.value for read in work.reads)
 
 
 def _reseeded_each_epoch(loader: Loader, draw: Event) -> Repeated | None:
-    if "generator" in loader.given or workers.is_persistent(loader) or _is_evaluation(loader):
+    if "generator" in loader.given or workers.is_persistent(loader) or passes.only_evaluates(loader):
         return None
     for start in loader.starts:
-        for loop in places.repeating_loops(loader.run, start, loader.time)[:1]:
-            if "epoch" not in loader.run.text(loop.site).partition("\n")[0].lower():
-                continue
+        for loop in passes.repeating_loops(loader, start, loader.time)[:1]:
+            if not (passes.is_counting(loop) or passes.trains(loader)):
+                continue  # such as a comparison of models on the same samples
             seeds = [
                 event
                 for event in loader.run.seen("seed")
                 if event.name == "torch" and loop.time < event.time < start.time
             ]
-            if seeds and _is_fixed(seeds[-1].value) and not places.doubts(loader.run, seeds[-1].path, loop.time):
+            if seeds and _is_fixed(seeds[-1].value) and not provenance.guards(seeds[-1].path, 0, loop.time):
                 return Repeated(loader, "parent-seed", seeds[-1].site, draw, loader.start_methods)
     return None

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places
-from dllint.interpreter import containers
-from dllint.interpreter.values import Access, Class, ModuleValue, Obj, Site, Value, join, objects
+from dllint.analysis.queries import passes, places
+from dllint.interpreter import containers, provenance
+from dllint.interpreter.values import Access, Class, ModuleValue, Obj, Site, Value, join, objects, tags_of
 from dllint.simulation import workers
-from dllint.simulation.facts import Event, Loader, Sent, Work
+from dllint.simulation.facts import CONTENT, INDEX, Event, Loader, Sent, Work
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import ancestors, walk
 
 
 class Lost(NamedTuple):
@@ -57,9 +57,7 @@ def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
         if isinstance(write.holder, ModuleValue) and not places.function_site(write.path) and not _is_assignment(write):
             continue
         steps = list(write.path.outwards())
-        iterating = any(
-            isinstance(atom, Obj) and atom.origin is loader.obj for step in steps for atom in _sources(step.over)
-        )
+        iterating = any(obj.origin is loader.obj for step in steps for obj in passes.iterated(step.over))
         if (
             iterating
             and write.kind == "write"
@@ -69,31 +67,30 @@ def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
             later = (other for other in run.loaders if other.time > write.time)
             if any(sent.atom is write.holder for other in later for sent in other.sent):
                 continue  # it is meant for another loader
-            yield Lost(loader, "running", _name(loader, write), write, read)
+            yield Lost(loader, "running", _name(write), write, read)
         elif persistent and any(_is_between_epochs(loader, start, write) for start in loader.starts):
-            yield Lost(loader, "persistent", _name(loader, write), write, read)
+            yield Lost(loader, "persistent", _name(write), write, read)
 
 
-def _name(loader: Loader, write: Access) -> str:
+def _name(write: Access) -> str:
+    """Of the field that is set, or of the container that is added to."""
     if write.kind == "write":
         return str(write.key)
-    return re.split(r"\[|\.\w+\(| ", loader.run.text(write.site))[0].rpartition(".")[2]
+    node = write.site.node
+    changed = node.targets[0] if isinstance(node, n.Assign) else node.target if isinstance(node, n.AugAssign) else node
+    if isinstance(changed, n.Call) and isinstance(changed.func, n.Attribute):
+        changed = changed.func.value
+    while isinstance(changed, n.Subscript):
+        changed = changed.value
+    return places.last_name(changed) or "it"
 
 
 def _is_assignment(write: Access) -> bool:
     return isinstance(write.site.node, n.Assign | n.AugAssign)
 
 
-def _sources(value: tuple[object, ...]) -> Iterator[object]:
-    for atom in value:
-        yield atom
-        if isinstance(atom, Obj) and atom.kind == "iterator":
-            for inner in atom.fields.values():
-                yield from _sources(inner)
-
-
 def _is_between_epochs(loader: Loader, start: Event, write: Access) -> bool:
-    loops = places.repeating_loops(loader.run, start, loader.time)
+    loops = passes.repeating_loops(loader, start, loader.time)
     if any(step in loops for step in write.path.outwards()):
         return True
     return start.time < write.time and any(later.time > write.time for later in loader.starts)
@@ -125,36 +122,80 @@ def _worker_writes(loader: Loader, work: Work) -> Iterator[Lost]:
             ]
         else:
             missed = [read for read in parent_reads if read.place == change.place]
-        missed = [read for read in missed if not _only_resets(loader, read) and _names(loader, change, read)]
-        if any(" not in " in doubt for doubt in places.doubts(run, change.path, work.began)[:1]) and change.index:
-            continue  # a memo, which any process can fill for itself
+        missed = [read for read in missed if not _only_resets(loader, read)]
+        if _is_memo(work, change):
+            continue
         if missed and (_accumulates(change) or not _is_lazy(loader, change, work)):
             yield Lost(loader, "unseen", str(missed[0].key), change, missed[0])
         elif read := _advanced_epoch(loader, work, change):
             yield Lost(loader, "restarted", str(change.key), change, read)
 
 
-def _names(loader: Loader, change: Access, read: Access) -> bool:
-    """Whether the code that makes the change names what the parent reads, and has not merely met it."""
-    return str(read.key) in loader.run.text(places.function_site(change.path) or change.site)
-
-
 def _only_resets(loader: Loader, read: Access) -> bool:
-    end = read.site.node.end
-    after = loader.run.codebase.code(read.site.file, end, end + len(".clear("))
-    return after.startswith((".clear(", ".close(", " is ", ".pop("))
+    """Whether the parent only empties or closes what it reads, or asks whether it is there."""
+    user = next(iter(places.around(loader.run, read.site)), None)
+    if isinstance(user, n.Attribute):
+        return user.attr in ("clear", "close", "pop")
+    return isinstance(user, n.Compare) and user.operators in (("is",), ("is not",))
+
+
+def _is_memo(work: Work, change: Access) -> bool:
+    """Whether an item is stored only where its key is missing, which any process can do for itself."""
+    tests = provenance.ancestry(*(step.over for step in provenance.guards(change.path, change.time, work.began)))
+    searched = (obj for test in tests if test.operator in ("in", "not in") for obj in objects(test.sources[-1]))
+    return bool(change.index) and any((obj.parent or obj).fields is change.holder.fields for obj in searched)
 
 
 def _is_lazy(loader: Loader, change: Access, work: Work) -> bool:
     """Whether the write only fills in what any process can make for itself."""
-    function = places.function_site(change.path)
-    text = loader.run.text(function) if function else ""
-    return (
-        f"{change.key} is None" in text
-        or "hasattr" in text
-        or "cached_property" in text
-        or f"not self.{change.key}" in text
-    )
+    if isinstance(change.site.node, n.FunctionDef):
+        return True  # a cached property
+    if not tags_of(change.value).isdisjoint((INDEX, CONTENT)):
+        return False
+    filled = {str(other.key) for other in work.changes if other.holder.born < work.began}
+    calls = [step.site for step in change.path.outwards(until=("worker",)) if step.kind == "call"]
+    for site in (change.site, *calls[:-1]):
+        holders = places.around(loader.run, site)
+        if any(isinstance(node, n.Handler) and _catches_absence(node) for node in holders):
+            return True
+        if any(_asks_whether_set(test, filled) for test in _deciding_tests(loader, site, holders)):
+            return True
+    return False
+
+
+def _catches_absence(handler: n.Handler) -> bool:
+    caught = map(places.last_name, walk([handler.caught] if handler.caught else []))
+    return any(name in ("AttributeError", "KeyError", "NameError") for name in caught)
+
+
+def _deciding_tests(loader: Loader, site: Site, holders: list[n.Node]) -> Iterator[n.Expr]:
+    """Those that the site is under, and those before it that leave early. A test that is decided leaves no step."""
+    yield from (branch.test for node in holders if isinstance(node, n.If) for branch in node.branches)
+    module = loader.run.codebase.module(site.file)
+    functions = [node for node in (ancestors(module, site.node) if module else ()) if isinstance(node, n.FunctionDef)]
+    for statement in functions[-1].scope.statements if functions else ():
+        if isinstance(statement, n.If) and statement.end <= site.node.start:
+            yield from (branch.test for branch in statement.branches if isinstance(branch.body[-1], n.Return))
+
+
+def _asks_whether_set(test: n.Expr, names: set[str]) -> bool:
+    """Whether it asks that of one of these fields, and does not go on to weigh that field's value."""
+    if isinstance(test, n.Unary):
+        return _asks_whether_set(test.operand, names)
+    if isinstance(test, n.Boolean):
+        about = [part for part in test.operands if not names.isdisjoint(_fields_in(part))]
+        return bool(about) and all(_asks_whether_set(part, names) for part in about)
+    if isinstance(test, n.Compare):
+        is_weighed = not set(test.operators).isdisjoint(("<", "<=", ">", ">=")) and not isinstance(
+            test.operands[-1], n.Constant
+        )
+        return not is_weighed and not names.isdisjoint(_fields_in(test))
+    return not names.isdisjoint(_fields_in(test))
+
+
+def _fields_in(test: n.Expr) -> Iterator[str]:
+    """Also those that are named by a string, as for `hasattr`."""
+    return (str(node.value) if isinstance(node, n.Constant) else places.last_name(node) for node in walk([test]))
 
 
 def _advanced_epoch(loader: Loader, work: Work, change: Access) -> Access | None:
@@ -170,7 +211,7 @@ def _advanced_epoch(loader: Loader, work: Work, change: Access) -> Access | None
     if (
         change.path.within("loop", until=("worker",))
         or workers.is_persistent(loader)
-        or not places.runs_for_epochs(loader)
+        or not passes.runs_for_epochs(loader)
     ):
         return None
     if any(write.time > loader.time and not write.path.within("worker") for write in change.holder.writes[change.key]):

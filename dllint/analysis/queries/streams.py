@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places
-from dllint.interpreter.values import Function, Obj, Step, objects
+from dllint.analysis.queries import unrun
+from dllint.interpreter import provenance
+from dllint.interpreter.values import Function, Obj, Step, constants, objects
 from dllint.simulation import knowledge
 from dllint.simulation.facts import Event, Loader, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-# An object with one of these words in its name may be a stream that divides itself.
-_STREAM_WORDS = frozenset(
-    """dataset datasets ds dset stream streams source sources pipe pipeline datapipe loader queue iterable iterator it
-    gen generator sampler reader buffer env""".split()
-)
-_WORKER_WORDS = re.compile(r"worker_(?:id|info|rank)|get_worker|_by_worker")
 
 
 class Unsharded(NamedTuple):
@@ -34,7 +27,10 @@ def _during(work: Work, stream: Stream, time: int) -> bool:
 
 
 def is_sharded(work: Work, stream: Stream) -> bool:
-    return any(_during(work, stream, event.time) for event in work.seen("divide"))
+    """Whether the worker's id selects its items, or a counter that all workers share and advance."""
+    advances = any(objects((change.holder,), "shared") for change in work.changes)
+    selections = work.seen("divide", "take-turn") if advances else work.seen("divide")
+    return any(_during(work, stream, event.time) for event in selections)
 
 
 def unsharded_streams(program: Program) -> Iterator[Unsharded]:
@@ -48,7 +44,11 @@ def unsharded_streams(program: Program) -> Iterator[Unsharded]:
             draws = [event for event in events if event.kind == "draw"]
             if not isinstance(method, Function) or is_sharded(work, stream) or any(map(is_sampling, draws)):
                 continue
-            if any(_may_divide_itself(event) for event in events if event.kind == "foreign" and _feeds_stream(event)):
+            if any(
+                _may_divide_itself(event, events)
+                for event in events
+                if event.kind == "foreign" and _feeds_stream(event)
+            ):
                 continue
             if not _is_abstract(method) and not _has_unseen_sharding(loader, work, stream):
                 yield Unsharded(loader, stream, method, any(is_shuffle(draw) for draw in draws))
@@ -96,29 +96,33 @@ def _feeds_stream(event: Event) -> bool:
     return makes_iterator or call.function.node.scope.yields or call.function.name in ("__iter__", "__next__")
 
 
-def _may_divide_itself(event: Event) -> bool:
-    source: Obj | None = event.subject
-    if event.name == "queue":
+def _may_divide_itself(foreign: Event, events: list[Event]) -> bool:
+    source = foreign.subject
+    if foreign.name == "queue" or source is None:
         return True
-    while source is not None:
-        if source.name.startswith(tuple(knowledge.SELF_SHARDING)) or places.words(source.name) & _STREAM_WORDS:
-            return True
-        source = source.parent
-    return (
-        event.subject is not None
-        and event.subject.kind in ("unknown", "option", "wrapper", "instance")
-        and _is_opaque(event.subject)
-    )
+    lists_files = any(source in provenance.ancestry(event.value) for event in events if event.kind == "open")
+    return not lists_files and not _is_plain(source, set())
 
 
-def _is_opaque(source: Obj) -> bool:
-    """The result of a call that we cannot see into, other than one that lists or reads files."""
-    plain = re.search(r"glob|listdir|split|read|load|sorted|tolist|items|values|keys|permutation", source.name)
-    return (
-        source.kind in ("wrapper", "instance")
-        or (source.args is not None and plain is None)
-        or not (source.name or source.tags)
-    )
+def _is_plain(source: Obj, seen: set[Obj]) -> bool:
+    """Whether it is known to give the same items in every worker."""
+    if source in seen:
+        return True
+    seen.add(source)
+    if source.kind in ("wrapper", "instance") or source.name.startswith(tuple(knowledge.SELF_SHARDING)):
+        return False
+    if source.kind == "option":
+        return source.name.startswith(("-", "$")) or bool(objects(source.default)) or any(constants(source.default))
+    if source.kind != "unknown" or (source.name in knowledge.LISTING_METHODS and source.args is not None):
+        return True
+    if source.parent is not None:
+        return _is_plain(source.parent, seen)
+    if source.sources:
+        return all(_is_plain(obj, seen) for value in source.sources for obj in objects(value))
+    if source.args is None or source.name.partition(".")[0] not in knowledge.WORKER_BLIND:
+        return False
+    passes_items_on = source.name.startswith(("itertools.", "builtins.", "heapq.", "copy."))
+    return not passes_items_on or all(_is_plain(obj, seen) for value in source.args.values() for obj in objects(value))
 
 
 def _is_abstract(method: Function) -> bool:
@@ -133,11 +137,12 @@ def _has_unseen_sharding(loader: Loader, work: Work, stream: Stream) -> bool:
     assert cls is not None
     if loader.has_unseen_init:
         return True
-    names = {str(name) for owner in cls.order for name in owner.fields} - {"__init__"}
-    methods = [atom for name in names for atom in cls.find(name)]
-    unrun = [method for method in methods if isinstance(method, Function) and method.site not in work.functions]
-    if any(_WORKER_WORDS.search(loader.run.text(method.site)) for method in unrun):
-        return True
-    if not loader.inferred or work.seen("identify"):
-        return False
-    return _WORKER_WORDS.search(loader.run.codebase.source(cls.site.file).text) is not None
+    if loader.inferred and not work.seen("identify"):
+        module = loader.run.codebase.module(cls.site.file)
+        if module is not None and unrun.asks_which_worker(module.scope.statements):
+            return True
+    has_other_base = any(knowledge.key_of(base) not in knowledge.ANCESTORS for base in cls.outside_bases)
+    may_be_called = loader.inferred or has_other_base or bool(work.seen("unseen"))
+    return may_be_called and any(
+        unrun.asks_which_worker(it.node.scope.statements) for it in unrun.methods(loader.run, cls)
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dllint.analysis.queries import places
+from dllint.analysis.queries import passes, places
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -173,7 +173,7 @@ def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:
     if not (isinstance(loop, n.For) and isinstance(name := loop.target, n.Name)) or scopes.bindings(loop.body, name.id):
         return None
     counts = called_name(loop.iterable) in ("range", "trange", "count") or bool(objects(found.loop.over, "range"))
-    only = len(places.repeating_loops(found.loader.run, found.start, found.sampler.born)) == 1
+    only = len(passes.repeating_loops(found.loader, found.start, found.sampler.born)) == 1
     if name.id == "_":
         if not (counts and only) or variable(editor, name).reads:
             return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from dllint.analysis.queries import places
+from dllint.analysis.queries import passes, places
 from dllint.codemods.data.shared_numbers import share_number
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
@@ -98,7 +98,9 @@ def _keep_workers(program: Program, loaders: list[Loader]) -> Rewrite:
         assert work is not None
         if not loader.factory.passes_on:
             raise CannotFix(f"{loader.label} may not take `{_OPTION}`")
-        if not loader.managed and not any(places.repeating_loops(run, start, loader.time) for start in loader.starts):
+        if not loader.managed and not any(
+            passes.repeating_loops(loader, start, loader.time) for start in loader.starts
+        ):
             raise CannotFix("the loader is built again for each epoch")
         read = {it.place for it in work.reads if it.holder.born < loader.time}
         if any(it.time > loader.time and it.place in read for it in run.changes):

@@ -15,7 +15,7 @@ from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.stdlib.os import identify
 from dllint.simulation import knowledge, launching
-from dllint.simulation.facts import START_METHOD
+from dllint.simulation.facts import SHARED, START_METHOD
 from dllint.simulation.knowledge import Handle, Launcher
 from dllint.simulation.world import World
 
@@ -67,6 +67,11 @@ def _set_start_method(world: World, name: str, args: Args) -> Value:
 @registry.method("context", " ".join(_OF_A_CONTEXT))
 def _launch_in_context(world: World, context: Obj, name: str, args: Args) -> Value:
     return launching.create(world, f"multiprocessing.{name}", _OF_A_CONTEXT[name], args, (context,))
+
+
+@registry.attribute("shared", "value")
+def _shared_value(world: World, receiver: Obj, name: str) -> Value:
+    return (world.m.obj("number", None, [SHARED]),) if world.work is not None else ()
 
 
 @registry.method("context manager shared")

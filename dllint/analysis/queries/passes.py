@@ -1,0 +1,133 @@
+"""How a program goes through a loader: whether it does so again and again, and whether it learns from the batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dllint.analysis.queries import places
+from dllint.interpreter import provenance
+from dllint.interpreter.values import Obj, Site, Step, Value, objects
+from dllint.simulation.facts import Event, Loader, Run
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+_EVALUATION = frozenset(
+    "val valid validate validation test testing eval evaluate evaluation dev infer inference predict".split()
+)
+# With one of these, as in `fit_and_eval`, a name says that there is more than evaluation.
+_MORE = frozenset("train training trainval fit learn update optimize optimise and then".split())
+
+
+def iterated(value: Value) -> Iterator[Obj]:
+    """What a loop goes through, also behind `enumerate`, `zip` and their kin."""
+    for obj in objects(value):
+        yield obj
+        for inner in obj.fields.values() if obj.kind == "iterator" else ():
+            yield from iterated(inner)
+
+
+def is_counting(loop: Step) -> bool:
+    """Whether the loop only counts its rounds, and takes no items from anywhere."""
+    return all(obj.kind in ("range", "iterator") for obj in iterated(loop.over)) and not loop.unrolled
+
+
+def _may_go_round_again(loop: Step) -> bool:
+    if any(early.path is loop and early.kind != "continue" for early in loop.exits):
+        return False
+    bounds = provenance.ancestry(
+        *(bound for obj in iterated(loop.over) if obj.kind == "range" for bound in obj.sources)
+    )
+    return loop.count is None or loop.count > 1 or any(bound.kind == "option" for bound in bounds)
+
+
+def repeating_loops(loader: Loader, start: Event, since: int) -> list[Step]:
+    """The loops, begun after `since`, that may start the loader more than once. Innermost first."""
+    around = list(start.path.outwards())
+    # It stands for several loaders, and a loop over items may take each of them once.
+    is_one_of_many = any(step.kind == "loop" and step not in around for step in loader.path.outwards())
+
+    def repeats(loop: Step) -> bool:
+        if loop.unrolled:
+            return len({_caller(other, loop) for other in loader.starts} - {None}) < sum(
+                _caller(other, loop) is not None for other in loader.starts
+            )
+        return loop.drawn < start.time and _may_go_round_again(loop) and (is_counting(loop) or not is_one_of_many)
+
+    return [step for step in around if step.kind == "loop" and step.time > since and repeats(step)]
+
+
+def _caller(start: Event, loop: Step) -> tuple[Site, ...] | None:
+    """The way from the loop to the start, if it is in that loop."""
+    steps = list(start.path.outwards())
+    return (start.site, *(step.site for step in steps[: steps.index(loop)])) if loop in steps else None
+
+
+def runs_for_epochs(loader: Loader) -> bool:
+    return loader.managed or any(repeating_loops(loader, start, 0) for start in loader.starts)
+
+
+def trains(loader: Loader) -> bool:
+    """Whether an optimiser steps in the loop that takes its batches."""
+    steps = loader.run.seen("optimise")
+    for batch in _batches(loader) if steps else ():
+        loops = set(_taking_loops(batch.path))
+        if any(step.time > batch.time and not loops.isdisjoint(step.path.outwards()) for step in steps):
+            return True
+    return False
+
+
+def _batches(loader: Loader) -> list[Event]:
+    return [event for event in loader.run.seen("batch") if event.subject is loader.obj]
+
+
+def _taking_loops(path: Step) -> Iterator[Step]:
+    """The innermost loop, and for as long as a loop only hands its batches on, the next one out."""
+    for step in path.outwards():
+        if step.kind == "loop":
+            yield step
+            call = step.within("call")
+            function = call.function if call else None
+            if function is None or not (function.node.scope.yields or function.name == "__next__"):
+                return
+
+
+def only_evaluates(loader: Loader) -> bool:
+    """Whether the program learns from other loaders alone, or failing that, names this one for evaluation."""
+    if trains(loader):
+        return False
+    if _batches(loader) and not loader.managed and any(map(trains, loader.run.loaders)):
+        return True
+    if _says_evaluation(_names_given(loader.run, loader.site, loader.path)):
+        return True
+    return bool(loader.starts) and all(_says_evaluation(_names_in_use(loader, start)) for start in loader.starts)
+
+
+def _says_evaluation(names: Iterator[str]) -> bool:
+    return any(words & _EVALUATION and not words & _MORE for words in map(places.words, names))
+
+
+def _names_given(run: Run, site: Site, path: Step) -> Iterator[str]:
+    """What a loader is called where it is built, by which functions, and for which split."""
+    calls = [step for step in path.outwards(until=("import",)) if step.function is not None]
+    yield from (step.function.name for step in calls if step.function)
+    for call in (site, *(step.site for step in calls)):
+        for node in places.around(run, call):
+            if isinstance(node, n.Assign) and not isinstance(node.targets[0], n.Sequence):
+                yield from filter(None, map(places.last_name, node.targets))
+        for argument in call.node.args if isinstance(call.node, n.Call) else ():
+            if isinstance(value := argument.value, n.Constant) and value.value in _EVALUATION:
+                yield str(value.value)
+            elif isinstance(value, n.Constant) and value.value is False:
+                yield from ["eval"] if places.words(argument.keyword or "") & {"train", "training"} else ()
+    if isinstance(site.node, n.Call):
+        yield from filter(None, (places.last_name(argument.value) for argument in site.node.args[:1]))
+
+
+def _names_in_use(loader: Loader, start: Event) -> Iterator[str]:
+    """What is iterated, and the functions that were called to do so."""
+    yield from filter(None, map(places.last_name, walk([start.site.node])))
+    for step in start.path.outwards():
+        if step.function is not None and step.time > loader.time:
+            yield step.function.name
+            given = filter(None, map(places.last_name, walk([step.site.node])))
+            yield from (name for name in given if "loader" in name.lower())

@@ -1,0 +1,22 @@
+"""The calls by which a program learns from a batch."""
+
+from __future__ import annotations
+
+from dllint.interpreter.values import Args, Obj, Value
+from dllint.libraries import registry
+from dllint.libraries.registry import EVERY_OBJECT
+from dllint.simulation.world import World
+
+
+@registry.function("torch.autograd.backward")
+def _backward(world: World, name: str, args: Args) -> Value:
+    world.emit("optimise", args.site)
+    return ()
+
+
+@registry.method(EVERY_OBJECT, "backward manual_backward zero_grad step")
+def _optimise(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    """Schedulers, profilers and environments have a `step` too, so that one counts only on an optimiser."""
+    if name != "step" or receiver.name.rpartition(".")[0] == "torch.optim":
+        world.emit("optimise", args.site, receiver)
+    return ()
