@@ -140,6 +140,7 @@ PIECES = [
     Piece("library.use_doubles()\nunit# = torch.tensor(0.1)\ndef step#(x):\n    return unit#.item()"),
     Piece("items# = []\nsize# = library.grow(items#)\nCOUNT# = len(items#)\ndef step#(x):\n    return COUNT#"),
     Piece('os.environ["SIDE#"] = "7"\nSIDE# = os.environ.get("SIDE#")\ndef step#(x):\n    return SIDE#'),
+    Piece('Path("made#.py").write_text("value = 4")\nimport made#\ndef step#(x):\n    return made#.value'),
     # What a worker must repeat
     Piece("library.TABLE = dict(key=random.Random(#).randint(1, 9))\nstep# = library.look_up"),
     Piece("library.fill(#, 5)\nstep# = library.look_up"),

@@ -81,6 +81,7 @@ def test_what_is_kept_is_a_copy(shape):
     ("body", "result", "expected"),
     [
         ("kept.append(y)\ny.add_(1)", "int(sum(kept))", "5050"),
+        ("box = Box()\nbox.update(kept, y)\ny *= 2", "int(sum(kept))", "9900"),
         ("kept.append(y[:1])\nalias = y\nalias += 1", "int(sum(kept))", "5050"),
         ("x.requires_grad_()\nkept.append(x)\nx.sum().backward()", "int(sum(it.grad.sum() for it in kept))", "200"),
     ],
@@ -88,5 +89,8 @@ def test_what_is_kept_is_a_copy(shape):
 def test_it_is_copied_on_arrival_where_the_original_matters(body, result, expected):
     loop = "for x, y in loader:\n" + textwrap.indent(body, "    ")
     text = collecting("torch.ones(2), index", loop).replace("len(kept)", result)
+    text = text.replace(
+        "def main", "class Box:\n    def update(self, kept, item):\n        kept.append(item)\n\n\ndef main"
+    )
     assert_cured("DLL402", text, expected)
     assert fixed("DLL402", text, unsafe_fixes=False) != text

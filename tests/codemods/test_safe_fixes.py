@@ -27,7 +27,8 @@ for line in sys.stdin:
     except Exception as error:
         print("failed:", repr(error)[-300:])
     print(json.dumps(log.read()), file=answers, flush=True)
-    sys.modules.pop("library", None)
+    for name in ("library", "made0", "made1", "made2"):
+        sys.modules.pop(name, None)
     torch.set_default_dtype(torch.float32)
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from dllint.simulation.facts import Loader
 
 
-_EVALUATES = frozenset("val valid validation validate eval evaluate evaluation test testing dev holdout".split())
+_EVALUATES = frozenset("val valid validation validate eval evaluate evaluation test testing dev holdout held".split())
 
 
 def vary_draws(program: Program, found: Repeated) -> Rewrite:
@@ -71,9 +71,15 @@ def _zips(patch: Patch, loader: Loader) -> set[n.Node]:
 
 
 def _only_evaluates(patch: Patch, loader: Loader) -> bool:
-    """By the names that the loader and its dataset go under, and those of the functions that build it."""
+    """By the names that the loader and its dataset go under, and those of the functions that build or iterate it."""
     calls_to_it = [step for step in loader.path.outwards() if step.function]
     names = [step.function.name for step in calls_to_it if step.function]
+    names += (
+        step.function.name
+        for it in loader.starts
+        for step in it.path.outwards()
+        if step.function and step.time > loader.time
+    )
     for file, node in (loader.site, *(step.site for step in calls_to_it)):
         editor = patch.edit(file)
         if isinstance(node, n.Call):

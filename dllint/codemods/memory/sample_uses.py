@@ -122,10 +122,18 @@ def takes_pieces(member: Member) -> bool:
             names = scopes.free_names([index]) - {"self"} if index else set()
             if part.function is function and names & _positions(function, inside, part.node):
                 return True
-            is_drawn = part.given_to.endswith(("choice", "sample")) or (names and "rand" in editor.code(function))
-            if is_drawn and not is_one_each:
+            is_chosen = part.given_to.endswith(("choice", "sample")) or (index and _varies(member, part, index))
+            if is_chosen and not is_one_each:
                 return True
     return False
+
+
+def _varies(member: Member, part: Use, index: n.Expr) -> bool:
+    """Whether it picks a piece that differs from call to call, and is not a loop's way through all of them."""
+    editor = member.patch.edit(part.file)
+    found = (variable(editor, it) for it in walk([index]) if isinstance(it, n.Name) and it.id != "self")
+    local = (it for it in found if isinstance(it.owner, scopes.Function))
+    return any(not any(isinstance(statement, n.For) for statement in it.statements) for it in local)
 
 
 def _positions(function: n.FunctionDef, item: set[n.Expr], at: n.Node) -> set[str]:

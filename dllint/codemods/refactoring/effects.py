@@ -162,7 +162,7 @@ class Script:
         imported = (scopes.bound_name(statement, alias) for statement in step.imports for alias in statement.names)
         if not (step.effects.is_pure and all(map(self.is_library, imported))):
             return False
-        if step.imports and earlier.prepares_imports:
+        if step.imports and (earlier.prepares_imports or self.may_write_module(earlier, step)):
             return False
         if step.effects.calls and (earlier.effects.calls_any(SETTINGS) or earlier.prepares_imports):
             return False
@@ -173,6 +173,14 @@ class Script:
             for name in step.own.reads - scopes.free_names(headers) - self.definitions.keys() - scopes.BUILTINS
             if not (self.is_library(name) or self._is_literal(name))
         )
+
+    def may_write_module(self, earlier: Step, step: Step) -> bool:
+        """Whether it may write or fetch a module that a later step imports."""
+        text = self.editor.text[earlier.statements[0].start : earlier.statements[-1].end]
+        text += "".join(self.editor.code(it) for name in earlier.effects.reads for it in self.definitions.get(name, ()))
+        modules = (getattr(it, "module", "") or alias.name for it in step.imports for alias in it.names)
+        quoted = (rf"""["'/]{re.escape(module.partition(".")[0])}(\.py|["'/])""" for module in modules)
+        return earlier.effects.calls_any(WRITING) and any(re.search(it, text) for it in quoted)
 
     def _is_literal(self, name: str) -> bool:
         statement = Variable(self.editor, self.editor.module, name).definition

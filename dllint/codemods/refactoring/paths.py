@@ -52,7 +52,10 @@ def path_lasts(patch: Patch, opened: Obj, run: Run) -> bool:
         is_used_up = bool(loops and here) and all(scopes.contains(loops[-1], it) for it in here)
         for call in _calls_meanwhile(editor, node, here):
             for home, change in _changes(editor, call, 0):
-                target = _words(home, _targets(change)) | (_words(editor, call.args) if change is not call else set())
+                target = _words(home, _targets(change))
+                if change is not call:
+                    own = {it.id for it in _names(home, _targets(change)) if not variable(home, it).is_global}
+                    target = (target - own) | _words(editor, _given_for(home, change, call))
                 if called_name(change) == "chdir":
                     raise CannotFix("the working folder changes after it is opened")
                 if _may_be_same(path, target) and not (is_used_up and call.start < node.start):
@@ -67,6 +70,16 @@ def _arguments(call: n.Call, callee: scopes.Function, wanted: set[str] | None) -
     names = [param.name for param in callee.params if param.name not in ("self", "cls")]
     named = zip(call.args, (*names, *[""] * len(call.args)), strict=False)
     return [it.value for it, name in named if wanted is None or it.star or (it.keyword or name) in wanted]
+
+
+def _given_for(editor: Editor, change: n.Call, call: n.Call) -> list[n.Node]:
+    """The parts of an outer call from which a change inside it may take its path."""
+    function, names = callers.function_around(editor, change), _names(editor, _targets(change))
+    wanted = {it.id for it in names if variable(editor, it).is_parameter}
+    if not (wanted and isinstance(function, n.FunctionDef)):
+        return []
+    is_direct = called_name(call) == function.name.id and "self" not in wanted
+    return [*_arguments(call, function, wanted if is_direct else None), *filter(None, [receiver(call)])]
 
 
 def _calls(steps: Iterator[Step]) -> list[Site]:

@@ -160,8 +160,7 @@ class _Tracer:
         if subject and name in (*_ADDS_ONE, "extend", "update"):
             for item in [steps] if name in _ADDS_ONE else self._item(steps):
                 yield from self._bind(editor, subject, item + IN_CONTAINER)
-            return
-        if name == "dict" and argument.keyword:
+        elif name == "dict" and argument.keyword:
             yield Mention(editor, call, steps + IN_CONTAINER)
         elif name[:1].isupper() or name == "partial":
             yield Mention(editor, call, steps + IN_OBJECT)

@@ -40,27 +40,33 @@ def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
 
 def _copy_on_arrival(patch: Patch, found: Retained) -> bool:
     """A copy of what is kept would miss a later change in place, and a gradient. False where there is neither."""
-    editor, loop, kept = patch.edit(found.loop.site.file), found.loop.site.node, found.change.site
-    if not isinstance(loop, n.For):
+    editor, loop = patch.edit(found.loop.site.file), found.loop.site.node
+    if not isinstance(loop, n.For | n.While):
         return False
-    copies = []
-    for name in scopes.target_names(loop.target):
-        reads = (it for it in reads_of(editor, variable(editor, name)) if scopes.contains(loop, it.node))
-        mentions = trace(reads, parts=True, views={*BATCH_VIEWS, "numpy", "to"})
-        is_kept = any(it.editor.file == kept.file and scopes.contains(kept.node, it.node) for it in mentions)
-        if is_kept and any(_needs_the_original(it, loop, kept) for it in mentions):
-            is_tensor = len(objects(found.change.value, batches.TENSOR)) == len(found.change.value) and any(
-                it.node is _kept_value(kept.node) and it in reads_of(editor, variable(editor, name)) for it in mentions
-            )
-            copy = (
-                f"{name.id}.clone()"
-                if is_tensor
-                else f"{ensure_import(editor, 'copy', 'deepcopy', at=loop)}({name.id})"
-            )
-            copies.append(f"{name.id} = {copy}")
-    if copies:
-        editor.insert_before(loop.body[0], "\n".join(copies))
-    return bool(copies)
+    taken = (it for it in walk(loop.body) if isinstance(it, n.Assign) and called_name(it.value) == "next")
+    copied = False
+    for arrival in (loop, *taken):
+        names = (name for target in scopes.targets(arrival) for name in scopes.target_names(target))
+        copies = [f"{it.id} = {copy}" for it in names if (copy := _copy_if_needed(editor, it, loop, found))]
+        if copies and arrival is loop:
+            editor.insert_before(loop.body[0], "\n".join(copies))
+        elif copies:
+            editor.insert_after(arrival, "\n".join(copies))
+        copied |= bool(copies)
+    return copied
+
+
+def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: Retained) -> str:
+    kept, value = found.change.site, found.change.value
+    reads = [it for it in reads_of(editor, variable(editor, name)) if scopes.contains(loop, it.node)]
+    mentions = trace(reads, parts=True, views={*BATCH_VIEWS, "numpy", "to"})
+    is_kept = any(it.editor.file == kept.file and scopes.contains(kept.node, it.node) for it in mentions)
+    if not (is_kept and any(_needs_the_original(it, loop, kept) for it in mentions)):
+        return ""
+    is_whole = any(it.node is _kept_value(kept.node) for it in reads) and called_name(kept.node) in _ADDS_ONE
+    if is_whole and len(objects(value, batches.TENSOR)) == len(value):
+        return f"{name.id}.clone()"
+    return f"{ensure_import(editor, 'copy', 'deepcopy', at=loop)}({name.id})"
 
 
 def _kept_value(keeping: n.Node) -> n.Expr | None:
@@ -69,7 +75,7 @@ def _kept_value(keeping: n.Node) -> n.Expr | None:
     return keeping.value if isinstance(keeping, n.Assign | n.AugAssign) else None
 
 
-def _needs_the_original(mention: Mention, loop: n.For, kept: Site) -> bool:
+def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site) -> bool:
     use = mention.use
     if use.attribute in ("grad", "requires_grad", "requires_grad_") and not mention.steps.strip(PART):
         return True

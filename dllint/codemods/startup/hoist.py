@@ -106,6 +106,8 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     earlier = script.steps[: target.index]
     imports = is_import or any(step.imports for step in _needed_steps(script, [target]))
     settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (imports and it.prepares_imports)]
+    if any(script.may_write_module(it, step) for it in earlier for step in _needed_steps(script, [target])):
+        raise CannotFix("it needs a module that the program writes first")
     if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):
         _move_import(editor, statement, guard)
         is_first = all(script.can_run_before(target, it) for it in earlier)

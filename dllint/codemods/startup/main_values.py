@@ -1,4 +1,4 @@
-"""Hands workers a module's variable that gets its value at run time, through `worker_init_fn`."""
+"""Hands workers a variable of a module or a class that gets its value at run time, through `worker_init_fn`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Access, ModuleValue, objects
+from dllint.interpreter.values import Access, Class, ModuleValue, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
@@ -51,34 +51,36 @@ def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
 def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
     """The variable as the loader's file can name it."""
     read = _variable_read(found)
-    assert isinstance(read.holder, ModuleValue)
-    name, loader = str(read.key), found.loader
-    for run_loader in (it for it in editor.program.loaders() if it.site == loader.site and it.run is not loader.run):
-        if read.holder.file == loader.run.file != run_loader.run.file:
-            raise CannotFix(f"another script builds the same loader, and may not have `{name}`")
-    if any(write.time > loader.time for write in read.holder.writes.get(name, ())):
+    name, loader, holder, imports = str(read.key), found.loader, read.holder, editor.program.imports
+    assert isinstance(holder, ModuleValue | Class)
+    file, path = (holder.file, name) if isinstance(holder, ModuleValue) else (holder.site.file, f"{holder.name}.{name}")
+    if any(write.time > loader.time for write in holder.writes.get(name, ())):
         raise CannotFix(f"`{name}` is set after the loader is built")
-    if read.holder.file == editor.file and Variable.seen_from(editor, call, name).is_global:
-        return name
-    for line in editor.program.imports.lines(editor.file):
-        place = editor.program.imports.resolve(editor.file, line.module, line.level)
-        place = editor.program.imports.submodule(place, line.name) if place and line.name else place
+    if file == editor.file and Variable.seen_from(editor, call, path.partition(".")[0]).is_global:
+        return path
+    if file in (loader.run.file, editor.file):
+        raise CannotFix(f"`{name}` is worked out at run time, and the code that builds the loader cannot name it")
+    for line in imports.lines(editor.file):
+        place = imports.resolve(editor.file, line.module, line.level)
+        place = imports.submodule(place, line.name) if place and line.name else place
         module = line.alias or line.name or line.module
-        if place == read.holder.file and Variable.seen_from(editor, call, module.partition(".")[0]).exists_before(
+        if place == file and Variable.seen_from(editor, call, module.partition(".")[0]).exists_before(
             editor.top_statement(call)
         ):
-            return f"{module}.{name}"
-    raise CannotFix(f"`{name}` is worked out at run time, and the loader's file does not import its module")
+            return f"{module}.{path}"
+    if imports.resolve(editor.file, module := imports.module_name(file)) != file:
+        raise CannotFix(f"`{name}` is worked out at run time, and the loader's file cannot import its module")
+    return f"{ensure_import(editor, module, at=call)}.{path}"
 
 
 def _variable_read(found: MainOnly) -> Access:
     assert found.loader.work is not None
     for read in found.loader.work.reads:
-        if isinstance(read.holder, ModuleValue):
+        if isinstance(read.holder, ModuleValue | Class):
             inside = (write for it in objects(read.value) for writes in it.writes.values() for write in writes)
             if any(write.site == found.site for write in (*read.holder.writes.get(read.key, ()), *inside)):
                 return read
-    raise CannotFix("its value is worked out at run time, and is not kept in a variable of a module")
+    raise CannotFix("its value is worked out at run time, and is not kept in a variable of a module or a class")
 
 
 def _define(editor: Editor, call: n.Call, names: list[str], *, is_chained: bool) -> str:
