@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import memory
+from dllint.analysis.queries import caches
 from dllint.codemods.memory.caches import limit_cache
 from dllint.project.hazard import Hazard
 from dllint.simulation import workers
@@ -15,7 +15,7 @@ REMEDY = "bound the cache or drop it; the operating system already caches files 
 
 
 def check(program: Program) -> Iterator[Hazard]:
-    for cache in memory.growing_caches(program):
+    for cache in caches.growing_caches(program):
         loader, change, fix = cache.loader, cache.change, partial(limit_cache, program, cache)
         message = PERSISTENT if workers.is_persistent(loader) else RESTARTED
         route = workers.route(loader, change.path, change.site)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import retention
+from dllint.analysis.queries import sharing
 from dllint.analysis.queries.places import is_test_file
 from dllint.codemods.sharing.sharing_strategy import set_strategy
 from dllint.project.hazard import Hazard
@@ -19,7 +19,7 @@ NOTE = 'workers use a file descriptor for each tensor, which can end in "Too man
 
 
 def _too_many(count: int) -> str:
-    if count >= retention.MANY_TENSORS_PER_BATCH:
+    if count >= sharing.MANY_TENSORS_PER_BATCH:
         return f"each batch has {count:,} tensors or more, and each takes a file descriptor"
     return "many workers send their samples' tensors unstacked, and each tensor takes a file descriptor"
 
@@ -27,7 +27,7 @@ def _too_many(count: int) -> str:
 def check(program: Program) -> Iterator[Hazard]:
     notes, warned = list[Loader](), False
     for loader, _ in program.working():
-        methods, too_late = retention.strategy_reaches(loader)
+        methods, too_late = sharing.strategy_reaches(loader)
         if not methods or loader.inferred:
             continue
         if too_late is not None:
@@ -35,8 +35,8 @@ def check(program: Program) -> Iterator[Hazard]:
                 too_late.site.span,
                 "this runs only under the main guard, so it has no effect on the workers",
             )
-        elif count := retention.many_tensors(loader):
-            if loader is not retention.plainest_alike(loader):
+        elif count := sharing.many_tensors(loader):
+            if loader is not sharing.plainest_alike(loader):
                 continue
             span, message = (
                 loader.site.span,
@@ -48,7 +48,7 @@ def check(program: Program) -> Iterator[Hazard]:
         warned = True
         fix = partial(set_strategy, program, loader, too_late)
         yield loader.hazard(span, message, f"{SET_IT}\n{MEASURE}", methods, (loader.hop,), fix, certain=False)
-    if notes and not warned and not program.mentions("set_sharing_strategy"):
+    if notes and not warned and not any(run.seen("strategy") for run in program.runs):
         loader = min(notes, key=lambda found: (is_test_file(found.site.file), found.site.span))
         hazard = loader.hazard(loader.site.span, NOTE, f"if you see that error, {SET_IT}\n{MEASURE}", (), ())
         yield replace(hazard, severity="note", fix=partial(set_strategy, program, loader, None, on_request=True))

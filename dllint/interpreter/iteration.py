@@ -67,6 +67,7 @@ def iterator(m: Machine, draw: Callable[[], Value], site: Site, *sources: Value)
     made = m.obj("iterator", site)
     made.draw = draw
     made.fields.update(enumerate(sources))
+    made.sources = sources
     made.count = next(filter(None, map(length, sources)), None)
     return made
 

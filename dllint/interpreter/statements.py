@@ -224,7 +224,7 @@ def _for(m: Machine, node: n.For) -> Flow:
 def _while(m: Machine, node: n.While) -> Flow:
     _forget_constants(m, node.body)
     with m.inside(m.step("loop", m.site(node))):
-        conditions.decide(m, node.test)
+        m.path.test = conditions.decide(m, node.test).value
         m.alternatives([lambda: _round(m, node.body, is_last=True), None])
     return Flow.NEXT
 

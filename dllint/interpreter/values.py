@@ -63,6 +63,7 @@ class Step:
     function: Function | None = None  # of a call
     over: Value = ()  # of a loop: what it iterates; of a branch: the value that was tested
     holds = True  # of a branch: whether the test is taken to be true
+    test: Value = ()  # of a `while` loop
     unrolled = False  # of a loop: whether its body is run for each item in turn
     count: int | None = None  # of a loop: how often it goes round
     drawn = 0  # of a loop: the time by which it had its item, so that only what comes later is its body
@@ -176,6 +177,7 @@ class Obj(Holder):
     origin: Obj | None = None  # for a library model's own use
     default: Value = ()  # of an option, or the factory of a defaultdict
     count: int | None = None  # its length, where its items are not listed
+    shape: tuple[int, ...] = ()  # of an array, where the code spells it out
     draw: Callable[[], Value] | None = None  # of an iterator: runs it, and gives its items
     implies: tuple[Value, bool | None, bool | None] | None = None  # of a test: its subject's truth when true, and false
     members: dict[Hashable, Value] | None = None  # stand-ins, so that reading an unknown attribute twice gives one atom

@@ -11,46 +11,76 @@ from dllint.interpreter.values import (
     Args,
     Atom,
     Const,
+    Function,
     Obj,
     Site,
     Value,
+    const,
     constants,
     join,
+    number_of,
     objects,
+    only_constant,
     present,
 )
 from dllint.simulation import knowledge
-from dllint.simulation.facts import Loader
+from dllint.simulation.facts import BATCH, Loader
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name
 
 # A tensor in a worker's shared memory; a numpy view of one; a part of a batch that may be either, or neither.
 TENSOR, ARRAY, PART = "batch", "batch-array", "batch-part"
 KINDS = (TENSOR, ARRAY, PART)
 # The name of a batch whose samples are arrays, so that its rows are views too.
 ROWS = "rows"
-_STRUCTURES = ("list", "tuple", "dict")
+# The name of an array of strings.
+STRINGS = "strings"
+STRUCTURES = ("list", "tuple", "dict")
 _NUMERIC = ("number", "float", "positive", "test", "tensor", "array", "memmap")
-_MOST_LEVELS = 4
+# What only a tensor has, among the things that a batch is made of.
+_OF_TENSORS = frozenset("to cuda size shape long float half item tolist clone sum dim".split())
+
+
+def within(value: Value) -> list[Obj]:
+    """The objects among the alternatives, and in the lists, tuples and dicts among them at any depth."""
+    found, seen = objects(value), set()
+    for obj in found:
+        if obj.kind in STRUCTURES and id(obj.fields) not in seen:
+            seen.add(id(obj.fields))
+            found += objects(containers.contents(obj))
+    return found
+
+
+def is_text(value: Value) -> bool:
+    """Whether it is a list or tuple of strings."""
+    items = join(map(containers.contents, objects(value, "list", "tuple")))
+    return bool(items) and all(map(_is_string, items))
+
+
+def _is_string(atom: Atom) -> bool:
+    return isinstance(atom.value, str) if isinstance(atom, Const) else bool(objects((atom,), "str", "text"))
 
 
 def collate(world: World, samples: Value, site: Site) -> Value:
     """`default_collate`: the structure of one sample, with a tensor for each number or array."""
-    return _stacked(world, iteration.items_of(world.m, samples, site), site, 0)
+    return _stacked(world, iteration.items_of(world.m, samples, site), site, {})
 
 
-def _stacked(world: World, sample: Value, site: Site, level: int) -> Value:
+def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) -> Value:
     m, results = world.m, list[Atom]()
     for atom in present(sample):
-        if isinstance(atom, Obj) and atom.kind in _STRUCTURES and level < _MOST_LEVELS:
-            copy = containers.copy_of(m, atom, site)
-            copy.born, copy.count = atom.born, repeats(atom)
-            copy.fields = {
-                key: _stacked(world, item, site, level + 1) for key, item in atom.fields.items() if key is not KEYS
-            }
-            results.append(copy)
+        if isinstance(atom, Obj) and atom.kind in STRUCTURES:
+            if atom not in copies:
+                copy = copies[atom] = containers.copy_of(m, atom, site)
+                copy.born, copy.count = atom.born, repeats(atom)
+                copy.fields = {
+                    key: _stacked(world, item, site, copies) for key, item in atom.fields.items() if key is not KEYS
+                }
+            results.append(copies[atom])
         elif isinstance(atom, Const) and atom.value is None:
             continue
-        elif (isinstance(atom, Const) and isinstance(atom.value, str)) or objects((atom,), "str", "text"):
+        elif _is_string(atom):
             results.append(containers.collection(m, "list", m.unknown(kind="str"), site))
         elif isinstance(atom, Const) or objects((atom,), *_NUMERIC):
             results.append(tensor := m.obj("tensor", site))
@@ -76,69 +106,103 @@ def repeats(container: Obj) -> int | None:
     return max((prod(filter(None, loops)) for loops in counts if any(loops)), default=None)
 
 
+def stated_length(dataset: Value) -> int | None:
+    """The length of a literal, or of a dataset whose `__len__` only returns a constant or the length of one."""
+    if len(dataset) != 1 or not isinstance(obj := dataset[0], Obj) or obj.cls is None:
+        return iteration.length(dataset)
+    method = next(iter(obj.cls.find("__len__")), None)
+    first = method.node.scope.statements[0] if isinstance(method, Function) else None
+    returned = first.value if isinstance(first, n.Return) else None
+    if isinstance(returned, n.Constant):
+        return number_of(const(returned.value))
+    is_measured = isinstance(returned, n.Call) and dotted_name(returned.func) == "len" and bool(returned.args)
+    field = returned.args[0].value if isinstance(returned, n.Call) and is_measured else returned
+    if not (isinstance(field, n.Attribute) and isinstance(field.value, n.Name)):
+        return None
+    value = obj.fields.get(field.attr, ())
+    return iteration.length(value) if is_measured else number_of(value) if only_constant(value) else None
+
+
 def tensors_per_batch(loader: Loader, size: int) -> int:
     """A lower bound on the number of separate tensors that a worker sends for one batch."""
     work = loader.work
     assert work is not None
 
-    def count(value: Value, level: int) -> int:
-        return max((count_in(atom, level) for atom in objects(value)), default=0)
+    counts: dict[Obj, int] = {}
 
-    def count_in(obj: Obj, level: int) -> int:
-        if obj.kind not in (*_STRUCTURES, "instance") or level > _MOST_LEVELS:
+    def count(value: Value) -> int:
+        return max(map(count_in, objects(value)), default=0)
+
+    def count_in(obj: Obj) -> int:
+        if obj.kind not in (*STRUCTURES, "instance"):
             return int(obj.kind == "tensor")
-        items = obj.fields.get(ANY, ())
-        per_sample = obj.born >= work.collating and any(item.born < work.collating for item in objects(items))
-        loose = count(items, level + 1) * (size if per_sample else repeats(obj) or 1)
-        return loose + sum(count(value, level + 1) for key, value in obj.fields.items() if key is not ANY)
+        if obj not in counts:
+            counts[obj] = 0
+            items = obj.fields.get(ANY, ())
+            per_sample = obj.born >= work.collating and any(item.born < work.collating for item in objects(items))
+            loose = count(items) * (size if per_sample else repeats(obj) or 1)
+            counts[obj] = loose + sum(count(value) for key, value in obj.fields.items() if key is not ANY)
+        return counts[obj]
 
-    return count(work.batch, 0)
+    return count(work.batch)
 
 
 def received(world: World, loader: Loader, site: Site) -> Value:
     """A batch as the parent gets it."""
     if loader.work is None or not loader.factory.plain_batches or loader.managed or world.work is not None:
         return world.m.unknown()
-    return _shared(world, loader, loader.work.batch, site, 0)
+    return _shared(world, loader, loader.work.batch, site, {})
 
 
-def _shared(world: World, loader: Loader, value: Value, site: Site, level: int) -> Value:
+def _shared(world: World, loader: Loader, value: Value, site: Site, copies: dict[Obj, Obj]) -> Value:
     m, results = world.m, list[Atom]()
     for atom in objects(value):
-        if atom.kind in _STRUCTURES and level < _MOST_LEVELS:
-            copy = m.obj(atom.kind, site)
-            copy.fields = {key: _shared(world, loader, item, site, level + 1) for key, item in atom.fields.items()}
-            copy.origin = loader.obj
-            results.append(copy)
+        if atom.kind in STRUCTURES:
+            if atom not in copies:
+                copy = copies[atom] = m.obj(atom.kind, site)
+                copy.fields = {
+                    key: m.unknown() if key is KEYS else _shared(world, loader, item, site, copies)
+                    for key, item in atom.fields.items()
+                }
+                copy.origin = loader.obj
+            results.append(copies[atom])
         elif atom.kind in ("tensor", "unknown", "records"):
-            part = m.obj(TENSOR if atom.kind == "tensor" else PART, site)
+            part = m.obj(TENSOR if atom.kind == "tensor" else PART, site, [BATCH])
             part.origin, part.name = loader.obj, ROWS if atom.name == ROWS else ""
             results.append(part)
         else:
-            results.append(m.obj("str" if atom.kind == "str" else "unknown", site))
+            results.append(m.obj("str" if atom.kind == "str" else "unknown", site, [BATCH]))
     return tuple(results) or m.unknown()
 
 
-def holds_part(value: Value, level: int = 0) -> bool:
+def holds_part(value: Value) -> bool:
     """Whether the value may be, or hold, a part of a batch."""
-    return any(
-        obj.kind in KINDS or (level < _MOST_LEVELS and any(holds_part(item, level + 1) for item in obj.fields.values()))
-        for obj in objects(value, *KINDS, *_STRUCTURES)
-    )
+    return any(obj.kind in KINDS for obj in within(value))
+
+
+def note_tensors(world: World, value: Value, site: Site) -> None:
+    """The value is used as a tensor or a list of tensors, so that is what any parts of unknown type in it are."""
+    for part in within(value) if world.loaders and world.work is None else ():
+        if part.kind == PART:
+            world.emit("as-tensor", site, part)
 
 
 def view(world: World, batch: Obj, kind: str, keeps_rows: bool = True) -> Value:
-    made = world.m.obj(kind, batch.site)
+    made = world.m.obj(kind, batch.site, batch.tags)
     made.origin, made.born, made.name = batch.origin, batch.born, batch.name if keeps_rows else ""
     return (made,)
 
 
 def attribute(world: World, batch: Obj, name: str) -> Value:
+    if name in _OF_TENSORS:
+        note_tensors(world, (batch,), world.m.site(world.m.statement))
     return view(world, batch, TENSOR if batch.kind == PART else batch.kind) if name in ("data", "T") else ()
 
 
 def method(world: World, batch: Obj, name: str, args: Args) -> Value:
     m = world.m
+    if name in _OF_TENSORS or name in knowledge.BATCH_VIEWS:
+        note_tensors(world, (batch,), args.site)
     if name == "numpy":
         return view(world, batch, ARRAY)
     if name in knowledge.BATCH_VIEWS or (name == "to" and _is_cpu(args.get(0, "device")) and len(args.positional) < 2):
@@ -146,15 +210,25 @@ def method(world: World, batch: Obj, name: str, args: Args) -> Value:
     if name in ("unbind", "split", "chunk") and batch.kind == TENSOR:
         return (containers.collection(m, "tuple", view(world, batch, TENSOR), args.site),)
     if batch.kind == PART and name in ("get", "pop", "__getitem__") and not objects(args.get(0), "tensor", "test"):
-        return view(world, batch, PART)
+        return _field(world, batch, args.get(0))
     # An item of a one-dimensional numpy array is a copy. An item of a tensor never is.
-    item = view(world, batch, batch.kind, False) if batch.kind != ARRAY or batch.name == ROWS else m.unknown()
+    item = view(world, batch, batch.kind, False) if batch.kind != ARRAY or batch.name == ROWS else m.unknown((batch,))
     if name == "__iter__":
         return (iteration.iterator(m, lambda: item, args.site),)
     if name == "__getitem__" and _is_basic(args.get(0)):
         sliced = objects(join([args.get(0), *map(containers.contents, objects(args.get(0), "tuple"))]), "slice")
         return view(world, batch, batch.kind) if sliced else item
-    return m.unknown()
+    # The names of a batch's fields are the same in every batch.
+    return m.unknown() if name in ("keys", "items") else m.unknown((batch,))
+
+
+def _field(world: World, batch: Obj, key: Value) -> Value:
+    """The same atom each time, so that a later use as a tensor tells what it is."""
+    name = only_constant(key)
+    if name is None:
+        return view(world, batch, PART)
+    batch.members = batch.members or {}
+    return batch.members.setdefault(("field", name.value), view(world, batch, PART))
 
 
 def _is_cpu(device: Value) -> bool:

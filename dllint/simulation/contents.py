@@ -17,6 +17,7 @@ from dllint.interpreter.values import (
     constants,
     join,
     objects,
+    only_constant,
     tags_of,
 )
 from dllint.simulation import batches, knowledge
@@ -25,10 +26,11 @@ from dllint.simulation.knowledge import DATA, HANDLES
 from dllint.simulation.world import World
 
 VIEWS = ("keys", "values", "items")
-_MOST_LEVELS = 4
 # Attributes through which a table is indexed.
 _INDEXERS = frozenset({"iloc", "loc", "at", "iat"})
-_TEXT_METHODS = frozenset({"split", "lower", "upper", "strip", "count", "encode", "replace", "startswith"})
+TEXT_METHODS = frozenset({"split", "lower", "upper", "strip", "count", "encode", "replace", "startswith"})
+# Methods that nobody calls on a single number.
+OF_MANY_NUMBERS = frozenset("__getitem__ __iter__ reshape transpose ravel flatten sum mean std max min".split())
 
 
 def _content_tags(*values: Value) -> frozenset[Hashable]:
@@ -70,15 +72,27 @@ def _is_record(obj: Obj) -> bool:
     )
 
 
-def loaded_in(value: Value, level: int = 0) -> list[Obj]:
+def loaded_in(value: Value) -> list[Obj]:
     """The data among the alternatives, or in containers and records among them."""
-    found = []
-    for obj in objects(value):
+    found, seen = [], set()
+    pending = [obj for obj in reversed(objects(value)) if obj.cls is None]
+    while pending:
+        obj = pending.pop()
         if obj.kind in DATA and obj.origin is not None:
             found.append(obj)
-        elif (obj.kind in ("list", "tuple", "dict") or (level and _is_record(obj))) and level < _MOST_LEVELS:
-            found += loaded_in(containers.contents(obj), level + 1)
+        elif (obj.kind in batches.STRUCTURES or _is_record(obj)) and id(obj.fields) not in seen:
+            seen.add(id(obj.fields))
+            pending += reversed(objects(containers.contents(obj)))
     return found
+
+
+def literal_shape(*lengths: Value) -> tuple[int, ...]:
+    """The shape that is given as whole numbers, or as one tuple of them. Empty where any is not known."""
+    if len(lengths) == 1 and len(lengths[0]) == 1 and (packed := objects(lengths[0], "tuple", "list")):
+        lengths = () if ANY in packed[0].fields else tuple(packed[0].fields.values())
+    known = [length.value for length in map(only_constant, lengths) if length]
+    shape = tuple(length for length in known if type(length) is int and length > 0)
+    return shape if len(shape) == len(lengths) else ()
 
 
 def convert(world: World, kind: str, name: str, args: Args) -> Value:
@@ -91,6 +105,7 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
         and "dtype" not in args.keywords
     ):
         return batches.view(world, held[0], knowledge.BATCH_VIEW_FUNCTIONS[name])
+    batches.note_tensors(world, first, args.site)
     if opened := objects(first, "hdf5-dataset"):
         return read(world, kind, name, args, opened[0])
     for generator in objects(first, "generator", "iterator"):
@@ -103,8 +118,11 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
     made = derive(
         world, "lines" if textual and "dtype" not in args.keywords else kind, source, args.site, *args.values()
     )
+    if source is None and kind == "array" and name in knowledge.CONVERTERS and batches.is_text(first):
+        objects(made)[0].name = batches.STRINGS
+        return made
     if name in knowledge.SHAPED and not any(not shape.fields for shape in objects(first, "tuple")):
-        objects(made)[0].name = batches.ROWS
+        objects(made)[0].name, objects(made)[0].shape = batches.ROWS, literal_shape(args.get(0, "shape"))
     return made
 
 
@@ -163,12 +181,18 @@ def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
     return loaded
 
 
+def _note_data_use(world: World, data: Obj, name: str, site: Site) -> None:
+    if data.origin is not None and (world.work is not None or data.kind == "coco"):
+        world.emit("use", site, data, name)
+
+
 def data_attribute(world: World, obj: Obj, name: str) -> Value:
     if name in _INDEXERS and obj.kind == "table":
         return (obj,)
     site = world.m.site(world.m.statement)
     if obj.kind == "hdf5-dataset":
         return read(world, "array", name, Args(site), obj) if name == "value" else ()
+    _note_data_use(world, obj, name, site)
     kind = DATA[obj.kind].gives.get(name) if name in ("T", "values", "anns", "imgToAnns", "dataset") else None
     return derive(world, kind, obj, site) if kind else ()
 
@@ -191,8 +215,7 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
         ):  # only an .npz archive is indexed by name
             origin.kind = obj.kind = "npz"
             return handle_method(world, origin, name, args)
-    if name in _TEXT_METHODS and world.work is not None:
-        world.emit("text", args.site, obj)
+    _note_data_use(world, obj, name, args.site)
     if obj.kind == "records" and name in VIEWS:
         return dict_view(world, obj, name, derive(world, "records", obj, args.site), args.site)
     kind = DATA[obj.kind].gives.get(
@@ -205,8 +228,16 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
     if kind is None:
         return m.unknown((obj,), *args.values())
     result = derive(world, kind, obj, args.site, *args.values())
+    if name in ("reshape", "view"):
+        objects(result)[0].shape = literal_shape(*args.positional)
+    elif name in ("astype", "copy"):
+        objects(result)[0].shape = obj.shape
     if name in ("__getitem__", "__iter__"):
+        for section in objects(first, "slice") if len(first) == 1 else ():
+            objects(result)[0].count = next(iter(literal_shape(section.fields[1])), None)
         keyed = all(isinstance(atom, Const) for atom in first) or objects(first, "slice")
         objects(result)[0].name = objects(result)[0].name if keyed and first else ""
+        if obj.name == batches.STRINGS:
+            result = (obj,) if objects(first, "slice", "array", "list") else m.unknown(first, kind="str")
         result = m.picked(obj, first, result, args.site)
     return (iteration.iterator(m, lambda: result, args.site, (obj,)),) if name == "__iter__" else result

@@ -174,7 +174,7 @@ def _untransformed(world: World, wrapper: Obj, args: Args) -> Value:
         sample = containers.get_item(m, inner, index, args.site)
         return m.unknown(index) if "torch.StackDataset" in map(key_of, bases) else sample
     if any(base.startswith(tuple(knowledge.PAIR_DATASETS)) for base in bases):
-        return (containers.sequence(m, "tuple", [m.unknown(index), m.unknown(index)], args.site),)
+        return (containers.sequence(m, "tuple", [m.unknown(index), m.unknown(index, kind="number")], args.site),)
     return m.unknown(index)
 
 

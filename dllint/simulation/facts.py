@@ -26,6 +26,8 @@ RANDOM = "random"
 SHARED = "shared memory"
 DEVICE = "a tensor's device"
 START_METHOD = "start method"
+PROCESS = "the process's identity"
+BATCH = "a batch's content"
 
 EventKind = Literal[
     "start",  # a loader is iterated
@@ -44,7 +46,8 @@ EventKind = Literal[
     "foreign",  # something that we cannot see is iterated
     "strategy",
     "unseen",  # a worker calls or indexes something unknown
-    "text",  # a string method is called on data
+    "use",  # a method or attribute of data is used
+    "as-tensor",  # a part of a batch is used as only a tensor can be
 ]
 
 
@@ -149,6 +152,8 @@ class Work(Sealable):
     samples: Value = ()
     batch: Value = ()
     complete: bool = True
+    # The number of samples, where the code spells it out.
+    length: int | None = None
 
     def stream_at(self, time: int) -> Stream | None:
         return next((stream for stream in self.streams if stream.began < time < stream.ended), None)

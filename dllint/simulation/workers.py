@@ -111,6 +111,7 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
         calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
     work.initialised = m.tick()
     work.samples = join([_fetch(world, dataset, site) for dataset in objects(argument("dataset"))]) or m.unknown()
+    work.length = batches.stated_length(argument("dataset"))
     samples, work.collating = work.samples, m.tick()
     size = loader.given.get("batch_size", ())
     batched = constants(size) != [None] or m.assumptions.truth(present(loader.given.get("batch_sampler", NONE)))

@@ -84,6 +84,55 @@ class Pairs(Base):
         self.features = np.load("x.npy")  # DLL301?
     def __getitem__(self, i): return self.extra[i], self.features[i]
 TRAIN(Pairs())
+## what is done with an item outweighs the attribute's name
+class Masks(Base):
+    def __init__(self): self.labels = np.load("a.npy")  # DLL301?
+    def __getitem__(self, i): return self.labels[i].transpose(1, 0)
+class Scenes(Base):
+    def __init__(self): self.file_list = json.load(open("a.json"))  # DLL301?
+    def __getitem__(self, i):
+        return Image.open(self.file_list[i]["at"]), [thing["corners"] for thing in self.file_list[i]["things"]]
+class Listed(Base):
+    def __init__(self): self.images = json.load(open("a.json"))
+    def __getitem__(self, i): return Image.open(f"photos/{self.images[i]}.jpg")
+TRAIN(Masks() + Scenes() + Listed())
+## rows of an index that are wrapped in objects
+class Row:
+    def __init__(self, cells): self.cells = cells
+class Clips(Base):
+    def __init__(self): self.rows = [Row(line.split()) for line in open("a.txt")]
+    def __getitem__(self, i): return np.load(os.path.join(self.rows[i].cells[0], "0.npy"))
+TRAIN(Clips())
+## a table that is looked up by a few literal keys
+class Kinds(Base):
+    def __init__(self): self.data = json.load(open("a.json"))
+    def __getitem__(self, i): return self.data[("ash", "elm")[i % 2]]["height"]
+TRAIN(Kinds())
+## shapes and lengths that the code spells out
+class Asserted(Base):
+    def __init__(self):
+        self.data = np.load("a.npy")
+        if self.data.shape != (100, 12): raise ValueError
+    def __getitem__(self, i): return self.data[i]
+class Reshaped(Asserted):
+    def __init__(self): self.data = np.fromfile("a.bin").reshape(64, 64)
+class Cut(Asserted):
+    def __init__(self): self.data = json.load(open("a.json"))[:500]
+class Large(Asserted):
+    def __init__(self): self.data = np.fromfile("a.bin").reshape(6400, 6400)  # DLL301?
+TRAIN(Asserted() + Reshaped() + Cut() + Large())
+## a small public data set
+class Digits(Base):
+    def __init__(self, root): self.data = np.load(f"{root}/mnist/train.npy")
+    def __getitem__(self, i): return self.data[i]
+class Films(Digits):
+    def __init__(self, root): self.data = np.load(f"{root}/moving_mnist.npy")  # DLL301?
+TRAIN(Digits(input()) + Films(input()))
+## samples that the collate function holds
+class Merger:
+    def __init__(self): self.scans = [np.load(name) for name in os.listdir()]  # DLL301?
+    def __call__(self, numbers): return [self.scans[number] for number in numbers]
+TRAIN(Base(), collate_fn=Merger())
 ## paths, labels, a vocabulary and one tensor
 class Light(Base):
     def __init__(self):
@@ -96,8 +145,10 @@ TRAIN(Light())
 """
 
 CACHE = """
+import psutil
+FILES = os.listdir()
 class Cached(Base):
-    def __init__(self): self.cache = {{}}
+    def __init__(self): self.cache, self.used = {{}}, 0
     def __getitem__(self, i):
         x = np.load(f"{{i}}.npy")
         {}
@@ -115,6 +166,17 @@ CACHING = [
     "self.cache[torch.from_numpy(x).device] = x",
     "self.cache[torch.tensor(i).device] = x",
     "if len(self.cache) < 100: self.cache[i] = x",
+    "self.cache[i % len(FILES)] = x  # DLL302?",
+    "self.cache['%d.npy' % i] = x  # DLL302?",
+    "slot = i % 8; self.cache[f'slot{slot}'] = x",
+    "self.cache[('left', 'right')[i & 1]] = x",
+    "if len(x) > self.max_frames: self.cache[i] = x  # DLL302?",
+    "if len(os.listdir()): self.cache[i] = x  # DLL302?",
+    "if i < 100: self.cache[i] = x",
+    "if psutil.virtual_memory().percent < 80: self.cache[i] = x",
+    "store = self.cache\n        if len(store) >= 9: return x\n        self.cache[i] = x",
+    "if self.used < 1 << 20: self.cache[i] = x; self.used += x.nbytes",
+    "self.cache[i] = [[[[(x,)]]]]  # DLL302?",
     "self.cache[i] = x; self.cache.popitem()",
     "self.cache[i] = x; self.cache[i - 100] = None",
 ]
@@ -149,6 +211,19 @@ KEEPING = [
     "kept.append(y); kept.clear()",
     "kept.append(y); kept = []",
     "kept.append(y)\n        if step == 3: break",
+    "k = step; by_step[k] = y  # DLL402?",
+    "by_step[names[0]] = y  # DLL402?",
+    "by_step[len(by_step)] = y  # DLL402?",
+    "by_step[step % 4] = y",
+    "for field in os.listdir(): by_step[field] = y",
+    "if y.item() not in by_step: by_step[y.item()] = x",
+    "if y.sum() > 0: kept.append(y)  # DLL402?",
+    "kept.append(y)  # DLL402?\n        for tries in range(3): break",
+    "kept.append(y)  # DLL402?\n        if os.path.exists('stop'): break",
+    "kept.append(y)  # DLL402?\n        if step > 5000: break",
+    "kept.append(y)\n        break",
+    "if len(kept) >= 4: continue\n        kept.append(y)",
+    "kept.append(y)\n        if len(kept) == 4: done, kept = kept, []",
     "inner = []; inner.append(y)",
 ]
 
@@ -167,14 +242,51 @@ if __name__ == "__main__":
     everything = list(loader)  # DLL402?
     views = [batch.detach() for batch in loader]  # DLL402?
     few = [batch for batch in itertools.islice(loader, 4)]
-## only its name says that an unknown part of a batch is a tensor
+## a part of unknown type is a tensor where it is used as one, whatever its name
 class Unknown(Base):
-    def __getitem__(self, i): return decode(i), describe(i)
+    def __getitem__(self, i): return decode(i), describe(i), weigh(i)
+if __name__ == "__main__":
+    kept, stacked = [], []
+    for paths, labels, third in DataLoader(Unknown(), 8, num_workers=2):
+        kept.append(paths)  # DLL402?
+        kept.append(labels)
+        stacked.append(third)  # DLL402?
+        paths.to("cuda")
+    torch.cat(stacked)
+## the items of an array of strings are collated as strings
+class Coded(Base):
+    def __init__(self): self.codes = np.array([f"c{n}" for n in range(1000)])
+    def __getitem__(self, i): return self.codes[i]
 if __name__ == "__main__":
     kept = []
-    for labels, paths in DataLoader(Unknown(), 8, num_workers=2):
-        kept.append(labels)  # DLL402?
-        kept.append(paths)
+    for codes in DataLoader(Coded(), 8, num_workers=2): kept.append(codes)
+## a tiny dataset piles up only in a container that outlives many passes
+class Tiny(Base):
+    def __len__(self): return 6
+if __name__ == "__main__":
+    everything = []
+    for epoch in range(500):
+        kept = []
+        for batch in DataLoader(Tiny(), 2, num_workers=2):
+            kept.append(batch)
+            everything.append(batch)  # DLL402?
+## a counter on an object ends the loop, and an attribute is replaced
+class Meter:
+    def __init__(self): self.seen, self.kept, self.recent = 0, [], []
+    def run(self, loader):
+        for batch in loader:
+            if self.seen >= 4: break
+            self.kept.append(batch)
+            self.seen += 1
+        for step, batch in enumerate(loader):
+            self.recent.append(batch)
+            if step % 8 == 0: self.recent = []
+if __name__ == "__main__":
+    Meter().run(DataLoader(Base(), 8, num_workers=2))
+## a while loop that stops at a length
+if __name__ == "__main__":
+    batches, kept = iter(DataLoader(Base(), 8, num_workers=2)), []
+    while len(kept) < 4: kept.append(next(batches))
 ## a few steps
 if __name__ == "__main__":
     batches, kept = iter(DataLoader(Base(), 8, num_workers=2)), []
@@ -254,3 +366,16 @@ def test_a_file_that_exists_is_judged_by_its_size(size, reported):
         TRAIN(Rows())
         """
     assert len(lint(files_of(sketch) | {"x.npy": bytes(size)}, select=["DLL301"])) == reported
+
+
+def test_a_path_is_worked_out_from_the_default_of_a_flag():
+    sketch = """
+        class Rows(Base):
+            def __init__(self, folder, part): self.data = np.load(os.path.join(folder, f"{part}.npy"))
+            def __getitem__(self, i): return self.data[i]
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--folder", default="sets")
+        TRAIN(Rows(parser.parse_args().folder, "x"))
+        """
+    assert lint(files_of(sketch) | {"sets/x.npy": bytes(1000)}, select=["DLL301"]) == []
+    assert len(lint(files_of(sketch) | {"other/x.npy": bytes(1000)}, select=["DLL301"])) == 1

@@ -14,11 +14,47 @@ main()  # DLL101
 len(DataLoader(Base(), num_workers=2))
 for batch in DataLoader(Base()): pass
 for batch in DataLoader(Base(), num_workers=2, multiprocessing_context="fork"): pass
-## a package's entry point, and a test
+## a package's entry point
 # file: tool/__main__.py
 for batch in DataLoader(Base(), num_workers=2): pass
+## a script is one in whatever folder
 # file: tests/check.py
-for batch in DataLoader(Base(), num_workers=2): pass
+for batch in DataLoader(Base(), num_workers=2): pass  # DLL101
+## any test of the module's name that a child fails is a guard
+def work(): list(map(print, DataLoader(Base(), num_workers=2)))
+STARTED = __name__ == "__main__"
+if STARTED: work()
+if __name__ in ("__main__", "__console__"): work()
+if __name__ != "__mp_main__": work()
+if not __name__ == "__main__": pass
+else: work()
+## a test that a child passes too is none
+def work(): list(map(print, DataLoader(Base(), num_workers=2)))
+if __name__ in ("__main__", "__mp_main__"): work()  # DLL101
+## a flag that is only named like a process's is no guard
+daemon = os.path.exists("pid")
+if not daemon:
+    for batch in DataLoader(Base(), num_workers=2): pass  # DLL101
+## the process's identity, asked in a helper or before an early return
+def is_first(): return mp.current_process().name == "MainProcess"
+def work():
+    if not is_first(): return
+    for batch in DataLoader(Base(), num_workers=2): pass
+work()
+## a value that is asserted to be the default, and a table that workers fill on demand
+RATE, WIDTH, TABLES = 16, 2, {}
+def fill(size): TABLES[size] = torch.ones(size)
+def table(size):
+    if size not in TABLES: fill(size)
+    return TABLES[size]
+class Sized(Base):
+    def __getitem__(self, i): return RATE, WIDTH, table(3)
+if __name__ == "__main__":
+    RATE = int(input())
+    WIDTH = int(input())  # DLL102
+    assert RATE == 16 and WIDTH == 3
+    fill(3)
+TRAIN(Sized())
 ## a guard of another spelling
 import multiprocessing
 if multiprocessing.parent_process() is None:

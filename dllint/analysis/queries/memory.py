@@ -1,57 +1,37 @@
-"""Data that is copied into each worker, or that piles up there."""
+"""Samples that are loaded up front and sent to each worker."""
 
 from __future__ import annotations
 
-import posixpath
-import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places
-from dllint.interpreter.calls import FOREIGN
-from dllint.interpreter.values import (
-    ANY,
-    Access,
-    Class,
-    Function,
-    Obj,
-    Site,
-    Value,
-    constants,
-    objects,
-    tags_of,
-    with_defaults,
-)
+from dllint.analysis.queries import places, sizes
+from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.values import ANY, Access, Atom, Class, Const, Obj, Site, Step, constants, objects, tags_of
 from dllint.simulation import contents
-from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Loader, Sent, Work
+from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Event, Sent, Work
 from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS
-from dllint.syntax import nodes as n
 
-# A file below this size costs less than the interpreter in each worker does.
-SMALL_FILE = 16 << 20
-# Words in an attribute's name which say that it is about the samples, and is not the samples.
-_SIDE_WORDS = frozenset(
+# Where the code does not show how large an item is, the name of its attribute or field is the only evidence.
+_SMALL_WORDS = frozenset(
     """label labels lbl lbls target targets y ys gt gts class classes cls category categories cat cats name names id ids
     idx index indices indexes inds key keys path paths file files filename filenames fname fnames fn fns dir dirs folder
-    folders list lst split splits vocab vocabulary word words stoi itos map mapping mean std stats weight weights length
-    lengths len lens size sizes offset offsets count counts config cfg param params order perm
+    folders split splits vocab vocabulary word words stoi itos mapping mean std stats weight weights length stamp
+    lengths len lens size sizes offset offsets count counts config cfg param params order perm manifest
     pose poses intrinsics extrinsics camera cameras cams k rt bounds calib timestamps times speakers""".split()
 )
-_SAMPLE_WORDS = frozenset(
-    """data sample samples image images img imgs feature features feat feats annotation annotations ann anns anno annos
-    record records example examples audio video vision text texts sentences""".split()
-)
-_NEVER_SAMPLES = frozenset(
-    "path paths file files filename filenames name names label labels id ids idx index y to stamp manifest".split()
-)
 _MEDIA_WORDS = frozenset("image images img imgs audio video vision feature features feat feats".split())
+_SAMPLE_WORDS = _MEDIA_WORDS | frozenset(
+    """data sample samples annotation annotations ann anns anno annos record records example examples text texts
+    sentences""".split()
+)
 _BULKY_FIELDS = frozenset(
     """annotation annotations anns annos objects instances segmentation segments polygons boxes bbox bboxes keypoints
     joints masks conversations messages tokens features points""".split()
 )
-_COCO_ANNOTATIONS = re.compile(r"loadAnns|load_anns|[aA]nnIds|ann_ids|ToAnns|\.anns\b")
-_LIMIT = re.compile(r"(?i)[<>]=? *[\w.]*(?:cache|max|limit|capacity)")
+_NUMERIC = ("image", "array", "memmap", "tensor")
+_PLURALS = {"array": "arrays", "memmap": "memory maps", "text": "lines of text", "table": "tables"}
 
 
 class Held(NamedTuple):
@@ -76,7 +56,7 @@ def held_samples(program: Program) -> Iterator[Held]:
             holder = sent.holder
             if not (isinstance(holder, Obj) and holder.cls and isinstance(sent.atom, Obj) and sent.write):
                 continue
-            if list(sent.inwards())[-1].key == "dataset" and (held := _held(program, sent, sent.atom, work)):
+            if list(sent.inwards())[-1].key != "worker_init_fn" and (held := _held(program, sent, sent.atom, work)):
                 by_dataset.setdefault(holder.cls, []).append(held)
         for cls, found in by_dataset.items():
             held = min(found, key=_rank)
@@ -92,9 +72,88 @@ def _rank(held: Held) -> tuple[bool, bool, int, int]:
     return held.data.kind != "coco", not named, -len(held.start_methods), origin.born
 
 
-def _is_side_data(name: str) -> bool:
-    words = places.words(name)
-    return bool(words & _NEVER_SAMPLES) or (bool(words & _SIDE_WORDS) and not words & _SAMPLE_WORDS)
+def _sounds_small(name: str) -> bool:
+    """By its last word, as `image_names` does and `class_images` does not."""
+    last = places.words(name.rstrip("_").rpartition("_")[2])
+    words = places.words(name) if last.isdisjoint(_SMALL_WORDS | _SAMPLE_WORDS) else last
+    return "to" in places.words(name) or (bool(words & _SMALL_WORDS) and not words & _SAMPLE_WORDS)
+
+
+class _Use:
+    """What worker code does with the items of one container or array."""
+
+    def __init__(self, kept: Obj, data: Obj, work: Work) -> None:
+        self._kept, self._origin = kept, data.origin
+        self.picks: list[Access] = [it for it in work.reads if it.kind == "pick" and it.holder.fields is kept.fields]
+        self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
+        self._field_reads = [read for read in work.reads if read.kind == "field" and self._is_item(read.holder)]
+        # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
+        fetches = {_outermost_call(pick.path) for pick in self.picks}
+        reading = [
+            event
+            for event in work.seen("open", "read")
+            if work.streams or event.time > work.collating or _outermost_call(event.path) in fetches
+        ]
+        naming = [event for event in reading if self._names_file(event)]
+        self.gives_paths = bool(naming)
+        # Whether each sample is read from a file.
+        self.opens_files = self.gives_paths or any(
+            tags_of(event.value) & {INDEX, RANDOM, CONTENT} or work.streams for event in reading
+        )
+        self._paths = {tag for event in work.seen("open") for tag in tags_of(event.value)}
+
+        keys = [tags_of(pick.index) for pick in self.picks if not sizes.takes_few_values(pick.index) or _is_drawn(pick)]
+        keys = [tags for tags in keys if tags & {INDEX, RANDOM}]
+        self.is_streamed = any(not pick.index for pick in self.picks) and bool(work.streams)
+        self.is_looked_up = bool(keys)
+        self.is_indexed = self.is_streamed or any(not any(isinstance(tag, Obj) for tag in tags) for tags in keys)
+
+    def _is_item(self, atom: Atom) -> bool:
+        return any(isinstance(tag, Obj) and tag.fields is self._kept.fields for tag in atom.tags)
+
+    def _names_file(self, event: Event) -> bool:
+        parts = ancestry(event.value)
+        return any(self._is_item(it) or (it.kind == "text" and it.origin is self._origin) for it in parts)
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that are read, other than paths and labels."""
+        names = constants(tuple(read.index[0] for read in self._field_reads if read.index[0] not in self._paths))
+        return [name for name in names if isinstance(name, str) and not _sounds_small(name)]
+
+    @property
+    def is_text(self) -> bool:
+        return any(event.name in contents.TEXT_METHODS for event in self._uses)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether an item is seen to be more than one number: it is indexed, iterated or reshaped."""
+        return any(event.name in contents.OF_MANY_NUMBERS for event in self._uses)
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether a field of an item is iterated."""
+        iterated = (event.subject for event in self._uses if event.name == "__iter__")
+        return any(subject and _field_names(subject.tags) for subject in iterated)
+
+    @property
+    def has_annotations(self) -> bool:
+        """Whether an item holds a list of records of its own."""
+        is_nested = any(_field_names(read.holder.tags) and _field_names(read.index) for read in self._field_reads)
+        return (is_nested and self.has_lists) or any(places.words(name) & _BULKY_FIELDS for name in self.fields)
+
+
+def _outermost_call(path: Step) -> Step | None:
+    calls = [step for step in path.outwards(until=("worker",)) if step.kind == "call"]
+    return calls[-1] if calls else None
+
+
+def _is_drawn(pick: Access) -> bool:
+    return RANDOM in tags_of(pick.index) and INDEX not in tags_of(pick.index)
+
+
+def _field_names(marks: Iterable[Hashable]) -> list[Const]:
+    return [mark for mark in marks if isinstance(mark, Const) and isinstance(mark.value, str)]
 
 
 def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
@@ -103,102 +162,73 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     if not loaded:
         return None
     data = min(loaded, key=lambda found: found.kind not in ("image", "array"))
-    many = kept is not data
-    if data.kind != "coco" and (
-        _is_side_data(str(sent.key)) or not _is_bulk(kept, data, work, places.words(str(sent.key)))
-    ):
+    use = _Use(kept, data, work)
+    if not (data.kind == "coco" or _is_bulk(str(sent.key), kept, data, use)):
         return None
-    if not _is_worth_reporting(sent, kept, data, work):
+    if not _is_worth_reporting(sent, kept, data, use):
         return None
-    copied_by_fork = DATA[data.kind].objects or (data.kind == "table" and _holds_text(kept, work))
+    copied_by_fork = DATA[data.kind].objects or (data.kind == "table" and use.is_text)
     methods = tuple(
         method for method in sent.loader.start_methods if (copied_by_fork if method == "fork" else sent.pickled)
     )
     # A pickle may hold numeric buffers, which fork shares. Only its use shows that it is made of objects.
-    if _is_pickle(data) and methods != ("fork",) and not (_has_fields(kept, work) or _holds_text(kept, work)):
+    if _is_pickle(data) and methods != ("fork",) and not (use.fields or use.is_text):
         methods = tuple(method for method in methods if method != "fork")
-    size = _size(program, data)
-    if not methods or (size is not None and size < SMALL_FILE):
+    assert isinstance(sent.holder, Obj) and sent.holder.cls is not None
+    if not methods or sizes.is_small(program, sent.loader.run, sent.holder.cls, kept, data):
         return None
-    what = {"array": "arrays", "memmap": "memory maps", "text": "lines of text", "table": "tables"}.get(data.kind)
-    return Held(
-        sent,
-        _keeping_site(sent, kept, data),
-        data,
-        what if many and what else DATA[data.kind].description,
-        methods,
-        size,
-    )
+    what = (kept is not data and _PLURALS.get(data.kind)) or DATA[data.kind].description
+    return Held(sent, _keeping_site(sent, kept, data), data, what, methods, sizes.size_on_disk(program, kept, data))
 
 
-def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, work: Work) -> bool:
-    run, holder = sent.loader.run, sent.holder
-    assert isinstance(holder, Obj) and holder.cls is not None
+def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: _Use) -> bool:
+    loader, holder, work = sent.loader, sent.holder, sent.loader.work
+    assert holder is not None and work is not None
     if data.kind == "coco":
-        texts = (run.text(site) for site in (*work.functions, holder.cls.site))
-        return not sent.loader.inferred or any(map(_COCO_ANNOTATIONS.search, texts))
+        uses = (*work.seen("use"), *loader.run.seen("use"))
+        return not loader.inferred or any(it.subject is data and it.name in DATA["coco"].gives for it in uses)
     last = holder.writes[sent.key][-1]
     if data.kind == "array" and kept in last.value and objects(last.value, "tensor"):
         return False  # it is made one tensor, which is shared, unless it is one already
     if any(change.kind == "add" and change.holder.fields is kept.fields for change in work.changes):
         return False  # it is a cache, and judged as one
     # With no loader in sight, text and tables must at least be seen to be the samples.
-    is_vague = data.kind in ("records", "lines", "text", "table") and not _is_pickle(data)
-    return not (sent.loader.inferred and is_vague) or _has_fields(kept, work) or _holds_text(kept, work)
+    is_vague = data.kind not in _NUMERIC and not _is_pickle(data)
+    return not (loader.inferred and is_vague) or bool(use.fields) or use.is_text
 
 
 def _is_pickle(data: Obj) -> bool:
     return data.kind == "records" and data.origin is not None and data.origin.name in PICKLE_READERS
 
 
-def _picks(kept: Obj, work: Work) -> list[Access]:
-    return [read for read in work.reads if read.kind == "pick" and read.holder.fields is kept.fields]
-
-
-def _is_bulk(kept: Obj, data: Obj, work: Work, words: set[str]) -> bool:
+def _is_bulk(name: str, kept: Obj, data: Obj, use: _Use) -> bool:
     """Whether worker code takes its samples from it."""
     assert data.origin is not None
+    words = places.words(name)
+    if _sounds_small(name) and not _is_seen_to_be_large(data, use):
+        return False
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
-        return data.origin.name == "torch.load" and _has_fields(kept, work)
-    picks = _picks(kept, work)
-    tags = [tags_of(pick.index) for pick in picks]
-    streamed = any(not pick.index for pick in picks) and bool(work.streams)
-    direct = any(found & {INDEX, RANDOM} and not any(isinstance(tag, Obj) for tag in found) for found in tags)
-    indirect = any(found & {INDEX, RANDOM} for found in tags)
-    opened = [
-        event for event in work.seen("open", "read") if tags_of(event.value) & {INDEX, RANDOM, CONTENT} or work.streams
-    ]
-    gives_paths = any(
-        isinstance(tag, Obj) and tag.fields is kept.fields for event in opened for tag in tags_of(event.value)
-    )
-    if data.kind in ("image", "array", "memmap", "tensor"):
-        is_content = not opened or data.kind in ("image", "memmap") or bool(words & _SAMPLE_WORDS)
-        return (indirect or streamed) and not gives_paths and is_content
-    if data.kind == "table" and all(objects(pick.index, "slice") for pick in picks):
+        return data.origin.name == "torch.load" and bool(use.fields)
+    if data.kind in _NUMERIC:
+        is_content = not use.opens_files or data.kind in ("image", "memmap") or bool(words & _SAMPLE_WORDS)
+        return (use.is_looked_up or use.is_streamed) and not use.gives_paths and is_content
+    if data.kind == "table" and all(objects(pick.index, "slice") for pick in use.picks):
         return False  # windows of one time series
     if data.kind == "records" and data.origin.kind != "table":
-        fields = _fields(kept, work)
-        is_media = _is_pickle(data) and not gives_paths and bool(words & _MEDIA_WORDS)
+        is_media = _is_pickle(data) and not use.gives_paths and bool(words & _MEDIA_WORDS)
         # Beside files that hold the samples, records are an index, unless each has a list of annotations.
-        is_content = not opened or is_media or any(places.words(name) & _BULKY_FIELDS for name in fields)
-        return is_content and (direct or streamed or (indirect and (bool(fields) or is_media)))
-    return (direct or streamed) and not opened
+        is_content = not use.opens_files or is_media or use.has_annotations
+        return is_content and (use.is_indexed or (use.is_looked_up and (bool(use.fields) or is_media)))
+    return use.is_indexed and not use.opens_files
 
 
-def _fields(kept: Obj, work: Work) -> list[str]:
-    """The fields of its items that worker code reads, other than paths and labels."""
-    paths = {tag for event in work.seen("open") for tag in tags_of(event.value)}
-    fields = (
-        read.index[0]
-        for read in work.reads
-        if read.kind == "field" and any(isinstance(tag, Obj) and tag.fields is kept.fields for tag in read.holder.tags)
-    )
-    names = constants(tuple(field for field in fields if field not in paths))
-    return [name for name in names if isinstance(name, str) and not _is_side_data(name)]
-
-
-def _has_fields(kept: Obj, work: Work) -> bool:
-    return bool(_fields(kept, work))
+def _is_seen_to_be_large(data: Obj, use: _Use) -> bool:
+    """Whether what the code does with an item outweighs a name such as `labels`."""
+    if data.kind == "image" or (data.kind == "records" and use.has_annotations):
+        return True
+    if use.opens_files or not use.is_indexed:
+        return False
+    return use.has_parts if data.kind in _NUMERIC else use.has_lists or use.is_text
 
 
 def _read_in_loop(kept: Obj, origin: Obj) -> bool:
@@ -207,28 +237,6 @@ def _read_in_loop(kept: Obj, origin: Obj) -> bool:
         and origin.path.within("loop") is not None
         and origin.path.within("loop") is not kept.path.within("loop")
     )
-
-
-def _holds_text(kept: Obj, work: Work) -> bool:
-    subjects = (event.subject for event in work.seen("text") if event.subject)
-    return any(isinstance(tag, Obj) and tag.fields is kept.fields for subject in subjects for tag in subject.tags)
-
-
-def _size(program: Program, data: Obj) -> int | None:
-    source = data.origin
-    while source is not None and source.parent is not None:
-        source = source.parent
-    if source is None or source.args is None or source.site is None:
-        return None
-    paths = with_defaults(source.args.get(0))
-    if (
-        len(paths) != 1
-        or not isinstance(path := next(iter(constants(paths)), None), str)
-        or source.args.get(0) != paths
-    ):
-        return None
-    beside = posixpath.normpath(posixpath.join(posixpath.dirname(source.site.file), path))
-    return program.codebase.project.data_size(path) or program.codebase.project.data_size(beside)
 
 
 def _keeping_site(sent: Sent, kept: Obj, data: Obj) -> Site:
@@ -242,74 +250,3 @@ def _keeping_site(sent: Sent, kept: Obj, data: Obj) -> Site:
     adds = [write for write in kept.writes.get(ANY, ()) if contents.loaded_in(write.value)]
     later = [add for add in adds if not places.contains(first.site, add.site) and add.time >= first.time]
     return later[0].site if later and starts_empty else first.site
-
-
-class Cache(NamedTuple):
-    """A container that worker code fills, one entry for each sample."""
-
-    loader: Loader
-    change: Access
-    # For `lru_cache(maxsize=None)` and `cache`, whose decorator is the change's site.
-    function: Function | None
-
-
-def growing_caches(program: Program) -> Iterator[Cache]:
-    for loader, work in program.working():
-        for change in work.changes:
-            holder = change.holder
-            if change.kind != "add" or holder.born >= work.began or not _is_sample_key(change.index):
-                continue
-            if not _is_heavy(change.value, work) or _is_bounded(loader, work, change):
-                continue
-            is_shared_key = any(isinstance(tag, Obj) for tag in tags_of(change.index))
-            if is_shared_key and len(objects(change.value, "records")) == len(change.value):
-                continue  # metadata, looked up by something that many samples may have in common
-            if isinstance(holder, Function) or any(
-                read.holder.fields is holder.fields for read in work.reads if read.kind == "pick"
-            ):
-                yield Cache(loader, change, holder if isinstance(holder, Function) else None)
-
-
-def _is_sample_key(key: Value) -> bool:
-    """Whether it is the index, or was picked by it. What an unknown function makes of that may repeat."""
-    tags = tags_of(key)
-    return INDEX in tags and FOREIGN not in tags
-
-
-def _is_heavy(value: Value, work: Work, level: int = 0, listed: bool = True) -> bool:
-    """Whether it holds arrays or loaded data. The items of a long list that were only computed are mere numbers."""
-    for obj in objects(value):
-        if obj.born < work.began:
-            continue
-        if obj.kind in ("array", "image", "tensor", "records", "table") and (listed or obj.origin is not None):
-            return True
-        if (
-            obj.kind == "unknown"
-            and obj.name not in ("read", "open")
-            and any(event.site == obj.site for event in work.seen("open"))
-        ):
-            return True
-        inner = obj.fields.items() if obj.kind in ("list", "tuple", "dict") and level < 3 else ()
-        if any(_is_heavy(items, work, level + 1, listed and key is not ANY) for key, items in inner):
-            return True
-    return False
-
-
-def _has_few_keys(statement: str, doubts: str) -> bool:
-    """Whether the key is a remainder, as in `cache[index % 4]`."""
-    return " % " in statement.partition("=")[0] or " % " in doubts
-
-
-def _is_bounded(loader: Loader, work: Work, change: Access) -> bool:
-    evictions = (other for other in work.changes if other.kind == "remove" or constants(other.value) == [None])
-    if any(places.same_holder(other, change) for other in evictions):
-        return True
-    tests = [step.site.node for step in change.path.outwards(until=("worker",)) if step.kind == "branch"]
-    ordered = any(isinstance(test, n.Compare) and {"<", "<=", ">", ">="} & set(test.operators) for test in tests)
-    function = places.function_site(change.path)
-    name = re.split(r"[\[(]", loader.run.text(change.site))[0]
-    text = loader.run.text(function) if function and not isinstance(change.holder, Function) else ""
-    if f"len({name})" in text or _LIMIT.search(text):
-        return True
-    doubts = " ".join(places.doubts(loader.run, change.path, work.began))
-    return ordered or "len(" in doubts or _has_few_keys(loader.run.text(change.site), doubts)

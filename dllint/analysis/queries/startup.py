@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling, places
-from dllint.analysis.queries.places import is_test_file
-from dllint.interpreter.values import ANY, Access, Class, Const, Frame, Function, ModuleValue, Obj, Site, only_constant
+from dllint.analysis.queries import pickling, places, sizes
+from dllint.interpreter.provenance import guards
+from dllint.interpreter.values import (
+    ANY,
+    Access,
+    Class,
+    Const,
+    Frame,
+    Function,
+    ModuleValue,
+    Obj,
+    Site,
+    objects,
+    only_constant,
+    tags_of,
+)
 from dllint.project.hazard import Hop
 from dllint.simulation import sending, workers
-from dllint.simulation.facts import PICKLING, Event, Loader, Run, Work
+from dllint.simulation.facts import PICKLING, PROCESS, Event, Loader, Run, Work
 from dllint.syntax import nodes as n
-
-_ASKS_WHICH_PROCESS = re.compile(r"__name__|parent_process|current_process|daemon|worker_info|_inheriting")
+from dllint.syntax.walk import dotted_name, walk
 
 
 class Unguarded(NamedTuple):
@@ -34,10 +45,15 @@ def _loader_of(run: Run, event: Event) -> Loader | None:
     return next((loader for loader in run.loaders if loader.obj is event.subject), None)
 
 
+def _asks_which_process(event: Event, since: int = 0) -> bool:
+    """Whether it happens only after a test of the process's identity."""
+    return PROCESS in tags_of(*(step.over for step in guards(event.path, event.time, since)))
+
+
 def unguarded_modules(program: Program) -> Iterator[Unguarded]:
     found: dict[str, Unguarded] = {}
     for run in program.runs:
-        if run.kind != "script" or run.file.endswith(("__main__.py", ".ipynb")) or is_test_file(run.file):
+        if run.kind != "script" or run.file.endswith(("__main__.py", ".ipynb")):
             continue
         for event in run.seen("start", "launch"):
             loader, methods = _loader_of(run, event), tuple(filter(PICKLING.__contains__, event.start_methods))
@@ -45,7 +61,7 @@ def unguarded_modules(program: Program) -> Iterator[Unguarded]:
                 continue
             if event.path.within("guard") or event.path.within("process"):
                 continue
-            if any(map(_ASKS_WHICH_PROCESS.search, places.doubts(run, event.path))):
+            if _asks_which_process(event):
                 continue
             steps = list(event.path.outwards(until=("import",)))
             if not steps or not isinstance(statement := steps[-1].site.node, n.Stmt):
@@ -89,9 +105,13 @@ def main_only_names(program: Program) -> Iterator[MainOnly]:
 def _read_too_early(loader: Loader, work: Work) -> Iterator[MainOnly]:
     sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
     written = {change.place for change in work.changes}
-    seen, missing = set(), set[str]()
+    # The objects that workers cannot reach, since they fail on a name that leads there.
+    seen, unreachable = set(), set[int]()
     for read in work.reads:
         holder = read.holder
+        if id(holder.fields) in unreachable:
+            unreachable.update(id(obj.fields) for obj in objects(read.value))
+            continue
         call = read.path.within("call")
         if call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
             continue  # the function that reads it is the culprit
@@ -112,25 +132,42 @@ def _read_too_early(loader: Loader, work: Work) -> Iterator[MainOnly]:
         late = [write for write in writes if write.path.guarded]
         if not late or any(places.function_site(write.path) in work.functions for write in late):
             continue
-        early = [write for write in writes if not write.path.guarded]
-        if early and all(_is_same(write, early[-1]) for write in late):
+        if any(_fills_on_demand(read, write) for write in late):
             continue
-        name = str(key) if key is not ANY else _name_of(loader.run, read)
+        early = [write for write in writes if not write.path.guarded]
+        if early and all(_is_same(loader.run, write, early[-1]) for write in late):
+            continue
+        name = str(key) if key is not ANY else _name_of(read.site.node)
         has_default = bool(early) or isinstance(holder, Obj)
-        if loader.run.text(read.site).partition(".")[0] in missing:
-            continue  # the worker fails before it gets this far
-        missing.update([] if has_default else [name])
+        unreachable.update(() if has_default else (id(obj.fields) for obj in objects(read.value)))
         yield MainOnly(loader, name, late[0].site, has_default, workers.route(loader, read.path, read.site))
 
 
-def _is_same(first: Access, second: Access) -> bool:
-    if isinstance(first.site.node, n.Import | n.ImportFrom):
+def _fills_on_demand(read: Access, write: Access) -> bool:
+    """Whether worker code names the function that sets it, in a branch that the parent's value kept us out of."""
+    setters = {step.function.name for step in write.path.outwards(until=("guard",)) if step.function}
+    reader = places.function_site(read.path)
+    choices = [node for node in walk([reader.node] if reader else []) if isinstance(node, n.If | n.Try)]
+    calls = (node.func for node in walk(choices) if isinstance(node, n.Call))
+    return any((dotted_name(called) or "").rpartition(".")[2] in setters for called in calls)
+
+
+def _is_same(run: Run, late: Access, early: Access) -> bool:
+    if isinstance(late.site.node, n.Import | n.ImportFrom):
         return True
-    return first.value == second.value and all(isinstance(atom, Const | Class | Function) for atom in first.value)
+    is_fixed = all(isinstance(atom, Const | Class | Function) for atom in early.value)
+    return is_fixed and (late.value == early.value or (late.value, early.value) in sizes.asserted_equalities(run))
 
 
-def _name_of(run: Run, read: Access) -> str:
-    return re.split(r"[\[(]|\.get\b", run.text(read.site))[0]
+def _name_of(taking: n.Node) -> str:
+    """Of the container that an expression such as `TABLE[key]` or `TABLE.get(key)` takes an item from."""
+    while isinstance(taking, n.Subscript | n.Call):
+        called = taking.func if isinstance(taking, n.Call) else taking
+        if isinstance(called, n.Attribute | n.Subscript):
+            taking = called.value
+        else:
+            taking = taking.args[0].value if isinstance(taking, n.Call) and taking.args else called
+    return (isinstance(taking, n.Expr) and dotted_name(taking)) or "a container"
 
 
 class Nested(NamedTuple):
@@ -148,19 +185,20 @@ class Nested(NamedTuple):
 def nested_processes(program: Program) -> Iterator[Nested]:
     for loader, work in program.working():
         for event in work.seen("launch", "start"):
-            doubts = places.doubts(loader.run, event.path, work.began)
             inner = work.loaders.get(event.subject) if event.subject else None
-            if (event.kind == "start" and not (inner and inner.count.may_be_positive)) or any(
-                map(_ASKS_WHICH_PROCESS.search, doubts)
-            ):
+            if event.kind == "start" and not (inner and inner.count.may_be_positive):
                 continue
+            if _asks_which_process(event, work.began):
+                continue
+            branches = (step for step in event.path.outwards(until=("worker",)) if step.kind == "branch")
+            is_conditional = any(step.over for step in branches)
             site = event.subject.site if event.subject and event.subject.site else event.site
-            certain = not doubts and (inner is None or inner.count.setting is None)
+            certain = not is_conditional and (inner is None or inner.count.setting is None)
             launcher = event.subject if event.kind == "launch" else None
             yield Nested(loader, site, launcher, True, certain, workers.route(loader, event.path, event.site))
         for start in loader.starts:
             process = start.path.within("process")
-            if process is None or any(map(_ASKS_WHICH_PROCESS.search, places.doubts(loader.run, start.path))):
+            if process is None or _asks_which_process(start):
                 continue
             if process.daemonic and isinstance(host := process.over[0], Obj):
                 yield Nested(loader, process.site, host, False, True, (loader.hop,))

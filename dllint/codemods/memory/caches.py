@@ -20,7 +20,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
-    from dllint.analysis.queries.memory import Cache
+    from dllint.analysis.queries.caches import Cache
     from dllint.simulation.facts import Loader
 
 BOUND = 16

@@ -41,7 +41,7 @@ describe.launcher(
 )
 knowledge.HANDLES["pool"] = Handle("a pool of processes")
 registry.method("pool process")(launching.method)
-registry.function(_in_both("current_process"))(identify)
+registry.function(_in_both("current_process parent_process"))(identify)
 describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
 describe.plain(_in_both("Value Array Queue RawValue RawArray"))(lambda m, args: (m.obj("shared", args.site),))
 describe.plain(_in_both("get_start_method"))(lambda m, args: (m.obj("unknown", args.site, [START_METHOD]),))

@@ -23,6 +23,7 @@ from dllint.interpreter.values import (
 from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, knowledge
+from dllint.simulation.facts import PROCESS
 from dllint.simulation.world import World
 
 knowledge.SUBMODULES.add("os.path")
@@ -92,7 +93,7 @@ def _environment(m: Machine, args: Args) -> Value:
 def identify(world: World, name: str, args: Args) -> Value:
     if world.work is not None:
         world.emit("identify", args.site, name=name)
-    return ()
+    return (world.m.obj("unknown", args.site, [PROCESS]),)
 
 
 @registry.method(LAST_RESORT, "open glob rglob iterdir")

@@ -1,0 +1,112 @@
+"""Caches that worker code fills without bound."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dllint.analysis.program import Program
+from dllint.analysis.queries import places, sizes
+from dllint.interpreter.calls import FOREIGN
+from dllint.interpreter.provenance import ancestry, guards
+from dllint.interpreter.values import ANY, Access, Function, Obj, Value, constants, objects, tags_of
+from dllint.simulation.facts import CONTENT, INDEX, Loader, Work
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+_HEAVY = ("array", "image", "tensor", "records", "table")
+
+
+class Cache(NamedTuple):
+    """A container that worker code fills, one entry for each sample."""
+
+    loader: Loader
+    change: Access
+    # For `lru_cache(maxsize=None)` and `cache`, whose decorator is the change's site.
+    function: Function | None
+
+
+def growing_caches(program: Program) -> Iterator[Cache]:
+    for loader, work in program.working():
+        for change in work.changes:
+            holder = change.holder
+            if change.kind != "add" or holder.born >= work.began or not _is_sample_key(change.index):
+                continue
+            if not _is_heavy(change.value, work) or _is_evicted(work, change) or _is_rationed(work, change):
+                continue
+            is_shared_key = any(isinstance(tag, Obj) for tag in tags_of(change.index))
+            if is_shared_key and len(objects(change.value, "records")) == len(change.value):
+                continue  # metadata, looked up by something that many samples may have in common
+            if isinstance(holder, Function) or any(
+                read.holder.fields is holder.fields for read in work.reads if read.kind == "pick"
+            ):
+                yield Cache(loader, change, holder if isinstance(holder, Function) else None)
+
+
+def _is_sample_key(key: Value) -> bool:
+    """Whether it is the index, or was picked by it. What an unknown function makes of that may repeat."""
+    tags = tags_of(key)
+    return INDEX in tags and FOREIGN not in tags and not sizes.takes_few_values(key)
+
+
+def _is_heavy(value: Value, work: Work) -> bool:
+    """Whether it holds arrays or loaded data. The items of a long list that were only computed are mere numbers."""
+    opened = {event.site for event in work.seen("open")}
+    pending = [(obj, True) for obj in objects(value)]
+    for obj, listed in pending:
+        if obj.born < work.began:
+            continue
+        if obj.kind in _HEAVY and (listed or obj.origin is not None):
+            return True
+        if obj.kind == "unknown" and obj.name not in ("read", "open") and obj.site in opened:
+            return True
+        for key, items in obj.fields.items() if obj.kind in ("list", "tuple", "dict") else ():
+            pending += [it for item in objects(items) if (it := (item, listed and key is not ANY)) not in pending]
+    return False
+
+
+def _is_evicted(work: Work, change: Access) -> bool:
+    """Whether worker code removes entries, blanks them, or starts again with a new container."""
+    homes = {read.place for read in work.reads if any(it.fields is change.holder.fields for it in objects(read.value))}
+    return any(
+        (places.same_holder(other, change) and (other.kind == "remove" or constants(other.value) == [None]))
+        or (other.kind == "write" and other.place in homes and _is_new_container(other.value, work))
+        for other in work.changes
+    )
+
+
+def _is_new_container(value: Value, work: Work) -> bool:
+    return any(obj.born >= work.began for obj in objects(value, "list", "dict"))
+
+
+def _is_rationed(work: Work, change: Access) -> bool:
+    """Whether the store depends on the cache's size, a range of indices, the machine's state or a running total."""
+    for test in ancestry(*(step.over for step in guards(change.path, change.time, work.began))):
+        operands = ancestry(*test.sources) if test.operator in sizes.COMPARISONS else []
+        if any(sizes.is_length_of(operand, change.holder) for operand in operands):
+            return True
+        is_about_sample = CONTENT in test.tags or any(isinstance(tag, Obj) for tag in test.tags)
+        if test.operator in sizes.ORDERINGS and test.tags & {INDEX, FOREIGN} and not is_about_sample:
+            return True
+        if any(operand.operator == "%" and INDEX in operand.tags for operand in operands):
+            return True
+    return _has_budget(work, change)
+
+
+def _has_budget(work: Work, change: Access) -> bool:
+    """Whether the storing call adds to a total that worker code compares. One sample alone never exceeds it."""
+    call = change.path.within("call")
+    totals = {
+        other.place
+        for other in work.changes
+        if isinstance(other.site.node, n.AugAssign) and other.holder.born < work.began
+        if other.path.within("call") is call
+    }
+    for read in (read for read in work.reads if read.place in totals):
+        function = places.function_site(read.path)
+        tests = [node for node in walk([function.node] if function else []) if isinstance(node, n.Compare)]
+        if any(
+            read.site.node in walk(test.operands) and sizes.ORDERINGS.intersection(test.operators) for test in tests
+        ):
+            return True
+    return False

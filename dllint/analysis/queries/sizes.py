@@ -1,0 +1,140 @@
+"""Evidence of how large data is."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import islice, product
+from math import prod
+
+from dllint.analysis.program import Program
+from dllint.interpreter import iteration
+from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.values import (
+    Atom,
+    Class,
+    Const,
+    Holder,
+    Obj,
+    Value,
+    constants,
+    objects,
+    only_constant,
+    present,
+    tags_of,
+)
+from dllint.simulation import contents
+from dllint.simulation.facts import INDEX, Run
+
+ORDERINGS = frozenset({"<", "<=", ">", ">="})
+COMPARISONS = ORDERINGS | {"==", "!="}
+# Data below this size costs less than the interpreter in each worker does.
+SMALL = 16 << 20
+_BYTES_PER_NUMBER = 8
+# So many records or lines of text stay below that.
+_FEW_RECORDS = 5_000
+_MOST_PATHS = 64
+# Public data sets of at most about 200 MB, which libraries such as torchvision hold in memory too.
+_SMALL_SETS = re.compile(
+    r"(?<![a-z])(?:cifar(?!.?5m|.?10+.?c\b)|(?:fashion|k|q|med)?(?<!moving)(?<!moving.)mnist|svhn|usps|omniglot"
+    r"|conll|sst.?[25]|mrpc|wikitext.?2|ml.?100k|ml.?1m|citeseer)"
+)
+
+
+def is_length_of(number: Obj, container: Holder) -> bool:
+    return number.name == "len" and any(it.fields is container.fields for it in objects(sum(number.sources, ())))
+
+
+def takes_few_values(key: Value) -> bool:
+    """Whether all samples share a few such keys: it is a remainder, one of some literals, or is made of those."""
+    return all(map(_takes_few_values, objects(key)))
+
+
+def _takes_few_values(key: Obj) -> bool:
+    if key.kind == "tuple":
+        return all(map(takes_few_values, key.fields.values()))
+    if INDEX not in key.tags:
+        return True
+    if key.operator == "%":
+        # `index % len(paths)` goes round all the samples.
+        lengths = [it for it in ancestry(key.sources[1]) if it.name == "len"]
+        return all(iteration.length(it.sources[0]) is not None for it in lengths)
+    if INDEX in tags_of(*key.sources):
+        return all(map(takes_few_values, key.sources))
+    return key.kind in ("str", "number") and len(key.sources) == 1 and only_constant(key.sources[0]) is not None
+
+
+def asserted_equalities(run: Run) -> Iterator[tuple[Value, Value]]:
+    """The pairs of values that the program insists are equal, in both orders."""
+    for key in run.assumptions.fields:
+        test = key[0] if isinstance(key, tuple) else None
+        if not (isinstance(test, Obj) and test.operator in ("==", "!=") and len(test.sources) == 2):
+            continue
+        if run.assumptions.holds(test) is (test.operator == "=="):
+            yield test.sources[0], test.sources[1]
+            yield test.sources[1], test.sources[0]
+
+
+def is_small(program: Program, run: Run, owner: Class, kept: Obj, data: Obj) -> bool:
+    """`kept` is the data, or a container of it."""
+    size = size_on_disk(program, kept, data)
+    if size is not None:
+        return size < SMALL
+    names = [*_paths(_file_of(data)), *(cls.name for cls in owner.order)]
+    spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names)
+    return any(map(_SMALL_SETS.search, spaced)) or _has_small_shape(run, kept, data)
+
+
+def _has_small_shape(run: Run, kept: Obj, data: Obj) -> bool:
+    is_array = data.kind in ("array", "memmap", "tensor")
+    shapes, counts = [kept.shape] if kept is data else [], [kept.count]
+    for measured, stated in asserted_equalities(run):
+        for it in objects(measured):
+            if it.name == "shape" and it.parent is not None and it.parent.origin is data.origin and kept is data:
+                shapes.append(contents.literal_shape(stated))
+            elif is_length_of(it, kept):
+                counts += [count for count in constants(stated) if isinstance(count, int)]
+    if is_array or data.kind == "image":
+        return any(shape and prod(shape) * _BYTES_PER_NUMBER < SMALL for shape in shapes)
+    return any(count is not None and count <= _FEW_RECORDS for count in counts)
+
+
+def _file_of(data: Obj) -> Value:
+    source = data.origin
+    while source is not None and source.parent is not None:
+        source = source.parent
+    return source.args.get(0, "file", "fname", "filename", "filepath_or_buffer") if source and source.args else ()
+
+
+def _paths(value: Value) -> list[str]:
+    """The texts that it may have where options keep their defaults, with `*` for each part that is not known."""
+    return list(dict.fromkeys(text for atom in present(value) for text in _texts(atom))) or ["*"]
+
+
+def _texts(atom: Atom) -> list[str]:
+    if isinstance(atom, Const):
+        return ["*" if atom.value is None else str(atom.value)]
+    if isinstance(atom, Obj) and atom.kind == "option":
+        return _paths(atom.default)
+    if not (isinstance(atom, Obj) and atom.kind == "str" and atom.name):
+        return ["*"]
+    spelled = [atom.operator.join(parts) for parts in islice(product(*map(_paths, atom.sources)), _MOST_PATHS)]
+    return spelled if atom.sources and len(spelled) < _MOST_PATHS else [atom.name]
+
+
+def size_on_disk(program: Program, kept: Obj, data: Obj) -> int | None:
+    """The bytes in the files that it was read from, where they are all in the project."""
+    assert data.origin is not None and data.origin.site is not None
+    folders, total = ("", posixpath.dirname(data.origin.site.file)), 0
+    for origin in dict.fromkeys(it.origin for it in contents.loaded_in((kept,)) if it.origin):
+        sizes = []
+        for path in _paths(_file_of(origin)):
+            places = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders if "*" not in path)
+            sizes.append(next(filter(None, map(program.codebase.project.data_size, places)), None))
+        loops = [step for step in origin.path.outwards() if step.kind == "loop" and step.time > kept.born]
+        rounds = [step.count for step in loops if not step.unrolled and origin.parent is None]
+        if None in sizes or None in rounds:
+            return None
+        total += max(filter(None, sizes)) * prod(filter(None, rounds))
+    return total
