@@ -55,6 +55,12 @@ class Flags(NamedTuple):
     def reads_stdin(self) -> bool:
         return self.stdin_filename is not None or "-" in self.paths
 
+    @property
+    def shows_summary(self) -> bool:
+        if self.quiet or self.diff or self.add_noqa or self.write_baseline is not None:
+            return False
+        return self.output_format in _TEXT_FORMATS or sys.stderr.isatty()
+
 
 @click.command(short_help="Check files and folders (the default command).")
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
@@ -134,6 +140,7 @@ def _request(flags: Flags, shared: Request) -> Request:
         fix=flags.fix or (flags.diff and not flags.add_noqa),
         unsafe=flags.unsafe_fixes,
         add_noqa=flags.add_noqa,
+        loaders=flags.shows_summary,
         write=not flags.reads_stdin and not flags.diff,
     )
 
@@ -161,7 +168,7 @@ def _report(flags: Flags, result: Result, stream: TextIO) -> None:
     if flags.output_file is not None or not is_text:
         stream = sys.stderr
     _tell(flags, summary.changed_files(result, show_fixes=flags.show_fixes), stream)
-    if is_text or stream.isatty():
+    if flags.shows_summary:
         paint = Paint(wants_colour(stream))
         _tell(flags, summary.summary(result, paint, fixing=flags.fix, unsafe=flags.unsafe_fixes), stream)
 

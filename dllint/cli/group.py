@@ -16,7 +16,7 @@ from dllint.project.errors import UsageError, suggestion
 from dllint.version import VERSION
 
 # Each is the click command of that name in the module of that name, which is loaded only to run it.
-COMMANDS = ("check", "rule", "lsp", "explain", "probe")
+COMMANDS = ("check", "loaders", "rule", "lsp", "explain", "probe")
 _OWN_OPTIONS = ("-h", "--help", "-V", "--version")
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dllint.analysis.analyser import Analyser
 from dllint.engine.add_noqa import add_noqa
 from dllint.engine.fixing import MAX_PASSES, Fixer
+from dllint.engine.loaders import summarise
 from dllint.engine.naming import display_name
 from dllint.engine.presenting import with_fix
 from dllint.engine.request import Request
@@ -25,8 +26,9 @@ def lint_project(target: Target, request: Request, cache: Cache | None) -> Resul
     survey = _survey(target, request, cache)
     reviewed = review(survey, target)
     findings = [with_fix(survey, finding, offer(survey, found)) for found, finding in reviewed.findings]
+    loaders = summarise(survey, target, reviewed.findings) if request.loaders else None
     survey.codebase.save()
-    return Result(findings, faults=survey.faults, baselined=reviewed.baselined)
+    return Result(findings, faults=survey.faults, baselined=reviewed.baselined, _loaders=loaders)
 
 
 def edit_project(target: Target, request: Request, cache: Cache | None, changed: Collection[str]) -> Result:
@@ -72,4 +74,5 @@ def _fix(first: Survey, target: Target, request: Request, veto: Veto) -> Result:
         assert isinstance(after, bytes)
         if before != after:
             changes.append(Change(survey.name(file), before if isinstance(before, bytes) else None, after))
-    return Result(findings, fixer.fixed, changes, survey.faults, baselined=reviewed.baselined)
+    loaders = summarise(survey, target, reviewed.findings) if request.loaders else None
+    return Result(findings, fixer.fixed, changes, survey.faults, baselined=reviewed.baselined, _loaders=loaders)

@@ -24,6 +24,8 @@ class Request:
     evidence: RunEvidence | None = None
     # Whether what `fix` or `add_noqa` changes is saved.
     write: bool = False
+    # Whether the result describes the loaders, which takes more work where some are pinned to 0 workers.
+    loaders: bool = False
     cache: bool = True
     jobs: int = 1
     # Is told the file that is being analysed.

@@ -7,7 +7,7 @@ import json
 import os
 from typing import Any
 
-from dllint.engine.results import Edit, Finding, Fix, Location, Related, Result
+from dllint.engine.results import Edit, Finding, Fix, LoaderReport, Location, Mention, Related, Result
 from dllint.engine.targets import Target
 from dllint.project.cache import Cache
 
@@ -24,15 +24,17 @@ class ResultCache:
         self.key = ascii((os.getcwd(), project.root, target.scope, settings))
         self._digest = _digest([(file, project.digest(file)) for file in project.files])
 
-    def load(self) -> Result | None:
+    def load(self, *, with_loaders: bool = False) -> Result | None:
         if (data := self.cache.get(_KIND, self.key)) is None:
             return None
         stored = json.loads(data)
+        if with_loaders and stored["loaders"] is None:
+            return None
         return _restored(stored) if stored["digest"] == self._digest and self._has_same_surroundings(stored) else None
 
     def save(self, result: Result) -> None:
         if not result.faults:
-            self.cache.put(_KIND, self.key, json.dumps(self._record(result)).encode())
+            self.cache.put(_KIND, self.key, json.dumps(self._record(result), default=vars).encode())
 
     def _record(self, result: Result) -> dict[str, Any]:
         return {
@@ -41,7 +43,8 @@ class ResultCache:
             "others": {file: self.project.digest(file) for file in self.project.other_files_read()},
             "sizes": self.project.sizes_seen,
             "paths": self.project.paths_seen,
-            "findings": list(map(vars, result.findings)),
+            "findings": result.findings,
+            "loaders": result._loaders,
             "warnings": result.warnings,
             "baselined": result.baselined,
         }
@@ -67,7 +70,27 @@ def _digest(value: object) -> str:
 
 def _restored(stored: dict[str, Any]) -> Result:
     findings = list(map(_finding, stored["findings"]))
-    return Result(findings, warnings=stored["warnings"], baselined=stored["baselined"])
+    loaders = stored["loaders"] and [_loader(LoaderReport(*fields)) for fields in stored["loaders"]]
+    return Result(findings, warnings=stored["warnings"], baselined=stored["baselined"], _loaders=loaders)
+
+
+def _loader(stored: Any) -> LoaderReport:
+    rebuilt: LoaderReport = stored._replace(
+        place=Related(*_placed(*stored.place)),
+        counts=tuple(stored.counts),
+        count_sources=_mentions(stored.count_sources),
+        start_methods=tuple(stored.start_methods),
+        datasets=_mentions(stored.datasets),
+        sent=_mentions(stored.sent),
+        gaps=_mentions(stored.gaps),
+        findings=tuple(map(_finding, stored.findings)),
+        findings_with_workers=tuple(map(_finding, stored.findings_with_workers)),
+    )
+    return rebuilt
+
+
+def _mentions(stored: list[Any]) -> tuple[Mention, ...]:
+    return tuple(Mention(words, place and Related(*_placed(*place))) for words, place in stored)
 
 
 def _finding(fields: dict[str, Any]) -> Finding:

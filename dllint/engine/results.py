@@ -73,6 +73,39 @@ class Finding:
     _on_request: bool = field(default=False, repr=False, compare=False)
 
 
+class Mention(NamedTuple):
+    """A few words about something, with its place where that is in the project."""
+
+    words: str
+    place: Related | None
+
+
+class LoaderReport(NamedTuple):
+    """One call that builds a loader, over all the runs that reach it."""
+
+    # Its message is the name of what is called.
+    place: Related
+    workers: Literal["zero", "positive", "configurable"]
+    # False where it is pinned to 0 workers, and `assume-workers` is off.
+    is_checked: bool
+    # The worker counts that are known, and where each count comes from.
+    counts: tuple[int, ...]
+    count_sources: tuple[Mention, ...]
+    start_methods: tuple[str, ...]
+    datasets: tuple[Mention, ...]
+    # The functions and transforms that go to the workers with the dataset.
+    sent: tuple[Mention, ...]
+    # What the analysis could not follow, where that could hide a finding.
+    gaps: tuple[Mention, ...]
+    findings: tuple[Finding, ...]
+    # For a loader that is pinned to 0 workers, the errors and warnings that `--assume-workers` adds.
+    findings_with_workers: tuple[Finding, ...]
+
+    @property
+    def has_faults(self) -> bool:
+        return any(finding.severity != "note" for finding in self.findings)
+
+
 class Fault(NamedTuple):
     """A bug in dllint that cut one piece of work short. `filename` and `code` are None where they are not known."""
 
@@ -102,6 +135,8 @@ class Result:
     files_checked: int = 0
     # How many findings the baseline hid.
     baselined: int = 0
+    # Serves the reports, and is not public. None unless the request asked for it.
+    _loaders: list[LoaderReport] | None = field(default=None, repr=False, compare=False)
 
 
 def place_order(finding: Finding) -> tuple[str, int, Location, str]:

@@ -24,7 +24,7 @@ def run(request: Request) -> Result:
     """Raises UsageError."""
     if request.upgrade_from is not None:
         return _new_after_upgrade(request, request.upgrade_from)
-    total = Result()
+    total = Result(_loaders=[] if request.loaders else None)
     targets = _targets(request, total.warnings)
     while targets:
         target = targets.pop(0)  # A finished project is not kept in memory.
@@ -42,6 +42,8 @@ def run(request: Request) -> Result:
         total.faults += result.faults
         total.warnings += result.warnings
         total.baselined += result.baselined
+        if total._loaders is not None:
+            total._loaders += result._loaders or ()
         total.files_checked += len(files)
     # A submodule that is named beside its parent is checked twice.
     distinct = {(place_order(finding), finding.end_location): finding for finding in total.findings}
@@ -80,7 +82,7 @@ def _new_after_upgrade(request: Request, old_version: str) -> Result:
     checked_value("target-version", old_version, "--upgrade-from")
     request = replace(request, upgrade_from=None)
     result = run(request)
-    before = run(replace(request, overrides=replace(request.overrides, target_versions=[old_version])))
+    before = run(replace(request, loaders=False, overrides=replace(request.overrides, target_versions=[old_version])))
     known = set(map(place_order, before.findings))
     result.findings = [finding for finding in result.findings if place_order(finding) not in known]
     result.faults += (fault for fault in before.faults if fault not in result.faults)
@@ -89,7 +91,7 @@ def _new_after_upgrade(request: Request, old_version: str) -> Result:
 
 def _lint(target: Target, request: Request, cache: Cache | None) -> Result:
     stored = ResultCache(cache, target) if cache else None
-    if stored and (known := stored.load()):
+    if stored and (known := stored.load(with_loaders=request.loaders)):
         request.log("nothing has changed, so the cached result is used")
         return known
 
@@ -103,7 +105,7 @@ def _lint(target: Target, request: Request, cache: Cache | None) -> Result:
 
 
 def _edit(target: Target, request: Request, cache: Cache | None) -> Result:
-    known = ResultCache(cache, target).load() if cache and request.fix else None
+    known = ResultCache(cache, target).load(with_loaders=request.loaders) if cache and request.fix else None
     if known and not any(finding.fix and not finding._on_request for finding in known.findings):
         return known
 

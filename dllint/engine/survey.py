@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dllint.analysis.analyser import Analyser
+from dllint.analysis.overview import LoaderOverview, loader_overviews
 from dllint.analysis.program import Program
 from dllint.engine.evidence import RunEvidence
 from dllint.engine.naming import display_name
@@ -45,9 +46,11 @@ class Survey:
     def __init__(
         self,
         codebase: Codebase,
-        analyser: Analyser | Program,
+        analyser: Analyser,
         progress: Progress | None = None,
         evidence: RunEvidence | None = None,
+        *,
+        assume_workers: bool = False,
     ) -> None:
         self.evidence = evidence
         self.codebase = codebase
@@ -56,11 +59,9 @@ class Survey:
         self._found: dict[Rule, list[Found]] = {}
         self._suppressions: dict[str, Suppressions] = {}
         self._program: Program | None = None
-        self._progress = progress
-        # A ready-made program may cover only a part of the project.
-        self._is_partial = isinstance(analyser, Program)
+        self._analyser, self._progress = analyser, progress
         try:
-            self._program = analyser if isinstance(analyser, Program) else self._analyse(analyser, progress)
+            self._program = self._analyse(assume_workers)
         except Exception as error:
             self.record_fault(None, None, error)
 
@@ -82,11 +83,18 @@ class Survey:
 
     @cached_property
     def assuming_workers(self) -> Survey:
-        """The survey that `--assume-workers` gives."""
-        if self._is_partial or all(settings.assume_workers for settings in self.project.folder_settings.values()):
+        """The survey that `--assume-workers` gives. Only the runs that met a pinned loader are repeated."""
+        if self._program is None or all(loader.count.may_be_positive for loader in self._program.loaders()):
             return self
-        codebase = self.codebase.fork(self.project.assuming_workers())
-        return Survey(codebase, Analyser(codebase), self._progress)
+        return Survey(self.codebase, self._analyser, self._progress, self.evidence, assume_workers=True)
+
+    @cached_property
+    def loaders(self) -> list[LoaderOverview]:
+        try:
+            return loader_overviews(self._program) if self._program else []
+        except Exception as error:
+            self.record_fault(None, None, error)
+            return []
 
     def source(self, file: str) -> Source:
         """Empty for a file that cannot be decoded or does not exist."""
@@ -107,8 +115,9 @@ class Survey:
             if os.environ.get("DLLINT_TRACEBACK"):
                 traceback.print_exception(error, limit=-40)
 
-    def _analyse(self, analyser: Analyser, progress: Progress | None) -> Program:
-        program = analyser.analyse(progress, sent_datasets=self.evidence.datasets if self.evidence else ())
+    def _analyse(self, assume_workers: bool) -> Program:
+        sent = self.evidence.datasets if self.evidence else ()
+        program = self._analyser.analyse(self._progress, assume_workers=assume_workers, sent_datasets=sent)
         for file, error in program.faults:
             if not self.project.is_excluded(file):
                 self.record_fault(file, None, error)
@@ -154,18 +163,18 @@ class Survey:
             is_own = not project.is_excluded(file) and project.real_name(file) == file
             if not is_own or not _MAY_SUPPRESS.search(project.searchable(file)):
                 continue
-            suppressions, is_certain = self._suppressions_in(file), not self.codebase.unreadable
-            findings = self._findings_by_file.get(file, [])
-            if any(suppressions.unused(findings, is_certain=is_certain)):
-                findings = findings + self.assuming_workers._findings_by_file.get(file, [])
-            unused = suppressions.unused(findings, is_certain=is_certain)
-            if self._may_miss_findings(file):
-                unused = (one for one in unused if len(one.mistakes) == len(one.selectors))
-            yield from unused
+            suppressions, findings = self._suppressions_in(file), self._findings_by_file.get(file, [])
+            if not any(suppressions.unused(findings, is_certain=False)):
+                continue
+            findings = findings + self.assuming_workers._findings_by_file.get(file, [])
+            has_gaps = bool(self.codebase.unreadable) or any(loader.gaps for loader in self.loaders)
+            for unused in suppressions.unused(findings, is_certain=not has_gaps):
+                if len(unused.mistakes) == len(unused.selectors) or not self._may_miss_findings(file):
+                    yield unused
 
     def _may_miss_findings(self, file: str) -> bool:
-        is_narrowed = self._is_partial or self.project.settings_for(file).environment_from_flags
-        return is_narrowed or bool(self.faults) or file in self.codebase.unreadable
+        is_narrowed = self.project.settings_for(file).environment_from_flags
+        return is_narrowed or bool(self.faults or self.assuming_workers.faults) or file in self.codebase.unreadable
 
     @cached_property
     def _findings_by_file(self) -> dict[str, list[tuple[Rule, Span]]]:

@@ -9,7 +9,6 @@ import re
 import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -185,13 +184,6 @@ class Project:
             other.config_files = sorted({*self.config_files, *added_configs})
         for file, content in overlays.items():
             other.set_overlay(file, content)
-        return other
-
-    def assuming_workers(self) -> Project:
-        """A second project, with `assume-workers` on in every folder."""
-        other = self.with_overlays({})
-        other.settings = replace(self.settings, assume_workers=True)
-        other.folder_settings = {name: replace(its, assume_workers=True) for name, its in self.folder_settings.items()}
         return other
 
     def set_overlay(self, file: str, content: Content | None) -> None:

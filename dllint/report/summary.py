@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from dllint.engine.results import Finding, Result
+from dllint.engine.results import Finding, LoaderReport, Result
 from dllint.project.hazard import SEVERITIES
 from dllint.report.terminal import Paint, printable
 from dllint.report.text import counted, place
@@ -19,7 +19,7 @@ def summary(result: Result, paint: Paint, *, fixing: bool, unsafe: bool) -> str:
         lines.append(f"The check is incomplete: the analysis stopped at a bound ({_INCOMPLETE_ANALYSIS}).")
     if result.baselined:
         lines.append(f"{counted(result.baselined, 'finding')} in the baseline not shown.")
-    lines.append(fix_offer(result.findings, fixing=fixing, unsafe=unsafe))
+    lines += [fix_offer(result.findings, fixing=fixing, unsafe=unsafe), _doubts(result._loaders or ())]
     return "".join(f"{line}\n" for line in lines if line)
 
 
@@ -45,6 +45,8 @@ def _verdict(result: Result, paint: Paint) -> str:
     counts = Counter[str](finding.severity for finding in result.findings)
     found = _listed([paint(kind, counted(counts[kind], kind)) for kind in SEVERITIES if counts[kind]])
     files = counted(result.files_checked, "file")
+    if result._loaders is not None:
+        files += f" and {counted(len(result._loaders), 'loader')}"
     if result.fixed:
         where = f" in {counted(len(result.changes), 'file')}" if result.changes else ""
         fixed = paint("good", f"Fixed {counted(len(result.fixed), 'finding')}{where}")
@@ -53,7 +55,21 @@ def _verdict(result: Result, paint: Paint) -> str:
         return f"Found {found} ({files} checked)."
     if result.faults:
         return f"No findings, but the check of {files} is incomplete."
+    if _doubts(result._loaders or ()):
+        return f"No findings ({files} checked)."
     return f"{paint('good', 'All checks passed')} ({files} checked)."
+
+
+def _doubts(loaders: Sequence[LoaderReport]) -> str:
+    doubts = []
+    if count := sum(loader.is_checked and bool(loader.gaps) for loader in loaders):
+        doubts.append(f"{counted(count, 'loader')} could not be followed in full")
+    if pinned := [loader.findings_with_workers for loader in loaders if loader.findings_with_workers]:
+        verb = "is" if len(pinned) == 1 else "are"
+        is_sure = all(any(one.severity == "error" for one in found) for found in pinned)
+        would = "would" if is_sure else "may"
+        doubts.append(f"{counted(len(pinned), 'loader')} {verb} pinned to 0 workers and {would} fail with some")
+    return f"{', and '.join(doubts)}; see `dllint loaders`." if doubts else ""
 
 
 def _changed_files(result: Result, show_fixes: bool) -> Iterator[str]:
