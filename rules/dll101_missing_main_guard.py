@@ -23,7 +23,7 @@ def check(program: Program) -> Iterator[Hazard]:
         started = Hop("iteration" if loader else event.name.rpartition(".")[2], event.site.span)
         route = (*([started] if event.site != found.site else []), *([loader.hop] if loader else []))
         reads = startup.globals_read_by_workers(program, file)
-        yield Hazard(
+        hazard = Hazard(
             places.head(found.site),
             f"this starts {what} at import, so each of them runs it again and fails",
             loader.severity if loader else "error",
@@ -32,4 +32,6 @@ def check(program: Program) -> Iterator[Hazard]:
             route,
             loader.note if loader else "",
             partial(guard_module, program, file, sorted(found.statements, key=lambda node: node.start), reads),
+            start_method_chosen=event.start_method_chosen,
         )
+        yield found.run.placed(hazard)

@@ -21,4 +21,5 @@ def check(program: Program) -> Iterator[Hazard]:
     for found in everything:
         severity: Severity = "error" if found.certain else "warning"
         remedy, fix = REMEDIES[found.problem], partial(repair_argument, program, found, everything)
-        yield Hazard(found.site.span, found.message, severity, remedy, route=(found.loader.hop,), fix=fix)
+        hazard = Hazard(found.site.span, found.message, severity, remedy, route=(found.loader.hop,), fix=fix)
+        yield found.loader.run.placed(hazard)

@@ -13,10 +13,12 @@ REMEDY = 'move batches to the GPU in the training loop, or pass `multiprocessing
 
 
 def check(program: Program) -> Iterator[Hazard]:
+    # Where a loader's callers are not known, they may be the scripts that ask for a start method.
+    is_asked = any(run.seen("start-method") for run in program.runs)
     uses = [
         (loader, use)
         for loader, work in program.working()
-        if "fork" in loader.start_methods and (loader.run.kind == "script" or not program.mentions("set_start_method"))
+        if "fork" in loader.start_methods and (loader.run.kind == "script" or not is_asked)
         if loader.run.kind != "dataset"  # with no loader in sight, a class that uses CUDA is not meant for workers
         for use in work.seen("cuda")[:1]
     ]

@@ -13,6 +13,7 @@ from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Site
 from dllint.project.settings import is_reference_mode
 from dllint.simulation.facts import Run
+from dllint.simulation.systems import Split
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
@@ -102,8 +103,10 @@ class Analyser:
                 run = self._run(job._replace(assumes_workers=True))
             yield run
             for question, ways in run.choices.items():
-                if question not in asked:
-                    asked.add(question)
+                # Whatever else is chosen may run on any system.
+                others = tuple(it for it in job.chosen if not isinstance(it[0], Split))
+                if (key := (question, others if isinstance(question, Split) else ())) not in asked:
+                    asked.add(key)
                     jobs += [job._replace(chosen=(*job.chosen, (question, way))) for way in range(1, ways)]
 
     def _site_of(self, symbol: Symbol) -> Site:

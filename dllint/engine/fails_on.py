@@ -17,7 +17,7 @@ def fails_on(hazards: Sequence[Hazard], settings: Settings) -> str:
     chosen: set[str] = set()
     for hazard in hazards:
         for platform, versions in failing.items():
-            versions.update(version for version in PYTHON_VERSIONS if _fails(hazard, platform, version))
+            versions.update(version for version in PYTHON_VERSIONS if _fails(hazard, platform, version, settings))
         chosen.update(hazard.start_methods if hazard.start_method_chosen else ())
     assumed = set(settings.python_versions)
     failing = {platform: versions for platform, versions in failing.items() if versions & assumed}
@@ -33,8 +33,10 @@ def fails_on(hazards: Sequence[Hazard], settings: Settings) -> str:
     return where
 
 
-def _fails(hazard: Hazard, platform: str, python: Version) -> bool:
-    if platform not in (hazard.platforms or _NAMES) or python not in (hazard.python_versions or PYTHON_VERSIONS):
+def _fails(hazard: Hazard, platform: str, python: Version, settings: Settings) -> bool:
+    # The program was run only for the assumed versions, so each of the others goes with the nearest of them.
+    nearest = min(max(python, settings.python_versions[0]), settings.python_versions[-1])
+    if platform not in (hazard.platforms or _NAMES) or nearest not in (hazard.python_versions or PYTHON_VERSIONS):
         return False
     if not hazard.start_methods:
         return bool(hazard.platforms or hazard.python_versions)

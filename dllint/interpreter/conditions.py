@@ -10,6 +10,7 @@ from dllint.interpreter import calls, classes, containers, expressions, iteratio
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
+    COMPARED_BY_LIBRARIES,
     FALSE,
     FALSE_IN_MAIN,
     MAIN_NAME,
@@ -259,6 +260,10 @@ def _compared(m: Machine, operator: str, left: Value, right: Value) -> Value:
     if operator in ("in", "not in"):
         found = _contains(m, left, right)
         return _answer(m, None if found is None else found == (operator == "in"), left, right)
+    for subject, sign, given in ((left, operator, right), (right, _MIRRORED.get(operator, operator), left)):
+        is_theirs = len(subject) == 1 and type(subject[0]) is Obj and subject[0].kind in COMPARED_BY_LIBRARIES
+        if is_theirs and (outcome := m.libraries.method(objects(subject)[0], sign, Args(m.path.site, [given]))):
+            return outcome
     if only_constant(left):
         left, right, operator = right, left, _MIRRORED.get(operator, operator)
     other = only_constant(right)

@@ -24,6 +24,8 @@ INTERCHANGEABLE = {"unknown", "str", "number", "test", "float", "slice"}
 ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
 # An instance of a class with one of these bases is a dict too. Libraries add theirs.
 MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
+# The kinds whose comparisons a library answers, as methods named `==`, `<` and so on.
+COMPARED_BY_LIBRARIES: set[str] = set()
 _IGNORED_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 
 

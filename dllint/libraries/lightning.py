@@ -65,7 +65,7 @@ def _in_ranks(world: World, trainer: Obj, site: Site) -> Iterator[None]:
     if start_method is None:
         yield
         return
-    world.emit("launch", site, trainer, "Trainer", start_methods=(start_method,))
+    world.emit("launch", site, trainer, "Trainer", context=const(start_method))
     before, world.process.fields["start method"] = world.process.fields["start method"], const(start_method)
     with m.inside(m.step("process", site)):
         yield

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from dllint.interpreter import calls, containers, iteration
@@ -14,7 +15,6 @@ from dllint.simulation.world import World
 
 # The name of a wrapper made by a callee that we could not resolve.
 GUESSED = "?"
-_MOST_LAYERS = 8
 
 
 def library_bases(obj: Obj) -> list[str]:
@@ -120,44 +120,65 @@ def note_loaded(world: World, dataset: Value, has_workers: bool) -> None:
         layers += [inner for inner in objects(children(world, obj) or held) if inner not in layers]
 
 
-def _callables(world: World, value: Value, depth: int = 0) -> Value:
-    nested = join(map(containers.contents, objects(value, "list", "tuple"))) if depth < 2 else ()
-    direct = [
+def flattened(value: Value, *kinds: str) -> Value:
+    """The alternatives, and all that is in containers of these kinds among them, at any depth."""
+    found = dict.fromkeys(value)
+    pending = objects(value, *kinds)
+    for container in pending:
+        fresh = tuple(atom for atom in containers.contents(container) if atom not in found)
+        found.update(dict.fromkeys(fresh))
+        pending += objects(fresh, *kinds)
+    return tuple(found)
+
+
+def _callables(value: Value) -> Value:
+    return tuple(
         atom
-        for atom in value
+        for atom in flattened(present(value), "list", "tuple")
         if isinstance(atom, Function | Bound)
         or (isinstance(atom, Obj) and atom.kind in ("instance", "wrapper", "partial"))
-    ]
-    return (*direct, *(_callables(world, nested, depth + 1) if nested else ()))
+    )
+
+
+def _once(world: World, wrapper: Obj, action: Callable[[World, Obj, Args], Value], args: Args) -> Value:
+    """Do it unless the wrapper is already doing it, as where a loop has made it one of its own children."""
+    busy = world.state.setdefault(_once, set())
+    if (wrapper, action) in busy:
+        return world.m.unknown(*args.values())
+    busy.add((wrapper, action))
+    result = action(world, wrapper, args)
+    busy.remove((wrapper, action))
+    return result
 
 
 def apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
     """Call a library's transform, which calls those that it holds."""
+    return _once(world, wrapper, _apply_transforms, args)
+
+
+def _apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
     m = world.m
     if wrapper.cls is not None and wrapper.cls.find("forward"):
         return calls.call_method(m, (wrapper,), "forward", args)
     if wrapper.name == GUESSED:
         randomness.note_generators(world, Args(args.site, [], wrapper.args.keywords if wrapper.args else {}), "")
     held = join(value for key, value in wrapper.fields.items() if wrapper.cls is None or key in ("transforms", "lambd"))
-    if m.active.count(args.site.node) < _MOST_LAYERS:
-        m.active.append(args.site.node)
-        for transform in _callables(world, present(held)):
-            calls.call(m, (transform,), Args(args.site, [args.get(0) or m.unknown(*args.values())]))
-        m.active.pop()
+    for transform in _callables(held):
+        calls.call(m, (transform,), Args(args.site, [args.get(0) or m.unknown(*args.values())]))
     return m.unknown(*args.values())
 
 
 def get_item(world: World, wrapper: Obj, args: Args) -> Value:
     """`__getitem__` of a library's dataset, or as inherited from one."""
+    return _once(world, wrapper, _get_item, args)
+
+
+def _get_item(world: World, wrapper: Obj, args: Args) -> Value:
     m, index = world.m, args.get(0)
-    if m.active.count(args.site.node) >= _MOST_LAYERS:
-        return m.unknown(index)
-    m.active.append(args.site.node)
     sample = _untransformed(world, wrapper, args)
     for name in knowledge.SAMPLE_TRANSFORMS:
-        for transform in _callables(world, present(wrapper.fields.get(name, ()))):
+        for transform in _callables(wrapper.fields.get(name, ())):
             calls.call(m, (transform,), Args(args.site, [m.unknown(index)]))
-    m.active.pop()
     return sample
 
 
@@ -178,15 +199,17 @@ def _untransformed(world: World, wrapper: Obj, args: Args) -> Value:
     return m.unknown(index)
 
 
-def stream(world: World, dataset: Value, site: Site, depth: int = 0) -> Value:
+def stream(world: World, dataset: Value, site: Site) -> Value:
     """Iterate a dataset in a worker, noting when each of the user's streams began and ended."""
-    m, samples = world.m, []
-    for obj in objects(dataset) if depth < _MOST_LAYERS else ():
+    m, samples, layers = world.m, [], objects(dataset)
+    for obj in layers:
         if obj.cls is not None and obj.cls.find("__iter__"):
             began = m.tick()
             samples.append(iteration.items_of(m, (obj,), site))
             if world.work is not None:
                 world.work.streams.append(Stream(obj, began, m.tick()))
+        elif inner := objects(children(world, obj)):
+            layers += [child for child in inner if child not in layers]
         else:
-            samples.append(stream(world, children(world, obj), site, depth + 1))
+            samples.append(m.unknown())
     return join(samples) or m.unknown()

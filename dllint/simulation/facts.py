@@ -11,6 +11,7 @@ from dllint.interpreter.machine import Raised
 from dllint.interpreter.values import Access, Atom, Gap, Holder, Obj, Site, Step, Value, objects
 from dllint.project.hazard import Hazard, Hop, Rewrite, Severity
 from dllint.project.span import Span
+from dllint.project.versions import Version
 from dllint.simulation.knowledge import Factory
 from dllint.syntax.codebase import Codebase
 
@@ -25,7 +26,6 @@ WORKER_SEED = "worker seed"
 RANDOM = "random"
 SHARED = "shared memory"
 DEVICE = "a tensor's device"
-START_METHOD = "start method"
 PROCESS = "the process's identity"
 BATCH = "a batch's content"
 
@@ -45,6 +45,7 @@ EventKind = Literal[
     "take-turn",  # a value in shared memory decides that
     "foreign",  # something that we cannot see is iterated
     "strategy",
+    "start-method",  # the program sets it
     "unseen",  # a worker calls or indexes something unknown
     "use",  # a method or attribute of data is used
     "as-tensor",  # a part of a batch is used as only a tensor can be
@@ -75,6 +76,7 @@ class Event(NamedTuple):
     name: str
     value: Value
     start_methods: tuple[str, ...] = ()
+    start_method_chosen: bool = False
 
 
 class Count(NamedTuple):
@@ -209,7 +211,7 @@ class Loader(Sealable):
         """A finding about this loader's workers. One that is not certain is a warning."""
         severity = self.severity if certain else "warning"
         hazard = Hazard(span, message, severity, remedy, start_methods, route, self.note if route else "", fix)
-        return replace(hazard, loader=self.site.span, start_method_chosen=self.start_method_chosen)
+        return self.run.placed(replace(hazard, loader=self.site.span, start_method_chosen=self.start_method_chosen))
 
     @property
     def has_unseen_init(self) -> bool:
@@ -255,11 +257,18 @@ class Run(Sealable):
     stops: list[Gap] = field(default_factory=list)
     # For each choice that it met, such as that of a config file: how many ways there are. See `World.choose`.
     choices: dict[Hashable, int] = field(default_factory=dict)
+    # The platforms and versions of Python that it stands for. Empty where the program never asks which it is on.
+    platforms: tuple[str, ...] = ()
+    python_versions: tuple[Version, ...] = ()
     files_read: set[str] = field(default_factory=set)
     steps: int = 0
 
     def seen(self, *kinds: EventKind) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]
+
+    def placed(self, hazard: Hazard) -> Hazard:
+        """The hazard, limited to the platforms and versions that this run stands for."""
+        return replace(hazard, platforms=self.platforms, python_versions=self.python_versions)
 
     def text(self, site: Site) -> str:
         return self.codebase.code(site.file, site.node.start, site.node.end)

@@ -39,7 +39,7 @@ def launcher_of(obj: Obj) -> Launcher | None:
 
 
 def _launch(world: World, launched: Obj, args: Args) -> None:
-    world.emit("launch", args.site, launched, launched.name, start_methods=world.start_methods(launched.default))
+    world.emit("launch", args.site, launched, launched.name, context=launched.default)
 
 
 def run_in(world: World, host: Obj, function: Value, args: Args) -> Value:

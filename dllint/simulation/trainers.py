@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import calls, containers, iteration
 from dllint.interpreter.values import NONE, Args, Obj, Site, Value, const, join, objects, present
-from dllint.simulation import building, knowledge, workers
+from dllint.simulation import building, datasets, knowledge, workers
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import Factory
 from dllint.simulation.world import World
@@ -35,13 +35,7 @@ def data_module(world: World, factory: Factory, given: dict[str, Value], args: A
 
 def loaders_in(world: World, value: Value) -> list[Loader]:
     """Among the alternatives, and in containers among them."""
-    found = dict.fromkeys(objects(value))
-    pending = list(found)
-    for obj in pending:
-        if obj.kind in ("list", "tuple", "dict"):
-            fresh = [inner for inner in objects(containers.contents(obj)) if inner not in found]
-            found.update(dict.fromkeys(fresh))
-            pending += fresh
+    found = objects(datasets.flattened(value, "list", "tuple", "dict"))
     return [world.loaders[obj] for obj in found if obj in world.loaders]
 
 

@@ -27,8 +27,8 @@ from dllint.simulation.world import World
 def start(world: World, loader: Loader, site: Site) -> Value:
     """`iter(loader)`."""
     m = world.m
-    methods = world.start_methods(building.context_of(loader))
-    event = world.emit("start", site, loader.obj, start_methods=methods)
+    event = world.emit("start", site, loader.obj, context=building.context_of(loader))
+    methods = event.start_methods
     if world.work is None:
         loader.start_methods = methods if not loader.starts else tuple(dict.fromkeys(loader.start_methods + methods))
         loader.starts.append(event)

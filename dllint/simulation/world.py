@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
 
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Holder, Obj, Site, Value, const, constants, join, objects
 from dllint.project.settings import START_METHODS, Settings
+from dllint.simulation import systems
 from dllint.simulation.facts import Event, EventKind, Loader, Run, Work
 
+Answer = TypeVar("Answer", bound=Hashable)
 _DEFAULT: Value = const("default")
 
 
@@ -23,6 +25,8 @@ class World:
         # The program's choice of start method, in a holder so that a conditional choice merges with the default.
         self.process = Holder()
         self.process.fields["start method"] = _DEFAULT
+        # Those that this run stands for. They narrow as the program asks about them.
+        self.systems = systems.assumed_by(settings)
         self._assumed = tuple(method for method in START_METHODS if method in settings.start_methods)
         self.loaders: dict[Obj, Loader] = {}
         # The loader whose worker is being simulated.
@@ -40,9 +44,13 @@ class World:
         subject: Obj | None = None,
         name: str = "",
         value: Value = (),
-        start_methods: tuple[str, ...] = (),
+        context: Value = (),
     ) -> Event:
-        event = Event(kind, site, self.m.path, self.m.tick(), subject, name, value, start_methods)
+        """`context` is the `multiprocessing_context` of an event that starts processes."""
+        event = Event(kind, site, self.m.path, self.m.tick(), subject, name, value)
+        if context:
+            methods, chosen = self.start_methods(context), self.is_start_method_chosen(context)
+            event = event._replace(start_methods=methods, start_method_chosen=chosen)
         (self.run if self.work is None else self.work).events.append(event)
         return event
 
@@ -54,6 +62,33 @@ class World:
         """
         self.run.choices.setdefault(question, ways)
         return min(self._chosen.get(question, 0), ways - 1)
+
+    def ask(self, question: Callable[[systems.System], Answer]) -> Answer:
+        """What the system answers. Where systems differ, this run goes on for those that give one of the answers."""
+        groups: dict[Answer, list[systems.System]] = {}
+        for system in self.systems:
+            groups.setdefault(question(system), []).append(system)
+        if len(groups) > 1:
+            split = systems.Split(tuple(map(tuple, groups.values())))
+            self._narrow(split.groups[self.choose(split, len(groups))])
+        return question(self.systems[0])
+
+    def _narrow(self, left: tuple[systems.System, ...]) -> None:
+        run, settings, before = self.run, self.settings, self._assumed
+        self.systems, self._assumed = left, systems.start_methods_of(left)
+        platforms, pythons = (tuple(dict.fromkeys(column)) for column in list(zip(*left, strict=True))[:2])
+        run.platforms = platforms if platforms != settings.platforms else ()
+        run.python_versions = pythons if pythons != settings.python_versions else ()
+        # The answer held from the start, so it also covers the workers that have been started already.
+        for loader in run.loaders:
+            if loader.start_methods == before and not loader.start_method_chosen:
+                loader.start_methods = self._assumed
+
+    def default_start_method(self) -> Value:
+        """What `get_start_method` gives."""
+        chosen = self.process.fields["start method"]
+        default = const(self.ask(lambda system: system.start_method)) if _DEFAULT[0] in chosen else ()
+        return join([tuple(atom for atom in chosen if atom is not _DEFAULT[0]), default])
 
     def start_methods(self, context: Value = NONE) -> tuple[str, ...]:
         """Those that may be used, given a `multiprocessing_context`. What the code asks for wins over the settings."""
@@ -74,9 +109,6 @@ class World:
             asked += constants(self.process.fields["start method"])
         return asked
 
-    def set_start_method(self, value: Value, *, for_certain: bool) -> None:
+    def set_start_method(self, value: Value) -> None:
         known = 0 < len(constants(value)) == len(value) and all(name in START_METHODS for name in constants(value))
-        if for_certain:
-            self.process.fields["start method"] = value if known else _DEFAULT
-        else:
-            self.m.store(self.process, "start method", value if known else _DEFAULT)
+        self.m.store(self.process, "start method", value if known else _DEFAULT)

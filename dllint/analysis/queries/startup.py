@@ -51,7 +51,8 @@ def _asks_which_process(event: Event, since: int = 0) -> bool:
 
 
 def unguarded_modules(program: Program) -> Iterator[Unguarded]:
-    found: dict[str, Unguarded] = {}
+    found: dict[tuple[object, ...], Unguarded] = {}
+    firsts: dict[str, Unguarded] = {}
     for run in program.runs:
         if run.kind != "script" or run.file.endswith(("__main__.py", ".ipynb")):
             continue
@@ -67,7 +68,9 @@ def unguarded_modules(program: Program) -> Iterator[Unguarded]:
             if not steps or not isinstance(statement := steps[-1].site.node, n.Stmt):
                 continue
             site = next((step.site for step in reversed(steps) if step.kind == "call"), event.site)
-            module = found.setdefault(site.file, Unguarded(run, site, event, loader, methods, []))
+            module = firsts.setdefault(site.file, Unguarded(run, site, event, loader, methods, []))
+            systems = site.file, run.platforms, run.python_versions
+            found.setdefault(systems, module._replace(run=run, start_methods=methods))
             if statement not in module.statements:
                 module.statements.append(statement)
     return iter(found.values())

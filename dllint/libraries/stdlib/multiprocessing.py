@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from dllint.interpreter import containers
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     NONE,
     Args,
     Obj,
     Value,
+    const,
     objects,
-    tags_of,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.stdlib.os import identify
+from dllint.project.settings import START_METHODS
 from dllint.simulation import knowledge, launching
-from dllint.simulation.facts import SHARED, START_METHOD
+from dllint.simulation.facts import SHARED
 from dllint.simulation.knowledge import Handle, Launcher
 from dllint.simulation.world import World
 
@@ -44,7 +46,6 @@ registry.method("pool process")(launching.method)
 registry.function(_in_both("current_process parent_process"))(identify)
 describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
 describe.plain(_in_both("Value Array Queue RawValue RawArray"))(lambda m, args: (m.obj("shared", args.site),))
-describe.plain(_in_both("get_start_method"))(lambda m, args: (m.obj("unknown", args.site, [START_METHOD]),))
 registry.OPERATIONS.insert(0, lambda world, operator, left, right: left if objects(left, "shared") else ())
 
 
@@ -57,11 +58,21 @@ def _get_context(m: Machine, args: Args) -> Value:
 
 @registry.function(_in_both("set_start_method"))
 def _set_start_method(world: World, name: str, args: Args) -> Value:
-    tests = [step.over for step in world.m.path.outwards() if step.kind == "branch"]
-    # As under `if get_start_method() != "spawn"`, where it ends up the same whichever way the test goes.
-    asks_first = len(tests) == 1 and START_METHOD in tags_of(tests[0])
-    world.set_start_method(args.get(0, "method"), for_certain=asks_first)
+    world.emit("start-method", args.site, value=args.get(0, "method"))
+    world.set_start_method(args.get(0, "method"))
     return NONE
+
+
+@registry.function(_in_both("get_start_method"))
+def _get_start_method(world: World, name: str, args: Args) -> Value:
+    may_be_none = world.m.assumptions.truth(args.get(0, "allow_none"))
+    return NONE if may_be_none and not world.is_start_method_chosen(NONE) else world.default_start_method()
+
+
+@registry.function(_in_both("get_all_start_methods"))
+def _all_start_methods(world: World, name: str, args: Args) -> Value:
+    methods = ("spawn",) if world.ask(lambda system: system.platform == "windows") else START_METHODS
+    return (containers.sequence(world.m, "list", list(map(const, methods)), args.site),)
 
 
 @registry.method("context", " ".join(_OF_A_CONTEXT))
