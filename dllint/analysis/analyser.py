@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 from dllint import libraries
 from dllint.analysis.entries import Entries, EntryFinder
 from dllint.analysis.program import Program
 from dllint.analysis.reach import Symbol
 from dllint.analysis.runs import Job, perform
+from dllint.analysis.ways import explore
+from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Site
 from dllint.project.settings import is_reference_mode
 from dllint.simulation.facts import Run
-from dllint.simulation.systems import Split
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
@@ -27,6 +29,7 @@ class Analyser:
         libraries.load()
         self._codebase, self._project, self._processes = codebase, codebase.project, jobs
         self._imports = Imports(codebase)
+        self._catalogue = Catalogue(codebase.project)
         self._finder = EntryFinder(codebase, self._imports)
         self._entries: Entries | None = None
         self._leading: Mapping[str, frozenset[str]] = {}
@@ -35,7 +38,9 @@ class Analyser:
     def forget(self, files: Collection[str]) -> None:
         """These files' texts have changed. Where the list of files or the settings change, make a new Analyser."""
         self._codebase.forget(files)
-        self._entries = None
+        self._entries, self._catalogue = None, Catalogue(self._project)
+        if not all(map(self._project.is_python, files)):
+            self._runs = {job: run for job, run in self._runs.items() if not run.reads_configs}
         if self._imports.forget(files):
             self._runs = {}
         self._finder.forget_imports()
@@ -48,7 +53,7 @@ class Analyser:
 
         `sent_datasets` are classes that a real run sent to workers.
         """
-        entries, program = self._found_entries(), Program(self._codebase, self._imports)
+        entries, program = self._found_entries(), Program(self._codebase, self._imports, self._catalogue)
         program.needed.update(file for file in entries.leading if not self._project.is_excluded(file))
         used: set[Site] = set()
 
@@ -59,10 +64,13 @@ class Analyser:
                 progress(job.file)
             assumes = assume_workers or self._project.settings_for(job.file).assume_workers
             try:
-                runs = list(self._each_way(job, assumes))
+                runs, gaps = explore(job, partial(self._run_assuming, assumes), self._catalogue)
             except Exception as fault:
                 program.faults.append((job.file, fault))
                 return
+            if any(run.loaders for run in runs):
+                program.stops += [gap for gap in gaps if gap.limit]
+                program.untried_configs.update(dict.fromkeys(runs, gaps))
             for run in runs if may_lead else filter(_has_processes, runs):
                 program.runs.append(run)
                 program.needed |= run.files_read
@@ -91,23 +99,14 @@ class Analyser:
 
     def _run(self, job: Job) -> Run:
         if job not in self._runs or is_reference_mode():
-            self._runs[job] = perform(job, self._codebase, self._imports, self._leading)
+            self._runs[job] = perform(job, self._codebase, self._imports, self._catalogue, self._leading)
         return self._runs[job]
 
-    def _each_way(self, first: Job, assume_workers: bool) -> Iterator[Run]:
-        """The run, and one for each other way of each choice that it, or one of those, meets."""
-        jobs, asked = [first], set[object]()
-        for job in jobs:
-            run = self._run(job)
-            if assume_workers and not all(loader.count.may_be_positive for loader in run.loaders):
-                run = self._run(job._replace(assumes_workers=True))
-            yield run
-            for question, ways in run.choices.items():
-                # Whatever else is chosen may run on any system.
-                others = tuple(it for it in job.chosen if not isinstance(it[0], Split))
-                if (key := (question, others if isinstance(question, Split) else ())) not in asked:
-                    asked.add(key)
-                    jobs += [job._replace(chosen=(*job.chosen, (question, way))) for way in range(1, ways)]
+    def _run_assuming(self, assume_workers: bool, job: Job) -> Run:
+        run = self._run(job)
+        if assume_workers and not all(loader.count.may_be_positive for loader in run.loaders):
+            return self._run(job._replace(assumes_workers=True))
+        return run
 
     def _site_of(self, symbol: Symbol) -> Site:
         module = self._codebase.module(symbol[0])

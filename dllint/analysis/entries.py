@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from dllint.analysis.reach import Reach, Reached, Symbol
 from dllint.analysis.references import referred_to
+from dllint.configs.files import YAML_SUFFIXES, ConfigFiles
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.top_level import bound_in
 from dllint.simulation import datasets, knowledge
@@ -66,13 +67,20 @@ class EntryFinder:
         }
         # What these hold may be reached through a registry or a string, with no reference to follow.
         indirect = {*loaders.statements, *launching.statements, *self._seeds(self._dynamic, _DYNAMIC_BUILTINS)}
-        importing = self._importing(indirect) if loaders.names or launching.names else set()
+        importing = (
+            self._importing(indirect) if loaders.names or launching.names or self._configs_name_loader() else set()
+        )
         return Entries(
             scripts=tuple(sorted(direct | {file for file in importing - direct if self._is_program(file)})),
             definitions=self._callers_first(loaders),
             datasets=tuple(sorted(symbol for symbol, node in _definitions(classes) if isinstance(node, n.ClassDef))),
             leading={file: frozenset(names) for file, names in loaders.names.items()},
         )
+
+    def _configs_name_loader(self) -> bool:
+        files = ConfigFiles(self._project)
+        names = (file for file in files.names if file.endswith((*YAML_SUFFIXES, ".gin")))
+        return bool(self._seeds(self._dynamic)) and any(files.holds(file, "Loader") for file in names)
 
     def is_mentioned(self, file: str, name: str) -> bool:
         """Whether the rest of its file, or a file that imports that one, names a top-level definition."""

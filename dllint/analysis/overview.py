@@ -7,7 +7,19 @@ from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.unknowns import gaps_of
-from dllint.interpreter.values import Atom, Bound, Class, External, Function, Obj, Site, constants, objects, present
+from dllint.interpreter.values import (
+    Atom,
+    Bound,
+    Class,
+    Const,
+    External,
+    Function,
+    Obj,
+    Site,
+    constants,
+    objects,
+    present,
+)
 from dllint.project.settings import START_METHODS
 from dllint.project.span import Span
 from dllint.simulation import datasets
@@ -66,7 +78,11 @@ def _overview(program: Program, span: Span, loaders: list[Loader]) -> LoaderOver
     workers: Workers = "configurable" if "configurable" in kinds else "positive" if "positive" in kinds else "zero"
     judged = [loader for loader in loaders if workers == "zero" or _workers(loader) != "zero"]
     parts = tuple(dict.fromkeys(part for loader in judged for part in _parts(program, loader)))
-    gaps = {Unknown((gap.site or it.site).span, gap.reason) for it in judged for gap in gaps_of(it)}
+    gaps = {
+        Unknown((gap.site or it.site).span, gap.reason)
+        for it in judged
+        for gap in (*gaps_of(it), *program.untried_configs.get(it.run, ()))
+    }
     return LoaderOverview(
         span,
         loaders[0].label,
@@ -83,7 +99,10 @@ def _workers(loader: Loader) -> Workers:
     count = loader.count
     if count.assumed or not count.may_be_positive:
         return "zero"
-    is_fixed = all(not isinstance(atom, Obj) or atom.kind == "positive" for atom in loader.given["num_workers"])
+    is_fixed = all(
+        not isinstance(atom, Obj) or atom.kind == "positive" or (atom.is_exact and atom.site)
+        for atom in loader.given["num_workers"]
+    )
     return "positive" if is_fixed else "configurable"
 
 
@@ -97,7 +116,7 @@ def _count_sources(loader: Loader) -> Iterator[CountSource]:
                 atom.name if atom.args is None or atom.kind == "option" else "", value, site and site.span
             )
         else:
-            yield CountSource("", value, None)
+            yield CountSource("", value, atom.site.span if isinstance(atom, Const) and atom.site else None)
 
 
 def _parts(program: Program, loader: Loader) -> Iterator[Part]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Gap
 from dllint.simulation.facts import Loader, Run, Sent, Work
@@ -11,14 +12,17 @@ from dllint.syntax.codebase import Codebase
 
 
 class Program:
-    def __init__(self, codebase: Codebase, imports: Imports) -> None:
+    def __init__(self, codebase: Codebase, imports: Imports, catalogue: Catalogue) -> None:
         self.codebase = codebase
         self.imports = imports
+        self.catalogue = catalogue
         self.runs: list[Run] = []
         # The files that the analysis had to read.
         self.needed: set[str] = set()
         # Where a limit cut short a run that may lead to a loader.
         self.stops: list[Gap] = []
+        # For each run, the other configs of its script that were left out, with why.
+        self.untried_configs: dict[Run, list[Gap]] = {}
         # Internal faults that ended the analysis of one file, as (file, exception).
         self.faults: list[tuple[str, Exception]] = []
 

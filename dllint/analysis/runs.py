@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dllint.analysis import unused_methods
+from dllint.configs.catalogue import Catalogue
 from dllint.interpreter import bounds, calls, classes, iteration, modules
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.machine import Machine
@@ -24,15 +25,17 @@ class Job(NamedTuple):
     kind: Literal["script", "definition", "dataset"]
     file: str
     name: str = ""
-    # The way that it takes at each choice where it does not take the first.
-    chosen: tuple[tuple[object, int], ...] = ()
+    # The answers that it is told to take, such as which config to read. See `World.choose`.
+    chosen: tuple[tuple[Hashable, Hashable], ...] = ()
     assumes_workers: bool = False
 
 
-def perform(job: Job, codebase: Codebase, imports: Imports, leading: Mapping[str, frozenset[str]]) -> Run:
-    run = Run(job.file, job.kind, codebase)
+def perform(
+    job: Job, codebase: Codebase, imports: Imports, catalogue: Catalogue, leading: Mapping[str, frozenset[str]]
+) -> Run:
+    run = Run(job.file, job.kind, codebase, chosen=dict(job.chosen))
     settings = replace(codebase.project.settings_for(job.file), assume_workers=job.assumes_workers)
-    world = World(run, settings, dict(job.chosen))
+    world = World(run, settings, catalogue)
     m = world.m = Machine(codebase, imports, Dispatcher(world), job.file)
     if job.kind == "script":
         modules.run_as_main(m, job.file)

@@ -17,6 +17,7 @@ _ROLES = {"dataset": "the dataset", "collate_fn": "`collate_fn`", "worker_init_f
 def gaps_of(loader: Loader) -> Iterator[Gap]:
     """Each reason is a sentence without its full stop."""
     work = loader.work
+    yield from loader.run.unread_configs
     if work is None:
         return
     used = {event.subject: _USES[event.name] for event in work.seen("unseen") if event.name in _USES}

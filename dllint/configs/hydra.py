@@ -35,6 +35,8 @@ class Composed(NamedTuple):
 
     tree: Node
     slots: list[Slot]
+    # Those that it was composed from, the first config first.
+    files: list[str]
 
 
 class _Default(NamedTuple):
@@ -90,7 +92,7 @@ def compose(search: SearchPath, name: Scalar, overrides: Sequence[Text] = ()) ->
     for found, word in values:
         value = None if found[1] == "~" else _value(word, found)
         tree = assigned(tree, found[2].split("."), value) or tree
-    return Composed(tree.without("hydra") if isinstance(tree, Table) else tree, composer.slots)
+    return Composed(tree.without("hydra") if isinstance(tree, Table) else tree, composer.slots, composer.files)
 
 
 def _value(word: Text, override: re.Match[str]) -> Node:
@@ -107,6 +109,7 @@ class _Composer:
         self.overridden: dict[str, Node] = {}
         self.appended: list[Node] = []
         self.slots: list[Slot] = []
+        self.files: list[str] = []
         self.read = 0
 
     def takes_choice(self, override: re.Match[str], word: Text) -> bool:
@@ -136,6 +139,7 @@ class _Composer:
             )
             return [(default.package, Unresolved(default.choice.span, cause))]
         tree, header = loaded
+        self.files += filter(None, [self.search.file(path)])
         package = default.package
         if header is not None and not default.names_package:
             package = _package("", header.replace("_group_", default.group.replace("/", ".")).replace("_name_", name))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import ALWAYS_TRUE, FALSE, TRUE, Atom, Const, External, Holder, Obj, Value
+from dllint.interpreter.values import ABSENT, ALWAYS_TRUE, ANY, FALSE, TRUE, Atom, Const, External, Holder, Obj, Value
 
 _MAY_BE_ANYTHING = ("unknown", "option")
 
@@ -32,6 +32,8 @@ class Assumptions(Holder):
             subject, when_true, when_false = atom.implies
             if (actual := self.truth(subject)) is not None:
                 return False if when_true is (not actual) else True if when_false is (not actual) else None
+        if atom.is_exact and atom.kind in ("dict", "list") and ANY not in atom.fields:
+            return any(ABSENT not in value for value in atom.fields.values()) or (None if atom.fields else False)
         if atom.cls is not None:
             return None if atom.cls.find("__len__") or atom.cls.find("__bool__") or atom.cls.outside_bases else True
         if atom.kind in ("tuple", "list") and 0 in atom.fields:
@@ -42,7 +44,7 @@ class Assumptions(Holder):
     def is_none(self, atom: Atom) -> bool | None:
         if isinstance(atom, Const):
             return atom.value is None
-        if isinstance(atom, Obj) and atom.kind in _MAY_BE_ANYTHING:
+        if isinstance(atom, Obj) and atom.kind in _MAY_BE_ANYTHING and not atom.is_exact:
             return False if self._answer(atom, "true") else self._answer(atom, "none")
         return False
 

@@ -9,7 +9,6 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
-    MAIN_NAME,
     Args,
     Atom,
     Bound,
@@ -107,11 +106,16 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
             return join([own, inherited])
         if own:
             return own
-        if not name.startswith("__") and obj.cls.find("__getattr__") and node not in m.active:
+        is_inherited = name.startswith("__") or (obj.cls.is_mapping and hasattr(dict, name))
+        if not is_inherited and obj.cls.find("__getattr__") and node not in m.active:
             m.active.append(node)
             found = calls.call_method(m, (obj,), "__getattr__", Args(m.site(node), [const(name)]))
             m.active.pop()
             return found
+    if obj.is_exact and obj.kind in ("dict", "instance") and not hasattr(dict, name):
+        if name == "__dict__":
+            return (obj,)
+        return own or m.libraries.attribute(obj, name) or containers.lacking(m, obj, name, m.site(node))
     return own + (m.libraries.attribute(obj, name) or m.member(obj, name))
 
 
@@ -119,7 +123,7 @@ def fields_as_dict(m: Machine, obj: Obj) -> Value:
     """A dict that shares the object's fields."""
     view = m.member(obj, "__dict__") if obj.kind != "dict" else (obj,)
     assert isinstance(view[0], Obj)
-    view[0].kind, view[0].fields = "dict", obj.fields
+    view[0].kind, view[0].fields, view[0].is_exact = "dict", obj.fields, obj.is_exact
     return view
 
 
@@ -183,6 +187,9 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
                 continue
             if holder.kind == "unknown" and _is_setting_defaults(m, value):
                 stored = calls.option(m, name, value)
+            elif holder.is_exact and _is_setting_defaults(m, value) and type(constants(value)[0]) is int:
+                stored = calls.option(m, name, value)
+                objects(stored)[0].is_exact = True
         elif type(holder) is ModuleValue:
             modules.before_assigning(m, holder)
         if len(holders) > 1 and not _always_together(holders):
@@ -198,5 +205,5 @@ def _always_together(holders: list[Holder]) -> bool:
 
 def _is_setting_defaults(m: Machine, value: Value) -> bool:
     """`cfg.WORKERS = 0` at the top of an imported module fills a config object, which a file or flag can override."""
-    at_import = m.frame.parent is None and m.frame.fields.get("__name__") != MAIN_NAME
+    at_import = m.frame is m.modules.get(m.frame.module.file)
     return at_import and len(value) == 1 and isinstance(value[0], Const)

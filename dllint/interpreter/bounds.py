@@ -21,6 +21,7 @@ STEPS = Limit(400_000, "steps in one run")
 WORKER_STEPS = Limit(100_000, "steps in one worker")
 NESTED_CALLS = Limit(100, "nested calls")
 ALTERNATIVES = Limit(500, "possible values of one expression")
+CONFIGS = Limit(48, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 
 # With more constants than this, a value is "some string or number".
@@ -36,5 +37,7 @@ MOST_ROUNDS_OVER_NUMBERS = 6
 # How often a function may be inside itself: with nothing new to work on, and while it descends into known objects.
 PLAIN_RECURSION = 2
 DESCENDING_RECURSION = 8
+# How deep a config is copied, merged or built.
+CONFIG_DEPTH = 32
 # How deep the arguments of an unknown caller are built from their annotations.
 ANNOTATION_DEPTH = 2

@@ -21,6 +21,7 @@ from dllint.interpreter.values import (
     NONE,
     SEQUENCES,
     Args,
+    Const,
     Obj,
     Value,
     const,
@@ -29,6 +30,7 @@ from dllint.interpreter.values import (
     number_of,
     objects,
     only_constant,
+    placed,
     tags_of,
 )
 
@@ -87,6 +89,7 @@ def _dict(m: Machine, args: Args) -> Value:
     made = m.obj("dict", args.site)
     containers.update(m, made, args.get(0), None)
     made.fields.update(args.keywords.items())
+    made.is_exact = any(source.is_exact for source in objects(args.get(0)))
     if args.more_keywords:
         made.fields[ANY] = args.more_keywords
     return (made,)
@@ -183,7 +186,7 @@ _models("max")(partial(_extreme, True))
 def _int(m: Machine, args: Args) -> Value:
     value = args.get(0)
     if (given := only_constant(value)) and str(given.value).replace(".", "", 1).isdecimal():
-        return const(int(float(str(given.value)[:18])))
+        return placed(int(float(str(given.value)[:18])), given.site)
     if len(value) == 1 and isinstance(setting := value[0], Obj) and setting.kind in ("option", "positive"):
         if setting.kind == "positive" or not any(isinstance(found, str) for found in constants(setting.default)):
             setting.escaped = True  # it is converted, so a flag without a type does no harm
@@ -202,6 +205,10 @@ def _len(m: Machine, args: Args) -> Value:
             calls.call_method(m, (sized,), "__len__", Args(args.site))
     if objects(value, "tuple") and (spelled := iteration.listed(m, value)) is not None:
         return const(len(spelled))
+    if any(sized.is_exact for sized in objects(value)) and (spelled := iteration.listed(m, value)) is not None:
+        length = Const(len(spelled))
+        length.is_length = True
+        return (length,)
     size = m.obj("number", None, tags)
     size.name, size.sources = "len", (value,)
     return (size,)

@@ -123,12 +123,12 @@ def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
         if not isinstance(receiver.value, str):
             return ()
         if hasattr(str, name):
-            return strings.method(m, receiver.value, name, args)
+            return strings.placed_as(strings.method(m, receiver.value, name, args), (receiver,))
         text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
         receiver.name = text
     if type(receiver) is Obj:
         if receiver.cls is None:
-            if receiver.kind == "dict" or name not in receiver.fields:
+            if name not in receiver.fields or (receiver.kind == "dict" and hasattr(dict, name)):
                 return _outside_method(m, receiver, name, args)
         elif name == "__init__" and receiver.kind == "instance" and not receiver.cls.find(name):
             return _outside_method(m, receiver, name, args)
@@ -293,6 +293,8 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
         return m.stop(m.limit, args.site, *args.values())
     if len(m.calls) >= bounds.NESTED_CALLS.most:
         return m.stop(bounds.NESTED_CALLS, args.site, *args.values())
+    if function.supplies is not None:
+        args = function.supplies(args)
     scope = function.node.scope
     frame = m.new(Frame(function.frame.module, function.frame, scope))
     frame.function, frame.args = function, args

@@ -19,6 +19,7 @@ from dllint.interpreter.values import (
     Function,
     ModuleValue,
     Obj,
+    Site,
     Value,
     constants,
     objects,
@@ -49,6 +50,10 @@ def instantiate(m: Machine, cls: Class, args: Args) -> Value:
 def _make_instance(m: Machine, cls: Class, args: Args) -> Value:
     instance = m.obj("instance", args.site)
     instance.cls, instance.args = cls, args
+    if cls.is_mapping:
+        instance.is_exact = not any(objects(value, "unknown", "option") for value in args.positional)
+    if m.named_by:
+        instance.named_by = m.named_by.pop(cls, None) or m.named_by.get(cls.frame.module)
     m.libraries.instantiating(instance)
     initialiser = cls.owner_of("__init__")
     record = next((found for found in cls.order if found.record_fields is not None), None)
@@ -69,15 +74,20 @@ def instantiate_openly(m: Machine, cls: Class) -> Value:
     return instantiate(m, cls, args)
 
 
+def record_default(m: Machine, cls: Class, name: str, site: Site) -> Value:
+    value = cls.find(name)
+    for field in objects(value, "field"):
+        assert field.args is not None
+        factory = field.args.get(None, "default_factory")
+        value = calls.call(m, factory, Args(site)) if factory else field.args.get(None, "default")
+    return value
+
+
 def _fill_record(m: Machine, instance: Obj, cls: Class, args: Args) -> None:
     for position, name in enumerate(cls.all_record_fields()):
         value = args.get(position, name)
         if not value:
-            value = cls.find(name)
-            for field in objects(value, "field"):
-                assert field.args is not None
-                factory = field.args.get(None, "default_factory")
-                value = calls.call(m, factory, Args(args.site)) if factory else field.args.get(None, "default")
+            value = record_default(m, cls, name, args.site)
             if not value or args.more_keywords or args.more_positional:
                 value = calls.option(m, name, value)
         m.store(instance, name, value)
@@ -123,6 +133,8 @@ def _members(group: Atom) -> list[Value]:
 
 
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
+    if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
+        atom = atom.default[0]
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
         return None
     answers = []
@@ -136,6 +148,8 @@ def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
 
 def _is_instance(m: Machine, atom: Atom, kind: Atom) -> bool | None:
     if isinstance(atom, Obj) and atom.cls is not None:
+        if atom.cls.is_mapping and isinstance(kind, External) and _is_instance(m, Obj("dict"), kind):
+            return True
         return derives_from(atom.cls, kind, m.libraries)
     if isinstance(atom, Const):
         actual = type(atom.value).__name__
@@ -156,4 +170,6 @@ def _is_instance(m: Machine, atom: Atom, kind: Atom) -> bool | None:
         return name in (actual, "object") or (name, actual) == ("int", "bool")
     if library.partition(".")[0] in sys.stdlib_module_names or not name[:1].isalpha() or name.endswith("_types"):
         return None
-    return bool(m.libraries.is_subclass(f"builtins.{actual}", kind.name))
+    # A library's kind of dict or list is named after its class.
+    own = atom.name if isinstance(atom, Obj) and actual != "str" and "." in atom.name else f"builtins.{actual}"
+    return bool(m.libraries.is_subclass(own, kind.name))

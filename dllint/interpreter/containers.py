@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from dllint.interpreter import attributes, bounds, calls, iteration, strings
+from dllint.interpreter import attributes, bounds, calls, iteration, reflection, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -18,6 +18,7 @@ from dllint.interpreter.values import (
     Const,
     External,
     Function,
+    Gap,
     Obj,
     Site,
     Value,
@@ -90,7 +91,18 @@ def keys(container: Obj) -> Value:
 
 def is_open(container: Obj) -> bool:
     """Whether a dict may have keys that we have not seen."""
+    if container.is_exact:
+        return ANY in container.fields
     return ANY in container.fields or container.escaped or (not container.fields and container.name != "**")
+
+
+def lacking(m: Machine, config: Obj, key: Hashable, site: Site) -> Value:
+    """What stands for a key that a config is not seen to have."""
+    unseen = [found for found in objects(config.fields.get(ANY, ())) if found.gap]
+    found = m.member(unseen[0] if unseen else config, key)
+    if ANY not in config.fields:
+        objects(found)[0].gap = Gap(f"the config has no `{key}`", site, is_missing_key=True)
+    return found
 
 
 def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ()) -> None:
@@ -177,7 +189,7 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
         if type(atom) is Class or (type(atom) is External and atom.name.rpartition(".")[2][:1].isupper()):
             return (atom,)  # `Base[T]`
         if type(atom) is Const and isinstance(atom.value, str):
-            return strings.item(m, atom.value, index)
+            return strings.placed_as(strings.item(m, atom.value, index), (atom,))
         return () if type(atom) is Const and atom.value is None else m.unknown(index)
     key = only_constant(index)
     if atom.kind == "dict":
@@ -208,6 +220,8 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
         found = container.fields.get(key, (ABSENT,))
         m.note_read(container, key, found, site.node)
         results += [found, container.fields.get(ANY, ())] if ABSENT in found else [found]
+    if results and type(index[0]) is Const and index[0].site is not None:
+        reflection.note_naming(m, index, results[0])
     return present(join(results))
 
 
@@ -217,7 +231,8 @@ def _is_cut(atom: Atom) -> bool:
 
 def _missing(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     if not container.default:
-        return m.unknown(index)
+        key = only_constant(index)
+        return lacking(m, container, key.value, site) if key and container.is_exact else m.unknown(index)
     made = calls.call(m, container.default, Args(site))
     for inner in objects(made):
         inner.born = container.born  # it lasts as long as the defaultdict does
@@ -230,7 +245,9 @@ def _sliced(m: Machine, source: Obj, section: Obj, site: Site) -> Obj:
     numbers = [limit.value for limit in limits if limit and (limit.value is None or type(limit.value) is int)]
     spelled = iteration.listed(m, (source,))
     if spelled is not None and len(numbers) == 3 and numbers[2] != 0:
-        return sequence(m, source.kind, spelled[slice(*numbers)], site)
+        part = sequence(m, source.kind, spelled[slice(*numbers)], site)
+        part.is_exact = source.is_exact
+        return part
     return collection(m, source.kind, contents(source), site)
 
 
@@ -249,6 +266,7 @@ def copy_of(m: Machine, original: Obj, site: Site) -> Obj:
     made = m.obj(original.kind, site, original.tags)
     made.fields, made.cls, made.count = dict(original.fields), original.cls, original.count
     made.default, made.escaped = original.default, original.escaped
+    made.name, made.is_exact = original.name, original.is_exact
     made.writes = {key: list(writes) for key, writes in original.writes.items()}
     return made
 
@@ -289,6 +307,8 @@ def combine(m: Machine, operator: str, left: Value, right: Value, site: Site) ->
 
 def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     site, first = args.site, args.get(0)
+    if receiver.kind == "dict" and not hasattr(dict, name):
+        return ()
     if name == "copy":
         return (copy_of(m, receiver, site),)
     if receiver.kind == "dict" and (result := _dict_method(m, receiver, name, args)):
@@ -338,7 +358,8 @@ def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         return ()
     key, found = only_constant(index), _look_up(m, receiver, index, site)
     if key is None or ABSENT in receiver.fields.get(key.value, (ABSENT,)):
-        found = join([found, args.get(1) or (NONE if name != "pop" else ()), m.unknown() if receiver.escaped else ()])
+        unseen = m.unknown() if receiver.escaped and not receiver.is_exact else ()
+        found = join([found, args.get(1, "default") or (NONE if name != "pop" else ()), unseen])
         if name == "setdefault":
             for inner in objects(args.get(1), "list", "dict"):
                 inner.born = receiver.born

@@ -148,15 +148,17 @@ def _comprehension(m: Machine, node: n.Comprehension) -> Value:
         if iteration.listed(m, first) is None:
             first = iteration.start(m, first, m.site(node.clauses[0].iterable))
         made.draw = run
-    elif run() and spelled:
-        containers.fill(m, made, spelled)
+    else:
+        if run() and spelled:
+            containers.fill(m, made, spelled)
+        made.is_exact = len(first) == 1 and any((it.parent or it).is_exact for it in objects(first))
     return (made,)
 
 
 def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) -> Value:
     site, first, second = m.site(node), only_constant(left), only_constant(right)
     if first and second and (folded := _fold(operator, first.value, second.value)):
-        return folded
+        return strings.placed_as(folded, left, right) if first.site or second.site else folded
     if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
         return joined
     if modelled := m.libraries.operation(operator, left, right) or containers.combine(m, operator, left, right, site):

@@ -15,6 +15,7 @@ from dllint.interpreter import (
     iteration,
     modules,
     names,
+    reflection,
     strings,
 )
 from dllint.interpreter.machine import Machine
@@ -63,6 +64,9 @@ def _has(m: Machine, value: Value, name: str) -> bool | None:
             return bool(atom.find(name)) or (None if atom.outside_bases or name[:2] == "__" else False)
         if isinstance(atom, Obj) and atom.kind == "dict" and ABSENT not in atom.fields.get(name, (ABSENT,)):
             return True
+        is_config = isinstance(atom, Obj) and atom.is_exact and atom.kind in ("dict", "instance")
+        if is_config and isinstance(atom, Obj) and name not in atom.fields and ANY not in atom.fields:
+            return hasattr(dict, name) or bool(atom.cls and atom.cls.find(name))
         if not isinstance(atom, Obj) or atom.cls is None:
             return False if isinstance(atom, Const) and atom.value is None else None
         if name in atom.fields or atom.cls.find(name):
@@ -91,7 +95,7 @@ def _getattr(m: Machine, args: Args) -> Value:
     unknown = tuple(atom for atom in wanted if not isinstance(atom, Const))
     for pattern in strings.patterns(unknown):
         results.append(_matching(m, owner, pattern, args.site) or m.unknown(unknown))
-    return join(results)
+    return reflection.note_naming(m, wanted, join(results))
 
 
 def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
@@ -128,7 +132,7 @@ def _eval(m: Machine, args: Args) -> Value:
                 _matching(m, value, name, args.site) if "*" in name else attributes.get_attribute(m, value, name, node)
             )
         found.append(value)
-    return join(found) or m.unknown(args.get(0))
+    return reflection.note_naming(m, args.get(0), join(found)) or m.unknown(args.get(0))
 
 
 def _import(m: Machine, args: Args) -> Value:
@@ -159,7 +163,7 @@ def set_named(m: Machine, args: Args) -> Value:
     if name := only_constant(args.get(1)):
         attributes.set_attribute(m, args.get(0), str(name.value), args.get(2))
     else:
-        for owner in objects(args.get(0), "instance", "unknown", "namespace"):
+        for owner in objects(args.get(0), "instance", "unknown", "namespace", "dict"):
             containers.open_constants(m, owner)
             m.store(owner, ANY, m.unknown())
     return NONE
@@ -168,7 +172,9 @@ def set_named(m: Machine, args: Args) -> Value:
 def _vars(m: Machine, args: Args) -> Value:
     owners = [atom for atom in args.get(0) if isinstance(atom, ModuleValue)]
     copies = [modules.as_dict(m, module, args.site) for module in owners]
-    return join(copies + [attributes.fields_as_dict(m, it) for it in objects(args.get(0), "instance", "namespace")])
+    return join(
+        copies + [attributes.fields_as_dict(m, it) for it in objects(args.get(0), "instance", "namespace", "dict")]
+    )
 
 
 def _super(m: Machine, args: Args) -> Value:

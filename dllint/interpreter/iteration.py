@@ -19,6 +19,7 @@ from dllint.interpreter.values import (
     Site,
     Value,
     const,
+    constants,
     join,
     objects,
 )
@@ -39,9 +40,13 @@ def listed(m: Machine, value: Value) -> list[Value] | None:
         return listed(m, containers.as_dicts(m, value))
     if source.cls is not None and any(found.is_tuple for found in source.cls.order):
         return list(source.fields.values()) or None
+    if source.kind == "range" and any(type(atom) is Const and atom.is_length for it in source.sources for atom in it):
+        limits = [limit for it in source.sources for limit in constants(it) if type(limit) is int]
+        is_short = len(limits) == len(source.sources) and (source.count or 0) <= bounds.LONGEST_LISTED
+        return [const(number) for number in range(*limits)] if is_short and source.count is not None else None
     if source.kind not in SEQUENCES or ANY in source.fields:
         return None
-    if not source.fields and source.kind != "tuple":
+    if not source.fields and source.kind != "tuple" and not source.is_exact:
         return None  # a library may have filled it
     items = [source.fields.get(position, (ABSENT,)) for position in range(len(source.fields))]
     if any(ABSENT in item for item in items):
@@ -139,6 +144,18 @@ def _is_worth_unrolling(m: Machine, items: list[Value]) -> bool:
     return not are_numbers and around * len(items) <= bounds.MOST_ROUNDS
 
 
+def _is_config(m: Machine, source: Value) -> bool:
+    """A config's entries each go their own way, so a loop over them is unrolled however long it is."""
+    found = objects(source)[0]
+    whole = found.parent if found.kind == "dict-view" and found.parent else found
+    held = [atom for value in whole.fields.values() for atom in value]
+    if m.steps_left <= 0 or (
+        whole.kind != "dict" and all(type(it) is Const and type(it.value) is not str for it in held)
+    ):
+        return False
+    return whole.is_exact or any(it.site if type(it) is Const else type(it) is Obj and it.is_exact for it in held)
+
+
 def _unrolled(m: Machine, source: Value, items: list[Value], statement: Site, body: Callable[[Value], Flow]) -> Flow:
     outer, flow = m.path, Flow.NEXT
     if len(items) > 1:
@@ -154,7 +171,7 @@ def _unrolled(m: Machine, source: Value, items: list[Value], statement: Site, bo
 def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Callable[[Value], Flow]) -> Flow:
     """Run the body for each of a few known items, or else once for any item."""
     spelled = listed(m, source)
-    if spelled is not None and (len(spelled) <= 1 or _is_worth_unrolling(m, spelled)):
+    if spelled is not None and (len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled)):
         return _unrolled(m, source, spelled, statement, body)
     iterators = start(m, source, iterable)
     step = m.step("loop", statement)

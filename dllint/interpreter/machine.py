@@ -79,7 +79,10 @@ class Machine:
         self.codebase, self.imports, self.libraries = codebase, imports, libraries
         self.entry = file
         self.modules: dict[str, ModuleValue] = {}
+        self.main: ModuleValue | None = None
         self.imported_modules: set[str] = set()
+        # What a string in a config has chosen, and has not yet been called.
+        self.named_by: dict[Atom, Const] = {}
         # The project's files whose content the run depends on.
         self.files_read: set[str] = set()
         self.frame: Frame = ModuleValue(file, None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import containers, iteration, names, statements, strings, top_level
+from dllint.interpreter import containers, iteration, names, reflection, statements, strings, top_level
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     MAIN_NAME,
@@ -25,7 +25,7 @@ from dllint.syntax import nodes as n
 
 def run_as_main(m: Machine, file: str) -> ModuleValue:
     """As in Python, it is not the module that importing the same file gives."""
-    module = ModuleValue(file, None)
+    module = m.main = ModuleValue(file, None)
     if summary := _begin(m, module, "__main__", None):
         m.frame, m.path = module, module.path
         statements.run_top_level(m, summary.scope.statements)
@@ -171,12 +171,12 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
             found += [import_place(m, place) for place in m.imports.matching(site.file, dotted, dots)]
         elif constants(m.frame.module.fields.get("__name__", ())) == [dotted]:
             found.append(m.frame.module)
-        elif (place := m.imports.resolve(site.file, dotted, dots)) is not None:
+        elif place := m.imports.resolve(site.file, dotted, dots) or (not dots and m.imports.resolve(m.entry, dotted)):
             found.append(import_place(m, place))
         elif dotted and not dots:
             m.imported_modules.add(dotted)
             found += external(dotted)
-    return join([tuple(found)])
+    return reflection.note_naming(m, name, join([tuple(found)]))
 
 
 def submodule(m: Machine, package: ModuleValue, name: str) -> Value:

@@ -12,7 +12,7 @@ from typing import Any
 from dllint.interpreter import containers, iteration
 from dllint.interpreter.bounds import LONGEST_STRING, MOST_CONSTANTS
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Const, Obj, Value, const, constants, join, objects, tags_of
+from dllint.interpreter.values import Args, Const, Obj, Value, const, constants, join, objects, placed, tags_of
 
 _METHODS = frozenset(
     """lower upper casefold title capitalize strip lstrip rstrip startswith endswith replace removeprefix removesuffix
@@ -45,11 +45,21 @@ def combinations(values: list[Value]) -> list[tuple[str | int | float | bool | N
 def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
     texts = [separator.join(map(str, way)) for way in combinations(parts) or ()]
     if texts and max(map(len, texts)) < LONGEST_STRING:
-        return join(map(const, texts))
+        return placed_as(join(map(const, texts)), *parts)
     made = m.obj("str", None, tags_of(*parts))
     made.name = separator.join(map(text_pattern, parts))[-LONGEST_STRING:]
     made.operator, made.sources = separator, tuple(parts)
     return (made,)
+
+
+def placed_as(result: Value, *sources: Value) -> Value:
+    """What is cut or joined from a string in a config keeps that string's place."""
+    site = next((atom.site for source in sources for atom in source if type(atom) is Const and atom.site), None)
+    if site is None:
+        return result
+    for pieces in objects(result, "list", "tuple"):
+        pieces.fields = {position: placed_as(piece, *sources) for position, piece in pieces.fields.items()}
+    return join(placed(atom.value, site) if type(atom) is Const else (atom,) for atom in result)
 
 
 def percent(m: Machine, template: str, given: Value) -> Value:
@@ -83,8 +93,8 @@ def method(m: Machine, text: str, name: str, args: Args) -> Value:
     if name == "join":
         items = iteration.listed(m, args.get(0))
         return (
-            concatenate(m, items, text)
-            if items
+            concatenate(m, items or [const("")], text)
+            if items is not None
             else m.unknown(iteration.items_of(m, args.get(0), args.site), kind="str")
         )
     ways = combinations([*args.positional, *args.keywords.values()]) if name in _METHODS else None
@@ -97,7 +107,9 @@ def method(m: Machine, text: str, name: str, args: Args) -> Value:
 
 def _as_value(m: Machine, result: str | int | list[str] | tuple[str, ...], args: Args) -> Value:
     if isinstance(result, list | tuple):
-        return (containers.sequence(m, type(result).__name__, list(map(const, result)), args.site),)
+        pieces = containers.sequence(m, type(result).__name__, list(map(const, result)), args.site)
+        pieces.is_exact = True
+        return (pieces,)
     return const(result)
 
 

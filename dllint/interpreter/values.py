@@ -46,6 +46,8 @@ class Gap(NamedTuple):
     reason: str
     site: Site | None
     limit: Limit | None = None
+    # A config lacks the key, so the program would have stopped there.
+    is_missing_key: bool = False
 
 
 StepKind = Literal["import", "statement", "call", "loop", "branch", "guard", "try", "process", "worker"]
@@ -105,8 +107,12 @@ Value = tuple[Atom, ...]
 
 
 class Const(Atom):
-    def __init__(self, value: str | int | float | bool | None) -> None:
+    is_length = False  # of an exact container
+
+    def __init__(self, value: str | int | float | bool | None, site: Site | None = None) -> None:
         self.value = value
+        # Where a config or a launch file gives it.
+        self.site = site
 
 
 class External(Atom):
@@ -119,6 +125,11 @@ class External(Atom):
 @lru_cache(maxsize=1 << 16, typed=True)
 def const(value: str | int | float | bool | None) -> Value:
     return (Const(value),)
+
+
+def placed(value: str | int | float | bool | None, site: Site | None) -> Value:
+    """A constant that remembers where it is written, if it is a string or a number."""
+    return const(value) if site is None or value is None or isinstance(value, bool) else (Const(value, site),)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -190,6 +201,8 @@ class Obj(Holder):
     assumed = False  # only an annotation says that it exists
     tested = False  # a test has branched on it
     escaped = False  # was handed to code that we cannot see
+    is_exact = False  # read from a config or cut from a known string, so that it holds nothing unseen
+    named_by: Const | None = None  # of an instance: the string in a config that chose its class
 
     def __init__(self, kind: str) -> None:
         self.fields = {}
@@ -242,6 +255,7 @@ class Function(Holder):
     owner: Class | None = None
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
     unbounded_cache: Site | None = None
+    supplies: Callable[[Args], Args] | None = None  # adds the arguments that a library gives it at each call
     defaults: dict[str, Value] | None = None  # see `definitions.defaults_of`
 
     def __init__(self, node: n.FunctionDef | n.Lambda, frame: Frame) -> None:
@@ -402,6 +416,18 @@ def with_defaults(value: Value) -> Value:
     if len(value) == 1:
         return value[0].default if type(value[0]) is Obj and value[0].kind == "option" else value
     return join([atom.default if type(atom) is Obj and atom.kind == "option" else (atom,) for atom in value])
+
+
+def usual(value: Value, depth: int = 0) -> Const | None:
+    """The constant that the value is, or that it is where users leave every option at its default."""
+    atom = value[0] if len(value) == 1 else None
+    if type(atom) is not Obj or depth > _FEW:
+        return only_constant(value)
+    if atom.kind == "option":
+        return usual(atom.default, depth + 1)
+    parts = [usual(part, depth + 1) for part in atom.sources] if atom.kind == "str" and atom.name else [None]
+    known = [str(part.value) for part in parts if part is not None]
+    return Const(atom.operator.join(known)) if known and len(known) == len(parts) else None
 
 
 def number_of(value: Value) -> int | None:

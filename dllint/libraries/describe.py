@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value
@@ -10,6 +11,8 @@ from dllint.libraries import registry
 from dllint.simulation import contents, datasets, knowledge, launching, trainers
 from dllint.simulation.knowledge import Data, Factory, Handle, Launcher
 from dllint.simulation.world import World
+
+PlainModel = TypeVar("PlainModel", bound=Callable[[Machine, Args], Value])
 
 
 def exported(keys: str) -> str:
@@ -25,11 +28,12 @@ def gives(kind: str, methods: str) -> dict[str, str]:
     return dict.fromkeys(methods.split(), kind)
 
 
-def plain(patterns: str) -> Callable[[Callable[[Machine, Args], Value]], None]:
+def plain(patterns: str) -> Callable[[PlainModel], PlainModel]:
     """Enters a function whose model needs only the interpreter."""
 
-    def enter(model: Callable[[Machine, Args], Value]) -> None:
+    def enter(model: PlainModel) -> PlainModel:
         registry.function(patterns)(lambda world, name, args: model(world.m, args))
+        return model
 
     return enter
 

@@ -1,7 +1,27 @@
-"""PyYAML."""
+"""PyYAML, and the libraries that load YAML as it does."""
 
 from __future__ import annotations
 
-from dllint.libraries import describe
+from dllint.configs.files import YAML_SUFFIXES
+from dllint.interpreter.values import Args, Value, objects
+from dllint.libraries import describe, registry
+from dllint.simulation import config_choices, config_values, contents
+from dllint.simulation.world import World
 
-describe.reads("records", "yaml.safe_load yaml.load")
+_LOADERS = "safe_load load full_load unsafe_load round_trip_load"
+
+
+@registry.function(" ".join(describe.each(library, _LOADERS) for library in ("yaml", "oyaml", "ruamel.yaml")))
+def _load(world: World, name: str, args: Args) -> Value:
+    source = args.get(0, "stream")
+    path = config_choices.path_of(source)
+    if path == source and not objects(source):
+        return world.m.gap("it is YAML text that dllint does not read", args.site)
+    if config_choices.is_in_dataset(world) and not config_choices.is_small(world, path, args.site):
+        return contents.read(world, "records", name, args)
+    file = config_choices.choose_file(world, path, YAML_SUFFIXES, args.site)
+    return config_values.loaded(world, world.catalogue.files.tree(file), args.site) if isinstance(file, str) else file
+
+
+describe.plain("ruamel.yaml.YAML ruamel_yaml.YAML")(lambda m, args: (m.obj("yaml-reader", args.site),))
+registry.method("yaml-reader", "load")(lambda world, reader, name, args: _load(world, "yaml.load", args))

@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import FrozenInstanceError, dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.assumptions import Assumptions
 from dllint.interpreter.machine import Raised
-from dllint.interpreter.values import Access, Atom, Gap, Holder, Obj, Site, Step, Value, objects
+from dllint.interpreter.values import Access, Atom, Const, Gap, Holder, Obj, Site, Step, Value, objects, with_defaults
 from dllint.project.hazard import Hazard, Hop, Rewrite, Severity
 from dllint.project.span import Span
 from dllint.project.versions import Version
@@ -77,6 +78,29 @@ class Event(NamedTuple):
     value: Value
     start_methods: tuple[str, ...] = ()
     start_method_chosen: bool = False
+
+
+class Way(NamedTuple):
+    """One answer to a question such as which config a script is given."""
+
+    key: Hashable
+    # What it brings: the words of a command line, and config files.
+    text: str = ""
+    files: tuple[str, ...] = ()
+    # Nothing says that the script is ever given it, so it counts only if it fits.
+    is_guess: bool = False
+
+
+class Offer(NamedTuple):
+    """The answers that a run could have taken."""
+
+    ways: Callable[[Catalogue], list[Way]]
+    # The one that a run takes unless it is told another. Without one, it goes on with an unknown value.
+    taken: Way | None
+    # Another way is worth a run only if it names something new, however few there are.
+    needs_news: bool = False
+    # Another way is worth a run only if this one left a loader without workers, or with something unknown.
+    only_for_gaps: bool = False
 
 
 class Count(NamedTuple):
@@ -210,8 +234,15 @@ class Loader(Sealable):
     ) -> Hazard:
         """A finding about this loader's workers. One that is not certain is a warning."""
         severity = self.severity if certain else "warning"
+        route = (*route[:-1], *self.count_hops, *route[-1:]) if route else ()
         hazard = Hazard(span, message, severity, remedy, start_methods, route, self.note if route else "", fix)
         return self.run.placed(replace(hazard, loader=self.site.span, start_method_chosen=self.start_method_chosen))
+
+    @property
+    def count_hops(self) -> list[Hop]:
+        """The config or launch file that gives it its workers."""
+        counts = (atom for atom in with_defaults(self.given["num_workers"]) if isinstance(atom, Const))
+        return [Hop(f"num_workers={count.value}", count.site.span) for count in counts if count.site][:1]
 
     @property
     def has_unseen_init(self) -> bool:
@@ -255,13 +286,24 @@ class Run(Sealable):
     assumptions: Assumptions = field(default_factory=Assumptions)
     # Where a limit cut it short.
     stops: list[Gap] = field(default_factory=list)
-    # For each choice that it met, such as that of a config file: how many ways there are. See `World.choose`.
-    choices: dict[Hashable, int] = field(default_factory=dict)
     # The platforms and versions of Python that it stands for. Empty where the program never asks which it is on.
     platforms: tuple[str, ...] = ()
     python_versions: tuple[Version, ...] = ()
+    # Where it asked which system it is on: how many answers there are. See `World.ask`.
+    splits: dict[Hashable, int] = field(default_factory=dict)
+    # The questions that it met, such as that of a config file, and the answers that it was told. See `World.choose`.
+    offers: dict[Hashable, Offer] = field(default_factory=dict)
+    chosen: dict[Hashable, Hashable] = field(default_factory=dict)
+    # Whether it looked at the project's configs or launch files, and those that it could not read.
+    reads_configs: bool = False
+    unread_configs: list[Gap] = field(default_factory=list)
     files_read: set[str] = field(default_factory=set)
     steps: int = 0
+
+    @property
+    def open_questions(self) -> list[Hashable]:
+        """Those that it went on without an answer to."""
+        return [asked for asked, offer in self.offers.items() if offer.taken is None and asked not in self.chosen]
 
     def seen(self, *kinds: EventKind) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]

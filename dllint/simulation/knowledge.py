@@ -97,7 +97,7 @@ WRAPPERS: dict[str, tuple[str, ...]] = {}
 # Every class under these keeps its arguments, but for those that are used only while it is being built.
 KEEPING_PACKAGES: list[str] = []
 NOT_KEPT: set[str] = set()
-SAMPLE_TRANSFORMS = ("transform", "transforms", "target_transform", "loader")
+SAMPLE_TRANSFORMS = ("transform", "transforms", "target_transform", "loader", "pipeline")
 # The keys of those that ask for the length of their first argument in the parent.
 MEASURING: set[str] = set()
 ITERABLE_BASES: set[str] = set()

@@ -122,7 +122,9 @@ def route(sent: Sent) -> tuple[Hop, ...]:
     """From the culprit to its loader, through the attributes and library objects that hold it."""
     hops: list[Hop] = []
     for link in sent.inwards():
-        holder = link.holder
+        holder, named = link.holder, link.atom.named_by if isinstance(link.atom, Obj) else None
+        if named is not None and named.site is not None:
+            hops.append(Hop(str(named.value), named.site.span))
         if isinstance(holder, Obj) and holder.cls is not None and holder.site is not None:
             where = holder.site if hops or link.write is None else link.write.site
             hops.append(Hop(f"{holder.cls.name}.{link.key}", where.span))

@@ -17,7 +17,7 @@ class System(NamedTuple):
 
 
 class Split(NamedTuple):
-    """A question for `World.choose`: the systems that are still possible, grouped by the answer that they give."""
+    """The systems that are still possible, grouped by the answer that they give."""
 
     groups: tuple[tuple[System, ...], ...]
 

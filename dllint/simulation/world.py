@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
 
+from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Holder, Obj, Site, Value, const, constants, join, objects
 from dllint.project.settings import START_METHODS, Settings
 from dllint.simulation import systems
-from dllint.simulation.facts import Event, EventKind, Loader, Run, Work
+from dllint.simulation.facts import Event, EventKind, Loader, Offer, Run, Work
 
 Answer = TypeVar("Answer", bound=Hashable)
 _DEFAULT: Value = const("default")
@@ -18,8 +19,8 @@ _DEFAULT: Value = const("default")
 class World:
     m: Machine
 
-    def __init__(self, run: Run, settings: Settings, chosen: Mapping[Hashable, int]) -> None:
-        self.run, self.settings, self._chosen = run, settings, chosen
+    def __init__(self, run: Run, settings: Settings, catalogue: Catalogue) -> None:
+        self.run, self.settings, self._catalogue = run, settings, catalogue
         # For each library's model to keep what it needs during this run, under a key of its own.
         self.state: dict[Hashable, Any] = {}
         # The program's choice of start method, in a holder so that a conditional choice merges with the default.
@@ -54,14 +55,18 @@ class World:
         (self.run if self.work is None else self.work).events.append(event)
         return event
 
-    def choose(self, question: Hashable, ways: int) -> int:
-        """Which of several ways this run takes, such as which config the script is given.
+    @property
+    def catalogue(self) -> Catalogue:
+        self.run.reads_configs = True
+        return self._catalogue
 
-        The first run takes way 0 of every question. The run is then repeated for each other way of one question at a
-        time, so that the ways of different questions add up and do not multiply.
+    def choose(self, question: Hashable, offer: Offer) -> Hashable:
+        """The key of the way that this run takes, such as which config the script is given. None where there is none.
+
+        The run is repeated for other ways of one question at a time, so that those of different questions add up.
         """
-        self.run.choices.setdefault(question, ways)
-        return min(self._chosen.get(question, 0), ways - 1)
+        self.run.offers.setdefault(question, offer)
+        return self.run.chosen.get(question, offer.taken and offer.taken.key)
 
     def ask(self, question: Callable[[systems.System], Answer]) -> Answer:
         """What the system answers. Where systems differ, this run goes on for those that give one of the answers."""
@@ -70,7 +75,8 @@ class World:
             groups.setdefault(question(system), []).append(system)
         if len(groups) > 1:
             split = systems.Split(tuple(map(tuple, groups.values())))
-            self._narrow(split.groups[self.choose(split, len(groups))])
+            self.run.splits.setdefault(split, len(groups))
+            self._narrow(split.groups[cast(int, self.run.chosen.get(split, 0))])
         return question(self.systems[0])
 
     def _narrow(self, left: tuple[systems.System, ...]) -> None:

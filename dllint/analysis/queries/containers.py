@@ -9,8 +9,6 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries.places import is_test_file
 from dllint.configs.containers.container import Container
-from dllint.configs.deployment import Deployment
-from dllint.configs.files import ConfigFiles
 from dllint.configs.launches import Launch
 from dllint.simulation.facts import Loader
 
@@ -27,7 +25,7 @@ def with_default_shared_memory(program: Program) -> Iterator[Hosted]:
     loaders = [loader for loader, _ in program.working() if not loader.inferred]
     if not loaders:
         return
-    for container, reached in Deployment(ConfigFiles(program.codebase.project)).containers:
+    for container, reached in program.catalogue.deployment.containers:
         if container.has_own_shm:
             continue
         hosted = [

@@ -1,20 +1,43 @@
-"""Command-line options, whose values users can set."""
+"""Command-line options. One that the run's launch command gives is that value, and users can set any other."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
+from dllint.configs.nodes import Scalar
+from dllint.configs.text import Text
 from dllint.interpreter import calls, containers, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import ANY, FALSE, NONE, TRUE, Args, Obj, Value, constants, join, objects, only_constant
+from dllint.interpreter.values import (
+    ANY,
+    FALSE,
+    NONE,
+    TRUE,
+    Args,
+    Obj,
+    Site,
+    Value,
+    constants,
+    external,
+    join,
+    objects,
+    only_constant,
+    placed,
+)
 from dllint.libraries import describe, registry
+from dllint.simulation import command_line, config_values
 from dllint.simulation.world import World
 
 _OPTION_GROUPS = ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
+_SWITCHES = {"store_true": TRUE, "store_false": FALSE}
 
 
-@describe.plain("argparse.ArgumentParser configargparse.ArgumentParser")
+@describe.plain("argparse.ArgumentParser configargparse.ArgumentParser configargparse.ArgParser")
 def _parser(m: Machine, args: Args) -> Value:
     parser = m.obj("parser", args.site)
-    parser.args = args
+    parser.args, parser.members = args, {}
+    for parent in objects(join(map(containers.contents, objects(args.get(None, "parents")))), "parser"):
+        parser.members |= parent.members or {}
     return (parser,)
 
 
@@ -29,24 +52,111 @@ def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
         _add_option(m, receiver, args)
     elif name in ("parse_args", "parse_known_args"):
         parsed = m.obj("namespace", args.site)
-        parsed.fields.update({**(receiver.members or {}), ANY: m.unknown()})
-        return (parsed,) if name == "parse_args" else (containers.sequence(m, "tuple", [(parsed,), m.unknown()], None),)
+        values, left = _parsed(world, receiver)
+        parsed.fields.update({**values, ANY: m.unknown()})
+        if name == "parse_args":
+            return (parsed,)
+        return (containers.sequence(m, "tuple", [(parsed,), _words(world, left, args.site)], None),)
     elif name == "set_defaults":
-        for option in objects(join((receiver.members or {}).values()), "option"):
-            option.default = ()
+        _set_defaults(m, receiver, args)
     return NONE
 
 
 def _add_option(m: Machine, parser: Obj, args: Args) -> None:
-    flags = [flag for flag in constants(join(args.positional)) if isinstance(flag, str)]
+    flags = _flags(args)
     if not flags:
         return
     flag = next((flag for flag in flags if flag.startswith("--")), flags[0])
     action = strings.text_pattern(args.get(None, "action"))
     default = args.get(None, "default") or {"store_true": FALSE, "store_false": TRUE}.get(action, NONE)
-    required = not flag.startswith("-") or "required" in args.keywords
-    option = calls.option(m, flag, () if required else default)
+    is_positional = not flag.startswith("-") and "default" not in args.keywords
+    option = calls.option(m, flag, () if is_positional or "required" in args.keywords else default)
     objects(option)[0].args = args
     destination = only_constant(args.get(None, "dest"))
     parser.members = parser.members or {}
     parser.members[destination.value if destination else flag.lstrip("-").replace("-", "_")] = option
+
+
+def _flags(declaration: Args) -> list[str]:
+    return [flag for flag in constants(join(declaration.positional)) if isinstance(flag, str)]
+
+
+def _set_defaults(m: Machine, parser: Obj, args: Args) -> None:
+    members = parser.members = parser.members or {}
+    for option in objects(join(members.values()), "option") if args.more_keywords else ():
+        option.default = ()
+    for name, value in args.keywords.items():
+        options = objects(members.get(name, ()), "option")
+        if options and not any(getattr(atom, "site", None) for atom in value):
+            options[0].default = value
+        else:
+            # Subcommands each set their own, and a value from a config is no longer a mere default.
+            members[name] = join([value, () if options else members.get(name, ())])
+
+
+def _words(world: World, words: list[Text], site: Site) -> Value:
+    """What is left of the command line, which programs lay over their configs. The run has no other overrides."""
+    listed = config_values.container(world, "list", site)
+    known = words if all(word.is_known for word in words) else []
+    containers.fill(world.m, listed, [placed(word.value, config_values.site_of(word.span)) for word in known])
+    return (listed,)
+
+
+def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text]]:
+    """Each option's value, and the words that none takes."""
+    values = dict(parser.members or {})
+    declared = {name: option for name, value in values.items() for option in objects(value, "option") if option.args}
+    by_flag = {flag: name for name, option in declared.items() if option.args for flag in _flags(option.args)}
+    loose: list[Text] = []
+    unknown: list[Text] = []
+    for flag, words in command_line.flags(command_line.arguments(world)):
+        if flag in by_flag:
+            values[by_flag[flag]], words = _taken(world, declared[by_flag[flag]], words)
+        elif flag:
+            unknown += [words[0].replaced(flag), *words] if words else []
+            continue
+        loose += words
+    for name, option in declared.items():
+        if option.args and option.args.get(None, "nargs") == external("argparse.REMAINDER"):
+            if values[name] == (option,):
+                values[name], loose = _words(world, loose, option.args.site), []
+        elif not option.name.startswith("-") and loose:
+            values[name], loose = _taken(world, option, loose)
+        elif option.args and values[name] == (option,) and constants(option.default) == [0]:
+            zero = command_line.always_zero(world, _flags(option.args))
+            values[name] = placed(0, config_values.site_of(zero.span)) if zero else (option,)
+    return values, loose + unknown
+
+
+def _taken(world: World, option: Obj, words: list[Text]) -> tuple[Value, list[Text]]:
+    """The option's value, and the words that it leaves."""
+    assert option.args is not None
+    action = strings.text_pattern(option.args.get(None, "action")) if "action" in option.args.keywords else "store"
+    if action in _SWITCHES:
+        return _SWITCHES[action], words
+    count = option.args.get(None, "nargs")
+    is_list = action == "append" or (bool(count) and constants(count) != ["?"])
+    taken = words if count and is_list else words[:1]
+    if not taken or action not in ("store", "append") or not all(word.is_known for word in taken):
+        return (option,), words[len(taken) :]
+    items = [_converted(world, option, word) for word in taken]
+    listed = config_values.container(world, "list", option.args.site)
+    containers.fill(world.m, listed, items)
+    return (listed,) if is_list else items[0], words[len(taken) :]
+
+
+def _converted(world: World, option: Obj, word: Text) -> Value:
+    assert option.args is not None
+    converter, site = option.args.get(None, "type"), config_values.site_of(word.span)
+    if converter in (external("builtins.int"), external("builtins.float")):
+        number = command_line.parsed(word)
+        is_number = isinstance(number, Scalar) and type(number.value) in (int, float)
+        return (
+            config_values.count(world, option.name, config_values.to_value(world, number, site))
+            if is_number
+            else (option,)
+        )
+    if converter in ((), external("builtins.str"), external("pathlib.Path")):
+        # A number without a type is a fault of the flag, which is reported there.
+        return (option,) if word.value.isdecimal() and not converter else placed(word.value, site)
+    return (option,)

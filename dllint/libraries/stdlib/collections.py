@@ -40,7 +40,7 @@ def _defaultdict(m: Machine, args: Args) -> Value:
     return made
 
 
-@describe.plain("types.SimpleNamespace argparse.Namespace easydict.EasyDict")
+@describe.plain("types.SimpleNamespace argparse.Namespace")
 def _namespace(m: Machine, args: Args) -> Value:
     made = m.obj("unknown", args.site)
     for given in objects(_dict(m, args)):

@@ -39,8 +39,8 @@ describe.handle("sqlite-cursor", Handle("an SQLite cursor", gives={"execute": "s
 
 _UNPICKLERS = "pickle.load _pickle.load cPickle.load joblib.load"
 knowledge.PICKLE_READERS.update(_UNPICKLERS.split())
-describe.reads("records", f"{_UNPICKLERS} json.load ujson.load jsonlines.open")
-describe.converts("records", "json.loads ujson.loads orjson.loads pickle.loads ast.literal_eval")
+describe.reads("records", f"{_UNPICKLERS} jsonlines.open")
+describe.converts("records", "pickle.loads ast.literal_eval")
 
 _ONLY_LOOKING = ("builtins.isinstance", "builtins.hasattr", "builtins.print", "builtins.getattr")
 

@@ -1,0 +1,156 @@
+"""OmegaConf. Interpolations are resolved as a config is made, and again when untouched configs are merged."""
+
+from __future__ import annotations
+
+from dllint.configs.files import YAML_SUFFIXES
+from dllint.configs.interpolation import resolved
+from dllint.configs.merging import as_table, assigned, merged
+from dllint.configs.nodes import Node, Table
+from dllint.interpreter import calls
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Class,
+    Obj,
+    Site,
+    Value,
+    const,
+    join,
+    objects,
+    only_constant,
+    usual,
+)
+from dllint.libraries import describe, registry
+from dllint.simulation import command_line, config_choices, config_values
+from dllint.simulation.world import World
+
+DICT_CONFIG = "omegaconf.DictConfig"
+
+config_values.declare(DICT_CONFIG)
+config_values.declare("omegaconf.ListConfig", "list")
+
+
+def _function(names: str) -> str:
+    return " ".join(f"omegaconf.*.{name}" for name in names.split())
+
+
+def config_of(world: World, tree: Node, site: Site) -> Value:
+    made = config_values.loaded(world, resolved(tree), site, DICT_CONFIG)
+    world.state[DICT_CONFIG, made] = tree
+    return made
+
+
+def _as_written(world: World, config: Value) -> Node | None:
+    is_changed = any(holder.writes for holder in config_values.dicts_in(config))
+    return None if is_changed else world.state.get((DICT_CONFIG, config))
+
+
+@registry.function(_function("load"))
+def _load(world: World, name: str, args: Args) -> Value:
+    file = config_choices.choose_file(world, config_choices.path_of(args.get(0, "file_")), YAML_SUFFIXES, args.site)
+    return config_of(world, as_table(world.catalogue.files.tree(file)), args.site) if isinstance(file, str) else file
+
+
+@registry.function(_function("from_cli from_dotlist"))
+def _from_command_line(world: World, name: str, args: Args) -> Value:
+    tree: Node = Table(args.site.span)
+    words = command_line.arguments(world)
+    for path, value in command_line.settings(words):
+        tree = assigned(tree, path, value) or tree
+    return config_of(world, tree, args.site)
+
+
+@registry.function(_function("create structured DictConfig ListConfig"))
+def _create(world: World, name: str, args: Args) -> Value:
+    given = args.get(0, "obj", "content")
+    return structured(world, given, args.site) if given else config_of(world, Table(args.site.span), args.site)
+
+
+def structured(world: World, value: Value, site: Site, depth: int = 0) -> Value:
+    """A copy as a config, in which dataclasses and their instances have become dicts."""
+    results: list[Value] = []
+    for atom in value:
+        cls = atom if isinstance(atom, Class) else atom.cls if isinstance(atom, Obj) else None
+        if cls is None or not cls.all_record_fields() or depth > 8:
+            results.append(config_values.copied(world, (atom,), site, DICT_CONFIG))
+            continue
+        made = config_values.container(world, "dict", site, DICT_CONFIG)
+        for instance in objects(calls.call(world.m, (atom,), Args(site)) if atom is cls else (atom,)):
+            made.fields = {key: structured(world, field, site, depth + 1) for key, field in instance.fields.items()}
+        results.append((made,))
+    return join(results)
+
+
+@registry.function(_function("merge unsafe_merge"))
+def _merge(world: World, name: str, args: Args) -> Value:
+    # A splat that we cannot spell out is a list of config files, before whatever follows it.
+    layers = [*args.positional, *((atom,) for atom in args.more_positional)]
+    trees = [tree for layer in layers if (tree := _as_written(world, layer))]
+    if trees and len(trees) == len(layers):
+        whole = trees[0]
+        for tree in trees[1:]:
+            whole = merged(whole, tree)
+        return config_of(world, whole, args.site)
+    made = config_values.container(world, "dict", args.site, DICT_CONFIG)
+    return _merge_into(world, made, layers, args.site)
+
+
+def _merge_into(world: World, config: Obj, layers: list[Value], site: Site) -> Value:
+    unseen: Value = ()
+    for layer in layers:
+        for source in objects(structured(world, layer, site)):
+            if source.kind == "dict":
+                config_values.merge_into(world, config, source)
+            else:
+                unseen = (source,)
+    if unseen and not config.fields:
+        return unseen
+    if unseen:
+        config_values.open_to_overrides(world, (config,), unseen)
+    return (config,)
+
+
+@registry.method(DICT_CONFIG, "merge_with")
+def _merge_with(world: World, config: Obj, name: str, args: Args) -> Value:
+    _merge_into(world, config, args.positional, args.site)
+    return NONE
+
+
+@registry.method(DICT_CONFIG, "merge_with_dotlist merge_with_cli")
+def _merge_with_command_line(world: World, config: Obj, name: str, args: Args) -> Value:
+    _merge_into(world, config, [_from_command_line(world, name, args)], args.site)
+    return NONE
+
+
+@registry.function(_function("to_container to_object"))
+def _to_container(world: World, name: str, args: Args) -> Value:
+    return config_values.copied(world, args.get(0, "cfg"), args.site)
+
+
+@registry.function(_function("select"))
+def _select(world: World, name: str, args: Args) -> Value:
+    key = usual(args.get(1, "key"))
+    if key is None:
+        return ()
+    return config_values.at(world, args.get(0, "cfg"), str(key.value), args.site) or args.get(None, "default") or NONE
+
+
+@registry.function(_function("update"))
+def _update(world: World, name: str, args: Args) -> Value:
+    if key := only_constant(args.get(1, "key")):
+        config_values.assign(world, args.get(0, "cfg"), str(key.value).split("."), args.get(2, "value"), args.site)
+    return NONE
+
+
+@registry.function(_function("is_config is_dict is_list"))
+def _is_config(world: World, name: str, args: Args) -> Value:
+    kinds = {"is_dict": ("dict",), "is_list": ("list",)}.get(name.rpartition(".")[2], ("dict", "list"))
+    value = args.get(0)
+    if objects(value, "unknown", "option"):
+        return ()
+    return const(any(found.name.startswith("omegaconf.") for found in objects(value, *kinds)))
+
+
+describe.unrelated(_function("resolve set_struct set_readonly save register_new_resolver register_resolver"))
+describe.plain(_function("to_yaml"))(lambda m, args: m.unknown(kind="str"))
+describe.plain(_function("open_dict read_write"))(lambda m, args: args.get(0))
