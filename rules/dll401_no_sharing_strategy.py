@@ -6,7 +6,6 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import sharing
-from dllint.analysis.queries.places import is_test_file
 from dllint.codemods.sharing.sharing_strategy import set_strategy
 from dllint.project.hazard import Hazard
 from dllint.simulation.facts import Loader
@@ -49,6 +48,6 @@ def check(program: Program) -> Iterator[Hazard]:
         fix = partial(set_strategy, program, loader, too_late)
         yield loader.hazard(span, message, f"{SET_IT}\n{MEASURE}", methods, (loader.hop,), fix, certain=False)
     if notes and not warned and not any(run.seen("strategy") for run in program.runs):
-        loader = min(notes, key=lambda found: (is_test_file(found.site.file), found.site.span))
+        loader = min(notes, key=lambda found: (program.codebase.project.is_test(found.site.file), found.site.span))
         hazard = loader.hazard(loader.site.span, NOTE, f"if you see that error, {SET_IT}\n{MEASURE}", (), ())
         yield replace(hazard, severity="note", fix=partial(set_strategy, program, loader, None, on_request=True))

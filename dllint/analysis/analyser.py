@@ -116,14 +116,16 @@ class Analyser:
 
     def _lone_datasets(self, program: Program, entries: Entries) -> list[Symbol]:
         """The dataset classes that no visible loader accounts for, where some loader that we cannot see may."""
-        if not any(run.loaders for run in program.runs):
-            return [symbol for symbol in entries.datasets if not self._finder.is_called(*symbol)]
-        if not any(run.has_unknown_dataset for run in program.runs):
+        runs = [run for run in program.runs if not self._project.is_test(run.file)]
+        datasets = [symbol for symbol in entries.datasets if not self._project.is_test(symbol[0])]
+        if not any(run.loaders for run in runs):
+            return [symbol for symbol in datasets if not self._finder.is_called(*symbol)]
+        if not any(run.has_unknown_dataset for run in runs):
             return []
-        loaded = {site for run in program.runs for site, has_workers in run.loaded_classes.items() if has_workers}
+        loaded = {site for run in runs for site, has_workers in run.loaded_classes.items() if has_workers}
         # Where a file's other datasets are reached by name, one that nothing names is dead, and not chosen by a string.
         by_name = {site.file for site in loaded}
-        lone = [symbol for symbol in entries.datasets if self._site_of(symbol) not in loaded]
+        lone = [symbol for symbol in datasets if self._site_of(symbol) not in loaded]
         return [it for it in lone if (it[0] not in by_name or self._is_named(it)) and not self._is_container(it)]
 
     def _is_named(self, symbol: Symbol) -> bool:

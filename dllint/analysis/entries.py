@@ -88,14 +88,16 @@ class EntryFinder:
         return any(line.name == name for _, line, _ in importers) or any(self._users(file, name))
 
     def is_called(self, file: str, name: str) -> bool:
-        calls = (node for user in self._users(file, name) for node in walk([user]) if isinstance(node, n.Call))
+        """Whether the project's code, other than its tests, calls a top-level definition."""
+        users = [statement for user, statement in self._users(file, name) if not self._project.is_test(user)]
+        calls = (node for node in walk(users) if isinstance(node, n.Call))
         return any((dotted_name(call.func) or "").rpartition(".")[2] == name for call in calls)
 
-    def _users(self, file: str, name: str) -> Iterator[n.Stmt]:
+    def _users(self, file: str, name: str) -> Iterator[tuple[str, n.Stmt]]:
         for user in dict.fromkeys([file, *(importer for importer, _, _ in self._reach.importers(file))]):
             for statement in self._reach.statements(user) if self._project.holds(user, name) else ():
                 if name not in bound_in([statement]) and self._reach.refers(user, statement, {name}):
-                    yield statement
+                    yield user, statement
 
     def _seeds(self, offered: dict[str, set[str]], anywhere: Iterable[str] = ()) -> dict[str, set[str]]:
         """By file: the names under which it may use these names of libraries."""

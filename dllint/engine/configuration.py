@@ -117,7 +117,7 @@ class Configuration:
         pythons = tuple(version for name, version in TARGET_VERSIONS.items() if name in value("target-version"))
         pythons = pythons or python_versions(versions.python or VersionRange())
         methods = tuple(method for method in START_METHODS if method in value("start-methods"))
-        exclude = [Glob.parse(text, table[key].folder) for key in ("exclude", "extend-exclude") for text in value(key)]
+        exclude = [glob for key in ("exclude", "extend-exclude") if key in table for glob in _globs(table[key])]
         return Settings(
             start_methods=methods or default_start_methods(platforms, pythons),
             start_methods_given=bool(methods),
@@ -131,6 +131,7 @@ class Configuration:
             loader_factories=tuple(value("loader-factories")),
             dataset_bases=tuple(value("dataset-bases")),
             exclude=(*exclude, *(Glob.parse(text, Path.cwd()) for text in overrides.extend_exclude)),
+            test_paths=_globs(table["test-paths"]) if "test-paths" in table else None,
             selected=tuple(sorted(selected)),
             requested=tuple(sorted({rule.code for rule in map(named_rule, select) if rule})),
             unfixable=tuple(sorted(expand(value("unfixable"), "unfixable"))),
@@ -194,6 +195,10 @@ def _nearest_table(root: Path) -> Table:
         if os.path.exists(folder / ".git"):
             break
     return {}
+
+
+def _globs(setting: Setting) -> tuple[Glob, ...]:
+    return tuple(Glob.parse(text, setting.folder) for text in setting.value)
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -22,7 +22,7 @@ from dllint.project.versions import PYTHON_VERSIONS, Declared, declared_versions
 TARGET_VERSIONS = {f"py{major}{minor}": (major, minor) for major, minor in PYTHON_VERSIONS}
 _RULE_LISTS = ("select", "ignore", "unfixable")
 _NAME_LISTS = ("loader-factories", "dataset-bases")
-_PATTERN_LISTS = ("exclude", "extend-exclude")
+_PATTERN_LISTS = ("exclude", "extend-exclude", "test-paths")
 _CHOICE_LISTS = {"start-methods": START_METHODS, "platform": PLATFORMS, "target-version": tuple(TARGET_VERSIONS)}
 KEYS = (
     *(*_RULE_LISTS, *_PATTERN_LISTS, "per-file-ignores", *_CHOICE_LISTS, "assume-workers"),

@@ -17,8 +17,8 @@ from dllint.project.discovery import Listing, discover
 from dllint.project.disk import read_regular, reason
 from dllint.project.file_kinds import PYTHON_SUFFIXES, is_config_file
 from dllint.project.hazard import Edit
-from dllint.project.patterns import posix
-from dllint.project.settings import Settings
+from dllint.project.patterns import Glob, posix
+from dllint.project.settings import TEST_PATHS, Settings
 from dllint.project.source import Source, UnreadableFile
 
 MAX_FILE_BYTES = 256 << 20
@@ -60,6 +60,7 @@ class Project:
         self.paths_seen: dict[str, bool] = {}
         self._holders: dict[tuple[str, str], list[str]] = {}
         self._hashes: dict[str, str] = {}
+        self._tests: dict[str, bool] = {}
         self._disk: dict[str, bytes | OSError] = {}
         self._sources: dict[str, Source] = {}
         self._searchable: dict[str, bytes] = {}
@@ -82,6 +83,14 @@ class Project:
     def would_be_excluded(self, file: str) -> bool:
         """The same for any path, such as that of a file which a fix would create."""
         return any(glob.matches(file, posix(self.root)) for glob in self.settings_for(file).exclude)
+
+    def is_test(self, file: str) -> bool:
+        """Tests are checked, but are no evidence of how the project's code is used."""
+        if file not in self._tests:
+            patterns = self.settings_for(file).test_paths
+            patterns = tuple(Glob.parse(text, self.root) for text in TEST_PATHS) if patterns is None else patterns
+            self._tests[file] = any(glob.matches(file, posix(self.root)) for glob in patterns)
+        return self._tests[file]
 
     def real_name(self, file: str) -> str:
         """The file that a symbolic link within the project leads to, or else the file itself."""

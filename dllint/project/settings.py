@@ -11,6 +11,8 @@ from dllint.project.versions import PYTHON_VERSIONS, Version, VersionRange
 
 START_METHODS = ("fork", "spawn", "forkserver")
 PLATFORMS = ("linux", "macos", "windows")
+# Not `test_*.py`, which in research code is the evaluation script.
+TEST_PATHS = ("tests", "unittest", "unittests", "unit_test", "unit_tests", "**/test/test_*", "conftest.py")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Settings:
     loader_factories: tuple[str, ...] = ()
     dataset_bases: tuple[str, ...] = ()
     exclude: tuple[Glob, ...] = ()
+    # None means `TEST_PATHS`.
+    test_paths: tuple[Glob, ...] | None = None
     # The codes of the rules that are on. None means all.
     selected: tuple[str, ...] | None = None
     # The codes of those selected by their own code or name.

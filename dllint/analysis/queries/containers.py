@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries.places import is_test_file
 from dllint.configs.containers.container import Container
 from dllint.configs.launches import Launch
 from dllint.simulation.facts import Loader
@@ -25,6 +24,7 @@ def with_default_shared_memory(program: Program) -> Iterator[Hosted]:
     loaders = [loader for loader, _ in program.working() if not loader.inferred]
     if not loaders:
         return
+    project = program.codebase.project
     for container, reached in program.catalogue.deployment.containers:
         if container.has_own_shm:
             continue
@@ -36,7 +36,7 @@ def with_default_shared_memory(program: Program) -> Iterator[Hosted]:
         ]
         if container.workspace is not None:
             inside = (loader for loader in loaders if loader.run.file.startswith(container.workspace))
-            hosted += [Hosted(container, None, loader) for loader in inside if not is_test_file(loader.run.file)]
+            hosted += [Hosted(container, None, loader) for loader in inside if not project.is_test(loader.run.file)]
         yield from hosted[:1]
 
 

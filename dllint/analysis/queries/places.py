@@ -12,12 +12,6 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-# Not `test_*.py`, which in research code is the evaluation script.
-_TEST_FILE = re.compile(r"(?:^|/)(?:tests/|unit_?tests?/|test/test_|conftest\.py$)")
-
-
-def is_test_file(file: str) -> bool:
-    return _TEST_FILE.search(file) is not None
 
 
 def words(text: str) -> set[str]:
