@@ -65,3 +65,21 @@ def is_about_a_message(node):
         is_search = getattr(node.func, "attr", "") in ("match", "fullmatch", "search", "findall", "finditer", "sub")
         operands = [getattr(node.func, "value", None), *(node.args if is_search else ())]
     return any(getattr(operand, "attr", "") in ("message", "remedy", "no_fix_reason") for operand in operands)
+
+
+def test_queries_and_rules_read_no_source_text():
+    readers = {"code", "text", "content", "searchable", "files_holding", "source"}
+    # What is known of a notebook apart from its code.
+    metadata = {"hosted", "skipped_cells"}
+    paths = [*(REPOSITORY / "dllint" / "analysis" / "queries").glob("*.py"), *(REPOSITORY / "rules").glob("dll*.py")]
+    wrong = []
+    for path in paths:
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        excused = [node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in metadata]
+        for node in nodes:
+            if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in readers and node not in excused:
+                wrong.append(f"{path.name}:{node.lineno} reads text")
+            if isinstance(node, ast.ImportFrom) and node.module == "dllint.codemods.refactoring.search":
+                wrong.append(f"{path.name}:{node.lineno} searches text")
+    assert len(paths) > 30
+    assert wrong == []

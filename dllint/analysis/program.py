@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cached_property
 
+from dllint.analysis.queries import passes
 from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Gap
 from dllint.simulation.facts import Loader, Run, Sent, Work
+from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
+from dllint.syntax.walk import walk
 
 
 class Program:
@@ -26,16 +30,42 @@ class Program:
         # Internal faults that ended the analysis of one file, as (file, exception).
         self.faults: list[tuple[str, Exception]] = []
 
-    def mentions(self, word: str) -> bool:
-        return bool(self.codebase.project.files_holding(word))
+    def classes_named(self, names: Collection[str]) -> Iterator[tuple[str, n.ClassDef]]:
+        """The top-level classes of these names, each with its file, whether or not any run imports it."""
+        # The search only spares us the parsing of files that cannot have one.
+        for file in self.codebase.project.files_holding("class", rf"class[\s\\]+(?:{'|'.join(names)})\b"):
+            self.needed.add(file)
+            module = self.codebase.module(file)
+            for node in walk(module.scope.statements if module else (), into_definitions=False):
+                if isinstance(node, n.ClassDef) and node.name.id in names:
+                    yield file, node
 
     def loaders(self) -> Iterator[Loader]:
         return (loader for run in self.runs for loader in run.loaders)
 
+    @cached_property
+    def _working(self) -> list[tuple[Loader, Work]]:
+        found = [(loader, loader.work) for loader in self.loaders() if loader.work is not None]
+        return sorted(found, key=lambda pair: self._remoteness(pair[0]))
+
+    def _remoteness(self, loader: Loader) -> tuple[bool, ...]:
+        """How far it is from being the project's main training loader."""
+        return (
+            loader.inferred,
+            self.codebase.project.is_test(loader.run.file),
+            passes.only_evaluates(loader),
+            not (loader.managed or passes.trains(loader)),
+            loader.count.zero_by_default,
+            loader.run.kind != "script",
+        )
+
     def working(self) -> Iterator[tuple[Loader, Work]]:
-        """The loaders that may have workers, each with what a worker does."""
-        return ((loader, loader.work) for loader in self.loaders() if loader.work is not None)
+        """The loaders that may have workers, each with what a worker does.
+
+        Those that train come first, since a culprit that reaches several is reported with its route to the first.
+        """
+        return iter(self._working)
 
     def pickled(self) -> Iterator[Sent]:
         """All that is pickled for workers under some assumed start method."""
-        return (sent for loader in self.loaders() if loader.pickling_methods for sent in loader.sent if sent.pickled)
+        return (sent for loader, _ in self._working if loader.pickling_methods for sent in loader.sent if sent.pickled)

@@ -312,9 +312,6 @@ class Run(Sealable):
         """The hazard, limited to the platforms and versions that this run stands for."""
         return replace(hazard, platforms=self.platforms, python_versions=self.python_versions)
 
-    def text(self, site: Site) -> str:
-        return self.codebase.code(site.file, site.node.start, site.node.end)
-
     def seal(self) -> None:
         for loader in self.loaders:
             loader.seal()

@@ -18,8 +18,6 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 _BUILTIN_EXCEPTIONS = [name for name in vars(builtins) if classes.builtin_exception(name)]
-# Rules out files without parsing them.
-_SHADOWING = rf"class\s+(?:{'|'.join(_BUILTIN_EXCEPTIONS)})\b"
 
 
 class Escaping(NamedTuple):
@@ -93,16 +91,13 @@ class Shadow(NamedTuple):
 def shadowing_classes(program: Program) -> Iterator[Shadow]:
     """Classes named like a builtin exception, where workers raise them or code near a loader can see them."""
     raised = {found.cls.site: found for found in escaping(program)}
-    for file in program.codebase.project.files_holding("class", _SHADOWING) if any(program.working()) else ():
-        program.needed.add(file)
-        module = program.codebase.module(file)
-        for node in walk(module.scope.statements if module else (), into_definitions=False):
-            if isinstance(node, n.ClassDef) and classes.builtin_exception(node.name.id) and _hides_builtin(node):
-                site = Site(file, node)
-                if site in raised:
-                    yield Shadow(site, raised[site].loader, raised[site].route)
-                elif loader := _loader_near(program, file, node.name.id):
-                    yield Shadow(site, loader, (loader.hop,))
+    for file, node in program.classes_named(_BUILTIN_EXCEPTIONS) if any(program.working()) else ():
+        if not _hides_builtin(node):
+            continue
+        if (site := Site(file, node)) in raised:
+            yield Shadow(site, raised[site].loader, raised[site].route)
+        elif loader := _loader_near(program, file, node.name.id):
+            yield Shadow(site, loader, (loader.hop,))
 
 
 def _hides_builtin(node: n.ClassDef) -> bool:
@@ -120,8 +115,6 @@ def _loader_near(program: Program, file: str, name: str) -> Loader | None:
                 line.name in (name, "*") for line in program.imports.lines(other)
             ) and file in program.imports.closure(other)
             module = program.codebase.module(other) if other == file or imports_it else None
-            if module is not None:
-                program.codebase.source(other)  # Any function in it may have such a handler.
             handlers = (
                 node.caught for node in walk([module] if module else []) if isinstance(node, n.Handler) and node.caught
             )

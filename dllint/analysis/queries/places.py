@@ -48,12 +48,6 @@ def function_site(path: Step) -> Site | None:
     return call.function.site if call and call.function else None
 
 
-def doubts(run: Run, path: Step, since: int = 0) -> list[str]:
-    """The text of each test that the path passed without our knowing that it would."""
-    steps = (step for step in path.outwards() if step.kind == "branch" and step.time > since)
-    return [run.text(step.site) for step in steps if isinstance(step.site.node, n.Expr)]
-
-
 def around(run: Run, site: Site) -> list[n.Node]:
     """The nodes that hold the site, innermost first, up to the function or module that it is in."""
     module = run.codebase.module(site.file)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dllint.analysis.queries import places
 from dllint.interpreter.values import constants, number_of, with_defaults
 from dllint.simulation import batches
-from dllint.simulation.facts import Event, Loader
+from dllint.simulation.facts import Event, Loader, Run
 
 # Each tensor in flight holds a descriptor, and the usual limit is 1,024.
 MANY_TENSORS_PER_BATCH = 200
@@ -18,18 +18,25 @@ _USUAL_BATCH = 16
 _SET_UP_DEPTH = 3
 
 
-def strategy_reaches(loader: Loader) -> tuple[tuple[str, ...], Event | None]:
-    """The start methods under which no sharing strategy reaches the workers, and any call that fails to."""
+def sets_strategy(run: Run) -> bool:
+    return bool(run.seen("strategy")) or any(loader.work.seen("strategy") for loader in run.loaders if loader.work)
+
+
+def unreached_under(loader: Loader) -> tuple[str, ...]:
+    """The start methods under which the workers keep the default strategy, and not by the program's choice."""
     assert loader.work is not None
-    if loader.work.seen("strategy"):
-        return (), None
+    if guarded_call(loader):
+        return loader.pickling_methods
+    return () if loader.work.seen("strategy") or loader.run.seen("strategy") else loader.start_methods
+
+
+def guarded_call(loader: Loader) -> Event | None:
+    """A call that is meant to give workers the `file_system` strategy, and that only forked ones inherit."""
+    assert loader.work is not None
     calls = loader.run.seen("strategy")
-    if any(not call.path.guarded for call in calls) or (calls and loader.run.kind != "script"):
-        return (), None
-    if calls:
-        wanted = [call for call in calls if "file_system" in constants(call.value) and _is_set_up(call)]
-        return (tuple(loader.pickling_methods), wanted[0]) if wanted else ((), None)
-    return loader.start_methods, None
+    if loader.run.kind != "script" or loader.work.seen("strategy") or not all(call.path.guarded for call in calls):
+        return None
+    return next((call for call in calls if "file_system" in constants(call.value) and _is_set_up(call)), None)
 
 
 def _is_set_up(call: Event) -> bool:

@@ -12,7 +12,7 @@ from dllint.codemods.data.shard_plans import Plan, draws_of
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.data.worker_identity import require_undivided
 from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.search import code_at, files_with
 from dllint.interpreter.values import Site, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
@@ -81,7 +81,7 @@ def _functions(work: Work, stream: Stream) -> set[Site]:
 
 def _only_passes_on(wrapper: Unsharded) -> bool:
     node = wrapper.method.node
-    if not isinstance(node, n.FunctionDef) or _COMBINES.search(wrapper.loader.run.text(wrapper.method.site)):
+    if not isinstance(node, n.FunctionDef) or _COMBINES.search(code_at(wrapper.loader.run, wrapper.method.site)):
         return False
     found, loose = stream_shapes.sources(node)
     return len(found) == 1 and not loose and not (found[0].loop and stream_shapes.carried(node, found[0].loop).other)

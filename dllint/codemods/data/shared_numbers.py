@@ -57,7 +57,7 @@ def share_number(program: Program, found: Lost) -> Rewrite:
             template = "with $number.get_lock():\n    $update"
             other.replace(statement, other.style.template(template, number=other.code(use), update=update))
     maker = ensure_import(editor, "multiprocessing", at=first)
-    if counted and ("multiprocessing_context" in found.loader.given or program.mentions("set_start_method")):
+    if counted and ("multiprocessing_context" in found.loader.given or is_mentioned(program, "set_start_method")):
         # A lock that is made for fork cannot be sent to a spawned process, but one made for spawn suits both.
         maker += f".get_context({editor.style.string('spawn')})"
     editor.wrap(first.value, f"{maker}.Value({editor.style.string(code)}, ", ")" if counted else ", lock=False)")
@@ -103,7 +103,7 @@ def _check_not_copied(program: Program, found: Lost, family: list[Class]) -> Non
     holder = found.write.holder
     if copied or (isinstance(holder, Obj) and is_given_to(Patch(program), holder, _COPIERS)):
         raise CannotFix("the dataset is copied or saved, which shared memory does not allow")
-    if found.loader.managed and program.mentions("ddp_spawn"):
+    if found.loader.managed and is_mentioned(program, "ddp_spawn", "{}"):
         raise CannotFix("the dataset may be pickled by the trainer")
 
 

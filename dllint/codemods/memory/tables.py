@@ -5,6 +5,7 @@ from __future__ import annotations
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.members import Member, Use, use_at
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
@@ -13,7 +14,9 @@ _SERIES_ATTRIBUTES = frozenset({"name", "index", "values", "size", "shape", "dty
 
 def keep_rows(samples: Samples, disk_list: str) -> None:
     member, columns = samples.member, set[type]()
-    if any(it.name.id == "__getitems__" for it in member.methods) or member.patch.program.mentions("BatchSampler"):
+    if any(it.name.id == "__getitems__" for it in member.methods) or is_mentioned(
+        member.patch.program, "BatchSampler", "{}"
+    ):
         raise CannotFix("the table may be asked for several rows at once")
     for use in samples.later_reads:
         found = _read_from_rows(member, use)

@@ -9,6 +9,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring import callers
 from dllint.codemods.refactoring.effects import writes_a_file
 from dllint.codemods.refactoring.expressions import called_name, is_from_library, receiver, variable
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.interpreter.values import Obj, Site, Step
 from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Run
@@ -30,7 +31,7 @@ def path_lasts(patch: Patch, opened: Obj, run: Run) -> bool:
     starts = [
         site for it in run.loaders for start in it.starts for site in (start.site, *_calls(start.path.outwards()))
     ]
-    lasts = not patch.program.mentions("chdir(")
+    lasts = not is_mentioned(patch.program, "chdir(", "{}")
     wanted: set[str] | None = None
     path: set[str] = set()
     for step in (None, *(it for it in opened.path.outwards(until=("import",)) if it.kind == "call")):

@@ -10,6 +10,8 @@ from dllint.codemods.edits.helpers import importers
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
+    from dllint.interpreter.values import Site
+    from dllint.simulation.facts import Run
 
 
 def files_with(program: Program, word: str, pattern: str = r"\b{}\b") -> Iterator[str]:
@@ -20,6 +22,10 @@ def files_with(program: Program, word: str, pattern: str = r"\b{}\b") -> Iterato
 
 def is_mentioned(program: Program, word: str, pattern: str = r"\b{}\b") -> bool:
     return next(files_with(program, word, pattern), None) is not None
+
+
+def code_at(run: Run, site: Site) -> str:
+    return run.codebase.code(site.file, site.node.start, site.node.end)
 
 
 def is_star_imported(program: Program, file: str) -> bool:

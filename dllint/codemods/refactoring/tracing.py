@@ -15,6 +15,7 @@ from dllint.codemods.refactoring import callers
 from dllint.codemods.refactoring.expressions import called_name, is_from_library, receiver, variable
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import Use, use_at
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix
@@ -78,7 +79,7 @@ def is_given_to(patch: Patch, instance: Obj, functions: Collection[str]) -> bool
     """Whether an object of a project's class is given to one of these functions, alone or inside something else."""
     if not (instance.cls and isinstance(cls := instance.cls.site.node, n.ClassDef)):
         return False
-    if not any(patch.program.mentions(f"{name}(") for name in functions):
+    if not any(is_mentioned(patch.program, f"{name}(", "{}") for name in functions):
         return False
     made = [Mention(patch.edit(it.file), it.node) for it in [instance.site] if it and isinstance(it.node, n.Call)]
     mentions = trace_class(patch.edit(instance.cls.site.file), cls, made)

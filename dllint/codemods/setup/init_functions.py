@@ -11,6 +11,7 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name, local_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
+from dllint.codemods.refactoring.search import code_at
 from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -34,7 +35,7 @@ def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
         event.site.node is call or any(step.site.node is call for step in event.path.outwards())
         for event in run.seen("seed")
     )
-    if seeds and not takes_id and not any(_VARIES_BY_WORKER.search(run.text(it)) for it in callees):
+    if seeds and not takes_id and not any(_VARIES_BY_WORKER.search(code_at(run, it)) for it in callees):
         # Run in each worker, it would give them all the same numbers.
         _call_beforehand(spelling)
         return patch.rewrite("seed before building the loader, from which torch seeds each worker", safe=False)

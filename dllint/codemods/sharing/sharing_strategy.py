@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from dllint.analysis.queries import places
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.search import code_at
 from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -26,7 +26,8 @@ def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on
     patch = Patch(program)
     editor = patch.edit(_imported_by_workers(program, loader))
     if too_late is not None:
-        if not all(map(_NEEDLESS_TEST.search, places.doubts(loader.run, too_late.path))):
+        tests = [it.site for it in too_late.path.outwards() if it.kind == "branch" and isinstance(it.site.node, n.Expr)]
+        if not all(_NEEDLESS_TEST.search(code_at(loader.run, test)) for test in tests):
             raise CannotFix("the call depends on a test that only the main process makes")
         # A function in another file may serve other scripts.
         if too_late.site.file == editor.file:

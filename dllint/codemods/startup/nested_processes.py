@@ -13,6 +13,7 @@ from dllint.codemods.edits.imports import ensure_import, imported_as
 from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.effects import SETTINGS, Script
 from dllint.codemods.refactoring.expressions import called_name, last_name, receiver, root_name, variable
+from dllint.codemods.refactoring.search import code_at
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
@@ -56,7 +57,7 @@ def unnest(program: Program, found: Nested) -> Rewrite:
         if any(isinstance(node, n.Attribute) and node.attr in _PROCESS_ATTRIBUTES for node in around):
             raise CannotFix("the code treats it as a process, which can be killed or has an exit code")
     work = found.loader.work
-    if work and any(_NEEDS_OWN_PROCESS.search(found.loader.run.text(site)) for site in work.functions):
+    if work and any(_NEEDS_OWN_PROCESS.search(code_at(found.loader.run, site)) for site in work.functions):
         raise CannotFix("its tasks change the state of their whole process")
     _require_independent_tasks(editor, call)
     for argument in call.args:
