@@ -19,6 +19,15 @@ WORDING = {
         "call the function through its module, and do not store it",
     ),
     "fixed-seed": ("every worker uses this same seed, so they draw the same numbers", USE_TORCHS),
+    "clock-seed": ("this seed changes only once a second, so workers draw the same numbers", USE_TORCHS),
+    "per-pass": (
+        "a persistent worker starts each pass from this same seed, so it draws the same numbers in every epoch",
+        "seed from a draw of torch's generator, such as `int(torch.randint(2**31, ()))`",
+    ),
+    "fixed-per-call": (
+        "this sets the same seed at every call, so every call draws the same numbers",
+        "leave the seeding to torch, or add the sample's index to the seed",
+    ),
     "worker-id-seed": ("workers restart from this seed, so they draw the same numbers in every epoch", USE_TORCHS),
     "per-call": (
         "this generator starts from the same state at every call, so it draws the same numbers",
@@ -29,13 +38,16 @@ WORDING = {
         "seed once before the loop, or add the epoch to the seed",
     ),
 }
+# With these the numbers may be meant to repeat, or repeat only in part.
+DOUBTFUL = ("worker-id-seed", "per-pass", "fixed-per-call")
+ALONE = "each epoch's worker starts from the same state of this generator, so it draws the same numbers"
 
 
 def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
+        if found.cause in ("copied", "global") and not found.loader.count.may_be_several:
+            message = ALONE
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods
-        yield found.loader.hazard(
-            span, message, remedy, methods, found.route, fix, certain=found.cause != "worker-id-seed"
-        )
+        yield found.loader.hazard(span, message, remedy, methods, found.route, fix, certain=found.cause not in DOUBTFUL)

@@ -35,7 +35,9 @@ def check(program: Program) -> Iterator[Hazard]:
         if cause == "unseen":
             route += (Hop("read by the parent", read.site.span),)
         message = f"this change to `{name}` {outcome}"
+        is_optional = cause == "persistent" and not workers.is_persistent(loader)
+        if is_optional:
+            message = f"once `persistent_workers` is turned on, {message.replace('the persistent', 'the')}"
         fix = partial(keep_state, program, found, everything)
-        yield loader.hazard(
-            places.head(write.site), message, remedy, loader.start_methods, route, fix, certain=cause != "running"
-        )
+        certain = cause != "running" and not is_optional
+        yield loader.hazard(places.head(write.site), message, remedy, loader.start_methods, route, fix, certain=certain)

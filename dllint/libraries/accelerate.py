@@ -12,4 +12,4 @@ registry.function("accelerate.*.prepare_data_loader")(
 )
 registry.function("accelerate.notebook_launcher")(launching.call_openly)
 describe.passes_through("accelerate.skip_first_batches")
-describe.unrelated("accelerate.*.set_seed")
+describe.seeds_globals("accelerate.*.set_seed")

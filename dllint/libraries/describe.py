@@ -8,7 +8,7 @@ from typing import TypeVar
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value
 from dllint.libraries import registry
-from dllint.simulation import contents, datasets, knowledge, launching, trainers
+from dllint.simulation import contents, datasets, knowledge, launching, randomness, trainers
 from dllint.simulation.knowledge import Data, Factory, Handle, Launcher
 from dllint.simulation.world import World
 
@@ -41,6 +41,11 @@ def plain(patterns: str) -> Callable[[PlainModel], PlainModel]:
 def unrelated(patterns: str) -> None:
     """Functions that return nothing, keep nothing, and have no bearing on which samples a worker takes."""
     registry.function(patterns)(lambda world, name, args: NONE)
+
+
+def seeds_globals(patterns: str) -> None:
+    """Functions that give their first argument as the seed to the global generators of `random`, numpy and torch."""
+    registry.function(patterns)(randomness.seed_globals)
 
 
 def decorator(patterns: str, apply: Callable[[World, Function | Class, Args], None]) -> None:

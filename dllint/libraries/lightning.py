@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from dllint.interpreter import iteration
 from dllint.interpreter.values import (
+    NONE,
     Args,
     Obj,
     Site,
     Value,
     const,
+    join,
     objects,
     only_constant,
+    present,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
@@ -26,6 +30,12 @@ _HOOKS = {
     "test": ("test_dataloader",),
     "predict": ("predict_dataloader",),
 }
+# The hooks of a module or a callback, by the moment in an epoch at which they run.
+_MOMENTS = {
+    "start": "on_train_epoch_start on_epoch_start",
+    "batch": "on_train_batch_start on_train_batch_end",
+    "end": "on_validation_epoch_start on_validation_epoch_end on_validation_end on_train_epoch_end on_epoch_end",
+}
 # By the start of a strategy's name: how it starts its ranks, which start their workers likewise.
 _STRATEGIES = {"ddp_spawn": "spawn", "ddp_fork": "fork", "ddp_notebook": "fork"}
 _FROM_DATASETS = ("train_dataset", "val_dataset", "test_dataset", "predict_dataset", "batch_size", "num_workers")
@@ -36,7 +46,7 @@ knowledge.LOADER_HOOKS.extend(dict.fromkeys(hook for hooks in _HOOKS.values() fo
 knowledge.SET_UP_HOOKS.update(prepare_data=0, setup=1)
 registry.constructor(exported("lightning.Trainer lightning.Fabric"))(trainers.create)
 registry.method("lightning.Fabric", "setup_dataloaders")(trainers.hand_back)
-describe.unrelated("lightning.*.seed_everything")
+describe.seeds_globals("lightning.*.seed_everything")
 
 
 @registry.function("lightning.*.from_datasets")
@@ -48,11 +58,50 @@ def _from_datasets(world: World, name: str, args: Args) -> Value:
 @registry.method("lightning.Trainer", " ".join(_HOOKS))
 def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
     with _in_ranks(world, trainer, args.site):
-        for value in args.values():
-            trainers.iterate(world, value, args.site)
-            for owner in objects(value, "instance"):
-                trainers.run_hooks(world, owner, _HOOKS[name], args.site)
+        given = join(args.values())
+        owners = objects(given, "instance")
+        loaders = join([given, *(trainers.hooked_loaders(world, it, _HOOKS[name], args.site) for it in owners)])
+        if name == "fit":
+            _fit(world, trainer, loaders, args)
+        else:
+            trainers.iterate(world, loaders, args.site)
     return world.m.unknown()
+
+
+def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:
+    m, model = world.m, args.get(0, "model")
+    built = tuple(loader.obj for loader in trainers.loaders_in(world, loaders))
+    # These are not stored as fields, since they would then count among what a dataset that holds the module sends.
+    world.state[_fit] = {
+        "trainer": (trainer,),
+        "lightning_module": model,
+        "datamodule": tuple(it for it in objects(join(args.values()), "instance") if it not in model),
+        "train_dataloader": built[:1],
+        "val_dataloaders": built[1:],
+        "current_epoch": (m.obj("number", None, [iteration.VARIES]),),
+        "global_step": (m.obj("number", None, [iteration.VARIES]),),
+    }
+
+    def tell(moment: str) -> None:
+        given = Args(args.site)
+        given.more_positional = m.unknown()
+        callbacks = trainer.fields.get("callbacks", ())
+        trainers.call_hooks(world, callbacks, _MOMENTS[moment], given.replacing([(trainer,), model]))
+        trainers.call_hooks(world, model, _MOMENTS[moment], given)
+
+    # A loader that is built again has new workers, so each one lasts for a single epoch.
+    reloads = present(trainer.fields.get("reload_dataloaders_every_n_epochs", NONE))
+    count = trainer.fields.get("max_epochs", ()) if m.assumptions.truth(reloads) is False else const(1)
+    trainers.run_epochs(world, loaders, args.site, count, tell)
+    world.state.pop(_fit, None)
+
+
+@registry.attribute("lightning.Trainer", "lightning_module datamodule train_dataloader val_dataloaders")
+@registry.attribute("lightning.Trainer lightning.LightningModule", "current_epoch global_step")
+@registry.attribute("lightning.LightningModule lightning.LightningDataModule", "trainer")
+def _while_fitting(world: World, receiver: Obj, name: str) -> Value:
+    known: dict[str, Value] = world.state.get(_fit, {})
+    return known.get(name, ())
 
 
 @contextmanager

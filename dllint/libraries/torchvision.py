@@ -31,3 +31,6 @@ describe.loader("torchvision.VideoClips", _VIDEO._replace(defaults={}))
 describe.loader(each("torchvision", "Kinetics UCF101 HMDB51"), _VIDEO)
 describe.reads("tensor", "torchvision.io.read_image torchvision.io.decode_image")
 registry.function("torchvision.transforms.functional.*")(tensor_function)
+knowledge.RANDOM_TRANSFORMS.extend(
+    f"torchvision.{start}" for start in "Rand ColorJitter AutoAugment TrivialAugment AugMix GaussianNoise".split()
+)

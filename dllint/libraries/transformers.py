@@ -6,11 +6,14 @@ from functools import partial
 
 from dllint.interpreter import (
     calls,
+    iteration,
 )
 from dllint.interpreter.values import (
     NONE,
     Args,
+    Class,
     Obj,
+    Site,
     Value,
     const,
     join,
@@ -19,7 +22,7 @@ from dllint.interpreter.values import (
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
-from dllint.simulation import building, knowledge, trainers
+from dllint.simulation import building, datasets, knowledge, trainers
 from dllint.simulation.world import World
 
 _TRAINERS = "transformers.Trainer transformers.Seq2SeqTrainer"
@@ -31,6 +34,8 @@ _PHASES = {
     "predict": ("test_dataset", "get_test_dataloader"),
 }
 _DATASET_OF = {builder: dataset for dataset, builder in _PHASES.values()}
+# The hooks of a callback, by the moment in an epoch at which they run.
+_MOMENTS = {"start": "on_epoch_begin", "batch": "on_step_begin on_step_end", "end": "on_epoch_end on_evaluate"}
 _TORCH_NAMES = {
     "data_collator": "collate_fn",
     "per_device_train_batch_size": "batch_size",
@@ -43,7 +48,7 @@ knowledge.LOADER_SOURCES.update(_TRAINERS.split())
 knowledge.LOADER_HOOKS.extend(_DATASET_OF)
 registry.constructor(exported(_TRAINERS))(partial(trainers.create, positions=_POSITIONS))
 registry.constructor(exported("transformers.TrainingArguments transformers.Seq2SeqTrainingArguments"))(trainers.create)
-describe.unrelated("transformers.*.set_seed")
+describe.seeds_globals("transformers.*.set_seed transformers.*.enable_full_determinism")
 
 
 @registry.method(_TRAINERS, " ".join(_PHASES))
@@ -54,8 +59,31 @@ def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
         loader = calls.call_method(world.m, (trainer,), builder, Args(args.site, dataset))
     else:
         loader = _build(world, trainer, name, wanted, args)
-    trainers.iterate(world, loader, args.site)
+    if name == "train":
+        _train(world, trainer, loader, args.site)
+    else:
+        trainers.iterate(world, loader, args.site)
     return world.m.unknown()
+
+
+def _train(world: World, trainer: Obj, loader: Value, site: Site) -> None:
+    m, settings = world.m, trainer.fields.get("args", ())
+    callbacks = join([trainer.fields.get("callbacks", ()), world.state.get((_add_callback, trainer), ())])
+    classes = tuple(atom for atom in datasets.flattened(callbacks, "list", "tuple") if isinstance(atom, Class))
+    callbacks += calls.call(m, classes, Args(site)) if classes else ()
+    progress = (m.obj("unknown", None, [iteration.VARIES]),)
+    given = Args(site, [settings or m.unknown(), progress, m.unknown()], {"train_dataloader": loader})
+    given.more_keywords = m.unknown()
+    count = join(it.fields.get("num_train_epochs", ()) for it in objects(settings))
+    trainers.run_epochs(
+        world, loader, site, count, lambda at: trainers.call_hooks(world, callbacks, _MOMENTS[at], given)
+    )
+
+
+@registry.method(_TRAINERS, "add_callback")
+def _add_callback(world: World, trainer: Obj, name: str, args: Args) -> Value:
+    world.state[_add_callback, trainer] = world.state.get((_add_callback, trainer), ()) + args.get(0, "callback")
+    return NONE
 
 
 @registry.method(_TRAINERS, " ".join(_DATASET_OF))

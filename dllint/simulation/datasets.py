@@ -162,6 +162,8 @@ def _apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
         return calls.call_method(m, (wrapper,), "forward", args)
     if wrapper.name == GUESSED:
         randomness.note_generators(world, Args(args.site, [], wrapper.args.keywords if wrapper.args else {}), "")
+    elif key_of(wrapper.name).startswith(tuple(knowledge.RANDOM_TRANSFORMS)):
+        randomness.note_draw(world, None, wrapper.name, args)
     held = join(value for key, value in wrapper.fields.items() if wrapper.cls is None or key in ("transforms", "lambd"))
     for transform in _callables(held):
         calls.call(m, (transform,), Args(args.site, [args.get(0) or m.unknown(*args.values())]))

@@ -25,6 +25,7 @@ WORKER_ID = "worker id"
 WORKER_COUNT = "worker count"
 WORKER_SEED = "worker seed"
 RANDOM = "random"
+SECONDS = "the clock's whole seconds"
 SHARED = "shared memory"
 DEVICE = "a tensor's device"
 PROCESS = "the process's identity"
@@ -38,6 +39,7 @@ EventKind = Literal[
     "set-epoch",
     "draw",
     "seed",
+    "keep-state",  # a global generator's state is saved, to be put back later
     "open",  # a file is opened or read by its path
     "read",  # through a handle
     "cuda",

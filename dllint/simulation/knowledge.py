@@ -155,6 +155,8 @@ LAUNCHERS: dict[str, Launcher] = {}
 MULTIPROCESSING: set[str] = set()
 # By the module of its functions: the global generators, which torch reseeds in each worker.
 GLOBAL_STREAMS: dict[str, str] = {}
+# How the keys begin of the transforms that draw from torch's global generator.
+RANDOM_TRANSFORMS: list[str] = []
 GENERATOR_KEYWORDS = ("generator", "random_state", "rng")
 PICKS = frozenset({"randint", "randrange", "integers", "choice", "choices", "sample"})
 SHUFFLES = frozenset({"shuffle", "permutation", "randperm"})

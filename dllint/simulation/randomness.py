@@ -31,15 +31,27 @@ def generator(world: World, name: str, args: Args, kind: str = "rng") -> Value:
 def global_function(world: World, name: str, args: Args) -> Value:
     """A function of a module in GLOBAL_STREAMS."""
     module, _, function = name.rpartition(".")
-    if function == "seed":
+    if function in SEEDING_METHODS:
         world.emit("seed", args.site, None, knowledge.GLOBAL_STREAMS[module], seed_of(args))
         return NONE
     if function[:1].isupper():
         return ()
     if function in _NOT_DRAWS:
-        return (world.m.obj("unknown", args.site, [RANDOM]),)
+        return keep_state(world, knowledge.GLOBAL_STREAMS[module], args)
     note_draw(world, None, name, args)
     return _drawn(world, function, args)
+
+
+def keep_state(world: World, stream: str, args: Args) -> Value:
+    world.emit("keep-state", args.site, None, stream)
+    return (world.m.obj("unknown", args.site, [RANDOM]),)
+
+
+def seed_globals(world: World, name: str, args: Args) -> Value:
+    seed = seed_of(args)
+    for stream in (*knowledge.GLOBAL_STREAMS.values(), "torch"):
+        world.emit("seed", args.site, None, stream, seed)
+    return seed or world.m.unknown()
 
 
 def note_generators(world: World, args: Args, name: str) -> bool:
@@ -75,6 +87,6 @@ def method(world: World, generator: Obj, name: str, args: Args) -> Value:
             generator.default = seed_of(args)
         return (generator,) if name == "manual_seed" else NONE
     if name in _NOT_DRAWS:
-        return world.m.unknown()
+        return (world.m.obj("unknown", args.site, [RANDOM]),)
     note_draw(world, generator, name, args)
     return _drawn(world, name, args)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from dllint.interpreter import calls, containers, iteration
-from dllint.interpreter.values import NONE, Args, Obj, Site, Value, const, join, objects, present
+from dllint.interpreter.values import NONE, Args, Obj, Site, Value, const, constants, join, objects, present
 from dllint.simulation import building, datasets, knowledge, workers
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import Factory
@@ -51,15 +53,40 @@ def iterate(world: World, value: Value, site: Site) -> None:
             iteration.start(world.m, (loader.obj,), site)
 
 
+def run_epochs(world: World, value: Value, site: Site, count: Value, tell: Callable[[str], None]) -> None:
+    """A framework's training loop. `tell` calls the user's hooks for a moment: "start", "batch" or "end"."""
+    m, loaders = world.m, loaders_in(world, manage(world, value))
+    epochs = m.step("loop", site)
+    epochs.count = 1 if constants(count) == [1] and len(count) == 1 else None
+    with m.inside(epochs):
+        tell("start")
+        iterators = [iteration.start(m, (loader.obj,), site) for loader in loaders]
+        with m.inside(m.step("loop", site)):
+            m.path.over = join(iterators[:1])
+            tell("batch")
+        tell("end")
+
+
+def call_hooks(world: World, listeners: Value, names: str, args: Args) -> None:
+    """Those of the named methods that the project defines."""
+    for listener in objects(datasets.flattened(listeners, "list", "tuple"), "instance"):
+        for name in names.split():
+            if listener.cls is not None and listener.cls.find(name):
+                calls.call_method(world.m, (listener,), name, args)
+
+
 def run_hooks(world: World, owner: Obj, hooks: tuple[str, ...], site: Site) -> None:
+    iterate(world, hooked_loaders(world, owner, hooks, site), site)
+
+
+def hooked_loaders(world: World, owner: Obj, hooks: tuple[str, ...], site: Site) -> Value:
     m = world.m
     assert owner.cls is not None
     defined = [hook for hook in hooks if owner.cls.find(hook)]
     for hook, count in knowledge.SET_UP_HOOKS.items() if defined else ():
         if owner.cls.find(hook):
             calls.call_method(m, (owner,), hook, Args(site, [m.unknown()] * count))
-    for hook in defined:
-        iterate(world, calls.call_method(m, (owner,), hook, Args(site)), site)
+    return join([calls.call_method(m, (owner,), hook, Args(site)) for hook in defined])
 
 
 def hand_back(world: World, receiver: Obj, name: str, args: Args) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import bounds, calls, containers, iteration
+from dllint.interpreter import bounds, calls, containers, iteration, provenance
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
     NONE,
@@ -69,6 +69,16 @@ def is_persistent(loader: Loader) -> bool:
         if value == loader.given["num_workers"]:
             return True
     return any(constants(join(option.default for option in objects(value, "option")) + value))
+
+
+def may_be_persistent(loader: Loader) -> bool:
+    """Also where a flag, or a setting whose value is not known, can make them last."""
+    given = present(loader.given.get("persistent_workers", ()))
+    switches = (it for it in provenance.ancestry(given) if it.kind in ("option", "unknown"))
+    is_open = any(
+        it.name.startswith(("-", "$")) or not constants(it.default) or any(constants(it.default)) for it in switches
+    )
+    return is_persistent(loader) or (is_open and loader.run.assumptions.truth(given) is not False)
 
 
 def worker_info(world: World) -> Value:

@@ -78,7 +78,7 @@ from lightning.fabric import Fabric
 if __name__ == "__main__":
     ours = DataLoader(Base(), sampler=DistributedSampler(Base()))
     theirs = Fabric().setup_dataloaders(DataLoader(Base(), sampler=DistributedSampler(Base())))
-    for epoch in range(3):  # DLL605
+    for epoch in range(3):  # DLL605?
         for batch in ours: pass
     for epoch in range(3):
         for batch in theirs: pass
@@ -143,7 +143,7 @@ for item in ParallelMapper(source, lambda x: x, num_workers=4): pass
 if __name__ == "__main__":
     sampler = StatefulDistributedSampler(Base())
     loader = StatefulDataLoader(Base(), 8, None, sampler, None, 2, lambda samples: samples)  # DLL201
-    for epoch in range(3):  # DLL605
+    for epoch in range(3):  # DLL605?
         for batch in loader: pass
 ## torch_geometric drops collate_fn, and has no sampler at position 3
 from torch_geometric.datasets import TUDataset

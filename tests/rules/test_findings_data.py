@@ -301,6 +301,154 @@ class Stream(IterableDataset):
 TRAIN(Stream())
 """
 
+SEEDING = """
+import transformers
+from torchvision import transforms
+def seed_all(seed): random.seed(seed)
+class Noisy(Base):
+    def __init__(self, seed=7): self.seed, self.ready, self.flip = seed, False, transforms.RandomHorizontalFlip()
+    def __getitem__(self, i):
+        {}
+        return {}
+TRAIN(Noisy())
+"""
+PER_ITEM = [
+    ("random.seed(self.seed)  # DLL602?", "random.random()"),
+    ("torch.manual_seed(0)  # DLL602?", "self.flip(i)"),
+    ("torch.manual_seed(0)  # DLL602?", "torch.empty(3).uniform_()"),
+    ("transformers.set_seed(0)  # DLL602?", "np.random.rand()"),
+    ("rng = np.random.default_rng(self.seed)  # DLL602?", "rng.random()"),
+    ("np.random.seed(get_worker_info().id)  # DLL602", "np.random.rand()"),
+    ("np.random.seed(int(time.time()) % 1000)  # DLL602", "np.random.rand()"),
+    ("if not self.ready: random.seed(0); self.ready = True  # DLL602", "random.random()"),
+    ("if not self.ready: random.seed(get_worker_info().id); self.ready = True  # DLL602?", "random.random()"),
+    ("if not self.ready: random.seed(get_worker_info().seed); self.ready = True", "random.random()"),
+    ("if not hasattr(self, 'rng'): self.rng = random.Random(get_worker_info().seed)", "self.rng.random()"),
+    ("random.seed(self.seed + i)", "random.random()"),
+    ("random.seed(self.seed)", "np.random.rand()"),
+    ("random.seed()", "random.random()"),
+    ("seed_all(np.random.randint(100))", "random.random()"),
+    ("random.seed(time.time())", "random.random()"),
+    ("random.seed(int(time.time() * 1e6))", "random.random()"),
+    ("random.seed(int(time.time() + os.getpid()))", "random.random()"),
+    ("random.seed(int(time.time()) + i)", "random.random()"),
+    ("if is_pinned(): random.seed(0)", "random.random()"),
+    ("state = random.getstate(); random.seed(0); fixed = random.random(); random.setstate(state)", "fixed"),
+    ("rng = np.random.default_rng(1234)", "i @ rng.normal(size=(8, 2))"),
+    ("rng = np.random.default_rng(self.seed)", "rng.permutation(784)"),
+]
+
+DIVIDED_STREAM = """
+class Stream(IterableDataset):
+    def __init__(self): self.seed, self.epoch = 7, 0
+    def __iter__(self):
+        info = get_worker_info()
+        share, buffer = os.listdir()[info.id :: info.num_workers], []
+        {}
+        for name in share:
+            {}
+if __name__ == "__main__":
+    stream = Stream()
+    loader = DataLoader(stream, num_workers=2, persistent_workers={})
+    for epoch in range(3):
+        stream.epoch = epoch
+        for batch in loader: pass
+"""
+NOISE = "yield name, rng.random()"
+IN_STREAMS = [
+    ("rng = random.Random(self.seed)  # DLL602", NOISE, False),
+    ("rng = random.Random(self.seed + self.epoch + torch.distributed.get_rank())  # DLL602", NOISE, False),
+    ("random.seed(self.seed)  # DLL602", "yield name, random.random()", False),
+    ("rng = random.Random(0)  # DLL602", "rows = read(name); rng.shuffle(rows); yield from rows[:4]", False),
+    ("rng = random.Random(info.seed)  # DLL602?", NOISE, True),
+    ("rng = random.Random(info.seed)", NOISE, False),
+    ("rng = random.Random(self.seed + info.id)", NOISE, False),
+    ("rng = random.Random(0)", "rows = read(name); rng.shuffle(rows); yield from rows", False),
+    ("rng = random.Random(0)", "buffer.append(name); yield buffer.pop(rng.randrange(len(buffer)))", False),
+    ("rng = random.Random(0)", "at = rng.randrange(9); yield buffer[at]; buffer[at] = name", False),
+    ("pass", "yield random.Random(name).random()", False),
+]
+
+FRAMEWORKS = """
+## Lightning's hooks and callbacks change the dataset
+import lightning as L
+class Staged(Base):
+    def __init__(self): self.first = self.second = self.third = self.fourth = 0
+    def __getitem__(self, i): return self.first, self.second, self.third, self.fourth
+class Data(L.LightningDataModule):
+    def setup(self, stage): self.data = Staged()
+    def train_dataloader(self): return DataLoader(self.data, num_workers=2, persistent_workers=True)
+class Harder(L.Callback):
+    def on_train_epoch_start(self, trainer, module):
+        trainer.datamodule.data.first = trainer.current_epoch  # DLL604
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        trainer.train_dataloader.dataset.second += 1  # DLL604?
+class Model(L.LightningModule):
+    def on_train_epoch_end(self):
+        self.trainer.train_dataloader.dataset.third += 1  # DLL604
+    def on_fit_start(self):
+        self.trainer.datamodule.data.fourth = 1
+if __name__ == "__main__":
+    L.Trainer(callbacks=[Harder()]).fit(Model(), datamodule=Data())
+## a loader that Lightning builds again, a single epoch, and workers that restart
+import lightning as L
+class Scaled(Base):
+    def __getitem__(self, i): return self.held
+class Model(L.LightningModule):
+    def __init__(self, lasting):
+        self.data, self.lasting = Scaled(0), lasting
+    def train_dataloader(self): return DataLoader(self.data, num_workers=2, persistent_workers=self.lasting)
+    def on_train_epoch_end(self): self.data.held += 1
+if __name__ == "__main__":
+    L.Trainer(reload_dataloaders_every_n_epochs=1).fit(Model(True))
+    L.Trainer(max_epochs=1).fit(Model(True))
+    L.Trainer().fit(Model(False))
+## a hook reads what workers counted
+import lightning as L
+class Counting(Base):
+    def __getitem__(self, i): self.held += 1  # DLL604
+class Model(L.LightningModule):
+    def on_train_epoch_end(self): print(self.trainer.train_dataloader.dataset.held)
+if __name__ == "__main__":
+    L.Trainer().fit(Model(), DataLoader(Counting(0), num_workers=2))
+## a callback of transformers, added as a class
+from transformers import Trainer, TrainerCallback, TrainingArguments
+class Scaled(Base):
+    def __getitem__(self, i): return self.held
+class Harder(TrainerCallback):
+    def on_epoch_begin(self, args, state, control, train_dataloader=None, **kwargs):
+        train_dataloader.dataset.held = state.epoch  # DLL604
+if __name__ == "__main__":
+    settings = TrainingArguments(dataloader_num_workers=2, dataloader_persistent_workers=True)
+    trainer = Trainer(None, settings, train_dataset=Scaled(0))
+    trainer.add_callback(Harder)
+    trainer.train()
+## a flag keeps the workers, unless the change is made only without it
+class Staged(Base):
+    def __getitem__(self, i): return self.first, self.second
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--keep", action="store_true")
+    args, data = parser.parse_args(), Staged()
+    data.first = data.second = 0
+    loader = DataLoader(data, num_workers=2, persistent_workers=args.keep)
+    for epoch in range(3):
+        data.first = epoch  # DLL604? once it is turned on
+        if not args.keep: data.second = epoch
+        for batch in loader: pass
+## one worker, with a generator that is made or seeded for each epoch
+class Noisy(Base):
+    def __getitem__(self, i): return self.held.random()
+if __name__ == "__main__":
+    stale = Noisy(random.Random(0))  # DLL602
+    fresh = Noisy(random.Random(0))
+    for epoch in range(3):
+        fresh.held.seed(epoch)
+        for batch in DataLoader(stale, num_workers=1): pass
+        for batch in DataLoader(fresh, num_workers=1): pass
+        for batch in DataLoader(Noisy(random.Random(epoch)), num_workers=1): pass
+"""
+
 HANDLES = """
 ## forked workers share an offset
 # start_methods: fork
@@ -478,7 +626,7 @@ SAMPLING = [
 ]
 
 
-@pytest.mark.parametrize("sketch", sketches(STREAMS + SEEDS + HANDLES + WORKER_STATE))
+@pytest.mark.parametrize("sketch", sketches(STREAMS + SEEDS + FRAMEWORKS + HANDLES + WORKER_STATE))
 def test_marked_lines_and_no_others(sketch):
     check_marks(sketch)
 
@@ -496,3 +644,13 @@ def test_changes_in_the_parent(parts):
 @pytest.mark.parametrize("parts", SAMPLING, ids=str)
 def test_distributed_samplers(parts):
     check_marks(EPOCHS.format(*parts))
+
+
+@pytest.mark.parametrize("parts", PER_ITEM, ids=str)
+def test_seeding_for_each_item(parts):
+    check_marks(SEEDING.format(*parts))
+
+
+@pytest.mark.parametrize("parts", IN_STREAMS, ids=str)
+def test_seeding_in_a_divided_stream(parts):
+    check_marks(DIVIDED_STREAM.format(*parts))

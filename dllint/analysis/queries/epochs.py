@@ -73,7 +73,7 @@ def _has_unrun_call(run: Run, start: Event, loops: list[Step]) -> bool:
         for node in walk(scopes)
         if isinstance(node, n.Call) and isinstance(node.func, n.Attribute) and node.func.attr == "set_epoch"
     }
-    unrun = spelled - {call.site.node for call in run.seen("set-epoch")}
+    unrun = spelled - {call.site.node for call in run.seen("set-epoch") if loops[-1] in call.path.outwards()}
     # A method of the project's own leaves its call on the path of all that it does.
-    paths = {it.path for it in (*run.changes, *run.events)} if unrun else ()
+    paths = {it.path for it in run.changes} | {it.path for it in run.events} if unrun else ()
     return bool(unrun - {step.site.node for path in paths for step in path.outwards()})

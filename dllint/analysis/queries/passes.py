@@ -12,7 +12,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 _EVALUATION = frozenset(
-    "val valid validate validation test testing eval evaluate evaluation dev infer inference predict".split()
+    "val valid validate validation test testing eval evaluate evaluation dev infer inference predict holdout".split()
 )
 # With one of these, as in `fit_and_eval`, a name says that there is more than evaluation.
 _MORE = frozenset("train training trainval fit learn update optimize optimise and then".split())

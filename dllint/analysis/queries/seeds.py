@@ -6,15 +6,28 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, pickling, streams, unrun
+from dllint.analysis.queries import passes, pickling, places, seedings, streams, unrun
+from dllint.analysis.queries.seedings import BY_PARENT, Seeding
 from dllint.interpreter import provenance
-from dllint.interpreter.values import External, Obj, Site, Value, tags_of
+from dllint.interpreter.values import External, Obj, Site, objects, present, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
-from dllint.simulation.facts import WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
+from dllint.simulation.facts import RANDOM, SECONDS, WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
 
-Cause = Literal["copied", "global", "bound-method", "fixed-seed", "worker-id-seed", "per-call", "parent-seed"]
+Cause = Literal[
+    "copied",
+    "global",
+    "bound-method",
+    "fixed-seed",
+    "clock-seed",
+    "worker-id-seed",
+    "per-pass",
+    "per-call",
+    "fixed-per-call",
+    "parent-seed",
+]
 
 
 class Repeated(NamedTuple):
@@ -26,6 +39,8 @@ class Repeated(NamedTuple):
     start_methods: tuple[str, ...]
     # For "copied" and "bound-method".
     sent: Sent | None = None
+    # Where worker code sets the seed.
+    seeding: Seeding | None = None
 
     @property
     def route(self) -> tuple[Hop, ...]:
@@ -34,25 +49,59 @@ class Repeated(NamedTuple):
 
 def repeated_draws(program: Program) -> Iterator[Repeated]:
     for loader, work in program.working():
-        seen: set[Obj | str] = set()
+        judged: set[tuple[Obj | str, Seeding | None]] = set()
         for draw in work.seen("draw"):
-            if (source := draw.subject or draw.name) in seen or _is_fallback(draw) or is_agreed_order(work, draw):
+            everything = seedings.seedings_for(work, draw)
+            last = next((it for it in reversed(everything) if it.time <= draw.time), None)
+            case = draw.subject or draw.name, last
+            if case in judged or _is_fallback(draw) or is_agreed_order(loader, draw):
                 continue
-            seen.add(source)
-            found = (
-                _own_generator(loader, work, draw, source) if isinstance(source, Obj) else _global(loader, work, draw)
-            )
+            judged.add(case)
+            found = _stored_method(loader, work, draw)
+            if found is None and last and (cause := _judge_seeding(loader, work, draw, last, everything)):
+                found = Repeated(loader, cause, last.site, draw, loader.start_methods, seeding=last)
+            elif found is None and not everything:
+                found = (
+                    _copied(loader, work, draw, draw.subject) if draw.subject else _reseeded_each_epoch(loader, draw)
+                )
             if found is not None and found.start_methods:
                 yield found
 
 
-def is_agreed_order(work: Work, draw: Event) -> bool:
-    """Workers that divide one stream, or that ought to, must make the same draws to order it."""
-    stream = work.stream_at(draw.time)
-    if stream is None:
+def is_agreed_order(loader: Loader, draw: Event) -> bool:
+    """Workers that divide one stream must make the same draws to order it. Each may order its own share alike, too."""
+    work = loader.work
+    if work is None or work.stream_at(draw.time) is None:
         return False
-    before_dividing = any(draw.time < event.time for event in work.seen("divide"))
-    return streams.is_shuffle(draw) or (before_dividing and draw.path.within("loop", until=("worker",)) is None)
+    divisions = [event.time for event in work.seen("divide") if event.time > work.initialised]
+    if divisions and (draw.time < min(divisions) or (draw.time < max(divisions) and streams.is_shuffle(draw))):
+        return True
+    if streams.is_shuffle(draw):
+        return not (work.seen("divide") and _keeps_a_part(loader, draw))
+    return _picks_from_buffer(work, draw) or (
+        any(draw.time < time for time in divisions) and draw.path.within("loop", until=("worker",)) is None
+    )
+
+
+def _keeps_a_part(loader: Loader, shuffle: Event) -> bool:
+    """Whether only the first items of a shuffled list are taken, so that the shuffle chooses as well as orders."""
+    call, function = shuffle.site.node, places.function_site(shuffle.path)
+    if not isinstance(call, n.Call) or function is None:
+        return False
+    statement = next((it for it in places.around(loader.run, shuffle.site) if isinstance(it, n.Stmt)), None)
+    results = statement.targets if isinstance(statement, n.Assign) else [it.value for it in call.args[:1]]
+    names = set(filter(None, map(dotted_name, results)))
+    cuts = (it for it in walk([function.node]) if isinstance(it, n.Subscript) and isinstance(it.index, n.Slice))
+    heads = (it.value for it in cuts if isinstance(it.index, n.Slice) and it.index.upper and not it.index.lower)
+    return any(it is call or (it.start >= call.end and dotted_name(it) in names) for it in heads)
+
+
+def _picks_from_buffer(work: Work, draw: Event) -> bool:
+    """Whether it picks the item that leaves a list next, as in a shuffle buffer."""
+    changes = (it for it in work.changes if it.time > draw.time and it.path.within("loop") is draw.path.within("loop"))
+    return draw.name.rpartition(".")[2] in knowledge.PICKS and any(
+        objects((it.holder,), "list") and (it.kind == "remove" or RANDOM in tags_of(it.index)) for it in changes
+    )
 
 
 def _is_fallback(draw: Event) -> bool:
@@ -66,62 +115,78 @@ def _is_fallback(draw: Event) -> bool:
     return False
 
 
-def _is_fixed(seed: Value, apart_from: str = "") -> bool:
-    """Whether the seed is the same in every worker and epoch, but for one tag."""
-    return bool(seed) and not tags_of(seed) - {apart_from} and not any(isinstance(atom, External) for atom in seed)
+def _judge_seeding(
+    loader: Loader, work: Work, draw: Event, seeding: Seeding, everything: list[Seeding]
+) -> Cause | None:
+    frequency, stream = seedings.frequency(work, seeding, draw), work.stream_at(seeding.time)
+    varies = seedings.varies_with(seeding.seed, work.began)
+    if is_unseeded(draw, seeding):
+        if frequency != "worker":
+            return "per-call"
+        varies = frozenset()
+    if frequency == "round" or _is_one_choice(work, seeding, everything, frequency):
+        return None
+    if frequency == "item":
+        return _judge_per_item(loader, work, draw, seeding, varies)
+    if frequency == "pass" and stream and not (streams.is_sharded(work, stream) or streams.is_sampling(draw)):
+        return None  # the whole stream repeats, which is another rule's finding
+    if varies <= {BY_PARENT, SECONDS} and loader.count.may_be_several:
+        if frequency == "pass" and passes.only_evaluates(loader):
+            return None
+        return "clock-seed" if SECONDS in varies else "fixed-seed"
+    if not passes.runs_for_epochs(loader) or passes.only_evaluates(loader) or _has_other_randomness(work):
+        return None
+    if seedings.may_be_advanced(loader, work, seeding):
+        return None
+    if frequency == "worker":
+        return "worker-id-seed" if varies <= {WORKER_ID} and not workers.is_persistent(loader) else None
+    repeats = WORKER_SEED in varies and varies <= {WORKER_ID, WORKER_SEED} and workers.is_persistent(loader)
+    return "per-pass" if repeats and not seedings.counts_for_itself(work, seeding) else None
 
 
-def _is_setup(work: Work, event: Event) -> bool:
-    return event.time < work.initialised
+def is_unseeded(draw: Event, seeding: Seeding) -> bool:
+    """A new `torch.Generator` has a fixed seed of torch's, where the others take one from the system."""
+    return draw.subject is not None and draw.subject.name == "torch.Generator" and seeding.time == draw.subject.born
 
 
-def _judge_seed(loader: Loader, work: Work, draw: Event, seed: Value, site: Site, in_setup: bool) -> Repeated | None:
-    if _is_fixed(seed) and loader.count.may_be_several:
-        return Repeated(loader, "fixed-seed", site, draw, loader.start_methods)
-    restarted = (
-        not workers.is_persistent(loader) and passes.runs_for_epochs(loader) and not passes.only_evaluates(loader)
-    )
-    restarted = restarted and not _has_other_randomness(work)
-    if in_setup and _is_fixed(seed, WORKER_ID) and restarted and not _may_be_advanced(loader, work):
-        return Repeated(loader, "worker-id-seed", site, draw, loader.start_methods)
-    return None
+def _is_one_choice(work: Work, seeding: Seeding, everything: list[Seeding], frequency: str) -> bool:
+    """Whether it is under a test, and so is a mode that users ask for, or one of several ways to seed."""
+    has_rivals = any(other.site != seeding.site for other in everything)
+    if not has_rivals and frequency != "item":
+        return False
+    return bool(provenance.guards(seeding.path, seeding.time if has_rivals else 0, work.began))
+
+
+def _judge_per_item(
+    loader: Loader, work: Work, draw: Event, seeding: Seeding, varies: frozenset[object]
+) -> Cause | None:
+    if varies and varies <= {WORKER_SEED, WORKER_ID}:
+        return "per-call"
+    if not varies <= {BY_PARENT, SECONDS} or seedings.counts_for_itself(work, seeding):
+        return None
+    if SECONDS in varies:
+        return "clock-seed"
+    if loader.inferred or passes.only_evaluates(loader) or len(seeding.seed) > 1:
+        return None
+    if draw.subject is None:
+        # To put the global state back afterwards shows that the numbers are meant to be constants.
+        is_saved = any(it.name == seedings.stream_of(draw) for it in work.seen("keep-state"))
+        return None if is_saved else "fixed-per-call"
+    # So does a generator of their own, unless it has the dataset's seed and serves training.
+    shuffles = loader.run.assumptions.truth(present(loader.given.get("shuffle", ())))
+    augments = not streams.is_shuffle(draw) and (shuffles or passes.trains(loader) or passes.runs_for_epochs(loader))
+    return "fixed-per-call" if augments and any(read.value == seeding.seed for read in work.reads) else None
 
 
 def _has_other_randomness(work: Work) -> bool:
     """Whether samples also draw from a global generator that torch has seeded, so that epochs differ all the same."""
     seeded = {event.name for event in work.seen("seed")}
-    return any(draw.subject is None and _stream_of(draw) not in seeded for draw in work.seen("draw"))
+    return any(draw.subject is None and seedings.stream_of(draw) not in seeded for draw in work.seen("draw"))
 
 
-def _stream_of(draw: Event) -> str:
-    return knowledge.GLOBAL_STREAMS.get(draw.name.rpartition(".")[0], "torch")
-
-
-def _may_be_advanced(loader: Loader, work: Work) -> bool:
-    """Whether a worker's set-up reads something that the parent changes between passes, such as an epoch count."""
-    for read in work.reads:
-        if read.time >= work.initialised or read.kind != "read":
-            continue
-        writes = read.holder.writes.get(read.key, ())
-        if any(write.time > work.began and not write.path.within("worker") for write in writes):
-            return True
-        cls = read.holder.cls if isinstance(read.holder, Obj) and loader.managed else None
-        if cls and any(unrun.sets(method, read.key) for method in unrun.methods(loader.run, cls)):
-            return True
-    return False
-
-
-def _own_generator(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated | None:
+def _copied(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated | None:
     assert generator.site is not None
-    seeding = [event for event in work.seen("seed") if event.subject is generator]
-    if generator.born > work.began:
-        return _made_in_worker(loader, work, draw, generator)
-    if seeding:
-        last = seeding[-1]
-        return _judge_seed(loader, work, draw, last.value, last.site, True) if _is_setup(work, last) else None
-    if _is_replaced(work, generator) or (not loader.count.may_be_several and not passes.runs_for_epochs(loader)):
-        return None
-    if not loader.count.may_be_several and workers.is_persistent(loader):
+    if _is_replaced(work, generator) or not (loader.count.may_be_several or _is_copied_again(loader, generator)):
         return None
     sent = next((found for found in loader.sent if found.atom is generator), None)
     if sent is None:
@@ -134,6 +199,15 @@ def _own_generator(loader: Loader, work: Work, draw: Event, generator: Obj) -> R
         return None
     methods = tuple(method for method in loader.start_methods if method == "fork" or sent.pickled)
     return Repeated(loader, "copied", generator.site, draw, methods, sent)
+
+
+def _is_copied_again(loader: Loader, generator: Obj) -> bool:
+    """Whether the next epoch's worker starts from the same state."""
+    loops = [loop for start in loader.starts for loop in passes.repeating_loops(loader, start, generator.born)]
+    reseeding = (it for it in loader.run.seen("seed") if it.subject is generator)
+    if workers.is_persistent(loader) or any(step in loops for it in reseeding for step in it.path.outwards()):
+        return False
+    return loader.managed or bool(loops)
 
 
 def _is_replaced(work: Work, generator: Obj) -> bool:
@@ -161,36 +235,14 @@ def _is_reseeded_by_library(loader: Loader, sent: Sent) -> bool:
     return loader.factory.reseeds and "worker_init_fn" not in loader.given and (inherits or "set_random_state" in hooks)
 
 
-def _made_in_worker(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated | None:
-    assert generator.site is not None
-    seed, site = generator.default, generator.site
-    seeded = any(event.subject is generator for event in work.seen("seed"))
-    if generator.name == "torch.Generator" and not seeded:
-        return Repeated(loader, "per-call", site, draw, loader.start_methods)
-    kept = any(generator in change.value and change.holder.born < work.began for change in work.changes)
-    stream = work.stream_at(generator.born)
-    if generator.born < work.initialised or (kept and stream is None):
-        return _judge_seed(loader, work, draw, seed, site, generator.born < work.initialised)
-    if stream is not None:
-        divided = streams.is_sharded(work, stream) or not streams.is_sampling(draw)
-        return None if divided else _judge_seed(loader, work, draw, seed, site, False)
-    per_worker = tags_of(seed) and tags_of(seed) <= {WORKER_SEED, WORKER_ID}
-    return Repeated(loader, "per-call", site, draw, loader.start_methods) if per_worker else None
-
-
-def _global(loader: Loader, work: Work, draw: Event) -> Repeated | None:
-    stream = _stream_of(draw)
-    stored = next(
-        (sent for sent in loader.sent if isinstance(sent.atom, External) and sent.atom.name == draw.name), None
-    )
-    if stored is not None and stored.pickled and stream != "torch" and _is_used(work, stored):
-        site = stored.write.site if stored.write else loader.site
-        return Repeated(loader, "bound-method", site, draw, loader.pickling_methods, stored)
-    seeding = [event for event in work.seen("seed") if event.subject is None and event.name == stream]
-    if seeding:
-        last = seeding[-1]
-        return _judge_seed(loader, work, draw, last.value, last.site, True) if _is_setup(work, last) else None
-    return _reseeded_each_epoch(loader, draw)
+def _stored_method(loader: Loader, work: Work, draw: Event) -> Repeated | None:
+    if draw.subject is not None or seedings.stream_of(draw) == "torch":
+        return None
+    stored = next((it for it in loader.sent if isinstance(it.atom, External) and it.atom.name == draw.name), None)
+    if stored is None or not stored.pickled or not _is_used(work, stored):
+        return None
+    site = stored.write.site if stored.write else loader.site
+    return Repeated(loader, "bound-method", site, draw, loader.pickling_methods, stored)
 
 
 def _is_used(work: Work, stored: Sent) -> bool:
@@ -212,6 +264,10 @@ def _reseeded_each_epoch(loader: Loader, draw: Event) -> Repeated | None:
                 for event in loader.run.seen("seed")
                 if event.name == "torch" and loop.time < event.time < start.time
             ]
-            if seeds and _is_fixed(seeds[-1].value) and not provenance.guards(seeds[-1].path, 0, loop.time):
+            if (
+                seeds
+                and not seedings.varies_with(seeds[-1].value, loop.time)
+                and not provenance.guards(seeds[-1].path, 0, loop.time)
+            ):
                 return Repeated(loader, "parent-seed", seeds[-1].site, draw, loader.start_methods)
     return None

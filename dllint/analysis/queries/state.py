@@ -39,7 +39,7 @@ def _is_users(access: Access) -> bool:
 
 
 def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
-    run, persistent = loader.run, workers.is_persistent(loader)
+    run, persistent = loader.run, workers.may_be_persistent(loader)
     writes = [write for write in run.changes if write.time >= loader.time >= write.holder.born]
     reads = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
     picks = {id(read.holder.fields): read for read in work.reads if read.kind == "pick"}
@@ -68,8 +68,19 @@ def _parent_writes(loader: Loader, work: Work) -> Iterator[Lost]:
             if any(sent.atom is write.holder for other in later for sent in other.sent):
                 continue  # it is meant for another loader
             yield Lost(loader, "running", _name(write), write, read)
-        elif persistent and any(_is_between_epochs(loader, start, write) for start in loader.starts):
+        elif (
+            persistent
+            and not _depends_on_persistence(loader, write)
+            and any(_is_between_epochs(loader, start, write) for start in loader.starts)
+        ):
             yield Lost(loader, "persistent", _name(write), write, read)
+
+
+def _depends_on_persistence(loader: Loader, write: Access) -> bool:
+    """Whether it is made under a test of the very option that keeps the workers."""
+    option = provenance.ancestry(loader.given.get("persistent_workers", ()))
+    tested = provenance.ancestry(*(step.over for step in provenance.guards(write.path, write.time, loader.time)))
+    return not workers.is_persistent(loader) and not set(option).isdisjoint(tested)
 
 
 def _name(write: Access) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from dllint.analysis.queries import places
-from dllint.analysis.queries.seeds import repeated_draws
+from dllint.analysis.queries import passes, seedings, seeds
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -21,11 +20,9 @@ from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
+    from dllint.analysis.queries.seedings import Seeding
     from dllint.analysis.queries.seeds import Repeated
-    from dllint.simulation.facts import Loader
-
-
-_EVALUATES = frozenset("val valid validation validate eval evaluate evaluation test testing dev holdout held".split())
+    from dllint.simulation.facts import Loader, Work
 
 
 def vary_draws(program: Program, found: Repeated) -> Rewrite:
@@ -37,23 +34,43 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         return _call_through_module(patch, found)
     if found.cause == "parent-seed":
         return _add_epoch(patch, found)
-    work, generator = found.loader.work, found.draw.subject
-    assert work is not None
-    event = next((it for it in work.seen("seed") if it.site == found.site), None)
-    if event is not None and event.time < work.initialised:
-        return _seed_from_worker(patch, found.site, event.path)
-    assert generator is not None
-    if generator.born < work.initialised:
-        return _seed_from_worker(patch, found.site, generator.path)
+    work, seeding = found.loader.work, found.seeding
+    assert work is not None and seeding is not None
+    if seeding.time < work.initialised and not seeds.is_unseeded(found.draw, seeding):
+        return _seed_from_worker(patch, found.site, seeding.path)
+    alike = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
+    if any(seeds.is_agreed_order(found.loader, it) for it in alike):
+        raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
+    if found.draw.subject is None and seedings.frequency(work, seeding, found.draw) == "item":
+        return _drop_seeding(patch, work, seeding)
+    if any(it.name == "torch" and it.site != found.site and it.time > work.initialised for it in work.seen("seed")):
+        raise CannotFix("torch's generator, from which the seed would come, is seeded here too")
     return _seed_from_torch(patch, found)
 
 
+def _drop_seeding(patch: Patch, work: Work, seeding: Seeding) -> Rewrite:
+    """A helper that only seeds may serve the parent too, so it is the call of it that goes."""
+    site = seeding.site
+    for step in (it for it in seeding.path.outwards(until=("worker",)) if it.function):
+        if any(step in draw.path.outwards() for draw in work.seen("draw")):
+            break
+        if any(step in it.path.outwards() for it in work.changes if it.holder.born < step.time):
+            raise CannotFix("the function that sets the seed does more than that")
+        site = step.site
+    editor = patch.edit(site.file)
+    statement = editor.statement(site.node)
+    if not isinstance(statement, n.ExprStmt) or statement.value is not site.node:
+        raise CannotFix("the call that sets the seed is part of a larger statement")
+    editor.remove(statement)
+    return patch.rewrite("remove it, since torch seeds each worker", safe=False)
+
+
 def _require_meant_to_vary(program: Program, found: Repeated) -> None:
-    patch, loaders = Patch(program), [it.loader for it in repeated_draws(program) if it.site == found.site]
+    patch, loaders = Patch(program), [it.loader for it in seeds.repeated_draws(program) if it.site == found.site]
     drawn = found.draw.subject
     if drawn and drawn.args and not (drawn.args.positional or drawn.args.keywords) and drawn.name != "torch.Generator":
         return  # Nobody chose its seed.
-    if all(_only_evaluates(patch, loader) for loader in loaders):
+    if all(map(passes.only_evaluates, loaders)):
         raise CannotFix("it has a fixed seed and serves only evaluation, whose numbers may be meant to repeat")
     for loader in (it for it in loaders if isinstance(it.site.node, n.Call)):
         for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
@@ -68,24 +85,6 @@ def _mentions(patch: Patch, loader: Loader) -> list[Mention]:
 
 def _zips(patch: Patch, loader: Loader) -> set[n.Node]:
     return {it.use.chain[-2] for it in _mentions(patch, loader) if it.use.given_to.endswith(("zip", "zip_longest"))}
-
-
-def _only_evaluates(patch: Patch, loader: Loader) -> bool:
-    """By the names that the loader and its dataset go under, and those of the functions that build or iterate it."""
-    calls_to_it = [step for step in loader.path.outwards() if step.function]
-    names = [step.function.name for step in calls_to_it if step.function]
-    names += (
-        step.function.name
-        for it in loader.starts
-        for step in it.path.outwards()
-        if step.function and step.time > loader.time
-    )
-    for file, node in (loader.site, *(step.site for step in calls_to_it)):
-        editor = patch.edit(file)
-        if isinstance(node, n.Call):
-            names += map(editor.code, (*scopes.targets(editor.statement(node)), *node.args[:1]))
-    words = places.words(" ".join(names))
-    return not words.isdisjoint(_EVALUATES) and words.isdisjoint({"train", "training"})
 
 
 def _seed_of(call: n.Node) -> n.Expr:
@@ -156,12 +155,14 @@ def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
     editor, call = patch.edit(found.site.file), found.site.node
     assert isinstance(call, n.Call)
     draw = f"int({ensure_import(editor, 'torch', at=call)}.randint(2**31, ()))"
-    if found.draw.subject and found.draw.subject.name == "torch.Generator" and found.cause == "per-call":
+    if found.seeding and seeds.is_unseeded(found.draw, found.seeding):
         editor.wrap(call, "", f".manual_seed({draw})")
     else:
         seed = _seed_of(call)
         varied = _sum(editor, seed, draw).replace(f"{draw} % 2**32", draw)
-        if found.cause != "per-call":
+        if found.cause == "clock-seed":
+            varied = draw
+        elif found.cause not in ("per-call", "fixed-per-call", "per-pass"):
             varied = f"{editor.operand(seed)} if {worker_info(editor, call)} is None else {varied}"
         editor.replace(seed, varied)
     return patch.rewrite("seed it from torch's generator, which each worker seeds differently", safe=False)

@@ -22,7 +22,7 @@ from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
-    from dllint.simulation.facts import Sent, Work
+    from dllint.simulation.facts import Loader, Sent, Work
 
 _MESSAGE = "reseed it once in each worker"
 _SUMMARY = "Reseeded once in each worker, so that workers and epochs draw different numbers."
@@ -58,7 +58,7 @@ def worker_info(editor: Editor, at: n.Node) -> str:
 def reseed(program: Program, found: seeds.Repeated) -> Rewrite:
     generator, work = found.draw.subject, found.loader.work
     assert generator is not None and generator.site is not None and work is not None
-    if _orders_a_stream(work, generator):
+    if _orders_a_stream(found.loader, generator):
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
     try:
         return _reseed_where_kept(Patch(program), found, generator, work)
@@ -87,7 +87,9 @@ def pickle_generator(member: Member, sent: Sent, generator: Obj) -> Rewrite:
     if sent.attribute is not sent or _may_be_none(member, generator):
         raise CannotFix(f"`{member.name}` does not always hold just a generator")
     events = [event.kind for event in work.events if event.subject is generator] if work else []
-    repeats = work is not None and "draw" in events and "seed" not in events and not _orders_a_stream(work, generator)
+    repeats = (
+        work is not None and "draw" in events and "seed" not in events and not _orders_a_stream(sent.loader, generator)
+    )
     name = _reseed_attribute(member, generator) if repeats else member.name
     torch, key = ensure_import(editor, "torch", at=member.cls), member.key if name == member.name else name
     change_state(member, {key: f"self.{name}.get_state().tolist()"})
@@ -100,8 +102,9 @@ def pickle_generator(member: Member, sent: Sent, generator: Obj) -> Rewrite:
     return member.patch.rewrite("pickle its state" + f", and {_MESSAGE}" * repeats, safe=not repeats)
 
 
-def _orders_a_stream(work: Work, generator: Obj) -> bool:
-    return any(draw.subject is generator and seeds.is_agreed_order(work, draw) for draw in work.seen("draw"))
+def _orders_a_stream(loader: Loader, generator: Obj) -> bool:
+    draws = loader.work.seen("draw") if loader.work else []
+    return any(draw.subject is generator and seeds.is_agreed_order(loader, draw) for draw in draws)
 
 
 def _may_be_none(member: Member, generator: Obj) -> bool:
@@ -198,16 +201,16 @@ def _reseed_global(variable: ModuleVariable, generator: Obj) -> None:
 def _reseed_at_draws(program: Program, generator: Obj) -> Rewrite:
     """For a generator with no name of its own: one in a `partial`, a closure, a container or a default."""
     patch = Patch(program)
-    draws = [(work, draw) for _, work in program.working() for draw in work.seen("draw")]
-    sites = {draw.site: draw.name for _, draw in draws if draw.subject and draw.subject.site == generator.site}
-    for work, draw in draws:
+    draws = [(loader, work, draw) for loader, work in program.working() for draw in work.seen("draw")]
+    sites = {draw.site: draw.name for *_, draw in draws if draw.subject and draw.subject.site == generator.site}
+    for loader, work, draw in draws:
         other = draw.subject
         if draw.site not in sites:
             continue
         if other is None:
             raise CannotFix("the code that draws from it may also draw from a global generator")
         is_seeded = other.born > work.began or any(event.subject is other for event in work.seen("seed"))
-        if is_seeded or _RESEEDING.get(other.name) != _RESEEDING[generator.name] or _orders_a_stream(work, other):
+        if is_seeded or _RESEEDING.get(other.name) != _RESEEDING[generator.name] or _orders_a_stream(loader, other):
             raise CannotFix("the code that draws from it also serves generators that must stay as they are")
     for file in dict.fromkeys(site.file for site in sites):
         editor = patch.edit(file)

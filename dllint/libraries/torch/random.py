@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dllint.interpreter.values import (
     Args,
+    Obj,
     Value,
     objects,
     tags_of,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
+from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import randomness
 from dllint.simulation.facts import RANDOM, WORKER_SEED
 from dllint.simulation.world import World
@@ -21,12 +23,23 @@ def _generator(world: World, name: str, args: Args) -> Value:
     return randomness.generator(world, name, args.replacing([], {}))
 
 
-@registry.function("torch.initial_seed")
+@registry.function("torch.initial_seed torch.random.initial_seed")
 def _initial_seed(world: World, name: str, args: Args) -> Value:
     return (world.m.obj("number", args.site, [WORKER_SEED] if world.work else []),)
 
 
-@registry.function("torch.manual_seed torch.random.manual_seed")
+@registry.function("torch.get_rng_state torch.random.get_rng_state torch.random.fork_rng")
+def _state(world: World, name: str, args: Args) -> Value:
+    return randomness.keep_state(world, "torch", args)
+
+
+@registry.function("torch.seed torch.random.seed")
+def _seed_from_system(world: World, name: str, args: Args) -> Value:
+    world.emit("seed", args.site, None, "torch")
+    return (world.m.obj("number", args.site, [RANDOM]),)
+
+
+@registry.function(each("torch", "manual_seed random.manual_seed set_rng_state random.set_rng_state"))
 def _manual_seed(world: World, name: str, args: Args) -> Value:
     world.emit("seed", args.site, None, "torch", randomness.seed_of(args))
     return world.m.unknown(kind="default-generator")
@@ -37,6 +50,13 @@ def _draw(world: World, name: str, args: Args) -> Value:
     if not objects(args.get(None, "generator"), "rng"):
         randomness.note_draw(world, None, name, args)
     return (world.m.obj("tensor", args.site, tags_of(*args.values()) | {RANDOM}),)
+
+
+@registry.method(EVERY_OBJECT, "uniform_ normal_ random_ bernoulli_ exponential_")
+def _draw_in_place(world: World, tensor: Obj, name: str, args: Args) -> Value:
+    if not objects(args.get(None, "generator"), "rng"):
+        randomness.note_draw(world, None, f"torch.{name}", args)
+    return (world.m.obj("tensor", args.site, tags_of((tensor,), *args.values()) | {RANDOM}),) if world.work else ()
 
 
 def _note_generators(world: World, name: str, args: Args) -> None:
