@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import bounds, calls, containers, definitions, modules
+from dllint.interpreter import alike, bounds, calls, containers, definitions, modules
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -35,8 +35,32 @@ def get_attribute(m: Machine, value: Value, name: str, node: n.Node) -> Value:
         atom = value[0]
         found = _of_object(m, atom, name, node) if type(atom) is Obj else _get(m, atom, name, node)
     else:
-        found = join([_get(m, atom, name, node) for atom in value])
+        groups, rest = alike.instances(value, name) if len(value) > bounds.MOST_ALIKE else ({}, value)
+        shared = [_of_many(m, cls, group, name, node) for cls, group in groups.items()]
+        found = join([*shared, *(_get(m, atom, name, node) for atom in rest)])
     return found or m.unknown(value)
+
+
+def _of_many(m: Machine, cls: Class, instances: Value, name: str, node: n.Node) -> Value:
+    """A property or `__getattr__` is run once for them all."""
+    found = cls.find(name)
+    if found and all(type(atom) is Function and atom.binding == "property" for atom in found):
+        return calls.call(m, found, Args(m.site(node), [instances]))
+    if not found and _asks_getattr(m, cls, name, node):
+        return _from_getattr(m, instances, name, node)
+    return join([_get(m, atom, name, node) for atom in instances])
+
+
+def _asks_getattr(m: Machine, cls: Class, name: str, node: n.Node) -> bool:
+    is_inherited = name.startswith("__") or (cls.is_mapping and hasattr(dict, name))
+    return not is_inherited and bool(cls.find("__getattr__")) and node not in m.active
+
+
+def _from_getattr(m: Machine, instances: Value, name: str, node: n.Node) -> Value:
+    m.active.append(node)
+    found = calls.call_method(m, instances, "__getattr__", Args(m.site(node), [const(name)]))
+    m.active.pop()
+    return found
 
 
 def _get(m: Machine, atom: Atom, name: str, node: n.Node) -> Value:
@@ -106,12 +130,8 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
             return join([own, inherited])
         if own:
             return own
-        is_inherited = name.startswith("__") or (obj.cls.is_mapping and hasattr(dict, name))
-        if not is_inherited and obj.cls.find("__getattr__") and node not in m.active:
-            m.active.append(node)
-            found = calls.call_method(m, (obj,), "__getattr__", Args(m.site(node), [const(name)]))
-            m.active.pop()
-            return found
+        if _asks_getattr(m, obj.cls, name, node):
+            return _from_getattr(m, (obj,), name, node)
     if obj.is_exact and obj.kind in ("dict", "instance") and not hasattr(dict, name):
         if name == "__dict__":
             return (obj,)

@@ -29,6 +29,8 @@ MOST_CONSTANTS = 24
 LONGEST_STRING = 300
 LONGEST_DOTTED_NAME = 200
 LARGEST_NUMBER = 1 << 64
+# With more instances or closures from the same code than this, a call is followed once for them all.
+MOST_ALIKE = 6
 # A longer sequence keeps its items but forgets their order.
 LONGEST_LISTED = 64
 # A longer loop is run once, for all its items together. Nested loops share the first allowance.

@@ -20,6 +20,7 @@ from dllint.interpreter.values import (
     NO_TAGS,
     NONE,
     SEQUENCES,
+    TRUE,
     Args,
     Const,
     Obj,
@@ -68,7 +69,9 @@ def _collect(kind: str, m: Machine, args: Args) -> Value:
     source = args.positional[0]
     spelled = iteration.listed(m, source)
     if spelled is not None:
-        return (containers.sequence(m, kind, spelled, args.site),)
+        copy = containers.sequence(m, kind, spelled, args.site)
+        copy.is_exact = not spelled
+        return (copy,)
     made = m.obj(kind, args.site)
     made.count = iteration.length(source)
     with m.inside(m.step("loop", args.site)):
@@ -161,7 +164,22 @@ _models("map")(partial(_map, False))
 _models("filter")(partial(_map, True))
 
 
-@_models("sum", "any", "all")
+def _quantify(decisive: bool, m: Machine, args: Args) -> Value:
+    """`any` where one true item decides, and `all` where one false item does."""
+    spelled = iteration.listed(m, args.get(0))
+    items = iteration.items_of(m, args.get(0), args.site)
+    if decisive in map(m.assumptions.truth, spelled or ()):
+        return TRUE if decisive else FALSE
+    if spelled == [] or m.assumptions.truth(items) is (not decisive):
+        return FALSE if decisive else TRUE
+    return m.unknown(items)
+
+
+_models("any")(partial(_quantify, True))
+_models("all")(partial(_quantify, False))
+
+
+@_models("sum")
 def _consume(m: Machine, args: Args) -> Value:
     items = iteration.items_of(m, args.get(0), args.site)
     return containers.combine(m, "+", args.get(1), items, args.site) or m.unknown(items)

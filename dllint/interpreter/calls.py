@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from dllint.interpreter import (
+    alike,
     annotated,
     attributes,
     bounds,
@@ -90,7 +91,9 @@ def call(m: Machine, callee: Value, args: Args) -> Value:
         return _call(m, callee[0], args) or m.unknown()
     # One that would refuse these arguments is not the one that a working program calls here.
     callee = tuple(atom for atom in callee if not _refuses(atom, args)) or callee
-    return _each(m, callee, lambda atom: _call(m, atom, args))
+    methods, callee = alike.callees(m, callee) if len(callee) > bounds.MOST_ALIKE else ({}, callee)
+    results = [call_function(m, method, args.replacing([its, *args.positional])) for method, its in methods.items()]
+    return join([*results, _each(m, callee, lambda atom: _call(m, atom, args)) if callee else ()]) or m.unknown()
 
 
 def _refuses(callee: Atom, args: Args) -> bool:
@@ -109,7 +112,15 @@ def _refuses(callee: Atom, args: Args) -> bool:
 def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
     if len(receiver) == 1:
         return _call_method(m, receiver[0], name, args) or m.unknown()
-    return _each(m, receiver, lambda atom: _call_method(m, atom, name, args))
+    groups, receiver = alike.instances(receiver, name) if len(receiver) > bounds.MOST_ALIKE else ({}, receiver)
+    results = []
+    for cls, group in groups.items():
+        if cls.find(name):
+            results.append(_call_special(m, attributes.get_attribute(m, group, name, args.site.node), args))
+        else:
+            receiver += group
+    results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args)) if receiver else ())
+    return join(results)
 
 
 def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from dllint.interpreter import attributes, bounds, calls, iteration, reflection, strings
+from dllint.interpreter import alike, attributes, bounds, calls, iteration, reflection, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -106,7 +106,9 @@ def lacking(m: Machine, config: Obj, key: Hashable, site: Site) -> Value:
 
 
 def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ()) -> None:
-    m.store(container, ANY, join([present(container.fields.get(ANY, ())), items]))
+    held = present(container.fields.get(ANY, ()))
+    if len(held) <= bounds.MOST_ALIKE or len(items) != 1 or not alike.absorbed(m, held, items[0]):
+        m.store(container, ANY, join([held, items]))
     m.record("add", container, ANY, items, site, index)
 
 

@@ -18,8 +18,9 @@ from dllint.interpreter import (
     names,
     statements,
     strings,
+    tables,
 )
-from dllint.interpreter.bounds import LARGEST_NUMBER, LONGEST_STRING
+from dllint.interpreter.bounds import LARGEST_NUMBER, LONGEST_LISTED, LONGEST_STRING
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.strings import concatenate
 from dllint.interpreter.values import (
@@ -72,6 +73,8 @@ def _slice(m: Machine, node: n.Slice) -> Value:
 
 
 def _sequence(m: Machine, node: n.Sequence) -> Value:
+    if len(node.items) > LONGEST_LISTED and (table := tables.evaluate(m, node)):
+        return table
     items: list[Value] = []
     loose: list[Value] = []
     for item in node.items:

@@ -186,7 +186,11 @@ class Machine:
             for _, time, state in self.departures:
                 if holder.born < time:
                     state.setdefault((holder, key), old)
-        if value:
+        if holder.stands_for_many:
+            holder.fields[key] = join(
+                [holder.fields.get(key, () if isinstance(key, Atom) else (ABSENT,)), value or (ABSENT,)]
+            )
+        elif value:
             holder.fields[key] = value
         else:
             holder.fields.pop(key, None)

@@ -174,6 +174,8 @@ class Holder(Atom):
     writes: Mapping[Hashable, list[Access]] = MappingProxyType({})
     path: Step
     born = 0
+    # Setting a field then leaves the old value possible, since the others still have it.
+    stands_for_many = False
 
     def __init__(self) -> None:
         self.fields: dict[Hashable, Value] = {}

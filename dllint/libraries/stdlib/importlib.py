@@ -1,16 +1,15 @@
-"""Imports by name or by path, and `inspect`."""
+"""Imports by name or by path."""
 
 from __future__ import annotations
 
 import posixpath
 from fnmatch import fnmatchcase
 
-from dllint.interpreter import attributes, calls, conditions, containers, modules, strings
+from dllint.interpreter import attributes, modules, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Class, External, Function, ModuleValue, Obj, Value, const, constants, join
+from dllint.interpreter.values import Args, Obj, Value, const, constants, join
 from dllint.libraries import describe, registry
 from dllint.simulation import knowledge
-from dllint.simulation.world import World
 
 knowledge.IMPORTERS.update(("importlib.import_module", "importlib.util.module_from_spec", "imp.load_source"))
 knowledge.DYNAMIC_CALLERS.update(
@@ -45,10 +44,10 @@ def _locate(m: Machine, args: Args) -> Value:
 def _module_at(m: Machine, args: Args) -> Value:
     """The second argument is a file's path, from the root or from the caller's folder."""
     for pattern in strings.patterns(args.get(1, "location", "path", "pathname")):
-        for folder in ("", posixpath.dirname(args.site.file)):
+        # A path whose start is not known could be any file.
+        for folder in ("", posixpath.dirname(args.site.file)) if not pattern.startswith("*") else ():
             path = posixpath.normpath(posixpath.join(folder, pattern))
-            files = [file for file in m.codebase.project.files if fnmatchcase(file, path)] if path[0] != "*" else []
-            if files:
+            if files := [file for file in m.codebase.project.files if fnmatchcase(file, path)]:
                 return tuple(modules.import_place(m, file) for file in files)
     return ()
 
@@ -65,28 +64,3 @@ describe.plain("importlib.util.module_from_spec")(
     lambda m, args: join(it.default for it in args.get(0) if isinstance(it, Obj) and it.kind == "module-spec")
 )
 registry.method("module-spec", "load_module")(lambda world, spec, name, args: spec.default)
-
-
-@registry.function("inspect.isclass inspect.isfunction inspect.ismodule")
-def _is_a(world: World, name: str, args: Args) -> Value:
-    wanted = {"inspect.isclass": Class, "inspect.isfunction": Function, "inspect.ismodule": ModuleValue}[name]
-    is_known = (
-        not isinstance(it, External) and not (isinstance(it, Obj) and it.kind in ("unknown", "option"))
-        for it in args.get(0)
-    )
-    answer = conditions.agreed(isinstance(it, wanted) for it in args.get(0)) if all(is_known) else None
-    return world.m.unknown(kind="test") if answer is None else const(answer)
-
-
-@describe.plain("inspect.getmembers")
-def _getmembers(m: Machine, args: Args) -> Value:
-    owners = [atom for atom in args.get(0) if isinstance(atom, ModuleValue)]
-    members = [pair for owner in owners for pair in modules.members(m, owner).items()]
-    test = args.get(1, "predicate")
-    kept = (
-        it
-        for it in members
-        if not test or m.assumptions.truth(calls.call(m, test, Args(args.site, [it[1]]))) is not False
-    )
-    pairs: list[Value] = [(containers.sequence(m, "tuple", [const(name), value], None),) for name, value in kept]
-    return (containers.sequence(m, "list", pairs, args.site),) if owners else ()
