@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.unknowns import gaps_of
+from dllint.analysis.unknowns import BlindSpot, blind_spots
 from dllint.interpreter.values import (
     Atom,
     Bound,
@@ -34,12 +34,17 @@ class Part(NamedTuple):
 
     role: str
     name: str
+    # The name without its module.
+    short_name: str
     span: Span | None
 
 
 class Unknown(NamedTuple):
+    """One cause, with all that it leaves unchecked."""
+
     span: Span
     reason: str
+    unchecked: str
 
 
 class CountSource(NamedTuple):
@@ -78,11 +83,6 @@ def _overview(program: Program, span: Span, loaders: list[Loader]) -> LoaderOver
     workers: Workers = "configurable" if "configurable" in kinds else "positive" if "positive" in kinds else "zero"
     judged = [loader for loader in loaders if workers == "zero" or _workers(loader) != "zero"]
     parts = tuple(dict.fromkeys(part for loader in judged for part in _parts(program, loader)))
-    gaps = {
-        Unknown((gap.site or it.site).span, gap.reason)
-        for it in judged
-        for gap in (*gaps_of(it), *program.untried_configs.get(it.run, ()))
-    }
     return LoaderOverview(
         span,
         loaders[0].label,
@@ -91,8 +91,26 @@ def _overview(program: Program, span: Span, loaders: list[Loader]) -> LoaderOver
         tuple(method for method in START_METHODS if any(method in loader.start_methods for loader in judged)),
         tuple(dict.fromkeys(part.name for part in parts if part.role == "dataset")),
         parts,
-        tuple(sorted(gaps)),
+        tuple(sorted(_unknowns(program, judged))),
     )
+
+
+def _unknowns(program: Program, loaders: list[Loader]) -> Iterator[Unknown]:
+    causes: dict[tuple[Span, str], dict[str, set[str]]] = {}
+    for loader in loaders:
+        untried = map(BlindSpot, program.untried_configs.get(loader.run, ()))
+        for gap, unchecked, subject in (*blind_spots(loader), *untried):
+            effects = causes.setdefault(((gap.site or loader.site).span, gap.reason), {})
+            if unchecked:
+                effects.setdefault(unchecked, set()).add(subject)
+    for (span, reason), effects in causes.items():
+        phrases = (unchecked.format(_some_of(sorted(subjects))) for unchecked, subjects in sorted(effects.items()))
+        yield Unknown(span, reason, "; ".join(phrases))
+
+
+def _some_of(names: list[str]) -> str:
+    *first, last = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _workers(loader: Loader) -> Workers:
@@ -129,10 +147,13 @@ def _parts(program: Program, loader: Loader) -> Iterator[Part]:
                 layers += [inner for inner in _inner_datasets(atom) if inner not in layers]
     called = loader.work.functions if loader.work else set[Site]()
     for sent in loader.sent:
-        link = sent.attribute or sent
-        if sent.via is not None and isinstance(link.key, str) and _is_run(sent.atom, called):
-            named = _named(program, sent.atom)
-            yield from [Part(link.key, *named)] if named else ()
+        # The library's own name for a part, such as the `lambd` of a `Lambda`, means little to users.
+        link = sent.attribute or (list(sent.inwards())[-2] if sent.via else sent)
+        if sent.via is None or not isinstance(link.key, str) or not _is_run(sent.atom, called):
+            continue
+        is_inner = any(_is_run(outer.atom, called) for outer in list(sent.via.inwards())[:-1])
+        if not is_inner and (named := _named(program, sent.atom)):
+            yield Part(link.key, *named)
 
 
 def _inner_datasets(outer: Obj) -> list[Obj]:
@@ -144,7 +165,9 @@ def _inner_datasets(outer: Obj) -> list[Obj]:
         for value in group.fields.values()
         for it in objects(value)
     ]
-    return [inner for inner in held if datasets.is_dataset(inner)]
+    # A class with no base may have only a dataset's shape, as a vocabulary has.
+    bare = [it for it in held if it.cls is not None and not it.cls.outside_bases and outer.cls is not None]
+    return [inner for inner in held if datasets.is_dataset(inner) and inner not in bare]
 
 
 def _is_run(atom: Atom, called: set[Site]) -> bool:
@@ -157,15 +180,16 @@ def _is_run(atom: Atom, called: set[Site]) -> bool:
     return isinstance(function, Function) and function.site in called
 
 
-def _named(program: Program, atom: Atom) -> tuple[str, Span | None] | None:
+def _named(program: Program, atom: Atom) -> tuple[str, str, Span | None] | None:
     if isinstance(atom, Obj) and atom.kind == "partial":
         return next(filter(None, (_named(program, inner) for inner in atom.fields.get(0, ()))), None)
     definition = atom.cls if isinstance(atom, Obj) else atom.function if isinstance(atom, Bound) else atom
     if isinstance(definition, Class | Function) and not definition.frame.module.is_model:
         owner = [definition.owner.name] if isinstance(definition, Function) and definition.owner else []
         module = program.imports.module_name(definition.site.file)
-        return ".".join([module, *owner, definition.name]), definition.site.span
+        name = ".".join([*owner, definition.name])
+        return f"{module}.{name}", "a lambda" if definition.name == "<lambda>" else name, definition.site.span
     if isinstance(atom, Obj) and atom.kind in ("wrapper", "list", "tuple", "dict", "range", "tensor", "array"):
         name = atom.name if atom.kind == "wrapper" else atom.kind
-        return None if name == datasets.GUESSED else (name, atom.site and atom.site.span)
-    return (atom.name, None) if isinstance(atom, External) else None
+        return None if name == datasets.GUESSED else (name, name, atom.site and atom.site.span)
+    return (atom.name, atom.name, None) if isinstance(atom, External) else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dllint.interpreter.gaps import gap_of
 from dllint.interpreter.values import Gap, Obj, constants, with_defaults
@@ -11,26 +12,38 @@ from dllint.simulation import datasets, knowledge
 from dllint.simulation.facts import Loader, Sent
 
 _USES = {"__call__": "call", "__getitem__": "index", "__iter__": "iterate"}
+_INHERITED = "the inherited part of {}"
 _ROLES = {"dataset": "the dataset", "collate_fn": "`collate_fn`", "worker_init_fn": "`worker_init_fn`"}
 
 
+class BlindSpot(NamedTuple):
+    """A gap, and what it leaves unchecked. `unchecked` has `{}` for the subject, and is empty where there is none."""
+
+    gap: Gap
+    unchecked: str = ""
+    subject: str = ""
+
+
 def gaps_of(loader: Loader) -> Iterator[Gap]:
-    """Each reason is a sentence without its full stop."""
+    return (spot.gap for spot in blind_spots(loader))
+
+
+def blind_spots(loader: Loader) -> Iterator[BlindSpot]:
     work = loader.work
-    yield from loader.run.unread_configs
+    yield from map(BlindSpot, loader.run.unread_configs)
     if work is None:
         return
     used = {event.subject: _USES[event.name] for event in work.seen("unseen") if event.name in _USES}
     for sent in loader.unknowns:
         assert isinstance(sent.atom, Obj)
         gap = gap_of(sent.atom)
-        if subject := _why_it_matters(sent, gap, used.get(sent.atom, "")):
-            yield gap._replace(reason=f"{subject}: {gap.reason}", site=gap.site or loader.site)
+        if unchecked := _left_unchecked(sent, gap, used.get(sent.atom, "")):
+            yield BlindSpot(gap._replace(site=gap.site or loader.site), unchecked, name_of(sent))
     for sent in loader.sent:
         if isinstance(sent.atom, Obj):
             yield from _of_object(sent, sent.atom)
     if not work.complete:
-        yield from (stop for stop in loader.run.stops)
+        yield from map(BlindSpot, loader.run.stops)
 
 
 def name_of(sent: Sent) -> str:
@@ -42,15 +55,16 @@ def name_of(sent: Sent) -> str:
     return role if sent.via is None else f"part of {role}"
 
 
-def _why_it_matters(sent: Sent, gap: Gap, use: str) -> str:
+def _left_unchecked(sent: Sent, gap: Gap, use: str) -> str:
+    """Empty where no finding could be hidden."""
     unknown, holder = sent.atom, sent.holder
     assert isinstance(unknown, Obj)
     if gap.limit is not None or (sent.via is None and (sent.key == "dataset" or not _is_left_out(unknown))):
-        return f"{name_of(sent)} is not known"
+        return "{}"
     is_wrapped = isinstance(holder, Obj) and holder.kind == "wrapper" and sent.key in ("dataset", "datasets")
     if is_wrapped or use == "call" or _is_a_transform(sent) or (use and _is_open_ended(unknown)):
-        return f"workers {use or 'use'} {name_of(sent)}, which is not known"
-    return f"{name_of(sent)} may not be picklable" if sent.pickled and _is_unmodelled_object(unknown) else ""
+        return f"{{}}, which workers {use or 'use'}"
+    return "whether {} can be pickled" if sent.pickled and _is_unmodelled_object(unknown) else ""
 
 
 def _is_left_out(unknown: Obj) -> bool:
@@ -74,15 +88,16 @@ def _is_unmodelled_object(unknown: Obj) -> bool:
     return is_result and library not in sys.stdlib_module_names and library not in knowledge.PICKLABLE_LIBRARIES
 
 
-def _of_object(sent: Sent, obj: Obj) -> Iterator[Gap]:
+def _of_object(sent: Sent, obj: Obj) -> Iterator[BlindSpot]:
     if obj.name == datasets.GUESSED and obj.kind == "wrapper":
-        yield Gap(f"{name_of(sent)} is made by a call that is not known, and taken to keep its transform", obj.site)
+        yield BlindSpot(Gap("dllint cannot follow this call", obj.site), "{}, but for its transform", name_of(sent))
     elif obj.assumed and obj.cls is not None and not (sent.via and sent.via.guessed):
-        yield Gap(f"{name_of(sent)} is known only from an annotation, as a `{obj.cls.name}`", obj.site)
+        gap = Gap(f"only an annotation says that this is a `{obj.cls.name}`", obj.site)
+        yield BlindSpot(gap, "what {} is given", name_of(sent))
     elif obj.cls is not None and "?" in obj.cls.outside_bases:
-        yield Gap(f"a base of `{obj.cls.name}` is not known", obj.cls.site)
+        yield BlindSpot(Gap("a base class is not known", obj.cls.site), _INHERITED, f"`{obj.cls.name}`")
     elif obj.cls is not None and sent.key in ("dataset", "datasets"):
         for base in obj.cls.outside_bases:
             library = knowledge.key_of(base).partition(".")[0]
             if library not in knowledge.DATASET_LIBRARIES and library not in sys.stdlib_module_names:
-                yield Gap(f"dllint has no model of `{base}`, from which `{obj.cls.name}` derives", obj.cls.site)
+                yield BlindSpot(Gap(f"dllint has no model of `{base}`", obj.cls.site), _INHERITED, f"`{obj.cls.name}`")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from dllint.analysis.overview import CountSource, LoaderOverview
 from dllint.engine.presenting import locate
@@ -52,25 +52,37 @@ def _report(survey: Survey, overview: LoaderOverview, own: list[Finding], more: 
     def place(span: Span, label: str = "") -> Related:
         return Related(survey.name(span.file), *locate(survey.source(span.file), span), label)
 
-    def mentions(pairs: Iterable[tuple[str, Span | None]]) -> tuple[Mention, ...]:
-        return tuple(dict.fromkeys(Mention(words, span and place(span)) for words, span in pairs))
+    def mentions(rows: Iterable[tuple[str, Span | None, str]]) -> tuple[Mention, ...]:
+        return tuple(dict.fromkeys(Mention(words, span and place(span), detail) for words, span, detail in rows))
+
+    datasets = [part for part in overview.sent if part.role == "dataset"]
+    others = [part for part in overview.sent if part.role != "dataset"]
 
     return LoaderReport(
         place=place(overview.span, overview.label),
         workers=overview.workers,
         is_checked=overview.workers != "zero" or survey.project.settings_for(overview.span.file).assume_workers,
         counts=tuple(sorted({source.value for source in overview.counts if source.value is not None})),
-        count_sources=mentions((_count_in_words(source), source.span) for source in overview.counts),
+        count_sources=mentions((words, span, "") for words, span in _counts_in_words(overview.counts)),
         start_methods=overview.start_methods,
-        datasets=mentions((part.name, part.span) for part in overview.sent if part.role == "dataset"),
-        sent=mentions((f"{part.role} = {part.name}", part.span) for part in overview.sent if part.role != "dataset"),
-        gaps=mentions((gap.reason, gap.span) for gap in overview.gaps),
+        datasets=mentions((part.name, part.span, part.short_name) for part in datasets),
+        sent=mentions((f"{it.role} = {it.name}", it.span, f"{it.role} = {it.short_name}") for it in others),
+        gaps=mentions((gap.reason, gap.span, gap.unchecked) for gap in overview.gaps),
         findings=tuple(own),
         findings_with_workers=tuple(more),
     )
 
 
-def _count_in_words(source: CountSource) -> str:
-    if not source.name:
-        return "a number that is not known" if source.value is None else str(source.value)
-    return f"set by `{source.name}`" + ("" if source.value is None else f", {source.value} by default")
+def _counts_in_words(sources: Sequence[CountSource]) -> Iterator[tuple[str, Span | None]]:
+    """One phrase for the numbers in the code, and one for each flag or key, at the first place that sets it."""
+    for name in sorted({source.name for source in sources}):
+        own = [source for source in sources if source.name == name]
+        values = [str(value) for value in sorted({source.value for source in own if source.value is not None})]
+        spans = sorted({source.span for source in own if source.span})
+        if name:
+            words = f"set by `{name}`" + (f", {' or '.join(values)} by default" if values else "")
+        else:
+            words = " or ".join(values + ["a computed number"] * any(source.value is None for source in own))
+        others = len({span.file for span in spans}) - 1
+        words += f", here and in {others} more file{'s' * (others > 1)}" if others > 0 else ""
+        yield words, spans[0] if spans else None

@@ -90,7 +90,7 @@ def _loader(stored: Any) -> LoaderReport:
 
 
 def _mentions(stored: list[Any]) -> tuple[Mention, ...]:
-    return tuple(Mention(words, place and Related(*_placed(*place))) for words, place in stored)
+    return tuple(Mention(words, place and Related(*_placed(*place)), detail) for words, place, detail in stored)
 
 
 def _finding(fields: dict[str, Any]) -> Finding:

@@ -78,6 +78,8 @@ class Mention(NamedTuple):
 
     words: str
     place: Related | None
+    # For what is sent, the same without the module's name. For a gap, what it leaves unchecked.
+    detail: str = ""
 
 
 class LoaderReport(NamedTuple):

@@ -33,6 +33,7 @@ from dllint.interpreter.values import (
     External,
     Frame,
     Function,
+    Gap,
     Holder,
     Obj,
     Site,
@@ -255,7 +256,8 @@ def open_arguments(m: Machine, function: Function, skip: int = 0) -> Args:
         elif param.kind == "*":
             args.more_positional = m.unknown()
         elif all(isinstance(atom, Const) for atom in default):
-            args.keywords[param.name] = option(m, param.name, default)
+            given = args.keywords[param.name] = option(m, param.name, default)
+            objects(given)[0].gap = Gap(f"no call is seen to give `{function.name}` its `{param.name}`", function.site)
     return args
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.engine.results import Finding, LoaderReport, Mention, Related
 from dllint.report.terminal import Paint, printable
 from dllint.report.text import counted, line_name
 
-_MOST_SHOWN = 6
+_MOST_SHOWN = 5
 
 
 class Branches(NamedTuple):
@@ -24,8 +24,13 @@ ASCII = Branches("|-", "`-", "| ")
 
 
 def trees(loaders: Sequence[LoaderReport], paint: Paint, branches: Branches, *, verbose: bool) -> str:
-    """Long lists are cut short unless `verbose`. Findings never are."""
-    return "".join("\n".join(_tree(loader, paint, branches, verbose)) + "\n\n" for loader in loaders)
+    """Loaders of which the same is said share a tree. Unless `verbose`, notes are left out and long lists are cut."""
+    headings: dict[tuple[str, ...], list[str]] = {}
+    for loader in loaders:
+        place = loader.place
+        heading = f"{paint('bold', printable(place.message))}  {_line(place)}:{place.location.column}"
+        headings.setdefault(tuple(_tree(loader, paint, branches, verbose)), []).append(heading)
+    return "".join("\n".join([*shared, *tree]) + "\n\n" for tree, shared in headings.items())
 
 
 def totals(loaders: Sequence[LoaderReport]) -> str:
@@ -35,13 +40,13 @@ def totals(loaders: Sequence[LoaderReport]) -> str:
         )
     counts = {
         "with findings": sum(loader.has_faults for loader in loaders),
-        "with gaps": sum(bool(loader.gaps) for loader in loaders),
+        "with gaps": sum(loader.is_checked and bool(loader.gaps) for loader in loaders),
         "pinned to 0 workers": sum(loader.workers == "zero" for loader in loaders),
     }
     listed = ", ".join(f"{count} {words}" for words, count in counts.items() if count)
     lines = [f"{counted(len(loaders), 'loader')}{listed and ': '}{listed}."]
     if counts["with gaps"]:
-        lines.append("A gap is code that dllint could not follow, where it would miss a fault. `dllint probe` runs it.")
+        lines.append("A gap is code that dllint could not follow, and may hide a fault. `dllint probe` runs that code.")
     if any(loader.findings_with_workers for loader in loaders):
         lines.append("`dllint --assume-workers` explains what would fail with workers, and with --fix repairs it.")
     return "".join(f"{line}\n" for line in lines)
@@ -68,26 +73,34 @@ def _tree(loader: LoaderReport, paint: Paint, branches: Branches, verbose: bool)
     def placed(text: str, place: Finding | Related | None) -> str:
         return f"{text}  {paint('dim', _line(place))}" if place else text
 
-    def listed(steps: Sequence[Mention]) -> list[str]:
+    def listed(steps: Sequence[Mention], lines: Callable[[Mention], list[str]]) -> list[str]:
         most = len(steps) if verbose or len(steps) <= _MOST_SHOWN + 1 else _MOST_SHOWN
         more = [paint("dim", f"and {len(steps) - most} more, which -v shows")] if steps[most:] else []
-        return [placed(printable(step.words), step.place) for step in steps[:most]] + more
+        return [line for step in steps[:most] for line in lines(step)] + more
+
+    def named(step: Mention) -> list[str]:
+        return [placed(printable(step.detail or step.words), step.place)]
+
+    def explained(gap: Mention) -> list[str]:
+        unchecked = [f"  not checked: {printable(gap.detail)}"] if gap.detail else []
+        return [placed(printable(gap.words), gap.place), *unchecked]
 
     def findings(found: Sequence[Finding]) -> list[str]:
-        return [placed(f"{paint(one.severity, f'{one.severity}[{one.code}]')} {one.name}", one) for one in found]
+        shown = (one for one in found if verbose or one.severity != "note")
+        return [placed(f"{paint(one.severity, f'{one.severity}[{one.code}]')} {one.name}", one) for one in shown]
 
+    counts = listed(loader.count_sources, named)
     rows = {
-        "workers": _pinned(listed(loader.count_sources)) if loader.workers == "zero" else listed(loader.count_sources),
+        "workers": _pinned(counts) if loader.workers == "zero" else counts,
         "started by": [", ".join(loader.start_methods)] if loader.start_methods and loader.is_checked else [],
-        "dataset": listed(loader.datasets),
-        "sends": listed(loader.sent),
+        "dataset": listed(loader.datasets, named) or ["not known"],
+        "sends": listed(loader.sent, named),
         "findings": findings(loader.findings) or ([] if loader.findings_with_workers else [paint("good", "none")]),
         "with workers": findings(loader.findings_with_workers),
-        "gaps": listed(loader.gaps),
+        "gaps": listed(loader.gaps, explained),
     }
     shown = [(label, lines) for label, lines in rows.items() if lines]
     longest = max(map(len, rows))
-    yield f"{paint('bold', printable(loader.place.message))}  {_line(loader.place)}:{loader.place.location.column}"
     for number, (label, (first, *others)) in enumerate(shown, 1):
         branch, below = (branches.last, "  ") if number == len(shown) else (branches.middle, branches.through)
         yield f"{paint('frame', branch)} {label:<{longest}}  {first}"
@@ -113,8 +126,12 @@ def _loader_as_json(loader: LoaderReport) -> dict[str, object]:
         "sent": [_mention(sent, "description") for sent in loader.sent],
         "findings": list(map(_finding, loader.findings)),
         "findings_with_workers": list(map(_finding, loader.findings_with_workers)),
-        "unknown": [_mention(gap, "reason") for gap in loader.gaps],
+        "unknown": [_mention(gap._replace(words=_whole_reason(gap)), "reason") for gap in loader.gaps],
     }
+
+
+def _whole_reason(gap: Mention) -> str:
+    return f"{gap.words}; not checked: {gap.detail}" if gap.detail else gap.words
 
 
 def _mention(mention: Mention, key: str) -> dict[str, object]:

@@ -38,14 +38,14 @@ def test_full_output_shows_source_route_platforms_and_fix(cli):
     assert " > DataLoader (train.py:7)" in lines[5]
     assert lines[6] == "   = fails on: Windows, macOS, and Linux from Python 3.14"
     assert lines[7].startswith("   = fix (safe): ")
-    assert lines[-2:] == ["Found 1 error (2 files checked).", "1 can be fixed with --fix."]
+    assert lines[-2:] == ["Found 1 error (2 files and 1 loader checked).", "1 can be fixed with --fix."]
 
 
 def test_concise_output_is_one_line_for_each_finding(cli):
     done = cli("check", "data.py", *LAMBDAS, "--output-format", "concise")
     assert done.out.startswith("data.py:6:26: error[DLL201] lambda-in-worker: ")
     assert done.out.splitlines()[0].endswith(" (fails on Windows, macOS, and Linux from Python 3.14)")
-    assert done.out.splitlines()[1] == "Found 1 error (1 file checked)."
+    assert done.out.splitlines()[1] == "Found 1 error (1 file and 1 loader checked)."
 
 
 def test_exit_statuses(cli):
@@ -97,7 +97,7 @@ def test_fix_repairs_and_counts(cli, tmp_path):
     done = cli("--fix", *LAMBDAS)
     assert (done.status, done.out) == (0, "Changed data.py\nFixed 1 finding in 1 file; nothing remains.\n")
     assert "lambda" not in (tmp_path / "data.py").read_text()
-    assert cli("--fix", *LAMBDAS).out == "All checks passed (2 files checked).\n"
+    assert cli("--fix", *LAMBDAS).out == "All checks passed (2 files and 1 loader checked).\n"
 
 
 def test_diff_writes_nothing_and_applies_as_a_patch(cli, tmp_path):

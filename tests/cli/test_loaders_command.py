@@ -29,12 +29,37 @@ def test_a_tree_for_each_loader_which_the_cache_keeps(cli, tmp_path):
             "DataLoader  train.py:7:14",
             "\u251c\u2500 workers       2",
             "\u251c\u2500 started by    fork, spawn, forkserver",
-            "\u251c\u2500 dataset       data.Squares  data.py:4",
-            "\u251c\u2500 sends         transform = data.<lambda>  data.py:6",
+            "\u251c\u2500 dataset       Squares  data.py:4",
+            "\u251c\u2500 sends         transform = a lambda  data.py:6",
             "\u2514\u2500 findings      error[DLL201] lambda-in-worker  data.py:6",
             "",
             "1 loader: 1 with findings.",
         ]
+
+
+def test_loaders_of_which_the_same_is_said_share_a_tree(cli, tmp_path):
+    script = TWO_FILES["train.py"]
+    write(tmp_path, TWO_FILES | {"a.py": script, "b.py": script.replace("=2", "=(4 if input() else 8)")})
+    same, other, _ = (tree.splitlines() for tree in cli("loaders").out.split("\n\n"))
+    assert same[:3] == ["DataLoader  a.py:7:14", "DataLoader  train.py:7:14", "\u251c\u2500 workers       2"]
+    assert other[:2] == ["DataLoader  b.py:7:14", "\u251c\u2500 workers       4 or 8"]
+    assert "note[DLL401]" in cli("loaders", "-v").out
+
+
+def test_one_cause_is_one_gap(cli, tmp_path):
+    data = "import acme\n" + TWO_FILES["data.py"].replace("lambda value: value * value", "self.spare = acme.make()")
+    write(tmp_path, TWO_FILES | {"data.py": data + "\n\nclass Cubes(Squares):\n    pass\n"})
+    train = TWO_FILES["train.py"].replace("Squares()", "Squares() if input() else Cubes()")
+    write(tmp_path, {"train.py": "from data import Cubes\n" + train})
+    cause, effect = cli("loaders").out.split("\n\n")[0].splitlines()[-2:]
+    assert cause.endswith("gaps          dllint has no model of `acme.make`  data.py:7")
+    assert "not checked: `Cubes.transform` and `Squares.transform`, which workers call" in effect
+
+
+def test_a_function_that_nothing_calls_is_named_as_the_cause(cli, tmp_path):
+    function = "def load(samples):\n    return DataLoader(samples, num_workers=2)\n"
+    write(tmp_path, {"lib.py": f"from torch.utils.data import DataLoader\n{function}"})
+    assert "no call is seen to give `load` its `samples`  lib.py:2" in cli("loaders").out
 
 
 def test_the_tree_is_ascii_where_the_output_is(tmp_path):

@@ -30,6 +30,8 @@ def imports_of(files, **settings):
         ("lab/__init__.py lab/random.py", "lab/train.py", "random", None),
         ("json/notes.py", "train.py", "json", None),
         ("", "wandb.py", "wandb", None),
+        ("", "datasets/__init__.py", "datasets", "datasets/__init__.py"),
+        ("lab/__init__.py", "lab/datasets/__init__.py", "datasets", None),
     ],
 )
 def test_where_an_import_leads(files, importer, module, expected):
