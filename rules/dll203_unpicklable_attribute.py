@@ -11,16 +11,12 @@ from dllint.registry import Ordering
 from dllint.simulation import sending
 
 REMEDY = "make it on first use in each process, and leave it out of `__getstate__`"
-OTHER_REMEDIES = {
-    "a module": "keep the module's name, or import it where it is used",
-    "a generator": "keep `list(...)` of it, or make it inside `__iter__`",
-    "a view of a dict": "keep `list(...)` of it",
-}
 ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 
 
 def check(program: Program) -> Iterator[Hazard]:
     for sent, what in pickling.unpicklable_values(program):
-        message = f"this keeps {what}, which cannot be pickled, so the loader's workers fail to start"
+        message = f"this keeps {what.description}, which cannot be pickled, so the loader's workers fail to start"
         fix = partial(make_picklable, program, sent)
-        yield sending.hazard(sent, places.stored_at(sent), message, OTHER_REMEDIES.get(what, REMEDY), fix)
+        hazard = sending.hazard(sent, places.stored_at(sent), message, what.remedy or REMEDY, fix)
+        yield pickling.limited(hazard, sent, what)

@@ -374,6 +374,8 @@ def enter(m: Machine, manager: Value, site: Site) -> Value:
     def entered(atom: Atom) -> Value:
         if isinstance(atom, Obj) and atom.cls is not None and atom.cls.find("__enter__"):
             return call_method(m, (atom,), "__enter__", Args(site))
-        return iteration.items_of(m, (atom,), site) if isinstance(atom, Obj) and atom.kind == "generator" else (atom,)
+        # The project's generator is there through `contextmanager`. A library's is its own manager, as `os.scandir` is.
+        is_contextmanager = isinstance(atom, Obj) and atom.kind == "generator" and atom.args is None
+        return iteration.items_of(m, (atom,), site) if is_contextmanager else (atom,)
 
     return _each(m, manager, entered)

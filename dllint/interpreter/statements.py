@@ -19,7 +19,19 @@ from dllint.interpreter import (
     names,
 )
 from dllint.interpreter.machine import Flow, Machine, Raised
-from dllint.interpreter.values import NONE, Const, Exit, Holder, Obj, Step, Value, external, join, objects
+from dllint.interpreter.values import (
+    NONE,
+    TRACED_MANAGERS,
+    Const,
+    Exit,
+    Holder,
+    Obj,
+    Step,
+    Value,
+    external,
+    join,
+    objects,
+)
 from dllint.syntax import nodes as n
 
 
@@ -235,9 +247,10 @@ def _with(m: Machine, node: n.With) -> Flow:
         manager = expressions.evaluate(m, item.manager)
         for suppress in objects(manager, "suppress"):
             step.catches += suppress.default
+        step.over += tuple(it for it in objects(manager) if it.kind in TRACED_MANAGERS)
         if item.target is not None:
             assign(m, item.target, calls.enter(m, manager, m.site(item)))
-    with m.inside(step if step.catches else m.path):
+    with m.inside(step if step.catches or step.over else m.path):
         return run_block(m, node.body)
 
 

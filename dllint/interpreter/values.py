@@ -26,6 +26,8 @@ ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
 MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
 # The kinds whose comparisons a library answers, as methods named `==`, `<` and so on.
 COMPARED_BY_LIBRARIES: set[str] = set()
+# The kinds of context manager whose `with` block is a step, with the manager in its `over`.
+TRACED_MANAGERS: set[str] = set()
 _IGNORED_BASES = frozenset({"builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"})
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value
 from dllint.libraries import registry
-from dllint.simulation import contents, datasets, knowledge, launching, randomness, trainers
+from dllint.simulation import contents, datasets, knowledge, launching, obstacles, randomness, trainers
 from dllint.simulation.knowledge import Data, Factory, Handle, Launcher
 from dllint.simulation.world import World
 
@@ -77,10 +77,68 @@ def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = T
     registry.method(kind)(
         lambda world, it, name, args: contents.handle_method(world, it, name, args) if it.args else ()
     )
+    registry.attribute(kind)(contents.handle_attribute)
     opens(kind, openers)
 
 
+def _with_parts(described: Handle, makers: str, parts: str, reads: str, *, is_file: bool) -> str:
+    kind = makers.split()[0]
+    part = f"{kind}-part"
+    described = described._replace(gives=gives("array", reads) | gives(part, parts))
+    handle(kind, described, makers, is_file=is_file)
+    if parts:
+        is_group = "__getitem__" in set(parts.split()) & set(reads.split())
+        inner = {**described.gives, **gives("array", "__getitem__" if is_group else "")}
+        description = f"a part of {described.description}"
+        handle(part, described._replace(description=description, gives=inner, is_group=is_group), is_file=is_file)
+    return kind
+
+
+def reader(description: str, openers: str, *, parts: str = "", reads: str = "", shares_offset: bool = False) -> str:
+    """A file that a library keeps open. Gives its kind.
+
+    `parts` are the methods and attributes that give something which is still tied to it, and `reads` give arrays.
+    """
+    return _with_parts(Handle(description, shares_offset, renewal="reopen"), openers, parts, reads, is_file=True)
+
+
+def client(description: str, makers: str, *, parts: str = "", pickles: bool = False) -> str:
+    """Something that talks to a server, and which each process can make for itself. Gives its kind."""
+    return _with_parts(Handle(description, renewal="reopen", pickles=pickles), makers, parts, "", is_file=False)
+
+
+def tool(description: str, makers: str) -> str:
+    """Something that cannot be pickled, and is the same whenever it is made. Gives its kind."""
+    return _with_parts(Handle(description, renewal="remake"), makers, "", "", is_file=False)
+
+
+def unpicklable(description: str, makers: str, remedy: str = "", *, parts: str = "") -> str:
+    """Something that cannot be pickled, and has state that a new one would lack. Gives its kind."""
+    return _with_parts(Handle(description, remedy=remedy), makers, parts, "", is_file=False)
+
+
+def judge(keys: str) -> Callable[[obstacles.Judge], obstacles.Judge]:
+    """Enters a function that says whether objects of these kinds, or these variables, can be sent."""
+
+    def enter(model: obstacles.Judge) -> obstacles.Judge:
+        for key in keys.split():
+            obstacles.JUDGES[key].append(model)
+        return model
+
+    return enter
+
+
+def unpicklable_variable(names: str, described: Handle) -> None:
+    judge(names)(lambda world, loader, atom: described)
+
+
+def unpicklable_if_named(kinds: str, names: str, described: Handle) -> None:
+    """Of the objects of these kinds, those that have one of these names."""
+    judge(kinds)(lambda world, loader, atom: described if atom.name in names.split() else None)
+
+
 def opens(kind: str, patterns: str) -> None:
+    knowledge.HANDLE_CLASSES.update(gives(kind, patterns))
     registry.function(patterns)(lambda world, name, args: contents.open_handle(world, kind, name, args))
 
 

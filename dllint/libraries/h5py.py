@@ -7,6 +7,16 @@ from dllint.libraries.describe import gives
 from dllint.simulation import contents
 from dllint.simulation.knowledge import Handle
 
-describe.handle("hdf5", Handle("an open HDF5 file", gives=gives("hdf5-dataset", "__getitem__ get")), "h5py.File")
-describe.handle("hdf5-dataset", Handle("an HDF5 dataset", gives={"__getitem__": "array", "get": "hdf5-dataset"}))
+_OF_A_GROUP = gives("hdf5-dataset", "get require_group") | gives("hdf5-view", "keys values items attrs")
+
+describe.handle(
+    "hdf5",
+    Handle("an open HDF5 file", gives=_OF_A_GROUP | {"__getitem__": "hdf5-dataset"}, renewal="restore"),
+    "h5py.File",
+)
+describe.handle(
+    "hdf5-dataset",
+    Handle("an HDF5 dataset", gives=_OF_A_GROUP | {"__getitem__": "array"}, is_group=True, renewal="restore"),
+)
+describe.handle("hdf5-view", Handle("a view into an open HDF5 file", remedy="keep `list(...)` or `dict(...)` of it"))
 registry.attribute("hdf5-dataset")(contents.data_attribute)

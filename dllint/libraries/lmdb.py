@@ -6,6 +6,10 @@ from dllint.libraries import describe
 from dllint.simulation.knowledge import Handle
 
 describe.handle(
-    "lmdb", Handle("an LMDB environment", gives={"begin": "lmdb-transaction"}), "lmdb.open lmdb.Environment"
+    "lmdb",
+    Handle("an LMDB environment", gives={"begin": "lmdb-transaction"}, renewal="restore"),
+    "lmdb.open lmdb.Environment",
 )
-describe.handle("lmdb-transaction", Handle("an LMDB transaction", gives={"cursor": "lmdb-transaction"}))
+describe.handle(
+    "lmdb-transaction", Handle("an LMDB transaction", gives={"cursor": "lmdb-transaction"}, renewal="restore")
+)

@@ -2,16 +2,54 @@
 
 from __future__ import annotations
 
-from dllint.libraries import describe
+from dllint.interpreter import iteration
+from dllint.interpreter.values import NONE, Args, Obj, Value, constants, objects
+from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
-from dllint.simulation import knowledge
-from dllint.simulation.knowledge import Data
+from dllint.simulation import contents, knowledge
+from dllint.simulation.knowledge import Data, Handle
+from dllint.simulation.world import World
 
 _KEEPING = "dropna fillna reset_index set_index sample drop drop_duplicates sort_values query copy astype rename merge"
+_READERS = each("pandas", "read_csv read_parquet read_json read_pickle read_table read_feather read_hdf")
 _GIVES = gives("table", f"{_KEEPING} __getitem__ values to_numpy")
 
 knowledge.PICKLABLE_LIBRARIES.add("pandas")
 describe.data("table", Data("a table", False, _GIVES | gives("records", "tolist to_list to_dict iterrows itertuples")))
-describe.reads("table", each("pandas", "read_csv read_parquet read_json read_pickle read_table read_feather read_hdf"))
 describe.converts("table", "pandas.DataFrame pandas.concat")
 knowledge.PARTIAL_READS.update(("chunksize", "iterator", "nrows"))
+_ROW = "itertuples"
+_CHUNKS = describe.reader("an open table", "pandas.HDFStore")
+describe.unpicklable("an Excel writer", "pandas.ExcelWriter")
+describe.unpicklable_if_named(
+    "records iterator", _ROW, Handle("rows of `itertuples`", remedy='pass `name=None`, or use `to_dict("records")`')
+)
+
+
+@registry.function(each("pandas", "read_csv read_table read_json read_fwf read_sas read_stata"))
+def _read_in_chunks(world: World, name: str, args: Args) -> Value:
+    is_lazy = any(world.m.assumptions.truth(args.keywords.get(it, NONE)) for it in ("chunksize", "iterator"))
+    return contents.open_handle(world, _CHUNKS, name, args) if is_lazy else ()
+
+
+describe.reads("table", _READERS)
+
+
+@registry.method("table", "itertuples iterrows")
+def _rows(world: World, table: Obj, name: str, args: Args) -> Value:
+    """The class of a named row is made on the spot, so pickle cannot find it."""
+    records = contents.data_method(world, table, name, args)
+    is_named = name == "itertuples" and constants(args.get(1, "name")) != [None]
+
+    def draw() -> Value:
+        row = iteration.items_of(world.m, records, args.site)
+        if is_named:
+            row = contents.derive(world, "records", objects(row)[0], args.site)
+            objects(row)[0].name = _ROW
+        return row
+
+    if name == "iterrows":
+        return contents.generator(world, name, args, draw)
+    rows = iteration.iterator(world.m, draw, args.site)
+    rows.name = _ROW if is_named else ""
+    return (rows,)

@@ -2,12 +2,30 @@
 
 from __future__ import annotations
 
-from dllint.libraries import describe
+from dllint.interpreter.values import (
+    Args,
+    Obj,
+    Value,
+    tags_of,
+)
+from dllint.libraries import describe, registry
 from dllint.libraries.describe import gives
-from dllint.simulation import knowledge
-from dllint.simulation.knowledge import Data
+from dllint.simulation import contents, knowledge
+from dllint.simulation.knowledge import Data, Handle
+from dllint.simulation.world import World
 
 knowledge.PICKLABLE_LIBRARIES.add("PIL")
 describe.data("image", Data("images", False, gives("image", "convert resize rotate crop copy transpose")))
 describe.reads("image", "PIL.Image.open")
 describe.converts("image", "PIL.Image.fromarray")
+describe.unpicklable("a Pillow drawing context", "PIL.ImageDraw.Draw PIL.ImageDraw.ImageDraw", "keep the image")
+describe.tool("a colour profile", "PIL.ImageCms.createProfile")
+describe.handle(
+    "pixels", Handle("a view of an image's pixels", remedy="keep the image, or an array of it"), is_file=False
+)
+describe.plain("PIL.Image.new")(lambda m, args: (m.obj("image", args.site, tags_of(*args.values())),))
+
+
+@registry.method("image", "load getdata")
+def _pixels(world: World, image: Obj, name: str, args: Args) -> Value:
+    return contents.open_handle(world, "pixels", name, args.replacing([(image,)]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from dllint.interpreter import containers, iteration
 from dllint.interpreter.values import (
@@ -164,9 +164,9 @@ def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
         for source in objects(handle.args.get(0), "file") if handle.kind == "csv-reader" and handle.args else ():
             note_use(world, source, args.site)
     kind = HANDLES[handle.kind].gives.get(name)
-    if handle.kind == "hdf5-dataset" and name == "__getitem__":
+    if HANDLES[handle.kind].is_group and name == "__getitem__":
         if _is_text(index):
-            kind = "hdf5-dataset"
+            kind = handle.kind
         elif objects(index, "unknown", "option") and not tags_of(index):
             kind = None
     if kind in HANDLES:
@@ -175,10 +175,32 @@ def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
         return m.unknown((handle,), *args.values())
     loaded = read(world, kind, name, args.replacing([], {}), handle)
     if name == "__iter__":
-        line = derive(world, "lines" if handle.kind == "csv-reader" else "text", objects(loaded)[0], args.site)
+        line = derive(
+            world, "text" if kind == "lines" and handle.kind != "csv-reader" else kind, objects(loaded)[0], args.site
+        )
         return (iteration.iterator(m, lambda: line, args.site, (handle,)),)
     objects(loaded)[0].tags |= _content_tags(index)
     return loaded
+
+
+def handle_attribute(world: World, handle: Obj, name: str) -> Value:
+    """A part of the handle, or one of its methods, which is pickled along with it."""
+    kind, site = HANDLES[handle.kind].gives.get(name), world.m.site(world.m.statement)
+    if handle.args is None or (kind is None and name not in knowledge.HANDLE_METHODS):
+        return ()
+    if kind is not None and kind in HANDLES:
+        note_use(world, handle, site)
+        return open_handle(world, kind, name, Args(site), handle)
+    method = world.m.obj("handle-method", site)
+    method.name, method.parent, method.fields["__self__"] = name, handle, (handle,)
+    return (method,)
+
+
+def generator(world: World, name: str, args: Args, items: Callable[[], Value]) -> Value:
+    """A library's generator of these items."""
+    made = open_handle(world, "generator", name, args)
+    objects(made)[0].draw = items
+    return made
 
 
 def _note_data_use(world: World, data: Obj, name: str, site: Site) -> None:

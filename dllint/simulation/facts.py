@@ -13,7 +13,8 @@ from dllint.interpreter.values import Access, Atom, Const, Gap, Holder, Obj, Sit
 from dllint.project.hazard import Hazard, Hop, Rewrite, Severity
 from dllint.project.span import Span
 from dllint.project.versions import Version
-from dllint.simulation.knowledge import Factory
+from dllint.simulation.knowledge import Factory, Handle
+from dllint.simulation.systems import System
 from dllint.syntax.codebase import Codebase
 
 PICKLING = ("spawn", "forkserver")
@@ -137,6 +138,8 @@ class Sent:
     # False where a pickle hook leaves it out, so that only forked workers have it.
     pickled: bool
     guessed: bool
+    # What it is, where it is a library's object that cannot be pickled.
+    obstacle: Handle | None = None
 
     @property
     def holder(self) -> Holder | None:
@@ -288,7 +291,9 @@ class Run(Sealable):
     assumptions: Assumptions = field(default_factory=Assumptions)
     # Where a limit cut it short.
     stops: list[Gap] = field(default_factory=list)
-    # The platforms and versions of Python that it stands for. Empty where the program never asks which it is on.
+    # The systems that it stands for, which narrow as the program asks about them.
+    systems: tuple[System, ...] = ()
+    # Their platforms and versions of Python. Empty where the program never asks which it is on.
     platforms: tuple[str, ...] = ()
     python_versions: tuple[Version, ...] = ()
     # Where it asked which system it is on: how many answers there are. See `World.ask`.

@@ -10,7 +10,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from dllint.project.versions import VersionRange
 
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 # Other names of a top package, and of a key.
@@ -55,11 +57,28 @@ class Factory(NamedTuple):
 
 
 class Handle(NamedTuple):
+    """A library's object that cannot be sent to a worker, or cannot be shared by forked ones."""
+
     description: str
     # Whether forked processes read it through one file offset.
     shares_offset: bool = False
-    # The kind of what a method returns. A kind in DATA means that the method reads data.
-    gives: Mapping[str, str] = MappingProxyType({})
+    # The kind of what a method or an attribute gives. A kind in DATA means that the method reads data.
+    gives: Mapping[str, str] = _NOTHING
+    # Whether a name picks another of its kind from it, while any other index reads data.
+    is_group: bool = False
+    # How a worker can get its own. "restore" opens it again with the same mode, position and settings, "reopen" may
+    # lose what the parent did with it, and "remake" is for what is cheap and has no state.
+    renewal: Literal["", "restore", "reopen", "remake"] = ""
+    # What to do by hand, where that is not to make it in each process.
+    remedy: str = ""
+    pickles: bool = False
+    # Where it cannot be pickled, if not everywhere.
+    pythons: VersionRange = VersionRange()
+    platforms: tuple[str, ...] = ()
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.platforms) or self.pythons != VersionRange()
 
 
 class Data(NamedTuple):
@@ -122,15 +141,24 @@ LISTING_METHODS = frozenset(
 
 # Objects that cannot be sent to a worker, or shared by forked ones, by kind.
 HANDLES: dict[str, Handle] = {
-    "generator": Handle("a generator"),
-    "dict-view": Handle("a view of a dict"),
+    "generator": Handle(
+        "a generator", renewal="restore", remedy="keep `list(...)` of it, or make it inside `__iter__`"
+    ),
+    "dict-view": Handle("a view of a dict", remedy="keep `list(...)` of it"),
 }
+# The kind of handle that each library class makes, which holds for its subclasses too.
+HANDLE_CLASSES: dict[str, str] = {}
 # The top packages of which all that has no model can be pickled.
 PICKLABLE_LIBRARIES: set[str] = set()
 # The kinds of handle that stand for no file.
 NOT_FILES: set[str] = {"generator"}
 # Methods that leave a shared offset alone.
 OFFSET_FREE = frozenset({"fileno", "close", "namelist", "infolist", "getinfo", "keys", "write", "flush", "__len__"})
+# The names that are those of methods on any handle which has them.
+HANDLE_METHODS = frozenset(
+    """read readline write seek get put update apply compute detect detectAndCompute fetch execute run pack unpack
+    unpack_from decode encode compress decompress acquire submit""".split()
+)
 # Functions that give a module, and attributes of packages that are themselves modules.
 IMPORTERS: set[str] = set()
 SUBMODULES: set[str] = set()

@@ -25,7 +25,7 @@ from dllint.interpreter.values import (
 )
 from dllint.project.hazard import Hazard, Hop, Rewrite
 from dllint.project.span import Span
-from dllint.simulation import datasets
+from dllint.simulation import datasets, obstacles
 from dllint.simulation.facts import Loader, Sent
 from dllint.simulation.knowledge import IMPORTERS, SENT_TO_WORKERS
 from dllint.simulation.world import World
@@ -53,6 +53,7 @@ def collect(world: World, loader: Loader) -> None:
             continue
         seen.add(identity)
         if identity not in known:
+            sent.obstacle = obstacles.obstacle(world, loader, atom)
             (loader.unknowns if _is_unknown(atom) else loader.sent).append(sent)
         if isinstance(atom, Obj) and atom.cls is not None:
             world.run.loaded_classes.update((cls.site, True) for cls in atom.cls.order)

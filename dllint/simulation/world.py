@@ -26,8 +26,7 @@ class World:
         # The program's choice of start method, in a holder so that a conditional choice merges with the default.
         self.process = Holder()
         self.process.fields["start method"] = _DEFAULT
-        # Those that this run stands for. They narrow as the program asks about them.
-        self.systems = systems.assumed_by(settings)
+        run.systems = systems.assumed_by(settings)
         self._assumed = tuple(method for method in START_METHODS if method in settings.start_methods)
         self.loaders: dict[Obj, Loader] = {}
         # The loader whose worker is being simulated.
@@ -71,17 +70,17 @@ class World:
     def ask(self, question: Callable[[systems.System], Answer]) -> Answer:
         """What the system answers. Where systems differ, this run goes on for those that give one of the answers."""
         groups: dict[Answer, list[systems.System]] = {}
-        for system in self.systems:
+        for system in self.run.systems:
             groups.setdefault(question(system), []).append(system)
         if len(groups) > 1:
             split = systems.Split(tuple(map(tuple, groups.values())))
             self.run.splits.setdefault(split, len(groups))
             self._narrow(split.groups[cast(int, self.run.chosen.get(split, 0))])
-        return question(self.systems[0])
+        return question(self.run.systems[0])
 
     def _narrow(self, left: tuple[systems.System, ...]) -> None:
         run, settings, before = self.run, self.settings, self._assumed
-        self.systems, self._assumed = left, systems.start_methods_of(left)
+        self.run.systems, self._assumed = left, systems.start_methods_of(left)
         platforms, pythons = (tuple(dict.fromkeys(column)) for column in list(zip(*left, strict=True))[:2])
         run.platforms = platforms if platforms != settings.platforms else ()
         run.python_versions = pythons if pythons != settings.python_versions else ()

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site
-from dllint.simulation.facts import Run, Sent
-from dllint.simulation.knowledge import HANDLES, IMPORTERS, SUBMODULES
+from dllint.project.hazard import Hazard
+from dllint.project.settings import PLATFORMS
+from dllint.project.versions import PYTHON_VERSIONS
+from dllint.simulation.facts import PICKLING, Run, Sent
+from dllint.simulation.knowledge import IMPORTERS, SUBMODULES, Handle
 from dllint.simulation.sending import OWN_PICKLING
+from dllint.simulation.systems import System
 from dllint.syntax import nodes as n
 
 Flaw = Literal["local", "unwrapped", "misnamed", "private"]
+_MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
 
 
 class Nameless(NamedTuple):
@@ -101,22 +107,38 @@ def _is_module(sent: Sent) -> bool:
     return isinstance(atom, ModuleValue) or (isinstance(atom, Obj) and atom.name in IMPORTERS)
 
 
-def unpicklable(sent: Sent) -> str | None:
+def unpicklable(sent: Sent) -> Handle | None:
     """What it is, where it is a library's object that cannot be sent."""
-    atom = sent.atom
     if _is_module(sent):
         # A lookup by name may give a module, but not on a path that goes on to call it.
-        return None if _is_called(sent) else "a module"
-    if not isinstance(atom, Obj):
-        return None
-    if atom.kind == "rng" and atom.name == "torch.Generator":
-        return "a torch.Generator"
-    return HANDLES[atom.kind].description if atom.kind in HANDLES else None
+        return None if _is_called(sent) else _MODULE
+    return sent.obstacle if sent.obstacle and failing_systems(sent, sent.obstacle) else None
 
 
-def unpicklable_values(program: Program) -> Iterator[tuple[Sent, str]]:
+def failing_systems(sent: Sent, what: Handle) -> list[System]:
+    """Those of the assumed systems on which it is pickled, and cannot be."""
+    loader = sent.loader
+    return [
+        system
+        for system in loader.run.systems
+        if what.pythons.allows(system.python) and system.platform in (what.platforms or PLATFORMS)
+        if loader.start_method_chosen or system.start_method in PICKLING or not what.is_limited
+    ]
+
+
+def unpicklable_values(program: Program) -> Iterator[tuple[Sent, Handle]]:
     found = [(sent, what) for sent in program.pickled() if (what := unpicklable(sent))]
     return ((sent, what) for sent, what in found if not any(map(unpicklable, list(sent.inwards())[1:])))
+
+
+def limited(hazard: Hazard, sent: Sent, what: Handle) -> Hazard:
+    """The hazard, on only those platforms and versions of Python where the object cannot be pickled."""
+    if not what.is_limited:
+        return hazard
+    systems = failing_systems(sent, what)
+    platforms = tuple(dict.fromkeys(system.platform for system in systems)) if what.platforms else hazard.platforms
+    pythons = tuple(filter(what.pythons.allows, hazard.python_versions or PYTHON_VERSIONS))
+    return replace(hazard, platforms=platforms, python_versions=pythons)
 
 
 def defining_statement(run: Run, site: Site) -> n.Stmt | None:

@@ -51,6 +51,10 @@ def require_reading(handle: Obj) -> None:
                 raise CannotFix("it may be open for writing")
             if any(re.match(r"[wax]|r[bt]?\+", str(mode)) for mode in constants(modes)):
                 raise CannotFix("it is open for writing")
+        elif HANDLES[each.kind].renewal == "reopen" and each.parent is None:
+            modes = with_defaults(each.args.get(1, "mode", "flag"))
+            if any(re.fullmatch(r"[waxn][a-z+-]{0,2}|r[bt]?\+", str(mode)) for mode in constants(modes)):
+                raise CannotFix("it is open for writing")
         if each.kind == "lmdb-transaction" and any(constants(each.args.get(None, "write"))):
             raise CannotFix("it is open for writing")
         if each.kind == "sqlite" and any("memory" in str(path) for path in constants(each.args.get(0, "database"))):

@@ -19,6 +19,7 @@ from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_st
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -42,7 +43,8 @@ def where_path_lasts(program: Program, handle: Obj, run: Run, repair: Callable[[
     """A repair that has workers open the handle's file again is safe only where it is still the same file."""
     rewrite = repair()
     lasts = handle.kind == "generator" or path_lasts(Patch(program), openings.sources(handle)[-1], run)
-    return replace(rewrite, safe=rewrite.safe and lasts)
+    is_same = handle.kind not in HANDLES or HANDLES[handle.kind].renewal != "reopen"
+    return replace(rewrite, safe=rewrite.safe and lasts and is_same)
 
 
 def _unshare(program: Program, found: SharedHandle) -> Rewrite:

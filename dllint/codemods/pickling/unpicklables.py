@@ -14,7 +14,7 @@ from dllint.codemods.refactoring import reseeding
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.search import files_with
-from dllint.interpreter.values import External, ModuleValue, Obj
+from dllint.interpreter.values import External, ModuleValue, Obj, constants
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
@@ -24,12 +24,7 @@ if TYPE_CHECKING:
     from dllint.analysis.program import Program
     from dllint.simulation.facts import Sent
 
-_REMADE = frozenset({"lock", "opencv", "logger"})
 _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")
-_REOPENED = frozenset(
-    {"file", "archive", "npz", "hdf5", "hdf5-dataset", "lmdb", "lmdb-transaction", "sqlite", "sqlite-cursor",
-    "csv-reader", "slide", "mmap", "opencv", "thread-pool", "generator"}
-)  # fmt: skip
 _ENDLESS = re.compile(r"\bwhile\b|\b(?:count|cycle|repeat)\(")
 _READS_DATA = re.compile(r"(?i)open\(|load|read")
 _LEFT_OUT = "leave it out of the pickle"
@@ -39,24 +34,29 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
     patch, atom = Patch(program), sent.atom
     if isinstance(atom, Obj) and atom.kind in ("dict-view", "generator") and _is_finite(program, atom):
         return _as_list(patch, sent, atom)
+    if isinstance(atom, Obj) and atom.kind == "graph-tensor":
+        return _detach(patch, sent, atom)
+    if isinstance(atom, Obj) and atom.kind == "shared":
+        return _make_for_workers(patch, sent, atom)
     member = Member.holding(patch, sent)
     is_direct = sent.attribute is sent
     if not isinstance(atom, Obj):
-        return _import_again(member, is_direct)
+        return _left_out(member) if sent.obstacle else _import_again(member, is_direct)
     if atom.kind == "rng":
         return reseeding.pickle_generator(member, sent, atom)
     if is_direct and _is_local(member):
         return _as_local(member)
-    run, has_file = sent.loader.run, atom.kind in _REOPENED
+    renewal = sent.obstacle.renewal if sent.obstacle else ""
+    run, has_file = sent.loader.run, renewal in ("restore", "reopen")
     if rewrite := _leave_out(member):
         is_reopened = has_file and reopening.lazy_guards(member)
         return reopening.where_path_lasts(program, atom, run, lambda: rewrite) if is_reopened else rewrite
     if is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
         return _new_lock(member, atom)
-    if is_direct and (atom.kind in _REMADE or atom.name == "threading.local") and "Video" not in atom.name:
+    if is_direct and renewal == "remake":
         return reopening.remake_after_pickling(member, atom)
     if not has_file:
-        raise CannotFix("a new one in each worker would not be connected to the parent's")
+        raise CannotFix("a new one in each worker would not be the same as the parent's")
     return reopening.where_path_lasts(program, atom, run, lambda: reopening.open_lazily(member, sent, atom))
 
 
@@ -79,6 +79,36 @@ def _leave_out(member: Member) -> Rewrite | None:
         change_state(member, {member.key: "None"})
         return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not use it", safe=True)
     return None
+
+
+def _left_out(member: Member) -> Rewrite:
+    """For a library's global object."""
+    if rewrite := _leave_out(member):
+        return rewrite
+    raise CannotFix("workers use it, and each has one of its own")
+
+
+def _detach(patch: Patch, sent: Sent, tensor: Obj) -> Rewrite:
+    assert tensor.site is not None
+    node = tensor.site.node.value if isinstance(tensor.site.node, n.Assign) else tensor.site.node
+    if not isinstance(node, n.Call | n.Subscript | n.Operation):
+        raise CannotFix("it is not made by one expression")
+    patch.edit(tensor.site.file).wrap(
+        node, *(("(", ").detach()") if isinstance(node, n.Operation) else ("", ".detach()"))
+    )
+    # Gradients no longer flow through any use of it.
+    return patch.rewrite("detach it from its graph", safe=False)
+
+
+def _make_for_workers(patch: Patch, sent: Sent, shared: Obj) -> Rewrite:
+    """For a lock, queue or shared value from the default context, where the loader asks for another."""
+    assert shared.site is not None
+    editor, call, methods = patch.edit(shared.site.file), shared.site.node, sent.loader.pickling_methods
+    if not isinstance(call, n.Call) or constants(shared.default) != [None] or len(methods) != 1:
+        raise CannotFix("it is made from a context that asks for fork")
+    module = ensure_import(editor, "multiprocessing", at=editor.statement(call))
+    editor.replace(call.func, f"{module}.get_context({editor.style.string(methods[0])}).{shared.name}")
+    return patch.rewrite(f"make it from the {methods[0]} context", safe=False)
 
 
 def _is_source(member: Member) -> bool:

@@ -25,11 +25,17 @@ from dllint.interpreter.values import (
     placed,
 )
 from dllint.libraries import describe, registry
-from dllint.simulation import command_line, config_values
+from dllint.project.versions import VersionRange
+from dllint.simulation import command_line, config_values, knowledge
+from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
 _OPTION_GROUPS = ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
 _SWITCHES = {"store_true": TRUE, "store_false": FALSE}
+
+knowledge.HANDLES["parser"] = Handle(
+    "an ArgumentParser", remedy="keep the parsed arguments", pythons=VersionRange(None, (3, 12))
+)
 
 
 @describe.plain("argparse.ArgumentParser configargparse.ArgumentParser configargparse.ArgParser")

@@ -20,11 +20,19 @@ from dllint.interpreter.values import (
 )
 from dllint.libraries import describe
 
-describe.plain("collections.OrderedDict collections.Counter")(lambda m, args: _dict(m, args))
+ORDERED = "OrderedDict"
 
 
+@describe.plain("collections.Counter")
 def _dict(m: Machine, args: Args) -> Value:
     return builtin_functions.call(m, "builtins.dict", args)
+
+
+@describe.plain("collections.OrderedDict")
+def _ordered_dict(m: Machine, args: Args) -> Value:
+    made = _dict(m, args)
+    objects(made)[0].name = ORDERED
+    return made
 
 
 @describe.plain("collections.deque")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dllint.interpreter import calls
 from dllint.interpreter.values import (
     Args,
     objects,
 )
 from dllint.libraries import describe, registry
-from dllint.libraries.describe import gives
+from dllint.libraries.describe import each, gives
+from dllint.project.versions import VersionRange
 from dllint.simulation import contents, knowledge
 from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
@@ -23,23 +25,65 @@ describe.data(
     ),
 )
 
+_OF_A_FILE = gives("text", "read readline") | gives("lines", "readlines __iter__") | gives("stream", "raw buffer")
+_OF_AN_ARCHIVE = gives("stream", "open extractfile")
+_KEEP_THE_PATH = "keep its path, and open that in each process"
+
 describe.handle(
     "file",
-    Handle("an open file", True, gives("text", "read readline") | gives("lines", "readlines __iter__")),
-    "builtins.open io.open codecs.open gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open os.fdopen",
+    Handle("an open file", True, _OF_A_FILE, renewal="restore"),
+    "builtins.open io.open io.FileIO codecs.open os.fdopen "
+    "gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open lzma.LZMAFile",
 )
-describe.handle("archive", Handle("an open archive", True), "zipfile.ZipFile tarfile.open tarfile.TarFile")
-describe.handle("csv-reader", Handle("a CSV reader", gives={"__iter__": "lines"}), "csv.reader csv.DictReader")
-describe.handle("mmap", Handle("an mmap object"), "mmap.mmap")
-describe.handle("socket", Handle("a socket"), "socket.socket")
 describe.handle(
-    "sqlite", Handle("an SQLite connection", gives=gives("sqlite-cursor", "cursor execute")), "sqlite3.connect"
+    "stream",
+    Handle("an open stream", gives=_OF_A_FILE),
+    each("io", "TextIOWrapper BufferedReader BufferedWriter BufferedRandom") + " os.popen urllib.request.urlopen",
+    is_file=False,
 )
-describe.handle("sqlite-cursor", Handle("an SQLite cursor", gives={"execute": "sqlite-cursor", "fetchall": "lines"}))
+describe.handle(
+    "temporary-file",
+    Handle("a temporary file", remedy=_KEEP_THE_PATH),
+    "tempfile.TemporaryFile tempfile.NamedTemporaryFile",
+    is_file=False,
+)
+describe.handle(
+    "archive",
+    Handle("an open archive", True, _OF_AN_ARCHIVE, renewal="restore"),
+    "zipfile.ZipFile tarfile.open tarfile.TarFile tarfile.TarFile.open",
+)
+describe.reader("a path into an open archive", "zipfile.Path", parts="joinpath", shares_offset=True)
+describe.reader("an open sound file", "wave.open aifc.open", shares_offset=True)
+describe.handle(
+    "csv-reader", Handle("a CSV reader", gives={"__iter__": "lines"}, renewal="restore"), "csv.reader csv.DictReader"
+)
+describe.unpicklable("a CSV writer", "csv.writer csv.DictWriter")
+describe.handle("mmap", Handle("an mmap object", renewal="restore"), "mmap.mmap")
+describe.handle(
+    "sqlite",
+    Handle("an SQLite connection", gives=gives("sqlite-cursor", "cursor execute"), renewal="restore"),
+    "sqlite3.connect sqlite3.Connection",
+)
+describe.handle(
+    "sqlite-cursor",
+    Handle("an SQLite cursor", gives={"execute": "sqlite-cursor", "fetchall": "lines"}, renewal="restore"),
+)
+# Before Python 3.13 it depends on how Python was built whether these use a module that can be pickled.
+describe.handle(
+    "shelf", Handle("an open database file", renewal="reopen", pythons=VersionRange((3, 13))), "shelve.open dbm.open"
+)
+describe.reader("an open database file", "dbm.gnu.open dbm.ndbm.open dbm.sqlite3.open")
+describe.unpicklable_variable(
+    " ".join(f"sys.{it} sys.{it}.buffer sys.{it}.write sys.__{it}__" for it in ("stdin", "stdout", "stderr")),
+    Handle("a standard stream", remedy="look it up in `sys` where it is used"),
+)
+registry.method("handle-method", "__call__")(
+    lambda world, method, name, args: calls.call_method(world.m, method.fields["__self__"], method.name, args)
+)
 
 _UNPICKLERS = "pickle.load _pickle.load cPickle.load joblib.load"
 knowledge.PICKLE_READERS.update(_UNPICKLERS.split())
-describe.reads("records", f"{_UNPICKLERS} jsonlines.open")
+describe.reads("records", _UNPICKLERS)
 describe.converts("records", "pickle.loads ast.literal_eval")
 
 _ONLY_LOOKING = ("builtins.isinstance", "builtins.hasattr", "builtins.print", "builtins.getattr")

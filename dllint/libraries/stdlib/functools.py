@@ -13,6 +13,7 @@ from dllint.interpreter.values import (
     NONE,
     Args,
     Bound,
+    External,
     Function,
     Obj,
     Value,
@@ -39,7 +40,7 @@ describe.plain("abc.abstractproperty")(partial(introspection.bind_as, "property"
 describe.plain("functools.cached_property cached_property.cached_property torch.*.lazy_property")(
     partial(introspection.bind_as, "cached")
 )
-describe.handle("memoised", Handle("a method wrapped in a cache"), is_file=False)
+describe.handle("memoised", Handle("a function wrapped in a cache"), is_file=False)
 
 
 @describe.plain("functools.partial")
@@ -56,15 +57,15 @@ def _partial(m: Machine, args: Args) -> Value:
 def _cache(world: World, name: str, args: Args) -> Value:
     maker = world.m.obj("cache-maker", args.site)
     maker.default = NONE if name == "functools.cache" else args.get(0, "maxsize")
-    is_bare = name == "functools.cache" or any(isinstance(atom, Function | Bound) for atom in args.get(0))
+    is_bare = name == "functools.cache" or any(isinstance(atom, Function | Bound | External) for atom in args.get(0))
     return _memoise(world, maker, name, args) if is_bare else (maker,)
 
 
 @registry.method("cache-maker", "__call__")
 def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
     cached = args.get(0)
-    if any(isinstance(atom, Bound) for atom in cached):
-        # Pickle looks for such a cache under the method's own name.
+    if any(isinstance(atom, Bound | External) for atom in cached):
+        # Pickle looks for such a cache under the function's own name, and finds the function there.
         memoised = world.m.obj("memoised", args.site)
         memoised.args, memoised.default = args, cached
         return (memoised,)

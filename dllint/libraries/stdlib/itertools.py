@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from dllint.interpreter import (
     builtin_functions,
+    calls,
     containers,
     iteration,
 )
@@ -17,13 +19,40 @@ from dllint.interpreter.values import (
     objects,
 )
 from dllint.libraries import describe
+from dllint.project.versions import VersionRange
+from dllint.simulation.knowledge import Handle
+
+# These give what a builtin gives, the items of one argument, or groups of those items.
+_LIKE_BUILTINS = {
+    "zip_longest": "zip",
+    "product": "zip",
+    "filterfalse": "filter",
+    "takewhile": "filter",
+    "dropwhile": "filter",
+}
+_GROUPING = ("combinations", "combinations_with_replacement", "permutations", "pairwise", "batched")
+_OPAQUE = ("accumulate", "compress", "starmap", "groupby")
+_ITERATOR = Handle("an itertools iterator", remedy="keep what it is made from, and make it where it is used")
+
+describe.unpicklable_if_named("iterator", "pairwise batched", _ITERATOR)
+describe.unpicklable_if_named(
+    "iterator range",
+    " ".join(["count islice cycle chain chain.from_iterable repeat tee", *_LIKE_BUILTINS, *_GROUPING, *_OPAQUE]),
+    _ITERATOR._replace(pythons=VersionRange((3, 14))),
+)
+
+
+def _named(m: Machine, name: str, args: Args, draw: Callable[[], Value], *sources: Value) -> Value:
+    made = iteration.iterator(m, draw, args.site, *sources)
+    made.name = name
+    return (made,)
 
 
 def _same_as(builtin: str, patterns: str) -> None:
     describe.plain(patterns)(lambda m, args: builtin_functions.call(m, f"builtins.{builtin}", args))
 
 
-_same_as("zip", "itertools.zip_longest itertools.product itertools.izip six.moves.zip")
+_same_as("zip", "itertools.izip six.moves.zip")
 _same_as("map", "itertools.imap six.moves.map")
 _same_as("range", "six.moves.range six.moves.xrange")
 
@@ -62,4 +91,31 @@ for _name in ("islice", "cycle", "chain", "chain.from_iterable"):
 
 @describe.plain("itertools.repeat")
 def _repeat(m: Machine, args: Args) -> Value:
-    return (iteration.iterator(m, lambda: args.get(0), args.site),)
+    return _named(m, "repeat", args, lambda: args.get(0))
+
+
+def _like_builtin(name: str, m: Machine, args: Args) -> Value:
+    inner = builtin_functions.call(m, f"builtins.{_LIKE_BUILTINS[name]}", args)
+    return _named(m, name, args, lambda: iteration.items_of(m, inner, args.site), inner)
+
+
+def _grouping(name: str, m: Machine, args: Args) -> Value:
+    source = iteration.start(m, args.get(0, "iterable"), args.site)
+    return _named(
+        m, name, args, lambda: (containers.collection(m, "tuple", iteration.draw(m, source, args.site), None),), source
+    )
+
+
+def _opaque(name: str, m: Machine, args: Args) -> Value:
+    result = calls.foreign_result(m, f"itertools.{name}", args)
+    return _named(m, name, args, lambda: iteration.items_of(m, result, args.site))
+
+
+for _names, _model in ((_LIKE_BUILTINS, _like_builtin), (_GROUPING, _grouping), (_OPAQUE, _opaque)):
+    for _name in _names:
+        describe.plain(f"itertools.{_name}")(partial(_model, _name))
+
+
+@describe.plain("itertools.tee")
+def _tee(m: Machine, args: Args) -> Value:
+    return (containers.collection(m, "tuple", _same_items("tee", m, args), args.site),)

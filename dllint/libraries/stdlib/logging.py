@@ -11,8 +11,16 @@ from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation.knowledge import Handle
 
 _LEVELS = "debug info warn warning error exception critical log"
+_HANDLERS = "RotatingFileHandler TimedRotatingFileHandler WatchedFileHandler MemoryHandler QueueHandler"
 
-describe.handle("logger", Handle("a Logger that was not made by getLogger"), "logging.Logger", is_file=False)
+describe.handle(
+    "logger", Handle("a Logger that was not made by getLogger", renewal="remake"), "logging.Logger", is_file=False
+)
+describe.unpicklable(
+    "a logging handler",
+    "logging.StreamHandler logging.FileHandler logging.Handler " + each("logging.handlers", _HANDLERS),
+    "add it to a logger from `getLogger`, and keep only that",
+)
 describe.unrelated(
     " ".join(["warnings.warn", *(each(it, _LEVELS) for it in ("logging", "loguru.logger", "absl.logging"))])
 )

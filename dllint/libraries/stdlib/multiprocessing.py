@@ -7,17 +7,22 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     NONE,
     Args,
+    External,
     Obj,
     Value,
     const,
+    constants,
+    join,
     objects,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
+from dllint.libraries.stdlib.collections import ORDERED
 from dllint.libraries.stdlib.os import identify
 from dllint.project.settings import START_METHODS
-from dllint.simulation import knowledge, launching
-from dllint.simulation.facts import SHARED
+from dllint.project.versions import VersionRange
+from dllint.simulation import building, knowledge, launching
+from dllint.simulation.facts import SHARED, Loader
 from dllint.simulation.knowledge import Handle, Launcher
 from dllint.simulation.world import World
 
@@ -27,6 +32,12 @@ _OF_A_CONTEXT = {
     "Process": Launcher("process", at_once=False, threaded="threading.Thread"),
     "Manager": Launcher("manager"),
 }
+_WITH_SEMAPHORES = (
+    "Value Array Queue SimpleQueue JoinableQueue Lock RLock Event Condition Semaphore BoundedSemaphore Barrier"
+)
+_MADE_FOR_FORK = Handle("a lock that was made for fork", remedy="make it from the context that starts the workers")
+# Importing these teaches multiprocessing to send the views of a plain dict as lists.
+_IMPORTING_MANAGERS = ("multiprocessing.managers", "monai", "boto3.s3.transfer", "s3transfer")
 knowledge.MULTIPROCESSING.update(("multiprocessing", "torch.multiprocessing"))
 
 
@@ -45,7 +56,8 @@ knowledge.HANDLES["pool"] = Handle("a pool of processes")
 registry.method("pool process")(launching.method)
 registry.function(_in_both("current_process parent_process"))(identify)
 describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
-describe.plain(_in_both("Value Array Queue RawValue RawArray"))(lambda m, args: (m.obj("shared", args.site),))
+knowledge.HANDLES["process"] = Handle("a process")
+knowledge.HANDLES["manager"] = Handle("a Manager", remedy="keep only its `dict()` or `list()`, which keep it alive")
 registry.OPERATIONS.insert(0, lambda world, operator, left, right: left if objects(left, "shared") else ())
 
 
@@ -78,6 +90,36 @@ def _all_start_methods(world: World, name: str, args: Args) -> Value:
 @registry.method("context", " ".join(_OF_A_CONTEXT))
 def _launch_in_context(world: World, context: Obj, name: str, args: Args) -> Value:
     return launching.create(world, f"multiprocessing.{name}", _OF_A_CONTEXT[name], args, (context,))
+
+
+def _make_shared(world: World, name: str, args: Args, context: Value = NONE) -> Value:
+    made = world.m.obj("shared", args.site)
+    if name.rpartition(".")[2] in _WITH_SEMAPHORES.split() and constants(args.get(None, "lock")) != [False]:
+        made.name = name.rpartition(".")[2]
+        made.default = join(map(const, world.start_methods(context))) if world.is_start_method_chosen(context) else NONE
+    return (made,)
+
+
+registry.function(_in_both(f"{_WITH_SEMAPHORES} RawValue RawArray"))(_make_shared)
+registry.method("context", _WITH_SEMAPHORES)(lambda world, it, name, args: _make_shared(world, name, args, (it,)))
+
+
+@describe.judge("shared")
+def _lock_for_fork(world: World, loader: Loader, shared: Obj | External) -> Handle | None:
+    methods = constants(shared.default) if isinstance(shared, Obj) else []
+    if methods == [None] and world.is_start_method_chosen(building.context_of(loader)):
+        return _MADE_FOR_FORK._replace(platforms=("linux",), pythons=VersionRange(None, (3, 13)))
+    return _MADE_FOR_FORK if methods == ["fork"] else None
+
+
+@describe.judge("dict-view")
+def _view(world: World, loader: Loader, view: Obj | External) -> Handle | None:
+    is_ordered = isinstance(view, Obj) and view.parent is not None and view.parent.name == ORDERED
+    imported = any(
+        f"{it}.".startswith(tuple(f"{by}." for by in _IMPORTING_MANAGERS)) for it in world.m.imported_modules
+    )
+    has_manager = imported or any(it.subject and it.subject.kind == "manager" for it in world.run.seen("launch"))
+    return knowledge.HANDLES["dict-view"] if is_ordered or not has_manager else None
 
 
 @registry.attribute("shared", "value")

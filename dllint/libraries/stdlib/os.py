@@ -24,6 +24,7 @@ from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, knowledge
 from dllint.simulation.facts import PROCESS
+from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
 knowledge.SUBMODULES.add("os.path")
@@ -32,7 +33,8 @@ describe.plain("os.cpu_count psutil.cpu_count")(lambda m, args: m.unknown(kind="
 describe.plain("os.fspath os.path.abspath os.path.realpath os.path.normpath os.path.expanduser")(
     lambda m, args: strings.concatenate(m, args.positional)
 )
-describe.opens("generator", "glob.iglob os.walk os.scandir")
+describe.opens("generator", "glob.iglob os.walk os.fwalk heapq.merge")
+describe.handle("dir-entry", Handle("a directory entry", remedy="keep its `path`"), is_file=False)
 describe.unrelated("time.sleep os.nice os.sched_setaffinity")
 
 
@@ -87,6 +89,11 @@ def _path(world: World, name: str, args: Args) -> Value:
 @describe.plain("os.getenv os.environ.get")
 def _environment(m: Machine, args: Args) -> Value:
     return calls.option(m, "$" + strings.text_pattern(args.get(0)), args.get(1, "default"))
+
+
+@registry.function("os.scandir")
+def _entries(world: World, name: str, args: Args) -> Value:
+    return contents.generator(world, name, args, lambda: contents.open_handle(world, "dir-entry", name, args))
 
 
 @registry.function("os.getpid")

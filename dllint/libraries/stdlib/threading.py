@@ -12,14 +12,23 @@ from dllint.simulation import knowledge, launching
 from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
-describe.handle("lock", Handle("a thread lock"), "threading.Lock threading.RLock", is_file=False)
+_WITH_LOCKS = "Event Condition Semaphore BoundedSemaphore Barrier Thread Timer current_thread main_thread"
+_QUEUES = "Queue LifoQueue PriorityQueue SimpleQueue"
+
+describe.tool("thread-local storage", "threading.local")
+describe.handle(
+    "lock",
+    Handle("a thread lock", renewal="remake"),
+    "threading.Lock threading.RLock _thread.allocate_lock",
+    is_file=False,
+)
 describe.handle(
     "thread-state",
     Handle("an object that holds a thread lock"),
-    each("threading", "Event Condition Semaphore local Thread") + " queue.Queue",
+    " ".join([each("threading", _WITH_LOCKS), each("queue", _QUEUES), "concurrent.futures.Future sched.scheduler"]),
     is_file=False,
 )
-knowledge.HANDLES["thread-pool"] = Handle("a pool of threads")
+knowledge.HANDLES["thread-pool"] = Handle("a pool of threads", renewal="restore")
 registry.method("thread-pool")(launching.method)
 
 

@@ -65,7 +65,7 @@ def placed(world: World, tensor: Value, args: Args) -> Value:
 
 @registry.method(EVERY_OBJECT, _MOVING_METHODS)
 @registry.method("cuda-tensor")
-def _move(world: World, receiver: Obj, name: str, args: Args) -> Value:
+def move(world: World, receiver: Obj, name: str, args: Args) -> Value:
     moves = name == "cuda" or (name == "to" and _is_cuda(world, args.get(0, "device")))
     inherited = world.work is not None and receiver.born < world.work.began
     if moves or (receiver.kind == "cuda-tensor" and inherited and name not in knowledge.NOT_TENSORS):

@@ -16,7 +16,7 @@ from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import batches, building, datasets, knowledge, workers
-from dllint.simulation.knowledge import Factory, key_of
+from dllint.simulation.knowledge import Factory, Handle, key_of
 from dllint.simulation.world import World
 
 TORCH_ORDER = (
@@ -29,6 +29,7 @@ _DISTRIBUTED_SAMPLER = ("dataset", "num_replicas", "rank", "shuffle", "seed", "d
 describe.loader("torch.DataLoader", TORCH_LOADER)
 knowledge.MEASURING.update(("torch.RandomSampler", "torch.DistributedSampler"))
 knowledge.ANCESTORS["torch.Sampler"] = ()
+knowledge.HANDLES["batches"] = Handle("a loader's iterator", remedy="keep the loader, and iterate it where it is used")
 ALWAYS_TRUE.add("worker-info")
 registry.function("torch.*.default_collate")(lambda world, name, args: batches.collate(world, args.get(0), args.site))
 registry.method("batches", "next")(lambda world, it, name, args: iteration.draw(world.m, (it,), args.site))

@@ -14,6 +14,7 @@ from dllint.libraries.describe import each
 from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import randomness
 from dllint.simulation.facts import RANDOM, WORKER_SEED
+from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
 
@@ -65,3 +66,9 @@ def _note_generators(world: World, name: str, args: Args) -> None:
 
 registry.WORKER_CALLS.append(_note_generators)
 describe.unrelated("torch.cuda.manual_seed torch.cuda.manual_seed_all torch.set_num_threads")
+
+describe.unpicklable_if_named("rng", "torch.Generator", Handle("a torch.Generator"))
+describe.unpicklable_variable(
+    "default-generator torch.default_generator",
+    Handle("torch's default generator", remedy="leave it out, since torch draws from it by default"),
+)

@@ -10,7 +10,7 @@ from dllint.interpreter.values import (
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.libraries.registry import EVERY_OBJECT
-from dllint.libraries.torch import cuda
+from dllint.libraries.torch import autograd, cuda
 from dllint.simulation import contents, knowledge
 from dllint.simulation.facts import CONTENT, INDEX
 from dllint.simulation.knowledge import Data
@@ -43,7 +43,9 @@ def tensor_function(world: World, name: str, args: Args) -> Value:
         return ()
     if function == "arange":
         world.m.note_selecting(args.site, *args.values())
-    return cuda.placed(world, contents.convert(world, "tensor", name, args), args)
+    return cuda.placed(
+        world, autograd.result_of(world, function, args) or contents.convert(world, "tensor", name, args), args
+    )
 
 
 @registry.attribute(EVERY_OBJECT, _DESCRIPTIONS)

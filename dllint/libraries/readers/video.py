@@ -1,0 +1,14 @@
+"""Video: PyAV, decord and imageio."""
+
+from __future__ import annotations
+
+from dllint.libraries import describe, registry
+
+describe.reader("an open video", "av.open", parts="streams video audio decode demux")
+describe.unpicklable("an audio resampler", "av.AudioResampler")
+describe.reader(
+    "an open image or video", "imageio.get_reader imageio.v2.get_reader imageio.v3.imopen", reads="get_data"
+)
+describe.opens("generator", "imageio.v3.imiter")
+describe.reader("an open video", "decord.VideoReader decord.AudioReader decord.AVReader", reads="get_batch __getitem__")
+registry.method("array", "asnumpy")(lambda world, frames, name, args: (frames,))
