@@ -15,6 +15,7 @@ WORDING = {
     "local": ("is defined inside a function", "move it to module level, and pass in the values that it captures"),
     "unwrapped": ("replaces a function without taking its name", "decorate it with functools.wraps"),
     "misnamed": ("is not bound to that name in its module", "give the type the name of the variable that holds it"),
+    "rebound": ("loses its name to a later definition or assignment", "give the two different names"),
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
 }
 ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))

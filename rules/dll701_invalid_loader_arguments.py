@@ -12,6 +12,7 @@ REMEDIES = {
     "needs-workers": "pass it only when `num_workers` is positive",
     "conflict": "remove this argument",
     "value": "pass a value that torch accepts",
+    "unknown": "correct its name, or remove it",
     "called": "pass the function itself, or a functools.partial of it",
 }
 

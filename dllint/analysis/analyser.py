@@ -81,8 +81,10 @@ class Analyser:
         with self._codebase.prefetching(scripts, self._processes):
             for file in self._project.files if is_reference_mode() else scripts:
                 add(Job("script", file), may_lead=file in entries.scripts)
+        in_use = {file for run in program.runs if any(it.work for it in run.loaders) for file in run.files_read}
         for symbol in entries.definitions:
-            if self._site_of(symbol) not in used:
+            site = self._site_of(symbol)
+            if site not in used and not (site.file in in_use and self._finder.is_left_over(*site)):
                 add(Job("definition", *symbol))
         loaded = {site for run in program.runs for site, has_workers in run.loaded_classes.items() if has_workers}
         unseen = [it for it in sent_datasets if it in entries.datasets and self._site_of(it) not in loaded]

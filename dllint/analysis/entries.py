@@ -87,6 +87,15 @@ class EntryFinder:
         importers = self._reach.importers(file)
         return any(line.name == name for _, line, _ in importers) or any(self._users(file, name))
 
+    def is_left_over(self, file: str, node: n.Node) -> bool:
+        """Whether other files take what they need from its file by name, and no code or config names this."""
+        if not isinstance(node, n.FunctionDef | n.ClassDef) or node.decorators or self.is_mentioned(file, node.name.id):
+            return False
+        importers, configs = self._reach.importers(file), ConfigFiles(self._project)
+        if not importers or any(whole or line.name == "*" for _, line, whole in importers):
+            return False
+        return not any(configs.holds(config, node.name.id) for config in configs.names)
+
     def is_called(self, file: str, name: str) -> bool:
         """Whether the project's code, other than its tests, calls a top-level definition."""
         users = [statement for user, statement in self._users(file, name) if not self._project.is_test(user)]

@@ -132,6 +132,8 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
             return own
         if _asks_getattr(m, obj.cls, name, node):
             return _from_getattr(m, (obj,), name, node)
+    if name == "__dict__" and obj.kind == "namespace":
+        return fields_as_dict(m, obj)
     if obj.is_exact and obj.kind in ("dict", "instance") and not hasattr(dict, name):
         if name == "__dict__":
             return (obj,)

@@ -177,6 +177,14 @@ def _vars(m: Machine, args: Args) -> Value:
     )
 
 
+def _locals(m: Machine, args: Args) -> Value:
+    if m.frame is m.frame.module:
+        return modules.as_dict(m, m.frame.module, args.site)
+    copy = m.obj("dict", args.site)
+    copy.fields.update(m.frame.fields)
+    return (copy,)
+
+
 def _super(m: Machine, args: Args) -> Value:
     frame = m.frame
     while frame.parent is not None and (frame.function is None or frame.function.owner is None):
@@ -220,6 +228,7 @@ MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "setattr": set_named,
     "object.__setattr__": set_named,
     "vars": _vars,
+    "locals": _locals,
     "super": _super,
     "type": _type,
     "property": partial(bind_as, "property"),

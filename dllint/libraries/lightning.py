@@ -60,12 +60,31 @@ def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
     with _in_ranks(world, trainer, args.site):
         given = join(args.values())
         owners = objects(given, "instance")
+        _attach(world, trainer, owners, args)
         loaders = join([given, *(trainers.hooked_loaders(world, it, _HOOKS[name], args.site) for it in owners)])
         if name == "fit":
             _fit(world, trainer, loaders, args)
         else:
             trainers.iterate(world, loaders, args.site)
+        world.state.pop(_fit, None)
     return world.m.unknown()
+
+
+def _attach(world: World, trainer: Obj, owners: list[Obj], args: Args) -> None:
+    """What the trainer does before it asks for loaders. A dataset that holds the trainer sends all that it holds."""
+    m, model = world.m, args.get(0, "model")
+    if model:
+        m.store(trainer, "lightning_module", model)
+    for owner in owners:
+        # A module leaves its trainer out when it is pickled, and a data module does not.
+        if owner not in model and owner not in world.loaders:
+            m.store(owner, "trainer", (trainer,))
+    world.state[_fit] = {"trainer": (trainer,)}
+    callbacks = trainer.fields.get("callbacks", ())
+    trainers.call_hooks(world, callbacks, "setup", Args(args.site, [(trainer,), model or m.unknown(), m.unknown()]))
+    trainers.call_hooks(
+        world, callbacks, "on_fit_start on_train_start", Args(args.site, [(trainer,), model or m.unknown()])
+    )
 
 
 def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:
@@ -74,7 +93,6 @@ def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:
     # These are not stored as fields, since they would then count among what a dataset that holds the module sends.
     world.state[_fit] = {
         "trainer": (trainer,),
-        "lightning_module": model,
         "datamodule": tuple(it for it in objects(join(args.values()), "instance") if it not in model),
         "train_dataloader": built[:1],
         "val_dataloaders": built[1:],
@@ -93,10 +111,9 @@ def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:
     reloads = present(trainer.fields.get("reload_dataloaders_every_n_epochs", NONE))
     count = trainer.fields.get("max_epochs", ()) if m.assumptions.truth(reloads) is False else const(1)
     trainers.run_epochs(world, loaders, args.site, count, tell)
-    world.state.pop(_fit, None)
 
 
-@registry.attribute("lightning.Trainer", "lightning_module datamodule train_dataloader val_dataloaders")
+@registry.attribute("lightning.Trainer", "datamodule train_dataloader val_dataloaders")
 @registry.attribute("lightning.Trainer lightning.LightningModule", "current_epoch global_step")
 @registry.attribute("lightning.LightningModule lightning.LightningDataModule", "trainer")
 def _while_fitting(world: World, receiver: Obj, name: str) -> Value:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
+from dllint.libraries.torch.loaders import TORCH_KEYWORDS
 from dllint.simulation import batches
 from dllint.simulation.knowledge import Factory
 
 describe.dataset_library("monai", "_transform")
-describe.loader("monai.DataLoader", Factory(("dataset", "num_workers"), passes_on=True, reseeds=True))
+describe.loader(
+    "monai.DataLoader", Factory(("dataset", "num_workers"), passes_on=True, keywords=TORCH_KEYWORDS, reseeds=True)
+)
 describe.loader(
     "monai.ThreadDataLoader",
     Factory(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from dllint.interpreter import (
@@ -36,6 +37,7 @@ _PHASES = {
 _DATASET_OF = {builder: dataset for dataset, builder in _PHASES.values()}
 # The hooks of a callback, by the moment in an epoch at which they run.
 _MOMENTS = {"start": "on_epoch_begin", "batch": "on_step_begin on_step_end", "end": "on_epoch_end on_evaluate"}
+_MODEL_CLASS = re.compile(r"Model$|For[A-Z]")
 _TORCH_NAMES = {
     "data_collator": "collate_fn",
     "per_device_train_batch_size": "batch_size",
@@ -49,6 +51,13 @@ knowledge.LOADER_HOOKS.extend(_DATASET_OF)
 registry.constructor(exported(_TRAINERS))(partial(trainers.create, positions=_POSITIONS))
 registry.constructor(exported("transformers.TrainingArguments transformers.Seq2SeqTrainingArguments"))(trainers.create)
 describe.seeds_globals("transformers.*.set_seed transformers.*.enable_full_determinism")
+
+
+@registry.function("transformers.*.from_pretrained")
+def _from_pretrained(world: World, name: str, args: Args) -> Value:
+    if _MODEL_CLASS.search(name.split(".")[-2]):
+        world.emit("pretrained", args.site, name=name)
+    return ()
 
 
 @registry.method(_TRAINERS, " ".join(_PHASES))

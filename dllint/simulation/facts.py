@@ -36,6 +36,8 @@ EventKind = Literal[
     "start",  # a loader is iterated
     "batch",  # the parent takes one from a loader
     "optimise",  # a model learns: gradients are computed, cleared or applied
+    "infer",  # gradients are turned off
+    "pretrained",  # the weights of a language model are loaded
     "launch",  # other processes start
     "set-epoch",
     "draw",

@@ -42,6 +42,8 @@ class Factory(NamedTuple):
     also_sends: tuple[str, ...] = ()
     # Whether torch sees the arguments as they were given, and so rejects what it rejects.
     passes_on: bool = False
+    # Every keyword that it accepts, where they are known.
+    keywords: tuple[str, ...] = ()
     # Whether its batches are those that torch's DataLoader would give.
     plain_batches: bool = False
     # Whether its own worker_init_fn reseeds every object that has `set_random_state`.

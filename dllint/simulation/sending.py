@@ -132,6 +132,8 @@ def route(sent: Sent) -> tuple[Hop, ...]:
         elif isinstance(holder, Obj) and holder.kind == "wrapper" and holder.site is not None:
             name = holder.name.rpartition(".")[2]
             hops.append(Hop(name if name != datasets.GUESSED else f"{link.key}=", holder.site.span))
+        elif isinstance(holder, Obj) and holder.kind == "trainer" and holder.site is not None:
+            hops.append(Hop(f"{holder.name.rpartition('.')[2]}.{link.key}", holder.site.span))
         elif link.via is None and link.key != "dataset":
             hops.append(Hop(str(link.key), sent.loader.site.span))
     return (*hops, sent.loader.hop)

@@ -10,6 +10,7 @@ SAMPLER = "sampler = torch.utils.data.SequentialSampler(range(4))\n"
 TOTAL = "\nprint(sum(int(batch.sum()) for batch in loader))"
 
 REPAIRS = {
+    "misspelt": ("loader = DataLoader(range(4), batchsize=2)", "batch_size=2"),
     "persistent": (FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, persistent_workers=True)", "jobs > 0"),
     "prefetch": (
         FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, prefetch_factor=4, persistent_workers=True)",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
@@ -24,7 +25,7 @@ from dllint.simulation import datasets, knowledge
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
-Problem = Literal["needs-workers", "conflict", "value", "called"]
+Problem = Literal["needs-workers", "conflict", "value", "called", "unknown"]
 Literalish = str | int | float | bool | None
 
 # By option: whether a value is refused where there are no workers.
@@ -56,7 +57,7 @@ class Invalid(NamedTuple):
     option: str
     message: str
     certain: bool = True
-    # For an assignment to the loader's attribute.
+    # For an assignment to the loader's attribute, and for an unknown keyword.
     statement: Site | None = None
 
     @property
@@ -81,11 +82,34 @@ def invalid_arguments(program: Program) -> Iterator[Invalid]:
     for loader in program.loaders():
         if loader.factory.passes_on:
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
+            yield from _unknown_keywords(loader, given)
             yield from _worker_options(loader, given)
             yield from _values(loader, given)
             yield from _conflicts(loader, given)
             yield from _init_function(loader, given.get("worker_init_fn", ()))
             yield from _assignments(loader)
+
+
+def intended_keyword(loader: Loader, unknown: str) -> str | None:
+    """The one that was probably meant, of those that the loader accepts and is not given."""
+    free = [keyword for keyword in loader.factory.keywords if keyword not in loader.given or keyword == "num_workers"]
+    return next(iter(get_close_matches(unknown, free, n=1, cutoff=0.7)), None)
+
+
+def _unknown_keywords(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
+    """Those that are spelled out in the call, or in the call of a function or subclass that hands its keywords on."""
+    calls = [loader.site, *(step.site for step in loader.path.outwards(until=("import",)) if step.function)]
+    for option in sorted(given.keys() - loader.factory.keywords) if loader.factory.keywords else ():
+        for file, call in calls:
+            arguments = call.args if isinstance(call, n.Call) else ()
+            if spelled := next((argument for argument in arguments if argument.keyword == option), None):
+                meant = intended_keyword(loader, option)
+                message = f"`{loader.label}` has no argument `{option}`" + (
+                    f"; did you mean `{meant}`?" if meant else ""
+                )
+                yield Invalid(loader, "unknown", option, message, statement=Site(file, spelled))
+            if spelled or not any(argument.star == "**" for argument in arguments):
+                break
 
 
 def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:

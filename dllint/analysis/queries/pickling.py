@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site
+from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site, objects
 from dllint.project.hazard import Hazard
 from dllint.project.settings import PLATFORMS
 from dllint.project.versions import PYTHON_VERSIONS
@@ -17,7 +17,7 @@ from dllint.simulation.sending import OWN_PICKLING
 from dllint.simulation.systems import System
 from dllint.syntax import nodes as n
 
-Flaw = Literal["local", "unwrapped", "misnamed", "private"]
+Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound"]
 _MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
 
 
@@ -68,9 +68,21 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
             return None
         return Nameless(definition, "local" if is_local(definition) else "misnamed")
     if not is_local(definition):
-        return None
+        return Nameless(definition, "rebound") if _is_rebound(run, definition) else None
     wrapped = _wrapped_parameter(run, definition)
     return Nameless(definition, "unwrapped", wrapped) if wrapped else Nameless(definition, "local")
+
+
+def _is_rebound(run: Run, definition: Class | Function) -> bool:
+    """Whether its module gives its name to something else, before any worker starts."""
+    module = definition.frame.module
+    writes, final = module.writes.get(definition.name, []), module.fields.get(definition.name, ())
+    if definition in final or not any(write.site == definition.site for write in writes):
+        return False
+    # A decorator or wrapper that we cannot see may have handed it back.
+    if not final or objects(final, "unknown") or module.file.endswith(".ipynb"):
+        return False
+    return all(writes[-1].time < loader.work.began for loader in run.loaders if loader.work)
 
 
 def _is_bound_as(run: Run, definition: Class | Function, original: Class | Function) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, sizes
+from dllint.configs.launches import Launch
 from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import (
     ANY,
@@ -23,7 +24,7 @@ from dllint.interpreter.values import (
     tags_of,
 )
 from dllint.project.hazard import Hop
-from dllint.simulation import sending, workers
+from dllint.simulation import command_line, sending, workers
 from dllint.simulation.facts import PICKLING, PROCESS, Event, Loader, Run, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -102,10 +103,10 @@ def main_only_names(program: Program) -> Iterator[MainOnly]:
                 continue
             if definition.path.guarded and definition.frame.module.file == loader.run.file:
                 yield MainOnly(loader, definition.name, definition.site, False, sending.route(sent))
-        yield from _read_too_early(loader, work)
+        yield from _read_too_early(program, loader, work)
 
 
-def _read_too_early(loader: Loader, work: Work) -> Iterator[MainOnly]:
+def _read_too_early(program: Program, loader: Loader, work: Work) -> Iterator[MainOnly]:
     sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
     written = {change.place for change in work.changes}
     # The objects that workers cannot reach, since they fail on a name that leads there.
@@ -140,6 +141,8 @@ def _read_too_early(loader: Loader, work: Work) -> Iterator[MainOnly]:
         early = [write for write in writes if not write.path.guarded]
         if early and all(_is_same(loader.run, write, early[-1]) for write in late):
             continue
+        if all(_is_always_passed(program, loader.run, write) for write in late):
+            continue
         name = str(key) if key is not ANY else _name_of(read.site.node)
         has_default = bool(early) or isinstance(holder, Obj)
         unreachable.update(() if has_default else (id(obj.fields) for obj in objects(read.value)))
@@ -160,6 +163,21 @@ def _is_same(run: Run, late: Access, early: Access) -> bool:
         return True
     is_fixed = all(isinstance(atom, Const | Class | Function) for atom in early.value)
     return is_fixed and (late.value == early.value or (late.value, early.value) in sizes.asserted_equalities(run))
+
+
+def _is_always_passed(program: Program, run: Run, late: Access) -> bool:
+    """Whether it gives a parsed option the value that every launch command does, so that workers parse the same."""
+    value = only_constant(late.value)
+    if value is None or not objects((late.holder,), "namespace"):
+        return False
+    wanted = [] if value.value is True else [str(value.value)]
+
+    def passes(launch: Launch) -> bool:
+        given = {flag.lstrip("-").replace("-", "_"): words for flag, words in command_line.flags(launch.arguments)}
+        return late.key in given and [word.value for word in given[str(late.key)]] == wanted
+
+    launches = program.catalogue.deployment.launches(run.file)
+    return bool(launches) and all(map(passes, launches))
 
 
 def _name_of(taking: n.Node) -> str:

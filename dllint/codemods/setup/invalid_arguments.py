@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries.arguments import intended_keyword
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -32,6 +33,8 @@ _DEFAULT_PREFETCH = 2
 
 def repair_argument(program: Program, found: Invalid, everything: Sequence[Invalid]) -> Rewrite:
     """`everything` is all that was found, since several loaders may share a call or a dict of options."""
+    if found.problem == "unknown":
+        return _respell(program, found)
     if found.statement is not None:
         raise CannotFix("the loader has to be built again with the new value")
     patch = Patch(program)
@@ -49,6 +52,17 @@ def repair_argument(program: Program, found: Invalid, everything: Sequence[Inval
         # A stream that was meant to be shuffled or sampled now runs without.
         return patch.rewrite(f"leave `{found.option}` out where it conflicts", safe=not is_stream)
     return patch.rewrite(f"give `{found.option}` a value that torch accepts", safe=repair.convert())
+
+
+def _respell(program: Program, found: Invalid) -> Rewrite:
+    (file, argument), meant = found.site, intended_keyword(found.loader, found.option)
+    if meant is None:
+        raise CannotFix("no argument of the loader has a name like it")
+    editor = Patch(program).edit(file)
+    if Arguments(editor.patch, found.loader).spellings(meant):
+        raise CannotFix(f"`{meant}` is given too")
+    editor.splice(argument.start, argument.start + len(found.option), meant)
+    return editor.patch.rewrite(f"rename it to `{meant}`", safe=False)
 
 
 class _Repair:

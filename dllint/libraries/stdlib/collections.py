@@ -10,6 +10,7 @@ from dllint.interpreter import (
 )
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
+    KEYS,
     SEQUENCES,
     Args,
     Class,
@@ -50,9 +51,9 @@ def _defaultdict(m: Machine, args: Args) -> Value:
 
 @describe.plain("types.SimpleNamespace argparse.Namespace")
 def _namespace(m: Machine, args: Args) -> Value:
-    made = m.obj("unknown", args.site)
+    made = m.obj("namespace", args.site)
     for given in objects(_dict(m, args)):
-        made.fields.update((key, value) for key, value in given.fields.items() if isinstance(key, str))
+        made.fields.update((key, value) for key, value in given.fields.items() if key is not KEYS)
     return (made,)
 
 

@@ -23,10 +23,11 @@ TORCH_ORDER = (
     *("dataset", "batch_size", "shuffle", "sampler", "batch_sampler", "num_workers", "collate_fn", "pin_memory"),
     *("drop_last", "timeout", "worker_init_fn", "multiprocessing_context", "generator"),
 )
+TORCH_KEYWORDS = (*TORCH_ORDER, "prefetch_factor", "persistent_workers", "pin_memory_device", "in_order")
 TORCH_LOADER = Factory(TORCH_ORDER, passes_on=True, plain_batches=True)
 _DISTRIBUTED_SAMPLER = ("dataset", "num_replicas", "rank", "shuffle", "seed", "drop_last")
 
-describe.loader("torch.DataLoader", TORCH_LOADER)
+describe.loader("torch.DataLoader", TORCH_LOADER._replace(keywords=TORCH_KEYWORDS))
 knowledge.MEASURING.update(("torch.RandomSampler", "torch.DistributedSampler"))
 knowledge.ANCESTORS["torch.Sampler"] = ()
 knowledge.HANDLES["batches"] = Handle("a loader's iterator", remedy="keep the loader, and iterate it where it is used")

@@ -1,4 +1,4 @@
-"""The calls by which a program learns from a batch."""
+"""The calls by which a program learns from a batch, or shows that it does not."""
 
 from __future__ import annotations
 
@@ -19,4 +19,10 @@ def _optimise(world: World, receiver: Obj, name: str, args: Args) -> Value:
     """Schedulers, profilers and environments have a `step` too, so that one counts only on an optimiser."""
     if name != "step" or receiver.name.rpartition(".")[0] == "torch.optim":
         world.emit("optimise", args.site, receiver)
+    return ()
+
+
+@registry.function("torch.*.no_grad torch.*.inference_mode")
+def _infer(world: World, name: str, args: Args) -> Value:
+    world.emit("infer", args.site)
     return ()
