@@ -6,7 +6,7 @@
   # Python, notebooks, configs, launch and container files, and scripts without a suffix.
   files: &files |
     (?x)(
-      \.(py|pyw|ipynb|ya?ml|json|toml|gin|sh|bash|slurm|sbatch|slrm|job|mk|dockerfile)$
+      \.(py|pyw|ipynb|ya?ml|json|toml|ini|cfg|gin|sh|bash|slurm|sbatch|slrm|job|mk|dockerfile)$
       | (^|/)(Makefile|makefile|GNUmakefile|Dockerfile|Containerfile)(\.[^/]*)?$
       | (^|/)[a-z0-9][^./]*$
     )

@@ -15,7 +15,7 @@ from dllint.interpreter.values import Class, Function, Value, objects
 from dllint.libraries.dispatch import Dispatcher
 from dllint.simulation import building, datasets, knowledge, workers
 from dllint.simulation.facts import Run
-from dllint.simulation.world import World
+from dllint.simulation.world import WaitingForConfig, World
 from dllint.syntax.codebase import Codebase
 
 
@@ -28,6 +28,8 @@ class Job(NamedTuple):
     # The answers that it is told to take, such as which config to read. See `World.choose`.
     chosen: tuple[tuple[Hashable, Hashable], ...] = ()
     assumes_workers: bool = False
+    # It ends at the first config that it has no default for, if the project has any that may be meant.
+    waits_for_config: bool = False
 
 
 def perform(
@@ -37,6 +39,20 @@ def perform(
     settings = replace(codebase.project.settings_for(job.file), assume_workers=job.assumes_workers)
     world = World(run, settings, catalogue)
     m = world.m = Machine(codebase, imports, Dispatcher(world), job.file)
+    world.waits_for_config = job.waits_for_config
+    try:
+        _execute(job, world, leading)
+    except WaitingForConfig:
+        run.is_waiting = True
+    run.changes, run.reads, run.visited, run.stops = m.changes, m.reads, m.visited, m.stops
+    run.imported_modules, run.assumptions, run.files_read = m.imported_modules, m.assumptions, m.files_read
+    run.steps = bounds.STEPS.most - m.steps_left
+    run.seal()
+    return run
+
+
+def _execute(job: Job, world: World, leading: Mapping[str, frozenset[str]]) -> None:
+    m = world.m
     if job.kind == "script":
         modules.run_as_main(m, job.file)
     else:
@@ -48,11 +64,6 @@ def perform(
         m.path = m.step("guard" if job.kind == "script" else "branch", m.path.site)
         unused_methods.call_those_that_lead(world, leading)
         _start_unstarted_loaders(world)
-    run.changes, run.reads, run.visited, run.stops = m.changes, m.reads, m.visited, m.stops
-    run.imported_modules, run.assumptions, run.files_read = m.imported_modules, m.assumptions, m.files_read
-    run.steps = bounds.STEPS.most - m.steps_left
-    run.seal()
-    return run
 
 
 def _call_openly(world: World, subject: Value) -> None:

@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import posixpath
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dllint.analysis import outcomes
 from dllint.analysis.runs import Job
-from dllint.analysis.unknowns import gaps_of
 from dllint.configs.catalogue import Catalogue
-from dllint.configs.mentions import Mentioned
+from dllint.configs.mentions import Mention
 from dllint.interpreter import bounds
-from dllint.interpreter.gaps import gap_of
-from dllint.interpreter.values import Gap, Site, objects, present
-from dllint.simulation.facts import Loader, Run, Way
+from dllint.interpreter.values import Gap, Site
+from dllint.simulation.facts import Offer, Run, Way
 from dllint.syntax import nodes as n
-
-# With no more configs than this, each is tried whatever it names.
-_FEW = 6
-# A script is taken to have no use for the project's configs after this many guesses in a row that do not fit it.
-_MOST_MISFITS = 8
-_MOST_WITHOUT_LOADERS = 4
 
 
 class Explored(NamedTuple):
@@ -32,10 +26,11 @@ class Explored(NamedTuple):
 
 @dataclass(eq=False)
 class _Candidate:
+    # The job of the run that offered it.
     job: Job
     question: Hashable
     way: Way
-    mentions: Mentioned
+    mentions: frozenset[Mention]
     # How many folders it shares with the script. In a monorepo, the nearest configs are the script's own.
     nearness: int
     is_one_of_few: bool
@@ -46,7 +41,7 @@ class _Candidate:
 def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> Explored:
     explorer = _Explorer(perform, catalogue)
     runs, gaps = explorer.explore(first)
-    return Explored([it for run in runs for it in _on_each_system(explorer.jobs[run], run, perform)], gaps)
+    return Explored([it for run in runs for it in _on_each_system(explorer.kept[run], run, perform)], gaps)
 
 
 def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
@@ -63,115 +58,159 @@ def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iter
 class _Explorer:
     def __init__(self, perform: Callable[[Job], Run], catalogue: Catalogue) -> None:
         self.perform, self.catalogue = perform, catalogue
-        self.kept: list[Run] = []
-        self.jobs: dict[Run, Job] = {}
+        self.kept: dict[Run, Job] = {}
         self.gaps: list[Gap] = []
         self.pending: list[_Candidate] = []
         self.asked: set[Hashable] = set()
-        self.answered: set[Hashable] = set()
-        self.covered: set[Hashable] = set()
-        self.misfits = 0
+        # The questions that have no default, and of those that some way fits, the first such way.
+        self.open: set[Hashable] = set()
+        self.answers: dict[Hashable, Hashable] = {}
+        self.tried = 0
+        # The steps of each of the latest guesses that did not fit.
+        self.misfits: list[int] = []
+        self.covered: set[Mention] = set()
+        self.reached: set[Hashable] = set()
+        self.options: set[Hashable] = set()
+        self.sent_classes: set[str] = set()
+        # The sections of configs that loaders draw on, and how often something new in a section has changed nothing.
+        self.feeding: set[str] = set()
+        self.in_vain: Counter[str] = Counter()
+        self.is_cheap = True
 
     def explore(self, first: Job) -> Explored:
-        self.keep(first, self.perform(first))
-        tried = 0
-        while candidate := self.next_candidate():
-            if (tried := tried + 1) > bounds.CONFIGS.most:
-                site = Site(first.file, n.Node(0, 0))
-                self.gaps.append(Gap(f"the analysis stops at {bounds.CONFIGS}", site, bounds.CONFIGS))
-                break
-            self.attempt(candidate)
+        # Without its config a script may mean any class, which is slow to follow. So that is left until none fits.
+        waiting = first._replace(waits_for_config=True)
+        run = self.perform(waiting)
+        if run.is_waiting:
+            self.take_offers(first, run)
+            self.try_candidates(first.file)
+        if not self.answers and not any(outcomes.fits(it) and not it.open_questions for it in self.kept):
+            self.keep(first, self.perform(first) if run.is_waiting else run)
+            self.try_candidates(first.file)
         # A run that went without a config is replaced by those that had one.
-        settled = [run for run in self.kept if self.answered.isdisjoint(run.open_questions)]
-        return Explored(settled or self.kept[1:] or self.kept, self.gaps)
+        settled = [run for run in self.kept if self.answers.keys().isdisjoint(run.open_questions)]
+        return Explored(settled or list(self.kept)[-1:], self.gaps)
+
+    def try_candidates(self, script: str) -> None:
+        while candidate := self.next_candidate():
+            self.tried += 1
+            if self.tried > bounds.CONFIGS.most:
+                site = Site(script, n.Node(0, 0))
+                self.gaps.append(Gap(f"the analysis stops at {bounds.CONFIGS}", site, bounds.CONFIGS))
+                self.pending = []
+            else:
+                self.pending.remove(candidate)
+                self.attempt(candidate)
 
     def attempt(self, candidate: _Candidate) -> None:
-        self.pending.remove(candidate)
-        run = self.perform(candidate.job)
-        if not candidate.way.is_guess or any(map(_is_built, run.loaders)):
-            self.misfits = 0
-            self.covered |= candidate.mentions
-            self.keep(candidate.job, run)
-            if candidate.way.is_guess:
-                self.answered.add(candidate.question)
-                self.pending = [
-                    other
-                    for other in self.pending
-                    if other.question != candidate.question or other.nearness >= min(candidate.nearness, 1)
-                ]
+        question, way = candidate.question, candidate.way
+        # A command line gives its own config.
+        chosen = {**(self.answers if way.files else {}), **dict(candidate.job.chosen), question: way.key}
+        job = candidate.job._replace(chosen=tuple(chosen.items()))
+        run = self.perform(job)
+        self.is_cheap = self.is_cheap and run.steps < bounds.CHEAP_RUN
+        if way.is_guess and not outcomes.fits(run):
+            self.note_misfit(candidate, run)
             return
-        self.misfits += 1
+        self.misfits = []
+        is_first_answer = question in self.open and question not in self.answers
+        if is_first_answer:
+            self.answers[question] = way.key
+        adds_code = not outcomes.code_reached(run) <= self.reached
+        if not adds_code and not is_first_answer:
+            self.in_vain.update({mention.section for mention in self.news(candidate)})
+        self.covered |= candidate.mentions
+        if adds_code or is_first_answer or self.is_cheap or not outcomes.loader_options(run) <= self.options:
+            self.keep(job, run)
+        if way.is_guess:
+            self.pending = [it for it in self.pending if it.question != question or not self.is_foreign(it, candidate)]
+
+    def note_misfit(self, candidate: _Candidate, run: Run) -> None:
+        """A script is taken to have no use for the project's configs after several in a row that do not fit it."""
+        self.misfits.append(run.steps)
         self.gaps += run.unread_configs if candidate.mentions else ()
-        has_loaders = run.loaders or any(kept.loaders for kept in self.kept)
-        if self.misfits >= (_MOST_MISFITS if has_loaders else _MOST_WITHOUT_LOADERS):
-            self.misfits = 0
+        has_loaders = bool(run.loaders) or any(kept.loaders for kept in self.kept)
+        is_dear = sum(self.misfits) > bounds.CHEAP_RUN * (bounds.MOST_MISFITS if has_loaders else 1)
+        if len(self.misfits) >= (bounds.MOST_DEAR_MISFITS if is_dear else bounds.MOST_MISFITS):
+            self.misfits = []
             self.pending = [it for it in self.pending if it.question != candidate.question or not it.way.is_guess]
 
+    def is_foreign(self, other: _Candidate, fitting: _Candidate) -> bool:
+        """Whether it is farther from the script than one that fits, and lies among the code of another project."""
+        if other.nearness >= fitting.nearness or not other.way.is_guess or not other.way.files:
+            return False
+        branch = other.way.files[0].split("/")[: other.nearness + 1]
+        return "/".join(branch) in self.catalogue.folders_with_code
+
     def keep(self, job: Job, run: Run) -> None:
-        self.kept.append(run)
-        self.jobs[run] = job
-        is_complete = bool(run.loaders) and all(_is_complete(loader) for loader in run.loaders)
+        self.kept[run] = job
+        self.is_cheap = self.is_cheap and run.steps < bounds.CHEAP_RUN
+        self.take_offers(job, run)
+        if not self.pending:
+            return
+        if not run.open_questions or self.answers:
+            self.reached |= outcomes.code_reached(run)
+            self.options |= outcomes.loader_options(run)
+        if not run.open_questions:
+            self.sent_classes |= outcomes.sent_classes(run)
+            self.feeding.update(map(self.catalogue.mentions.section_at, set(outcomes.places_read(run))))
+
+    def take_offers(self, job: Job, run: Run) -> None:
+        self.open.update(run.open_questions)
         for question, offer in run.offers.items():
             if question in self.asked:
                 continue
             self.asked.add(question)
-            ways = [way for way in offer.ways(self.catalogue) if offer.taken is None or way.key != offer.taken.key]
-            if offer.only_for_gaps and is_complete and len(run.offers) == 1:
-                continue
-            if ways and offer.taken is not None:
-                self.covered |= self.mentioned_by(offer.taken, job)
-            files = {file for way in (*ways, *filter(None, [offer.taken])) for file in way.files}
-            bases = {base for file in files for base in self.catalogue.mentions.included_by(file)}
-            for way in ways:
-                is_base = way.key in bases
-                self.pending.append(
-                    _Candidate(
-                        job._replace(chosen=(*job.chosen, (question, way.key))),
-                        question,
-                        way,
-                        self.mentioned_by(way, job),
-                        _shared_folders(job.file, way.files[0]) if way.files else 0,
-                        len(ways) <= _FEW and not is_base and not offer.needs_news,
-                        is_base,
-                    )
-                )
-        if any(map(_is_built, run.loaders)) and not run.open_questions:
-            self.answered.update(question for kept in self.kept for question in kept.open_questions)
+            if not (offer.only_for_gaps and len(run.offers) == 1 and outcomes.is_complete(run)):
+                self.pending += self.candidates(job, question, offer)
 
-    def mentioned_by(self, way: Way, job: Job) -> Mentioned:
-        return self.catalogue.mentions.in_all(way.text, way.files, job.file)
+    def candidates(self, job: Job, question: Hashable, offer: Offer) -> Iterator[_Candidate]:
+        ways = [way for way in offer.ways(self.catalogue) if offer.taken is None or way.key != offer.taken.key]
+        if not ways:
+            return
+        mentions, taken = self.catalogue.mentions, [offer.taken] if offer.taken else []
+        for way in taken:
+            self.covered |= mentions.in_all(way.text, way.files, job.file)
+        bases = {base for way in (*ways, *taken) for file in way.files for base in mentions.included_by(file)}
+        for way in ways:
+            is_base = way.key in bases
+            yield _Candidate(
+                job,
+                question,
+                way,
+                mentions.in_all(way.text, way.files, job.file),
+                _shared_folders(job.file, way.files[0]) if way.files else 0,
+                len(ways) <= bounds.FEW_CONFIGS and not is_base and not offer.needs_news,
+                is_base,
+            )
+
+    def news(self, candidate: _Candidate) -> list[Mention]:
+        return [it for it in candidate.mentions - self.covered if self.may_matter(it)]
+
+    def may_matter(self, mention: Mention) -> bool:
+        if mention.word.rpartition(".")[2] in self.sent_classes:
+            return False
+        if mention.is_for_loading or self.is_cheap:
+            return True
+        if mention.section in self.feeding:
+            return "=" not in mention.word or self.in_vain[mention.section] < bounds.MOST_DEAR_MISFITS
+        return not self.in_vain[mention.section] and len(self.in_vain) < bounds.MOST_MISFITS
 
     def next_candidate(self) -> _Candidate | None:
-        has_workers = any(loader.count.may_be_positive for run in self.kept for loader in run.loaders)
-        is_pinned = not has_workers and any(run.loaders for run in self.kept)
-        unanswered = {question for run in self.kept for question in run.open_questions} - self.answered
-
-        def news(candidate: _Candidate) -> int:
-            return len(candidate.mentions - self.covered)
-
-        worth = [
-            candidate
-            for candidate in self.pending
-            if news(candidate)
-            or candidate.question in unanswered
-            or (candidate.is_one_of_few and (is_pinned or bool(candidate.way.files)))
-        ]
-        return max(
-            worth, key=lambda it: (not it.way.is_guess, min(it.nearness, 1), not it.is_base, news(it)), default=None
-        )
-
-
-def _is_built(loader: Loader) -> bool:
-    """Whether the config gave the loader what it needs."""
-    dataset = present(loader.given.get("dataset", ()))
-    lacks_count = any(gap_of(count).is_missing_key for count in objects(loader.given["num_workers"], "unknown"))
-    return not lacks_count and not any(gap_of(unknown).is_missing_key for unknown in objects(dataset, "unknown"))
-
-
-def _is_complete(loader: Loader) -> bool:
-    dataset = present(loader.given.get("dataset", ()))
-    unknown = objects(dataset, "unknown", "option") or any(gaps_of(loader))
-    return loader.count.may_be_positive and not unknown
+        loaders = [loader for run in self.kept for loader in run.loaders]
+        is_pinned = bool(loaders) and not any(loader.count.may_be_positive for loader in loaders)
+        unanswered = self.open - self.answers.keys()
+        best, best_rank = None, (False, False, 0, False, 0, 0)
+        for it in self.pending:
+            news = self.news(it)
+            for_loading = sum(mention.is_for_loading for mention in news)
+            is_needed = it.question in unanswered
+            if news or is_needed or (it.is_one_of_few and (self.is_cheap or is_pinned)):
+                is_given = not it.way.is_guess
+                rank = (is_needed and bool(self.kept), is_given, it.nearness, not it.is_base, for_loading, len(news))
+                if best is None or rank > best_rank:
+                    best, best_rank = it, rank
+        return best
 
 
 def _shared_folders(script: str, config: str) -> int:

@@ -120,6 +120,10 @@ def _parse(file: str, text: str) -> list[Node]:
         from dllint.configs.toml_reader import read_toml
 
         return [read_toml(file, text)]
+    if file.endswith((".ini", ".cfg")):
+        from dllint.configs.ini_reader import read_ini
+
+        return [read_ini(file, text)]
     from dllint.configs.yaml_reader import read_yaml
 
     return read_yaml(file, text)

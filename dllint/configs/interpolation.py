@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from dllint.configs.limits import MAX_DEPTH, MAX_NODES, MAX_TEXT_LENGTH, TOO_DEEP, TOO_MANY_NODES
 from dllint.configs.merging import MISSING
-from dllint.configs.nodes import Items, Node, Plain, Scalar, Table, Unresolved, child
+from dllint.configs.nodes import Items, Node, Plain, Scalar, Table, Tagged, Unresolved, child
 from dllint.configs.yaml_reader import read_yaml_value
 from dllint.project.span import Span
 
@@ -18,9 +18,12 @@ _BRACE = re.compile(r"\\\$\{|\$\{|[{}]")
 _RESOLVER = re.compile(r"([\w.-]+):(.*)", re.DOTALL)
 
 
-def resolved(root: Node) -> Node:
-    """The tree with each interpolation replaced by what it refers to, or by the reason why that is not known."""
-    return _Resolver(root).at((), root)
+def resolved(root: Node, own_resolvers: Collection[str] = ()) -> Node:
+    """The tree with each interpolation replaced by what it refers to, or by the reason why that is not known.
+
+    A call of one of the program's own resolvers becomes its arguments, tagged with its name.
+    """
+    return _Resolver(root, own_resolvers).at((), root)
 
 
 def interpolated(text: str, span: Span, lookup: Callable[[str], Node]) -> Node:
@@ -52,8 +55,8 @@ def interpolated(text: str, span: Span, lookup: Callable[[str], Node]) -> Node:
 
 
 class _Resolver:
-    def __init__(self, root: Node) -> None:
-        self.root = root
+    def __init__(self, root: Node, own_resolvers: Collection[str]) -> None:
+        self.root, self.own_resolvers = root, own_resolvers
         # With the number of nodes in it.
         self.done: dict[Path, tuple[Node, int]] = {}
         self.open: set[Path] = set()
@@ -105,6 +108,8 @@ class _Resolver:
             return read_yaml_value(default, span)
         if name in ("oc.decode", "oc.create"):
             return read_yaml_value(arguments, span)
+        if name in self.own_resolvers:
+            return Tagged(span, name, read_yaml_value(f"[{arguments}]", span))
         if name in ("oc.env", "env"):
             return Unresolved(span, f"it is read from the environment variable `{first}`")
         return Unresolved(span, f"it is computed by the resolver `{name}`")

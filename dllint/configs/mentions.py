@@ -4,101 +4,103 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Hashable, Iterable
-from functools import cached_property
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from dllint.configs.files import ConfigFiles
 from dllint.configs.limits import MAX_INCLUDED_FILES
+from dllint.configs.vocabulary import Vocabulary
+from dllint.project.span import Span
 
-Mentioned = frozenset[Hashable]
-
-_DEFINED = re.compile(rb"^(?:class|def) (\w+)|^@[\w.]+\((?:\w+ ?= ?)?['\"]([\w.-]+)['\"]", re.MULTILINE)
-_TABLE_KEY = re.compile(rb"['\"]([\w.-]+)['\"]\]? ?[:=] ?(?:\w+\.)*[A-Z]\w+,?\r?$", re.MULTILINE)
-_MAKES_LAYERS = re.compile(rb"nn\.(?:Linear|Conv|Param|Sequential|ModuleList|Embedding|LayerNorm)|Module\):")
-_MAY_BE_FOR_DATA = re.compile(rb"__getitem__|__iter__|[Dd]ata_?[Ll]oader|[Tt]ransforms\b|collat")
 # A word that is not a key, outside comments.
 _VALUE = re.compile(r"#.*|(?<![\w./-])([\w./-]+)(?![\w./-]|['\"]?(?::\s|[ \t]*=))")
-_HOLDS_DATA = re.compile(rb"__getitem__|__iter__|DataLoader\(|Dataset\(")
-_TEST = re.compile(rb"^[ \t]*(?:el)?if (.*)", re.MULTILINE)
-_SWITCH = re.compile(r"""(?<!\w)(\w+)['"]?[:= ]{1,3}(true|false)\b""")
+_SWITCH = re.compile(r"""(?i)(?<!\w)(\w+)['"]?[:= ]{1,3}(true|false)\b""")
 _WORKERS = re.compile(r"(?i)worker\w{0,20}\W{1,4}(0\b)?")
-_PATH_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".gin", ".py")
+_KEY = re.compile(r"""^([ \t]{0,8})["\[]?(\w+)["\]]?[ \t]*[:=.\r\n]""", re.MULTILINE)
+# A list, or a file for conda, Compose, Kubernetes, CI, MkDocs, accelerate, a sweep, setuptools, npm or OpenAPI.
+_OTHER_KIND = re.compile(
+    rb'\A(?:\s|#.*\n)*(?:- |\[\s*[\[{"\d])'
+    rb"|^(?:dependencies|services|repos):\s*\n[ #-]|^(?:apiVersion|site_name|compute_environment|openapi):"
+    rb"|^program:.*\.py|^\[(?:metadata|flake8|build-system|project)\]"
+    rb'|"(?:devDependencies|lockfileVersion)":',
+    re.MULTILINE,
+)
+_HEAD = 4096
+_PATH_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin", ".py")
+_SOME_WORKERS, _NO_WORKERS = "workers=some", "workers=0"
+
+
+class Mention(NamedTuple):
+    word: str
+    # The top-level key that it stands under.
+    section: str
+    is_for_loading: bool
+    # The config turns workers off, so that naming something there shows nothing.
+    without_workers: bool = False
+
+
+class _Scanned(NamedTuple):
+    mentions: frozenset[Mention]
+    included: list[str]
+    # Where each top-level key begins, and its name.
+    starts: list[int]
+    sections: list[str]
 
 
 class Mentions:
     def __init__(self, files: ConfigFiles) -> None:
-        self._files = files
-        self._own: dict[str, tuple[Mentioned, list[str]]] = {}
+        self._files, self._vocabulary = files, Vocabulary(files.project)
+        self._scanned: dict[str, _Scanned] = {}
 
-    def in_all(self, text: str, files: Iterable[str], near: str) -> Mentioned:
-        """Those of a command line, of files, and of the files that these lead to.
+    def in_all(self, text: str, files: Iterable[str], near: str) -> frozenset[Mention]:
+        """Those of a command line, of files, and of the files that these lead to."""
+        line = self._scan(text, near)
+        found, pending = set(line.mentions), [*line.included, *files]
+        counts = {it.word for it in found} & {_SOME_WORKERS, _NO_WORKERS}
+        for file in pending:
+            scanned = self._of_file(file)
+            found |= scanned.mentions
+            counts |= {it.word for it in scanned.mentions} & {_SOME_WORKERS, _NO_WORKERS}
+            pending += [it for it in scanned.included if it not in pending and len(pending) < MAX_INCLUDED_FILES]
+        return frozenset([it._replace(without_workers=True) for it in found] if counts == {_NO_WORKERS} else found)
 
-        Each name is paired with whether workers are turned off, since naming it then shows nothing.
-        """
-        own, included = self._read(text, near)
-        return self._with_included(own, [*included, *files])
+    def may_be_config(self, file: str) -> bool:
+        """By its start alone. Lists of samples and the files of other tools are none."""
+        return not self._files.holds(file) or not _OTHER_KIND.search(self._files.project.searchable(file)[:_HEAD])
 
     def included_by(self, file: str) -> list[str]:
         """The other configs that it names, as it would to inherit from them."""
-        return self._of_file(file)[1]
+        return self._of_file(file).included
 
-    def _with_included(self, own: Mentioned, files: list[str]) -> Mentioned:
-        found, pending = set(own), list(files)
-        for file in pending:
-            names, included = self._of_file(file)
-            found |= names
-            pending += [other for other in included if other not in pending and len(pending) < MAX_INCLUDED_FILES]
-        has_none = ("workers", False) in found and ("workers", True) not in found
-        return frozenset((name, has_none) for name in found)
+    def section_at(self, span: Span) -> str:
+        scanned = self._of_file(span.file)
+        return scanned.sections[bisect_right(scanned.starts, span.start) - 1]
 
-    def _of_file(self, file: str) -> tuple[Mentioned, list[str]]:
-        if file not in self._own:
+    def _of_file(self, file: str) -> _Scanned:
+        if file not in self._scanned:
             text = self._files.project.searchable(file) if self._files.holds(file) else b""
-            self._own[file] = self._read(text.decode(errors="replace"), file)
-        return self._own[file]
+            self._scanned[file] = self._scan(text.decode(errors="replace"), file)
+        return self._scanned[file]
 
-    def _read(self, text: str, near: str) -> tuple[Mentioned, list[str]]:
-        words = sorted(set(_VALUE.findall(text)))
-        paths = (self._files.find(word, near) for word in words if word.endswith(_PATH_SUFFIXES))
-        names: set[Hashable] = {word for word in words if self._is_in_code(word)}
-        names.update(switch for switch in _SWITCH.findall(text.lower()) if switch[0] in self._tested)
-        names.update(("workers", not zero) for zero in _WORKERS.findall(text))
-        return frozenset(names), [path for path in paths if path and path != near]
+    def _scan(self, text: str, near: str) -> _Scanned:
+        keys = list(_KEY.finditer(text))
+        margin = min((len(key[1]) for key in keys), default=0)
+        top = [key for key in keys if len(key[1]) == margin]
+        starts = [0, *(key.start() for key in top)]
+        # A `_target_` at the top belongs to the group that the file is in.
+        sections = ["", *(posixpath.dirname(near) if key[2].startswith("_") else key[2] for key in top)]
 
-    def _is_in_code(self, word: str) -> bool:
-        return word.rpartition(".")[2].lower() in self._defined or word in self._compared
+        def section(found: re.Match[str]) -> str:
+            return sections[bisect_right(starts, found.start()) - 1]
 
-    @cached_property
-    def _tests(self) -> str:
-        """The `if` lines of the files that have to do with data."""
-        codes = map(self._files.project.searchable, self._files.project.files)
-        return b" ".join(test for code in codes if _HOLDS_DATA.search(code) for test in _TEST.findall(code)).decode(
-            errors="replace"
+        vocabulary = self._vocabulary
+        words = {(found[1], section(found)) for found in _VALUE.finditer(text) if found[1]}
+        mentions = {Mention(word, at, vocabulary.is_for_loading(word)) for word, at in words if vocabulary.knows(word)}
+        switches = (found for found in _SWITCH.finditer(text) if vocabulary.is_tested(found[1]))
+        mentions.update(Mention(f"{it[1]}={it[2]}".lower(), section(it), False) for it in switches)
+        mentions.update(Mention(_NO_WORKERS if zero else _SOME_WORKERS, "", False) for zero in _WORKERS.findall(text))
+        paths = (
+            self._files.find(word, near) for word in sorted({it for it, _ in words if it.endswith(_PATH_SUFFIXES)})
         )
-
-    @cached_property
-    def _tested(self) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", self._tests.lower()))
-
-    @cached_property
-    def _compared(self) -> frozenset[str]:
-        return frozenset(re.findall(r"""(?:== ?|[(\[,] ?)['"]([\w./-]+)['"](?! ?[\])] ?[=!])""", self._tests))
-
-    @cached_property
-    def _defined(self) -> frozenset[str]:
-        """Classes, functions, modules and registered names. Those of a file that only builds a model are left out."""
-        project = self._files.project
-        found: set[str] = set()
-        for file in project.files:
-            code = project.searchable(file)
-            if (b"class " in code or b"def " in code) and (
-                not _MAKES_LAYERS.search(code) or _MAY_BE_FOR_DATA.search(code)
-            ):
-                found.add(posixpath.splitext(posixpath.basename(file))[0])
-                found.update(_decoded(name or registered for name, registered in _DEFINED.findall(code)))
-            found.update(_decoded(_TABLE_KEY.findall(code)))
-        return frozenset(name.lower() for name in found)
-
-
-def _decoded(names: Iterable[bytes]) -> Iterable[str]:
-    return (name.decode(errors="replace") for name in names)
+        return _Scanned(frozenset(mentions), [path for path in paths if path and path != near], starts, sections)

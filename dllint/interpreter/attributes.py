@@ -35,6 +35,7 @@ def get_attribute(m: Machine, value: Value, name: str, node: n.Node) -> Value:
         atom = value[0]
         found = _of_object(m, atom, name, node) if type(atom) is Obj else _get(m, atom, name, node)
     else:
+        m.steps_left -= len(value) // bounds.MOST_ALIKE
         groups, rest = alike.instances(value, name) if len(value) > bounds.MOST_ALIKE else ({}, value)
         shared = [_of_many(m, cls, group, name, node) for cls, group in groups.items()]
         found = join([*shared, *(_get(m, atom, name, node) for atom in rest)])

@@ -21,7 +21,7 @@ STEPS = Limit(400_000, "steps in one run")
 WORKER_STEPS = Limit(100_000, "steps in one worker")
 NESTED_CALLS = Limit(100, "nested calls")
 ALTERNATIVES = Limit(500, "possible values of one expression")
-CONFIGS = Limit(48, "configs and command lines for one script")
+CONFIGS = Limit(128, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 
 # With more constants than this, a value is "some string or number".
@@ -39,6 +39,12 @@ MOST_ROUNDS_OVER_NUMBERS = 6
 # How often a function may be inside itself: with nothing new to work on, and while it descends into known objects.
 PLAIN_RECURSION = 2
 DESCENDING_RECURSION = 8
+# While a script's runs take fewer steps than this, each of this few configs is tried, whatever it names.
+CHEAP_RUN = 3_000
+FEW_CONFIGS = 12
+# How many configs in a row may fail to fit a script before the rest are left: where that is cheap, and where not.
+MOST_MISFITS = 8
+MOST_DEAR_MISFITS = 2
 # How deep a config is copied, merged or built.
 CONFIG_DEPTH = 32
 # How deep the arguments of an unknown caller are built from their annotations.

@@ -127,6 +127,7 @@ def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
 def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:
     if len(value) == 1:
         return apply(value[0]) or m.unknown()
+    m.steps_left -= len(value) // 2
     return join([apply(atom) for atom in value if not (isinstance(atom, Const) and atom.value is None)]) or m.unknown()
 
 

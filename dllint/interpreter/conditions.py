@@ -18,7 +18,9 @@ from dllint.interpreter.values import (
     TRUE_IN_MAIN,
     Args,
     Atom,
+    Class,
     Const,
+    External,
     Holder,
     Obj,
     Step,
@@ -43,6 +45,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "is": op.eq,
     "is not": op.ne,
 }
+_BUILTIN_TYPES = frozenset(f"builtins.{name}" for name in "dict list tuple str int float bool NoneType".split())
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
@@ -217,7 +220,15 @@ def _compare(m: Machine, operator: str, left: Atom, right: Atom) -> bool | None:
     if isinstance(right, Const) and right.value is None and operator in ("is", "==", "is not", "!="):
         none = m.assumptions.is_none(left)
         return None if none is None else none == (operator in ("is", "=="))
+    if operator in ("is", "==", "is not", "!=") and _is_type(left) and _is_type(right):
+        is_same = left is right or (type(left) is External and type(right) is External and left.name == right.name)
+        return is_same == (operator in ("is", "=="))
     return None
+
+
+def _is_type(atom: Atom) -> bool:
+    """One that goes by no other name."""
+    return type(atom) is Class or (type(atom) is External and atom.name in _BUILTIN_TYPES)
 
 
 def _contains(m: Machine, item: Value, container: Value) -> bool | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from dllint.interpreter import alike, attributes, bounds, calls, iteration, reflection, strings
+from dllint.interpreter import alike, attributes, bounds, calls, gaps, iteration, reflection, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -178,6 +178,7 @@ def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
 def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
     if m.copied_at:
         m.note_selecting(site, index)
+    m.steps_left -= len(value) // bounds.MOST_ALIKE
     found = []
     for atom in value:
         found.append(_get_item(m, atom, index, site))
@@ -214,6 +215,8 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
 def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     wanted: list[Hashable] = list(constants(index))
     if len(wanted) < len(index):
+        if gaps.names_nothing(index):
+            return m.unknown(index)
         if container.name == MODULE_DICT:
             return tuple(atom for atom in contents(container) if isinstance(atom, Class | Function) or _is_cut(atom))
         return contents(container)

@@ -25,6 +25,7 @@ from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.strings import concatenate
 from dllint.interpreter.values import (
     NONE,
+    Args,
     Const,
     Frame,
     Obj,
@@ -45,6 +46,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "/": op.truediv,
     "//": op.floordiv,
 }
+_OPERATOR_METHODS = {"+": "add", "*": "mul", "@": "matmul", "|": "or"}
 
 
 def evaluate(m: Machine, node: n.Expr) -> Value:
@@ -162,6 +164,13 @@ def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) 
     site, first, second = m.site(node), only_constant(left), only_constant(right)
     if first and second and (folded := _fold(operator, first.value, second.value)):
         return strings.placed_as(folded, left, right) if first.site or second.site else folded
+    if not first or not second:
+        for own, other, prefix in ((left, right, "__"), (right, left, "__r")):
+            name = f"{prefix}{_OPERATOR_METHODS.get(operator)}__"
+            if owners := tuple(it for it in own if type(it) is Obj and it.cls is not None and it.cls.find(name)):
+                rest = tuple(atom for atom in own if atom not in owners)
+                others = operate(m, operator, *((rest, right) if own is left else (left, rest)), node) if rest else ()
+                return join([calls.call_method(m, owners, name, Args(site, [other])), others])
     if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
         return joined
     if modelled := m.libraries.operation(operator, left, right) or containers.combine(m, operator, left, right, site):

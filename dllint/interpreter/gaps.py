@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Gap, Obj, Site, objects
+from dllint.interpreter.values import Gap, Obj, Site, Value, objects
 
 
 def gap_of(unknown: Obj) -> Gap:
@@ -36,3 +36,9 @@ def _site_of(obj: Obj) -> Site | None:
     if obj.site is None and hasattr(obj, "path"):
         return obj.path.function.site if obj.path.function else obj.path.site
     return obj.site
+
+
+def names_nothing(name: Value) -> bool:
+    """Whether the name is from a config that lacks it or cannot be read. Any other unknown name may mean anything."""
+    gaps = [gap_of(unknown) for unknown in objects(name, "unknown", "str")]
+    return len(gaps) == len(name) and all(gap.is_missing_key or gap.is_unread for gap in gaps)

@@ -12,6 +12,8 @@ from dllint.interpreter import (
     classes,
     conditions,
     containers,
+    evaluating,
+    gaps,
     iteration,
     modules,
     names,
@@ -26,6 +28,7 @@ from dllint.interpreter.values import (
     NONE,
     TRUE,
     Args,
+    Atom,
     Bound,
     Class,
     Const,
@@ -36,9 +39,11 @@ from dllint.interpreter.values import (
     Value,
     const,
     constants,
+    external,
     join,
     objects,
     only_constant,
+    usual,
 )
 from dllint.syntax import nodes as n
 
@@ -93,6 +98,8 @@ def _getattr(m: Machine, args: Args) -> Value:
         if has is False or (has is None and len(constants(fallback)) < len(fallback)):
             results.append(fallback)
     unknown = tuple(atom for atom in wanted if not isinstance(atom, Const))
+    if unknown and gaps.names_nothing(unknown):
+        return join([*results, m.unknown(unknown)])
     for pattern in strings.patterns(unknown):
         results.append(_matching(m, owner, pattern, args.site) or m.unknown(unknown))
     return reflection.note_naming(m, wanted, join(results))
@@ -115,12 +122,18 @@ def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
 
 
 def _eval(m: Machine, args: Args) -> Value:
-    """Only of a dotted name, which is how programs choose a class by a string."""
+    """Of a known string, or of a dotted name with unknown parts, which is how programs choose a class."""
+    text = usual(args.get(0))
+    is_expression = text is not None and not str(text.value).replace(".", "_").isidentifier()
+    if text and is_expression and (evaluated := evaluating.evaluate(m, text, args.site)):
+        return evaluated
+    if gaps.names_nothing(args.get(0)):
+        return m.unknown(args.get(0))
     found = []
     for pattern in strings.patterns(args.get(0)):
         first, *rest = pattern.split(".")
         if not all(part.replace("*", "_").isidentifier() for part in (first, *rest)):
-            return m.gap("dllint follows `eval` only of a name", args.site, args.get(0))
+            return m.gap("dllint follows `eval` only of a name or a known expression", args.site, args.get(0))
         node = args.site.node
         value = (
             _matching(m, (m.frame.module,), first, args.site)
@@ -196,9 +209,22 @@ def _super(m: Machine, args: Args) -> Value:
     return (proxy,) if proxy.cls else ()
 
 
+def _type_of(atom: Atom) -> Value:
+    if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
+        atom = atom.default[0]
+    if isinstance(atom, Const):
+        # A path is kept as its text too.
+        is_plain = atom.site is not None or not isinstance(atom.value, str)
+        return external(f"builtins.{type(atom.value).__name__}") if is_plain else ()
+    if isinstance(atom, Obj) and atom.cls is None and atom.kind in ("dict", "list") and atom.is_exact:
+        return external(atom.name if "." in atom.name else f"builtins.{atom.kind}")
+    return (atom.cls,) if isinstance(atom, Obj) and atom.cls else ()
+
+
 def _type(m: Machine, args: Args) -> Value:
     if len(args.positional) != 3:
-        return tuple(instance.cls for instance in objects(args.get(0)) if instance.cls)
+        types = [_type_of(atom) for atom in args.get(0)]
+        return join(types) if all(types) else tuple(instance.cls for instance in objects(args.get(0)) if instance.cls)
     bases = iteration.listed(m, args.positional[1]) or [m.unknown()]
     made = m.new(Class(strings.text_pattern(args.positional[0]), args.site, m.frame, bases))
     for body in objects(args.positional[2], "dict"):

@@ -170,6 +170,8 @@ def _unrolled(m: Machine, source: Value, items: list[Value], statement: Site, bo
 
 def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Callable[[Value], Flow]) -> Flow:
     """Run the body for each of a few known items, or else once for any item."""
+    if 1 < len(source) <= bounds.MOST_ALIKE and all(listed(m, (it,)) and _is_config(m, (it,)) for it in source):
+        return m.alternatives([partial(loop, m, (atom,), statement, iterable, body) for atom in source])
     spelled = listed(m, source)
     if spelled is not None and (len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled)):
         return _unrolled(m, source, spelled, statement, body)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import containers, iteration, names, reflection, statements, strings, top_level
+from dllint.interpreter import containers, gaps, iteration, names, reflection, statements, strings, top_level
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     MAIN_NAME,
@@ -164,6 +164,8 @@ def as_dict(m: Machine, module: ModuleValue, site: Site) -> Value:
 
 def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value:
     """Where the name is only partly known, every module of the project that it may be."""
+    if gaps.names_nothing(name):
+        return m.unknown(name)
     found: list[Atom] = []
     for pattern in strings.patterns(name):
         dots, dotted = level + len(pattern) - len(pattern.lstrip(".")), pattern.lstrip(".")

@@ -50,6 +50,8 @@ class Gap(NamedTuple):
     limit: Limit | None = None
     # A config lacks the key, so the program would have stopped there.
     is_missing_key: bool = False
+    # A config that is there could not be read.
+    is_unread: bool = False
 
 
 StepKind = Literal["import", "statement", "call", "loop", "branch", "guard", "try", "process", "worker"]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dllint.configs.files import YAML_SUFFIXES
 from dllint.interpreter import builtin_functions
 from dllint.interpreter.values import Args, Obj, Value, objects
 from dllint.libraries import describe, registry
-from dllint.simulation import config_values
+from dllint.simulation import config_choices, config_values
 from dllint.simulation.knowledge import key_of
 from dllint.simulation.world import World
 
@@ -30,3 +31,11 @@ def create(world: World, name: str, args: Args, into: Obj | None) -> Value:
 registry.method(_CLASSES, "to_dict toDict")(
     lambda world, config, name, args: config_values.copied(world, (config,), args.site)
 )
+
+
+@registry.function("box.*.from_yaml box.*.from_json box.*.from_toml munch.*.fromYAML")
+def _from_file(world: World, name: str, args: Args) -> Value:
+    path = config_choices.path_of(args.get(None, "filename") or args.get(0))
+    suffix = "." + name[-4:].lower()
+    file = config_choices.choose_file(world, path, YAML_SUFFIXES if suffix == ".yaml" else (suffix,), args.site)
+    return config_values.from_file(world, file, args.site, "box.Box" if name.startswith("box") else "munch.Munch")

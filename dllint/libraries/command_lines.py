@@ -1,8 +1,127 @@
-"""Libraries that call a function with arguments from the command line."""
+"""Libraries that call a function with arguments from the command line: fire, typer, tyro, click and absl."""
 
 from __future__ import annotations
 
-from dllint.libraries import registry
-from dllint.simulation import launching
+from collections.abc import Callable
+from functools import partial
 
-registry.function("fire.Fire absl.app.run typer.run tyro.cli")(launching.call_openly)
+from dllint.configs.files import YAML_SUFFIXES
+from dllint.interpreter import calls, classes, strings
+from dllint.interpreter.values import FALSE, NONE, Args, Class, Function, Obj, Value, constants, join, objects
+from dllint.libraries import describe, registry
+from dllint.simulation import command_line, config_choices, config_values, python_configs
+from dllint.simulation.world import World
+
+_ABSL_FLAGS = "absl's flags"
+
+
+@registry.function("fire.Fire typer.run tyro.cli")
+def _call(world: World, name: str, args: Args) -> Value:
+    results = []
+    for entry in args.get(0):
+        if isinstance(entry, Function):
+            given = calls.open_arguments(world.m, entry)
+            flags = command_line.keywords(world)
+            given.keywords.update((it.name, flags[it.name]) for it in entry.node.params if it.name in flags)
+            results.append(calls.call_function(world.m, entry, given))
+        elif isinstance(entry, Class) and name == "tyro.cli":
+            results.append(classes.instantiate_openly(world.m, entry))
+    return join(results) or world.m.unknown()
+
+
+@registry.function("click.option click.argument")
+def _declare(world: World, name: str, args: Args) -> Value:
+    declaration = world.m.obj("click-option", args.site)
+    declaration.args = args
+    return (declaration,)
+
+
+@registry.method("click-option", "__call__")
+def _decorate(world: World, declaration: Obj, name: str, args: Args) -> Value:
+    for function in args.get(0):
+        if isinstance(function, Function) and declaration.args is not None:
+            function.supplies = partial(_supply, world, declaration.args, function.supplies)
+    return args.get(0)
+
+
+def _supply(world: World, declared: Args, earlier: Callable[[Args], Args] | None, args: Args) -> Args:
+    args = args if earlier is None else earlier(args)
+    words = [word for word in constants(join(declared.positional)) if isinstance(word, str)]
+    if not words or args.positional:
+        return args
+    flags = [word.partition("/")[0] for word in words if word.startswith("-")]
+    flag = max(flags or words, key=lambda it: it.startswith("--"))
+    parameter = next((word for word in words if word.isidentifier()), flag.lstrip("-").replace("-", "_")).lower()
+    if len(objects(args.keywords.get(parameter, ()), "option")) < len(args.keywords.get(parameter, ())):
+        return args
+    left_out = () if "required" in declared.keywords or not flags else FALSE if "is_flag" in declared.keywords else NONE
+    value = calls.option(world.m, flag, declared.get(None, "default") or left_out)
+    if "callback" not in declared.keywords and "multiple" not in declared.keywords:
+        given = command_line.keywords(world)
+        value = next((given[key] for it in flags if (key := it.lstrip("-").replace("-", "_")) in given), value)
+    return args.replacing([], args.keywords | {parameter: value})
+
+
+@registry.function("typer_config.*.use_yaml_config")
+def _typer_config(world: World, name: str, args: Args) -> Value:
+    return (world.m.obj("typer-config", args.site),)
+
+
+@registry.method("typer-config", "__call__")
+def _read_parameters(world: World, decorator: Obj, name: str, args: Args) -> Value:
+    def supply(function: Function, given: Args) -> Args:
+        path = command_line.keywords(world).get("config") or calls.option(world.m, "--config", ())
+        file = config_choices.choose_file(world, path, YAML_SUFFIXES, args.site)
+        read = config_values.from_file(world, file, args.site)
+        entries = {key: it for config in objects(read, "dict") for key, it in config_values.entries(config).items()}
+        taken = {it.name: entries[it.name] for it in function.node.params if it.name in entries}
+        return given.replacing(given.positional, given.keywords | taken)
+
+    for function in args.get(0):
+        if isinstance(function, Function):
+            function.supplies = partial(supply, function)
+    return args.get(0)
+
+
+def _absl_flags(world: World) -> Obj:
+    if _ABSL_FLAGS not in world.state:
+        world.state[_ABSL_FLAGS] = world.m.obj("absl-flags")
+    flags: Obj = world.state[_ABSL_FLAGS]
+    return flags
+
+
+registry.variable("absl.flags.FLAGS")(lambda world, name: (_absl_flags(world),))
+
+
+@registry.function(describe.each("absl.flags", "DEFINE_string DEFINE_integer DEFINE_float DEFINE_bool DEFINE_enum"))
+@registry.function("ml_collections.*.DEFINE_config_file")
+def _define(world: World, name: str, args: Args) -> Value:
+    holder = world.m.obj("absl-flag", args.site)
+    holder.name, holder.args = name, args
+    world.state[_ABSL_FLAGS, strings.text_pattern(args.get(0, "name"))] = holder
+    return (holder,)
+
+
+@registry.attribute("absl-flags")
+def _flag(world: World, flags: Obj, name: str) -> Value:
+    holder = world.state.get((_ABSL_FLAGS, name))
+    return _value(world, holder, "value") if holder else ()
+
+
+@registry.attribute("absl-flag", "value")
+def _value(world: World, holder: Obj, name: str) -> Value:
+    assert holder.args is not None
+    args, flag = holder.args, strings.text_pattern(holder.args.get(0, "name"))
+    if not holder.default:
+        holder.default = command_line.keywords(world).get(flag) or calls.option(
+            world.m, f"--{flag}", args.get(1, "default")
+        )
+        if holder.name.endswith("config_file"):
+            module = python_configs.as_module(world, holder.default, args.site)
+            holder.default = calls.call_method(world.m, module, "get_config", Args(args.site))
+    return holder.default
+
+
+@registry.function("absl.app.run")
+def _run(world: World, name: str, args: Args) -> Value:
+    return calls.call(world.m, args.get(0, "main"), Args(args.site, [world.m.unknown()]))

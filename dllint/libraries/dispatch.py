@@ -15,7 +15,8 @@ from dllint.simulation.world import World
 def _owners(obj: Obj) -> tuple[str, ...]:
     if obj.cls is not None:
         return (*map(key_of, obj.cls.outside_bases), obj.kind)
-    return (key_of(obj.name), obj.kind) if obj.kind in ("wrapper", "trainer") else (obj.kind,)
+    has_class = obj.kind in ("wrapper", "trainer") or (obj.kind == "dict" and "." in obj.name)
+    return (key_of(obj.name), obj.kind) if has_class else (obj.kind,)
 
 
 class Dispatcher:

@@ -9,7 +9,7 @@ from dllint.configs import gin_reader
 from dllint.configs.gin_reader import GinConfig
 from dllint.configs.nodes import Tagged, text_at
 from dllint.configs.text import Text
-from dllint.interpreter import calls, iteration, reflection
+from dllint.interpreter import calls, iteration, reflection, strings
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.values import (
     NONE,
@@ -24,11 +24,13 @@ from dllint.interpreter.values import (
     const,
     constants,
     join,
+    only_constant,
     placed,
 )
 from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, config_values, knowledge
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
 
 knowledge.DYNAMIC_CALLERS.update(describe.each("gin", "parse_config_file parse_config_files_and_bindings").split())
 
@@ -39,6 +41,8 @@ class _State:
     # Each configurable by its whole dotted name.
     known: dict[str, Value] = field(default_factory=dict)
     scope: str = ""
+    # Each `with gin.config_scope(...)` that has been entered.
+    blocks: dict[Site, str] = field(default_factory=dict)
     depth: int = 0
     # Stands for a file that is not known, which may bind anything.
     unseen: Value = ()
@@ -114,12 +118,15 @@ def _call(world: World, reference: Obj, name: str, args: Args) -> Value:
 
 def _supply(world: World, name: str, function: Function | None, args: Args) -> Args:
     state = _state(world)
+    inside = [args.site, *(step.site for step in world.m.path.outwards())]
+    entered = [name for block, name in state.blocks.items() if any(_is_inside(site, block) for site in inside)]
+    scope = state.scope or "/".join(entered)
     applying = [
         binding
         for binding in state.config.bindings
         if binding.selector
         and _matches(_imported(state, binding.selector), name)
-        and f"{state.scope}/".startswith(f"{binding.scope}/" if binding.scope else "")
+        and f"{scope}/".startswith(f"{binding.scope}/" if binding.scope else "")
     ]
     bound = {binding.parameter: binding.value for binding in sorted(applying, key=lambda binding: len(binding.scope))}
     passed = [param.name for param in function.node.params[: len(args.positional)]] if function else []
@@ -132,6 +139,26 @@ def _supply(world: World, name: str, function: Function | None, args: Args) -> A
             )
     supplied.more_keywords = join([args.more_keywords, state.unseen])
     return supplied
+
+
+def _is_inside(site: Site, block: Site) -> bool:
+    return site.file == block.file and block.node.start <= site.node.start and site.node.end <= block.node.end
+
+
+@registry.function("gin.*.config_scope")
+def _enter_scope(world: World, name: str, args: Args) -> Value:
+    if isinstance(world.m.statement, n.With):
+        _state(world).blocks[world.m.site(world.m.statement)] = strings.text_pattern(args.get(0, "name_or_scope"))
+    return NONE
+
+
+@registry.function("gin.*.bind_parameter")
+def _bind(world: World, name: str, args: Args) -> Value:
+    key, value = only_constant(args.get(0, "binding_key")), only_constant(args.get(1, "value"))
+    if key is not None and value is not None:
+        return _parse_text(world, name, Args(args.site, [const(f"{key.value} = {value.value!r}")]))
+    _state(world).unseen = world.m.gap("the code binds a parameter of gin's", args.site)
+    return NONE
 
 
 def _externals(value: Value) -> list[str]:

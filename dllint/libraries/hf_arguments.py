@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.configs.files import YAML_SUFFIXES
 from dllint.interpreter import calls, classes, containers, iteration
-from dllint.interpreter.values import TRUE, Args, Atom, Class, Obj, Site, Value, const, constants, join, objects
+from dllint.interpreter.values import Args, Atom, Class, Obj, Site, Value, const, constants, join, objects
 from dllint.libraries import registry
 from dllint.simulation import command_line, config_choices, config_values
 from dllint.simulation.world import World
@@ -21,10 +21,7 @@ def _parser(world: World, name: str, args: Args) -> Value:
 
 @registry.method("hf-parser", "parse_args_into_dataclasses parse_args_and_config")
 def _from_flags(world: World, parser: Obj, name: str, args: Args) -> Value:
-    given: dict[str, Value] = {}
-    for flag, words in command_line.flags(command_line.arguments(world)):
-        key = flag.lstrip("-").replace("-", "_")
-        given[key] = config_values.to_value(world, command_line.parsed(words[0]), args.site) if words else TRUE
+    given = command_line.keywords(world)
     if name == "parse_args_and_config" and "config" in given:
         given = _read(world, given["config"], YAML_SUFFIXES, args.site) | given
     wants_rest = world.m.assumptions.truth(args.get(None, "return_remaining_strings"))
@@ -47,7 +44,7 @@ def _from_dict(world: World, parser: Obj, name: str, args: Args) -> Value:
 
 def _read(world: World, path: Value, suffixes: tuple[str, ...], site: Site) -> dict[str, Value]:
     file = config_choices.choose_file(world, path, suffixes, site)
-    config = config_values.loaded(world, world.catalogue.files.tree(file), site) if isinstance(file, str) else file
+    config = config_values.from_file(world, file, site)
     return {key: value for found in objects(config, "dict") for key, value in config_values.entries(found).items()}
 
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from dllint.configs.catalogue import Catalogue
-from dllint.configs.files import YAML_SUFFIXES
+from dllint.configs.files import YAML_SUFFIXES, folders_above
 from dllint.configs.hydra import SearchPath, Slot, compose
 from dllint.configs.nodes import Node, Scalar
 from dllint.configs.text import Text
-from dllint.interpreter import calls, containers, iteration, reflection
+from dllint.interpreter import calls, containers, iteration, reflection, strings
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.values import (
     ANY,
@@ -54,8 +54,11 @@ def _folder(world: World, path: Value, caller: str) -> str | None:
     """A config folder is named from the file that names it. One made from `__file__` is a path from the root."""
     written = _text(path) if any(constants(path)) or objects(path) else "."
     if written is None:
+        # As in `root / "configs"`, where the root is found as the program starts.
+        written = strings.text_pattern(path).rpartition("*")[2].strip("/")
+    if not written and objects(path):
         return None
-    tried = [posixpath.join(posixpath.dirname(caller), written), written.lstrip("/")]
+    tried = [posixpath.join(above, written.lstrip("/")) for above in folders_above(caller)]
     folders = [posixpath.normpath(folder).removesuffix(".") for folder in tried]
     names = world.catalogue.files.names
     return next((it for it in folders if any(file.startswith(posixpath.join(it, "")) for file in names)), None)
@@ -149,6 +152,7 @@ def _roots(folder: str, stored: Stored, at_any_depth: bool, catalogue: Catalogue
     prefix = posixpath.join(folder, "")
     inside = [file[len(prefix) :] for file in catalogue.files.names if file.startswith(prefix)]
     names = [name for name in inside if name.endswith(YAML_SUFFIXES) and (at_any_depth or "/" not in name)]
+    names = [name for name in names if catalogue.mentions.may_be_config(prefix + name)]
     return [_way(catalogue, folder, stored, name, name, ()) for name in names]
 
 
@@ -164,7 +168,7 @@ def _options(
         for option in search.options(slot.group)
         if option != slot.choice and posixpath.dirname(f"{slot.group}/{option}") not in groups - {slot.group}
     ]
-    for path in search.options("") if slots else ():
+    for path in search.options(""):
         group, _, option = path.partition("/")
         if option and group not in groups and (loaded := search.load(path)) and loaded[1] == "_global_":
             overrides.append(f"+{group}={option}")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dllint.configs.files import YAML_SUFFIXES
 from dllint.configs.interpolation import resolved
 from dllint.configs.merging import as_table, assigned, merged
-from dllint.configs.nodes import Node, Table
-from dllint.interpreter import calls
+from dllint.configs.nodes import Node, Table, Tagged
+from dllint.interpreter import calls, iteration, strings
 from dllint.interpreter.values import (
     NONE,
     Args,
@@ -25,6 +25,7 @@ from dllint.simulation import command_line, config_choices, config_values
 from dllint.simulation.world import World
 
 DICT_CONFIG = "omegaconf.DictConfig"
+_RESOLVERS = "OmegaConf's resolvers"
 
 config_values.declare(DICT_CONFIG)
 config_values.declare("omegaconf.ListConfig", "list")
@@ -35,7 +36,15 @@ def _function(names: str) -> str:
 
 
 def config_of(world: World, tree: Node, site: Site) -> Value:
-    made = config_values.loaded(world, resolved(tree), site, DICT_CONFIG)
+    resolvers: dict[str, Value] = world.state.get(_RESOLVERS, {})
+
+    def resolve(call: Tagged) -> Value:
+        given = iteration.listed(world.m, config_values.to_value(world, call.content, site))
+        if call.tag not in resolvers or given is None:
+            return ()
+        return calls.call(world.m, resolvers[call.tag], Args(site, given))
+
+    made = config_values.loaded(world, resolved(tree, resolvers), site, DICT_CONFIG, resolve)
     world.state[DICT_CONFIG, made] = tree
     return made
 
@@ -151,6 +160,12 @@ def _is_config(world: World, name: str, args: Args) -> Value:
     return const(any(found.name.startswith("omegaconf.") for found in objects(value, *kinds)))
 
 
-describe.unrelated(_function("resolve set_struct set_readonly save register_new_resolver register_resolver"))
+@registry.function(_function("register_new_resolver register_resolver"))
+def _register(world: World, name: str, args: Args) -> Value:
+    world.state.setdefault(_RESOLVERS, {})[strings.text_pattern(args.get(0, "name"))] = args.get(1, "resolver")
+    return NONE
+
+
+describe.unrelated(_function("resolve set_struct set_readonly save"))
 describe.plain(_function("to_yaml"))(lambda m, args: m.unknown(kind="str"))
 describe.plain(_function("open_dict read_write"))(lambda m, args: args.get(0))

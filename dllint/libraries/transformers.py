@@ -102,8 +102,9 @@ def _get_loader(world: World, trainer: Obj, name: str, args: Args) -> Value:
 
 def _build(world: World, trainer: Obj, name: str, wanted: str, args: Args) -> Value:
     options, is_hidden = {str(key): value for key, value in trainer.fields.items()} | args.keywords, False
-    for settings in objects(trainer.fields.get("args", ())):
-        options.update((str(key), value) for key, value in settings.fields.items())
+    alternatives = objects(trainer.fields.get("args", ()))
+    for settings in alternatives:
+        options.update((str(key), join(it.fields.get(key, ()) for it in alternatives)) for key in settings.fields)
         is_hidden = is_hidden or settings.kind != "trainer" or settings.escaped
     given = {ours: present(options[theirs]) for theirs, ours in _TORCH_NAMES.items() if theirs in options}
     inferred = is_hidden and "num_workers" not in given

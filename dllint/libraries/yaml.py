@@ -20,7 +20,7 @@ def _load(world: World, name: str, args: Args) -> Value:
     if config_choices.is_in_dataset(world) and not config_choices.is_small(world, path, args.site):
         return contents.read(world, "records", name, args)
     file = config_choices.choose_file(world, path, YAML_SUFFIXES, args.site)
-    return config_values.loaded(world, world.catalogue.files.tree(file), args.site) if isinstance(file, str) else file
+    return config_values.from_file(world, file, args.site)
 
 
 describe.plain("ruamel.yaml.YAML ruamel_yaml.YAML")(lambda m, args: (m.obj("yaml-reader", args.site),))

@@ -7,7 +7,7 @@ import re
 PYTHON_SUFFIXES = (".py", ".pyw", ".ipynb")
 SETTINGS_FILES = ("dllint.toml", "pyproject.toml")
 CONFIG_SUFFIXES = (
-    *(".yaml", ".yml", ".json", ".toml", ".gin"),
+    *(".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin"),
     *(".sh", ".bash", ".slurm", ".sbatch", ".slrm", ".job", ".mk", ".dockerfile"),
 )
 _CONFIG_NAMES = ("Makefile", "makefile", "GNUmakefile", "Dockerfile", "Containerfile")

@@ -10,6 +10,9 @@ from dllint.configs.catalogue import Catalogue
 from dllint.configs.nodes import Node, Unresolved
 from dllint.configs.text import Text
 from dllint.configs.yaml_reader import read_yaml_value
+from dllint.interpreter import calls
+from dllint.interpreter.values import TRUE, Value
+from dllint.simulation import config_values
 from dllint.simulation.facts import Offer, Way
 from dllint.simulation.world import World
 
@@ -58,6 +61,21 @@ def settings(words: Sequence[Text]) -> list[tuple[list[str], Node]]:
     """The words of the form `a.b=value`, each as its path and value."""
     found = ((word, re.match(r"([A-Za-z_][\w.]*)=", word.value)) for word in words)
     return [(key[1].split("."), parsed(word.cut(key.end()))) for word, key in found if key]
+
+
+def keywords(world: World) -> dict[str, Value]:
+    """The run's flags by their names in Python, each with its first word."""
+    given: dict[str, Value] = {}
+    for flag, words in flags(arguments(world)):
+        key = flag.lstrip("-").replace("-", "_")
+        if key and not words:
+            given[key] = TRUE
+        elif key and words[0].is_known:
+            value = config_values.to_value(world, parsed(words[0]), config_values.site_of(words[0].span))
+            given[key] = config_values.count(world, flag, value)
+        elif key:
+            given[key] = calls.option(world.m, flag, ())
+    return given
 
 
 def always_zero(world: World, names: Collection[str]) -> Text | None:

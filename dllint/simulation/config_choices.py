@@ -97,10 +97,11 @@ def origin_of(path: Value) -> str:
 def _files_like(named: tuple[str, ...], pattern: str, suffixes: tuple[str, ...], catalogue: Catalogue) -> list[Way]:
     project = catalogue.files.project
     tail = "*" + pattern.rpartition("./")[2].lstrip("*/")
-    found = [file for file in catalogue.files.names if file.endswith(suffixes) and not file.startswith(".")]
+    found = [file for file in catalogue.files.names if file.endswith(suffixes) and "/." not in f"/{file}"]
     if ".py" in suffixes:
         found += [file for file in project.files if _is_python_config(file, project.searchable(file))]
     found = [file for file in found if pattern and fnmatchcase(file, tail) and not project.is_excluded(file)]
+    found = [file for file in found if catalogue.mentions.may_be_config(file)]
     return [Way(file, files=(file,), is_guess=file not in named) for file in dict.fromkeys([*named, *found])]
 
 

@@ -92,16 +92,24 @@ def count(world: World, key: object, value: Value) -> Value:
     return (setting,)
 
 
-def loaded(world: World, tree: Node, site: Site, class_name: str = "") -> Value:
+def loaded(
+    world: World, tree: Node, site: Site, class_name: str = "", tagged: Callable[[Tagged], Value] | None = None
+) -> Value:
     """A whole config."""
-    return note_unread(world, tree) if isinstance(tree, Unresolved) else to_value(world, tree, site, class_name)
+    return note_unread(world, tree) if isinstance(tree, Unresolved) else to_value(world, tree, site, class_name, tagged)
+
+
+def from_file(world: World, chosen: str | Value, site: Site, class_name: str = "") -> Value:
+    """The config that `config_choices.choose_file` gave."""
+    return loaded(world, world.catalogue.files.tree(chosen), site, class_name) if isinstance(chosen, str) else chosen
 
 
 def note_unread(world: World, node: Unresolved) -> Value:
     """What was not read may have changed any loader of the run."""
-    gap = Gap(node.reason, site_of(node.span))
-    world.run.unread_configs.append(gap)
-    return world.m.gap(gap.reason, site_of(node.span))
+    unknown = world.m.obj("unknown")
+    unknown.gap = Gap(node.reason, site_of(node.span), is_unread=True)
+    world.run.unread_configs.append(unknown.gap)
+    return (unknown,)
 
 
 def locate(world: World, name: Value, site: Site) -> Value:

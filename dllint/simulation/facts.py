@@ -303,6 +303,8 @@ class Run(Sealable):
     # The questions that it met, such as that of a config file, and the answers that it was told. See `World.choose`.
     offers: dict[Hashable, Offer] = field(default_factory=dict)
     chosen: dict[Hashable, Hashable] = field(default_factory=dict)
+    # It was ended at a question that has no default.
+    is_waiting: bool = False
     # Whether it looked at the project's configs or launch files, and those that it could not read.
     reads_configs: bool = False
     unread_configs: list[Gap] = field(default_factory=list)

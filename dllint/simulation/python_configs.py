@@ -9,12 +9,17 @@ from dllint.interpreter import modules, statements
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.values import Atom, Const, ModuleValue, Obj, Site, Step, Value, const, objects, placed
 from dllint.project.span import Span
-from dllint.simulation import config_values
+from dllint.simulation import config_choices, config_values
 from dllint.simulation.world import World
 
 
 def load(
-    world: World, file: str, site: Site, class_name: str, inherit: Callable[[Value], Value] | None = None
+    world: World,
+    file: str,
+    site: Site,
+    class_name: str,
+    inherit: Callable[[Value], Value] | None = None,
+    keeps_private: bool = False,
 ) -> Value:
     """The file's variables as a dict. Once `_base_` is assigned, the name stands for what `inherit` makes of it."""
     m = world.m
@@ -33,10 +38,25 @@ def load(
     variables = _starred(world, module, set()) | module.fields
     config = config_values.container(world, "dict", site, class_name)
     for name, value in variables.items():
-        if not str(name).startswith("_") and not any(isinstance(atom, ModuleValue) for atom in value):
+        is_hidden = str(name).startswith("__" if keeps_private else "_")
+        if not is_hidden and not any(isinstance(atom, ModuleValue) for atom in value):
             written = module.writes.get(name)
             config.fields[name] = _placed(world, value, written[-1].site if written else site, class_name, 0)
     return (config,)
+
+
+def as_module(world: World, path: Value, site: Site) -> Value:
+    """The config at this path, for a program that imports it as a module."""
+    file = config_choices.choose_file(world, path, (".py",), site)
+    if not isinstance(file, str):
+        return file
+    config = load(world, file, site, "", keeps_private=True)
+    module = ModuleValue(file, None)
+    module.loaded, module.path = True, world.m.path
+    for variables in objects(config, "dict"):
+        module.fields = module.at_import = variables.fields
+        return (module,)
+    return config
 
 
 def _starred(world: World, module: ModuleValue, seen: set[Atom]) -> dict[object, Value]:

@@ -16,8 +16,13 @@ Answer = TypeVar("Answer", bound=Hashable)
 _DEFAULT: Value = const("default")
 
 
+class WaitingForConfig(Exception):
+    """Ends a run, which is then repeated with a config."""
+
+
 class World:
     m: Machine
+    waits_for_config = False
 
     def __init__(self, run: Run, settings: Settings, catalogue: Catalogue) -> None:
         self.run, self.settings, self._catalogue = run, settings, catalogue
@@ -65,6 +70,8 @@ class World:
         The run is repeated for other ways of one question at a time, so that those of different questions add up.
         """
         self.run.offers.setdefault(question, offer)
+        if self.waits_for_config and offer.taken is None and offer.ways(self.catalogue):
+            raise WaitingForConfig
         return self.run.chosen.get(question, offer.taken and offer.taken.key)
 
     def ask(self, question: Callable[[systems.System], Answer]) -> Answer:

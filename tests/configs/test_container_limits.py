@@ -70,7 +70,7 @@ spec:
 def test_the_limits_of_a_script(files, expected):
     with config_files({"train.py": "", **files}) as found:
         limits = Deployment(found).limits("train.py")
-    assert [tuple(limit and limit.value for limit in each[2:]) for each in limits] == expected
+    assert [tuple(limit and limit.value for limit in each[2:5]) for each in limits] == expected
 
 
 def test_a_limit_says_where_it_was_read():

@@ -128,7 +128,7 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
                 values[name], loose = _words(world, loose, option.args.site), []
         elif not option.name.startswith("-") and loose:
             values[name], loose = _taken(world, option, loose)
-        elif option.args and values[name] == (option,) and constants(option.default) == [0]:
+        elif option.args and values[name] == (option,) and constants(option.default) in ([0], []):
             zero = command_line.always_zero(world, _flags(option.args))
             values[name] = placed(0, config_values.site_of(zero.span)) if zero else (option,)
     return values, loose + unknown
@@ -166,3 +166,14 @@ def _converted(world: World, option: Obj, word: Text) -> Value:
         # A number without a type is a fault of the flag, which is reported there.
         return (option,) if word.value.isdecimal() and not converter else placed(word.value, site)
     return (option,)
+
+
+@registry.variable("sys.argv")
+def _command_line(world: World, name: str) -> Value:
+    words = command_line.arguments(world)
+    if not words:
+        return ()
+    listed = config_values.container(world, "list", world.m.site(world.m.statement))
+    given = [placed(it.value, config_values.site_of(it.span)) if it.is_known else world.m.unknown() for it in words]
+    containers.fill(world.m, listed, [placed(world.m.entry, None), *given])
+    return (listed,)

@@ -7,9 +7,12 @@ from fnmatch import fnmatchcase
 
 from dllint.interpreter import attributes, modules, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Obj, Value, const, constants, join
+from dllint.interpreter.values import Args, Obj, Value, const, constants, join, objects
 from dllint.libraries import describe, registry
-from dllint.simulation import knowledge
+from dllint.simulation import config_choices, knowledge, python_configs
+from dllint.simulation.world import World
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
 
 knowledge.IMPORTERS.update(("importlib.import_module", "importlib.util.module_from_spec", "imp.load_source"))
 knowledge.DYNAMIC_CALLERS.update(
@@ -19,6 +22,25 @@ registry.variable("sys.modules")(lambda world, name: (world.m.obj("sys.modules")
 registry.method("sys.modules", "__getitem__ get")(
     lambda world, table, name, args: modules.import_by_name(world.m, args.get(0), args.site)
 )
+
+
+@registry.function("importlib.import_module")
+def _import_config(world: World, name: str, args: Args) -> Value:
+    """A function that puts a folder on `sys.path` to import a computed name is loading the file that it was given."""
+    m = world.m
+    function, given = m.frame.function, m.frame.args
+    if function is None or given is None or m.frame.module.is_model or world.work is not None:
+        return ()
+    called = {dotted_name(node.func) for node in walk(function.node.scope.statements) if isinstance(node, n.Call)}
+    if called.isdisjoint(("sys.path.insert", "sys.path.append")):
+        return ()
+    wanted = args.get(0, "name")
+    for path in given.values():
+        stem = posixpath.basename(strings.text_pattern(path)).removesuffix(".py")
+        is_file = strings.text_pattern(path).endswith(".py") and strings.text_pattern(wanted) in ("*", stem)
+        if is_file or (objects(path, "option") and strings.text_pattern(wanted) == "*"):
+            return python_configs.as_module(world, path, args.site)
+    return ()
 
 
 @describe.plain("importlib.import_module")
@@ -52,10 +74,12 @@ def _module_at(m: Machine, args: Args) -> Value:
     return ()
 
 
-@describe.plain("importlib.util.spec_from_file_location importlib.machinery.SourceFileLoader")
-def _spec(m: Machine, args: Args) -> Value:
-    spec = m.obj("module-spec", args.site)
-    spec.default = _module_at(m, args)
+@registry.function("importlib.util.spec_from_file_location importlib.machinery.SourceFileLoader")
+def _spec(world: World, name: str, args: Args) -> Value:
+    spec, path = world.m.obj("module-spec", args.site), args.get(1, "location", "path")
+    spec.default = _module_at(world.m, args)
+    if not spec.default and config_choices.origin_of(path) and world.work is None:
+        spec.default = python_configs.as_module(world, path, args.site)
     return (spec,) if spec.default else ()
 
 

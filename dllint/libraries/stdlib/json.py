@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dllint.interpreter.values import Args, Value
+from dllint.interpreter.values import Args, Value, usual
 from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, config_values, contents
 from dllint.simulation.world import World
@@ -17,10 +17,13 @@ def _config(world: World, args: Args, suffix: str) -> Value:
     if config_choices.is_in_dataset(world):
         return ()
     is_asked_for = suffix == ".toml" or _CONFIG_FLAG.search(config_choices.origin_of(path))
-    if not is_asked_for and not config_choices.is_small(world, path, args.site):
-        return ()
+    if not is_asked_for:
+        default = usual(path)
+        path = (default,) if default else path
+        if not config_choices.is_small(world, path, args.site):
+            return ()
     file = config_choices.choose_file(world, path, (suffix,), args.site)
-    return config_values.loaded(world, world.catalogue.files.tree(file), args.site) if isinstance(file, str) else file
+    return config_values.from_file(world, file, args.site)
 
 
 @registry.function("json.load ujson.load json5.load commentjson.load")

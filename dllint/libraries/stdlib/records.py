@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from dllint.interpreter import (
+    containers,
     definitions,
 )
+from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     NONE,
     Args,
+    Atom,
     Class,
     Function,
+    Obj,
     Value,
+    objects,
 )
 from dllint.libraries import describe, registry
 from dllint.simulation.world import World
@@ -31,6 +36,30 @@ def _field(m: Machine, args: Args) -> Value:
     field = m.obj("field", args.site)
     field.args = args
     return (field,)
+
+
+@describe.plain("dataclasses.replace")
+def _replace(m: Machine, args: Args) -> Value:
+    records = [found for found in objects(args.get(0), "instance") if found.cls]
+    copies = [containers.copy_of(m, record, args.site) for record in records if not args.more_keywords]
+    for copy in copies:
+        for name, value in args.keywords.items():
+            m.write(copy, name, value)
+    return tuple(copies) if len(copies) == len(args.get(0)) else ()
+
+
+@describe.plain("dataclasses.asdict")
+def _as_dict(m: Machine, args: Args) -> Value:
+    def convert(atom: Atom, depth: int) -> Atom:
+        if not isinstance(atom, Obj) or atom.cls is None or not atom.cls.all_record_fields() or depth > CONFIG_DEPTH:
+            return atom
+        made = m.obj("dict", args.site)
+        for name in filter(atom.fields.__contains__, atom.cls.all_record_fields()):
+            made.fields[name] = tuple(convert(inner, depth + 1) for inner in atom.fields[name])
+        return made
+
+    converted = tuple(convert(atom, 0) for atom in args.get(0))
+    return converted if len(objects(converted, "dict")) == len(converted) else ()
 
 
 @registry.function("typing.NamedTuple.__init_subclass__ pydantic.BaseModel.__init_subclass__")

@@ -11,7 +11,7 @@ const DOCUMENTS = [
   { scheme: "file", language: "python" },
   { scheme: "vscode-notebook-cell", language: "python" },
   // Configs and launch files decide worker counts and shared memory.
-  { scheme: "file", pattern: "**/*.{yaml,yml,json,toml,gin,sh,bash,slurm,sbatch,slrm,job,mk}" },
+  { scheme: "file", pattern: "**/*.{yaml,yml,json,toml,ini,cfg,gin,sh,bash,slurm,sbatch,slrm,job,mk}" },
   { scheme: "file", language: "makefile" },
   { scheme: "file", language: "dockerfile" },
 ];

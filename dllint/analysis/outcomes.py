@@ -1,0 +1,71 @@
+"""What a run with some config showed about its loaders, as far as it tells whether to try another."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from dllint.analysis.unknowns import gaps_of
+from dllint.interpreter.gaps import gap_of
+from dllint.interpreter.values import Const, Function, Obj, Value, constants, objects, present, with_defaults
+from dllint.project.span import Span
+from dllint.simulation.facts import Loader, Run
+
+
+def fits(run: Run) -> bool:
+    """Whether the config gave some loader what it needs."""
+    return any(
+        not any(gap_of(unknown).is_missing_key for unknown in objects(_needs(loader), "unknown"))
+        for loader in run.loaders
+    )
+
+
+def _needs(loader: Loader) -> Value:
+    return present(loader.given.get("dataset", ())) + loader.given["num_workers"]
+
+
+def is_complete(run: Run) -> bool:
+    """Whether every loader has workers, and nothing unknown."""
+    return bool(run.loaders) and all(
+        loader.count.may_be_positive
+        and not objects(loader.given.get("dataset", ()), "unknown", "option")
+        and not any(gaps_of(loader))
+        for loader in run.loaders
+    )
+
+
+def code_reached(run: Run) -> set[Hashable]:
+    """The loaders, what is sent to their workers, and the functions that run there."""
+    found: set[Hashable] = set()
+    for loader in run.loaders:
+        found.add((loader.site, loader.count.may_be_positive))
+        found.update(loader.work.functions if loader.work else ())
+        found.update(it.cls.site for it in objects(loader.given.get("dataset", ())) if it.cls)
+        for sent in loader.sent:
+            if isinstance(sent.atom, Function):
+                found.add(sent.atom.site)
+            elif isinstance(sent.atom, Obj) and sent.atom.cls:
+                found.add((sent.atom.cls.site, "sent"))
+            elif sent.write is not None:
+                found.add(sent.write.site)
+    return found
+
+
+def loader_options(run: Run) -> set[Hashable]:
+    given = ((loader, name, value) for loader in run.loaders for name, value in loader.given.items())
+    return {(loader.site, name, *constants(with_defaults(value))) for loader, name, value in given}
+
+
+def sent_classes(run: Run) -> set[str]:
+    return {instance.cls.name for instance in _sent_instances(run) if instance.cls}
+
+
+def places_read(run: Run) -> Iterator[Span]:
+    """Where configs give the values that the loaders, and the instances sent to them, are made from."""
+    values = [value for loader in run.loaders for value in loader.given.values()]
+    for instance in _sent_instances(run):
+        values += [*instance.fields.values(), (instance.named_by,) if instance.named_by else ()]
+    return (it.site.span for value in values for it in with_defaults(value) if isinstance(it, Const) and it.site)
+
+
+def _sent_instances(run: Run) -> list[Obj]:
+    return objects(tuple(sent.atom for loader in run.loaders for sent in loader.sent), "instance")
