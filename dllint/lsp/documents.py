@@ -43,10 +43,6 @@ class Snapshot:
     # Set from another thread, once a later change has made its analysis pointless.
     is_outdated: bool = False
 
-    def stop_if_outdated(self, file: str) -> None:
-        if self.is_outdated:
-            raise Outdated
-
 
 def local_path(uri: str) -> Path | None:
     path = to_fs_path(uri)

@@ -16,6 +16,7 @@ from dllint.engine.selection import named_rule, unknown_rule
 from dllint.engine.stack import run_deep
 from dllint.lsp.actions import FIX_ALL, OPEN_RULE, QUICK_FIX, Actions
 from dllint.lsp.documents import Document, Outdated, Snapshot
+from dllint.lsp.lenses import SHOW_LOADER, lenses, loader_page
 from dllint.lsp.line_moves import LineMoves
 from dllint.lsp.notebooks import SYNC_OPTIONS, OpenNotebooks
 from dllint.lsp.pages import Pages
@@ -121,7 +122,10 @@ class Server(LanguageServer):
         self.window_show_message(types.ShowMessageParams(kind, f"dllint: {message}"))
 
     def show_page(self, name: str, text: str) -> None:
-        self.window_show_document(types.ShowDocumentParams(self.pages.uri(name, text), take_focus=True))
+        if self.actions.shows_pages:
+            self.window_show_document(types.ShowDocumentParams(self.pages.uri(name, text), take_focus=True))
+        else:
+            self.tell(types.MessageType.Info, text)
 
     def _start_refresh(self) -> None:
         async def in_turn() -> None:
@@ -164,12 +168,15 @@ class Server(LanguageServer):
             self._pending = Snapshot(saved=snapshot.saved | later.saved, rescan=snapshot.rescan or later.rescan)
             return False
         finally:
-            self._running = None
+            # Requests may analyse more of this snapshot, and are always answered.
+            self._running, snapshot.is_outdated = None, False
         self._texts = {uri: document.text for uri, document in snapshot.documents.items()}
         self._diagnostics = {uri: [each.diagnostic for each in shown] for uri, shown in self.analysis.shown.items()}
         self._publish(
             snapshot.documents, self._diagnostics, {*snapshot.documents, *self._diagnostics, *self._published}
         )
+        if self.capability("workspace.code_lens.refresh_support"):
+            self.workspace_code_lens_refresh(None)
         for problem in self.analysis.problems:
             if problem not in self._problems:
                 self.tell(types.MessageType.Error, problem)
@@ -278,6 +285,15 @@ def _answer_requests(server: Server) -> None:
             if action.kind != FIX_ALL:
                 server.tell(types.MessageType.Warning, f"nothing was changed: {refusal}")
             return action
+
+    @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
+    async def code_lenses(params: types.CodeLensParams) -> list[types.CodeLens]:
+        return await server.answer(lambda: lenses(server.analysis, params.text_document.uri))
+
+    @server.command(SHOW_LOADER)
+    async def show_loader(uri: str, line: int) -> None:
+        if page := await server.answer(lambda: loader_page(server.analysis, uri, line)):
+            server.show_page("loader.txt", page)
 
     @server.command(OPEN_RULE)
     def open_rule(code: str) -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 from dllint.analysis.analyser import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.fixing import Fixer
-from dllint.engine.results import Finding
+from dllint.engine.loaders import summarise
+from dllint.engine.presenting import locate
+from dllint.engine.results import Finding, LoaderReport
 from dllint.engine.review import review
 from dllint.engine.rewrites import Veto
 from dllint.engine.survey import Found, Progress, Survey
@@ -17,6 +19,7 @@ from dllint.engine.verifying import compiles
 from dllint.project.files import Project
 from dllint.project.notebook import read_notebook
 from dllint.project.source import Source, UnreadableFile
+from dllint.project.span import Span
 from dllint.syntax.codebase import Codebase
 
 _QUICK_CHECK_CHARACTERS = 200_000
@@ -28,8 +31,11 @@ class Session:
     While a buffer has a syntax error, its last text that parsed is analysed in its place.
     """
 
-    def __init__(self, root: Path, buffers: Mapping[str, str]) -> None:
+    def __init__(self, root: Path, buffers: Mapping[str, str], progress: Progress) -> None:
+        """`progress` may raise to abandon an analysis. The runs that were finished serve for the next attempt."""
         self.root = root
+        self._progress = progress
+        self._loaders: list[tuple[Span, LoaderReport]] | None = None
         self.buffers: dict[str, str] = {}
         self._survey: Survey | None = None
         self._findings: list[tuple[Found, Finding]] | None = None
@@ -51,15 +57,11 @@ class Session:
         if buffers.keys() != before.keys():
             self._findings = None
 
-    def analyse(self, progress: Progress | None = None) -> Survey:
-        """`progress` may raise to abandon it. The runs that were finished serve for the next attempt."""
-        if self._survey is None:
-            self._survey = Survey(self._codebase, self._analyser, progress)
-        return self._survey
-
     @property
     def survey(self) -> Survey:
-        return self.analyse()
+        if self._survey is None:
+            self._survey = Survey(self._codebase, self._analyser, self._progress)
+        return self._survey
 
     def source(self, file: str) -> Source:
         try:
@@ -74,8 +76,19 @@ class Session:
     def findings(self) -> list[tuple[Found, Finding]]:
         """Those whose culprit or route is in an open file."""
         if self._findings is None:
+            self._loaders = None
             self._findings = review(self.survey, Target(self.project, tuple(self.buffers))).findings
         return self._findings
+
+    def loaders(self) -> list[tuple[Span, LoaderReport]]:
+        findings, survey = self.findings(), self.survey
+        if self._loaders is None:
+            spans = {
+                (survey.name(span.file), *locate(self.source(span.file), span)): span for span, *_ in survey.loaders
+            }
+            reports = summarise(survey, Target(self.project, tuple(self.buffers)), findings)
+            self._loaders = [(spans[report.place[:4]], report) for report in reports]
+        return self._loaders
 
     def is_current(self, file: str) -> bool:
         """Whether the text that was analysed is the one that the user sees."""
@@ -130,7 +143,10 @@ class Session:
         """Whether Python code that parsed no longer does. CPython answers quickly, but may not know newer syntax."""
         if not self.project.is_python(file):
             return False
-        if len(text) < _QUICK_CHECK_CHARACTERS and compiles(self._buffer_source(file, text), syntax_only=True):
+        source = self._buffer_source(file, text)
+        if len(source.skipped_cells) > len(self.source(file).skipped_cells):
+            return True
+        if len(text) < _QUICK_CHECK_CHARACTERS and compiles(source, syntax_only=True):
             return False
         parses = self._codebase.fork(self.project.with_overlays({file: text})).module(file) is not None
         return not parses and self._codebase.module(file) is not None

@@ -12,7 +12,7 @@ from pygls.uris import from_fs_path
 
 from dllint.engine.results import Finding
 from dllint.engine.survey import Found
-from dllint.lsp.documents import Snapshot, local_path
+from dllint.lsp.documents import Outdated, Snapshot, local_path
 from dllint.lsp.positions import OffsetShift, Positions
 from dllint.lsp.session import Session
 from dllint.project.discovery import SKIPPED_FOLDERS
@@ -22,7 +22,7 @@ from dllint.project.patterns import posix
 from dllint.project.roots import find_root, guess_root
 from dllint.project.source import Source
 from dllint.project.span import Span
-from dllint.report.text import details, fault_line
+from dllint.report.text import details, fault_line, where_it_fails
 
 SOURCE = "dllint"
 _SEVERITIES = {
@@ -85,6 +85,14 @@ class Workspace:
         path = session.root / file
         return self._uris.get(path) or from_fs_path(str(path)) or path.as_uri()
 
+    def file_of(self, uri: str) -> tuple[Session, str] | None:
+        """The open file that has this URI, or a cell with it."""
+        for session in self._sessions.values():
+            for file in session.buffers:
+                if self._uris.get(session.root / file) == uri or uri in self.cells(session, file):
+                    return session, file
+        return None
+
     def cells(self, session: Session, file: str) -> tuple[str, ...]:
         """The URIs of an open notebook's cells, and none for any other file."""
         notebook = self.snapshot.notebooks.get(self.uri(session, file))
@@ -131,11 +139,14 @@ class Workspace:
             saved = [file for file, uri in uris.items() if uri in snapshot.saved]
             session.update(buffers, saved, rescan=snapshot.rescan)
         else:
-            session = self._sessions[root] = Session(root, buffers)
-        session.analyse(snapshot.stop_if_outdated)
+            session = self._sessions[root] = Session(root, buffers, self._stop_if_outdated)
         for found, finding in session.findings():
             self._show(session, found, finding)
         self.problems += map(fault_line, session.survey.faults)
+
+    def _stop_if_outdated(self, file: str) -> None:
+        if self.snapshot.is_outdated:
+            raise Outdated
 
     def _show(self, session: Session, found: Found, finding: Finding) -> None:
         span = found.hazard.span
@@ -145,7 +156,7 @@ class Workspace:
         steps = [(self.location(session, span), label) for label, span in found.hazard.route]
         diagnostic = types.Diagnostic(
             range=where.range,
-            message=finding.message + (f" (fails on {finding.fails_on})" if finding.fails_on else ""),
+            message=finding.message + where_it_fails(finding),
             severity=_SEVERITIES[finding.severity],
             code=finding.code,
             source=SOURCE,

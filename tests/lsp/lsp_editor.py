@@ -107,6 +107,9 @@ class Editor:
                 text = text[:start] + one.new_text + text[end:]
             self.change(name, text)
 
+    async def lenses(self, name):
+        return list(await self.client.text_document_code_lens_async(types.CodeLensParams(self.document(name))))
+
     async def page(self, command):
         """The file that a command makes the editor show."""
         await self.client.workspace_execute_command_async(
@@ -136,6 +139,7 @@ async def editing(root, files, client_name="neovim", folders=("",), encoding="ut
     write(root, files)
     client = make_test_lsp_client()
     client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: None)
+    client.feature(types.WORKSPACE_CODE_LENS_REFRESH)(lambda params: None)
     # With the time fixed, what is published does not depend on the machine's speed.
     start = f"import dllint.cli, dllint.lsp.server as s; s.SLOW_SECONDS = {slow_seconds}; dllint.cli.main(['lsp'])"
     await client.start_io(sys.executable, "-c", start)

@@ -189,3 +189,32 @@ async def test_a_finding_leads_to_its_rules_page(tmp_path):
         assert page.read_text().startswith("# DLL201")
     await until(lambda: not page.exists())
     assert not page.exists()
+
+
+async def test_a_lens_on_each_loader_counts_its_workers_findings_and_gaps(tmp_path):
+    train = TRAIN.replace("        print(batch)", "        list(DataLoader(eval(input()), num_workers=1))")
+    async with editing(tmp_path, FILES | {"train.py": train}, "visual-studio-code") as editor:
+        editor.open("train.py")
+        first, second = await editor.lenses("train.py")
+        assert (first.range.start.line, first.command.title) == (6, "2 workers, 1 finding")
+        assert (second.range.start.line, second.command.title) == (8, "1 worker, 0 findings, 1 gap")
+        assert "error[DLL201]" in (await editor.page(first.command)).read_text(encoding="utf-8")
+
+        editor.change("train.py", "\n" + train.replace("num_workers=2", "num_workers=0"))
+        first, _ = await editor.lenses("train.py")
+        assert (first.range.start.line, first.command.title) == (7, "0 workers, 0 findings, 1 more with workers")
+
+
+async def test_a_container_file_is_checked_on_disk_and_in_its_buffer(tmp_path):
+    compose = "services:\n  train:\n    image: trainer\n    command: python train.py\n"
+    async with editing(tmp_path, FILES | {"compose.yaml": compose + "    shm_size: 2g\n"}) as editor:
+        editor.open("train.py")
+        await editor.shows("data.py", "DLL201")
+        editor.changed_on_disk("compose.yaml", compose)
+        await editor.shows("compose.yaml", "DLL403")
+
+        editor.open("compose.yaml")
+        [diagnostic] = await editor.shows("compose.yaml", "DLL403")
+        await editor.apply(*await editor.actions("compose.yaml", diagnostic.range))
+        await editor.shows("compose.yaml")
+        assert "    shm_size: " in editor.texts["compose.yaml"]

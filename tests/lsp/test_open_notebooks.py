@@ -25,6 +25,9 @@ async def test_a_finding_in_a_cell_with_its_fixes(tmp_path):
         [diagnostic] = await editor.shows("study.ipynb#3", "DLL701")
         assert editor.marked("study.ipynb#3", diagnostic) == "persistent_workers=True"
 
+        assert [lens.command.title for lens in await editor.lenses("study.ipynb#3")] == ["0 workers, 1 finding"]
+        assert await editor.lenses("study.ipynb#2") == []
+
         fix, ignore, *_ = await editor.actions("study.ipynb#3", diagnostic.range)
         await editor.apply(fix)
         await editor.shows("study.ipynb#3")

@@ -106,15 +106,21 @@ scenario(
     await editor.open("train.py");
     await editor.command("View: Focus Problems");
     await editor.problem("DLL201").waitFor();
+    await editor.lens("4 workers, 1 finding").waitFor();
     const hoist = await editor.quickFix("DLL201", "DLL201: move");
     await screenshot(editor, "script");
     await editor.choose(hoist);
     await editor.problem("DLL201").waitFor({ state: "detached" });
     const script = await save(editor, `${workspace}/train.py`);
     assert.match(script, /self\.amplify = (functools\.)?partial\(/);
+    await editor.page.keyboard.press("Control+End");
+    await editor.lens("4 workers, 0 findings").click();
+    await editor.line("started by").waitFor();
+    await screenshot(editor, "loader");
 
     await editor.open("study.ipynb");
     await editor.problem("DLL701").waitFor();
+    await editor.lens("0 workers, 1 finding").waitFor();
     const remove = await editor.quickFix("DLL701", "persistent_workers");
     await screenshot(editor, "notebook");
     await editor.choose(remove);

@@ -21,6 +21,7 @@ const QUIET_SETTINGS = {
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "security.workspace.trust.startupPrompt": "never",
   "editor.minimap.enabled": false,
+  "editor.scrollBeyondLastLine": false,
   "files.autoSave": "off",
 };
 
@@ -136,6 +137,10 @@ export class Editor {
       const shown = await Promise.all(headings.map((each) => each.isVisible().catch(() => false)));
       return shown.includes(true);
     });
+  }
+
+  lens(text: string): Locator {
+    return this.page.locator(".codelens-decoration a:visible", { hasText: text });
   }
 
   problem(text: string): Locator {
