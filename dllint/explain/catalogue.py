@@ -58,6 +58,8 @@ class CauseText(NamedTuple):
     remedy: str
     check: str
     rules: tuple[str, ...]
+    # Whether it is ruled out where its rule finds nothing and every loader was understood.
+    shows_in_code: bool
     # Other texts for the same cause, by the name that a signature asks for them with.
     wordings: dict[str, CauseText]
 
@@ -100,7 +102,8 @@ def _signature(entry: dict[str, Any]) -> Signature:
 def _cause_text(name: str, entry: dict[str, Any]) -> CauseText:
     own = {key: value for key, value in entry.items() if key != "wordings"}
     wordings = {label: _cause_text(name, own | changes) for label, changes in entry.get("wordings", {}).items()}
-    return CauseText(own["summary"], own["remedy"], own["check"], tuple(own.get("rules", [name])), wordings)
+    rules = tuple(own.get("rules", [name]))
+    return CauseText(own["summary"], own["remedy"], own["check"], rules, own.get("shows_in_code", False), wordings)
 
 
 @cache

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from dllint.explain.catalogue import Signature, catalogue
+from dllint.explain.catalogue import CauseText, Signature, catalogue
 from dllint.explain.scan import Evidence
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Explanation:
 
 
 def rules_in_question(evidence: Evidence) -> set[str]:
-    texts = (catalogue().causes[name].worded(each.wording) for each in evidence.matches for name in each.causes)
+    texts = (_text(name, each) for each in evidence.matches for name in each.causes)
     return {rule for text in texts for rule in text.rules}
 
 
@@ -69,7 +69,8 @@ def explain(evidence: Evidence, code: Code | None = None) -> Explanation:
     best = _strongest_signatures(signatures)
     weights = {name: best[name].causes[name] + _FINDING_BONUS * (name in confirmed) for name in best}
     ranked = sorted(best, key=lambda name: -weights[name])
-    ruled_out = _ruled_out(ranked, best, code.cleared_rules.union(["no-sharing-strategy"] * uses_file_system))
+    cleared = {name for name in code.cleared_rules & best.keys() if _text(name, best[name]).shows_in_code}
+    ruled_out = _ruled_out(ranked, best, cleared.union(["no-sharing-strategy"] * uses_file_system))
     causes = [_cause(name, best[name], evidence, code) for name in ranked if name not in ruled_out]
     echoes = list(dict.fromkeys(each.echo for each in signatures if each.echo))
     only_echoes = bool(echoes) and all(_strength(each) < _ECHO_BELOW for each in signatures)
@@ -114,12 +115,16 @@ def _ruled_out(ranked: list[str], best: dict[str, Signature], cleared: set[str])
 
 
 def _cause(name: str, signature: Signature, evidence: Evidence, code: Code) -> Cause:
-    text = catalogue().causes[name].worded(signature.wording)
+    text = _text(name, signature)
     places = [*(code.file_system_strategies if name in _ABOUT_THE_STRATEGY else ()), *code.places.get(signature, ())]
     findings = [each for each in code.findings if each.name in text.rules]
     near = sorted((each for each in findings if _closeness(each, code)), key=lambda each: -_closeness(each, code))
     line = evidence.matches[signature].line
     return Cause(name, text.summary, text.remedy, text.check, line, tuple(places), tuple(near or findings))
+
+
+def _text(name: str, signature: Signature) -> CauseText:
+    return catalogue().causes[name].worded(signature.wording)
 
 
 def _strength(signature: Signature) -> int:

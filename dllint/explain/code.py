@@ -9,6 +9,7 @@ from dllint.analysis.analyser import Analyser
 from dllint.engine.configuration import Overrides
 from dllint.engine.presenting import present, with_fix
 from dllint.engine.results import Finding
+from dllint.engine.review import review
 from dllint.engine.rewrites import offer
 from dllint.engine.survey import Survey
 from dllint.engine.targets import Target, find_targets
@@ -26,7 +27,7 @@ _MOST_FRAMES = 3
 def examine(root: Path, evidence: Evidence, rules: Collection[str]) -> Code:
     """Checks the project with the rules of these names. Raises UsageError."""
     code = Code()
-    is_understood = []
+    has_loaders = has_gaps = False
     for target in find_targets([str(root)], Overrides(), []):
         codebase = Codebase(target.project, Cache(target.project.root))
         survey = Survey(codebase, Analyser(codebase))
@@ -44,26 +45,32 @@ def examine(root: Path, evidence: Evidence, rules: Collection[str]) -> Code:
             # Otherwise it is in another script.
             if not files_shown or span.file in files_shown or locator.is_imported(span.file)
         )
+        codebase.save()
         code.has_faults |= bool(survey.faults)
-        is_understood += _understood_loaders(survey)
+        loaders = survey.assuming_workers.loaders
+        has_loaders |= bool(loaders)
+        has_gaps |= bool(codebase.unreadable or survey.assuming_workers.faults) or any(each.gaps for each in loaders)
+        has_gaps |= any(survey.found(rule for rule in all_rules() if rule.name == "incomplete-analysis"))
     is_another_program = not code.frames and any(frame.installed_as is None for frame in evidence.frames)
     if is_another_program:
         code.file_system_strategies = []
-    elif is_understood and all(is_understood) and not code.has_faults:
+    elif has_loaders and not has_gaps and not code.has_faults:
         code.cleared_rules = {rule.name for rule in all_rules() if rule.name in rules} - {f.name for f in code.findings}
     return code
 
 
-def _understood_loaders(survey: Survey) -> list[bool]:
-    """For each loader, whether it was checked with workers and without a gap."""
-    return []
-
-
 def _findings(survey: Survey, target: Target, names: Collection[str]) -> Iterator[Finding]:
-    """The failure is real, so those that are ignored or in the baseline count too. `--fix` would pass them over."""
-    reported = survey.reported(target)
-    for found in survey.found(rule for rule in all_rules() if rule.name in names):
-        if not survey.project.is_excluded(found.hazard.span.file):
+    """The failure is real, so ignored findings count too, and those of loaders that seemed to have no workers.
+
+    `--fix` would pass those over, so they come without a fix.
+    """
+    rules = [rule for rule in all_rules() if rule.name in names]
+    reported = [found for found, _ in review(survey, target).findings] if rules else []
+    seen = set()
+    for found in (*survey.found(rules), *survey.assuming_workers.found(rules)):
+        span = found.hazard.span
+        if (found.rule, span) not in seen and not survey.project.is_excluded(span.file):
+            seen.add((found.rule, span))
             finding = present(survey, found)
             yield with_fix(survey, finding, offer(survey, found)) if found in reported else finding
 

@@ -1,5 +1,6 @@
 """Programs that really fail: `python failing_programs.py SCENARIO START_METHOD`. Runs on Python 3.7 and later."""
 
+import argparse
 import collections
 import ctypes
 import faulthandler
@@ -350,6 +351,9 @@ SCENARIOS = {
     "fork-unsafe-library--threads": threads_made_in_parent,
     "grad-tensor-in-batch--collated": lambda: drain(Rows(with_gradient)),
     "grad-tensor-in-batch--queued": lambda: drain(Rows(with_gradient), collate_fn=torch.stack, timeout=3),
+    "unpicklable-attribute--parser": lambda: drain(Rows(holding=argparse.ArgumentParser())),
+    "unpicklable-attribute--environ": lambda: drain(Rows(holding=os.environ)),
+    "unpicklable-attribute--fork-lock": lambda: drain(Rows(holding=multiprocessing.get_context("fork").Lock())),
     "unpicklable-attribute--gradient": lambda: drain(Rows(holding=with_gradient(1))),
     "none--ctrl-c-in-step": interrupted_step,
     "none--stack-in-step": slow_step,

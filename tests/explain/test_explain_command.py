@@ -1,9 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from record_logs import SMALL_SHM, record
 
 DLLINT = [sys.executable, "-c", "from dllint.cli import main; main()", "explain"]
 LAMBDA_LOG = "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'\n"
@@ -35,6 +37,17 @@ def test_a_real_failure(tmp_path):
     program = Path(__file__).with_name("failing_programs.py")
     failed = subprocess.run([sys.executable, program, scenario, "fork"], capture_output=True, text=True, timeout=120)
     assert causes(tmp_path, failed.stderr)[0]["name"] == "unpicklable-exception"
+
+
+@pytest.mark.parametrize(
+    ("scenario", "start_method", "subject"),
+    [("dataset", "spawn", "The dataset's own tensors"), ("batches", "fork", "The batches in flight")],
+)
+def test_what_really_fills_shared_memory(tmp_path, scenario, start_method, subject):
+    if not shutil.which("unshare") or subprocess.run([*SMALL_SHM, "true"], capture_output=True).returncode:
+        pytest.skip("cannot mount a private /dev/shm here")
+    cause = causes(tmp_path, record(f"shm-too-small--{scenario}", start_method))[0]
+    assert (cause["name"], cause["summary"][: len(subject)]) == ("shm-too-small", subject)
 
 
 def test_from_a_real_failure_to_its_finding_and_fix(tmp_path):

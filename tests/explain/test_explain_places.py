@@ -159,3 +159,32 @@ def test_an_ignored_finding_still_explains_a_failure(explain):
     )
     (cause,) = explain({"train.py": program}, "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'")
     assert [(finding["code"], finding["fix"]) for finding in cause["findings"]] == [("DLL201", None)]
+
+
+def names(causes):
+    return [cause["name"] for cause in causes]
+
+
+def test_causes_that_the_code_rules_out_are_dropped_and_named(explain, cli):
+    log = IN_LOOP + KILLED
+    assert names(explain({"train.py": CLEAN}, log)) == ["out-of-memory"]
+    shown = cli("explain", "-", stdin=log.encode()).out
+    assert "Ruled out by this project's code: in-memory-dataset, per-worker-cache." in shown
+
+
+def test_nothing_is_ruled_out_by_code_that_was_not_understood_or_is_not_the_logs(explain):
+    every = ["out-of-memory", "in-memory-dataset", "per-worker-cache"]
+    assert names(explain({"train.py": CLEAN}, IN_LOOP.replace("train.py", "serve.py") + KILLED)) == every
+    unknown = CLEAN.replace("class Tones(Dataset):", "Tones = eval(input())\n    class Unused:")
+    assert names(explain({"train.py": unknown}, IN_LOOP + KILLED)) == every
+
+
+def test_a_message_with_one_cause_outweighs_the_analysis(explain):
+    log = IN_LOOP + "RuntimeError: ... before the current process has finished its bootstrapping phase."
+    assert names(explain({"train.py": CLEAN}, log)) == ["missing-main-guard"]
+
+
+def test_the_findings_of_a_loader_that_was_run_with_more_workers_than_the_code_has(explain):
+    program = CLEAN.replace("num_workers=2", "num_workers=0, collate_fn=lambda rows: rows")
+    (cause,) = explain({"train.py": program}, "AttributeError: Can't pickle local object 'main.<locals>.<lambda>'")
+    assert [finding["code"] for finding in cause["findings"]] == ["DLL201"]
