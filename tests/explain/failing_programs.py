@@ -3,11 +3,14 @@
 import argparse
 import collections
 import ctypes
+import enum
 import faulthandler
 import functools
 import io
 import multiprocessing
+import multiprocessing.pool
 import os
+import pickle
 import resource
 import signal
 import subprocess
@@ -15,6 +18,8 @@ import sys
 import tempfile
 import threading
 import time
+import types
+import weakref
 import zipfile
 
 import numpy as np
@@ -64,6 +69,24 @@ class Archive(Dataset):
 
     def __getitem__(self, index):
         return len(self.archive.read(str(index % 64)))
+
+
+class Pickles(Dataset):
+    def __init__(self):
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.size = self.file.write(pickle.dumps(os.urandom(9000)) * 999) // 999
+
+    def __len__(self):
+        return 200_000
+
+    def __getitem__(self, index):
+        self.file.seek(index * 7 % 999 * self.size)
+        return len(pickle.load(self.file))
+
+
+class Refusing:
+    def __getstate__(self):
+        raise RuntimeError("save my weights instead")
 
 
 class TimeoutError(Exception):
@@ -220,6 +243,23 @@ def threads_made_in_parent():
     in_parent_first(lambda index: pool.submit(abs, index).result(), timeout=6, worker_init_fn=dump_stack_soon)
 
 
+def thread_pool_made_in_parent():
+    pool = multiprocessing.pool.ThreadPool(1)
+    drain(Rows(lambda index: pool.map(abs, [index])), timeout=6, worker_init_fn=dump_stack_soon)
+
+
+def function_of_a_made_module():
+    module = sys.modules["plugin"] = types.ModuleType("plugin")
+    exec("def make(index): return index", vars(module))
+    return module.make
+
+
+def watched(run):
+    signal.signal(signal.SIGALRM, lambda number, frame: throw(RuntimeError("no progress"), 0))
+    signal.alarm(3)
+    run()
+
+
 def lmdb_opened_twice():
     import lmdb
 
@@ -355,6 +395,18 @@ SCENARIOS = {
     "unpicklable-attribute--environ": lambda: drain(Rows(holding=os.environ)),
     "unpicklable-attribute--fork-lock": lambda: drain(Rows(holding=multiprocessing.get_context("fork").Lock())),
     "unpicklable-attribute--gradient": lambda: drain(Rows(holding=with_gradient(1))),
+    "unpicklable-attribute--library": lambda: drain(Rows(holding=ctypes.CDLL(None))),
+    "unpicklable-attribute--weak": lambda: drain(Rows(holding=weakref.WeakValueDictionary())),
+    "unpicklable-attribute--refusing": lambda: drain(Rows(holding=Refusing())),
+    "local-definition-in-worker--enum": lambda: drain(Rows(holding=enum.Enum("Split", "fit test").fit)),
+    "local-definition-in-worker--module": lambda: drain(Rows(function_of_a_made_module())),
+    "invalid-loader-arguments--keyword": lambda: drain(Rows(), workers=2),
+    "invalid-loader-arguments--collate": lambda: drain(Rows(), collate_fn=[]),
+    "invalid-loader-arguments--sampler": lambda: drain(Rows(), sampler=torch.utils.data.RandomSampler),
+    "shared-file-handle--pickles": lambda: drain(Pickles(), num_workers=3, batch_size=500),
+    "stuck-worker--watchdog": lambda: watched(lambda: drain(Rows(never_return))),
+    "fork-unsafe-library--thread-pool": thread_pool_made_in_parent,
+    "none--pool": lambda: multiprocessing.Pool(1).map(lambda index: index, [1]),
     "none--ctrl-c-in-step": interrupted_step,
     "none--stack-in-step": slow_step,
     "none--crash-in-parent": lambda: (faulthandler.enable(), drain(Rows(read_null), num_workers=0)),
