@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from dllint.probe.protection.handoff import HANDOFF_PROGRAMS, handoff_refusal
 from dllint.project.errors import UsageError
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -67,6 +68,8 @@ def parse_command(typed: Sequence[str], module: str | None, python: str | None) 
     if not words:
         raise UsageError("name a script or a command to run, or a module with -m")
     first, *rest = words
+    if os.path.basename(first) in HANDOFF_PROGRAMS:
+        raise UsageError(handoff_refusal(os.path.basename(first)))
     if python is not None:
         # As if its environment were active, for launchers and for what they start.
         search_path = environment.get("PATH", os.environ.get("PATH", os.defpath))
@@ -104,7 +107,7 @@ def _find_python(given: str | None) -> str:
 
 def _program(word: str, interpreter: str, is_chosen: bool, search_path: str | None) -> list[str]:
     if os.path.isfile(word):
-        if word.endswith((".sh", ".bash")):
+        if word.endswith((".sh", ".bash", ".sbatch", ".slurm")):
             return ["bash", word]
         if not word.endswith(".py") and _is_program(word):
             return [os.path.abspath(word)]

@@ -13,6 +13,7 @@ from typing import Any
 
 from dllint.probe import notebook
 from dllint.probe.command import TrainingCommand
+from dllint.probe.protection.handoff import without_handoffs
 from dllint.probe.supervisor import SupervisedCommand, supervised
 from dllint.probe.work_folder import WorkFolder
 from dllint.project.errors import UsageError
@@ -81,6 +82,7 @@ def _launch_of(
     search_path = [str(Path(__file__).with_name("startup")), *filter(None, [environment.get("PYTHONPATH")])]
     environment |= {
         "DLLINT_PROBE_FOLDER": str(folder.exchange),
+        "PATH": without_handoffs(environment.get("PATH", os.defpath), folder.exchange / "bin"),
         "PYTHONPATH": os.pathsep.join(search_path),
         "PYTHONUNBUFFERED": "1",
     }

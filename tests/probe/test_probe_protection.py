@@ -218,3 +218,14 @@ def test_a_tracker_makes_no_run_even_where_the_script_asks_for_one_online(tmp_pa
         with pytest.raises(BlockingIOError):
             server.accept()
     assert report["error"].endswith("\nTrue")
+
+
+@pytest.mark.parametrize("command", ["sbatch job.sh", "job.sh"])
+def test_no_job_is_handed_to_a_scheduler(tmp_path, command):
+    write(tmp_path, {"job.sh": "sbatch train.sh", "bin/sbatch": "#!/bin/sh\ntouch submitted"})
+    (tmp_path / "bin/sbatch").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    done = run(tmp_path, "--allow-writes", ".", *command.split(), env=environment)
+
+    assert (done.returncode, (tmp_path / "submitted").exists()) == (2, False)
+    assert "sbatch would run the job out of the probe's reach" in done.stderr
