@@ -1,6 +1,7 @@
 /** Real VS Code: code-server on loopback, seen through headless Chromium. */
 
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
@@ -82,14 +83,11 @@ export class Editor {
     write(home, { ".profile": `export PATH='${env.PATH}'\n` });
     execFileSync(codeServer, [...folders, "--install-extension", path.resolve("dllint.vsix")], { env });
     const offline = ["--disable-telemetry", "--disable-update-check", "--disable-proxy"];
-    const access = [
-      "--bind-addr",
-      "127.0.0.1:0",
-      "--auth",
-      "none",
-      ...(asksForTrust ? [] : ["--disable-workspace-trust"]),
-    ];
-    const server = spawn(codeServer, [...folders, ...offline, ...access], { env, detached: true });
+    const access = ["--bind-addr", "127.0.0.1:0", ...(asksForTrust ? [] : ["--disable-workspace-trust"])];
+    // The editor has a terminal, and loopback is open to the machine's other users.
+    const password = randomUUID();
+    const options = { env: { ...env, PASSWORD: password }, detached: true };
+    const server = spawn(codeServer, [...folders, ...offline, ...access], options);
     let browser: Browser | undefined;
     try {
       const address = await addressOf(server);
@@ -98,6 +96,7 @@ export class Editor {
       browser = await chromium.launch({ executablePath, args });
       const page = await browser.newPage({ viewport: { width: 1200, height: 720 } });
       page.setDefaultTimeout(TIMEOUT_MS);
+      await page.request.post(`${address}login`, { form: { password }, maxRedirects: 0 });
       await page.goto(`${address}?folder=${encodeURIComponent(workspace)}`);
       await page.locator(".explorer-folders-view .monaco-list-row").first().waitFor();
       return new Editor(page, browser, server);
