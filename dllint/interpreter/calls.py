@@ -135,7 +135,7 @@ def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
     if type(receiver) is Const:
         if not isinstance(receiver.value, str):
             return ()
-        if hasattr(str, name):
+        if hasattr(str, name) and not (name == "replace" and len(args.positional) == 1):
             return strings.placed_as(strings.method(m, receiver.value, name, args), (receiver,))
         text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
         receiver.name = text

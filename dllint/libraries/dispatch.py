@@ -30,6 +30,8 @@ class Dispatcher:
         if world.simulating and world.work is not None:
             for observer in registry.WORKER_CALLS:
                 observer(world, name, args)
+        elif observe := registry.OBSERVERS.get(name.rpartition(".")[2]):
+            observe(world, name, None, args)
         if found := self._modelled(name, args, None):
             return found
         if name.startswith("builtins."):
@@ -54,6 +56,8 @@ class Dispatcher:
         world = self._world
         if name == "__init__" and receiver.cls is not None:
             return next(filter(None, (self._modelled(it, args, receiver) for it in receiver.cls.outside_bases)), NONE)
+        if name in registry.OBSERVERS and world.work is None:
+            registry.OBSERVERS[name](world, name, receiver, args)
         if args.keywords and world.work is not None:
             randomness.note_generators(world, args, name)
         for model in registry.models_of_method(_owners(receiver), name):

@@ -28,6 +28,8 @@ MethodModel = Callable[[World, Obj, str, Args], Value]
 AttributeModel = Callable[[World, Obj, str], Value]
 VariableModel = Callable[[World, str], Value]
 OperationModel = Callable[[World, str, Value, Value], Value]
+# The third argument is the receiver, where a method is called.
+Observer = Callable[[World, str, Obj | None, Args], None]
 Model = TypeVar("Model")
 
 # In place of a kind: any object, before the models of its kind that name no method; and after all other models.
@@ -41,6 +43,8 @@ VARIABLES: dict[str, VariableModel] = {}
 OPERATIONS: list[OperationModel] = []
 # Told of every call of a library's function or class that a worker makes, whatever models it.
 WORKER_CALLS: list[Callable[[World, str, Args], None]] = []
+# By the last name of a library's function or method: told of each call of it that the main process makes.
+OBSERVERS: dict[str, Observer] = {}
 
 
 def _entering(*lists: list[Model]) -> Callable[[Model], Model]:
@@ -75,6 +79,14 @@ def variable(names: str) -> Callable[[VariableModel], VariableModel]:
 
     def enter(model: VariableModel) -> VariableModel:
         VARIABLES.update(dict.fromkeys(names.split(), model))
+        return model
+
+    return enter
+
+
+def observer(last_names: str) -> Callable[[Observer], Observer]:
+    def enter(model: Observer) -> Observer:
+        OBSERVERS.update(dict.fromkeys(last_names.split(), model))
         return model
 
     return enter

@@ -54,6 +54,11 @@ EventKind = Literal[
     "start-method",  # the program sets it
     "unseen",  # a worker calls or indexes something unknown
     "use",  # a method or attribute of data is used
+    "read-file",  # this and the next four are noted only in the main process
+    "write-file",
+    "remove-file",
+    "change-folder",
+    "copy",
     "as-tensor",  # a part of a batch is used as only a tensor can be
 ]
 

@@ -36,6 +36,7 @@ def retune(target, **settings):
         setattr(target, name, value)
 """
 HEAD = """\
+import contextlib
 import copy
 import functools
 import inspect
@@ -100,6 +101,14 @@ def doubled#(function):
 def plain#(x):
     return x + 1
 """
+STAGED = """
+
+@contextlib.contextmanager
+def staged#():
+    Path("rows#").write_text("ab")
+    yield "rows#"
+    Path("rows#").unlink()
+"""
 WRITE = 'Path("rows#").write_text("ab")\n'
 PIECES = [
     # When a captured value is read
@@ -112,7 +121,17 @@ PIECES = [
     Piece("owner# = Owner#()\nstep# = owner#.step()", OWNER, "library.retune(owner#, gain=7)"),
     Piece("owner# = Owner#()\nstep# = owner#.step()", OWNER, "vars(owner#).update(gain=7)"),
     Piece("box# = [1]\nstep# = copy.deepcopy([lambda x: x + box#[0]])[0]\nbox#[0] = 4"),
+    Piece("owner# = Owner#()\nstep# = owner#.step()", OWNER, "for it in [owner#]:\n    it.__setattr__('gain', 7)"),
+    Piece("box# = [1]\nclass Step#:\n    def __call__(self, x):\n        return x + box#[0]\n"
+          "step# = copy.deepcopy(Step#())\nbox#[0] = 4"),
+    Piece("library.TABLE['k'] = 4\nclass Step#:\n    k = library.TABLE['k']\n"
+          "    def __call__(self, x):\n        return self.k\nstep# = Step#()"),
     # Who else sees the function
+    Piece("k# = len('ab')\ndef step#(x):\n    return x + k#\nprint(*map(lambda it: it.__name__, [step#]))"),
+    Piece("k# = len('ab')\ndef step#(x):\n    return x + k#\nprint('{0.__name__}'.format(step#))"),
+    Piece("k# = len('ab')\ndef step#(x):\n    return x + k#\ntry:\n    step#(1, k#=5)\n"
+          "except TypeError:\n    print('refused')"),
+    Piece("step# = [doubled#(plain#), other#][0]", DOUBLED.format("") + "\n\n@doubled#\ndef other#(x):\n    return x"),
     Piece("k# = len('ab')\ndef step#(x):\n    return x + k#\nprint(library.describe([step#]))"),
     Piece("k# = len('ab')\ndef step#(x, y=1):\n    return x + y + k#\nprint(inspect.signature(step#))"),
     Piece("k# = len('ab')\ndef step#(x):\n    return x + k#\nprint(step#.__code__.co_argcount)"),
@@ -147,7 +166,15 @@ PIECES = [
     Piece("ids# = {word: k for k, word in enumerate(set('abcdefgh'))}\nfirst# = ids#['a']\n"
           "step# = functools.partial(same#, first#)", "def same#(first, x):\n    return first == ids#['a']"),
     Piece("value# = load#()\ndef step#(x):\n    return value#", 'def load#():\n    print("loading")\n    return 4'),
+    Piece("torch.set_grad_enabled(False)\ndef step#(x):\n    return torch.is_grad_enabled()"),
+    Piece("sums# = torch.zeros(2)\ntorch.add(sums#, 3, out=sums#)\ndef step#(x):\n    return sums#[x].item()"),
+    Piece("scale# = len('abc')\ndef step#(x):\n    return globals().get('scale#', 1)"),
+    Piece("names# = sorted(os.listdir('.'))\nPath('0#').touch()\ndef step#(x):\n    return names#[0]"),
     # Handles
+    Piece(WRITE + 'step# = Reader#("rows#")\nos.system("rm rows#")', READER),
+    Piece(WRITE + 'step# = Reader#("rows#")\nPath("new#").write_text("yz")\nPath("new#").replace("rows#")', READER),
+    Piece("with staged#() as path#:\n    step# = Reader#(path#)", READER + STAGED),
+    Piece(WRITE + 'first#, step# = map(copy.copy, [Reader#("rows#")] * 2)\nprint(step#.file is first#.file)', READER),
     Piece(WRITE + 'step# = Reader#("rows#")', READER),
     Piece(WRITE + 'step# = Reader#("rows#")\nos.remove("rows#")', READER),
     Piece(WRITE + 'step# = Reader#("rows#")\nPath("new#").write_text("yz")\nos.replace("new#", "rows#")', READER),

@@ -72,6 +72,31 @@ DECLINED = {
         f"with suppress(RuntimeError):\n    {SHOW}",
         "RuntimeError",
     ),
+    "a handler that is given its class, around a callback": (
+        "DLL502",
+        TEARS + "def retry(job, on=RuntimeError):\n    try:\n        job()\n    except on:\n        pass",
+        f"retry(lambda: {SHOW})",
+        "RuntimeError",
+    ),
+    "a context manager that catches the stand-in": (
+        "DLL502",
+        TEARS + "class Quiet:\n    def __enter__(self):\n        pass\n"
+        "    def __exit__(self, kind, *rest):\n        return kind is RuntimeError",
+        f"with Quiet():\n    {SHOW}",
+        "RuntimeError",
+    ),
+    "a test for the stand-in": (
+        "DLL502",
+        TEARS,
+        f"try:\n    {SHOW}\nexcept Exception as error:\n    assert isinstance(error, RuntimeError)",
+        "RuntimeError",
+    ),
+    "a position that the parent has reached": (
+        "DLL203",
+        rows("return next(self.file)", "self.file = open('a')", "    def skip(self):\n        self.file.readline()"),
+        "data = Rows()\ndata.skip()\nlist(DataLoader(data, num_workers=1))",
+        "position",
+    ),
     "noise for evaluation": (
         "DLL602",
         DRAWS,
@@ -190,12 +215,27 @@ def test_a_flag_that_is_also_used_as_text_keeps_its_type():
         'from importlib import import_module\nfor name in ["stage"]:\n    import_module(name)',
         'import glob, runpy\nfor path in glob.glob("s*.py"):\n    runpy.run_path(path)',
         'exec(open("stage.py").read(), {})',
+        'from runpy import run_path as go\ngo("stage.py")',
+        'from importlib.machinery import SourceFileLoader\nSourceFileLoader("it", "stage.py").load_module()',
     ],
 )
 def test_a_script_that_other_code_runs_gets_no_guard(runner):
     stage = "from torch.utils.data import DataLoader\nprint(list(DataLoader([1], num_workers=1)))\n"
     (finding,) = lint({"stage.py": stage, "run.py": runner}, select=["DLL101"])
     assert "would skip what is guarded" in finding.no_fix_reason
+
+
+@pytest.mark.parametrize(
+    ("making", "reason"),
+    [
+        ("value = multiprocessing.Value('i', 0)", "share it with no other"),
+        ("value = random.random()", "draw afresh"),
+        ("value = open('a').read()\nopen('a', 'w').close()", "read a file again"),
+    ],
+)
+def test_a_script_gets_no_guard_where_workers_would_make_another_value(making, reason):
+    head = "import multiprocessing, random\nfrom torch.utils.data import DataLoader, Dataset\n"
+    assert reason in refusal("DLL101", f"{head}{making}\n{rows('return str(value)')}\n{SHOW}")
 
 
 def test_a_value_that_is_set_at_run_time_is_handed_to_workers():

@@ -30,6 +30,7 @@ for line in sys.stdin:
     for name in ("library", "made0", "made1", "made2"):
         sys.modules.pop(name, None)
     torch.set_default_dtype(torch.float32)
+    torch.set_grad_enabled(True)
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
 """

@@ -6,15 +6,16 @@ import builtins
 from collections.abc import Collection, Iterable, Iterator
 
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.refactoring import callers
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name
 from dllint.codemods.refactoring.tracing import IN_CONTAINER, IN_OBJECT, PART, Mention, trace
-from dllint.simulation.facts import Loader
+from dllint.interpreter.values import Class, External
+from dllint.simulation.facts import Event, Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-# An `except` clause, or a call of `suppress`.
+# An `except` clause, or a call of `suppress`, `isinstance` or a context manager.
 Catcher = n.Handler | n.Call
 # What an exception meets on its way out, innermost first, with the names of the classes that each one catches.
 Way = list[tuple[Catcher, set[str]]]
@@ -41,19 +42,60 @@ def first_to_catch(way: Way, names: Collection[str]) -> Catcher | None:
 
 def ways_from(editor: Editor, node: n.Node, depth: int = 0) -> Iterator[Way]:
     """One for each chain of callers."""
-    function, chain, way = callers.function_around(editor, node), editor.ancestors(node), Way()
-    for outer in reversed(chain[chain.index(function) :]):
-        if isinstance(outer, n.Try) and outer.body[0].start <= node.start < outer.body[-1].end:
-            way += ((it, _caught(editor, [it.caught]) if it.caught else {"BaseException"}) for it in outer.handlers)
-        elif isinstance(outer, n.With) and node.start >= outer.body[0].start:
-            calls = (it.manager for it in outer.items if called_name(it.manager) in ("suppress", "raises"))
-            way += ((it, _caught(editor, it.args)) for it in calls if isinstance(it, n.Call))
+    function, way = callers.function_around(editor, node), _way_out(editor, node)
     calls_of_it = callers.calls_of(editor, function) if isinstance(function, n.FunctionDef) else []
     if not calls_of_it or depth == _MOST_CALLERS:
         yield way
         return
     further = {tuple(it for it, _ in rest): rest for call in calls_of_it for rest in ways_from(*call, depth + 1)}
     yield from (way + rest for rest in further.values())
+
+
+def _way_out(editor: Editor, node: n.Node) -> Way:
+    """Of the function that it is in."""
+    function, chain, way = callers.function_around(editor, node), editor.ancestors(node), Way()
+    for outer in reversed(chain[chain.index(function) :]):
+        if isinstance(outer, n.Try) and outer.body[0].start <= node.start < outer.body[-1].end:
+            for handler in outer.handlers:
+                # A test in its body for a class of error is a handler within the handler.
+                tests = (it for it in walk(handler.body) if isinstance(it, n.Call) and called_name(it) == "isinstance")
+                way += ((it, _caught(editor, it.args[1:])) for it in tests if handler.name)
+                way.append((handler, _caught(editor, [handler.caught]) if handler.caught else {"BaseException"}))
+        elif isinstance(outer, n.With) and node.start >= outer.body[0].start:
+            way += (
+                it for item in outer.items if isinstance(call := item.manager, n.Call) for it in _exit(editor, call)
+            )
+    return way
+
+
+def _exit(editor: Editor, manager: n.Call) -> Way:
+    """What a `with` statement's manager may catch."""
+    if called_name(manager) in ("suppress", "raises"):
+        return [(manager, _caught(editor, manager.args))]
+    way = Way()
+    for home, it in callers.definitions_named(editor, called_name(manager)):
+        if isinstance(it, n.FunctionDef):
+            way += (met for node in walk([it]) if isinstance(node, n.Yield) for met in _way_out(home, node))
+        elif hook := find_method(it, "__exit__"):
+            way.append((manager, _caught(editor, manager.args) | _caught(home, hook.scope.statements)))
+    return way
+
+
+def _way_taken(patch: Patch, event: Event) -> Way:
+    """Through the calls that the analysis saw, callbacks and decorators among them, with the classes that it saw."""
+    steps = list(event.path.outwards())
+    sites = (event.site, *(step.site for step in steps if step.kind == "call"))
+    way = [
+        it
+        for site in sites
+        if patch.program.codebase.module(site.file)
+        for it in _way_out(patch.edit(site.file), site.node)
+    ]
+    for step in steps:
+        if isinstance(statement := step.site.node, n.Try) and len(statement.handlers) == 1:
+            seen = {it.name.rpartition(".")[2] for it in step.catches if isinstance(it, Class | External)}
+            way = [(it, names | seen if it is statement.handlers[0] else names) for it, names in way]
+    return way
 
 
 def ways_from_loader(patch: Patch, loader: Loader) -> Iterator[Way]:
@@ -65,7 +107,8 @@ def ways_from_loader(patch: Patch, loader: Loader) -> Iterator[Way]:
             if gives_batches and (it.use.given_to == "next" or isinstance(it.use.parent, n.For | n.Clause)):
                 places.append((it.editor, it.node))
     # Making an iterator raises nothing yet.
-    return (way for editor, node in places if called_name(node) != "iter" for way in ways_from(editor, node))
+    yield from (way for editor, node in places if called_name(node) != "iter" for way in ways_from(editor, node))
+    yield from (_way_taken(patch, start) for start in loader.starts if called_name(start.site.node) != "iter")
 
 
 def reads_the_error(catcher: Catcher) -> bool:

@@ -47,7 +47,7 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
         if origin.name != "numpy.load" or not re.fullmatch(r"[\w.]+\(\0\d+\0\)", recipe.pattern) or reader:
             raise CannotFix("each use would read a whole file for a piece of it")
         recipe = recipe._replace(pattern=f"{recipe.pattern[:-1]}, mmap_mode={editor.style.string('c')})")
-    path_lasts(member.patch, origin, held.sent.loader.run)
+    path_lasts(member.patch.program, origin, held.sent.loader.run)
     text = editor.program.codebase.source(reader.site.file).text[reader.node.start : reader.node.end] if reader else ""
     paths = [it for it in recipe.inputs if it.node and scopes.contains(read, it.node)]
     others = [it for it in recipe.inputs if it not in paths[:1]]

@@ -146,7 +146,7 @@ def _map_file(samples: Samples, held: Held) -> Rewrite:
         raise CannotFix("it is not just a file's contents")
     if mode and not (isinstance(mode.value, n.Constant) and mode.value.value in ("r", "c")):
         raise CannotFix("it may be open for writing")
-    path_lasts(member.patch, origin, held.sent.loader.run)
+    path_lasts(member.patch.program, origin, held.sent.loader.run)
     recipe = recipe_for(editor, value, lambda node: node is read)
     if origin.name == "numpy.load" and not mode:
         if is_view or len(read.args) > 1 or origin.parent is not None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.codemods.pickling.names import add_wraps, name_wrappers, rename_private_method
+from dllint.codemods.pickling.names import add_wraps, decorated_parameter, name_wrappers, rename_private_method
 from dllint.codemods.refactoring.definitions import match_type_name
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.project.hazard import CannotFix, Rewrite
@@ -25,6 +25,8 @@ def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
     if isinstance(node, n.FunctionDef) and "__wrapped__" in found.definition.fields:
         with suppress(CannotFix):
             return name_wrappers(program, file, node)
+    if isinstance(node, n.FunctionDef) and (wrapped := decorated_parameter(program, file, node)):
+        return add_wraps(program, file, node, wrapped)
     if isinstance(node, n.FunctionDef | n.ClassDef):
         return hoist_definition(program, file, node)
     if isinstance(node, n.Call) and found.flaw == "misnamed":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
@@ -9,9 +10,12 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import calls_of, function_around
+from dllint.codemods.refactoring.definitions import moves_for
+from dllint.codemods.refactoring.expressions import last_name, variable
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.naming import snake_case
 from dllint.codemods.refactoring.search import is_mentioned
+from dllint.codemods.refactoring.tracing import reads_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -43,21 +47,58 @@ def name_wrappers(program: Program, file: str, wrapper: n.FunctionDef) -> Rewrit
 
 
 def _decorate_in_place_of_calls(editor: Editor, wrapper: n.FunctionDef) -> bool:
-    """Turns each `g = decorate(f)` of a module into a decorated `def g`, and says whether there was one."""
+    """Turns each `decorate(f)` into a decorated function of the module, and says whether there was one."""
     decorator, found = function_around(editor, wrapper), False
-    for other, call in calls_of(editor, decorator) if isinstance(decorator, n.FunctionDef) else ():
-        statement = other.ancestors(call)[-1]
-        if not (isinstance(statement, n.Assign) and statement in other.module.scope.statements and len(call.args) == 1):
+    if not isinstance(decorator, n.FunctionDef):
+        return False
+    factory = function_around(editor, decorator)
+    calls: list[tuple[Editor, n.Node]] = [*calls_of(editor, decorator)]
+    if isinstance(factory, n.FunctionDef):
+        calls = [(other, other.ancestors(call)[-1]) for other, call in calls_of(editor, factory)]
+    # One that does more than make the wrapper must still run when it did, and as often.
+    only_wraps = all(
+        isinstance(it, n.FunctionDef | n.Return) or scopes.is_docstring(it)
+        for function in (decorator, factory)
+        if isinstance(function, n.FunctionDef)
+        for it in function.scope.statements
+    )
+    for other, call in calls:
+        inner = dotted_name(call.args[0].value) if isinstance(call, n.Call) and len(call.args) == 1 else None
+        if not (inner and isinstance(call, n.Call)):
             continue
-        name, inner = dotted_name(statement.targets[0]) or "", dotted_name(call.args[0].value)
-        is_fixed = inner and len(Variable(other, other.module, inner.partition(".")[0]).bindings) <= 1
-        if name.isidentifier() and inner and name != inner and is_fixed and len(statement.targets) == 1:
-            template = "@$decorator\ndef $name(*args, **kwargs):\n    return $inner(*args, **kwargs)"
-            other.replace(
-                statement, other.style.template(template, decorator=other.code(call.func), name=name, inner=inner)
-            )
+        statement, top = other.ancestors(call)[-1], other.top_statement(call)
+        name = dotted_name(statement.targets[0]) or "" if isinstance(statement, n.Assign) else ""
+        variables = [Variable.seen_from(other, call, it) for it in scopes.free_names([call])]
+        if not all(it.exists_before(top) and len(it.bindings) <= 1 for it in variables):
+            continue
+        template = "@$decorator\ndef $name(*args, **kwargs):\n    return $inner(*args, **kwargs)"
+        code = partial(other.style.template, template, decorator=other.code(call.func), inner=inner)
+        if statement is top and name.isidentifier() and len(scopes.targets(top)) == 1:
+            other.replace(top, code(name=name))
+            found = True
+        elif only_wraps and not moves_for(other, call).reads_state([call]) and _is_a_decorator(editor, decorator):
+            name = other.fresh_name(f"_{last_name(call).strip('_')}_{inner.rpartition('.')[2].strip('_')}")
+            other.define(code(name=name), top)
+            other.replace(call, name)
             found = True
     return found
+
+
+def decorated_parameter(program: Program, file: str, wrapper: n.FunctionDef) -> str:
+    """The name that a decorator's bare wrapper has for the function that it wraps. Empty for any other function."""
+    editor = Patch(program).edit(file)
+    decorator = function_around(editor, wrapper)
+    if not isinstance(decorator, n.FunctionDef) or len(decorator.params) != 1 or wrapper.decorators:
+        return ""
+    is_returned = any(isinstance(it.use.parent, n.Return) for it in reads_of(editor, variable(editor, wrapper.name)))
+    return decorator.params[0].name if is_returned and _is_a_decorator(editor, decorator) else ""
+
+
+def _is_a_decorator(editor: Editor, decorator: n.FunctionDef) -> bool:
+    """Whether it is used with `@`, so that its wrapper cannot become a `partial`."""
+    factory = function_around(editor, decorator)
+    name = (factory if isinstance(factory, n.FunctionDef) else decorator).name.id
+    return is_mentioned(editor.program, name, r"@[\w.]*\b{}[\s(]")
 
 
 def rename_private_method(program: Program, file: str, method: n.FunctionDef) -> Rewrite:

@@ -42,7 +42,7 @@ def unshare(program: Program, found: SharedHandle) -> Rewrite:
 def where_path_lasts(program: Program, handle: Obj, run: Run, repair: Callable[[], Rewrite]) -> Rewrite:
     """A repair that has workers open the handle's file again is safe only where it is still the same file."""
     rewrite = repair()
-    lasts = handle.kind == "generator" or path_lasts(Patch(program), openings.sources(handle)[-1], run)
+    lasts = handle.kind == "generator" or path_lasts(program, openings.sources(handle)[-1], run)
     is_same = handle.kind not in HANDLES or HANDLES[handle.kind].renewal != "reopen"
     return replace(rewrite, safe=rewrite.safe and lasts and is_same)
 
@@ -86,6 +86,8 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("a local also reads it, so its position cannot be restored")
     if handle.kind == "sqlite" and _has_pending_writes(member):
         raise CannotFix("the connection has writes that are not committed")
+    if handle.kind == "file" and _is_read_by_parent(member, later) and not _always_seeks(later):
+        raise CannotFix("the main process also reads it, so its position cannot be restored")
     configuring = openings.settings(editor, member.reads, store)
     own = re.compile(rf"\bself\.{member.name}\b")
     preparing = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring]
@@ -99,7 +101,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     summary = _SUMMARY.replace("Opened", "Made") if handle.kind == "generator" else _SUMMARY
     lazy.finish(making, summary, wanted=wanted, preparing=preparing)
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
-    return member.patch.rewrite(_MESSAGE, safe=opened_here and handle.kind != "generator")
+    return member.patch.rewrite(_MESSAGE, safe=opened_here and handle.kind != "generator" and not member.is_listed)
 
 
 def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
@@ -126,6 +128,14 @@ def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
     editor.replace(use.statement, "\n".join([f"{lazy.slot} = {making}", *lazy.claim]))
     lazy.finish(making, _SUMMARY, within=within)
     return member.patch.rewrite(_MESSAGE, safe=False)
+
+
+def _is_read_by_parent(member: Member, later: list[Use]) -> bool:
+    """Whether workers go on from a position that the main process has reached, after the constructor."""
+    moving = [use for use in later if use.attribute.startswith("read") or use.given_to == "next"]
+    in_workers = [use for use in moving if use.function_name in member.worker_methods]
+    ran = {site.node for run in member.patch.program.runs for site in run.visited}
+    return bool(in_workers) and any(use not in in_workers and (use.function in ran or not use.own) for use in moving)
 
 
 def _always_seeks(uses: list[Use]) -> bool:

@@ -204,7 +204,9 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         names = scopes.uses(editor.block(place.parent))
         uses += (use_at(editor, it.node) for it in names if isinstance(it.node, n.Name) and it.name == target.id)
     if made.kind == "dict-view":
-        if any(isinstance(use.parent, n.Operation) or use.attribute for use in uses):
+        compared = (it.parent.operators for it in uses if isinstance(it.parent, n.Compare))
+        is_compared = any(operators not in (("in",), ("not in",)) for operators in compared)
+        if is_compared or any(isinstance(use.parent, n.Operation) or use.attribute for use in uses):
             raise CannotFix("it is used as a set")
         writes = made.parent.writes.values() if made.parent else ()
         if any(write.time > made.born for each in writes for write in each):

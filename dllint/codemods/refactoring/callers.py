@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring.expressions import called_name, is_from_library, last_name, receiver
-from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
+SUBCLASS = r"^\s*class\s+\w+\s*\([^)]*\b{}\b"
 LOOPS = (n.For, n.While, n.Comprehension)
 
 
@@ -19,7 +20,7 @@ def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Ed
     program = editor.program
     near = {editor.file, *program.imports.imported_by(editor.file)}
     files = (file for file in files_with(program, word, pattern) if file in near or file in program.needed)
-    return [editor.patch.edit(file) for file in files if program.codebase.module(file)]
+    return editors_of(editor.patch, files)
 
 
 def function_around(editor: Editor, node: n.Node) -> n.FunctionDef | n.Module:
@@ -95,10 +96,8 @@ def descendants(editor: Editor, cls: n.ClassDef) -> list[tuple[Editor, n.ClassDe
     """The class, and then those that derive from it, in any file of the project."""
     found = [(editor, cls)]
     for _, base in found:
-        for file in files_with(editor.program, base.name.id, r"^\s*class\s+\w+\s*\([^)]*\b{}\b"):
-            other = editor.patch.edit(file) if editor.program.codebase.module(file) else None
-            for node in other.index.mentions(base.name.id) if other else ():
-                assert other is not None
+        for other in editors_of(editor.patch, files_with(editor.program, base.name.id, SUBCLASS)):
+            for node in other.index.mentions(base.name.id):
                 inner = [it for it in other.ancestors(node) if isinstance(it, n.ClassDef)][-1:]
                 derives = inner and any(last_name(it.value) == base.name.id for it in inner[0].args)
                 if derives and (other, inner[0]) not in found:

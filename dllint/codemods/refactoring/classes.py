@@ -9,13 +9,13 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
-from dllint.codemods.refactoring.callers import runs_once
+from dllint.codemods.refactoring.callers import ancestry, runs_once
 from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.search import files_with
-from dllint.codemods.refactoring.tracing import Mention
+from dllint.codemods.refactoring.tracing import Mention, trace_class
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -56,6 +56,8 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
     # Its name shows in reprs and in mangled attributes.
     moves.safe &= name == local.name or not re.search(r"\.__\w*[^\W_]\b|__name__|__qualname__", editor.code(node))
     if captured:
+        # A deep copy of an instance will take these values along, where a closure went on sharing them.
+        moves.safe &= not any(it.use.given_to.endswith("deepcopy") for it in trace_class(editor, node))
         _pass_to_constructor(moves, node, local, captured)
     moves.substitute(node.name, name)
     if local.definition:
@@ -113,6 +115,12 @@ def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:
     (step,) = Script(moves.editor, [node]).steps
     if not step.effects.is_pure and any(last_name(it) not in _PLAIN_DECORATORS for it in _calls_in_body(node)):
         raise CannotFix("its body does work that would then be done at import, before what it may depend on")
+    if read := moves.reads_state(_evaluated(node)):
+        raise CannotFix(f"its body reads `{moves.editor.code(read)}`, which may be set before the class is made")
+    bases = [it for _, it in ancestry(moves.editor, node)]
+    moves.safe &= not any(
+        "__init_subclass__" in it.scope.bound or any(base.keyword for base in it.args) for it in bases
+    )
     parts = list(walk(node.scope.statements, into_definitions=False))
     has_state = any(
         isinstance(part, n.Dict | n.Comprehension) or (isinstance(part, n.Sequence) and part.kind != "tuple")
@@ -131,10 +139,16 @@ def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:
     moves.safe &= not has_state and all(last_name(it) in _PLAIN_DECORATORS for it in node.decorators)
 
 
-def _calls_in_body(node: n.ClassDef) -> list[n.Call]:
+def _evaluated(node: n.ClassDef) -> list[n.Node]:
+    """What its body works out when the class is made, apart from annotations."""
     methods = [it for it in node.scope.statements if isinstance(it, n.FunctionDef)]
-    defaults = [param.default for method in methods for param in method.params if param.default]
-    return [it for it in walk([*node.scope.statements, *defaults], into_definitions=False) if isinstance(it, n.Call)]
+    defaults = [param.default for method in methods for param in method.params]
+    values = (it.value if isinstance(it, n.Assign) else it for it in node.scope.statements)
+    return [it for it in (*values, *defaults) if it]
+
+
+def _calls_in_body(node: n.ClassDef) -> list[n.Call]:
+    return [it for it in walk(_evaluated(node), into_definitions=False) if isinstance(it, n.Call)]
 
 
 def _constructions(moves: Moves, node: n.ClassDef, local: Variable, captured: str) -> list[n.Node]:

@@ -38,7 +38,7 @@ VOLATILE = re.compile(
 )
 WRITING = re.compile(
     r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
-    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|rmdir|commit|FileHandler)"
+    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|touch|rmdir|commit|FileHandler)"
     r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
 )
 OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
@@ -46,6 +46,8 @@ OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|deb
 SETTINGS = re.compile(
     r"sys\.setrecursionlimit|copyreg\..*|locale\.setlocale|decimal\.\w*context|csv\.(field_size_limit|register_dialect)"
     r"|.*\.(set_default_\w+|set_\w+_backend|set_printoptions|set_option|set_flush_denormal|register_\w+_opener|seterr)"
+    r"|mimetypes\.(add_type|init)|torch\.(set_grad_enabled|set_float32_matmul_precision|use_deterministic_algorithms)"
+    r"|(PIL|Bio|nltk|h5py|pandas|sqlite3|jax|warnings)\.(.*\.)?(register|set_|enable|disable)\w*"
     r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
 )
 # Workers inherit what these do, but an import below may depend on it.
@@ -56,11 +58,12 @@ _CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
     r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"
 )
+_LEAVES_ARGUMENT = re.compile(
+    r"(?i)(p?print|save|dump|(im)?show|plot|log|info|debug|warn|error|(im)?write|summary|watch|makedirs|mkdir|remove"
+    r"|rmtree|copy$|chdir|system|exit|sleep|set_|x|y|title|figure|scatter|hist|\w*seed|clip_grad|all_|broadcast)\w*"
+)
 _READING_METHOD = re.compile(
     r"(print|save|dump|show|plot|log|info|debug|warn|error|write|to_|summary|close|head|describe)\w*"
-)
-_CHANGING_FUNCTION = re.compile(
-    r"(?i).*(shuffle|setattr|update|merge|fill|populate|overr?ide|init\.|_$|\b(set|add|load)_).*"
 )
 
 
@@ -351,11 +354,12 @@ class Script:
 
     def _changed_arguments(self, call: n.Call, for_effect: bool) -> Iterator[n.Expr]:
         name = dotted_name(call.func) or ""
-        if for_effect and name not in self.definitions and _CHANGING_FUNCTION.fullmatch(self._name(call.func)):
-            is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
-            # `a.update(b)` changes `a`, but `rng.shuffle(b)` changes `b`.
-            if not is_method or name.endswith("shuffle"):
-                yield from (argument.value for argument in call.args[:1])
+        yield from (argument.value for argument in call.args if argument.keyword == "out")
+        is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
+        is_own = name in self.definitions or self._elsewhere(self._name(call.func))
+        # A library's function that is called for its effect may change what it is given. `a.update(b)` changes `a`.
+        if for_effect and not (is_own or _LEAVES_ARGUMENT.fullmatch(called_name(call))):
+            yield from (argument.value for argument in call.args[:1] if not is_method or name.endswith("shuffle"))
         home, name = self._elsewhere(self._name(call.func)) or (self, name)
         for function in home.definitions.get(name, ()):
             if isinstance(function, n.FunctionDef):

@@ -7,8 +7,9 @@ import re
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring.callers import editors_with, relatives
-from dllint.codemods.refactoring.instances import Instance
+from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.tracing import trace_class
+from dllint.interpreter.values import Site
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -52,6 +53,8 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
                 return False
     # These assign to an attribute without spelling out its name.
     if any(re.search(r"__dict__|__setattr__", other.code(it)) for other, it in family):
+        return False
+    if is_set_by_name(editor.program, Site(editor.file, cls), name):
         return False
     uses = (it.use for it in trace_class(editor, cls) if not it.steps)
     return not any(use.given_to in ("setattr", "vars") or use.attribute == "__dict__" for use in uses)

@@ -1,11 +1,14 @@
-"""Which variable of a method is its instance."""
+"""The instances of a class, and the variable by which a method knows its own."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
+from dllint.analysis.program import Program
 from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import ANY, Obj, Site
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
@@ -14,6 +17,22 @@ class Instance(NamedTuple):
     name: str
     method: n.FunctionDef
     cls: n.ClassDef
+
+
+def instances_of(program: Program, cls: Site) -> list[Obj]:
+    """All that the analysis saw made, of subclasses too."""
+    made = (instance for run in program.runs for instance in run.instances)
+    return [it for it in made if it.cls and any(base.site == cls for base in it.cls.order)]
+
+
+def is_set_by_name(program: Program, cls: Site, attribute: str) -> bool:
+    """Whether an instance may get another value for it through `setattr` or its like, or from a library."""
+    is_quoted = is_mentioned(program, attribute, r"""["']{}["']""")
+    for instance in instances_of(program, cls):
+        statements = {write.site for write in instance.writes.get(attribute, ())}
+        if len(statements) > 1 or ANY in instance.fields or (instance.escaped and is_quoted):
+            return True
+    return False
 
 
 def instance_parameter(method: n.FunctionDef) -> str | None:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.expressions import variable
+from dllint.codemods.refactoring.callers import definitions_named
+from dllint.codemods.refactoring.expressions import last_name, variable
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 Interest = Literal["name", "signature", "copy", "other"]
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
+_FUNCTION_TYPES = re.compile("FunctionType|LambdaType|MethodType|partial|__name__")
 _BY_FUNCTION: dict[str, Interest] = {
     "signature": "signature",
     **dict.fromkeys(
@@ -27,26 +31,30 @@ def interests(editor: Editor, function: scopes.Function) -> set[Interest]:
         starts = [Mention(editor, function)]
     else:
         starts = reads_of(editor, variable(editor, function.name))
-    found: set[Interest] = set()
-    for mention in trace(starts):
-        use = mention.use
-        called = use.given_to.rpartition(".")[2]
-        if called == "deepcopy":
-            found.add("copy")
-        elif mention.steps:
-            continue
-        elif use.attribute.startswith("__") or (use.attribute and mention in starts):
-            found.add(_BY_ATTRIBUTE.get(use.attribute, "other"))
-        elif called in ("getattr", "hasattr") and any(it in mention.editor.code(use.chain[-2]) for it in _BY_ATTRIBUTE):
-            found.add("name")
-        elif called in _BY_FUNCTION:
-            found.add(_BY_FUNCTION[called])
-        elif called in ("isinstance", "type") and _tests_for_function(
-            mention.editor.code(mention.editor.statement(use.node))
-        ):
-            found.add("other")
-    return found
+    return {it for mention in trace(starts) if (it := _interest(mention, function, is_own_name=mention in starts))}
 
 
-def _tests_for_function(code: str) -> bool:
-    return any(word in code for word in ("FunctionType", "LambdaType", "MethodType", "partial"))
+def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool) -> Interest | None:
+    use, editor, parent = mention.use, mention.editor, mention.use.parent
+    called = use.given_to.rpartition(".")[2]
+    if called == "deepcopy":
+        return "copy"
+    # As in `getattr(f, "__name__")`, `attrgetter("__name__")` and `"{0.__name__}".format(f)`.
+    texts = (it.value for it in walk([use.chain[-2]] if called else []) if isinstance(it, n.Constant))
+    if any("__name__" in str(text) for text in texts):
+        return "name"
+    if mention.steps:
+        return None
+    if use.attribute.startswith("__") or (use.attribute and is_own_name):
+        return _BY_ATTRIBUTE.get(use.attribute, "other")
+    if isinstance(parent, n.Call):
+        # A keyword that it refuses today could be one of a partial's.
+        own = {None, *(param.name for param in function.params)}
+        return None if own.issuperset(argument.keyword for argument in parent.args) else "signature"
+    if called in ("isinstance", "type"):
+        return "other" if _FUNCTION_TYPES.search(editor.code(use.statement)) else None
+    is_key = isinstance(parent, n.Dict) and use.node in parent.keys
+    # On a class, a function becomes a method and a partial does not.
+    roots = (it.value for it in scopes.targets(parent) if isinstance(it, n.Attribute) and it is not use.node)
+    on_class = any(isinstance(it, n.ClassDef) for root in roots for _, it in definitions_named(editor, last_name(root)))
+    return "other" if is_key or on_class else _BY_FUNCTION.get(called)

@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import find_method
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.instances import is_set_by_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.pickle_hooks import change_state
 from dllint.codemods.refactoring.recipes import Input, Recipe
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -68,7 +70,7 @@ def keep_inputs(member: Member, recipes: Mapping[n.Stmt, Recipe], *, reuse: bool
     for number, wanted in enumerate(next(iter(recipes.values())).inputs):
         known = {kept_already(member, recipe.inputs[number], store) for store, recipe in recipes.items()}
         name = known.pop() if len(known) == 1 and reuse else None
-        if name is None:
+        if name is None or is_set_by_name(member.patch.program, Site(member.editor.file, member.cls), name[5:]):
             name = "self." + member.fresh(f"_{member.name.strip('_')}_{wanted.role}")
             new.append(name)
         names.append(name)

@@ -16,7 +16,7 @@ from dllint.codemods.edits.imports import ensure_import, imported_as, means
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import runs_once
 from dllint.codemods.refactoring.effects import Script
-from dllint.codemods.refactoring.expressions import is_from_library, last_name
+from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.fixed_attributes import fixed_attributes
 from dllint.codemods.refactoring.instances import Instance, as_instance
 from dllint.codemods.refactoring.introspection import Interest, interests
@@ -33,7 +33,6 @@ from dllint.syntax.walk import walk
 # Decorators that pass any arguments through and keep no state.
 _TRANSPARENT = frozenset({"no_grad", "inference_mode", "enable_grad"})
 _CACHES = frozenset({"cache", "lru_cache"})
-_IMMUTABLE = (n.Constant, n.OtherLiteral, n.Name, n.Attribute, n.Unary, n.Operation, n.Sequence)
 
 
 @dataclass
@@ -171,7 +170,7 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
         moves.check_private_names(node)
     positional = [param for param in node.params if param.kind.startswith("positional")]
     for param in node.params:
-        if param.default and not _is_portable(moves, param.default):
+        if param.default and not moves.is_portable(param.default):
             needs.defaults[param.name] = editor.code(param.default)
             # It can no longer be passed by position, as the `x=x` idiom never is.
             idiom = isinstance(param.default, n.Name) and (param.default.id == param.name or isinstance(node, n.Lambda))
@@ -188,20 +187,6 @@ def _submodule_imports(variable: Variable) -> list[str]:
     if any(alias.asname for alias in aliases):
         raise CannotFix(f"it reads `{variable.name}`, a module that is chosen at run time")
     return list(dict.fromkeys(f"import {alias.name}" for alias in aliases))
-
-
-def _is_portable(moves: Moves, default: n.Expr) -> bool:
-    """Whether a default has the same value if it is evaluated once, just above the top-level statement."""
-    editor = moves.editor
-    if len(editor.scopes_around(default)) == 1 and editor.statement(default) is moves.top:
-        return moves.can_evaluate(default)
-    for part in walk([default]):
-        if not isinstance(part, _IMMUTABLE) or (isinstance(part, n.Sequence) and part.kind != "tuple"):
-            return False
-        # An attribute of a configuration may be set later, unlike `np.float32`.
-        if isinstance(part, n.Attribute) and not is_from_library(editor, part):
-            return False
-    return moves.can_evaluate(default)
 
 
 def _take_from_instance(
@@ -230,11 +215,9 @@ def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]
         if name not in _TRANSPARENT:
             if needs.anything:
                 raise CannotFix("it has a decorator, and reads variables of the code around it")
-            is_pure = name in _CACHES and Script(moves.editor, ()).run(node).is_pure
-            is_once = runs_once(moves.editor, node)
-            if not (is_pure or is_once):
+            if not runs_once(moves.editor, node):
                 raise CannotFix(f"each one that is made has a `{name}` of its own, and they would come to share one")
-            moves.safe &= is_pure and is_once
+            moves.safe &= name in _CACHES and Script(moves.editor, ()).run(node).is_pure
         moves.make_evaluable(decorator, node)
         kept.append(f"@{moves.editor.code(decorator)}")
     return kept

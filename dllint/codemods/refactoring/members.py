@@ -13,7 +13,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.refactoring.callers import descendants
 from dllint.codemods.refactoring.expressions import last_name
-from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Atom, Obj, Site, present
@@ -153,6 +153,13 @@ class Member:
     def is_frozen(self) -> bool:
         return any("frozen" in self.editor.code(decorator) for decorator in self.cls.decorators)
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether a method goes through the instance's attributes, and so would meet a new or renamed one."""
+        loops = (it for it in walk(it for it in self.methods if it.name.id != "__getstate__") if isinstance(it, n.For))
+        parts = walk(loop.iterable for loop in loops)
+        return any(last_name(it) in ("vars", "__dict__") for it in parts if isinstance(it, n.Name | n.Attribute))
+
     @cached_property
     def methods(self) -> list[n.FunctionDef]:
         bodies = (site.node.scope.statements for site in self.family if isinstance(site.node, n.ClassDef))
@@ -213,12 +220,9 @@ class Member:
 
     def values(self) -> Iterator[Atom]:
         """All that the analysis saw stored in it, in any instance."""
-        site = Site(self.editor.file, self.cls)
-        for run in self.patch.program.runs:
-            for instance in run.instances:
-                if instance.cls and any(cls.site == site for cls in instance.cls.order):
-                    for write in instance.writes.get(self.name, ()):
-                        yield from present(write.value)
+        for instance in instances_of(self.patch.program, Site(self.editor.file, self.cls)):
+            for write in instance.writes.get(self.name, ()):
+                yield from present(write.value)
 
     def fresh(self, *wishes: str) -> str:
         """A name for a new attribute or method."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import add_import_line, imported_as, means, source_of
+from dllint.codemods.refactoring import expressions
+from dllint.codemods.refactoring.expressions import is_from_library, root_name
 from dllint.codemods.refactoring.instances import Instance
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
@@ -22,6 +24,7 @@ Definition = n.FunctionDef | n.ClassDef | n.Lambda
 # Names that say too little once they are out of their function.
 _VAGUE_NAMES = frozenset({"wrapper", "wrapped", "inner", "closure", "run", "call", "apply", "f", "fn", "func"})
 _PREPARES_IMPORTS = re.compile(r"sys\.path|addsitedir|environ\b|chdir")
+_IMMUTABLE = (n.Constant, n.OtherLiteral, n.Name, n.Attribute, n.Unary, n.Operation, n.Sequence)
 _TYPE_MAKERS = frozenset({"namedtuple", "NamedTuple", "type", "Enum", "IntEnum", "TypedDict", "make_dataclass"})
 
 
@@ -96,6 +99,23 @@ class Moves:
         """Whether an expression means the same just above the top-level statement."""
         names = scopes.free_names([expr])
         return all(Variable.seen_from(self.editor, expr, name).exists_before(self.top) for name in names)
+
+    def is_portable(self, default: n.Expr) -> bool:
+        """Whether a default has the same value if it is evaluated once, just above the top-level statement."""
+        editor = self.editor
+        if len(editor.scopes_around(default)) == 1 and editor.statement(default) is self.top:
+            return self.can_evaluate(default)
+        for part in walk([default]):
+            if not isinstance(part, _IMMUTABLE) or (isinstance(part, n.Sequence) and part.kind != "tuple"):
+                return False
+        return not self.reads_state([default]) and self.can_evaluate(default)
+
+    def reads_state(self, roots: Iterable[n.Node]) -> n.Expr | None:
+        """A part of the code that reads what may be set at run time, as `cfg.size` does and `np.float32` does not."""
+        parts = (it for it in walk(roots, into_definitions=False) if isinstance(it, n.Attribute | n.Subscript))
+        named = ((it, root) for it in parts if (root := root_name(it)) and root.id not in scopes.BUILTINS)
+        outer = (it for it, root in named if not isinstance(expressions.variable(self.editor, root).owner, n.ClassDef))
+        return next((it for it in outer if not is_from_library(self.editor, root_name(it) or it)), None)
 
     def users(self, variable: Variable) -> list[n.Node]:
         """The node directly around each read of a variable."""

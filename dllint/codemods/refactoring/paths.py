@@ -2,185 +2,131 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring import callers
-from dllint.codemods.refactoring.effects import writes_a_file
-from dllint.codemods.refactoring.expressions import called_name, is_from_library, receiver, variable
-from dllint.codemods.refactoring.search import is_mentioned
-from dllint.interpreter.values import Obj, Site, Step
+from dllint.codemods.edits.editor import Patch
+from dllint.interpreter.values import Atom, Const, Obj, Step, Value, objects, present
 from dllint.project.hazard import CannotFix
-from dllint.simulation.facts import Run
+from dllint.simulation import contents
+from dllint.simulation.facts import Event, Run
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import children, dotted_name, walk
 
-_TEMPORARY = frozenset({"NamedTemporaryFile", "TemporaryFile", "TemporaryDirectory"})
-_REMOVES = frozenset({"remove", "unlink", "rmtree", "rename", "replace", "move", "cleanup"})
-_WRITES = frozenset(
-    "save savez savez_compressed savetxt tofile to_csv write_text write_bytes copy copy2 copyfile imwrite".split()
-)
+_MOST_PARTS_DEEP = 6
+# In a path's spelling, an unknown part is its identity between two of these.
+_MARK = "\0"
+_UNKNOWN_PART = re.compile(f"{_MARK}\\d+{_MARK}")
 
 
-def path_lasts(patch: Patch, opened: Obj, run: Run) -> bool:
-    """False where it may not. Raises CannotFix where it is seen not to.
-
-    It looks at all that runs between the opening and the last start of a loader, in each caller in turn.
-    """
-    starts = [
-        site for it in run.loaders for start in it.starts for site in (start.site, *_calls(start.path.outwards()))
-    ]
-    lasts = not is_mentioned(patch.program, "chdir(", "{}")
-    wanted: set[str] | None = None
-    path: set[str] = set()
-    for step in (None, *(it for it in opened.path.outwards(until=("import",)) if it.kind == "call")):
-        site = step.site if step else opened.site
-        if site is None or not isinstance(node := site.node, n.Call):
-            continue
-        editor = patch.edit(site.file)
-        function = callers.function_around(editor, node)
-        here = [
-            it.node for it in starts if it.file == site.file and callers.function_around(editor, it.node) is function
-        ]
-        given = _arguments(node, step.function.node, wanted) if step and step.function else _targets(node)
-        path = _literals(path) | _words(editor, given)
-        names = _names(editor, given)
-        wanted = None if any(it.id == "self" for it in names) else {it.id for it in names}
-        _require_no_temporary(editor, names, node, here)
-        # A loop that also runs the loader may be done with each file before it writes the next.
-        loops = callers.loops_around(editor, node)
-        is_used_up = bool(loops and here) and all(scopes.contains(loops[-1], it) for it in here)
-        for call in _calls_meanwhile(editor, node, here):
-            for home, change in _changes(editor, call, 0):
-                target = _words(home, _targets(change))
-                if change is not call:
-                    own = {it.id for it in _names(home, _targets(change)) if not variable(home, it).is_global}
-                    target = (target - own) | _words(editor, _given_for(home, change, call))
-                if called_name(change) == "chdir":
-                    raise CannotFix("the working folder changes after it is opened")
-                if _may_be_same(path, target) and not (is_used_up and call.start < node.start):
-                    raise CannotFix("its file is removed or written again after it is opened")
-                is_removal = called_name(change) in _REMOVES and not (_literals(path) and _literals(target))
-                lasts &= not (is_removal or _may_be_same(path, target))
-    return lasts
+def path_lasts(program: Program, opened: Obj, run: Run) -> bool:
+    """False where it may not. Raises CannotFix where it is seen not to."""
+    alike = {opened: run}
+    for loader in program.loaders():
+        for kept in objects(tuple(sent.atom for sent in loader.sent)):
+            made = (kept, kept.parent, *(it.origin for it in contents.loaded_in((kept,))))
+            alike |= {it: loader.run for it in made if it and it.args and it.site == opened.site}
+    verdicts = [_lasts(program, *it) for it in alike.items()]
+    return all(verdicts)
 
 
-def _arguments(call: n.Call, callee: scopes.Function, wanted: set[str] | None) -> list[n.Node]:
-    """What a call gives for these parameters. None stands for all, where the path is kept on `self`."""
-    names = [param.name for param in callee.params if param.name not in ("self", "cls")]
-    named = zip(call.args, (*names, *[""] * len(call.args)), strict=False)
-    return [it.value for it, name in named if wanted is None or it.star or (it.keyword or name) in wanted]
+def _lasts(program: Program, opened: Obj, run: Run) -> bool:
+    path = next(filter(None, opened.args.values()), ()) if opened.args else ()
+    while (inner := objects(path, "file")) and inner[0].args:
+        path = inner[0].args.get(0)
+    verdicts = [_outlives_workers(program, part, run) for part in _unknown_parts(path)]
+    for change in changes_after(run, path, opened.path, opened.born):
+        if change.kind == "change-folder":
+            if not all(it.startswith("/") for it in _spellings(path)):
+                raise CannotFix("the working folder changes after it is opened")
+        elif is_at_or_above(change.value, path) or (change.name == "command" and _names(change.value, path)):
+            raise CannotFix("its file is removed or written again after it is opened")
+        elif change.kind == "remove-file":
+            verdicts.append(change.name != "command" and not _may_be_at_or_above(change.value, path))
+    return all(verdicts)
 
 
-def _given_for(editor: Editor, change: n.Call, call: n.Call) -> list[n.Node]:
-    """The parts of an outer call from which a change inside it may take its path."""
-    function, names = callers.function_around(editor, change), _names(editor, _targets(change))
-    wanted = {it.id for it in names if variable(editor, it).is_parameter}
-    if not (wanted and isinstance(function, n.FunctionDef)):
-        return []
-    is_direct = called_name(call) == function.name.id and "self" not in wanted
-    return [*_arguments(call, function, wanted if is_direct else None), *filter(None, [receiver(call)])]
+def changes_after(run: Run, path: Value, at: Step, time: int) -> Iterator[Event]:
+    """What may happen to files between a point of the run and the last start of workers."""
+    starts = _starts(run)
+    last = max(starts, key=lambda start: start.time, default=None)
+    # A loop repeats what came earlier in it, unless the loader is used up, or the path is another, in each round.
+    loops = {it for it in _loops(at) if all(part.born < it.time for part in _unknown_parts(path))}
+    loops -= _loops(last.path) if last else set()
+    repeating = {loop for start in starts for loop in _loops(start.path)}
+    for change in run.seen("write-file", "remove-file", "change-folder"):
+        # A generator is run whole, so the time of its clean-up is not known.
+        in_generator = any(it.function and it.function.node.scope.yields for it in change.path.outwards())
+        is_late = change.time > time or loops & _loops(change.path) or (in_generator and change.kind == "remove-file")
+        is_in_time = last is None or change.time < last.time or repeating & _loops(change.path)
+        if is_late and is_in_time and not change.name.endswith(("mkdir", "makedirs")):
+            yield change
 
 
-def _calls(steps: Iterator[Step]) -> list[Site]:
-    return [step.site for step in steps if step.kind == "call"]
+def is_at_or_above(upper: Value, lower: Value) -> bool:
+    return any(f"{below}/".startswith(f"{above}/") for above in _spellings(upper) for below in _spellings(lower))
 
 
-def _calls_meanwhile(editor: Editor, node: n.Call, starts: list[n.Node]) -> list[n.Call]:
-    """Its function's calls that may run after a node, but not those that come after its last use of a loader."""
-    function = callers.function_around(editor, node)
-    ends = [(callers.loops_around(editor, it) or [editor.statement(it)])[0].end for it in starts]
-    later = callers.code_after(editor, node)
-    if (
-        isinstance(function, n.FunctionDef)
-        and not starts
-        and not callers.runs_once(editor, function.scope.statements[0])
-    ):
-        takes_path = any(variable(editor, it).is_parameter for it in _names(editor, node.args))
-        later = later if takes_path else walk(function.scope.statements, into_definitions=False)
-    calls = (it for it in later if isinstance(it, n.Call) and not scopes.contains(it, node))
-    return [it for it in calls if it.start < max(ends, default=function.end)]
-
-
-def _changes(editor: Editor, call: n.Call, depth: int) -> Iterator[tuple[Editor, n.Call]]:
-    """The calls that remove or write a file: this one, or those in the project's functions that it leads to."""
-    name, subject = called_name(call), receiver(call)
-    callees = [(home, it) for home, it in callers.callees(editor, call) if isinstance(it, n.FunctionDef)]
-    for home, callee in callees if depth < 2 else ():
-        for inner in walk(callee.scope.statements):
-            yield from _changes(home, inner, depth + 1) if isinstance(inner, n.Call) else ()
-    # Lists and strings have these methods too.
-    is_other = name in ("remove", "copy") or (name == "replace" and len(call.args) > 1)
-    if not callees and not (is_other and subject and not is_from_library(editor, subject)):
-        opens = writes_a_file(call) and name.endswith(("open", "File"))
-        if opens or name in _REMOVES or name in _WRITES or name == "chdir":
-            yield editor, call
-
-
-def _targets(change: n.Call) -> list[n.Node]:
-    given: list[n.Node] = [it.value for it in change.args if not it.keyword] or [*change.args[:1]]
-    if called_name(change).startswith("copy") or (dotted_name(change.func) or "").endswith("torch.save"):
-        return given[1:2]
-    if called_name(change).startswith("write_"):
-        given = []
-    return [*given[: 2 if called_name(change) in _REMOVES else 1], *filter(None, [receiver(change)])]
-
-
-def _names(editor: Editor, roots: Sequence[n.Node]) -> list[n.Name]:
-    """The variables that the code reads, and those that their values are made from."""
-    found = [it for it in walk(roots) if isinstance(it, n.Name)]
-    for name in found:
-        found += [it for it in walk(_sources(editor, name)) if isinstance(it, n.Name) and it not in found]
-    return found
-
-
-def _sources(editor: Editor, name: n.Name) -> list[n.Expr]:
-    makers = (editor.ancestors(use.node)[-1] for use in variable(editor, name).bindings)
-    values = (
-        it.manager if isinstance(it, n.WithItem) else it.value if isinstance(it, n.Assign) else None for it in makers
+def _may_be_at_or_above(upper: Value, lower: Value) -> bool:
+    pairs = (
+        (_UNKNOWN_PART.sub("*", a), _UNKNOWN_PART.sub("*", b)) for a in _spellings(upper) for b in _spellings(lower)
     )
-    return [value for value in values if value]
+    return any(fnmatchcase(b, a) or fnmatchcase(b, f"{a}/*") or fnmatchcase(a, b) for a, b in pairs)
 
 
-def _words(editor: Editor, roots: Sequence[n.Node]) -> set[str]:
-    """The variables, attributes and quoted strings that a path is made from."""
-    found, pending, seen = set(), list(roots), set()
-    for node in pending:
-        if isinstance(node, n.Constant) and isinstance(node.value, str) and len(node.value) > 2:
-            found.add(repr(node.value))
-        elif isinstance(node, n.Call):
-            pending += [*node.args, *filter(None, [receiver(node)])]
-        elif isinstance(node, n.Expr) and (name := dotted_name(node)):
-            if name not in seen and not is_from_library(editor, node) and name != "self":
-                seen.add(name)
-                is_own_path = isinstance(node, n.Attribute) and node.attr == "name"
-                found.add(name.removesuffix(".name") if is_own_path else name)
-                pending += _sources(editor, node) if isinstance(node, n.Name) else ()
-        else:
-            pending += children(node)
-    return found
+def _names(command: Value, path: Value) -> bool:
+    words = (word for text in _spellings(command) for word in text.split())
+    return any(fnmatchcase(f"{it}/", f"{word}/*") for word in words for it in _spellings(path))
 
 
-def _literals(words: set[str]) -> set[str]:
-    return {word for word in words if word[0] in "\"'"}
+def _starts(run: Run) -> list[Event]:
+    return [start for loader in run.loaders for start in loader.starts]
 
 
-def _may_be_same(path: set[str], target: set[str]) -> bool:
-    """Two files in one folder have words in common, but each has a name that the other lacks."""
-    return not path.isdisjoint(target) and not (_literals(path - target) and _literals(target - path))
+def _loops(path: Step) -> set[Step]:
+    return {step for step in path.outwards() if step.kind == "loop" and not step.unrolled}
 
 
-def _require_no_temporary(editor: Editor, names: list[n.Name], node: n.Call, starts: list[n.Node]) -> None:
-    for name in names:
-        for maker in (it for it in _sources(editor, name) if called_name(it) in _TEMPORARY):
-            is_kept = isinstance(maker, n.Call) and any(it.keyword == "delete" for it in maker.args)
-            statement = editor.statement(maker)
-            if isinstance(statement, n.With):
-                outlives = bool(starts) and all(
-                    scopes.contains(statement, it) for it in starts if it.start > node.start
-                )
-            else:
-                outlives = bool(starts) or variable(editor, name).is_global
-            if not (is_kept or outlives):
-                raise CannotFix("its file is temporary, and may be gone when workers start")
+def _spellings(path: Value) -> list[str]:
+    return [posixpath.normpath(_spelling(atom, 0)) for atom in present(path)]
+
+
+def _spelling(atom: Atom, depth: int) -> str:
+    if isinstance(atom, Const):
+        return str(atom.value)
+    if not isinstance(atom, Obj):
+        return f"{_MARK}{id(atom)}{_MARK}"
+    if atom.kind == "str" and atom.name and "*" not in atom.name:
+        return atom.name
+    if atom.kind == "str" and atom.name and atom.sources and depth < _MOST_PARTS_DEEP:
+        return atom.operator.join(_spelling(part[0], depth + 1) for part in atom.sources if part)
+    # A temporary file or folder stands for its `name`.
+    return f"{_MARK}{id((atom.parent if atom.parent and atom.name == 'name' else atom).fields)}{_MARK}"
+
+
+def _unknown_parts(path: Value, depth: int = 0) -> Iterator[Obj]:
+    for part in objects(path):
+        if part.kind != "str" or not part.name:
+            yield part.parent if part.parent and part.name == "name" else part
+        elif depth < _MOST_PARTS_DEEP:
+            yield from (it for source in part.sources for it in _unknown_parts(source, depth + 1))
+
+
+def _outlives_workers(program: Program, part: Obj, run: Run) -> bool:
+    """For a part of a path that `tempfile` may have made."""
+    if not part.name.startswith("tempfile.") or part.name.endswith("gettempdir") or not (part.site and part.args):
+        return True
+    if "Temporary" not in part.name or "delete" in part.args.keywords:
+        return False
+    statement = Patch(program).edit(part.site.file).statement(part.site.node)
+    call = part.path.within("call")
+    for start in (it for it in _starts(run) if it.time > part.born):
+        steps = list(start.path.outwards())
+        sites = (site for site in (start.site, *(it.site for it in steps)) if site.file == part.site.file)
+        is_inside = not isinstance(statement, n.With) or any(scopes.contains(statement, it.node) for it in sites)
+        if not is_inside or (call and call not in steps):
+            raise CannotFix("its file is temporary, and may be gone when workers start")
+    return bool(_starts(run))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from dllint.codemods.edits.editor import find_method
 from dllint.codemods.refactoring.members import Member
@@ -17,7 +17,7 @@ _COPY = '''
     def __copy__(self):
         """A shallow copy keeps what `__getstate__` leaves out."""
         duplicate = object.__new__(type(self))
-        duplicate.__dict__.update(self.__dict__)
+        duplicate.__dict__.update($state)
         return duplicate
     '''
 _COPIES = re.compile(r"\.copy\(|copy\(|^dict\(|^\{")
@@ -36,7 +36,7 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
         ]
         return "\n".join([" = ".join([*cleared, "None"])] * bool(cleared) + others)
 
-    _keep_shallow_copies(member)
+    _keep_shallow_copies(member, changes)
     hook = _own(member, "__getstate__")
     if hook is None:
         start = "dict(super().__getstate__())" if _inherits(member, "__getstate__") else "self.__dict__.copy()"
@@ -61,11 +61,17 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
         editor.replace(node, f"{name} = dict({editor.code(node.value)})\n{lines(name)}\nreturn {name}")
 
 
-def _keep_shallow_copies(member: Member) -> None:
+def _keep_shallow_copies(member: Member, keys: Collection[str]) -> None:
     """`copy.copy` goes through the pickle hooks too, unless the class says how it is copied."""
-    has_say = any(method.name.id in ("__copy__", "__getstate__") for method in member.methods)
-    if not has_say and is_given_to(member.patch, member.holder, ["copy"]):
-        member.editor.add_method(member.cls, member.editor.style.template(_COPY))
+    editor, hooks = member.editor, {method.name.id for method in member.methods}
+    if "__copy__" in hooks or not is_given_to(member.patch, member.holder, ["copy"]):
+        return
+    state = "self.__dict__"
+    if "__getstate__" in hooks:
+        if "__setstate__" in hooks:
+            raise CannotFix("it is given to `copy.copy`, which goes through its pickle hooks too")
+        state = ", ".join(["self.__getstate__()", *(f"{key}=self.{key}" for key in keys)])
+    editor.add_method(member.cls, editor.style.template(_COPY, state=state))
 
 
 def after_unpickling(member: Member, code: str) -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import importers
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ def files_with(program: Program, word: str, pattern: str = r"\b{}\b") -> Iterato
     """The files in which a word occurs as the pattern has it."""
     regex = pattern.replace("{}", re.escape(word)) if word.isascii() else ""
     return iter(program.codebase.project.files_holding(word, regex))
+
+
+def editors_of(patch: Patch, files: Iterable[str]) -> list[Editor]:
+    """For those that can be parsed."""
+    return [patch.edit(file) for file in sorted(files) if patch.program.codebase.module(file)]
 
 
 def is_mentioned(program: Program, word: str, pattern: str = r"\b{}\b") -> bool:

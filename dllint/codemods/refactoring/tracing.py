@@ -12,12 +12,12 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring import callers
-from dllint.codemods.refactoring.expressions import called_name, is_from_library, receiver, variable
+from dllint.codemods.refactoring.expressions import called_name, is_from_library, last_name, receiver, variable
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import Use, use_at
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Obj
+from dllint.interpreter.values import Obj, objects
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
@@ -30,6 +30,7 @@ _MOST_MENTIONS = 4000
 _SAME_ITEMS = frozenset("list tuple set dict sorted reversed iter tqdm islice cycle chain copy sample values".split())
 _PAIRS = frozenset({"enumerate", "zip", "items"})
 _ONE_ITEM = frozenset({"next", "choice", "min", "max", "get", "pop", "setdefault"})
+_TAKES_CALLBACK = frozenset({"map", "filter", "sorted", "min", "max"})
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert"})
 _CHANGING_METHOD = re.compile(
     r"append|extend|insert|pop|remove|clear|sort|reverse|update|setdefault|popitem|fill|resize|put|[a-z]\w*[^_]_"
@@ -79,6 +80,9 @@ def is_given_to(patch: Patch, instance: Obj, functions: Collection[str]) -> bool
     """Whether an object of a project's class is given to one of these functions, alone or inside something else."""
     if not (instance.cls and isinstance(cls := instance.cls.site.node, n.ClassDef)):
         return False
+    copies = (it for run in patch.program.runs for it in run.seen("copy") if it.name.partition(".")[2] in functions)
+    if any(it.cls and it.cls.site == instance.cls.site for copy in copies for it in objects(copy.value)):
+        return True
     if not any(is_mentioned(patch.program, f"{name}(", "{}") for name in functions):
         return False
     made = [Mention(patch.edit(it.file), it.node) for it in [instance.site] if it and isinstance(it.node, n.Call)]
@@ -167,10 +171,19 @@ class _Tracer:
             yield Mention(editor, call, steps + IN_OBJECT)
         elif name not in ("get", "pop"):
             yield from self._result(editor, call, steps)
+        if name in _TAKES_CALLBACK and steps.endswith(IN_CONTAINER):
+            for function in (it.value for it in call.args if it.keyword == "key" or it is call.args[0]):
+                yield from self._call_back(editor, function, steps[:-1])
         callees = callers.callees(editor, call)
         for other, callee in callees if len(callees) <= _MOST_NAMESAKES or PART not in steps else ():
             for given in self._item(steps) if argument.star else [steps]:
                 yield from self._receive(other, callee, call, argument, given)
+
+    def _call_back(self, editor: Editor, function: n.Expr, steps: str) -> Iterator[Mention]:
+        named = callers.definitions_named(editor, last_name(function))
+        for home, it in [(editor, function)] if isinstance(function, n.Lambda) else named:
+            for param in it.params if isinstance(it, scopes.Function) else ():
+                yield from reads_of(home, Variable(home, it, param.name), steps)
 
     def _receive(
         self, editor: Editor, callee: n.FunctionDef | n.ClassDef, call: n.Call, argument: n.Argument, steps: str

@@ -6,9 +6,11 @@ import re
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
+from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, receiver, root_name, variable
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, trace
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
 _MOST_LEVELS = 4
+_IN_PLACE_LAYER = r"inplace\s*=\s*True|(?:LU6?|Dropout\w*|Hard\w+)\((?:[\d.]+,\s*)?True"
 
 
 def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
@@ -81,8 +84,13 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site) -> 
         return True
     is_earlier = use.file == kept.file and scopes.contains(loop, use.node) and use.node.end <= kept.node.start
     is_earlier &= scopes.contains(loop, kept.node) and mention.editor.statement(use.node) in loop.body
-    # A layer that works in place changes what it is given.
-    is_given = bool(use.given_to) and use.node.start >= kept.node.end and "inplace=True" in mention.editor.text
+    # A layer may work in place. The project's own functions are followed, and a library's say so in their names.
+    call = use.chain[-2] if use.given_to and use.node.start >= kept.node.end and not mention.steps.strip(PART) else None
+    is_given = isinstance(call, n.Call) and (
+        use.given_to.endswith("_")
+        or calls.find_argument(call, "inplace") is not None
+        or (call.args[0] is use.parent and is_mentioned(mention.editor.program, "", _IN_PLACE_LAYER))
+    )
     return (mention.changes_it and not is_earlier) or is_given
 
 
@@ -99,7 +107,8 @@ def _may_be_text(patch: Patch, found: Retained) -> bool:
     editor = patch.edit(kept.file)
     names = (it for it in walk([_kept_value(kept.node) or kept.node]) if isinstance(it, n.Name))
     mentions = trace(it for name in names for it in reads_of(editor, variable(editor, name)))
-    return not any((it.use.attribute and not it.steps) or it.use.given_to.startswith("torch.") for it in mentions)
+    methods = {it.use.attribute for it in mentions if not it.steps} - {"", *dir(list), *dir(str)}
+    return not (methods or any(it.use.given_to.startswith("torch.") for it in mentions))
 
 
 def _is_from_loader(value: Value) -> bool:

@@ -27,8 +27,10 @@ from dllint.codemods.refactoring.effects import (
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.startup.worker_names import (
     exported_names,
+    looks_names_up,
     possible_worker_reads,
     require_own_process,
+    require_unchanged_files,
     statements_read_by_workers,
 )
 from dllint.project.hazard import CannotFix, Rewrite
@@ -43,6 +45,9 @@ _PREFERENCES = re.compile(
     r"sys\.path\..*|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)"
     r"|.*\.(set_sharing_strategy|setNumThreads|setUseOpenCL)"
 )
+_SHARED = re.compile(r"(torch\.)?multiprocessing\.(R?Lock|(Raw)?(Value|Array)|\w*Queue|Event|\w*Semaphore|Manager)")
+# Making one of these draws nothing yet.
+_TRANSFORMS = re.compile(r".*\.(Random\w+|default_rng)")
 _DEFINITIONS = (n.FunctionDef, n.ClassDef)
 _IMPORTS = (n.Import, n.ImportFrom)
 
@@ -57,6 +62,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_imports_and_definitions()
     for name in sorted(worker_reads):
         plan.keep_for_workers(name, certain=True)
+    plan.require_same_values()
     for name in sorted(possible_worker_reads(plan.script) - set(worker_reads)):
         plan.keep_for_workers(name, certain=False)
     plan.keep_setup(statements_read_by_workers(program, file))
@@ -65,8 +71,10 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_random_state()
     plan.keep_constants()
     plan.keep_stragglers()
+    require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     _write(editor, plan.script, plan.groups())
-    return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=plan.is_safe())
+    is_safe = plan.is_safe() and not looks_names_up(program)
+    return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
 
 class _Plan:
@@ -130,6 +138,17 @@ class _Plan:
         self._doubtful |= bool(late) or (certain and any(self._is_read_by_a_class(attr) for attr in changed))
         self.keep(early or [step for step in self.steps if name in step.own.binds and step.is_only(*_IMPORTS)])
 
+    def require_same_values(self) -> None:
+        """What is outside so far is certain to be read by workers, each of which will make its own."""
+        is_seeded = any(step.effects.calls_any(SEEDING) or _has_own_seed(self._text(step)) for step in self.steps)
+        for step in (it for it in self.outside if not _is_definition(it)):
+            if step.own.calls_any(_SHARED):
+                raise CannotFix(
+                    "each worker would make its own lock, queue or shared value, and share it with no other"
+                )
+            if step.own.calls_any(RANDOM) and not is_seeded and not step.own.calls_any(_TRANSFORMS):
+                raise CannotFix("workers read random values, which each of them would draw afresh")
+
     def _is_read_by_a_class(self, attr: str) -> bool:
         classes = [it for group in self.script.definitions.values() for it in group if isinstance(it, n.ClassDef)]
         return not attr or any(isinstance(node, n.Attribute) and node.attr == attr for node in walk(classes))
@@ -191,8 +210,7 @@ class _Plan:
             seeds = [step for step in self.steps[: draw.index + 1] if step.effects.calls_any(SEEDING)]
             between = self.steps[seeds[0].index : draw.index] if seeds else []
             between = [step for step in between if not step.is_inert]
-            has_own_seed = re.search(r"(?i)seed|random_state|(default_rng|RandomState|Random)\(\w", self._text(draw))
-            self._doubtful |= not (seeds or has_own_seed) or not self.work.isdisjoint(between)
+            self._doubtful |= not (seeds or _has_own_seed(self._text(draw))) or not self.work.isdisjoint(between)
             self.keep(between)
 
     def keep_constants(self) -> None:
@@ -258,6 +276,10 @@ class _Plan:
 
     def _text(self, step: Step) -> str:
         return self.script.editor.text[step.statements[0].start : step.statements[-1].end]
+
+
+def _has_own_seed(code: str) -> bool:
+    return re.search(r"(?i)seed|random_state|(default_rng|RandomState|Random)\(\w", code) is not None
 
 
 def _names_a_definition(node: n.Node) -> bool:

@@ -105,7 +105,8 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     is_import = isinstance(statement, n.Import | n.ImportFrom)
     earlier = script.steps[: target.index]
     imports = is_import or any(step.imports for step in _needed_steps(script, [target]))
-    settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (imports and it.prepares_imports)]
+    uses_process = imports or any("os" in step.effects.reads for step in _needed_steps(script, [target]))
+    settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (uses_process and it.prepares_imports)]
     if any(script.may_write_module(it, step) for it in earlier for step in _needed_steps(script, [target])):
         raise CannotFix("it needs a module that the program writes first")
     if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.effects import Script
-from dllint.codemods.refactoring.search import files_with
-from dllint.interpreter.values import ANY, Frame, ModuleValue, Obj
+from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
+from dllint.codemods.refactoring.search import editors_of, files_with
+from dllint.interpreter.values import ANY, Frame, ModuleValue, Obj, Step
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -19,7 +21,15 @@ from dllint.syntax.walk import dotted_name, walk
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "__setstate__"})
 _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Process\b")
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
-_RUNNERS = ("run_path", "run_module", "import_module", "__import__", "spec_from_file_location", "exec")
+_RUNNERS = (
+    "run_path",
+    "run_module",
+    "import_module",
+    "__import__",
+    "spec_from_file_location",
+    "SourceFileLoader",
+    "exec",
+)
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
     r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"
@@ -113,7 +123,7 @@ def _kept_in_parent(statements: tuple[n.Stmt, ...]) -> set[n.Node]:
 
 def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
     """The script's top-level statements that led to a value which a worker reads, and is not sent."""
-    found: set[n.Node] = set()
+    found: set[n.Node | None] = set()
     for loader, work in program.working():
         sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)}
         for read in work.reads:
@@ -122,10 +132,14 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
                 continue
             keys = holder.writes.keys() if read.kind == "pick" else (read.key, ANY)
             for write in (it for key in keys for it in holder.writes.get(key, ()) if it.time < work.began):
-                steps = list(write.path.outwards(until=("import",)))
-                if steps and steps[-1].site.file == file and isinstance(steps[-1].site.node, n.Stmt):
-                    found.add(steps[-1].site.node)
-    return found
+                found.add(_top_statement(write.path, file))
+    return {statement for statement in found if statement}
+
+
+def _top_statement(path: Step, file: str) -> n.Node | None:
+    steps = list(path.outwards(until=("import",)))
+    is_ours = steps and steps[-1].site.file == file and isinstance(steps[-1].site.node, n.Stmt)
+    return steps[-1].site.node if is_ours else None
 
 
 def require_own_process(editor: Editor) -> None:
@@ -134,20 +148,44 @@ def require_own_process(editor: Editor) -> None:
     *folders, stem = editor.file.removesuffix(".py").split("/")
     spelled = re.compile(rf"""["'./]{re.escape(stem)}(\.py)?["']""")
     for runner in _RUNNERS:
-        for file in files_with(program, runner, r"\b{}\("):
-            other = editor.patch.edit(file) if program.codebase.module(file) and file != editor.file else None
-            for node in other.index.mentions(runner) if other else ():
-                assert other is not None
-                call = other.ancestors(node)[-1]
-                if not (isinstance(call, n.Call) and call.args) or "__main__" in (code := other.code(call)):
+        for other in editors_of(editor.patch, set(files_with(program, runner)) - {editor.file}):
+            for call in _calls_under_any_name(other, runner):
+                if not call.args or "__main__" in (code := other.code(call)):
                     continue
                 if all(isinstance(it.value, n.Constant) for it in call.args):
                     runs_it = bool(spelled.search(code))
                 else:
-                    in_folder = bool(folders) and re.search(rf"""["']{re.escape(folders[-1])}[./]""", code)
-                    runs_it = bool(runner.startswith("run_") or in_folder or spelled.search(other.text))
+                    in_folder = bool(folders) and re.search(rf"""["'{{]{re.escape(folders[-1])}[./]""", code)
+                    is_beside = "iter_modules" in other.text and posixpath.dirname(other.file) == "/".join(folders)
+                    runs_it = bool(runner.startswith("run_") or in_folder or is_beside or spelled.search(other.text))
                 if runs_it and (runner != "exec" or "__name__" in code or len(call.args) > 1):
-                    raise CannotFix(f"{file} may run it with `{runner}`, which would skip what is guarded")
+                    raise CannotFix(f"{other.file} may run it with `{runner}`, which would skip what is guarded")
+
+
+def _calls_under_any_name(editor: Editor, function: str) -> Iterator[n.Call]:
+    aliases = (line.alias for line in editor.program.imports.lines(editor.file) if line.name == function)
+    for name in {function, *filter(None, aliases)}:
+        parents = (editor.ancestors(node)[-1] for node in editor.index.mentions(name))
+        yield from (parent for parent in parents if isinstance(parent, n.Call))
+
+
+def require_unchanged_files(program: Program, file: str, repeated: Collection[n.Node]) -> None:
+    """These top-level statements will read their files again in each worker, and so later than they did."""
+    for run in (run for run in program.runs if run.file == file):
+        for read in (it for it in run.seen("read-file") if _top_statement(it.path, file) in repeated):
+            changes = [it for it in changes_after(run, read.value, read.path, read.time) if it.kind != "change-folder"]
+            changes += (it for it in run.seen("write-file") if it.time > read.time and read.name.endswith("dir"))
+            for change in (it for it in changes if _top_statement(it.path, file) not in repeated):
+                if is_at_or_above(change.value, read.value) or is_at_or_above(read.value, change.value):
+                    raise CannotFix("workers would read a file again after the script has changed it")
+
+
+def looks_names_up(program: Program) -> bool:
+    """Whether worker code may read the script's variables without naming them."""
+    functions = {site for _, work in program.working() for site in work.functions}
+    parts = walk(site.node for site in functions)
+    names = {it.id if isinstance(it, n.Name) else it.value for it in parts if isinstance(it, n.Name | n.Constant)}
+    return not names.isdisjoint(("globals", "eval", "__main__"))
 
 
 def exported_names(editor: Editor) -> dict[str, str] | None:
