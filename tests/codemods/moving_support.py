@@ -7,6 +7,7 @@ import textwrap
 from collections import defaultdict
 
 from dllint.analysis.program import Program
+from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.imports import Imports
 from dllint.project.files import Project
 from dllint.project.settings import Settings
@@ -30,7 +31,7 @@ class Sandbox:
 
     def reload(self):
         project = Project(self.root, Settings())
-        self.program = Program(Codebase(project), Imports(Codebase(project)))
+        self.program = Program(Codebase(project), Imports(Codebase(project)), Catalogue(project))
 
     def text(self, file="main.py"):
         return (self.root / file).read_bytes().decode()

@@ -91,12 +91,15 @@ def helper_place(editor: Editor) -> tuple[str, str]:
             if f"{folder}/".startswith(f"{root}/") or not root:
                 return root, ""
     runs_as_script = any(map(scopes.is_guard, editor.module.scope.statements))
-    for other, line in importers(program, file):
+    found = list(importers(program, file))
+    for other, line in found:
         if line.level or "." in line.module or imports.resolve(other, line.module) != file or "__init__" in file:
             if runs_as_script and line.level == 0 and not in_package:
                 return folder, f"{_dotted_folder(line, file)}."
             return top, dots
-    return folder, ""
+    # One that is loaded by a computed name is part of a package, unless a script's folder is where it lies.
+    on_path = {"", *(posixpath.dirname(run.file) for run in program.runs if run.kind == "script")}
+    return (folder, "") if found or runs_as_script or folder in on_path else (top, dots)
 
 
 def importers(program: Program, file: str) -> Iterator[tuple[str, ImportLine]]:
