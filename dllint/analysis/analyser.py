@@ -12,6 +12,7 @@ from dllint.analysis.reach import Symbol
 from dllint.analysis.runs import Job, perform
 from dllint.analysis.ways import explore
 from dllint.configs.catalogue import Catalogue
+from dllint.interpreter import zeros
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Site
 from dllint.project.settings import is_reference_mode
@@ -106,9 +107,17 @@ class Analyser:
 
     def _run_assuming(self, assume_workers: bool, job: Job) -> Run:
         run = self._run(job)
-        if assume_workers and not all(loader.count.may_be_positive for loader in run.loaders):
-            return self._run(job._replace(assumes_workers=True))
-        return run
+        pinned = [loader for loader in run.loaders if not loader.count.may_be_positive]
+        if not (assume_workers and pinned):
+            return run
+        # Nothing can test a 0 that is written in the loader's own call.
+        raised = (
+            zero.span
+            for loader in pinned
+            for zero in zeros.places(loader.given["num_workers"])
+            if zero.file != loader.site.file or not loader.site.node.start <= zero.node.start < loader.site.node.end
+        )
+        return self._run(job._replace(assumes_workers=True, raised_zeros=frozenset(raised)))
 
     def _site_of(self, symbol: Symbol) -> Site:
         module = self._codebase.module(symbol[0])

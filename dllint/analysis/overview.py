@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.unknowns import BlindSpot, blind_spots
+from dllint.interpreter import zeros
 from dllint.interpreter.values import (
     Atom,
     Bound,
@@ -125,7 +126,12 @@ def _workers(loader: Loader) -> Workers:
 
 
 def _count_sources(loader: Loader) -> Iterator[CountSource]:
-    for atom in loader.given["num_workers"]:
+    count = loader.given["num_workers"]
+    if _workers(loader) == "zero":
+        raised = [it.site for it in objects(count) if it.site and zeros.RAISED in it.tags]
+        yield from [CountSource("", 0, it.span) for it in (*raised, *zeros.places(count))] or [CountSource("", 0, None)]
+        return
+    for atom in count:
         numbers = constants(atom.default if isinstance(atom, Obj) else (atom,))
         value = next((number for number in numbers if type(number) is int), None)
         if isinstance(atom, Obj):

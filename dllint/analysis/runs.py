@@ -13,6 +13,7 @@ from dllint.interpreter.imports import Imports
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import Class, Function, Value, objects
 from dllint.libraries.dispatch import Dispatcher
+from dllint.project.span import Span
 from dllint.simulation import building, datasets, knowledge, workers
 from dllint.simulation.facts import Run
 from dllint.simulation.world import WaitingForConfig, World
@@ -30,6 +31,8 @@ class Job(NamedTuple):
     assumes_workers: bool = False
     # It ends at the first config that it has no default for, if the project has any that may be meant.
     waits_for_config: bool = False
+    # With that, the places of the zeros that pin its loaders. Code that tests them then sees a positive number.
+    raised_zeros: frozenset[Span] = frozenset()
 
 
 def perform(
@@ -39,7 +42,7 @@ def perform(
     settings = replace(codebase.project.settings_for(job.file), assume_workers=job.assumes_workers)
     world = World(run, settings, catalogue)
     m = world.m = Machine(codebase, imports, Dispatcher(world), job.file)
-    world.waits_for_config = job.waits_for_config
+    m.raised_zeros, world.waits_for_config = job.raised_zeros, job.waits_for_config
     try:
         _execute(job, world, leading)
     except WaitingForConfig:

@@ -61,6 +61,11 @@ class Flags(NamedTuple):
             return False
         return self.output_format in _TEXT_FORMATS or sys.stderr.isatty()
 
+    @property
+    def shows_fixes(self) -> bool:
+        is_brief = self.output_format in ("concise", "gitlab") and not self.statistics and not self.shows_summary
+        return not is_brief and self.write_baseline is None
+
 
 @click.command(short_help="Check files and folders (the default command).")
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
@@ -141,6 +146,7 @@ def _request(flags: Flags, shared: Request) -> Request:
         unsafe=flags.unsafe_fixes,
         add_noqa=flags.add_noqa,
         loaders=flags.shows_summary,
+        offers=flags.shows_fixes,
         write=not flags.reads_stdin and not flags.diff,
     )
 

@@ -27,7 +27,7 @@ def loaders(context: click.Context, /, **options: Any) -> None:
     in its check. Exits with 0 whatever it finds, and with 2 for bad usage, bad settings or an internal fault.
     """
     check_format(options["output_format"], FORMATS)
-    result = execute(replace(shared_request(options), loaders=True), options)
+    result = execute(replace(shared_request(options), loaders=True, offers=False), options)
     found = result._loaders or []
     if options["output_format"] == "json":
         click.echo(as_json(found), nl=False)

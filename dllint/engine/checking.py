@@ -25,7 +25,9 @@ from dllint.syntax.codebase import Codebase
 def lint_project(target: Target, request: Request, cache: Cache | None) -> Result:
     survey = _survey(target, request, cache)
     reviewed = review(survey, target)
-    findings = [with_fix(survey, finding, offer(survey, found)) for found, finding in reviewed.findings]
+    findings = [
+        with_fix(survey, one, offer(survey, found)) if request.offers else one for found, one in reviewed.findings
+    ]
     loaders = summarise(survey, target, reviewed.findings) if request.loaders else None
     survey.codebase.save()
     return Result(findings, faults=survey.faults, baselined=reviewed.baselined, _loaders=loaders)

@@ -26,6 +26,8 @@ class Request:
     write: bool = False
     # Whether the result describes the loaders, which takes more work where some are pinned to 0 workers.
     loaders: bool = False
+    # Whether findings have their fixes, which take time to work out.
+    offers: bool = True
     cache: bool = True
     jobs: int = 1
     # Is told the file that is being analysed.

@@ -17,11 +17,12 @@ _KIND = "result"
 class ResultCache:
     """One entry for each set of paths and settings, used while every file that was read or sought is as it was."""
 
-    def __init__(self, cache: Cache, target: Target) -> None:
+    def __init__(self, cache: Cache, target: Target, *, offers: bool = True) -> None:
+        """Without `offers`, findings have no fixes, so the result is kept apart."""
         self.cache = cache
         self.project = project = target.project
         settings = sorted(project.folder_settings.items())
-        self.key = ascii((os.getcwd(), project.root, target.scope, settings))
+        self.key = ascii((os.getcwd(), project.root, target.scope, settings, offers))
         self._digest = _digest([(file, project.digest(file)) for file in project.files])
 
     def load(self, *, with_loaders: bool = False) -> Result | None:

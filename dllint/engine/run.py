@@ -82,7 +82,8 @@ def _new_after_upgrade(request: Request, old_version: str) -> Result:
     checked_value("target-version", old_version, "--upgrade-from")
     request = replace(request, upgrade_from=None)
     result = run(request)
-    before = run(replace(request, loaders=False, overrides=replace(request.overrides, target_versions=[old_version])))
+    on_old = replace(request.overrides, target_versions=[old_version])
+    before = run(replace(request, loaders=False, offers=False, overrides=on_old))
     known = set(map(place_order, before.findings))
     result.findings = [finding for finding in result.findings if place_order(finding) not in known]
     result.faults += (fault for fault in before.faults if fault not in result.faults)
@@ -90,7 +91,7 @@ def _new_after_upgrade(request: Request, old_version: str) -> Result:
 
 
 def _lint(target: Target, request: Request, cache: Cache | None) -> Result:
-    stored = ResultCache(cache, target) if cache else None
+    stored = ResultCache(cache, target, offers=request.offers) if cache else None
     if stored and (known := stored.load(with_loaders=request.loaders)):
         request.log("nothing has changed, so the cached result is used")
         return known

@@ -19,6 +19,7 @@ from dllint.interpreter import (
     statements,
     strings,
     tables,
+    zeros,
 )
 from dllint.interpreter.bounds import LARGEST_NUMBER, LONGEST_LISTED, LONGEST_STRING
 from dllint.interpreter.machine import Flow, Machine
@@ -59,7 +60,7 @@ def evaluate(m: Machine, node: n.Expr) -> Value:
     if type(node) is n.Call:
         return calls.evaluate_call(m, node)
     if type(node) is n.Constant:
-        return const(node.value)
+        return zeros.written(m, m.site(node)) if node.value == 0 and type(node.value) is int else const(node.value)
     return _EVALUATORS[type(node)](m, node)
 
 

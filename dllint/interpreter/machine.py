@@ -29,6 +29,7 @@ from dllint.interpreter.values import (
     join,
     tags_of,
 )
+from dllint.project.span import Span
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
@@ -85,6 +86,8 @@ class Machine:
         self.named_by: dict[Atom, Const] = {}
         # The project's files whose content the run depends on.
         self.files_read: set[str] = set()
+        # The places whose 0 is taken to be a positive number. See `zeros`.
+        self.raised_zeros: frozenset[Span] = frozenset()
         self.frame: Frame = ModuleValue(file, None)
         self.statement: n.Node = n.Node(0, 0)
         self.clock = 1

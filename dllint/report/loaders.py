@@ -91,7 +91,7 @@ def _tree(loader: LoaderReport, paint: Paint, branches: Branches, verbose: bool)
 
     counts = listed(loader.count_sources, named)
     rows = {
-        "workers": _pinned(counts) if loader.workers == "zero" else counts,
+        "workers": [f"pinned to {line}" for line in counts] if loader.workers == "zero" else counts,
         "started by": [", ".join(loader.start_methods)] if loader.start_methods and loader.is_checked else [],
         "dataset": listed(loader.datasets, named) or ["not known"],
         "sends": listed(loader.sent, named),
@@ -105,10 +105,6 @@ def _tree(loader: LoaderReport, paint: Paint, branches: Branches, verbose: bool)
         branch, below = (branches.last, "  ") if number == len(shown) else (branches.middle, branches.through)
         yield f"{paint('frame', branch)} {label:<{longest}}  {first}"
         yield from (f"{paint('frame', below)} {'':<{longest}}  {line}" for line in others)
-
-
-def _pinned(sources: list[str]) -> list[str]:
-    return ["pinned to 0", *(source for source in sources if source != "0")]
 
 
 def _line(place: Finding | Related) -> str:

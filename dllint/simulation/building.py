@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import calls
+from dllint.interpreter import calls, zeros
 from dllint.interpreter.values import (
     ABSENT,
     NONE,
@@ -19,6 +19,7 @@ from dllint.interpreter.values import (
     number_of,
     objects,
     present,
+    tags_of,
 )
 from dllint.simulation import datasets
 from dllint.simulation.facts import Count, Loader
@@ -106,8 +107,9 @@ def count(world: World, value: Value) -> Count:
     setting = settable[0] if settable and len(value) == 1 else None
     # As after `if workers > 1: workers = 1`.
     capped = constants(value) == [1] and all(atom.tested for atom in objects(value))
-    if not live and world.settings.assume_workers and world.work is None:
-        return Count(True, True, None, zero_by_default=True, usual=None, tested=False, assumed=True)
+    is_raised = bool(m.raised_zeros) and zeros.RAISED in tags_of(value)
+    if (not live or is_raised) and world.settings.assume_workers and world.work is None:
+        return Count(True, True, None, zero_by_default=True, usual=None, tested=is_raised, assumed=True)
     return Count(
         may_be_positive=bool(live),
         may_be_several=any(not isinstance(atom, Const) or atom.value != 1 for atom in live) and not capped,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dllint.configs.merging import MISSING
 from dllint.configs.nodes import Items, Node, Scalar, Table, Tagged, Unresolved
 from dllint.configs.yaml_reader import read_yaml_value
-from dllint.interpreter import calls, containers, reflection
+from dllint.interpreter import calls, containers, reflection, zeros
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.values import (
     ABSENT,
@@ -62,7 +62,7 @@ def to_value(
     """`site` is the call that loads it. `tagged` gives the values that are the library's own."""
     m = world.m
     if isinstance(node, Scalar):
-        return placed(node.value, site_of(node.span))
+        return zeros.raised(m, place := site_of(node.span)) or placed(node.value, place)
     if isinstance(node, Unresolved):
         return m.gap(node.reason, site_of(node.span))
     if isinstance(node, Tagged):

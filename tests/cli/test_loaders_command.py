@@ -120,6 +120,38 @@ def test_a_pinned_loader_shows_what_stands_between_it_and_workers(cli, tmp_path)
     assert cli().out == "All checks passed (2 files and 1 loader checked).\n"
 
 
+GUARDED = """
+    import random
+    from torch.utils.data import DataLoader
+
+    def load(workers{}):
+        options = {{}}
+        if workers > 0:
+            options["collate_fn"] = lambda batch: batch
+        else:
+            options["worker_init_fn"] = lambda worker: None
+        return DataLoader(range(4), num_workers=workers, persistent_workers=workers > 0, **options)
+
+    if __name__ == "__main__":
+        list(load({}))
+    """
+
+
+@pytest.mark.parametrize(
+    ("default", "argument", "place"),
+    [("=0", "", "train.py:4"), ("", "0", "train.py:13"), ("", "yaml.safe_load(open('c.yaml'))['n']", "c.yaml:1")],
+)
+def test_code_that_tests_the_count_sees_the_assumed_workers(cli, tmp_path, default, argument, place):
+    script = GUARDED.format(default, argument).replace("random", "yaml")
+    write(tmp_path, {"train.py": script, "c.yaml": "n: 0"})
+    assert f"pinned to 0  {place}" in cli("loaders").out
+    assert f"pinned to 0  {place}" in cli("loaders", "--assume-workers").out
+    found = json.loads(cli("--assume-workers", "--output-format", "json", *QUIET).out)
+    assert [(one["code"], one["location"]["row"]) for one in found] == [("DLL201", 7)]
+    assert cli("--assume-workers", "--fix", *QUIET).status == 0
+    assert cli().out.startswith("All checks passed")
+
+
 def test_a_comment_for_a_pinned_loader_is_not_unused(cli, tmp_path):
     write(tmp_path, PINNED)
     cli("--assume-workers", "--add-noqa", *QUIET)

@@ -84,6 +84,18 @@ def test_any_file_that_was_read_or_sought_is_part_of_the_key(tmp_path, question,
     assert stored().load() is None
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [("loaders",), ("-q", "--output-format=concise"), ("--output-format=gitlab",), ("--write-baseline=b.json",)],
+)
+def test_no_fix_is_worked_out_for_output_that_shows_none(cli, tmp_path, monkeypatch, arguments):
+    write(tmp_path, TWO_FILES)
+    with monkeypatch.context() as patched:
+        patched.delattr("dllint.engine.checking.offer")
+        assert cli(*arguments).err == ""
+    assert "fix (safe)" in cli().out
+
+
 def test_reference_mode_keeps_no_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DLLINT_REFERENCE", "1")
     assert lint_paths(write(tmp_path, TWO_FILES)).findings

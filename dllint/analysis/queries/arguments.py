@@ -118,7 +118,7 @@ def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:
 
 def _worker_options(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     count = loader.count
-    if count.may_be_positive and count.setting is None and not count.assumed:
+    if count.may_be_positive and count.setting is None and (not count.assumed or count.tested):
         return
     for option, refused in _NEEDS_WORKERS.items():
         value = given.get(option, ())

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from dllint.configs.nodes import Scalar
 from dllint.configs.text import Text
-from dllint.interpreter import calls, containers, strings
+from dllint.interpreter import calls, containers, strings, zeros
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,
@@ -129,8 +129,9 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
         elif not option.name.startswith("-") and loose:
             values[name], loose = _taken(world, option, loose)
         elif option.args and values[name] == (option,) and constants(option.default) in ([0], []):
-            zero = command_line.always_zero(world, _flags(option.args))
-            values[name] = placed(0, config_values.site_of(zero.span)) if zero else (option,)
+            if zero := command_line.always_zero(world, _flags(option.args)):
+                site = config_values.site_of(zero.span)
+                values[name] = zeros.raised(world.m, site) or placed(0, site)
     return values, loose + unknown
 
 
