@@ -10,10 +10,12 @@ from dllint.codemods.memory.sample_storage import share_samples
 from dllint.project.hazard import Hazard
 from dllint.simulation import sending
 
-REMEDY = (
-    "load each sample in `__getitem__`, map the file on first use in each worker, or pack the records in one tensor\n"
-    "`dllint probe` measures what each worker receives"
-)
+ON_DEMAND = "keep the paths, and load each sample in `__getitem__`"
+MAPPED = 'open the file with `mmap_mode="r"` on first use in each worker, and leave it out of `__getstate__`'
+PACKED = "keep the records in a file, and read each one in `__getitem__`"
+# By the kind of data.
+REMEDIES = {"image": ON_DEMAND, "tensor": ON_DEMAND, "array": MAPPED, "memmap": MAPPED}
+MEASURE = "`dllint probe` measures what each worker receives"
 
 
 def check(program: Program) -> Iterator[Hazard]:
@@ -21,8 +23,8 @@ def check(program: Program) -> Iterator[Hazard]:
         size = f" ({held.size / 2**20:,.0f} MB on disk)" if held.size else ""
         hazard = held.sent.loader.hazard(
             places.head(held.site),
-            f"`{held.sent.key}` holds {held.what}{size}, and each worker gets a copy: {_how(held)}",
-            REMEDY,
+            f"`{held.sent.key}` holds {held.what}{size}, {_outcome(held)}",
+            f"{_remedy(held)}\n{MEASURE}",
             held.start_methods,
             sending.route(held.sent),
             partial(share_samples, program, held),
@@ -31,10 +33,18 @@ def check(program: Program) -> Iterator[Hazard]:
         yield replace(hazard, subject=str(held.sent.key).lstrip("_"))
 
 
-def _how(held: memory.Held) -> str:
-    ways = []
-    if set(held.start_methods) - {"fork"}:
-        ways.append("pickled by value under spawn" if held.data.kind == "memmap" else "pickled whole under spawn")
-    if "fork" in held.start_methods:
-        ways.append("page by page under fork, as reference counts change")
-    return ", and ".join(ways)
+def _remedy(held: memory.Held) -> str:
+    is_many_arrays = held.data.kind == "array" and held.data is not held.sent.atom
+    return ON_DEMAND if is_many_arrays else REMEDIES.get(held.data.kind, PACKED)
+
+
+def _outcome(held: memory.Held) -> str:
+    if held.data.kind == "tensor":
+        return "and without fork each tensor is moved to shared memory and takes a file descriptor"
+    if held.data.kind == "memmap":
+        return "which is read in full and copied to each worker that is not forked"
+    if "fork" not in held.start_methods:
+        return "and each worker that is not forked gets a pickled copy"
+    if held.start_methods == ("fork",):
+        return "and each forked worker copies the pages that it reads"
+    return "and each worker gets a copy: pickled, or under fork page by page as it is read"

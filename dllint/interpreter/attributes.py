@@ -98,7 +98,10 @@ def _about_class(m: Machine, cls: Class, name: str) -> Value:
         return cls.frame.module.fields.get("__name__", ())
     if name == "__subclasses__":
         return _applied(m, external("builtins.type.__subclasses__")[0], cls)
-    return const(cls.name) if name in ("__name__", "__qualname__") else ()
+    if name in ("__name__", "__qualname__"):
+        return const(cls.name)
+    inherited = (f"{base}.{name}" for base in cls.outside_bases if name[0] != "_")
+    return next((external(dotted) for dotted in inherited if m.libraries.knows(dotted)), ())
 
 
 def _applied(m: Machine, function: Atom, receiver: Atom) -> Value:

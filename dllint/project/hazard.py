@@ -52,7 +52,7 @@ class Hazard:
     span: Span
     message: str
     severity: Severity
-    # The repair to make by hand, which may run over several lines.
+    # The repair to make by hand, which is shown where there is no fix. Any further lines are advice, which always is.
     remedy: str
     # Those of the assumed start methods under which it fails.
     start_methods: tuple[str, ...] = ()

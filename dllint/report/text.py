@@ -55,10 +55,10 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
         yield f"fix ({finding.fix.applicability}{how})", finding.fix.message
     elif finding.no_fix_reason:
         yield "no automatic fix", finding.no_fix_reason
-    if finding.remedy and not (
-        finding.fix and (finding.fix.applicability == "safe" or finding.fix.message == finding.remedy)
-    ):
+    if finding.remedy and not finding.fix:
         yield "remedy", finding.remedy
+    elif advice := finding.remedy.partition("\n")[2]:
+        yield "help", advice
 
 
 def statistics(findings: Sequence[Finding], paint: Paint) -> str:

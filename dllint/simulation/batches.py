@@ -131,6 +131,9 @@ def tensors_per_batch(loader: Loader, size: int) -> int:
     counts: dict[Obj, int] = {}
 
     def count(value: Value) -> int:
+        # Where the collate function may have stacked them, the other alternatives are what it was given.
+        if any(tensor.born >= work.collating for tensor in objects(value, "tensor")):
+            return 1
         return max(map(count_in, objects(value)), default=0)
 
     def count_in(obj: Obj) -> int:

@@ -105,7 +105,8 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
         and "dtype" not in args.keywords
     ):
         return batches.view(world, held[0], knowledge.BATCH_VIEW_FUNCTIONS[name])
-    batches.note_tensors(world, first, args.site)
+    if kind != "table" and name not in ("numpy.array", "numpy.asarray"):  # these take strings too
+        batches.note_tensors(world, first, args.site)
     if opened := objects(first, "hdf5-dataset"):
         return read(world, kind, name, args, opened[0])
     for generator in objects(first, "generator", "iterator"):

@@ -15,6 +15,7 @@ from dllint.project.span import Span
 from dllint.project.versions import Version
 from dllint.simulation.knowledge import Factory, Handle
 from dllint.simulation.systems import System
+from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
 PICKLING = ("spawn", "forkserver")
@@ -246,7 +247,7 @@ class Loader(Sealable):
     ) -> Hazard:
         """A finding about this loader's workers. One that is not certain is a warning."""
         severity = self.severity if certain else "warning"
-        route = (*route[:-1], *self.count_hops, *route[-1:]) if route else ()
+        route = (*route[:-1], *self.count_hops, *route[-1:], *self.caller_hops) if route else ()
         hazard = Hazard(span, message, severity, remedy, start_methods, route, self.note if route else "", fix)
         return self.run.placed(replace(hazard, loader=self.site.span, start_method_chosen=self.start_method_chosen))
 
@@ -264,7 +265,21 @@ class Loader(Sealable):
 
     @property
     def hop(self) -> Hop:
-        return Hop(self.label, self.site.span)
+        """For a subclass, where it is made, and not where it calls its base."""
+        return Hop(self.label, (self.obj.site if self.obj.cls and self.obj.site else self.site).span)
+
+    @property
+    def caller_hops(self) -> list[Hop]:
+        """The call that sets its workers, where the call that builds it only hands keywords on."""
+        call = self.site.node
+        for step in (it for it in self.path.outwards(until=("import",)) if it.function):
+            if not _hands_keywords_on(call):
+                break
+            call = step.site.node
+            if _sets_workers(call) and step.function and step.site.span != self.hop.span:
+                owner = step.function.owner if step.function.name == "__init__" else None
+                return [Hop((owner or step.function).name, step.site.span)]
+        return []
 
     @property
     def note(self) -> str:
@@ -273,6 +288,14 @@ class Loader(Sealable):
         if self.count.assumed:
             return "once it has workers"
         return self.count.flag and f"with {self.count.flag}"
+
+
+def _sets_workers(call: n.Node) -> bool:
+    return isinstance(call, n.Call) and any(argument.keyword == "num_workers" for argument in call.args)
+
+
+def _hands_keywords_on(call: n.Node) -> bool:
+    return isinstance(call, n.Call) and any(argument.star == "**" for argument in call.args) and not _sets_workers(call)
 
 
 @dataclass(eq=False)

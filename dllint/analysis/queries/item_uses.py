@@ -1,0 +1,113 @@
+"""What worker code does with the items that a dataset holds, which shows whether they are its samples."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from dllint.analysis.queries import places, sizes
+from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.values import Access, Atom, Const, Obj, Step, constants, tags_of
+from dllint.simulation import contents
+from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Event, Work
+
+# Where the code does not show how large an item is, the name of its attribute or field is the only evidence.
+_SMALL_WORDS = frozenset(
+    """label labels lbl lbls target targets y ys gt gts class classes cls category categories cat cats name names id ids
+    idx index indices indexes inds key keys path paths file files filename filenames fname fnames fn fns dir dirs folder
+    folders split splits vocab vocabulary word words stoi itos mapping mean std stats weight weights length stamp
+    lengths len lens size sizes offset offsets count counts config cfg param params order perm manifest
+    pose poses intrinsics extrinsics camera cameras cams k rt bounds calib timestamps times speakers""".split()
+)
+MEDIA_WORDS = frozenset("image images img imgs audio video vision feature features feat feats".split())
+SAMPLE_WORDS = MEDIA_WORDS | frozenset(
+    """data sample samples annotation annotations ann anns anno annos record records example examples text texts
+    sentences""".split()
+)
+_BULKY_FIELDS = frozenset(
+    """annotation annotations anns annos objects instances segmentation segments polygons boxes bbox bboxes keypoints
+    joints masks conversations messages tokens features points""".split()
+)
+
+
+def sounds_small(name: str) -> bool:
+    """By its last word, as `image_names` does and `class_images` does not."""
+    last = places.words(name.rstrip("_").rpartition("_")[2])
+    words = places.words(name) if last.isdisjoint(_SMALL_WORDS | SAMPLE_WORDS) else last
+    return "to" in places.words(name) or (bool(words & _SMALL_WORDS) and not words & SAMPLE_WORDS)
+
+
+class ItemUse:
+    """What worker code does with the items of one container or array."""
+
+    def __init__(self, kept: Obj, data: Obj, work: Work) -> None:
+        self._kept, self._origin = kept, data.origin
+        self.picks: list[Access] = [it for it in work.reads if it.kind == "pick" and it.holder.fields is kept.fields]
+        self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
+        self._field_reads = [read for read in work.reads if read.kind == "field" and self._is_item(read.holder)]
+        # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
+        fetches = {_outermost_call(pick.path) for pick in self.picks}
+        reading = [
+            event
+            for event in work.seen("open", "read")
+            if work.streams or event.time > work.collating or _outermost_call(event.path) in fetches
+        ]
+        naming = [event for event in reading if self._names_file(event)]
+        self.gives_paths = bool(naming)
+        # Whether each sample is read from a file.
+        self.opens_files = self.gives_paths or any(
+            tags_of(event.value) & {INDEX, RANDOM, CONTENT} or work.streams for event in reading
+        )
+        self._paths = {tag for event in work.seen("open") for tag in tags_of(event.value)}
+
+        keys = [tags_of(pick.index) for pick in self.picks if not sizes.takes_few_values(pick.index) or _is_drawn(pick)]
+        keys = [tags for tags in keys if tags & {INDEX, RANDOM}]
+        self.is_streamed = any(not pick.index for pick in self.picks) and bool(work.streams)
+        self.is_looked_up = bool(keys)
+        self.is_indexed = self.is_streamed or any(not any(isinstance(tag, Obj) for tag in tags) for tags in keys)
+
+    def _is_item(self, atom: Atom) -> bool:
+        return any(isinstance(tag, Obj) and tag.fields is self._kept.fields for tag in atom.tags)
+
+    def _names_file(self, event: Event) -> bool:
+        parts = ancestry(event.value)
+        return any(self._is_item(it) or (it.kind == "text" and it.origin is self._origin) for it in parts)
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that are read, other than paths and labels."""
+        names = constants(tuple(read.index[0] for read in self._field_reads if read.index[0] not in self._paths))
+        return [name for name in names if isinstance(name, str) and not sounds_small(name)]
+
+    @property
+    def is_text(self) -> bool:
+        return any(event.name in contents.TEXT_METHODS for event in self._uses)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether an item is seen to be more than one number: it is indexed, iterated or reshaped."""
+        return any(event.name in contents.OF_MANY_NUMBERS for event in self._uses)
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether a field of an item is iterated."""
+        iterated = (event.subject for event in self._uses if event.name == "__iter__")
+        return any(subject and _field_names(subject.tags) for subject in iterated)
+
+    @property
+    def has_annotations(self) -> bool:
+        """Whether an item holds a list of records of its own."""
+        is_nested = any(_field_names(read.holder.tags) and _field_names(read.index) for read in self._field_reads)
+        return (is_nested and self.has_lists) or any(places.words(name) & _BULKY_FIELDS for name in self.fields)
+
+
+def _outermost_call(path: Step) -> Step | None:
+    calls = [step for step in path.outwards(until=("worker",)) if step.kind == "call"]
+    return calls[-1] if calls else None
+
+
+def _is_drawn(pick: Access) -> bool:
+    return RANDOM in tags_of(pick.index) and INDEX not in tags_of(pick.index)
+
+
+def _field_names(marks: Iterable[Hashable]) -> list[Const]:
+    return [mark for mark in marks if isinstance(mark, Const) and isinstance(mark.value, str)]
