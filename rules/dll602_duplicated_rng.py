@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import seeds
+from dllint.analysis.queries import inheritance, seeds
 from dllint.codemods.data.seed_arguments import vary_draws
 from dllint.project.hazard import Hazard
 
@@ -46,8 +46,11 @@ ALONE = "each epoch's worker starts from the same state of this generator, so it
 def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
-        if found.cause in ("copied", "global") and not found.loader.count.may_be_several:
-            message = ALONE
+        message = ALONE if found.only_epochs else message
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods
-        yield found.loader.hazard(span, message, remedy, methods, found.route, fix, certain=found.cause not in DOUBTFUL)
+        hazard = found.loader.hazard(
+            span, message, remedy, methods, found.route, fix, certain=found.cause not in DOUBTFUL
+        )
+        is_inherited = found.cause == "global" and found.draw.subject and not seeds.is_made_alike(found.draw.subject)
+        yield inheritance.where_inherited(found.loader, hazard) if is_inherited else hazard

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import state
+from dllint.analysis.queries import handles, inheritance
 from dllint.codemods.pickling.reopening import unshare
 from dllint.project.hazard import Hazard
 from dllint.simulation import workers
@@ -14,6 +14,8 @@ REMEDY = "reopen the file when `os.getpid()` changes, or read it with `os.pread`
 
 
 def check(program: Program) -> Iterator[Hazard]:
-    for found in state.shared_handles(program):
+    for found in handles.shared_handles(program):
         route = workers.route(found.loader, found.use.path, found.use.site)
-        yield found.loader.hazard(found.site.span, MESSAGE, REMEDY, ("fork",), route, partial(unshare, program, found))
+        fix = partial(unshare, program, found)
+        hazard = found.loader.hazard(found.site.span, MESSAGE, REMEDY, found.start_methods, route, fix)
+        yield inheritance.where_inherited(found.loader, hazard)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places, state
+from dllint.analysis.queries import parent_writes, places, worker_writes
 from dllint.codemods.data.worker_state import keep_state
 from dllint.project.hazard import Hazard, Hop
 from dllint.simulation import workers
@@ -26,7 +26,8 @@ WORDING = {
 
 
 def check(program: Program) -> Iterator[Hazard]:
-    everything = list(state.lost_state(program))
+    lost = (*parent_writes.lost_to_workers(program), *worker_writes.lost_to_parent(program))
+    everything = [found for found in lost if found.start_methods]
     for found in everything:
         loader, cause, name, write, read = found
         outcome, remedy = WORDING[cause]
@@ -40,4 +41,4 @@ def check(program: Program) -> Iterator[Hazard]:
             message = f"once `persistent_workers` is turned on, {message.replace('the persistent', 'the')}"
         fix = partial(keep_state, program, found, everything)
         certain = cause != "running" and not is_optional
-        yield loader.hazard(places.head(write.site), message, remedy, loader.start_methods, route, fix, certain=certain)
+        yield loader.hazard(places.head(write.site), message, remedy, found.start_methods, route, fix, certain=certain)

@@ -60,7 +60,14 @@ _models("exit", "quit")(lambda m, args: m.unknown(kind="exit"))
 _models("bool")(lambda m, args: conditions.as_bool(m, args.get(0) or FALSE))
 _models("str")(lambda m, args: strings.concatenate(m, args.positional))
 _models("iter")(lambda m, args: iteration.start(m, args.get(0), args.site) if len(args.positional) == 1 else ())
-_models("next")(lambda m, args: join([iteration.draw(m, args.get(0), args.site), args.get(1)]))
+
+
+@_models("next")
+def _next(m: Machine, args: Args) -> Value:
+    for opened in objects(args.get(0)) if m.copied_at else ():
+        if opened.cls is None and opened.args is not None and opened.kind != "unknown":
+            m.libraries.method(opened, "__next__", Args(args.site))  # such as a file, which moves on
+    return join([iteration.draw(m, args.get(0), args.site), args.get(1)])
 
 
 def _collect(kind: str, m: Machine, args: Args) -> Value:

@@ -326,6 +326,8 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         last = args.positional[-1]
         add(m, receiver, iteration.items_of(m, first, site) if name in ("extend", "update") else last, site)
         return NONE
+    if name in ("sort", "reverse"):
+        m.record("reorder", receiver, ANY, (), site)
     return m.unknown(first, m.picked(receiver, (), m.unknown(), site))
 
 

@@ -200,7 +200,7 @@ class Machine:
 
     def record(
         self,
-        kind: Literal["write", "add", "remove"],
+        kind: Literal["write", "add", "remove", "reorder"],
         holder: Holder,
         key: Hashable,
         value: Value,

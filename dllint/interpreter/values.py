@@ -157,7 +157,7 @@ KEYS = Atom()  # the key under which a dict holds the keys of those items
 class Access:
     """One use of a field, global or item. `site` is the statement of a write, and the expression otherwise."""
 
-    kind: Literal["read", "write", "add", "remove", "pick", "field"]
+    kind: Literal["read", "write", "add", "remove", "reorder", "pick", "field"]
     holder: Holder
     key: Hashable
     value: Value

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dllint.interpreter.values import NONE, Args, Function, Obj, Site, Value, objects
 from dllint.libraries import registry
 from dllint.simulation import datasets, knowledge, randomness, trainers
-from dllint.simulation.facts import RANDOM, SHARED, WORKER_ID
+from dllint.simulation.facts import RANDOM, SHARED, WORKER_COUNT, WORKER_ID
 from dllint.simulation.knowledge import key_of
 from dllint.simulation.world import World
 
@@ -86,6 +86,8 @@ class Dispatcher:
             self._world.emit("divide", site)
         elif SHARED in tags:
             self._world.emit("take-turn", site)
+        elif WORKER_COUNT in tags:
+            self._world.emit("count-workers", site)
 
     def knows(self, name: str) -> bool:
         exact, by_key, *_ = registry.patterns_for(name)

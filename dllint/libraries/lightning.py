@@ -34,7 +34,8 @@ _HOOKS = {
 _MOMENTS = {
     "start": "on_train_epoch_start on_epoch_start",
     "batch": "on_train_batch_start on_train_batch_end",
-    "end": "on_validation_epoch_start on_validation_epoch_end on_validation_end on_train_epoch_end on_epoch_end",
+    "end": "on_validation_start on_validation_epoch_start validation_epoch_end on_validation_epoch_end "
+    "on_validation_end training_epoch_end on_train_epoch_end on_epoch_end",
 }
 # By the start of a strategy's name: how it starts its ranks, which start their workers likewise.
 _STRATEGIES = {"ddp_spawn": "spawn", "ddp_fork": "fork", "ddp_notebook": "fork"}

@@ -10,8 +10,9 @@ from dllint.interpreter.values import (
     Args,
     Value,
 )
-from dllint.libraries import describe
-from dllint.simulation import knowledge
+from dllint.libraries import describe, registry
+from dllint.simulation import knowledge, randomness
+from dllint.simulation.world import World
 
 knowledge.PICKLABLE_LIBRARIES.add("sklearn")
 
@@ -19,3 +20,9 @@ knowledge.PICKLABLE_LIBRARIES.add("sklearn")
 @describe.plain("sklearn.model_selection.train_test_split")
 def _split(m: Machine, args: Args) -> Value:
     return (containers.sequence(m, "list", [part for part in args.positional for _ in range(2)], args.site),)
+
+
+@registry.function("sklearn.*.check_random_state")
+def _random_state(world: World, name: str, args: Args) -> Value:
+    """Without a seed it gives numpy's global generator."""
+    return randomness.generator(world, "numpy.random.RandomState", args) if randomness.seed_of(args) else ()

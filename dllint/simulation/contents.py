@@ -44,7 +44,14 @@ def open_handle(world: World, kind: str, name: str, args: Args, parent: Obj | No
     handle.name, handle.args, handle.parent = name, args, parent
     if parent is None and world.work is not None and kind not in knowledge.NOT_FILES:
         world.emit("open", args.site, handle, name, args.get(0))
+        if not is_for_writing(handle):
+            world.m.note_selecting(args.site, *args.values())
     return (handle,)
+
+
+def is_for_writing(handle: Obj) -> bool:
+    modes = handle.args.get(1, "mode") if handle.args else ()
+    return any(str(getattr(mode, "value", ""))[:1] in ("w", "a", "x") for mode in modes)
 
 
 def read(world: World, kind: str, name: str, args: Args, through: Obj | None = None) -> Value:
@@ -55,6 +62,7 @@ def read(world: World, kind: str, name: str, args: Args, through: Obj | None = N
     loaded.parent = through or next(iter(objects(source, *HANDLES)), None)
     if world.work is not None and through is None:
         world.emit("open", args.site, loaded, name, source)
+        world.m.note_selecting(args.site, *args.values())
     return world.m.unknown(*args.values()) if knowledge.PARTIAL_READS.intersection(args.keywords) else (loaded,)
 
 
@@ -162,6 +170,7 @@ def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
     m, index = world.m, args.get(0)
     if name not in knowledge.OFFSET_FREE:
         note_use(world, handle, args.site, join(args.values()))
+        m.note_selecting(args.site, *args.values())
         for source in objects(handle.args.get(0), "file") if handle.kind == "csv-reader" and handle.args else ():
             note_use(world, source, args.site)
     kind = HANDLES[handle.kind].gives.get(name)
@@ -228,9 +237,11 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
     if name == "__setitem__":
         if origin is None and (stored := loaded_in(args.get(1))) and world.work is None:
             obj.origin = stored[0].origin  # a preallocated array is being filled
-        if obj.kind == "array":
-            m.record("add", obj, ANY, args.get(1), args.site, first)
+        if obj.kind == "array" or (world.work is None and obj.kind != "memmap"):
+            m.record("add", obj, ANY, args.get(1) if obj.kind == "array" else (), args.site, first)
         return m.unknown()
+    if name in knowledge.IN_PLACE_METHODS and world.work is None:
+        m.record("add", obj, ANY, (), args.site)
     if name == "__getitem__" and origin is not None and origin.name == "numpy.load" and _is_text(first):
         may_be_pickle = origin.args is not None and "allow_pickle" in origin.args.keywords
         if (

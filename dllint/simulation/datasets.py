@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 from dllint.interpreter import calls, containers, iteration
-from dllint.interpreter.values import Args, Bound, Class, Function, Obj, Site, Value, join, objects, present
+from dllint.interpreter.values import Access, Args, Bound, Class, Function, Obj, Site, Value, join, objects, present
 from dllint.project.settings import Settings
 from dllint.simulation import knowledge, randomness
 from dllint.simulation.facts import Stream
@@ -140,6 +140,14 @@ def _callables(value: Value) -> Value:
     )
 
 
+def used_field(world: World, holder: Obj, key: Hashable) -> Value:
+    """A field that a library reads, which a worker takes from its own copy."""
+    m, value = world.m, present(holder.fields.get(key, ()))
+    if value and holder.born < m.copied_at:
+        m.reads.append(Access("read", holder, key, value, holder.site or m.path.site, m.path, m.clock))
+    return value
+
+
 def _once(world: World, wrapper: Obj, action: Callable[[World, Obj, Args], Value], args: Args) -> Value:
     """Do it unless the wrapper is already doing it, as where a loop has made it one of its own children."""
     busy = world.state.setdefault(_once, set())
@@ -164,7 +172,8 @@ def _apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
         randomness.note_generators(world, Args(args.site, [], wrapper.args.keywords if wrapper.args else {}), "")
     elif key_of(wrapper.name).startswith(tuple(knowledge.RANDOM_TRANSFORMS)):
         randomness.note_draw(world, None, wrapper.name, args)
-    held = join(value for key, value in wrapper.fields.items() if wrapper.cls is None or key in ("transforms", "lambd"))
+    keys = list(wrapper.fields) if wrapper.cls is None else ["transforms", "lambd"]
+    held = join(used_field(world, wrapper, key) for key in keys)
     for transform in _callables(held):
         calls.call(m, (transform,), Args(args.site, [args.get(0) or m.unknown(*args.values())]))
     return m.unknown(*args.values())
@@ -179,7 +188,7 @@ def _get_item(world: World, wrapper: Obj, args: Args) -> Value:
     m, index = world.m, args.get(0)
     sample = _untransformed(world, wrapper, args)
     for name in knowledge.SAMPLE_TRANSFORMS:
-        for transform in _callables(wrapper.fields.get(name, ())):
+        for transform in _callables(used_field(world, wrapper, name)):
             calls.call(m, (transform,), Args(args.site, [m.unknown(index)]))
     return sample
 
@@ -194,6 +203,7 @@ def _untransformed(world: World, wrapper: Obj, args: Args) -> Value:
         containers.get_item(m, join(tensors), index, args.site)
         return (containers.sequence(m, "tuple", [m.unknown(index, kind="tensor") for _ in tensors], args.site),)
     if inner := children(world, wrapper):
+        used_field(world, wrapper, "indices")
         sample = containers.get_item(m, inner, index, args.site)
         return m.unknown(index) if "torch.StackDataset" in map(key_of, bases) else sample
     if any(base.startswith(tuple(knowledge.PAIR_DATASETS)) for base in bases):

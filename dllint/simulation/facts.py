@@ -50,6 +50,7 @@ EventKind = Literal[
     "identify",  # code asks which process or worker it is in
     "divide",  # the worker's id decides which items it takes
     "take-turn",  # a value in shared memory decides that
+    "count-workers",  # their number decides something
     "foreign",  # something that we cannot see is iterated
     "strategy",
     "start-method",  # the program sets it

@@ -140,6 +140,9 @@ WORKER_BLIND: set[str] = {*sys.stdlib_module_names, "numpy", "pandas", "pyarrow"
 LISTING_METHODS = frozenset(
     "glob rglob split splitlines readlines tolist items keys values iterrows itertuples".split()
 )
+# The functions and methods that only tell the user something, and the options of a progress bar.
+REPORTING_CALLS = frozenset("print debug info warn warning error".split())
+PROGRESS_OPTIONS = ("desc", "disable")
 
 # Objects that cannot be sent to a worker, or shared by forked ones, by kind.
 HANDLES: dict[str, Handle] = {
@@ -177,6 +180,10 @@ SHAPED: set[str] = set()
 # The methods, and the functions with the kind that they give, whose result still holds a batch's shared memory.
 BATCH_VIEWS: set[str] = set()
 BATCH_VIEW_FUNCTIONS: dict[str, str] = {}
+# The methods of arrays and tensors that change their numbers.
+IN_PLACE_METHODS = frozenset(
+    "fill fill_ zero_ copy_ add_ sub_ mul_ div_ clamp_ index_copy_ index_fill_ scatter_".split()
+)
 # Tensor methods whose result is no tensor.
 NOT_TENSORS: set[str] = set()
 

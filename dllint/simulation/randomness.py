@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import containers
-from dllint.interpreter.values import NONE, Args, Obj, Value, constants, join, objects, tags_of
+from dllint.interpreter.values import ANY, NONE, Args, Obj, Value, constants, join, objects, tags_of
 from dllint.simulation import knowledge
 from dllint.simulation.facts import RANDOM
 from dllint.simulation.world import World
@@ -72,6 +72,8 @@ def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> Non
 def _drawn(world: World, name: str, args: Args) -> Value:
     m = world.m
     number: Value = (m.obj("number", args.site, tags_of(*args.values()) | {RANDOM}),)
+    for shuffled in objects(args.get(0, "x")) if name == "shuffle" and world.work is None else ():
+        m.record("reorder", shuffled, ANY, (), args.site)
     pool = args.get(0, "a", "seq", "population")
     if name not in ("choice", "sample", "choices") or not objects(pool) or objects(pool, "number"):
         return number

@@ -114,7 +114,7 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
     m, site = world.m, loader.site
 
     def argument(name: str) -> Value:
-        value = present(loader.obj.fields.get(name, ()))
+        value = datasets.used_field(world, loader.obj, name)
         return tuple(atom for atom in value if not constants(with_defaults((atom,))))
 
     if init := argument("worker_init_fn"):

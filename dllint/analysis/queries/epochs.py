@@ -6,31 +6,24 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes
-from dllint.interpreter.values import TRUE, Obj, Step, Value, objects, only_constant, present
+from dllint.analysis.queries import passes, places, unrun
+from dllint.interpreter.iteration import VARIES
+from dllint.interpreter.values import TRUE, Function, Obj, Step, Value, objects, present, tags_of
+from dllint.simulation import knowledge
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
+
+TORCH_SAMPLER = "torch.DistributedSampler"
 
 
 class Unadvanced(NamedTuple):
     loader: Loader
     sampler: Obj
-    # Whether the sampler is behind a `batch_sampler`.
-    batched: bool
+    # The attributes that lead to it from the loader, such as `batch_sampler` and `sampler`.
+    attributes: tuple[str, ...]
     start: Event
     loop: Step
-
-
-def _samplers(run: Run, loader: Loader) -> Iterator[tuple[Obj, bool]]:
-    direct = objects(present(loader.given.get("sampler", ())))
-    groups = objects(present(loader.given.get("batch_sampler", ())), "sampler")
-    behind = [found for group in groups for found in objects(group.fields.get("sampler", ()))]
-    for sampler in (*direct, *behind):
-        overridden = sampler.cls is not None and sampler.cls.find("__iter__")
-        shuffles = run.assumptions.truth(present(sampler.fields.get("shuffle", TRUE))) is not False
-        if sampler.name == "torch.DistributedSampler" and shuffles and not overridden:
-            yield sampler, sampler in behind
 
 
 def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
@@ -38,30 +31,104 @@ def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
         run = loader.run
         if loader.managed or run.stops:
             continue
-        for sampler, batched in _samplers(run, loader):
+        for sampler, attributes in _samplers(loader):
             for start in loader.starts:
-                loops = passes.repeating_loops(loader, start, sampler.born)
+                loops = passes.repeating_loops(loader, start, sampler.born) or _rebuilding_loops(loader, sampler, start)
                 if loops and not _is_advanced(run, sampler, start, loops) and not passes.only_evaluates(loader):
-                    yield Unadvanced(loader, sampler, batched, start, loops[0])
+                    yield Unadvanced(loader, sampler, attributes, start, loops[0])
                     break
 
 
+def _samplers(loader: Loader) -> Iterator[tuple[Obj, tuple[str, ...]]]:
+    """Those whose order follows from their epoch, also behind others that only group or pass on their indices."""
+    found: dict[Obj, tuple[str, ...]] = {
+        it: (name,) for name in ("sampler", "batch_sampler") for it in objects(loader.given.get(name, ()))
+    }
+    pending = list(found)
+    for sampler in pending:
+        if _shuffles_by_epoch(loader.run, sampler):
+            yield sampler, found[sampler]
+            continue
+        for key, value in sampler.fields.items():
+            inner = [it for it in objects(value, "sampler", "instance") if it not in found]
+            if inner and _passes_on(sampler, str(key)):
+                found.update(dict.fromkeys(inner, (*found[sampler], str(key))))
+                pending += inner
+
+
+def _own_iteration(sampler: Obj) -> Function | None:
+    return next((it for it in sampler.cls.find("__iter__") if isinstance(it, Function)), None) if sampler.cls else None
+
+
+def _shuffles_by_epoch(run: Run, sampler: Obj) -> bool:
+    if run.assumptions.truth(present(sampler.fields.get("shuffle", TRUE))) is False:
+        return False
+    method = _own_iteration(sampler)
+    if method is None or sampler.cls is None:
+        return sampler.name == TORCH_SAMPLER
+    can_be_told = sampler.name == TORCH_SAMPLER or bool(sampler.cls.find("set_epoch"))
+    return can_be_told and unrun.seeds_from(method, "epoch") and not unrun.sets(method, "epoch")
+
+
+def _passes_on(sampler: Obj, attribute: str) -> bool:
+    """Whether its order is that of the sampler in this attribute."""
+    method = _own_iteration(sampler)
+    if method is None:
+        return sampler.name == "torch.BatchSampler" and attribute == "sampler"
+    names = set(map(places.last_name, walk(method.node.scope.statements)))
+    return attribute in names and names.isdisjoint(("set_epoch", "epoch", *knowledge.SHUFFLES, *knowledge.PICKS))
+
+
+def _rebuilding_loops(loader: Loader, sampler: Obj, start: Event) -> list[Step]:
+    """An epoch loop that makes the same sampler, of the same data, in each round."""
+    loops = [it for it in passes.repeating_loops(loader, start, 0)[:1] if passes.is_counting(it)]
+    if not loops or sampler.cls is not None or sampler.args is None or sampler.args.more_keywords:
+        return []
+    data = objects(sampler.args.get(0, "dataset"))
+    is_new = any(it.born > loops[0].time for it in (*data, *objects(sampler.args.get(4, "seed"))))
+    is_changed = any(write.time > loops[0].time for it in data for writes in it.writes.values() for write in writes)
+    return [] if is_new or is_changed or len(data) != 1 else loops
+
+
 def _is_advanced(run: Run, sampler: Obj, start: Event, loops: list[Step]) -> bool:
+    since = min(sampler.born, loops[-1].time - 1)
+
     def in_loop(path: Step) -> bool:
-        return any(step.kind == "loop" and step.time > sampler.born for step in path.outwards())
+        return any(step.kind == "loop" and step.time > since for step in path.outwards())
 
-    def differs(values: list[Value]) -> bool:
-        return len(set(values)) > 1 or any(not only_constant(value) for value in values)
-
-    writes = [write for key in ("epoch", "seed") for write in sampler.writes.get(key, ())]
+    writes = [it for key in ("epoch", "seed") for it in sampler.writes.get(key, ()) if in_loop(it.path)]
     calls = [call for call in run.seen("set-epoch") if in_loop(call.path) and _may_be(call.subject, sampler)]
-    if any(in_loop(write.path) for write in writes) or differs([call.value for call in calls]):
+    if writes or len({call.value for call in calls}) > 1 or any(_may_differ(run, call, since) for call in calls):
         return True
     return _has_unrun_call(run, start, loops)
 
 
 def _may_be(receiver: Obj | None, sampler: Obj) -> bool:
     return receiver is sampler or (receiver is not None and receiver.kind not in ("sampler", "other-sampler", "loader"))
+
+
+def _may_differ(run: Run, call: Event, since: int) -> bool:
+    """Whether the next round may give `set_epoch` another number. Only one round was run."""
+    steps = [step for step in call.path.outwards() if step.time > since]
+    loops = [step for step in steps if step.kind == "loop"]
+    if not _is_older(call.value, loops[-1]):
+        return True
+    sites = [call.site, *(step.site for step in steps if step.function and step.time > loops[-1].time)]
+    arguments = [argument.value for site in sites if isinstance(site.node, n.Call) for argument in site.node.args]
+    if all(isinstance(it, n.Constant) for it in arguments):
+        return False
+    if not all(isinstance(it, n.Constant) or places.last_name(it) for it in arguments[:1]):
+        return True
+    changes = [it for it in run.changes if loops[-1] in it.path.outwards()]
+    changed = {str(it.key) for it in changes} | set(unrun.assigned_names([loop.site.node for loop in loops]))
+    overwrites = any(old.value == call.value for it in changes for old in it.holder.writes[it.key] if old is not it)
+    return overwrites or not changed.isdisjoint(map(places.last_name, arguments))
+
+
+def _is_older(value: Value, loop: Step) -> bool:
+    """Whether it was there before the loop, and is not part of something that code out of view may change."""
+    is_own = all(it.born < loop.time and it.parent is None for it in objects(value))
+    return len(value) == 1 and is_own and VARIES not in tags_of(value)
 
 
 def _has_unrun_call(run: Run, start: Event, loops: list[Step]) -> bool:
@@ -73,7 +140,7 @@ def _has_unrun_call(run: Run, start: Event, loops: list[Step]) -> bool:
         for node in walk(scopes)
         if isinstance(node, n.Call) and isinstance(node.func, n.Attribute) and node.func.attr == "set_epoch"
     }
-    unrun = spelled - {call.site.node for call in run.seen("set-epoch") if loops[-1] in call.path.outwards()}
+    unreached = spelled - {call.site.node for call in run.seen("set-epoch") if loops[-1] in call.path.outwards()}
     # A method of the project's own leaves its call on the path of all that it does.
-    paths = {it.path for it in run.changes} | {it.path for it in run.events} if unrun else ()
-    return bool(unrun - {step.site.node for path in paths for step in path.outwards()})
+    paths = {it.path for it in run.changes} | {it.path for it in run.events} if unreached else ()
+    return bool(unreached - {step.site.node for path in paths for step in path.outwards()})

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, pickling, places, seedings, streams, unrun
+from dllint.analysis.queries import inheritance, passes, pickling, places, seedings, streams, unrun
 from dllint.analysis.queries.seedings import BY_PARENT, Seeding
 from dllint.interpreter import provenance
-from dllint.interpreter.values import External, Obj, Site, objects, present, tags_of
+from dllint.interpreter.values import External, Obj, Site, objects, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
-from dllint.simulation.facts import RANDOM, SECONDS, WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
+from dllint.simulation.facts import PROCESS, RANDOM, SECONDS, WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -41,6 +41,8 @@ class Repeated(NamedTuple):
     sent: Sent | None = None
     # Where worker code sets the seed.
     seeding: Seeding | None = None
+    # No two workers draw from copies of one generator, but the next epoch's worker does.
+    only_epochs: bool = False
 
     @property
     def route(self) -> tuple[Hop, ...]:
@@ -128,7 +130,11 @@ def _judge_seeding(
         return None
     if frequency == "item":
         return _judge_per_item(loader, work, draw, seeding, varies)
-    if frequency == "pass" and stream and not (streams.is_sharded(work, stream) or streams.is_sampling(draw)):
+    if (
+        frequency == "pass"
+        and stream
+        and not (streams.is_sharded(loader.run, work, stream) or streams.is_sampling(draw))
+    ):
         return None  # the whole stream repeats, which is another rule's finding
     if varies <= {BY_PARENT, SECONDS} and loader.count.may_be_several:
         if frequency == "pass" and passes.only_evaluates(loader):
@@ -172,10 +178,18 @@ def _judge_per_item(
         # To put the global state back afterwards shows that the numbers are meant to be constants.
         is_saved = any(it.name == seedings.stream_of(draw) for it in work.seen("keep-state"))
         return None if is_saved else "fixed-per-call"
-    # So does a generator of their own, unless it has the dataset's seed and serves training.
-    shuffles = loader.run.assumptions.truth(present(loader.given.get("shuffle", ())))
-    augments = not streams.is_shuffle(draw) and (shuffles or passes.trains(loader) or passes.runs_for_epochs(loader))
-    return "fixed-per-call" if augments and any(read.value == seeding.seed for read in work.reads) else None
+    return None if streams.is_shuffle(draw) or _is_projection(draw) else "fixed-per-call"
+
+
+def _is_projection(draw: Event) -> bool:
+    """Whether the function that draws also multiplies matrices, so that the numbers may be a constant one."""
+    function = places.function_site(draw.path)
+    return any(
+        "@" in node.operators
+        if isinstance(node, n.Operation)
+        else places.last_name(node) in ("dot", "matmul", "einsum")
+        for node in walk([function.node] if function else [])
+    )
 
 
 def _has_other_randomness(work: Work) -> bool:
@@ -186,19 +200,31 @@ def _has_other_randomness(work: Work) -> bool:
 
 def _copied(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated | None:
     assert generator.site is not None
-    if _is_replaced(work, generator) or not (loader.count.may_be_several or _is_copied_again(loader, generator)):
+    is_shared = loader.count.may_be_several and not _is_one_for_each_worker(work, generator)
+    if _is_replaced(work, generator) or not (is_shared or _is_copied_again(loader, generator)):
         return None
     sent = next((found for found in loader.sent if found.atom is generator), None)
     if sent is None:
-        rebuilt_alike = bool(generator.default) or generator.name == "torch.Generator"
-        methods = tuple(method for method in loader.start_methods if method == "fork" or rebuilt_alike)
-        return Repeated(loader, "global", generator.site, draw, methods)
+        methods = (
+            loader.start_methods if is_made_alike(generator) else inheritance.inheriting_methods(loader, generator)
+        )
+        return Repeated(loader, "global", generator.site, draw, methods, only_epochs=not is_shared)
     if _is_reseeded_by_library(loader, sent) or (
         pickling.unpicklable(sent) and loader.pickling_methods and sent.pickled
     ):
         return None
     methods = tuple(method for method in loader.start_methods if method == "fork" or sent.pickled)
-    return Repeated(loader, "copied", generator.site, draw, methods, sent)
+    return Repeated(loader, "copied", generator.site, draw, methods, sent, only_epochs=not is_shared)
+
+
+def is_made_alike(generator: Obj) -> bool:
+    """Whether a worker that imports the program afresh gets a generator in the same state."""
+    varies = PROCESS in tags_of(generator.default)
+    return (bool(generator.default) and not varies) or (generator.name == "torch.Generator" and not generator.default)
+
+
+def _is_one_for_each_worker(work: Work, generator: Obj) -> bool:
+    return any(it.kind == "pick" and generator in it.value and WORKER_ID in tags_of(it.index) for it in work.reads)
 
 
 def _is_copied_again(loader: Loader, generator: Obj) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import unrun
+from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Function, Obj, Step, constants, objects
+from dllint.interpreter.values import Function, Obj, Site, Step, constants, objects
 from dllint.simulation import knowledge
-from dllint.simulation.facts import Event, Loader, Stream, Work
+from dllint.simulation.facts import Event, Loader, Run, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -26,23 +26,65 @@ def _during(work: Work, stream: Stream, time: int) -> bool:
     return time < work.initialised or stream.began < time < stream.ended
 
 
-def is_sharded(work: Work, stream: Stream) -> bool:
+def is_sharded(run: Run, work: Work, stream: Stream) -> bool:
     """Whether the worker's id selects its items, or a counter that all workers share and advance."""
     advances = any(objects((change.holder,), "shared") for change in work.changes)
     selections = work.seen("divide", "take-turn") if advances else work.seen("divide")
-    return any(_during(work, stream, event.time) for event in selections)
+    return any(_during(work, stream, it.time) and not _only_reports(run, it) for it in selections)
+
+
+def _only_reports(run: Run, selection: Event) -> bool:
+    """Whether what it selects goes no further than a message, a progress bar or a variable that is never read."""
+    holders = places.around(run, selection.site)
+    if _is_in_report(holders):
+        return True
+    statement, function = (
+        next((it for it in holders if isinstance(it, n.Stmt)), None),
+        places.function_site(selection.path),
+    )
+    if isinstance(statement, n.If):
+        bodies = [*(inner for branch in statement.branches for inner in branch.body), *statement.orelse]
+        return all(isinstance(it, n.ExprStmt) and _is_in_report([it.value]) for it in bodies)
+    target = statement.targets[0] if isinstance(statement, n.Assign) and len(statement.targets) == 1 else None
+    if not isinstance(target, n.Name) or function is None or not isinstance(selection.site.node, n.Subscript):
+        return False
+    uses = (it for it in walk([function.node]) if isinstance(it, n.Name) and it.id == target.id and it is not target)
+    is_local = not any(isinstance(it, n.Declare) for it in walk([function.node]))
+    return is_local and all(_is_in_report(places.around(run, Site(function.file, use))) for use in uses)
+
+
+def _is_in_report(holders: list[n.Node]) -> bool:
+    return any(
+        (isinstance(it, n.Call) and places.last_name(it.func) in knowledge.REPORTING_CALLS)
+        or (isinstance(it, n.Argument) and it.keyword in knowledge.PROGRESS_OPTIONS)
+        for it in holders
+    )
+
+
+def _refuses_several(run: Run, work: Work) -> bool:
+    """Whether it raises where there is more than one worker, so that nothing is silent."""
+    for event in work.seen("count-workers"):
+        test, statement = (
+            event.site.node,
+            next((it for it in places.around(run, event.site) if isinstance(it, n.Stmt)), None),
+        )
+        raises = isinstance(statement, n.If) and isinstance(statement.branches[0].body[-1], n.Raise)
+        is_on_number = isinstance(test, n.Compare) and isinstance(test.operands[-1], n.Constant)
+        if is_on_number and (raises or isinstance(statement, n.Assert)):
+            return True
+    return False
 
 
 def unsharded_streams(program: Program) -> Iterator[Unsharded]:
     for loader, work in program.working():
         if not loader.count.may_be_several or loader.factory.shards or not work.complete:
             continue
-        for stream in work.streams:
+        for stream in work.streams if not _refuses_several(loader.run, work) else ():
             assert stream.dataset.cls is not None
             method = stream.dataset.cls.find("__iter__")[0]
             events = [event for event in work.events if stream.began < event.time < stream.ended]
             draws = [event for event in events if event.kind == "draw"]
-            if not isinstance(method, Function) or is_sharded(work, stream) or any(map(is_sampling, draws)):
+            if not isinstance(method, Function) or is_sharded(loader.run, work, stream) or any(map(is_sampling, draws)):
                 continue
             if any(
                 _may_divide_itself(event, events)

@@ -31,6 +31,23 @@ def sets(method: Function, attribute: Hashable) -> bool:
     return False
 
 
+def seeds_from(method: Function, attribute: str) -> bool:
+    """Whether it seeds a generator, or makes one, from an attribute of this name and from no other call."""
+    seeding = {*SEEDING_METHODS, "Random", "RandomState", "default_rng"}
+    for call in walk(method.node.scope.statements):
+        if isinstance(call, n.Call) and places.last_name(call.func) in seeding:
+            parts = list(walk(call.args))
+            return attribute in map(places.last_name, parts) and not any(isinstance(it, n.Call) for it in parts)
+    return False
+
+
+def assigned_names(roots: list[n.Node]) -> Iterator[str]:
+    """Of the variables, attributes and items that the code may assign to."""
+    for node in walk(roots):
+        if isinstance(node, n.Assign | n.AugAssign | n.For):
+            yield from map(places.last_name, walk(node.targets if isinstance(node, n.Assign) else [node.target]))
+
+
 def asks_which_worker(statements: tuple[n.Stmt, ...]) -> bool:
     return any(
         isinstance(node, n.Call) and places.last_name(node.func) == "get_worker_info" for node in walk(statements)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dllint.analysis.queries import passes, places
+from dllint.analysis.queries.epochs import TORCH_SAMPLER, Unadvanced
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -28,7 +29,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
-    from dllint.analysis.queries.epochs import Unadvanced
+    from dllint.simulation.facts import Loader
 
 # These iterate their first argument, and the others every positional one.
 _WRAPPERS = frozenset({"enumerate", "iter", "next", "list", "tuple", "sorted", "sum", "tqdm", "track", "islice"})
@@ -136,9 +137,7 @@ class _Advancer:
         assert site is not None
         sampler_editor = self.patch.edit(site.file)
         starts = [it for it in self.patch.program.loaders() if any(s.site == found.start.site for s in it.starts)]
-        option = "batch_sampler" if found.batched else "sampler"
-        wanted = "torch.BatchSampler" if found.batched else found.sampler.name
-        alike = all([getattr(atom, "name", "") for atom in it.given.get(option, ())] == [wanted] for it in starts)
+        alike = all(_has_such_a_sampler(it, found) for it in starts)
         made = [site, found.loader.site, *(step.site for step in found.sampler.path.outwards() if step.kind == "call")]
         certain = alike and not any(_is_conditional(self.patch.edit(it.file), it.node) for it in made)
         if certain and sampler_editor is editor and len({it.site for it in starts}) == 1:
@@ -147,12 +146,17 @@ class _Advancer:
             in_view = editor.scopes_around(statement)[-1] is editor.scopes_around(at)[-1]
             if isinstance(name, n.Name) and in_view and variable(editor, name).definition:
                 return name.id, None
-        code = f"{loader}.batch_sampler.sampler" if found.batched else f"{loader}.sampler"
+        option, *inner = found.attributes
+        code = ".".join((loader, *found.attributes))
         if certain:
             return code, None
+        tested = f"{loader}.{option}"
+        for attribute in inner:
+            tested = f"getattr({tested}, {editor.style.string(attribute)}, None)"
+        if found.sampler.name != TORCH_SAMPLER:
+            return code, f"hasattr({tested}, {editor.style.string('set_epoch')})"
         module = "torch.utils.data" + (".distributed" if "data.distributed import" in editor.text else "")
         cls = ensure_import(editor, module, "DistributedSampler", at=at)
-        tested = f"getattr({loader}.batch_sampler, {editor.style.string('sampler')}, None)" if found.batched else code
         return code, f"isinstance({tested}, {cls})"
 
     def _counter(self, found: Unadvanced) -> str | None:
@@ -161,6 +165,15 @@ class _Advancer:
         if loop not in self._counters:
             self._counters[loop] = _epoch_variable(self.patch.edit(found.loop.site.file), found)
         return self._counters[loop]
+
+
+def _has_such_a_sampler(loader: Loader, found: Unadvanced) -> bool:
+    option, *inner = found.attributes
+    held = loader.given.get(option, ())
+    for attribute in inner:
+        held = objects(held)[0].fields.get(attribute, ()) if len(held) == len(objects(held)) == 1 else ()
+    wanted = found.sampler.name, found.sampler.cls and found.sampler.cls.site
+    return len(held) == 1 and [(it.name, it.cls and it.cls.site) for it in objects(held)] == [wanted]
 
 
 def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:

@@ -90,7 +90,7 @@ def _only_passes_on(wrapper: Unsharded) -> bool:
 def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]) -> str | None:
     """Why dividing in this function would be wrong for another of its users."""
     unsharded = {it.stream: it for it in everything}
-    for _, work in program.working():
+    for loader, work in program.working():
         if function not in work.functions:
             continue
         if not work.streams:
@@ -100,7 +100,7 @@ def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]
             own = [getattr(it, "site", None) for it in stream.dataset.cls.find("__iter__")]
             if function not in own and function not in _functions(work, stream):
                 continue
-            if is_sharded(work, stream):
+            if is_sharded(loader.run, work, stream):
                 return f"`{stream.dataset.cls.name}` runs the same code, and would be divided twice"
             wraps = function not in own and getattr(getattr(function.node, "name", None), "id", "") == "__iter__"
             if wraps and stream in unsharded and not _only_passes_on(unsharded[stream]):
@@ -131,9 +131,9 @@ def _override_in_subclasses(patch: Patch, group: Sequence[Unsharded], objection:
     subclasses = {cls.site: (it, cls) for it in group if (cls := it.stream.dataset.cls)}
     sharded = {
         owner.site
-        for _, work in patch.program.working()
+        for loader, work in patch.program.working()
         for stream in work.streams
-        if stream.dataset.cls and is_sharded(work, stream)
+        if stream.dataset.cls and is_sharded(loader.run, work, stream)
         for owner in stream.dataset.cls.order
     }
     for site, (found, cls) in subclasses.items():

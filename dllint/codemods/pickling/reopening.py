@@ -25,7 +25,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
-    from dllint.analysis.queries.state import SharedHandle
+    from dllint.analysis.queries.handles import SharedHandle
     from dllint.simulation.facts import Run, Sent
 
 _SUMMARY = "Opened again in each process, since workers cannot share it."

@@ -22,8 +22,14 @@ def _tags_in_seconds(value: Value) -> frozenset[Hashable]:
     return tags_of(value)
 
 
-@registry.function("builtins.int math.floor")
+@registry.function("builtins.int builtins.round math.floor")
 def _whole(world: World, name: str, args: Args) -> Value:
-    if world.work is None or SECONDS not in (tags := _tags_in_seconds(args.get(0))):
+    if world.work is None or args.get(1) or SECONDS not in (tags := _tags_in_seconds(args.get(0))):
         return ()
     return (world.m.obj("number", args.site, tags),)
+
+
+@registry.attribute("unknown", "second")
+def _second(world: World, moment: Obj, name: str) -> Value:
+    is_now = moment.name.startswith("datetime.") and moment.name.endswith("now")
+    return (world.m.obj("number", None, [SECONDS]),) if is_now and world.work is not None else ()

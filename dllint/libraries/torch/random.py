@@ -60,6 +60,14 @@ def _draw_in_place(world: World, tensor: Obj, name: str, args: Args) -> Value:
     return (world.m.obj("tensor", args.site, tags_of((tensor,), *args.values()) | {RANDOM}),) if world.work else ()
 
 
+@registry.method("unknown", "sample rsample")
+def _sample(world: World, distribution: Obj, name: str, args: Args) -> Value:
+    if not distribution.name.startswith("torch.distributions."):
+        return ()
+    randomness.note_draw(world, None, "torch.rsample", args)
+    return (world.m.obj("tensor", args.site, tags_of((distribution,)) | {RANDOM}),)
+
+
 def _note_generators(world: World, name: str, args: Args) -> None:
     randomness.note_generators(world, args, name)
 

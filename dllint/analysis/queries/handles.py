@@ -1,0 +1,61 @@
+"""Open files that workers inherit, and so read through one offset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dllint.analysis.program import Program
+from dllint.analysis.queries import inheritance
+from dllint.interpreter import containers
+from dllint.interpreter.values import Obj, Site, Value, constants, join, objects
+from dllint.simulation.contents import is_for_writing
+from dllint.simulation.facts import PICKLING, Event, Loader, Sent, Work
+from dllint.simulation.knowledge import HANDLES
+
+
+class SharedHandle(NamedTuple):
+    loader: Loader
+    handle: Obj
+    site: Site
+    use: Event
+    # None where the workers reach it through a global.
+    sent: Sent | None
+    start_methods: tuple[str, ...]
+
+
+def shared_handles(program: Program) -> Iterator[SharedHandle]:
+    """Files that forked workers read through one offset, unless they cannot be pickled either."""
+    for loader, work in program.working():
+        if not loader.count.may_be_several:
+            continue
+        seen = set()
+        for use in work.seen("read"):
+            handle = use.subject
+            if handle is None or handle.site is None or handle in seen or handle.born >= work.began:
+                continue
+            seen.add(handle)
+            sent = next((found for found in loader.sent if found.atom is handle), None)
+            if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or _is_reopened(work, handle):
+                continue
+            if sent is not None and (loader.pickling_methods if sent.pickled else _is_spawned(program, loader)):
+                continue
+            inheriting = inheritance.inheriting_methods(loader, handle)
+            if methods := tuple(it for it in inheriting if it == "fork" or sent is None):
+                yield SharedHandle(loader, handle, handle.site, use, sent, methods)
+
+
+def _is_spawned(program: Program, loader: Loader) -> bool:
+    """For a loader that was not seen: whether the project asks for a start method that pickles."""
+    chosen = (event.value for run in program.runs for event in run.seen("start-method"))
+    return loader.run.kind == "dataset" and any(it in PICKLING for value in chosen for it in constants(value))
+
+
+def _with_items(value: Value) -> Value:
+    return join([value, *map(containers.contents, objects(value, "list", "tuple", "dict"))])
+
+
+def _is_reopened(work: Work, handle: Obj) -> bool:
+    kept = (atom for change in work.changes if change.holder.born < work.began for atom in _with_items(change.value))
+    replaced = any(isinstance(atom, Obj) and atom.kind == handle.kind and atom.born > work.began for atom in kept)
+    return replaced and bool(work.seen("identify"))

@@ -1,0 +1,165 @@
+"""What the parent changes after workers have taken their copies."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from dllint.analysis.program import Program
+from dllint.analysis.queries import passes, places
+from dllint.analysis.queries.state import Lost, is_copied
+from dllint.interpreter import provenance
+from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, objects, tags_of
+from dllint.simulation import workers
+from dllint.simulation.facts import Event, Loader, Work
+from dllint.syntax import nodes as n
+
+
+def lost_to_workers(program: Program) -> Iterator[Lost]:
+    for loader, work in program.working():
+        for write, read in _missed_writes(loader, work) if loader.starts else ():
+            if _keeps_the_value(loader, write, read) or _is_followed_by_new_workers(loader, write):
+                continue
+            if _is_during_a_pass(loader, work, write):
+                yield Lost(loader, "running", _name(write), write, read)
+            elif workers.may_be_persistent(loader) and _is_between_passes(loader, write):
+                yield Lost(loader, "persistent", _name(write), write, read)
+
+
+def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:
+    """The parent's changes to what a worker reads, each with the first such read."""
+    fields = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
+    contents = _reads_of_contents(work)
+    for write in loader.run.changes:
+        if not write.time >= loader.time >= write.holder.born:
+            continue
+        read = contents.get(id(write.holder.fields)) if write.kind != "write" else fields.get(write.place)
+        for cls in write.holder.cls.order if isinstance(write.holder, Obj) and write.holder.cls else ():
+            read = read or fields.get((id(cls.fields), write.key))
+        if read is None or not is_copied(write) or (function := places.function_site(write.path)) in work.functions:
+            continue
+        is_definition = not function and not isinstance(write.site.node, n.Assign | n.AugAssign)
+        if not (isinstance(write.holder, ModuleValue) and is_definition):
+            yield write, read
+
+
+def _reads_of_contents(work: Work) -> dict[Hashable, Access]:
+    """By container. One that a worker fills for itself, such as a cache or a log, does not rely on the parent."""
+    reads = [read for read in reversed(work.reads) if read.kind != "field"]
+    found = {id(held.fields): read for read in reads if read.kind == "read" for held in objects(read.value)}
+    found |= {id(read.holder.fields): read for read in reads if read.kind == "pick"}
+    filled = {id(change.holder.fields) for change in work.changes if change.kind == "add"}
+    return {container: read for container, read in found.items() if container not in filled}
+
+
+def _name(write: Access) -> str:
+    """Of the field that is set, or of the container whose items change."""
+    if write.kind == "write":
+        return str(write.key)
+    node = write.site.node
+    changed = node.target if isinstance(node, n.AugAssign) else node
+    changed = node.targets[0] if isinstance(node, n.Assign | n.Delete) else changed
+    if isinstance(changed, n.Call) and changed.args and write.kind == "reorder":
+        changed = changed.args[0].value if places.last_name(changed.func) == "shuffle" else changed
+    if isinstance(changed, n.Call) and isinstance(changed.func, n.Attribute):
+        changed = changed.func.value
+    while isinstance(changed, n.Subscript) and not places.last_name(changed):
+        changed = changed.value
+    return places.last_name(changed) or "the data"
+
+
+def _is_during_a_pass(loader: Loader, work: Work, write: Access) -> bool:
+    if write.kind != "write" or write.holder.born >= work.began or isinstance(write.holder, ModuleValue):
+        return False
+    loops = [step for step in write.path.outwards() if step.kind == "loop"]
+    if not any(_takes_batches(loader, loop) for loop in loops):
+        return False
+    others = (it for it in loader.run.loaders if it is not loader and _sends(it, write))
+    # Otherwise it is meant for another loader.
+    return not any(it.time > write.time or any(start.time > write.time for start in it.starts) for it in others)
+
+
+def _takes_batches(loader: Loader, loop: Step) -> bool:
+    """Whether each round takes one more batch of a pass that has begun, by `for` or by `next`."""
+    if any(obj.origin is loader.obj for obj in passes.iterated(loop.over)):
+        return True
+    begun = any(start.time < loop.time for start in loader.starts)
+    return begun and any(it.subject is loader.obj and it.path.within("loop") is loop for it in loader.run.seen("batch"))
+
+
+def _sends(loader: Loader, write: Access) -> bool:
+    return any(sent.atom is write.holder for sent in loader.sent)
+
+
+def _is_between_passes(loader: Loader, write: Access) -> bool:
+    if _depends_on_persistence(loader, write):
+        return False
+    loops = {loop for start in loader.starts for loop in passes.repeating_loops(loader, start, loader.time)}
+    return not loops.isdisjoint(write.path.outwards()) or loader.starts[0].time < write.time < loader.starts[-1].time
+
+
+def _depends_on_persistence(loader: Loader, write: Access) -> bool:
+    """Whether it is made under a test of the very option that keeps the workers."""
+    option = provenance.ancestry(loader.given.get("persistent_workers", ()))
+    tested = provenance.ancestry(*(step.over for step in provenance.guards(write.path, write.time, loader.time)))
+    return not workers.is_persistent(loader) and not set(option).isdisjoint(tested)
+
+
+def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
+    """Whether the code that makes the change goes on to replace the loader, or to end its workers or their pass."""
+    loop, around = write.path.within("loop"), set(write.path.outwards())
+
+    def follows(event: Event | Loader | Access) -> bool:
+        branches = (step for step in event.path.outwards() if step.kind == "branch")
+        return event.time > write.time and event.path.within("loop") is loop and around.issuperset(branches)
+
+    if any(follows(other) and _homes(other) & _homes(loader) for other in loader.run.loaders):
+        return True
+    if any(map(follows, loader.obj.writes.get("_iterator", ()))):
+        return True
+    if workers.may_be_persistent(loader) or loop is None:
+        return False
+    leaves = any(it.kind != "continue" and it.time > write.time and it.path in around for it in loop.exits)
+    return leaves or any(map(follows, loader.starts))
+
+
+def _homes(loader: Loader) -> set[Hashable]:
+    """The fields that it is kept in, and the variables, each with the call that it belongs to."""
+    homes: set[Hashable] = {it.place for it in loader.run.changes if it.kind == "write" and loader.obj in it.value}
+    calls = ((step.site, step.outer) for step in loader.path.outwards() if step.function and step.outer)
+    for site, path in ((loader.site, loader.path), *calls):
+        statement = next(iter(places.around(loader.run, site)), None)
+        if isinstance(statement, n.Assign) and isinstance(statement.targets[0], n.Name):
+            homes.add((path.within("call"), statement.targets[0].id))
+    return homes
+
+
+def _keeps_the_value(loader: Loader, write: Access, read: Access) -> bool:
+    """Whether each pass is meant to have the value that the first one had, as with a mode that is set before each."""
+    if write.kind != "write" or len(read.value) != 1:
+        return False
+    writes = [it for it in write.holder.writes[write.key] if not it.path.within("worker")]
+    settings = [next((it for it in reversed(writes) if it.time < start.time), None) for start in loader.starts]
+    if not all(it and it.value == read.value and _is_steady(it) for it in settings):
+        return False
+    if write.value == read.value:
+        return _is_steady(write)
+    # The change is undone before each pass begins.
+    return not any(_takes_batches(loader, step) for step in write.path.outwards() if step.kind == "loop") and all(
+        it and _is_in_every_round(loader, it, start) for it, start in zip(settings, loader.starts, strict=True)
+    )
+
+
+def _is_steady(write: Access) -> bool:
+    """Whether the statement stores the same each time. A number may be a count that we saw only at its start."""
+    atom, node, loop = write.value[0], write.site.node, write.path.within("loop")
+    if isinstance(atom, Const) and type(atom.value) in (int, float):
+        return loop is None or (isinstance(node, n.Assign) and isinstance(node.value, n.Constant))
+    if isinstance(atom, Obj):
+        return not tags_of(write.value) and not atom.is_anonymous and (loop is None or atom.born < loop.time)
+    return True
+
+
+def _is_in_every_round(loader: Loader, write: Access, start: Event) -> bool:
+    steps, around = list(write.path.outwards()), set(start.path.outwards())
+    is_certain = around.issuperset(step for step in steps if step.kind == "branch")
+    return is_certain and set(passes.repeating_loops(loader, start, loader.time)) <= set(steps)
