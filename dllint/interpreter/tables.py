@@ -25,7 +25,7 @@ class _Summary(NamedTuple):
 class _Row(NamedTuple):
     kind: str
     node: n.Expr
-    count: int | None
+    length: int | None
     fields: dict[Hashable, _Summary]
     # The keys that only some of the rows have.
     optional: frozenset[Hashable]
@@ -47,7 +47,7 @@ def _make(m: Machine, summary: _Summary) -> Value:
 
 def _make_row(m: Machine, row: _Row) -> Obj:
     made = m.obj(row.kind, m.site(row.node))
-    made.count, made.stands_for_many = row.count, True
+    made.count, made.stands_for_many = row.length, True
     for key, summary in row.fields.items():
         made.fields[key] = _make(m, summary) + ((ABSENT,) if key in row.optional else ())
     return made
@@ -80,7 +80,7 @@ def _summarise(nodes: Iterable[n.Expr]) -> _Summary:
     return _Summary(const(None) if const(None) in values else (), tuple(kinds), rows)
 
 
-def _row(kind: str, count: int | None, group: list[n.Sequence | n.Dict]) -> _Row:
+def _row(kind: str, length: int | None, group: list[n.Sequence | n.Dict]) -> _Row:
     columns: dict[Hashable, list[n.Expr]] = {}
     for node in group:
         if isinstance(node, n.Sequence):

@@ -129,9 +129,9 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
         elif not option.name.startswith("-") and loose:
             values[name], loose = _taken(world, option, loose)
         elif option.args and values[name] == (option,) and constants(option.default) in ([0], []):
-            if zero := command_line.always_zero(world, _flags(option.args)):
-                site = config_values.site_of(zero.span)
-                values[name] = zeros.raised(world.m, site) or placed(0, site)
+            zero = command_line.always_zero(world, _flags(option.args))
+            site = zero and config_values.site_of(zero.span)
+            values[name] = (zeros.raised(world.m, site) or placed(0, site)) if site else (option,)
     return values, loose + unknown
 
 
