@@ -33,6 +33,18 @@ WORDING = {
         "this generator starts from the same state at every call, so it draws the same numbers",
         "make it once in each worker, and seed it from `get_worker_info().seed`",
     ),
+    "other-loader": (
+        "nothing reseeds the MONAI transforms in this loader's workers, so they draw the same numbers",
+        "pass `monai.data.worker_init_fn` as `worker_init_fn`, or call it from your own",
+    ),
+    "out-of-reach": (
+        "MONAI does not reseed this transform in workers, so they draw the same numbers",
+        "keep it in an attribute, a list or a `Compose` of the dataset, and load that with `monai.data.DataLoader`",
+    ),
+    "old-torch": (
+        "the project pins a torch before 1.9, which does not reseed numpy, so these workers draw the same numbers",
+        "call `np.random.seed(torch.initial_seed() % 2**32)` in a `worker_init_fn`",
+    ),
     "parent-seed": (
         "workers take their seeds from this one, so they draw the same numbers in every epoch",
         "seed once before the loop, or add the epoch to the seed",
@@ -46,11 +58,15 @@ ALONE = "each epoch's worker starts from the same state of this generator, so it
 def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
-        message = ALONE if found.only_epochs else message
+        message = ALONE if found.only_epochs and found.cause in ("copied", "global") else message
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods
         hazard = found.loader.hazard(
             span, message, remedy, methods, found.route, fix, certain=found.cause not in DOUBTFUL
         )
-        is_inherited = found.cause == "global" and found.draw.subject and not seeds.is_made_alike(found.draw.subject)
+        is_inherited = (
+            found.cause in ("global", "out-of-reach")
+            and found.draw.subject
+            and not seeds.is_made_alike(found.draw.subject)
+        )
         yield inheritance.where_inherited(found.loader, hazard) if is_inherited else hazard

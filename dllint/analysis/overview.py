@@ -23,7 +23,7 @@ from dllint.interpreter.values import (
 )
 from dllint.project.settings import START_METHODS
 from dllint.project.span import Span
-from dllint.simulation import datasets
+from dllint.simulation import datasets, knowledge
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import SENT_TO_WORKERS
 
@@ -195,6 +195,8 @@ def _named(program: Program, atom: Atom) -> tuple[str, str, Span | None] | None:
         module = program.imports.module_name(definition.site.file)
         name = ".".join([*owner, definition.name])
         return f"{module}.{name}", "a lambda" if definition.name == "<lambda>" else name, definition.site.span
+    if isinstance(atom, Obj) and (atom.kind in knowledge.PIPELINES or atom.kind in knowledge.TABLES):
+        return atom.name, atom.name, atom.site and atom.site.span
     if isinstance(atom, Obj) and atom.kind in ("wrapper", "list", "tuple", "dict", "range", "tensor", "array"):
         name = atom.name if atom.kind == "wrapper" else atom.kind
         return None if name == datasets.GUESSED else (name, name, atom.site and atom.site.span)

@@ -69,7 +69,7 @@ class Step:
     """One thing that execution is inside of. Following `outer` gives the whole path to a point of the program."""
 
     function: Function | None = None  # of a call
-    over: Value = ()  # of a loop: what it iterates; of a branch: the value that was tested
+    over: Value = ()  # of a loop: what it iterates; of a branch: what was tested; of a library's stage: itself
     holds = True  # of a branch: whether the test is taken to be true
     test: Value = ()  # of a `while` loop
     unrolled = False  # of a loop: whether its body is run for each item in turn

@@ -32,7 +32,7 @@ def _function(world: World, name: str, args: Args) -> Value:
 @registry.method(LAST_RESORT, "fit run train evaluate validate test predict")
 def _train(world: World, receiver: Obj, name: str, args: Args) -> Value:
     for loader in trainers.loaders_in(world, join(args.values())) if world.work is None else ():
-        loader.managed = True
+        trainers.manage(world, (loader.obj,))
         workers.start(world, loader, args.site)
     return ()
 

@@ -5,12 +5,23 @@ from __future__ import annotations
 from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
+from dllint.simulation.knowledge import ForkHazard
 from dllint.simulation.world import World
 
 describe.reader("an open key-value store", "plyvel.DB rocksdict.Rdict")
 describe.client("a DuckDB connection", "duckdb.connect duckdb.sql duckdb.query", parts="cursor execute sql query")
-describe.client(
+_POSTGRES = describe.client(
     "a PostgreSQL connection", "psycopg.connect psycopg.Connection.connect psycopg2.connect", parts="cursor execute"
+)
+describe.fork_unsafe(
+    _POSTGRES,
+    ForkHazard(
+        "forked workers share the connection that the parent opened, so they get each other's replies",
+        "connect in each worker, when `os.getpid()` changes",
+        starts_when_made=True,
+        needs_several=True,
+    ),
+    "cursor execute",
 )
 describe.client("an SQLAlchemy engine", "sqlalchemy.create_engine", parts="connect begin raw_connection")
 describe.client("an SQLAlchemy session", "sqlalchemy.orm.Session sqlalchemy.orm.sessionmaker", parts="__call__")

@@ -8,11 +8,12 @@ from typing import TypeVar
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value
 from dllint.libraries import registry
-from dllint.simulation import contents, datasets, knowledge, launching, obstacles, randomness, trainers
-from dllint.simulation.knowledge import Data, Factory, Handle, Launcher
+from dllint.simulation import contents, datasets, knowledge, launching, obstacles, pipelines, randomness, trainers
+from dllint.simulation.knowledge import Data, Factory, ForkHazard, Handle, Launcher
 from dllint.simulation.world import World
 
 PlainModel = TypeVar("PlainModel", bound=Callable[[Machine, Args], Value])
+StageModel = Callable[[pipelines.Traversal, Obj], Value]
 
 
 def exported(keys: str) -> str:
@@ -117,6 +118,19 @@ def unpicklable(description: str, makers: str, remedy: str = "", *, parts: str =
     return _with_parts(Handle(description, remedy=remedy), makers, parts, "", is_file=False)
 
 
+def fork_unsafe(kind: str, hazard: ForkHazard, uses: str, closers: str = "") -> None:
+    """A handle, with its parts, whose methods `uses` need threads or a connection that forked workers inherit."""
+
+    def note(world: World, handle: Obj, name: str, args: Args) -> Value:
+        while handle.kind != kind and handle.parent is not None:
+            handle = handle.parent
+        world.emit("disconnect" if name in closers.split() else "fork-unsafe", args.site, handle, kind)
+        return ()
+
+    knowledge.FORK_HAZARDS[kind] = hazard
+    registry.method(f"{kind} {kind}-part", f"{uses} {closers}")(note)
+
+
 def judge(keys: str) -> Callable[[obstacles.Judge], obstacles.Judge]:
     """Enters a function that says whether objects of these kinds, or these variables, can be sent."""
 
@@ -179,6 +193,17 @@ def wrapper(keys: str, positions: str = "") -> None:
     """Datasets and transforms that keep their arguments, with the attribute that holds each positional one."""
     knowledge.WRAPPERS.update(dict.fromkeys(keys.split(), tuple(positions.split())))
     registry.constructor(exported(keys))(datasets.wrap)
+
+
+def pipeline(kind: str, *, is_dataset: bool = True) -> Callable[[StageModel], StageModel]:
+    """Enters what a stage of a library's stream does in a worker."""
+
+    def enter(model: StageModel) -> StageModel:
+        knowledge.PIPELINES[kind], pipelines.STAGES[kind] = is_dataset, model
+        registry.method(kind, "__iter__")(lambda world, it, name, args: pipelines.iterate(world, it, args.site))
+        return model
+
+    return enter
 
 
 def keeping_package(packages: str) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
-from dllint.interpreter import iteration
+from dllint.interpreter import calls, iteration
 from dllint.interpreter.values import (
     NONE,
     Args,
@@ -20,6 +21,7 @@ from dllint.interpreter.values import (
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
+from dllint.project.settings import START_METHODS
 from dllint.simulation import building, knowledge, trainers
 from dllint.simulation.world import World
 
@@ -39,14 +41,17 @@ _MOMENTS = {
 }
 # By the start of a strategy's name: how it starts its ranks, which start their workers likewise.
 _STRATEGIES = {"ddp_spawn": "spawn", "ddp_fork": "fork", "ddp_notebook": "fork"}
+_FABRIC_LOADER = "fabric-loader"
 _FROM_DATASETS = ("train_dataset", "val_dataset", "test_dataset", "predict_dataset", "batch_size", "num_workers")
 
 knowledge.SAME_LIBRARY.update(pytorch_lightning="lightning", lightning_fabric="lightning")
-knowledge.LOADER_SOURCES.update(("lightning.Trainer", "lightning.from_datasets"))
+knowledge.LOADER_SOURCES.update(("lightning.Trainer", "lightning.Fabric", "lightning.from_datasets"))
 knowledge.LOADER_HOOKS.extend(dict.fromkeys(hook for hooks in _HOOKS.values() for hook in hooks))
 knowledge.SET_UP_HOOKS.update(prepare_data=0, setup=1)
 registry.constructor(exported("lightning.Trainer lightning.Fabric"))(trainers.create)
-registry.method("lightning.Fabric", "setup_dataloaders")(trainers.hand_back)
+registry.method("lightning.Fabric", "setup_dataloaders")(partial(trainers.hand_back, _FABRIC_LOADER))
+registry.constructor("lightning.*.DDPStrategy")(trainers.create)
+knowledge.EPOCH_TELLERS.add(_FABRIC_LOADER)
 describe.seeds_globals("lightning.*.seed_everything")
 
 
@@ -69,6 +74,18 @@ def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
             trainers.iterate(world, loaders, args.site)
         world.state.pop(_fit, None)
     return world.m.unknown()
+
+
+@registry.method("lightning.Fabric", "launch")
+def _launch(world: World, fabric: Obj, name: str, args: Args) -> Value:
+    """Without a function, the rest of the script is what the ranks run, and a strategy that spawns is refused."""
+    function = args.get(0, "function")
+    if not function:
+        return NONE
+    given = args.replacing([(fabric,), *args.positional[1:]])
+    given.keywords.pop("function", None)
+    with _in_ranks(world, fabric, args.site):
+        return calls.call(world.m, function, given)
 
 
 def _attach(world: World, trainer: Obj, owners: list[Obj], args: Args) -> None:
@@ -111,7 +128,7 @@ def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:
     # A loader that is built again has new workers, so each one lasts for a single epoch.
     reloads = present(trainer.fields.get("reload_dataloaders_every_n_epochs", NONE))
     count = trainer.fields.get("max_epochs", ()) if m.assumptions.truth(reloads) is False else const(1)
-    trainers.run_epochs(world, loaders, args.site, count, tell)
+    trainers.run_epochs(world, trainers.manage(world, loaders), args.site, count, tell)
 
 
 @registry.attribute("lightning.Trainer", "datamodule train_dataloader val_dataloaders")
@@ -129,10 +146,13 @@ def _in_ranks(world: World, trainer: Obj, site: Site) -> Iterator[None]:
     strategy = only_constant(trainer.fields.get("strategy", ()))
     known = _STRATEGIES.items()
     start_method = next((how for start, how in known if strategy and str(strategy.value).startswith(start)), None)
+    for made in objects(trainer.fields.get("strategy", ()), "trainer"):
+        asked = only_constant(made.fields.get("start_method", ()))
+        start_method = str(asked.value) if asked and asked.value in START_METHODS else None
     if start_method is None:
         yield
         return
-    world.emit("launch", site, trainer, "Trainer", context=const(start_method))
+    world.emit("launch", site, trainer, trainer.name.rpartition(".")[2], context=const(start_method))
     before, world.process.fields["start method"] = world.process.fields["start method"], const(start_method)
     with m.inside(m.step("process", site)):
         yield

@@ -21,7 +21,7 @@ from dllint.interpreter.values import (
     objects,
     present,
 )
-from dllint.libraries import describe, registry
+from dllint.libraries import accelerate, describe, registry
 from dllint.libraries.describe import exported
 from dllint.simulation import building, datasets, knowledge, trainers
 from dllint.simulation.world import World
@@ -67,7 +67,7 @@ def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
         dataset = [] if name == "train" else [args.get(0, wanted) or NONE]
         loader = calls.call_method(world.m, (trainer,), builder, Args(args.site, dataset))
     else:
-        loader = _build(world, trainer, name, wanted, args)
+        loader = accelerate.prepared(world, _build(world, trainer, name, wanted, args), args.site)
     if name == "train":
         _train(world, trainer, loader, args.site)
     else:
@@ -84,9 +84,15 @@ def _train(world: World, trainer: Obj, loader: Value, site: Site) -> None:
     given = Args(site, [settings or m.unknown(), progress, m.unknown()], {"train_dataloader": loader})
     given.more_keywords = m.unknown()
     count = join(it.fields.get("num_train_epochs", ()) for it in objects(settings))
-    trainers.run_epochs(
-        world, loader, site, count, lambda at: trainers.call_hooks(world, callbacks, _MOMENTS[at], given)
-    )
+
+    def tell(moment: str) -> None:
+        # Only a loader that has the method is told: a prepared one, and not torch's own.
+        for told in objects(loader) if moment == "start" else ():
+            if told.kind == accelerate.PREPARED or (told.cls is not None and told.cls.find("set_epoch")):
+                calls.call_method(m, (told,), "set_epoch", Args(site, [(m.obj("number", None, [iteration.VARIES]),)]))
+        trainers.call_hooks(world, callbacks, _MOMENTS[moment], given)
+
+    trainers.run_epochs(world, loader, site, count, tell)
 
 
 @registry.method(_TRAINERS, "add_callback")
@@ -97,7 +103,12 @@ def _add_callback(world: World, trainer: Obj, name: str, args: Args) -> Value:
 
 @registry.method(_TRAINERS, " ".join(_DATASET_OF))
 def _get_loader(world: World, trainer: Obj, name: str, args: Args) -> Value:
-    return trainers.manage(world, _build(world, trainer, name, _DATASET_OF[name], args))
+    return accelerate.prepared(world, _build(world, trainer, name, _DATASET_OF[name], args), args.site)
+
+
+@registry.attribute(_TRAINERS, "accelerator")
+def _accelerator(world: World, trainer: Obj, name: str) -> Value:
+    return trainers.create(world, "accelerate.Accelerator", Args(world.m.site(world.m.statement)), None)
 
 
 def _build(world: World, trainer: Obj, name: str, wanted: str, args: Args) -> Value:

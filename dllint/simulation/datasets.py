@@ -55,7 +55,12 @@ def is_dataset(obj: Obj) -> bool:
 
 
 def is_iterable(obj: Obj) -> bool:
-    return any(key_of(base) in knowledge.ITERABLE_BASES for base in library_bases(obj))
+    keys = map(key_of, library_bases(obj))
+    return knowledge.PIPELINES.get(obj.kind, False) or not knowledge.ITERABLE_BASES.isdisjoint(keys)
+
+
+def may_be_shuffled(stream: Obj) -> bool:
+    return not knowledge.SHUFFLING_STREAMS.isdisjoint((stream.kind, *map(key_of, library_bases(stream))))
 
 
 def wrap(world: World, name: str, args: Args, into: Obj | None = None) -> Value:
@@ -131,7 +136,7 @@ def flattened(value: Value, *kinds: str) -> Value:
     return tuple(found)
 
 
-def _callables(value: Value) -> Value:
+def callables(value: Value) -> Value:
     return tuple(
         atom
         for atom in flattened(present(value), "list", "tuple")
@@ -174,7 +179,7 @@ def _apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
         randomness.note_draw(world, None, wrapper.name, args)
     keys = list(wrapper.fields) if wrapper.cls is None else ["transforms", "lambd"]
     held = join(used_field(world, wrapper, key) for key in keys)
-    for transform in _callables(held):
+    for transform in callables(held):
         calls.call(m, (transform,), Args(args.site, [args.get(0) or m.unknown(*args.values())]))
     return m.unknown(*args.values())
 
@@ -188,7 +193,7 @@ def _get_item(world: World, wrapper: Obj, args: Args) -> Value:
     m, index = world.m, args.get(0)
     sample = _untransformed(world, wrapper, args)
     for name in knowledge.SAMPLE_TRANSFORMS:
-        for transform in _callables(used_field(world, wrapper, name)):
+        for transform in callables(used_field(world, wrapper, name)):
             calls.call(m, (transform,), Args(args.site, [m.unknown(index)]))
     return sample
 
@@ -212,10 +217,10 @@ def _untransformed(world: World, wrapper: Obj, args: Args) -> Value:
 
 
 def stream(world: World, dataset: Value, site: Site) -> Value:
-    """Iterate a dataset in a worker, noting when each of the user's streams began and ended."""
+    """Iterate a dataset in a worker, noting when each stream began and ended."""
     m, samples, layers = world.m, [], objects(dataset)
     for obj in layers:
-        if obj.cls is not None and obj.cls.find("__iter__"):
+        if (obj.cls is not None and obj.cls.find("__iter__")) or obj.kind in knowledge.PIPELINES:
             began = m.tick()
             samples.append(iteration.items_of(m, (obj,), site))
             if world.work is not None:
@@ -223,5 +228,5 @@ def stream(world: World, dataset: Value, site: Site) -> Value:
         elif inner := objects(children(world, obj)):
             layers += [child for child in inner if child not in layers]
         else:
-            samples.append(m.unknown())
+            samples.append(iteration.items_of(m, (obj,), site) if is_iterable(obj) else m.unknown())
     return join(samples) or m.unknown()

@@ -11,6 +11,7 @@ from dllint.interpreter.assumptions import Assumptions
 from dllint.interpreter.machine import Raised
 from dllint.interpreter.values import Access, Atom, Const, Gap, Holder, Obj, Site, Step, Value, objects, with_defaults
 from dllint.project.hazard import Hazard, Hop, Rewrite, Severity
+from dllint.project.settings import Settings
 from dllint.project.span import Span
 from dllint.project.versions import Version
 from dllint.simulation.knowledge import Factory, Handle
@@ -43,12 +44,17 @@ EventKind = Literal[
     "set-epoch",
     "draw",
     "seed",
+    "reseed-transforms",  # a library reseeds all that it can reach from the dataset
     "keep-state",  # a global generator's state is saved, to be put back later
     "open",  # a file is opened or read by its path
     "read",  # through a handle
     "cuda",
+    "fork-unsafe",  # a library's threads or connection are used
+    "disconnect",
     "identify",  # code asks which process or worker it is in
     "divide",  # the worker's id decides which items it takes
+    "divide-again",  # of items that are already only its share
+    "resample",  # a library gives each worker items of its own choosing
     "take-turn",  # a value in shared memory decides that
     "count-workers",  # their number decides something
     "foreign",  # something that we cannot see is iterated
@@ -216,8 +222,10 @@ class Loader(Sealable):
     count: Count
     # No loader was seen: we only expect there to be one, or expect it to have workers.
     inferred: bool = False
-    # A framework iterates it, and calls `set_epoch`.
+    # A framework iterates it, or wraps it.
     managed: bool = False
+    # That framework calls `set_epoch` before each pass.
+    is_told_epochs: bool = False
     start_methods: tuple[str, ...] = ()
     # Whether the code picks them, so that the platform's default plays no part.
     start_method_chosen: bool = False
@@ -339,6 +347,10 @@ class Run(Sealable):
     unread_configs: list[Gap] = field(default_factory=list)
     files_read: set[str] = field(default_factory=set)
     steps: int = 0
+
+    @property
+    def settings(self) -> Settings:
+        return self.codebase.project.settings_for(self.file)
 
     @property
     def open_questions(self) -> list[Hashable]:

@@ -46,8 +46,8 @@ class Factory(NamedTuple):
     keywords: tuple[str, ...] = ()
     # Whether its batches are those that torch's DataLoader would give.
     plain_batches: bool = False
-    # Whether its own worker_init_fn reseeds every object that has `set_random_state`.
-    reseeds: bool = False
+    # The dotted name of the `worker_init_fn` that it uses unless it is given one.
+    init_function: str = ""
     shards: bool = False
     starts_at_once: bool = False
     # Whether its workers last across epochs, with no option to say otherwise.
@@ -83,6 +83,21 @@ class Handle(NamedTuple):
         return bool(self.platforms) or self.pythons != VersionRange()
 
 
+class ForkHazard(NamedTuple):
+    """Threads or a connection that a library starts in the parent, and that forked workers cannot use."""
+
+    message: str
+    remedy: str
+    # Whether the parent has started them as soon as it has made the object, and need not use it.
+    starts_when_made: bool = False
+    # Whether a lone worker is safe.
+    needs_several: bool = False
+    # False where the library disowns fork, but no run has been seen to fail.
+    certain: bool = True
+    # Whether a worker that opens its own object is safe.
+    is_renewable: bool = True
+
+
 class Data(NamedTuple):
     description: str
     # Whether it is made of Python objects, whose reference counts make forked workers copy their pages.
@@ -112,6 +127,11 @@ DYNAMIC_CALLERS: set[str] = set()
 LOADER_HOOKS: list[str] = []
 SET_UP_HOOKS: dict[str, int] = {}  # with the number of arguments
 
+# The kinds of wrapper around a loader that call its sampler's `set_epoch` at each pass. The second count a pass only
+# once it has run out, overwrite any other epoch, and drop the sampler of a loader that makes no batches.
+EPOCH_TELLERS: set[str] = set()
+EPOCH_COUNTERS: set[str] = set()
+
 # Datasets and transforms.
 # By key: the attribute in which each positional argument is kept. A star takes the rest.
 WRAPPERS: dict[str, tuple[str, ...]] = {}
@@ -122,6 +142,12 @@ SAMPLE_TRANSFORMS = ("transform", "transforms", "target_transform", "loader", "p
 # The keys of those that ask for the length of their first argument in the parent.
 MEASURING: set[str] = set()
 ITERABLE_BASES: set[str] = set()
+# The kinds of stream that libraries build from stages, with whether a loader takes one for an iterable dataset.
+PIPELINES: dict[str, bool] = {}
+# The kinds of map-style dataset that hold no data of their own in memory.
+TABLES: set[str] = set()
+# The kinds and keys of the iterable datasets that a loader can shuffle.
+SHUFFLING_STREAMS: set[str] = set()
 # By key: which of the other keys here it derives from.
 ANCESTORS: dict[str, tuple[str, ...]] = {}
 # By top package: what a subclass defines, where the library's own `__getitem__` does the rest.
@@ -167,6 +193,9 @@ HANDLE_METHODS = frozenset(
 # Functions that give a module, and attributes of packages that are themselves modules.
 IMPORTERS: set[str] = set()
 SUBMODULES: set[str] = set()
+
+# By a handle's kind, or for threads that serve a whole process, by the library's name.
+FORK_HAZARDS: dict[str, ForkHazard] = {}
 
 # Data in memory, by kind.
 DATA: dict[str, Data] = {}

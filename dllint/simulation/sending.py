@@ -27,7 +27,7 @@ from dllint.project.hazard import Hazard, Hop, Rewrite
 from dllint.project.span import Span
 from dllint.simulation import datasets, obstacles
 from dllint.simulation.facts import Loader, Sent
-from dllint.simulation.knowledge import IMPORTERS, SENT_TO_WORKERS
+from dllint.simulation.knowledge import IMPORTERS, PIPELINES, SENT_TO_WORKERS
 from dllint.simulation.world import World
 
 OWN_PICKLING = ("__reduce__", "__reduce_ex__")
@@ -129,7 +129,7 @@ def route(sent: Sent) -> tuple[Hop, ...]:
         if isinstance(holder, Obj) and holder.cls is not None and holder.site is not None:
             where = holder.site if hops or link.write is None else link.write.site
             hops.append(Hop(f"{holder.cls.name}.{link.key}", where.span))
-        elif isinstance(holder, Obj) and holder.kind == "wrapper" and holder.site is not None:
+        elif isinstance(holder, Obj) and holder.kind in ("wrapper", *PIPELINES) and holder.site is not None:
             name = holder.name.rpartition(".")[2]
             hops.append(Hop(name if name != datasets.GUESSED else f"{link.key}=", holder.site.span))
         elif isinstance(holder, Obj) and holder.kind == "trainer" and holder.site is not None:

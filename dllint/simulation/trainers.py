@@ -43,7 +43,7 @@ def loaders_in(world: World, value: Value) -> list[Loader]:
 
 def manage(world: World, value: Value) -> Value:
     for loader in loaders_in(world, value):
-        loader.managed = True
+        loader.managed = loader.is_told_epochs = True
     return value
 
 
@@ -55,12 +55,15 @@ def iterate(world: World, value: Value, site: Site) -> None:
 
 def run_epochs(world: World, value: Value, site: Site, count: Value, tell: Callable[[str], None]) -> None:
     """A framework's training loop. `tell` calls the user's hooks for a moment: "start", "batch" or "end"."""
-    m, loaders = world.m, loaders_in(world, manage(world, value))
+    m = world.m
+    loaders = [it for it in objects(datasets.flattened(value, "list", "tuple", "dict")) if it in world.loaders]
+    for loader in loaders:
+        world.loaders[loader].managed = True
     epochs = m.step("loop", site)
     epochs.count = 1 if constants(count) == [1] and len(count) == 1 else None
     with m.inside(epochs):
         tell("start")
-        iterators = [iteration.start(m, (loader.obj,), site) for loader in loaders]
+        iterators = [iteration.start(m, (loader,), site) for loader in loaders]
         with m.inside(m.step("loop", site)):
             m.path.over = join(iterators[:1])
             tell("batch")
@@ -89,14 +92,30 @@ def hooked_loaders(world: World, owner: Obj, hooks: tuple[str, ...], site: Site)
     return join([calls.call_method(m, (owner,), hook, Args(site)) for hook in defined])
 
 
-def hand_back(world: World, receiver: Obj, name: str, args: Args) -> Value:
-    """A method that takes charge of the loaders among its arguments, and returns the arguments."""
+def wrapped(world: World, kind: str, value: Value, site: Site) -> Value:
+    """The value, with a framework's wrapper in place of each loader. The loader itself is left as it was."""
+
+    def wrap(loader: Loader) -> Obj:
+        wrapper = world.m.obj(kind, site)
+        wrapper.fields, wrapper.parent, wrapper.args, wrapper.born = (
+            loader.obj.fields,
+            loader.obj,
+            Args(site),
+            loader.obj.born,
+        )
+        loader.managed, world.loaders[wrapper] = True, loader
+        return wrapper
+
+    return tuple(wrap(world.loaders[it]) if isinstance(it, Obj) and it in world.loaders else it for it in value)
+
+
+def hand_back(kind: str, world: World, receiver: Obj, name: str, args: Args) -> Value:
+    """A method that returns its arguments, with the loaders among them wrapped."""
     m = world.m
     if args.more_positional:
-        return manage(world, (containers.collection(m, "tuple", join(args.values()), args.site),))
-    given = args.positional or [args.get(None, "data_loader")]
-    together = manage(world, (containers.sequence(m, "tuple", list(given), args.site),))
-    return given[0] if len(given) == 1 else together
+        return (containers.collection(m, "tuple", wrapped(world, kind, join(args.values()), args.site), args.site),)
+    given = [wrapped(world, kind, it, args.site) for it in args.positional or [args.get(None, "data_loader")]]
+    return given[0] if len(given) == 1 else (containers.sequence(m, "tuple", given, args.site),)
 
 
 def build_loader(world: World, factory: Factory, label: str, args: Args, instance: Obj | None) -> Value:

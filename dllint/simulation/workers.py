@@ -5,6 +5,7 @@ from __future__ import annotations
 from dllint.interpreter import bounds, calls, containers, iteration, provenance
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
+    ABSENT,
     NONE,
     Args,
     Obj,
@@ -12,6 +13,7 @@ from dllint.interpreter.values import (
     Step,
     Value,
     constants,
+    external,
     join,
     number_of,
     objects,
@@ -24,10 +26,11 @@ from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED,
 from dllint.simulation.world import World
 
 
-def start(world: World, loader: Loader, site: Site) -> Value:
-    """`iter(loader)`."""
+def start(world: World, loader: Loader, site: Site, through: Obj | None = None) -> Value:
+    """`iter(loader)`, or that of a framework's wrapper, which is then the event's value."""
     m = world.m
-    event = world.emit("start", site, loader.obj, context=building.context_of(loader))
+    wrapper = (through,) if through else ()
+    event = world.emit("start", site, loader.obj, value=wrapper, context=building.context_of(loader))
     methods = event.start_methods
     if world.work is None:
         loader.start_methods = methods if not loader.starts else tuple(dict.fromkeys(loader.start_methods + methods))
@@ -117,7 +120,10 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
         value = datasets.used_field(world, loader.obj, name)
         return tuple(atom for atom in value if not constants(with_defaults((atom,))))
 
-    if init := argument("worker_init_fn"):
+    init, own_init = argument("worker_init_fn"), loader.factory.init_function
+    if own_init and ABSENT in loader.given.get("worker_init_fn", (ABSENT,)):
+        init += external(own_init)
+    if init:
         calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
     work.initialised = m.tick()
     work.samples = join([_fetch(world, dataset, site) for dataset in objects(argument("dataset"))]) or m.unknown()

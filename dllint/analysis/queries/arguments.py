@@ -85,6 +85,7 @@ def invalid_arguments(program: Program) -> Iterator[Invalid]:
             yield from _unknown_keywords(loader, given)
             yield from _worker_options(loader, given)
             yield from _values(loader, given)
+            yield from _unset_prefetching(loader, given.get("prefetch_factor", ()))
             yield from _conflicts(loader, given)
             yield from _init_function(loader, given.get("worker_init_fn", ()))
             yield from _assignments(loader)
@@ -116,12 +117,29 @@ def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:
     return bool(value) and all(isinstance(atom, Const) and test(atom.value) for atom in value)
 
 
+def _is_before_torch_2(loader: Loader) -> bool:
+    return loader.run.settings.torch_versions.is_below((2, 0))
+
+
+def _differs_from_old_default(prefetch_factor: Literalish) -> bool:
+    return prefetch_factor not in (2, None)
+
+
+def _unset_prefetching(loader: Loader, value: Value) -> Iterator[Invalid]:
+    """None is the default only since torch 2.0."""
+    if _is_before_torch_2(loader) and None in constants(with_defaults(value)):
+        message = "`prefetch_factor` cannot be None before torch 2.0, which the project pins"
+        yield Invalid(loader, "value", "prefetch_factor", message, _always(value, lambda it: it is None))
+
+
 def _worker_options(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     count = loader.count
     if count.may_be_positive and count.setting is None and (not count.assumed or count.tested):
         return
     for option, refused in _NEEDS_WORKERS.items():
         value = given.get(option, ())
+        if option == "prefetch_factor" and _is_before_torch_2(loader):
+            refused = _differs_from_old_default
         fixed = _always(value, refused) or (bool(value) and len(objects(value, "context")) == len(value))
         if count.zero_by_default and (
             fixed or (_always(with_defaults(value), refused) and value != given.get("num_workers"))
@@ -169,7 +187,8 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     sets = objects(given.get("dataset", ()))
     if sets and len(sets) == len(given["dataset"]) and all(datasets.is_iterable(found) for found in sets):
         for option in ("shuffle", "sampler", "batch_sampler"):
-            if shuffles if option == "shuffle" else is_set(option):
+            is_refused = shuffles and not any(map(datasets.may_be_shuffled, sets))
+            if is_refused if option == "shuffle" else is_set(option):
                 yield Invalid(loader, "conflict", option, f"`{option}` cannot be used with an IterableDataset")
         return
     # Under a test, the loader may be built only on the paths where there is no sampler.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places, unrun
 from dllint.interpreter.iteration import VARIES
-from dllint.interpreter.values import TRUE, Function, Obj, Step, Value, objects, present, tags_of
+from dllint.interpreter.values import NONE, TRUE, Function, Obj, Step, Value, constants, objects, present, tags_of
 from dllint.simulation import knowledge
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
@@ -24,19 +24,46 @@ class Unadvanced(NamedTuple):
     attributes: tuple[str, ...]
     start: Event
     loop: Step
+    # "uncounted": a wrapper that counts whole passes is always left early. "dropped": it has no use for the sampler.
+    cause: Literal["untold", "uncounted", "dropped"] = "untold"
 
 
 def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
     for loader in program.loaders():
         run = loader.run
-        if loader.managed or run.stops:
+        if loader.is_told_epochs or run.stops:
             continue
-        for sampler, attributes in _samplers(loader):
-            for start in loader.starts:
-                loops = passes.repeating_loops(loader, start, sampler.born) or _rebuilding_loops(loader, sampler, start)
-                if loops and not _is_advanced(run, sampler, start, loops) and not passes.only_evaluates(loader):
-                    yield Unadvanced(loader, sampler, attributes, start, loops[0])
-                    break
+        for sampler, attributes in (*_samplers(loader), *_own_shuffler(loader)):
+            found = next(filter(None, (_judge(loader, sampler, attributes, start) for start in loader.starts)), None)
+            if found and not passes.only_evaluates(loader):
+                yield found
+
+
+def _judge(loader: Loader, sampler: Obj, attributes: tuple[str, ...], start: Event) -> Unadvanced | None:
+    run, wrapper = loader.run, next(iter(objects(start.value)), None)
+    loops = passes.repeating_loops(loader, start, sampler.born) or _rebuilding_loops(loader, sampler, start)
+    if not loops or (wrapper is not None and wrapper.kind not in knowledge.EPOCH_COUNTERS):
+        return None
+    if wrapper is not None and attributes == ("sampler",) and constants(loader.given.get("batch_size", ())) == [None]:
+        return Unadvanced(loader, sampler, attributes, start, loops[0], "dropped")
+    if sampler.kind == "other-sampler":
+        return None
+    if wrapper is None:
+        is_told = any(other.value and loops[-1] in other.path.outwards() for other in loader.starts)
+        is_told = is_told or _is_advanced(run, sampler, start, loops)
+        return None if is_told else Unadvanced(loader, sampler, attributes, start, loops[0])
+    in_loop = [other for other in loader.starts if loops[0] in other.path.outwards()]
+    if all(passes.is_cut_short(loader, it, loops[0]) for it in in_loop) and not _is_advanced(
+        run, wrapper, start, loops
+    ):
+        return Unadvanced(loader, sampler, (), start, loops[0], "uncounted")
+    return None
+
+
+def _own_shuffler(loader: Loader) -> Iterator[tuple[Obj, tuple[str, ...]]]:
+    """The sampler that `shuffle=True` makes, which needs no epoch, but can be dropped like any other."""
+    if loader.managed and loader.run.assumptions.truth(present(loader.given.get("shuffle", NONE))):
+        yield from ((it, ("sampler",)) for it in objects(loader.obj.fields.get("sampler", ()), "other-sampler"))
 
 
 def _samplers(loader: Loader) -> Iterator[tuple[Obj, tuple[str, ...]]]:

@@ -36,16 +36,16 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
                 continue
             seen.add(handle)
             sent = next((found for found in loader.sent if found.atom is handle), None)
-            if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or _is_reopened(work, handle):
+            if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or is_reopened(work, handle):
                 continue
-            if sent is not None and (loader.pickling_methods if sent.pickled else _is_spawned(program, loader)):
+            if sent is not None and (loader.pickling_methods if sent.pickled else is_spawned(program, loader)):
                 continue
             inheriting = inheritance.inheriting_methods(loader, handle)
             if methods := tuple(it for it in inheriting if it == "fork" or sent is None):
                 yield SharedHandle(loader, handle, handle.site, use, sent, methods)
 
 
-def _is_spawned(program: Program, loader: Loader) -> bool:
+def is_spawned(program: Program, loader: Loader) -> bool:
     """For a loader that was not seen: whether the project asks for a start method that pickles."""
     chosen = (event.value for run in program.runs for event in run.seen("start-method"))
     return loader.run.kind == "dataset" and any(it in PICKLING for value in chosen for it in constants(value))
@@ -55,7 +55,7 @@ def _with_items(value: Value) -> Value:
     return join([value, *map(containers.contents, objects(value, "list", "tuple", "dict"))])
 
 
-def _is_reopened(work: Work, handle: Obj) -> bool:
+def is_reopened(work: Work, handle: Obj) -> bool:
     kept = (atom for change in work.changes if change.holder.born < work.began for atom in _with_items(change.value))
     replaced = any(isinstance(atom, Obj) and atom.kind == handle.kind and atom.born > work.began for atom in kept)
     return replaced and bool(work.seen("identify"))

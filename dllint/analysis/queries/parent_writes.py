@@ -124,7 +124,8 @@ def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
 
 def _homes(loader: Loader) -> set[Hashable]:
     """The fields that it is kept in, and the variables, each with the call that it belongs to."""
-    homes: set[Hashable] = {it.place for it in loader.run.changes if it.kind == "write" and loader.obj in it.value}
+    writes = (it for it in loader.run.changes if it.kind == "write")
+    homes: set[Hashable] = {it.place for it in writes if any(o.fields is loader.obj.fields for o in objects(it.value))}
     calls = ((step.site, step.outer) for step in loader.path.outwards() if step.function and step.outer)
     for site, path in ((loader.site, loader.path), *calls):
         statement = next(iter(places.around(loader.run, site)), None)

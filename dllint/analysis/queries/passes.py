@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dllint.analysis.queries import places
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Obj, Site, Step, Value, objects
+from dllint.interpreter.values import Obj, Site, Step, Value, constants, objects
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -60,6 +60,60 @@ def _caller(start: Event, loop: Step) -> tuple[Site, ...] | None:
     """The way from the loop to the start, if it is in that loop."""
     steps = list(start.path.outwards())
     return (start.site, *(step.site for step in steps[: steps.index(loop)])) if loop in steps else None
+
+
+def is_cut_short(loader: Loader, start: Event, epochs: Step) -> bool:
+    """Whether the pass is given a number of batches that holds for each epoch, so that the loader does not run out."""
+    later = (it.time for it in loader.starts if it.time > start.time)
+    end = min(later, default=None)
+    batch = next((it for it in _batches(loader) if start.time < it.time and (end is None or it.time < end)), None)
+    loop = next(_taking_loops(batch.path), None) if batch else None
+    if batch is None or loop is None or loop.time < epochs.time:
+        return False
+    sources = list(iterated(loop.over))
+    if not any(it.origin is loader.obj for it in sources):  # the batches are taken with `next`
+        tries = (step for step in batch.path.outwards() if step.kind == "try" and step.time > start.time)
+        return is_counting(loop) and not any(tries)
+    if any(it.kind == "range" and it.name != "count" for it in sources) or any(map(_has_a_stop, sources)):
+        return True
+    counters = _counters(loop, epochs)
+    call = loop.within("call")
+    ends_one_epoch = ("break", "return") if call is not None and call.time > epochs.time else ("break",)
+    leaving = (it for it in loop.exits if it.kind in ends_one_epoch)
+    tests = (test.site.node for it in leaving for test in provenance.tests_before(it, loop))
+    return any(_compares(test, counters) for test in tests)
+
+
+def _has_a_stop(iterator: Obj) -> bool:
+    args = iterator.args if iterator.name == "islice" else None
+    return args is not None and constants(args.get(2) or args.get(1)) != [None]
+
+
+def _counters(loop: Step, epochs: Step) -> set[str]:
+    """The variables that count a loop's rounds, and start again in each epoch."""
+    node, call = loop.site.node, loop.within("call")
+    if not isinstance(node, n.For):
+        return set()
+    scope = call.function.node if call and call.function and call.time > epochs.time else epochs.site.node
+    resets = (it for it in walk([scope]) if isinstance(it, n.Assign) and isinstance(it.value, n.Constant))
+    stepped = {places.last_name(it.target) for it in walk(node.body) if isinstance(it, n.AugAssign)}
+    found = stepped.intersection(places.last_name(it.targets[0]) for it in resets if it.start < node.start)
+    if isinstance(node.target, n.Sequence) and isinstance(node.iterable, n.Call):
+        calls = (it for it in walk([node.iterable]) if isinstance(it, n.Call))
+        if any(places.last_name(it.func) == "enumerate" and len(it.args) == 1 for it in calls):
+            found.add(places.last_name(node.target.items[0]))
+    return found
+
+
+def _compares(test: n.Node, counters: set[str]) -> bool:
+    """Whether it sets a counter, by itself or with a constant added, against something else."""
+    sides = (side for it in walk([test]) if isinstance(it, n.Compare) for side in it.operands)
+    for side in sides:
+        terms = side.operands if isinstance(side, n.Operation) and set(side.operators) <= {"+", "-"} else (side,)
+        names = [places.last_name(term) for term in terms if not isinstance(term, n.Constant)]
+        if len(names) == 1 and names[0] in counters:
+            return True
+    return False
 
 
 def runs_for_epochs(loader: Loader) -> bool:

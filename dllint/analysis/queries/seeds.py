@@ -27,6 +27,9 @@ Cause = Literal[
     "per-call",
     "fixed-per-call",
     "parent-seed",
+    "other-loader",
+    "out-of-reach",
+    "old-torch",
 ]
 
 
@@ -63,11 +66,40 @@ def repeated_draws(program: Program) -> Iterator[Repeated]:
             if found is None and last and (cause := _judge_seeding(loader, work, draw, last, everything)):
                 found = Repeated(loader, cause, last.site, draw, loader.start_methods, seeding=last)
             elif found is None and not everything:
-                found = (
-                    _copied(loader, work, draw, draw.subject) if draw.subject else _reseeded_each_epoch(loader, draw)
-                )
+                found = _never_seeded(loader, work, draw)
             if found is not None and found.start_methods:
                 yield found
+
+
+def _never_seeded(loader: Loader, work: Work, draw: Event) -> Repeated | None:
+    if draw.subject is None:
+        return _inherited_from_numpy(loader, work, draw) or _reseeded_each_epoch(loader, draw)
+    found, transform = _copied(loader, work, draw, draw.subject), draw.subject.parent
+    if found is None or transform is None:
+        return found
+    # It is the generator of a library's transform, which that library's own loader would reseed.
+    if loader.inferred or loader.has_unseen_init:
+        return None
+    sent = next((it for it in loader.sent if it.atom is transform), None)
+    links = list(sent.inwards()) if sent else []
+    is_in_reach = links and links[-1].key == "dataset" and not any(objects((it.atom,), "dict") for it in links)
+    if is_in_reach and not work.seen("reseed-transforms"):
+        return found._replace(cause="other-loader", site=loader.site, sent=sent)
+    return found._replace(cause="out-of-reach", sent=sent)
+
+
+def _inherited_from_numpy(loader: Loader, work: Work, draw: Event) -> Repeated | None:
+    """Before 1.9 torch does not reseed numpy's global generator. Other libraries' loaders may."""
+    if seedings.stream_of(draw) != "numpy" or not loader.run.settings.torch_versions.is_below((1, 9)):
+        return None
+    is_unseen = loader.has_unseen_init or any(isinstance(it, External) for it in loader.given.get("worker_init_fn", ()))
+    if is_unseen or loader.inferred or loader.managed or not loader.factory.plain_batches or not work.complete:
+        return None
+    repeats = passes.runs_for_epochs(loader) and not workers.is_persistent(loader)
+    if passes.only_evaluates(loader) or not (loader.count.may_be_several or repeats):
+        return None
+    methods = tuple(method for method in loader.start_methods if method == "fork")
+    return Repeated(loader, "old-torch", loader.site, draw, methods)
 
 
 def is_agreed_order(loader: Loader, draw: Event) -> bool:
@@ -209,7 +241,7 @@ def _copied(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated
             loader.start_methods if is_made_alike(generator) else inheritance.inheriting_methods(loader, generator)
         )
         return Repeated(loader, "global", generator.site, draw, methods, only_epochs=not is_shared)
-    if _is_reseeded_by_library(loader, sent) or (
+    if _may_be_reseeded_unseen(loader, sent) or (
         pickling.unpicklable(sent) and loader.pickling_methods and sent.pickled
     ):
         return None
@@ -244,21 +276,14 @@ def _is_replaced(work: Work, generator: Obj) -> bool:
     return any(change.place in places_read for change in work.changes)
 
 
-def _is_reseeded_by_library(loader: Loader, sent: Sent) -> bool:
-    holder = sent.holder
-    if loader.has_unseen_init:
-        return True
+def _may_be_reseeded_unseen(loader: Loader, sent: Sent) -> bool:
+    """Whether an init function that we cannot see may reseed it."""
+    if loader.has_unseen_init or not loader.inferred:
+        return loader.has_unseen_init
     owners = [
         (link.holder.cls, link.key) for link in sent.inwards() if isinstance(link.holder, Obj) and link.holder.cls
     ]
-    setters = [it for cls, key in owners for it in unrun.methods(loader.run, cls) if unrun.sets(it, key)]
-    if loader.inferred:  # the loader that we cannot see may have an init function that calls one of these
-        return bool(setters)
-    hooks = [method.name for method in setters]
-    inherits = (
-        isinstance(holder, Obj) and holder.cls is not None and any("monai" in base for base in holder.cls.outside_bases)
-    )
-    return loader.factory.reseeds and "worker_init_fn" not in loader.given and (inherits or "set_random_state" in hooks)
+    return any(unrun.sets(method, key) for cls, key in owners for method in unrun.methods(loader.run, cls))
 
 
 def _stored_method(loader: Loader, work: Work, draw: Event) -> Repeated | None:

@@ -10,7 +10,7 @@ from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
 from dllint.interpreter.values import Function, Obj, Site, Step, constants, objects
 from dllint.simulation import knowledge
-from dllint.simulation.facts import Event, Loader, Run, Stream, Work
+from dllint.simulation.facts import Event, EventKind, Loader, Run, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -76,24 +76,70 @@ def _refuses_several(run: Run, work: Work) -> bool:
 
 
 def unsharded_streams(program: Program) -> Iterator[Unsharded]:
-    for loader, work in program.working():
-        if not loader.count.may_be_several or loader.factory.shards or not work.complete:
-            continue
-        for stream in work.streams if not _refuses_several(loader.run, work) else ():
-            assert stream.dataset.cls is not None
-            method = stream.dataset.cls.find("__iter__")[0]
-            events = [event for event in work.events if stream.began < event.time < stream.ended]
-            draws = [event for event in events if event.kind == "draw"]
-            if not isinstance(method, Function) or is_sharded(loader.run, work, stream) or any(map(is_sampling, draws)):
-                continue
-            if any(
-                _may_divide_itself(event, events)
-                for event in events
-                if event.kind == "foreign" and _feeds_stream(event)
-            ):
+    for loader, work in _with_several_workers(program):
+        for stream in work.streams:
+            method = stream.dataset.cls.find("__iter__")[0] if stream.dataset.cls else None
+            if not isinstance(method, Function) or not _is_whole(loader, work, stream):
                 continue
             if not _is_abstract(method) and not _has_unseen_sharding(loader, work, stream):
-                yield Unsharded(loader, stream, method, any(is_shuffle(draw) for draw in draws))
+                yield Unsharded(loader, stream, method, any(map(is_shuffle, events_in(work, stream, "draw"))))
+
+
+def unsharded_pipelines(program: Program) -> Iterator[tuple[Loader, Stream]]:
+    """Those that a library builds, with no stage that divides them."""
+    for loader, work in _with_several_workers(program):
+        for stream in work.streams:
+            if stream.dataset.cls is None and _is_whole(loader, work, stream) and not loader.has_unseen_init:
+                yield loader, stream
+
+
+def divided_twice(program: Program) -> Iterator[tuple[Loader, Event]]:
+    """Where a worker takes a share of what is only its share already."""
+    for loader, work in _with_several_workers(program):
+        divisions = work.seen("divide")
+        again = [*work.seen("divide-again"), *(it for it in divisions if _thins_a_share(it, divisions))]
+        for event in again if not work.seen("resample") else ():
+            if not _only_reports(loader.run, event) and _takes_a_fraction(event):
+                yield loader, event
+                break
+
+
+def _thins_a_share(event: Event, divisions: list[Event]) -> bool:
+    """Whether it is in the body of a loop over a stream that a library has divided."""
+    loops = [step for step in event.path.outwards() if step.kind == "loop" and step.drawn < event.time]
+    is_remainder = isinstance(event.site.node, n.Compare) and any(map(_is_remainder, event.site.node.operands))
+    return is_remainder and any(
+        it.subject is not None and loop.time < it.time < loop.drawn for it in divisions for loop in loops
+    )
+
+
+def _is_remainder(node: n.Node) -> bool:
+    return isinstance(node, n.Operation) and node.operators[-1] == "%" and not isinstance(node.operands[-1], n.Constant)
+
+
+def _takes_a_fraction(event: Event) -> bool:
+    """A test such as `worker.id == 0` may leave every item where it is."""
+    node = event.site.node
+    return not isinstance(node, n.Compare) or any(map(_is_remainder, node.operands))
+
+
+def _with_several_workers(program: Program) -> Iterator[tuple[Loader, Work]]:
+    for loader, work in program.working():
+        if loader.count.may_be_several and not loader.factory.shards and work.complete:
+            yield from () if _refuses_several(loader.run, work) else [(loader, work)]
+
+
+def events_in(work: Work, stream: Stream, *kinds: EventKind) -> list[Event]:
+    return [event for event in work.seen(*kinds) if stream.began < event.time < stream.ended]
+
+
+def _is_whole(loader: Loader, work: Work, stream: Stream) -> bool:
+    """Whether every worker was seen to yield the same items."""
+    if is_sharded(loader.run, work, stream) or events_in(work, stream, "resample"):
+        return False
+    opened, sources = events_in(work, stream, "open"), filter(_feeds_stream, events_in(work, stream, "foreign"))
+    is_random = any(map(is_sampling, events_in(work, stream, "draw")))
+    return not is_random and not any(_may_divide_itself(source, opened) for source in sources)
 
 
 def is_shuffle(draw: Event) -> bool:
@@ -103,6 +149,8 @@ def is_shuffle(draw: Event) -> bool:
 def is_sampling(draw: Event) -> bool:
     """Whether the stream is made of random draws, so that no worker repeats another."""
     steps = list(draw.path.outwards(until=("worker",)))
+    if any(step.kind == "statement" and step.over for step in steps):
+        return False  # a library's stage calls it with an item that is chosen already
     loops = [step for step in steps if step.kind == "loop"]
     if not loops:
         return not is_shuffle(draw) or any(step.function and step.function.name == "__next__" for step in steps)
@@ -138,11 +186,11 @@ def _feeds_stream(event: Event) -> bool:
     return makes_iterator or call.function.node.scope.yields or call.function.name in ("__iter__", "__next__")
 
 
-def _may_divide_itself(foreign: Event, events: list[Event]) -> bool:
+def _may_divide_itself(foreign: Event, opened: list[Event]) -> bool:
     source = foreign.subject
     if foreign.name == "queue" or source is None:
         return True
-    lists_files = any(source in provenance.ancestry(event.value) for event in events if event.kind == "open")
+    lists_files = any(source in provenance.ancestry(event.value) for event in opened)
     return not lists_files and not _is_plain(source, set())
 
 
@@ -151,7 +199,11 @@ def _is_plain(source: Obj, seen: set[Obj]) -> bool:
     if source in seen:
         return True
     seen.add(source)
-    if source.kind in ("wrapper", "instance") or source.name.startswith(tuple(knowledge.SELF_SHARDING)):
+    if source.kind in knowledge.TABLES:
+        return True
+    if source.kind in ("wrapper", "instance", *knowledge.PIPELINES):
+        return False
+    if source.name.startswith(tuple(knowledge.SELF_SHARDING)):
         return False
     if source.kind == "option":
         return source.name.startswith(("-", "$")) or bool(objects(source.default)) or any(constants(source.default))

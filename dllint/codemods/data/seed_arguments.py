@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from dllint.analysis.queries import passes, seedings, seeds
 from dllint.codemods import scopes
+from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 
 
 def vary_draws(program: Program, found: Repeated) -> Rewrite:
+    if found.cause == "out-of-reach":
+        raise CannotFix("the transform has to be kept somewhere else")
+    if found.cause in ("other-loader", "old-torch"):
+        return seed_in_init_function(program, found)
     _require_meant_to_vary(program, found)
     if found.cause in ("copied", "global"):
         return reseed(program, found)

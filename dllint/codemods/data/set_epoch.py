@@ -52,13 +52,18 @@ class _Advancer:
 
     def advance(self, found: Unadvanced) -> None:
         editor, loop = self.patch.edit(found.loop.site.file), found.loop.site.node
+        if found.cause == "dropped":
+            raise CannotFix("the sampler is not used at all")
+        if not isinstance(loop, n.For | n.While | n.Comprehension):
+            raise CannotFix("the loop over epochs is a library's")
+        told = objects(found.start.value)[0] if found.cause == "uncounted" else found.sampler
         for event in found.loader.run.seen("set-epoch"):
             call = event.site.node
-            is_ours = event.subject is found.sampler and places.contains(found.loop.site, event.site)
+            is_ours = event.subject is told and places.contains(found.loop.site, event.site)
             if is_ours and isinstance(call, n.Call) and call.args and (sampler := receiver(call)):
                 # It is called already, but always with the same number.
                 if self._is_new(call, ""):
-                    editor.replace(call.args[0].value, self._counter(found) or f"{editor.code(sampler)}.epoch + 1")
+                    editor.replace(call.args[0].value, self._counter(found) or _next_epoch(found, editor.code(sampler)))
                 return
         editor, at, loader = self._place(found)
         # The sampler's own name needs no loader that is still unwrapped.
@@ -74,7 +79,7 @@ class _Advancer:
             raise CannotFix("the loader has a name only inside an expression")
         in_loop = places.contains(found.loop.site, Site(editor.file, at))
         sampler_code, test = self._sampler(found, editor, at, loader)
-        epoch = (self._counter(found) if in_loop else None) or f"{sampler_code}.epoch + 1"
+        epoch = (self._counter(found) if in_loop else None) or _next_epoch(found, sampler_code)
         code = f"{sampler_code}.set_epoch({epoch})"
         if self._is_new(statement, sampler_code):
             editor.insert_before(
@@ -133,6 +138,10 @@ class _Advancer:
 
     def _sampler(self, found: Unadvanced, editor: Editor, at: n.Node, loader: str) -> tuple[str, str | None]:
         """The sampler's name, and the test that it needs where the loader may have another."""
+        if found.cause == "uncounted":
+            if any(not start.value for start in found.loader.starts if start.site == found.start.site):
+                return loader, f"hasattr({loader}, {editor.style.string('set_epoch')})"
+            return loader, None
         site = found.sampler.site
         assert site is not None
         sampler_editor = self.patch.edit(site.file)
@@ -165,6 +174,10 @@ class _Advancer:
         if loop not in self._counters:
             self._counters[loop] = _epoch_variable(self.patch.edit(found.loop.site.file), found)
         return self._counters[loop]
+
+
+def _next_epoch(found: Unadvanced, told: str) -> str:
+    return f"{told}.{'iteration' if found.cause == 'uncounted' else 'epoch'} + 1"
 
 
 def _has_such_a_sampler(loader: Loader, found: Unadvanced) -> bool:

@@ -96,7 +96,10 @@ def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]
         if not work.streams:
             return "a map-style dataset reads the same stream in its workers"
         for stream in work.streams:
-            assert stream.dataset.cls is not None
+            if stream.dataset.cls is None:
+                if function in _functions(work, stream):
+                    return "a library's pipeline runs the same code"
+                continue
             own = [getattr(it, "site", None) for it in stream.dataset.cls.find("__iter__")]
             if function not in own and function not in _functions(work, stream):
                 continue

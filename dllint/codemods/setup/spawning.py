@@ -54,7 +54,7 @@ def _obstacle(program: Program, loader: Loader) -> str | None:
     if run.file.endswith(".ipynb"):
         return "spawned workers cannot import a notebook's definitions"
     pinning = present(loader.given.get("pin_memory", ()))
-    if pinning and run.assumptions.truth(pinning) is not False:
+    if pinning and run.assumptions.truth(pinning) is not False and loader.work and loader.work.seen("cuda"):
         return "`pin_memory` fails on batches that are already on the GPU"
     for sent in filter(lambda it: it.pickled, loader.sent):
         if pickling.lambda_in(sent.atom) or pickling.nameless(run, sent.atom) or pickling.unpicklable(sent):

@@ -17,10 +17,14 @@ from dllint.interpreter.values import (
     Value,
     join,
     objects,
+    tags_of,
 )
-from dllint.libraries import describe
+from dllint.libraries import describe, registry
 from dllint.project.versions import VersionRange
+from dllint.simulation import pipelines
+from dllint.simulation.facts import WORKER_COUNT, WORKER_ID
 from dllint.simulation.knowledge import Handle
+from dllint.simulation.world import World
 
 # These give what a builtin gives, the items of one argument, or groups of those items.
 _LIKE_BUILTINS = {
@@ -85,8 +89,26 @@ def _same_items(name: str, m: Machine, args: Args) -> Value:
     return (made,)
 
 
-for _name in ("islice", "cycle", "chain", "chain.from_iterable"):
+for _name in ("cycle", "chain", "chain.from_iterable"):
     describe.plain(f"itertools.{_name}")(partial(_same_items, _name))
+
+
+@registry.function("itertools.islice")
+def _islice(world: World, name: str, args: Args) -> Value:
+    (made,) = objects(_same_items("islice", world.m, args))
+    made.args, draw = args, made.draw
+    assert draw is not None
+
+    def draw_a_share() -> Value:
+        items, earlier = pipelines.divisions_in(world, draw)
+        for event in earlier:
+            if event.subject is not None:
+                world.emit("divide-again", args.site, event.subject)
+        return items
+
+    if WORKER_ID in tags_of(args.get(1)) and WORKER_COUNT in tags_of(args.get(3)):
+        made.draw = draw_a_share
+    return (made,)
 
 
 @describe.plain("itertools.repeat")

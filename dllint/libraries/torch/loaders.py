@@ -40,7 +40,8 @@ registry.attribute(" ".join(batches.KINDS))(batches.attribute)
 
 @registry.method(EVERY_OBJECT, "__iter__ _get_iterator")
 def _start(world: World, receiver: Obj, name: str, args: Args) -> Value:
-    return workers.start(world, world.loaders[receiver], args.site) if receiver in world.loaders else ()
+    loader = world.loaders.get(receiver)
+    return workers.start(world, loader, args.site, receiver if receiver is not loader.obj else None) if loader else ()
 
 
 @registry.method(EVERY_OBJECT, "__len__")
