@@ -16,6 +16,7 @@ _RULES = {
     "lambda": "DLL201",
     "nameless": "DLL202",
     "value": "DLL203",
+    "too-large": "DLL301",
     "stream": "DLL601",
     "draws": "DLL602",
     "stored-draws": "DLL602",

@@ -113,7 +113,8 @@ def _verdict(loader: LoaderVerdict, paint: Paint) -> Iterator[str]:
         label = paint(problem.severity, problem.severity)
         yield f"  {label}[{problem.name}]: {printable(problem.message)}"
         if problem.filename and problem.line:
-            yield printable(f"    {SourceLine(problem.filename, problem.line, problem.cell)}: {problem.code}")
+            place = SourceLine(problem.filename, problem.line, problem.cell)
+            yield printable(f"    {place}: {problem.code}" if problem.code else f"    at {place}")
         yield f"    {problem.remedy}"
     if not loader.iterated:
         yield "  The script was not seen to iterate this loader, so the figures are for it alone."

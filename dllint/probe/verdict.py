@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import Literal
 
 from dllint.probe.culprits import ObservedCulprit, SourceLine
@@ -197,15 +197,23 @@ class _LoaderJudge:
             return [LoaderProblem(name, "error", f"worker code did not finish: {survey['died']}", remedy)]
         if survey["error"] is None or (survey["hangs"] and not self.loader.workers):
             return []
+        return [self._raised(survey)]
+
+    def _raised(self, survey: Event) -> LoaderProblem:
         if survey["hangs"]:
             message = f"the loader would hang, because a worker cannot send this back: {survey['error']}"
-            return [LoaderProblem(name, "error", message, "Define its class at module level, under its own name.")]
-        remedy = "Run the script with num_workers=0 to see the traceback."
+            remedy = "Define its class at module level, under its own name."
+        else:
+            message = f"worker code raises {survey['error']}"
+            remedy = "Run the script with num_workers=0 to see the traceback."
+        if survey.get("lacks_memory"):
+            remedy = "Repair or skip the sample that asks for so much, or ask for more memory."
         # A script that came through may be one that handles the exception.
-        survived = self.recording.ran_to_its_end
-        return [
-            LoaderProblem(name, "warning" if survived else "error", f"worker code raises {survey['error']}", remedy)
-        ]
+        survived = self.recording.ran_to_its_end and not survey["hangs"]
+        problem = LoaderProblem("worker-failure", "warning" if survived else "error", message, remedy)
+        if at := survey.get("raised_at"):
+            return replace(problem, **asdict(SourceLine.of(at["filename"], at["line"], self.recording.notebook)))
+        return problem
 
     def _start(self) -> list[LoaderProblem]:
         if not self.loader.spawn_obstacles or not self._obstacles_matter():

@@ -84,6 +84,10 @@ def shapes(tmp_path_factory):
                     pass
                 raise Local()
 
+        class Greedy(Rows):
+            def __getitem__(self, index):
+                return np.empty(2**60, np.uint8)
+
         class NeedsGlobal(Rows):
             def __getitem__(self, index):
                 return scale
@@ -124,6 +128,7 @@ def shapes(tmp_path_factory):
             del labels
             labels = [label.clone() for _, label in DataLoader(Rows(5000, 1), num_workers=1)]
             never_reached = DataLoader(Hangs(), num_workers=1)
+            greedy = DataLoader(Greedy(), num_workers=1)
             torch.save({}, "best.pt")
         """,
     )
@@ -135,7 +140,7 @@ def shapes(tmp_path_factory):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
         env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     )
-    names = "plain unpicklable heavy frames slices stream guarded global mapped cached serial kept copied hangs"
+    names = "plain unpicklable heavy frames slices stream guarded global mapped cached serial kept copied hangs greedy"
     assert (status, report["error"]) == (1, None)
     return dict(zip(names.split(), report["loaders"], strict=True)) | {"report": report, "folder": folder}
 
@@ -214,6 +219,12 @@ def test_kept_batches_are_projected_over_the_epoch(shapes):
 def test_a_loader_that_would_hang_and_was_not_reached(shapes):
     assert not shapes["hangs"]["iterated"]
     assert "would hang" in shapes["hangs"]["problems"][0]["message"]
+
+
+def test_a_failed_allocation_is_placed_at_its_line(shapes):
+    (problem,) = shapes["greedy"]["problems"]
+    assert "np.empty" in (shapes["folder"] / problem["filename"]).read_text().splitlines()[problem["line"] - 1]
+    assert "more memory" in problem["remedy"]
 
 
 def test_a_shortened_run_does_not_replace_a_checkpoint(shapes):

@@ -9,7 +9,9 @@ pytestmark = needs_linux
 
 # A comment marks the line that the probe must name for the loader of that name.
 SOURCE = """
-import functools, itertools, random, threading
+import functools, itertools, pickle, random, threading
+
+pickle.DEFAULT_PROTOCOL = 3  # as in Python 3.7
 
 SHARED = random.Random()  # module-generator DLL602
 
@@ -20,6 +22,11 @@ class Locked(Rows):
         self.connect()
     def connect(self):
         self.parts = {"lock": threading.Lock()}  # lock DLL203
+
+class Huge(Rows):
+    def __init__(self):
+        super().__init__(8, 1)
+        self.frames = np.broadcast_to(np.uint8(0), 2**32)  # huge DLL301
 
 class Scaled(Rows):
     def __getitem__(self, index):
@@ -112,6 +119,7 @@ if __name__ == "__main__":
             lambda x: x])),  # lambda DLL201
         "lock": make(Subset(Locked(), range(4))),
         "attached": make(attached),
+        "huge": make(Huge()),
         "local-class": make(local_class()),
         "local-function": make(Rows(8, 1), collate_fn=local_function()),
         "guarded-name": make(Scaled(8)),

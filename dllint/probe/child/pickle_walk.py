@@ -24,6 +24,11 @@ MOST_DEPTH = 80
 MOST_CULPRITS = 10
 _ATOMS = (str, bytes, bytearray, int, float, complex, bool, type(None))
 _TENSOR_OBJECT_BYTES = 400  # its storage is shared, not copied
+_MOST_BYTES_BEFORE_PROTOCOL_4 = 2**32 - 1
+
+
+class _TooLargeError(Exception):
+    """One value is more than this Python's multiprocessing can pickle."""
 
 
 class _SpawningPopen:
@@ -93,8 +98,13 @@ class PickleWalk:
         self._seen[id(value)] = (value, 0.0)
         try:
             own, children = self._open(value, path, weight)
+        except _TooLargeError:
+            self._blame(
+                value, path, "before Python 3.8, no value of 4 GiB or more can be sent to a worker", "too-large"
+            )
+            own, children = _size_as_bytes(value), []
         except Exception as error:
-            self._blame(value, path, describe(error))
+            self._blame(value, path, describe(error), "value")
             return 0.0
         size = own * weight
         self.touchable_bytes += min(own, PAGE) * weight
@@ -106,12 +116,13 @@ class PickleWalk:
         self._seen[id(value)] = (value, size * (1 - 1 / weight))
         return size
 
-    def _blame(self, value: Any, path: str, error: str) -> None:
+    def _blame(self, value: Any, path: str, error: str, kind: str) -> None:
         if len(self.culprits) == MOST_CULPRITS:
             return
         place = definition_place(value)
-        kind = "value" if not place else "lambda" if place["name"] == "<lambda>" else "nameless"
-        if not place:
+        if place:
+            kind = "lambda" if place["name"] == "<lambda>" else "nameless"
+        else:
             paths = [*(each for _, each in self._trail), path]
             steps = [(holder, paths[at + 1][len(paths[at]) :]) for at, (holder, _) in enumerate(self._trail)]
             place = storing_place([(holder, step[1:]) for holder, step in steps if step.startswith(".")])
@@ -120,6 +131,9 @@ class PickleWalk:
     def _open(self, value: Any, path: str, weight: float) -> tuple[int, list[tuple[Any, str, float]]]:
         """A value's own size, and its children with their paths and shares. Raises if it cannot be pickled."""
         kind = type(value)
+        if pickle.DEFAULT_PROTOCOL < 4 and _size_as_bytes(value) > _MOST_BYTES_BEFORE_PROTOCOL_4:
+            self.mapped_bytes += _size_as_bytes(value) * weight * _is_mapped(value)
+            raise _TooLargeError
         if kind in _ATOMS:
             return _allocated(value), []
         if kind in (list, tuple, set, frozenset):
@@ -194,6 +208,13 @@ class PickleWalk:
     def _entries(self, entries: Any, count: int, path: str, weight: float) -> list[tuple[Any, str, float]]:
         chosen, share = self._chosen(entries, count, weight)
         return [(part, f"{path}[{entry[0]!r:.40}]", share) for _, entry in chosen for part in entry]
+
+
+def _size_as_bytes(value: Any) -> int:
+    """Of a value that pickle writes in one piece, and 0 for any other."""
+    if is_array(value):
+        return 0 if value.dtype.hasobject else int(value.nbytes)
+    return len(value) if type(value) in (str, bytes, bytearray) else 0
 
 
 def _is_mapped(array: Any) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .pickle_walk import private_bytes
+from .places import raising_places
 from .stand_in import BatchPickler, SharedSegment, WorkerJob, start
 from .system import describe, memory
 from .tensors import sharing_strategy, torch
@@ -45,6 +46,8 @@ def survey(job: WorkerJob, loader: Any, number: int, stride: int, sent: set[int]
     except Exception as error:
         facts["error"] = facts["error"] or describe(error)
         facts["hangs"] = facts["hangs"] or not _can_pickle(type(error))
+        facts["lacks_memory"] = isinstance(error, MemoryError)
+        facts["raised_at"] = next(reversed(raising_places(error)), None)
     dirty = memory("Private_Dirty")
     facts["dirty_bytes"] = dirty - sampler_bytes
     facts["dirtied_after_first_batch"] = max(0, dirty - loader_bytes)

@@ -1,0 +1,4 @@
+services:
+  train:
+    image: trainer
+    command: python train.py
