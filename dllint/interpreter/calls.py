@@ -285,7 +285,8 @@ def _bind(m: Machine, function: Function, args: Args, frame: Frame) -> None:
         else:
             value = keywords.pop(name, (ABSENT,))
             if ABSENT in value:
-                value = present(value) + _left_out(m, function, param, args)
+                given, default = present(value), _left_out(m, function, param, args)
+                value = given + default if given else default
         if param.annotation is not None and len(value) == 1 and type(value[0]) is Obj and value[0].kind == "option":
             value = annotated.refine(m, function, param.annotation, value[0])
         frame.fields[name] = value

@@ -39,7 +39,8 @@ _ABSTRACT_TYPES = {
 
 def instantiate(m: Machine, cls: Class, args: Args) -> Value:
     """Where `__new__` gives something that we know, that is the result. Otherwise it is an ordinary instance."""
-    if not (maker := cls.find("__new__")):
+    # One that pickles in its own way is a wrapper, even if it hands back what it cannot wrap.
+    if not (maker := cls.find("__new__")) or cls.find("__reduce_ex__"):
         return _make_instance(m, cls, args)
     made = calls.call(m, maker, args.replacing([(cls,), *args.positional]))
     known = tuple(atom for atom in made if not (isinstance(atom, Obj) and atom.kind in ("unknown", "option")))

@@ -25,7 +25,7 @@ def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
     function = Function(node, here.parent if here.is_class_body and here.parent else here)
     # Most functions are never called, and their signatures need no parsing if the defaults can be made at any time.
     if not walk.has_plain_defaults(node):
-        defaults_of(m, function)
+        function.defaults = _evaluate_defaults(m, node)
     if here.is_class_body:
         here.defined += (function,)
     return m.new(function)
@@ -33,8 +33,14 @@ def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
 
 def defaults_of(m: Machine, function: Function) -> dict[str, Value]:
     if function.defaults is None:
-        function.defaults = {name: expressions.evaluate(m, it) for name, it in walk.defaults(function.node).items()}
+        caller, m.frame = m.frame, function.frame
+        function.defaults = _evaluate_defaults(m, function.node)
+        m.frame = caller
     return function.defaults
+
+
+def _evaluate_defaults(m: Machine, node: n.FunctionDef | n.Lambda) -> dict[str, Value]:
+    return {name: expressions.evaluate(m, default) for name, default in walk.defaults(node).items()}
 
 
 def define_function(m: Machine, node: n.FunctionDef) -> None:

@@ -85,11 +85,11 @@ def _row(kind: str, length: int | None, group: list[n.Sequence | n.Dict]) -> _Ro
     for node in group:
         if isinstance(node, n.Sequence):
             for at, item in enumerate(node.items):
-                columns.setdefault(ANY if count is None else at, []).append(item)
+                columns.setdefault(ANY if length is None else at, []).append(item)
             continue
         for key, item in zip(node.keys, node.values, strict=True):
             columns.setdefault(key.value if isinstance(key, n.Constant) else ANY, []).append(item)
             if not isinstance(key, n.Constant):
                 columns.setdefault(KEYS, []).append(key or item)
     optional = frozenset(key for key, items in columns.items() if len(items) < len(group)) - {ANY, KEYS}
-    return _Row(kind, group[0], count, {key: _summarise(items) for key, items in columns.items()}, optional)
+    return _Row(kind, group[0], length, {key: _summarise(items) for key, items in columns.items()}, optional)

@@ -48,8 +48,9 @@ def register(
     world: World, factory: Factory, label: str, site: Site, given: dict[str, Value], obj: Obj | None = None
 ) -> Loader:
     m = world.m
-    if len(given.get("dataset", ())) > 1:
-        given["dataset"] = tuple(filter(_may_be_dataset, given["dataset"])) or given["dataset"]
+    if given.get("dataset"):
+        possible = tuple(filter(_may_be_dataset, given["dataset"]))
+        given["dataset"] = possible or m.gap("none of its values that dllint can see is a dataset", site)
     obj = obj or m.obj("loader", site)
     obj.args = obj.args or Args(site)
     for name in (*SENT_TO_WORKERS, *factory.also_sends, "sampler", "batch_sampler", "batch_size", "num_workers"):

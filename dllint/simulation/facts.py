@@ -38,6 +38,7 @@ EventKind = Literal[
     "start",  # a loader is iterated
     "batch",  # the parent takes one from a loader
     "optimise",  # a model learns: gradients are computed, cleared or applied
+    "train",  # a framework's own loop learns from a loader
     "infer",  # gradients are turned off
     "pretrained",  # the weights of a language model are loaded
     "launch",  # other processes start

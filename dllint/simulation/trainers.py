@@ -66,6 +66,8 @@ def run_epochs(world: World, value: Value, site: Site, count: Value, tell: Calla
         iterators = [iteration.start(m, (loader,), site) for loader in loaders]
         with m.inside(m.step("loop", site)):
             m.path.over = join(iterators[:1])
+            for loader in loaders:
+                world.emit("train", site, world.loaders[loader].obj)
             tell("batch")
         tell("end")
 

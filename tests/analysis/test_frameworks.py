@@ -113,18 +113,18 @@ from transformers import Seq2SeqTrainer, Trainer, TrainingArguments
 Trainer(model, TrainingArguments("out"), train_dataset=Base(lambda x: x)).train()
 forking = TrainingArguments("out", dataloader_num_workers=2, dataloader_multiprocessing_context="fork")
 Seq2SeqTrainer(model, forking, train_dataset=Base(lambda x: x)).train()
-## training arguments from the command line may have workers
+## training arguments that no launch file raises have no workers
 from transformers import HfArgumentParser, Trainer, TrainingArguments
 if __name__ == "__main__":
     (args,) = HfArgumentParser(TrainingArguments).parse_args_into_dataclasses()
-    Trainer(model, args).predict(Base(lambda x: x))  # DLL201?
+    Trainer(model, args).predict(Base(lambda x: x))
 ## a Trainer subclass with a loader of its own
 from transformers import Trainer, TrainingArguments
 class Own(Trainer):
     def get_train_dataloader(self):
         return DataLoader(self.train_dataset, sampler=DistributedSampler(self.train_dataset), num_workers=2)
 if __name__ == "__main__":
-    Own(model, TrainingArguments("out"), lambda samples: samples,
+    Own(model, TrainingArguments("out"), lambda samples: samples,  # DLL605
         Base(lambda x: x)).train()  # DLL201
 ## a Trainer subclass that builds on its base's loader
 from transformers import Trainer, TrainingArguments

@@ -94,7 +94,7 @@ def main(options):
     sampler = DistributedSampler(Base()) if options.distributed else None
     loader = DataLoader(Base(), sampler=sampler)
     for epoch in range(3):  # DLL605
-        for batch in loader: pass
+        for batch in loader: model(batch).backward()
 if __name__ == "__main__": launch(main, argparse.ArgumentParser().parse_args())
 # file: engine.py
 def rank(number, function, options): function(options)
@@ -257,7 +257,7 @@ def main():
     sampler = DistributedSampler(Base()) if engine.DISTRIBUTED else None
     loader = DataLoader(Base(), sampler=sampler)
     for epoch in range(3):  # DLL605
-        for batch in loader: pass
+        for batch in loader: model(batch).backward()
 if __name__ == "__main__": engine.launch(main, torch.cuda.device_count())
 # file: engine.py
 DISTRIBUTED = False

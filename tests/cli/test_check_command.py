@@ -233,7 +233,7 @@ def test_the_sharing_note_takes_two_lines(cli):
     note, summary = cli("--select", "DLL4").out.split("\n\n")
     assert note.splitlines()[1:] == ["  --> train.py:7:14; `dllint rule DLL401` says what to do"]
     assert summary.startswith("Found 1 note")
-    assert "= remedy: " in cli("--select", "DLL4", "-v").out
+    assert "= fix (unsafe, with --select DLL401)" in cli("--select", "DLL4", "-v").out
 
 
 def test_help_shows_commands_and_options(cli):

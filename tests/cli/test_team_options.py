@@ -141,7 +141,7 @@ def test_quiet_prints_findings_alone_and_verbose_tells_what_is_assumed(cli):
     assert vars(cli("-q", "--select", "DLL7", "pyproject.toml")) == {"status": 0, "out": "", "err": ""}
     done = cli("-v", *LAMBDAS, *CONCISE)
     assert "start methods fork spawn forkserver" in done.err
-    assert "cached result" in done.err
+    assert "cached result" in cli("-v", *LAMBDAS, *CONCISE).err
     assert done.out == cli(*LAMBDAS, *CONCISE).out
 
 

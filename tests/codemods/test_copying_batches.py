@@ -47,7 +47,7 @@ KEEPING = {
     "numbered": (PAIR, "kept = list(enumerate(loader))", "deepcopy(batch[1])"),
     "unknown rows": (
         "eval(str(index)),",
-        "for (labels,) in loader:\n    for label in labels:\n        kept.append(label)",
+        "for (labels,) in loader:\n    for label in labels:\n        kept.append(label)\ntorch.stack(kept)",
         "label.clone() if torch.is_tensor(label) else label",
     ),
     "dict": (RECORD, "for batch in loader:\n    kept.append(batch)", "deepcopy(batch)"),
@@ -65,7 +65,7 @@ KEEPING = {
     ),
     "unknown": (
         "torch.ones(2), eval(str(index))",
-        "for x, label in loader:\n    kept.append(label)",
+        "for x, label in loader:\n    kept.append(label)\ntorch.cat(kept)",
         "deepcopy(label)",
     ),
 }

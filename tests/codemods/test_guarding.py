@@ -239,7 +239,7 @@ def test_one_guard_holds_the_work(tmp_path):
 
 def test_what_others_import_stays_outside(tmp_path):
     box = Sandbox(
-        tmp_path, {"main.py": "size = compute()\nrest = other()\nsend(size)\n", "other.py": "from main import size"}
+        tmp_path, {"main.py": "size = compute()\nrest = other()\nsend(rest)\n", "other.py": "from main import size"}
     )
     assert not box.apply(guard(box)).safe
     assert box.text().startswith("size = compute()\n\nif __name__")
@@ -248,13 +248,17 @@ def test_what_others_import_stays_outside(tmp_path):
 @pytest.mark.parametrize(
     "source",
     [
-        "import random\ndata = random.random()\nsend(f)",
         "import tempfile\ndata = tempfile.mkdtemp()\nsend(f)",
         "data = open('log', 'w')\nsend(f)",
     ],
 )
 def test_it_is_unsafe_where_workers_would_not_repeat_the_same_thing(tmp_path, source):
     assert not guard(Sandbox(tmp_path, source), ["data"]).safe
+
+
+def test_it_declines_where_each_worker_would_draw_its_own_data(tmp_path):
+    with pytest.raises(CannotFix, match="draw afresh"):
+        guard(Sandbox(tmp_path, "import random\ndata = random.random()\nsend(f)"), ["data"])
 
 
 @pytest.mark.parametrize(

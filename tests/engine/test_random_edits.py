@@ -108,14 +108,14 @@ def test_a_session_gives_what_a_fresh_one_gives(tmp_path, seed):
     def findings(session):
         return repr([vars(finding) for _, finding in run_deep(session.findings)])
 
-    session = Session(tmp_path, original)
+    session = Session(tmp_path, original, lambda file: None)
     for step in range(80):
         buffers = dict(session.buffers if step % 4 else original)
         file = draw.choice(list(buffers))
         buffers[file] = edited(draw, buffers[file])
         session.update(buffers, saved=buffers)
         seen.add(found := findings(session))
-        assert found == findings(Session(tmp_path, buffers))
+        assert found == findings(Session(tmp_path, buffers, lambda file: None))
     assert len(seen) > 3
 
 

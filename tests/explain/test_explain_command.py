@@ -71,13 +71,13 @@ def test_a_finding_decides_between_causes_with_the_same_message(tmp_path):
     assert causes(tmp_path, log)[0]["name"] == "shm-too-small"
 
     (tmp_path / "score.py").write_text(
-        "from torch.utils.data import DataLoader\n"
+        "import torch; from torch.utils.data import DataLoader\n"
         "def main(dataset):\n"
         "    kept = []\n"
         "    loader = DataLoader(dataset, num_workers=2)\n"
         "    for image, label in loader:\n"
         "        kept.append(label)\n"
-        "    return kept\n"
+        "    return torch.cat(kept)\n"
     )
     assert [cause["name"] for cause in causes(tmp_path, log)] == ["retained-batch", "shm-too-small"]
 

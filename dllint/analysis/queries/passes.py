@@ -122,6 +122,8 @@ def runs_for_epochs(loader: Loader) -> bool:
 
 def trains(loader: Loader) -> bool:
     """Whether an optimiser steps in the loop that takes its batches."""
+    if any(event.subject is loader.obj for event in loader.run.seen("train")):
+        return True
     steps = loader.run.seen("optimise")
     for batch in _batches(loader) if steps else ():
         loops = set(_taking_loops(batch.path))

@@ -140,6 +140,8 @@ def failing_systems(sent: Sent, what: Handle) -> list[System]:
 
 def unpicklable_values(program: Program) -> Iterator[tuple[Sent, Handle]]:
     found = [(sent, what) for sent in program.pickled() if (what := unpicklable(sent))]
+    # An init function that cannot be called is an invalid argument first.
+    found = [(sent, what) for sent, what in found if sent.via or sent.key != "worker_init_fn"]
     return ((sent, what) for sent, what in found if not any(map(unpicklable, list(sent.inwards())[1:])))
 
 

@@ -10,7 +10,19 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import places, sizes
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry, guards, tests_before
-from dllint.interpreter.values import Access, Obj, Step, Value, constants, number_of, objects, present, with_defaults
+from dllint.interpreter.values import (
+    ANY,
+    Access,
+    Atom,
+    Obj,
+    Step,
+    Value,
+    constants,
+    number_of,
+    objects,
+    present,
+    with_defaults,
+)
 from dllint.simulation import batches
 from dllint.simulation.facts import BATCH, Loader, Run
 from dllint.syntax import nodes as n
@@ -48,9 +60,20 @@ def retained_batches(program: Program) -> Iterator[Retained]:
 
 def _parts(value: Value) -> list[Obj]:
     """The parts of a batch that the value holds on every path."""
-    if any(obj.kind not in (*batches.KINDS, *batches.STRUCTURES) for obj in objects(value)):
-        return []
-    return [obj for obj in batches.within(value) if obj.kind in batches.KINDS]
+    found: list[Obj] = []
+    places_held, seen = [value], set[int]()
+    for held in places_held:
+        alternatives = objects(held)
+        if all(obj.kind in (*batches.KINDS, *batches.STRUCTURES) for obj in alternatives):
+            for obj in alternatives:
+                if obj.kind in batches.KINDS:
+                    found.append(obj)
+                elif id(obj.fields) not in seen:
+                    seen.add(id(obj.fields))
+                    places_held += [item for key, item in obj.fields.items() if not isinstance(key, Atom)]
+                    # Items whose places are not known are there side by side, and are no alternatives.
+                    places_held += [(item,) for item in obj.fields.get(ANY, ())]
+    return found
 
 
 def _is_per_item(loader: Loader, change: Access) -> bool:

@@ -67,7 +67,8 @@ def changes_after(run: Run, path: Value, at: Step, time: int) -> Iterator[Event]
 
 
 def is_at_or_above(upper: Value, lower: Value) -> bool:
-    return any(f"{below}/".startswith(f"{above}/") for above in _spellings(upper) for below in _spellings(lower))
+    pairs = ((above, below) for above in _spellings(upper) for below in _spellings(lower))
+    return any(f"{below}/".startswith(f"{above}/") or (above == "." and below[0] != "/") for above, below in pairs)
 
 
 def _may_be_at_or_above(upper: Value, lower: Value) -> bool:
