@@ -2,50 +2,62 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Collection, Mapping
-from functools import partial
+from typing import NamedTuple
 
 from dllint import libraries
 from dllint.analysis.entries import Entries, EntryFinder
 from dllint.analysis.program import Program
 from dllint.analysis.reach import Symbol
 from dllint.analysis.runs import Job, perform
-from dllint.analysis.ways import explore
+from dllint.analysis.ways import Explored, explore
 from dllint.configs.catalogue import Catalogue
 from dllint.interpreter import zeros
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Site
 from dllint.project.settings import is_reference_mode
-from dllint.simulation.facts import Run
+from dllint.project.span import Span
+from dllint.simulation.facts import Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 
 Progress = Callable[[str], None]
+_MANY_OBJECTS = 400_000
+
+
+class _Studied(NamedTuple):
+    """The runs of one entry that count, and what all its runs looked at, those with configs that did not fit too."""
+
+    explored: Explored
+    files_read: frozenset[str]
+    reads_configs: bool
 
 
 class Analyser:
     """Keeps its runs between calls, so that after an edit it repeats only those that read the edited files."""
 
-    def __init__(self, codebase: Codebase, jobs: int = 1) -> None:
+    def __init__(self, codebase: Codebase) -> None:
         libraries.load()
-        self._codebase, self._project, self._processes = codebase, codebase.project, jobs
+        self._codebase, self._project = codebase, codebase.project
         self._imports = Imports(codebase)
         self._catalogue = Catalogue(codebase.project)
         self._finder = EntryFinder(codebase, self._imports)
         self._entries: Entries | None = None
         self._leading: Mapping[str, frozenset[str]] = {}
-        self._runs: dict[Job, Run] = {}
+        # By entry, and whether workers were assumed.
+        self._studied: dict[tuple[Job, bool], _Studied] = {}
 
     def forget(self, files: Collection[str]) -> None:
         """These files' texts have changed. Where the list of files or the settings change, make a new Analyser."""
         self._codebase.forget(files)
         self._entries, self._catalogue = None, Catalogue(self._project)
-        if not all(map(self._project.is_python, files)):
-            self._runs = {job: run for job, run in self._runs.items() if not run.reads_configs}
-        if self._imports.forget(files):
-            self._runs = {}
+        has_moved, has_config = self._imports.forget(files), not all(map(self._project.is_python, files))
+        for key, it in list(self._studied.items()):
+            is_stale = not it.files_read.isdisjoint(files) or (has_config and it.reads_configs)
+            if has_moved or is_stale or it.explored.has_untried:
+                del self._studied[key]
         self._finder.forget_imports()
-        self._runs = {job: run for job, run in self._runs.items() if run.files_read.isdisjoint(files)}
 
     def analyse(
         self, progress: Progress | None = None, *, assume_workers: bool = False, sent_datasets: Collection[Symbol] = ()
@@ -63,9 +75,9 @@ class Analyser:
                 return
             if progress is not None:
                 progress(job.file)
-            assumes = assume_workers or self._project.settings_for(job.file).assume_workers
             try:
-                runs, gaps = explore(job, partial(self._run_assuming, assumes), self._catalogue)
+                assumes = assume_workers or self._project.settings_for(job.file).assume_workers
+                runs, gaps, _ = self._study(job, assumes).explored
             except Exception as fault:
                 program.faults.append((job.file, fault))
                 return
@@ -78,10 +90,8 @@ class Analyser:
                 program.stops += run.stops
                 used.update(run.visited, (cls.site for made in run.instances if made.cls for cls in made.cls.order))
 
-        scripts = [file for file in entries.scripts if not self._project.is_excluded(file)]
-        with self._codebase.prefetching(scripts, self._processes):
-            for file in self._project.files if is_reference_mode() else scripts:
-                add(Job("script", file), may_lead=file in entries.scripts)
+        for file in self._project.files if is_reference_mode() else entries.scripts:
+            add(Job("script", file), may_lead=file in entries.scripts)
         in_use = {file for run in program.runs if any(it.work for it in run.loaders) for file in run.files_read}
         for symbol in entries.definitions:
             site = self._site_of(symbol)
@@ -97,27 +107,31 @@ class Analyser:
         if self._entries is None:
             self._entries = self._finder.find()
             if self._entries.leading != self._leading:
-                self._leading, self._runs = self._entries.leading, {}
+                self._leading, self._studied = self._entries.leading, {}
         return self._entries
 
-    def _run(self, job: Job) -> Run:
-        if job not in self._runs or is_reference_mode():
-            self._runs[job] = perform(job, self._codebase, self._imports, self._catalogue, self._leading)
-        return self._runs[job]
+    def _study(self, entry: Job, assume_workers: bool) -> _Studied:
+        if assume_workers and not any(map(_pinned, self._study(entry, False).explored.runs)):
+            assume_workers = False
+        if (entry, assume_workers) not in self._studied or is_reference_mode():
+            self._studied[entry, assume_workers] = self._explore(entry, assume_workers)
+        return self._studied[entry, assume_workers]
 
-    def _run_assuming(self, assume_workers: bool, job: Job) -> Run:
-        run = self._run(job)
-        pinned = [loader for loader in run.loaders if not loader.count.may_be_positive]
-        if not (assume_workers and pinned):
-            return run
-        # Nothing can test a 0 that is written in the loader's own call.
-        raised = (
-            zero.span
-            for loader in pinned
-            for zero in zeros.places(loader.given["num_workers"])
-            if zero.file != loader.site.file or not loader.site.node.start <= zero.node.start < loader.site.node.end
-        )
-        return self._run(job._replace(assumes_workers=True, raised_zeros=frozenset(raised)))
+    def _explore(self, entry: Job, assume_workers: bool) -> _Studied:
+        files_read, reads_configs = set[str](), False
+
+        def run(job: Job) -> Run:
+            nonlocal reads_configs
+            _free_discarded_runs()
+            done = perform(job, self._codebase, self._imports, self._catalogue, self._leading)
+            files_read.update(done.files_read)
+            reads_configs |= done.reads_configs
+            if assume_workers and not job.assumes_workers and _pinned(done):
+                return run(job._replace(assumes_workers=True, raised_zeros=_zeros_to_raise(done)))
+            return done
+
+        explored = explore(entry, run, self._catalogue)
+        return _Studied(explored, frozenset(files_read), reads_configs)
 
     def _site_of(self, symbol: Symbol) -> Site:
         module = self._codebase.module(symbol[0])
@@ -153,3 +167,23 @@ class Analyser:
 
 def _has_processes(run: Run) -> bool:
     return bool(run.loaders or run.seen("launch"))
+
+
+def _pinned(run: Run) -> list[Loader]:
+    return [loader for loader in run.loaders if not loader.count.may_be_positive]
+
+
+def _zeros_to_raise(run: Run) -> frozenset[Span]:
+    """Nothing can test a 0 that is written in the loader's own call."""
+    return frozenset(
+        zero.span
+        for loader in _pinned(run)
+        for zero in zeros.places(loader.given["num_workers"])
+        if zero.file != loader.site.file or not loader.site.node.start <= zero.node.start < loader.site.node.end
+    )
+
+
+def _free_discarded_runs() -> None:
+    """The collector is paused, as it would walk the kept runs again and again. This walks each object once."""
+    if gc.get_count()[0] > _MANY_OBJECTS:
+        gc.collect(0)

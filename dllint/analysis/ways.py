@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +22,8 @@ class Explored(NamedTuple):
     runs: list[Run]
     # The configs that could not be read, and the limit if it left some untried.
     gaps: list[Gap]
+    # Some config named nothing new. An edit to any of the project's code could change that.
+    has_untried: bool
 
 
 @dataclass(eq=False)
@@ -40,8 +42,8 @@ class _Candidate:
 
 def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> Explored:
     explorer = _Explorer(perform, catalogue)
-    runs, gaps = explorer.explore(first)
-    return Explored([it for run in runs for it in _on_each_system(explorer.kept[run], run, perform)], gaps)
+    runs = [it for run in explorer.explore(first) for it in _on_each_system(explorer.kept[run], run, perform)]
+    return Explored(runs, explorer.gaps, bool(explorer.pending))
 
 
 def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
@@ -69,6 +71,8 @@ class _Explorer:
         # The steps of each of the latest guesses that did not fit.
         self.misfits: list[int] = []
         self.covered: set[Mention] = set()
+        # By question: what its guesses named. A script that reads two configs may have ignored it in that place.
+        self.guessed: defaultdict[Hashable, set[Mention]] = defaultdict(set)
         self.reached: set[Hashable] = set()
         self.options: set[Hashable] = set()
         self.sent_classes: set[str] = set()
@@ -77,7 +81,7 @@ class _Explorer:
         self.in_vain: Counter[str] = Counter()
         self.is_cheap = True
 
-    def explore(self, first: Job) -> Explored:
+    def explore(self, first: Job) -> list[Run]:
         # Without its config a script may mean any class, which is slow to follow. So that is left until none fits.
         waiting = first._replace(waits_for_config=True)
         run = self.perform(waiting)
@@ -89,7 +93,7 @@ class _Explorer:
             self.try_candidates(first.file)
         # A run that went without a config is replaced by those that had one.
         settled = [run for run in self.kept if self.answers.keys().isdisjoint(run.open_questions)]
-        return Explored(settled or list(self.kept)[-1:], self.gaps)
+        return settled or list(self.kept)[-1:]
 
     def try_candidates(self, script: str) -> None:
         while candidate := self.next_candidate():
@@ -119,7 +123,7 @@ class _Explorer:
         adds_code = not outcomes.code_reached(run) <= self.reached
         if not adds_code and not is_first_answer:
             self.in_vain.update({mention.section for mention in self.news(candidate)})
-        self.covered |= candidate.mentions
+        (self.guessed[question] if way.is_guess else self.covered).update(candidate.mentions)
         if adds_code or is_first_answer or self.is_cheap or not outcomes.loader_options(run) <= self.options:
             self.keep(job, run)
         if way.is_guess:
@@ -185,7 +189,9 @@ class _Explorer:
             )
 
     def news(self, candidate: _Candidate) -> list[Mention]:
-        return [it for it in candidate.mentions - self.covered if self.may_matter(it)]
+        return [
+            it for it in candidate.mentions - self.covered - self.guessed[candidate.question] if self.may_matter(it)
+        ]
 
     def may_matter(self, mention: Mention) -> bool:
         if mention.word.rpartition(".")[2] in self.sent_classes:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -60,9 +59,7 @@ def shared_request(options: Mapping[str, Any]) -> Request:
         assume_workers=options["assume_workers"] or None,
         config=options["config"],
     )
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    jobs = options["jobs"] or cores or 1
-    request = Request(options["paths"] or ["."], overrides=overrides, cache=not options["no_cache"], jobs=jobs)
+    request = Request(options["paths"] or ["."], overrides=overrides, cache=not options["no_cache"])
     return replace(request, log=lambda message: complain("info", message)) if options["verbose"] else request
 
 

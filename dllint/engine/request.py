@@ -29,7 +29,6 @@ class Request:
     # Whether findings have their fixes, which take time to work out.
     offers: bool = True
     cache: bool = True
-    jobs: int = 1
     # Is told the file that is being analysed.
     progress: Callable[[str], None] | None = None
     # Is told what `--verbose` prints.

@@ -27,6 +27,17 @@ def instances(value: Value, name: str) -> tuple[dict[Class, Value], Value]:
     return groups, _without(value, groups.values())
 
 
+def sharing_method(value: Value, name: str) -> tuple[list[Value], Value]:
+    """The groups of many instances that have this method from one class. Then the other alternatives."""
+    by_owner: dict[Class, list[Atom]] = {}
+    for atom in value:
+        is_plain = type(atom) is Obj and atom.kind == "instance" and name not in atom.fields
+        if is_plain and type(atom) is Obj and atom.cls is not None and (owner := atom.cls.owner_of(name)):
+            by_owner.setdefault(owner, []).append(atom)
+    groups = [tuple(group) for group in by_owner.values() if len(group) > MOST_ALIKE]
+    return groups, _without(value, groups)
+
+
 def callees(m: Machine, value: Value) -> tuple[dict[Function, Value], Value]:
     """By method, its receivers where they are many. Then the other alternatives, with many closures made one."""
     methods: dict[Function, list[Bound]] = {}

@@ -29,12 +29,13 @@ MOST_CONSTANTS = 24
 LONGEST_STRING = 300
 LONGEST_DOTTED_NAME = 200
 LARGEST_NUMBER = 1 << 64
-# With more instances or closures from the same code than this, a call is followed once for them all.
+# With more instances that share a method, or closures of the same code, a call is followed once for them all.
 MOST_ALIKE = 6
 # A longer sequence keeps its items but forgets their order.
 LONGEST_LISTED = 64
-# A longer loop is run once, for all its items together. Nested loops share the first allowance.
+# A longer loop is run once, for all its items together. So is an inner one that would make too many rounds in all.
 MOST_ROUNDS = 64
+MOST_NESTED_ROUNDS = 24
 MOST_ROUNDS_OVER_NUMBERS = 6
 # How often a function may be inside itself: with nothing new to work on, and while it descends into known objects.
 PLAIN_RECURSION = 2

@@ -213,8 +213,8 @@ def _int(m: Machine, args: Args) -> Value:
     if (given := only_constant(value)) and str(given.value).replace(".", "", 1).isdecimal():
         return placed(int(float(str(given.value)[:18])), given.site)
     if len(value) == 1 and isinstance(setting := value[0], Obj) and setting.kind in ("option", "positive"):
+        setting.escaped = True  # it is converted, so a flag without a type does no harm
         if setting.kind == "positive" or not any(isinstance(found, str) for found in constants(setting.default)):
-            setting.escaped = True  # it is converted, so a flag without a type does no harm
             return value
         return calls.option(m, setting.name, _int(m, args.replacing([setting.default])))
     return m.unknown(value, kind="number")

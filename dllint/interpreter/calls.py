@@ -113,13 +113,8 @@ def _refuses(callee: Atom, args: Args) -> bool:
 def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
     if len(receiver) == 1:
         return _call_method(m, receiver[0], name, args) or m.unknown()
-    groups, receiver = alike.instances(receiver, name) if len(receiver) > bounds.MOST_ALIKE else ({}, receiver)
-    results = []
-    for cls, group in groups.items():
-        if cls.find(name):
-            results.append(_call_special(m, attributes.get_attribute(m, group, name, args.site.node), args))
-        else:
-            receiver += group
+    groups, receiver = alike.sharing_method(receiver, name) if len(receiver) > bounds.MOST_ALIKE else ([], receiver)
+    results = [_call_special(m, attributes.get_attribute(m, group, name, args.site.node), args) for group in groups]
     results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args)) if receiver else ())
     return join(results)
 

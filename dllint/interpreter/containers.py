@@ -214,13 +214,14 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
 
 def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     wanted: list[Hashable] = list(constants(index))
+    results = []
     if len(wanted) < len(index):
-        if gaps.names_nothing(index):
-            return m.unknown(index)
+        unknown = tuple(atom for atom in index if type(atom) is not Const)
+        if gaps.names_nothing(unknown):
+            return present(join([*(container.fields.get(key, ()) for key in wanted), m.unknown(unknown)]))
         if container.name == MODULE_DICT:
             return tuple(atom for atom in contents(container) if isinstance(atom, Class | Function) or _is_cut(atom))
         return contents(container)
-    results = []
     for key in wanted:
         found = container.fields.get(key, (ABSENT,))
         m.note_read(container, key, found, site.node)

@@ -138,10 +138,10 @@ def _is_worth_unrolling(m: Machine, items: list[Value]) -> bool:
     if m.steps_left <= 0 or all(isinstance(atom, Obj) and atom.is_anonymous for atom in atoms):
         return False
     around = prod(step.count or 1 for step in m.path.outwards(until=("import", "worker")) if step.unrolled)
-    if len(items) <= bounds.MOST_ROUNDS_OVER_NUMBERS:
-        return around <= bounds.MOST_ROUNDS
+    if around > 1 and around * len(items) > bounds.MOST_NESTED_ROUNDS:
+        return False
     are_numbers = all(isinstance(atom, Const) and not isinstance(atom.value, str) for atom in atoms)
-    return not are_numbers and around * len(items) <= bounds.MOST_ROUNDS
+    return len(items) <= (bounds.MOST_ROUNDS_OVER_NUMBERS if are_numbers else bounds.MOST_ROUNDS)
 
 
 def _is_config(m: Machine, source: Value) -> bool:

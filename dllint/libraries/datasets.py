@@ -108,8 +108,11 @@ def _replace_split(world: World, table: Obj, name: str, args: Args) -> Value:
 
 @registry.method(TABLE, "__iter__ iter")
 def _rows(world: World, table: Obj, name: str, args: Args) -> Value:
-    index = args.replacing([world.m.unknown()], {})
-    return (iteration.iterator(world.m, lambda: datasets.get_item(world, table, index), args.site, (table,)),)
+    def row() -> Value:
+        datasets.get_item(world, table, args.replacing([world.m.unknown()], {}))
+        return world.m.unknown((table,))
+
+    return (iteration.iterator(world.m, row, args.site, (table,)),)
 
 
 @registry.method(TABLE, "to_iterable_dataset")

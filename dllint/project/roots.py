@@ -30,9 +30,15 @@ def guess_root(folder: Path) -> Path:
     cwd = Path.cwd()
     if cwd in folder.parents and not _holds_many_projects(cwd) and _has_code(cwd):
         return cwd
-    while os.path.exists(folder / "__init__.py") and not _holds_many_projects(folder.parent):
+    while _is_inner_package(folder) and not _holds_many_projects(folder.parent):
         folder = folder.parent
     return folder
+
+
+def _is_inner_package(folder: Path) -> bool:
+    """The top of a downloaded project may have a stray `__init__.py` too, and other projects lie beside it."""
+    has_readme = any(os.path.exists(folder / name) for name in ("README.md", "README.rst", "requirements.txt"))
+    return os.path.exists(folder / "__init__.py") and (not has_readme or _has_code(folder.parent))
 
 
 def _has_code(folder: Path) -> bool:

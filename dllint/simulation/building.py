@@ -49,7 +49,7 @@ def register(
 ) -> Loader:
     m = world.m
     if given.get("dataset"):
-        possible = tuple(filter(_may_be_dataset, given["dataset"]))
+        possible = tuple(filter(_may_be_dataset, given["dataset"])) or tuple(objects(given["dataset"]))
         given["dataset"] = possible or m.gap("none of its values that dllint can see is a dataset", site)
     obj = obj or m.obj("loader", site)
     obj.args = obj.args or Args(site)

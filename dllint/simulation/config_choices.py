@@ -84,7 +84,11 @@ def choose_file(world: World, path: Value, suffixes: tuple[str, ...], site: Site
     if chosen is not None:
         return str(chosen)
     cause = f"`{flag}` names it" if flag else gap_of(settable[0]).reason
-    return world.m.gap(f"the config is not known: {cause}", site)
+    unknown = world.m.gap(f"the config is not known: {cause}", site)
+    if "*" not in pattern.rpartition("/")[2] and not ways(world.catalogue):
+        # The project has no file of its name, so an earlier run saved it, and it names only what other configs do.
+        objects(unknown)[0].gap = gap_of(objects(unknown)[0])._replace(is_unread=True)
+    return unknown
 
 
 def origin_of(path: Value) -> str:

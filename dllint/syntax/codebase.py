@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dllint.project.source import Source, UnreadableFile
@@ -14,11 +14,8 @@ from dllint.syntax.summary import Summary, cache_key
 if TYPE_CHECKING:
     from dllint.project.cache import Cache
     from dllint.project.files import Project
-    from dllint.syntax.batch import Batch
 
 _CACHE_KIND = "summary"
-# With less to do than this, a process costs about as much to start, and to hear from, as it saves.
-CHARACTERS_PER_PROCESS = 400_000
 
 
 class Codebase:
@@ -27,9 +24,8 @@ class Codebase:
         self._cache = cache
         self._summaries: dict[str, Summary] = {}
         self._refused: dict[str, UnreadableFile] = {}
-        # Summaries made ahead of need, or of a text that may since have changed.
+        # Summaries of a text that may since have changed.
         self._spares: dict[str, Summary] = {}
-        self._batch: Batch | None = None
 
     @property
     def unreadable(self) -> dict[str, UnreadableFile]:
@@ -63,8 +59,6 @@ class Codebase:
         spare = self._spares.get(source.file)
         if spare and spare.parts.source.text == source.text:
             return spare
-        if self._batch and (delivered := self._batch.take(source.file)):
-            return delivered
         data = self._cache.get(_CACHE_KIND, cache_key(source)) if self._cache else None
         summary = Summary.decode(source, data) if data else None
         if summary:
@@ -84,28 +78,6 @@ class Codebase:
         forked._spares = {**self._spares, **self._summaries}
         return forked
 
-    @contextmanager
-    def prefetching(self, files: Iterable[str], jobs: int) -> Iterator[Batch | None]:
-        """Has other processes parse files that are needed in this order, where that is quicker. Changes no result."""
-        sources = []
-        for file in files if jobs > 1 else ():
-            if file not in self._summaries and file not in self._refused:
-                with suppress(UnreadableFile):
-                    sources.append(self.source(file))
-        if _children(sources, jobs):
-            self._spares.update({source.file: known for source in sources if (known := self._known(source))})
-            sources = [source for source in sources if source.file not in self._spares]
-        if children := _children(sources, jobs):
-            from dllint.syntax.batch import Batch
-
-            self._batch = Batch(sources, children)
-        try:
-            yield self._batch
-        finally:
-            if self._batch:
-                self._batch.close()
-            self._batch = None
-
     def save(self) -> None:
         """Writes to the cache the summaries that it lacks, or of which more has now been parsed."""
         if self._cache is None:
@@ -115,7 +87,3 @@ class Codebase:
                 with suppress(RecursionError):
                     self._cache.put(_CACHE_KIND, cache_key(summary.parts.source), summary.encode())
                 summary.saved_at = summary.parts.parse_count
-
-
-def _children(sources: list[Source], jobs: int) -> int:
-    return min(jobs - 1, len(sources), sum(len(source.text) for source in sources) // CHARACTERS_PER_PROCESS)

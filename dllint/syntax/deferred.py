@@ -67,11 +67,6 @@ class Parts:
         self.parse_count += 1
         return part
 
-    def load_all(self) -> None:
-        for each in self._functions:
-            self.load(Signature, each.signature, each.body)
-            self.load(n.Scope, each.body, each.end)
-
     def encoded(self) -> dict[str, str]:
         """Every part of this text that has been parsed so far, in this run or an earlier one."""
         while self._parsed:

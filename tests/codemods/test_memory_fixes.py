@@ -50,7 +50,7 @@ PROGRAMS = {
     ),
     "memory_map": (
         "@property",
-        data('self.x = np.memmap("rows.bin", dtype="u1", mode="r").reshape(8, 3)', "int(self.x[i, 0])"),
+        data('self.x = np.memmap("rows.bin", dtype="u1", mode="r").reshape(-1, 3)', "int(self.x[i, 0])"),
     ),
     "changed_array": ("SharedArray(", data('self.x = np.load("rows.npy")\nself.x *= 2', "self.x[i, 0] // 2")),
     "strided_and_written": (

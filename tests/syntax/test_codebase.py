@@ -8,7 +8,7 @@ from syntax_oracles import dump, lower
 from syntax_samples import NEWER, PROGRAM
 
 from dllint.project.source import Source
-from dllint.syntax import batch, codebase, parse, summary
+from dllint.syntax import parse, summary
 from dllint.syntax.codebase import Codebase
 from dllint.syntax.walk import defaults
 
@@ -150,21 +150,3 @@ def test_a_body_that_libcst_rejects_late_is_reported():
     [statement] = code.module("a.py").scope.statements[0].scope.statements
     assert statement.kind == "pass"
     assert "invalid syntax" in code.unreadable["a.py"].cause
-
-
-@pytest.mark.parametrize("child_dies", [False, True])
-def test_prefetch_changes_no_result(child_dies, monkeypatch, parsed):
-    texts = Texts({"a.py": PROGRAM, "b.py": TWO, "bad.py": "x = = 1", "c.py": NEWER, "d.py": "é = 1"})
-    monkeypatch.setattr(codebase, "CHARACTERS_PER_PROCESS", 1)
-    if child_dies:
-        monkeypatch.setattr(batch, "_CHILD", ("-c", "import os; os.write(1, b'90\\n[27,'); os._exit(9)"))
-    code, serial = Codebase(texts), Codebase(texts)
-    with code.prefetching(texts, jobs=2) as children:
-        for reader in children.readers:
-            reader.join()
-        assert code.unreadable == {}
-        parsed.clear()
-        modules = [code.module(file) for file in texts]
-    assert bool(parsed) == child_dies
-    assert [dump(module) for module in modules] == [dump(serial.module(file)) for file in texts]
-    assert list(code.unreadable) == ["bad.py"]

@@ -174,7 +174,7 @@ def _is_always_passed(program: Program, run: Run, late: Access) -> bool:
 
     def passes(launch: Launch) -> bool:
         given = {flag.lstrip("-").replace("-", "_"): words for flag, words in command_line.flags(launch.arguments)}
-        return late.key in given and [word.value for word in given[str(late.key)]] == wanted
+        return late.key in given and [word.value for word in given[str(late.key)] if word.is_known] == wanted
 
     launches = program.catalogue.deployment.launches(run.file)
     return bool(launches) and all(map(passes, launches))

@@ -78,7 +78,9 @@ def _module_at(m: Machine, args: Args) -> Value:
 def _spec(world: World, name: str, args: Args) -> Value:
     spec, path = world.m.obj("module-spec", args.site), args.get(1, "location", "path")
     spec.default = _module_at(world.m, args)
-    if not spec.default and config_choices.origin_of(path) and world.work is None:
+    # A module that an environment variable names is a hook of the user's, and no config of the project's.
+    origin = config_choices.origin_of(path)
+    if not spec.default and origin and not origin.startswith("$") and world.work is None:
         spec.default = python_configs.as_module(world, path, args.site)
     return (spec,) if spec.default else ()
 

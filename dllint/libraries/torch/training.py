@@ -22,7 +22,6 @@ def _optimise(world: World, receiver: Obj, name: str, args: Args) -> Value:
     return ()
 
 
-@registry.function("torch.*.no_grad torch.*.inference_mode")
-def _infer(world: World, name: str, args: Args) -> Value:
+@registry.observer("no_grad inference_mode")
+def _infer(world: World, name: str, receiver: Obj | None, args: Args) -> None:
     world.emit("infer", args.site)
-    return ()
