@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dllint.analysis.reach import Reach, Reached, Symbol
 from dllint.analysis.references import referred_to
 from dllint.configs.files import YAML_SUFFIXES, ConfigFiles
-from dllint.interpreter.imports import Imports
+from dllint.interpreter.imports import Imports, folders_above
 from dllint.interpreter.top_level import bound_in
 from dllint.simulation import datasets, knowledge
 from dllint.syntax import nodes as n
@@ -70,8 +70,10 @@ class EntryFinder:
         importing = (
             self._importing(indirect) if loaders.names or launching.names or self._configs_name_loader() else set()
         )
+        homes = {folder for file in (*loaders.statements, *launching.statements) for folder in folders_above(file)}
+        others = (file for file in importing - direct if not self._is_apart(file, homes) and self._is_program(file))
         return Entries(
-            scripts=tuple(sorted(direct | {file for file in importing - direct if self._is_program(file)})),
+            scripts=tuple(sorted(direct.union(others))),
             definitions=self._callers_first(loaders),
             datasets=tuple(sorted(symbol for symbol, node in _definitions(classes) if isinstance(node, n.ClassDef))),
             leading={file: frozenset(names) for file, names in loaders.names.items()},
@@ -117,9 +119,14 @@ class EntryFinder:
             candidates = (
                 [name for name, owners in offered.items() if not owners.isdisjoint(imported)] if imported else []
             )
-            if names := {name for name in (*candidates, *anywhere) if name.encode() in text}:
+            passed_on = [name for name in anywhere if not self._is_of_other_framework(file, name)]
+            if names := {name for name in (*candidates, *passed_on) if name.encode() in text}:
                 seeds[file] = names | {line.alias for line in lines if line.alias and line.name in names}
         return seeds
+
+    def _is_of_other_framework(self, file: str, name: str) -> bool:
+        sources = {line.module.partition(".")[0] for line in self._imports.lines(file) if line.name == name}
+        return bool(sources) and sources <= knowledge.OTHER_FRAMEWORKS
 
     def _importing(self, files: set[str]) -> set[str]:
         """These files, and all that import one of them, directly or not."""
@@ -133,6 +140,16 @@ class EntryFinder:
             found.update(fresh)
             pending += fresh
         return found
+
+    def _is_apart(self, file: str, homes: set[str]) -> bool:
+        """Whether it and all that it imports lie in a project of their own, which is none of those with a loader."""
+        for folder in folders_above(file)[:-1] if homes else ():
+            if folder not in homes and self._project.exists(f"{folder}/README.md"):
+                closure = self._imports.closure(file)
+                imported = {line.module.partition(".")[0] for it in closure for line in self._imports.lines(it)}
+                if "torch" not in imported and all(it.startswith(f"{folder}/") for it in closure):
+                    return True
+        return False
 
     def _is_program(self, file: str) -> bool:
         """Whether it may be meant to be run, and its top-level code calls more than the standard library."""

@@ -146,5 +146,13 @@ def _compatible(candidates: Sequence[Candidate]) -> list[Candidate]:
     return chosen
 
 
+def _is_paragraph(edit: Edit) -> bool:
+    """Whether it inserts lines that end in a blank one. Any number of those can stand in a row."""
+    is_insertion = edit.span.start == edit.span.end and not edit.text[:1].isspace()
+    return is_insertion and edit.text.endswith(("\n\n", "\n\r\n"))
+
+
 def _touch(one: Edit, other: Edit) -> bool:
+    if _is_paragraph(one) and _is_paragraph(other):
+        return False
     return one.span.start <= other.span.end and other.span.start <= one.span.end

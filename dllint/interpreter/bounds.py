@@ -24,6 +24,9 @@ ALTERNATIVES = Limit(500, "possible values of one expression")
 CONFIGS = Limit(128, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 
+# Merging this many alternatives counts as one step.
+VALUES_PER_STEP = 64
+
 # With more constants than this, a value is "some string or number".
 MOST_CONSTANTS = 24
 LONGEST_STRING = 300

@@ -107,6 +107,7 @@ def lacking(m: Machine, config: Obj, key: Hashable, site: Site) -> Value:
 
 def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ()) -> None:
     held = present(container.fields.get(ANY, ()))
+    m.steps_left -= (len(held) + len(items)) // bounds.VALUES_PER_STEP
     if len(held) <= bounds.MOST_ALIKE or len(items) != 1 or not alike.absorbed(m, held, items[0]):
         m.store(container, ANY, join([held, items]))
     m.record("add", container, ANY, items, site, index)
@@ -124,6 +125,7 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
         return
     if container.kind == "dict":
         m.store(container, KEYS, join([container.fields.get(KEYS, ()), index]))
+        m.steps_left -= len(container.fields[KEYS]) // bounds.VALUES_PER_STEP if index else 0
     if site is None:
         m.store(container, ANY, join([container.fields.get(ANY, ()), value]))
     else:

@@ -50,7 +50,7 @@ class Imports:
         self._has_subclass_hooks: bool | None = None
         self.plans: dict[n.Module, Plan] = {}
         self._files = frozenset(project.files)
-        self._folders = {folder for file in project.files for folder in _folders_above(file)}
+        self._folders = {folder for file in project.files for folder in folders_above(file)}
         self._named: dict[str, list[str]] = {}
         for path in sorted({*self._folders, *(file[:-3] for file in self._files if file.endswith(".py"))}):
             self._named.setdefault(posixpath.basename(path), []).append(path)
@@ -152,7 +152,7 @@ class Imports:
     def _resolve(self, importer: str, module: str, level: int) -> str | None:
         path = module.replace(".", "/")
         if level:
-            above = _folders_above(importer)
+            above = folders_above(importer)
             return self._place(posixpath.join(above[level - 1], path).rstrip("/")) if level <= len(above) else None
         top = module.partition(".")[0]
         if top not in self._named:
@@ -169,14 +169,14 @@ class Imports:
 
     def _search_path(self, importer: str, top: str) -> list[str]:
         if importer not in self._search_paths:
-            above = _folders_above(importer)
+            above = folders_above(importer)
             # A package's own folder is on the path only when one of its files is run as a script.
             outside = [folder for folder in above if posixpath.join(folder, "__init__.py") not in self._files]
             own, anyones = self._project.settings_for(importer).source_roots, self._project.settings.source_roots
             roots = [*own, *outside, *self._added_to_path(importer, above)]
             self._search_paths[importer] = [*roots, *(posixpath.join(top, "src") for top in outside), "", *anyones]
         roots = self._search_paths[importer]
-        return roots if top in sys.stdlib_module_names else [*roots, *_folders_above(importer)]
+        return roots if top in sys.stdlib_module_names else [*roots, *folders_above(importer)]
 
     def _added_to_path(self, importer: str, above: list[str]) -> Iterator[str]:
         """Folders that the file puts on `sys.path`, itself or by importing a neighbour such as `_init_paths`."""
@@ -203,7 +203,7 @@ class Imports:
         return path if path in self._folders else None
 
 
-def _folders_above(file: str) -> list[str]:
+def folders_above(file: str) -> list[str]:
     """From the file's own folder up to the root, which is ""."""
     parts = file.split("/")
     return ["/".join(parts[:count]) for count in range(len(parts) - 1, -1, -1)]

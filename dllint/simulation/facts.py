@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -348,6 +348,7 @@ class Run(Sealable):
     unread_configs: list[Gap] = field(default_factory=list)
     files_read: set[str] = field(default_factory=set)
     steps: int = 0
+    _by_kinds: dict[tuple[EventKind, ...], Sequence[Event]] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
@@ -358,8 +359,13 @@ class Run(Sealable):
         """Those that it went on without an answer to."""
         return [asked for asked, offer in self.offers.items() if offer.taken is None and asked not in self.chosen]
 
-    def seen(self, *kinds: EventKind) -> list[Event]:
-        return [event for event in self.events if event.kind in kinds]
+    def seen(self, *kinds: EventKind) -> Sequence[Event]:
+        if kinds in self._by_kinds:
+            return self._by_kinds[kinds]
+        found = [event for event in self.events if event.kind in kinds]
+        if "is_sealed" in self.__dict__:
+            self._by_kinds[kinds] = found
+        return found
 
     def placed(self, hazard: Hazard) -> Hazard:
         """The hazard, limited to the platforms and versions that this run stands for."""

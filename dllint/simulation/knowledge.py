@@ -226,3 +226,7 @@ RANDOM_TRANSFORMS: list[str] = []
 GENERATOR_KEYWORDS = ("generator", "random_state", "rng")
 PICKS = frozenset({"randint", "randrange", "integers", "choice", "choices", "sample"})
 SHUFFLES = frozenset({"shuffle", "permutation", "randperm"})
+
+
+# Frameworks with a `DataLoader` of their own, which is not torch's.
+OTHER_FRAMEWORKS: set[str] = set()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
@@ -33,6 +34,8 @@ from dllint.syntax.walk import walk
 # Decorators that pass any arguments through and keep no state.
 _TRANSPARENT = frozenset({"no_grad", "inference_mode", "enable_grad"})
 _CACHES = frozenset({"cache", "lru_cache"})
+# By file, the names that fixes have chosen, each with the code of its lambda.
+_CLAIMS: WeakKeyDictionary[object, dict[str, dict[str, str]]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -274,7 +277,11 @@ def _name(moves: Moves, node: scopes.Function, local: Variable | None, needs: _N
             return moves.name_for(local, keep=replaces_local)
         wishes = [f"_{local.name.lstrip('_')}"]
     if not needs.instance:
-        return editor.fresh_name(*wishes)
+        # Other lambdas' names are left to them, so that all of a file's can be fixed in one pass.
+        claims, code = _CLAIMS.setdefault(editor.program, {}).setdefault(editor.file, {}), editor.code(node)
+        name = editor.fresh_name(*wishes, avoid={name for name, other in claims.items() if other != code})
+        claims[name] = code
+        return name
     # A subclass or a base class anywhere may have a member of the same name.
     taken = {wish for wish in wishes if is_mentioned(editor.program, wish)}
     while is_mentioned(editor.program, name := editor.fresh_name(*wishes, avoid=taken)):
