@@ -14,12 +14,12 @@ DELAY = 0.02
 
 
 class Web(http.server.BaseHTTPRequestHandler):
-    """The body of `/bucket/7` is `7`, which also serves as an object store."""
+    """The body of `/bucket/7` is `7`, which also serves as an object store. That of `/port` is the client's port."""
 
     protocol_version = "HTTP/1.1"
 
     def do_HEAD(self):
-        body = self.path.rpartition("/")[2].encode()
+        body = self.path.rpartition("/")[2].replace("port", str(self.client_address[1])).encode()
         time.sleep(DELAY)
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

@@ -1,8 +1,8 @@
 """dllint reports a program of `programs/` exactly when it goes wrong on the real library, and its fix cures it.
 
 A file begins with code that all its programs share. Each program follows a line `=== its name: VERDICT`, where the
-verdict is a rule's code or `quiet`. After it, `forkserver` replaces fork as the start method, and `unfixed` says that
-there is no fix. A program defines `main()`, which returns whether all went well.
+verdict is a rule's code or `quiet`. After it, `forkserver` replaces fork as the start method, `hangs` cuts the
+wait short, and `unfixed` says that there is no fix. A program's `main()` returns whether all went well.
 """
 
 import functools
@@ -50,11 +50,11 @@ def run(environment):
         servers.append(subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         return servers[-1]
 
-    def run_one(program, files):
+    def run_one(program, files, seconds=240):
         with tempfile.TemporaryDirectory() as folder:
             write(folder, files)
             running = server(program.shared)
-            running.stdin.write(f"{program.start_method} {folder}\n".encode())
+            running.stdin.write(f"{program.start_method} {seconds} {folder}\n".encode())
             running.stdin.flush()
             assert running.stdout.readline(), "the libraries could not be imported"
             return [Path(folder, name).read_text(encoding="utf-8", errors="replace") for name in ("output", "errors")]
@@ -69,7 +69,7 @@ def run(environment):
 def test_the_verdict_agrees_with_the_run(program, run):
     files, assumed = {"main.py": program.text}, {"start_methods": [program.start_method]}
     alarms = {finding.code for finding in lint(files, **assumed) if finding.severity != "note"}
-    output, errors = run(program, files)
+    output, errors = run(program, files, 10) if "hangs" in program.options else run(program, files)
     assert output.endswith("True\n") == (program.verdict == "quiet"), output + errors
     assert not re.search(r"\b(NameError|ImportError|ModuleNotFoundError|SyntaxError)\b", errors), errors
     assert alarms == {program.verdict} - {"quiet"}

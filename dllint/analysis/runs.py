@@ -49,6 +49,7 @@ def perform(
         run.is_waiting = True
     run.changes, run.reads, run.visited, run.stops = m.changes, m.reads, m.visited, m.stops
     run.imported_modules, run.assumptions, run.files_read = m.imported_modules, m.assumptions, m.files_read
+    run.has_missed_key = m.has_missed_key
     run.steps = bounds.STEPS.most - m.steps_left
     run.seal()
     return run

@@ -80,6 +80,8 @@ class _Explorer:
         self.feeding: set[str] = set()
         self.in_vain: Counter[str] = Counter()
         self.is_cheap = True
+        # A run that found all that it asked for in a config, and built no loader.
+        self.without_loaders: tuple[Job, Run] | None = None
 
     def explore(self, first: Job) -> list[Run]:
         # Without its config a script may mean any class, which is slow to follow. So that is left until none fits.
@@ -89,6 +91,9 @@ class _Explorer:
             self.take_offers(first, run)
             self.try_candidates(first.file)
         if not self.answers and not any(outcomes.fits(it) and not it.open_questions for it in self.kept):
+            if self.without_loaders and not self.kept:
+                self.kept[self.without_loaders[1]] = self.without_loaders[0]
+                return list(self.kept)
             self.keep(first, self.perform(first) if run.is_waiting else run)
             self.try_candidates(first.file)
         # A run that went without a config is replaced by those that had one.
@@ -113,7 +118,14 @@ class _Explorer:
         job = candidate.job._replace(chosen=tuple(chosen.items()))
         run = self.perform(job)
         self.is_cheap = self.is_cheap and run.steps < bounds.CHEAP_RUN
+        if run.steps >= bounds.STEPS.most:
+            # Each of the others would be as long. This run's own stop tells the user.
+            self.keep(job, run)
+            self.pending = []
+            return
         if way.is_guess and not outcomes.fits(run):
+            if not (run.loaders or run.has_missed_key or run.unread_configs or run.open_questions or self.is_cheap):
+                self.without_loaders = job, run
             self.note_misfit(candidate, run)
             return
         self.misfits = []

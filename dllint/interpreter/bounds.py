@@ -24,8 +24,8 @@ ALTERNATIVES = Limit(500, "possible values of one expression")
 CONFIGS = Limit(128, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 
-# Merging this many alternatives counts as one step.
-VALUES_PER_STEP = 64
+# Storing this many alternatives counts as one more step.
+VALUES_PER_STEP = 32
 
 # With more constants than this, a value is "some string or number".
 MOST_CONSTANTS = 24
@@ -38,11 +38,13 @@ MOST_ALIKE = 6
 LONGEST_LISTED = 64
 # A longer loop is run once, for all its items together. So is an inner one that would make too many rounds in all.
 MOST_ROUNDS = 64
-MOST_NESTED_ROUNDS = 24
+MOST_NESTED_ROUNDS = 128
 MOST_ROUNDS_OVER_NUMBERS = 6
 # How often a function may be inside itself: with nothing new to work on, and while it descends into known objects.
 PLAIN_RECURSION = 2
 DESCENDING_RECURSION = 8
+# With more possible values than this for one argument, it may not be inside itself at all.
+WIDEST_RECURSION = 12
 # While a script's runs take fewer steps than this, each of this few configs is tried, whatever it names.
 CHEAP_RUN = 3_000
 FEW_CONFIGS = 12

@@ -124,7 +124,9 @@ def _enumerate(m: Machine, args: Args) -> Value:
     spelled = iteration.listed(m, source)
     if spelled is not None and len(args.positional) + len(args.keywords) == 1:
         pairs = [(containers.sequence(m, "tuple", [const(at), item], None),) for at, item in enumerate(spelled)]
-        return (containers.sequence(m, "tuple", list(pairs), args.site),)
+        numbered = containers.sequence(m, "tuple", list(pairs), args.site)
+        numbered.is_exact = any((it.parent or it).is_exact for it in objects(source))
+        return (numbered,)
     return _zip(m, args.replacing([_range(m, Args(args.site)), source]))
 
 

@@ -322,6 +322,9 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
 def _recurses_in_vain(m: Machine, frame: Frame) -> bool:
     """Whether the function is inside itself, and not because it descends into objects that were there before."""
     earlier = [other for other in m.calls if other.scope is frame.scope]
+    # Given so many possible values, each level would try them all again for each of them.
+    if earlier and frame.args is not None and max(map(len, frame.args.values())) > bounds.WIDEST_RECURSION:
+        return True
     if len(earlier) < bounds.PLAIN_RECURSION:
         return False
     if len(earlier) >= bounds.DESCENDING_RECURSION:
@@ -332,7 +335,8 @@ def _recurses_in_vain(m: Machine, frame: Frame) -> bool:
         assert call.function is not None and call.args is not None
         given = [atom for value in (*call.args.values(), (call.function,)) for atom in value]
         held = (atom for atom in given if isinstance(atom, Holder) and atom.born <= began)
-        known = {atom for atom in held if not isinstance(atom, Obj) or not (atom.is_anonymous or atom.kind == "option")}
+        known = set[Atom](it for it in held if not isinstance(it, Obj) or not (it.is_anonymous or it.kind == "option"))
+        known.update(end for text in objects(tuple(given), "str") if (end := strings.configured_end(text)))
         return known | {atom for atom in given if isinstance(atom, Const) and isinstance(atom.value, str)}
 
     return subjects(frame) <= set().union(*map(subjects, earlier))

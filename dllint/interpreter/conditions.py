@@ -243,6 +243,8 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
         return needle.value in haystack.value
     if isinstance(haystack, Obj) and haystack.kind == "dict":
         found = haystack.fields.get(needle.value)
+        if found == (ABSENT,):
+            return False
         return None if ABSENT in (found or ()) or (not found and containers.is_open(haystack)) else bool(found)
     spelled = iteration.listed(m, container)
     if spelled is None or not all(map(only_constant, spelled)):

@@ -102,12 +102,12 @@ def lacking(m: Machine, config: Obj, key: Hashable, site: Site) -> Value:
     found = m.member(unseen[0] if unseen else config, key)
     if ANY not in config.fields:
         objects(found)[0].gap = Gap(f"the config has no `{key}`", site, is_missing_key=True)
+        m.has_missed_key = True
     return found
 
 
 def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ()) -> None:
     held = present(container.fields.get(ANY, ()))
-    m.steps_left -= (len(held) + len(items)) // bounds.VALUES_PER_STEP
     if len(held) <= bounds.MOST_ALIKE or len(items) != 1 or not alike.absorbed(m, held, items[0]):
         m.store(container, ANY, join([held, items]))
     m.record("add", container, ANY, items, site, index)
@@ -125,7 +125,6 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
         return
     if container.kind == "dict":
         m.store(container, KEYS, join([container.fields.get(KEYS, ()), index]))
-        m.steps_left -= len(container.fields[KEYS]) // bounds.VALUES_PER_STEP if index else 0
     if site is None:
         m.store(container, ANY, join([container.fields.get(ANY, ()), value]))
     else:
@@ -135,7 +134,11 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
 def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None:
     source = as_dicts(m, source)
     for other in source:
+        if m.steps_left <= 0 and len(source) > 1:
+            m.stop(m.limit, m.site(m.statement))
+            break
         if isinstance(other, Obj) and other.kind == "dict":
+            m.steps_left -= len(other.fields) // bounds.MOST_ALIKE
             for key, value in list(other.fields.items()):
                 certain = len(source) == 1 and ABSENT not in value and not isinstance(key, Atom)
                 m.store(container, key, value if certain else join([container.fields.get(key, (ABSENT,)), value]))
@@ -171,7 +174,8 @@ def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
             m.store(container, position, ())
         m.store(container, ANY, items or m.unknown())
     elif key is not None:
-        m.store(container, key.value, ())
+        # Where other keys may be there unseen, it is worth remembering that this one is not.
+        m.store(container, key.value, (ABSENT,) if ANY in container.fields else ())
     else:
         for name, value in list(container.fields.items()):
             m.store(container, name, join([value, (ABSENT,)]))
@@ -227,7 +231,10 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     for key in wanted:
         found = container.fields.get(key, (ABSENT,))
         m.note_read(container, key, found, site.node)
-        results += [found, container.fields.get(ANY, ())] if ABSENT in found else [found]
+        others = container.fields.get(ANY, ()) if ABSENT in found else ()
+        # Overrides that we cannot see are not taken to replace a whole section that is known to have been put there.
+        is_section = others and objects(found, "dict") and not objects(others, "dict", "instance")
+        results += [found] if is_section else [found, others]
     if results and type(index[0]) is Const and index[0].site is not None:
         reflection.note_naming(m, index, results[0])
     return present(join(results))
@@ -262,6 +269,8 @@ def _sliced(m: Machine, source: Obj, section: Obj, site: Site) -> Obj:
 def set_item(m: Machine, target: Value, index: Value, value: Value, site: Site) -> None:
     for container in objects(target):
         key = only_constant(index)
+        if container.is_exact and len(target) > 1 and not constants(index) and not objects(index, "number"):
+            continue  # an override that we cannot see is not taken to reach into every section of a config
         if container.kind in ("dict", "list"):
             put(m, container, index, value, site)
         elif container.kind in ("unknown", "option") and key is not None:

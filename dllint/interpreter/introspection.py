@@ -32,6 +32,7 @@ from dllint.interpreter.values import (
     Bound,
     Class,
     Const,
+    External,
     Function,
     ModuleValue,
     Obj,
@@ -46,6 +47,12 @@ from dllint.interpreter.values import (
     usual,
 )
 from dllint.syntax import nodes as n
+
+# Those that Python gives a meaning. Any other such name is a project's own, which no library's base has.
+_SPECIAL_NAMES = frozenset(
+    {name for kind in (type, dict, list, float, property) for name in dir(kind)}
+    | set("__next__ __enter__ __exit__ __slots__ __getattr__ __getitems__ __setstate__ __dataclass_fields__".split())
+)
 
 
 def _isinstance(m: Machine, args: Args) -> Value:
@@ -65,13 +72,19 @@ def _has(m: Machine, value: Value, name: str) -> bool | None:
         if isinstance(atom, ModuleValue):
             is_closed = atom.scope is not None and not atom.stars and not m.imports.submodule(atom.file, name)
             return name in atom.fields or name in atom.waiting or (False if is_closed else None)
+        is_dunder = name[:2] == name[-2:] == "__"
+        if isinstance(atom, External) and is_dunder and atom.name.rpartition(".")[2][:1].isupper():
+            return None if name in _SPECIAL_NAMES else False
         if isinstance(atom, Class):
-            return bool(atom.find(name)) or (None if atom.outside_bases or name[:2] == "__" else False)
+            may_inherit = name in _SPECIAL_NAMES if is_dunder else bool(atom.outside_bases)
+            return bool(atom.find(name)) or (None if may_inherit else False)
         if isinstance(atom, Obj) and atom.kind == "dict" and ABSENT not in atom.fields.get(name, (ABSENT,)):
             return True
         is_config = isinstance(atom, Obj) and atom.is_exact and atom.kind in ("dict", "instance")
         if is_config and isinstance(atom, Obj) and name not in atom.fields and ANY not in atom.fields:
-            return hasattr(dict, name) or bool(atom.cls and atom.cls.find(name))
+            return hasattr({}, name) or bool(atom.cls and (atom.cls.find(name) or name == "__dict__"))
+        if isinstance(atom, Obj) and atom.kind == "dict" and name == "__dict__" and not atom.name:
+            return False
         if not isinstance(atom, Obj) or atom.cls is None:
             return False if isinstance(atom, Const) and atom.value is None else None
         if name in atom.fields or atom.cls.find(name):
@@ -97,6 +110,8 @@ def _getattr(m: Machine, args: Args) -> Value:
             results.append(attributes.get_attribute(m, owner, str(name), args.site.node))
         if has is False or (has is None and len(constants(fallback)) < len(fallback)):
             results.append(fallback)
+            for empty in objects(fallback, "list") if has is False else ():
+                empty.is_exact |= not empty.fields and empty.born >= m.path.time
     unknown = tuple(atom for atom in wanted if not isinstance(atom, Const))
     if unknown and gaps.names_nothing(unknown):
         return join([*results, m.unknown(unknown)])

@@ -84,6 +84,8 @@ class Machine:
         self.imported_modules: set[str] = set()
         # What a string in a config has chosen, and has not yet been called.
         self.named_by: dict[Atom, Const] = {}
+        # Whether code has asked a config for a key that it lacks.
+        self.has_missed_key = False
         # The project's files whose content the run depends on.
         self.files_read: set[str] = set()
         # The places whose 0 is taken to be a positive number. See `zeros`.
@@ -183,6 +185,8 @@ class Machine:
 
     def store(self, holder: Holder, key: Hashable, value: Value) -> None:
         """Set a field, or unset it where the value is empty."""
+        if len(value) > bounds.VALUES_PER_STEP:
+            self.steps_left -= len(value) // bounds.VALUES_PER_STEP
         if holder.born < self._mark and (holder, key) not in self._undo:
             self._undo[holder, key] = holder.fields.get(key, ())
         if self.departures and (old := holder.fields.get(key)):

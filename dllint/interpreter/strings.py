@@ -123,3 +123,12 @@ def item(m: Machine, text: str, index: Value) -> Value:
         if ways:
             return join([const(text[slice(*way)] if sections else text[way[0]]) for way in ways])
     return m.unknown(index)
+
+
+def configured_end(text: Obj) -> Const | None:
+    """The last part of a string that is only partly known, if a config gives that part."""
+    while text.kind == "str" and text.sources and len(text.sources[-1]) == 1:
+        if not isinstance(last := text.sources[-1][0], Obj):
+            return last if isinstance(last, Const) and last.site is not None else None
+        text = last
+    return None

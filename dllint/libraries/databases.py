@@ -23,6 +23,7 @@ describe.fork_unsafe(
     ),
     "cursor execute",
 )
+describe.client("a MySQL connection", "pymysql.connect pymysql.Connection", parts="cursor")
 describe.client("an SQLAlchemy engine", "sqlalchemy.create_engine", parts="connect begin raw_connection")
 describe.client("an SQLAlchemy session", "sqlalchemy.orm.Session sqlalchemy.orm.sessionmaker", parts="__call__")
 describe.client("a MongoDB client", "pymongo.MongoClient", parts="__getitem__ get_database get_collection")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value
+from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value, objects
 from dllint.libraries import registry
 from dllint.simulation import contents, datasets, knowledge, launching, obstacles, pipelines, randomness, trainers
 from dllint.simulation.knowledge import Data, Factory, ForkHazard, Handle, Launcher
@@ -68,7 +68,11 @@ def decorator(patterns: str, apply: Callable[[World, Function | Class, Args], No
         waiting.name, waiting.args = name, args
         return (waiting,)
 
-    registry.method(kind, "__call__")(lambda world, it, name, args: mark(world, args.get(0), it.args or args))
+    @registry.method(kind, "__call__")
+    def finish(world: World, waiting: Obj, name: str, args: Args) -> Value:
+        """A library's object comes back wrapped, as something that we do not know."""
+        subjects = mark(world, args.get(0), waiting.args or args)
+        return world.m.unknown(subjects) if objects(subjects, "layer") else subjects
 
 
 def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = True) -> None:

@@ -23,9 +23,7 @@ knowledge.PICKLABLE_LIBRARIES.add("numpy")
 describe.data("array", Data("an array", False, _KEEPING | gives("records", "tolist item")))
 describe.data("memmap", Data("a memory map", False, _KEEPING | gives("memmap", "reshape view T transpose __getitem__")))
 describe.handle("npz", Handle("an open .npz archive", True, gives("array", "__getitem__ get"), renewal="restore"))
-describe.unpicklable(
-    "a NumPy iterator", each("numpy", "nditer ndindex ndenumerate broadcast"), "make it where it is used"
-)
+describe.unpicklable("a NumPy iterator", each("numpy", "nditer ndenumerate broadcast"), "make it where it is used")
 describe.tool("a ufunc that was made from a function", "numpy.frompyfunc")
 describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")

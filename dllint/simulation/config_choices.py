@@ -16,6 +16,7 @@ from dllint.simulation import config_values, datasets
 from dllint.simulation.facts import Offer, Way
 from dllint.simulation.world import World
 
+_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 _SMALL_BYTES = 64 << 10
 _DEFINITION = re.compile(rb"^(?:class |def (?!get_config))|__main__", re.MULTILINE)
 _PYTHON_CONFIG = re.compile(rb"dict\(|_base_|LazyCall|def get_config|^from \.", re.MULTILINE)
@@ -71,6 +72,8 @@ def choose_file(world: World, path: Value, suffixes: tuple[str, ...], site: Site
         return config_values.note_unread(world, missing)
     if not settable and len(known) == 1:
         return known[0]
+    if len(path) == 1 and (included := _included(world, settable[0]) if settable else None):
+        return included
     defaults = (usual((atom,)) for atom in settable)
     known += [found for default in defaults if default and (found := find(world, default.value, site))]
     pattern = strings.text_pattern(tuple(settable[:1])) if settable else ""
@@ -89,6 +92,14 @@ def choose_file(world: World, path: Value, suffixes: tuple[str, ...], site: Site
         # The project has no file of its name, so an earlier run saved it, and it names only what other configs do.
         objects(unknown)[0].gap = gap_of(objects(unknown)[0])._replace(is_unread=True)
     return unknown
+
+
+def _included(world: World, path: Obj) -> str | None:
+    """For `join(dirname(config), base)`: the file that a config names, seen from that config's folder."""
+    last = strings.configured_end(path)
+    if last is None or last.site is None or not str(last.value).endswith(_SUFFIXES):
+        return None
+    return world.catalogue.files.find(str(last.value), last.site.file)
 
 
 def origin_of(path: Value) -> str:

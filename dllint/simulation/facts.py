@@ -345,6 +345,7 @@ class Run(Sealable):
     is_waiting: bool = False
     # Whether it looked at the project's configs or launch files, and those that it could not read.
     reads_configs: bool = False
+    has_missed_key: bool = False
     unread_configs: list[Gap] = field(default_factory=list)
     files_read: set[str] = field(default_factory=set)
     steps: int = 0

@@ -230,3 +230,5 @@ SHUFFLES = frozenset({"shuffle", "permutation", "randperm"})
 
 # Frameworks with a `DataLoader` of their own, which is not torch's.
 OTHER_FRAMEWORKS: set[str] = set()
+# By a library's class: the positional parameters of its `__init__`, and the defaults of the last of them.
+SIGNATURES: dict[str, tuple[tuple[str, ...], tuple[int | None, ...]]] = {}

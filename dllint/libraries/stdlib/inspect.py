@@ -6,8 +6,22 @@ from inspect import Parameter
 
 from dllint.interpreter import calls, conditions, containers, definitions, modules
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Atom, Bound, Class, External, Function, ModuleValue, Obj, Value, const
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Atom,
+    Bound,
+    Class,
+    External,
+    Function,
+    ModuleValue,
+    Obj,
+    Site,
+    Value,
+    const,
+)
 from dllint.libraries import describe, registry
+from dllint.simulation import knowledge
 from dllint.simulation.world import World
 
 _KINDS = {
@@ -27,6 +41,8 @@ registry.variable(" ".join(f"inspect.Parameter.{name}" for name in _KIND_VALUES)
 @registry.function("inspect.isclass inspect.isfunction inspect.ismodule")
 def _is_a(world: World, name: str, args: Args) -> Value:
     wanted = {"inspect.isclass": Class, "inspect.isfunction": Function, "inspect.ismodule": ModuleValue}[name]
+    if all(isinstance(it, External) and it.name.rpartition(".")[2][:1].isupper() for it in args.get(0)):
+        return const(wanted is Class)
     is_known = (
         not isinstance(it, External) and not (isinstance(it, Obj) and it.kind in ("unknown", "option"))
         for it in args.get(0)
@@ -69,6 +85,33 @@ def _signature(m: Machine, args: Args) -> Value:
     signature = m.obj("signature", args.site)
     signature.fields["parameters"] = (parameters,)
     return (signature,)
+
+
+@describe.plain("inspect.getfullargspec inspect.getargspec")
+def _argument_spec(m: Machine, args: Args) -> Value:
+    subject = args.get(0, "func")
+    if len(subject) != 1:
+        return ()
+    if isinstance(subject[0], External):
+        known = knowledge.SIGNATURES.get(knowledge.key_of(subject[0].name.removesuffix(".__init__")))
+        kinds = dict.fromkeys(("self", *known[0]), "positional") if known else {}
+        return _spec(m, args.site, kinds, list(map(const, known[1]))) if known else ()
+    if (described := _described(subject[0])) is None:
+        return ()
+    params, defaults = described[0].node.params, definitions.defaults_of(m, described[0])
+    kinds = {param.name: param.kind.removesuffix("-only") for param in params}
+    return _spec(m, args.site, kinds, [it for name, it in defaults.items() if kinds[name] == "positional"])
+
+
+def _spec(m: Machine, site: Site, kinds: dict[str, str], defaults: list[Value]) -> Value:
+    spec = m.obj("signature", site)
+    for field, kind in (("args", "positional"), ("kwonlyargs", "keyword")):
+        listed = containers.sequence(m, "list", [const(name) for name in kinds if kinds[name] == kind], site)
+        listed.is_exact, spec.fields[field] = True, (listed,)
+    for field, kind in (("varargs", "*"), ("varkw", "**"), ("keywords", "**")):
+        spec.fields[field] = const(next((name for name in kinds if kinds[name] == kind), None))
+    spec.fields["defaults"] = (containers.sequence(m, "tuple", defaults, site),) if defaults else NONE
+    return (spec,)
 
 
 def _described(subject: Atom) -> tuple[Function, int] | None:

@@ -56,7 +56,6 @@ knowledge.HANDLES["pool"] = Handle("a pool of processes")
 registry.method("pool process")(launching.method)
 registry.function(_in_both("current_process parent_process"))(identify)
 describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
-knowledge.HANDLES["process"] = Handle("a process")
 knowledge.HANDLES["manager"] = Handle("a Manager", remedy="keep only its `dict()` or `list()`, which keep it alive")
 registry.OPERATIONS.insert(0, lambda world, operator, left, right: left if objects(left, "shared") else ())
 

@@ -28,6 +28,10 @@ TORCH_LOADER = Factory(TORCH_ORDER, passes_on=True, plain_batches=True)
 _DISTRIBUTED_SAMPLER = ("dataset", "num_replicas", "rank", "shuffle", "seed", "drop_last")
 
 describe.loader("torch.DataLoader", TORCH_LOADER._replace(keywords=TORCH_KEYWORDS))
+knowledge.SIGNATURES["torch.DataLoader"] = (
+    TORCH_ORDER,
+    (1, None, None, None, 0, None, False, False, 0, None, None, None),
+)
 knowledge.MEASURING.update(("torch.RandomSampler", "torch.DistributedSampler"))
 knowledge.ANCESTORS["torch.Sampler"] = ()
 knowledge.HANDLES["batches"] = Handle("a loader's iterator", remedy="keep the loader, and iterate it where it is used")
