@@ -135,6 +135,8 @@ def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
         text, receiver = receiver.value, m.obj("str")  # a Path, which we keep as its text
         receiver.name = text
     if type(receiver) is Obj:
+        if receiver.if_called and (owners := [it for it in receiver.if_called if type(it) is Class and it.find(name)]):
+            return call_method(m, tuple(owners), name, args)
         if receiver.cls is None:
             if name not in receiver.fields or (receiver.kind == "dict" and hasattr(dict, name)):
                 return _outside_method(m, receiver, name, args)
@@ -222,6 +224,8 @@ def _call_object(m: Machine, callee: Obj, args: Args) -> Value:
         return call(m, stored.positional[0], merged)
     if callee.cls is not None and callee.cls.find("__call__"):
         return call_method(m, (callee,), "__call__", args)
+    if callee.if_called:
+        return call(m, callee.if_called, args)
     if callee.kind == "unknown" and callee.parent is not None:
         return _outside_method(m, callee.parent, callee.name, args)
     return _outside_method(m, callee, "__call__", args)

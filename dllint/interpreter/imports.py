@@ -159,7 +159,8 @@ class Imports:
             return None
         places = [self._place(posixpath.join(root, path)) for root in self._search_path(importer, top)]
         # A file that imports its own name means a library's, but a top package's `__init__.py` means itself.
-        itself = None if self.module_name(importer) == top and importer.endswith("__init__.py") else importer
+        means_itself = "." in module or (self.module_name(importer) == top and importer.endswith("__init__.py"))
+        itself = None if means_itself else importer
         places = [place for place in places if place is not None and place != itself]
         if files := [place for place in places if place in self._files]:
             return files[0]

@@ -106,8 +106,8 @@ def _getattr(m: Machine, args: Args) -> Value:
     results = []
     for name in constants(wanted):
         has = _has(m, owner, str(name))
-        if has is not False or not fallback:
-            results.append(attributes.get_attribute(m, owner, str(name), args.site.node))
+        if having := tuple(it for it in owner if not fallback or _has(m, (it,), str(name)) is not False):
+            results.append(attributes.get_attribute(m, having, str(name), args.site.node))
         if has is False or (has is None and len(constants(fallback)) < len(fallback)):
             results.append(fallback)
             for empty in objects(fallback, "list") if has is False else ():
@@ -159,8 +159,15 @@ def _eval(m: Machine, args: Args) -> Value:
             value = (
                 _matching(m, value, name, args.site) if "*" in name else attributes.get_attribute(m, value, name, node)
             )
-        found.append(value)
+        found.append(_if_called(m, value, args.site) if pattern == "*" else value)
     return reflection.note_naming(m, args.get(0), join(found)) or m.unknown(args.get(0))
+
+
+def _if_called(m: Machine, definitions: Value, site: Site) -> Value:
+    """Text of which nothing is known may be a number or a list too. Only a call shows that it names a definition."""
+    made = m.gap("dllint does not know the text that `eval` is given", site)
+    objects(made)[0].if_called = definitions
+    return made
 
 
 def _import(m: Machine, args: Args) -> Value:

@@ -133,8 +133,11 @@ def _raise(m: Machine, node: n.Raise) -> Flow:
     return Flow.RAISE
 
 
-def _assert(m: Machine, node: n.Assert) -> None:
-    conditions.decide(m, node.test).assume(True)
+def _assert(m: Machine, node: n.Assert) -> Flow | None:
+    """One that fails rules out the branch that it is in. Elsewhere it is likelier that we have missed something."""
+    decision = conditions.decide(m, node.test)
+    decision.assume(True)
+    return Flow.RAISE if decision.truth is False and m.path.kind == "branch" else None
 
 
 def _keyword(m: Machine, node: n.Keyword) -> Flow:

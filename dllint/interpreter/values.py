@@ -204,6 +204,7 @@ class Obj(Holder):
     operator = ""  # of the comparison or arithmetic that made it from `sources`; of a string, their separator
     released: tuple[Step, ...] = ()  # of a container: where a variable that held it was given something else
     gap: Gap | None = None  # of an unknown value: see `gaps.gap_of`
+    if_called: Value = ()  # of an unknown value: what it may be, should the program call it
     assumed = False  # only an annotation says that it exists
     tested = False  # a test has branched on it
     escaped = False  # was handed to code that we cannot see

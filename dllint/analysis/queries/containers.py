@@ -10,6 +10,7 @@ from dllint.analysis.program import Program
 from dllint.configs.containers.container import Container
 from dllint.configs.launches import Launch
 from dllint.simulation.facts import Loader
+from dllint.syntax import nodes as n
 
 
 class Hosted(NamedTuple):
@@ -21,7 +22,7 @@ class Hosted(NamedTuple):
 
 def with_default_shared_memory(program: Program) -> Iterator[Hosted]:
     """Each container that is left with its engine's /dev/shm, with one loader that has workers there."""
-    loaders = [loader for loader, _ in program.working() if not loader.inferred]
+    loaders = [loader for loader, _ in program.working() if not loader.inferred and not _is_supposed(loader)]
     if not loaders:
         return
     project = program.codebase.project
@@ -38,6 +39,11 @@ def with_default_shared_memory(program: Program) -> Iterator[Hosted]:
             inside = (loader for loader in loaders if loader.run.file.startswith(container.workspace))
             hosted += [Hosted(container, None, loader) for loader in inside if not project.is_test(loader.run.file)]
         yield from hosted[:1]
+
+
+def _is_supposed(loader: Loader) -> bool:
+    """Whether it is built by a method that the script is not seen to call, and that we ran after the script's end."""
+    return any(step.kind == "guard" and isinstance(step.site.node, n.Module) for step in loader.path.outwards())
 
 
 def _turns_workers_off(launch: Launch, loader: Loader) -> bool:

@@ -10,10 +10,11 @@ from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.expressions import last_name, variable
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
+from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-Interest = Literal["name", "signature", "copy", "other"]
+Interest = Literal["name", "signature", "copy", "other", "unseen"]
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
 _FUNCTION_TYPES = re.compile("FunctionType|LambdaType|MethodType|partial|__name__")
@@ -31,7 +32,11 @@ def interests(editor: Editor, function: scopes.Function) -> set[Interest]:
         starts = [Mention(editor, function)]
     else:
         starts = reads_of(editor, variable(editor, function.name))
-    return {it for mention in trace(starts) if (it := _interest(mention, function, is_own_name=mention in starts))}
+    try:
+        mentions = trace(starts)
+    except CannotFix:
+        return {"unseen"}
+    return {it for mention in mentions if (it := _interest(mention, function, is_own_name=mention in starts))}
 
 
 def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool) -> Interest | None:

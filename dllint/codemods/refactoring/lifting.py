@@ -72,7 +72,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
         raise CannotFix("its attributes are set at run time, and workers would not see them")
     if needs.anything:
         _check_binding_is_possible(moves, node, local, needs)
-    elif "other" in needs.interests:
+    if not needs.interests.isdisjoint(("other", "unseen")):
         moves.safe = False
 
     inline = None
