@@ -6,7 +6,7 @@ import operator as op
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dllint.interpreter import calls, classes, containers, expressions, iteration, names
+from dllint.interpreter import bounds, calls, classes, containers, expressions, iteration, names
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -121,7 +121,7 @@ def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
     if type(test) is n.Compare and len(test.operators) == 1 and type(test.operands[1]) is n.Constant:
         target = test.operands[0]
     elif type(test) is n.Call:
-        target = _isinstance_subject(test) or test
+        target = _isinstance_subject(test) or _affix_subject(test) or test
     holder: Holder
     if type(target) is n.Name:
         holder, key = names.frame_of(m, target.id), target.id
@@ -146,6 +146,10 @@ def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | Non
     if isinstance(test, n.Compare):
         return _compare(m, test.operators[0], atom, expressions.evaluate(m, test.operands[1])[0])
     assert isinstance(test, n.Call)
+    if isinstance(test.func, n.Attribute):
+        is_text = isinstance(atom, Const) and isinstance(atom.value, str)
+        given = Args(m.site(test), [expressions.evaluate(m, test.args[0].value)])
+        return m.assumptions.truth(calls.call_method(m, (atom,), test.func.attr, given)) if is_text else None
     asks = classes.is_instance if dotted_name(test.func) == "isinstance" else classes.is_subclass
     return asks(m, atom, expressions.evaluate(m, test.args[1].value))
 
@@ -172,6 +176,12 @@ def _isinstance_subject(test: n.Expr) -> n.Expr | None:
     if isinstance(test, n.Call) and isinstance(test.func, n.Name) and test.func.id in ("isinstance", "issubclass"):
         return test.args[0].value if len(test.args) == 2 else None
     return None
+
+
+def _affix_subject(test: n.Call) -> n.Expr | None:
+    is_plain = len(test.args) == 1 and isinstance(test.args[0].value, n.Constant)
+    is_affix = isinstance(test.func, n.Attribute) and test.func.attr in ("startswith", "endswith")
+    return test.func.value if is_plain and is_affix and isinstance(test.func, n.Attribute) else None
 
 
 def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable[[], Flow] = lambda: Flow.NEXT) -> Flow:
@@ -233,8 +243,10 @@ def _is_type(atom: Atom) -> bool:
 
 def _contains(m: Machine, item: Value, container: Value) -> bool | None:
     needle = only_constant(item)
-    if needle is None or len(container) != 1:
+    if needle is None or not 0 < len(container) <= bounds.MOST_ALIKE:
         return None
+    if len(container) > 1:
+        return agreed([_contains(m, item, (atom,)) for atom in container])
     haystack = container[0]
     if isinstance(haystack, Obj) and haystack.cls is not None and haystack.cls.find("__contains__"):
         return m.assumptions.truth(calls.call_method(m, container, "__contains__", Args(m.site(m.statement), [item])))
@@ -245,7 +257,8 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
         found = haystack.fields.get(needle.value)
         if found == (ABSENT,):
             return False
-        return None if ABSENT in (found or ()) or (not found and containers.is_open(haystack)) else bool(found)
+        is_open = ABSENT in found if found else containers.may_have(haystack, needle.value)
+        return None if is_open else bool(found)
     spelled = iteration.listed(m, container)
     if spelled is None or not all(map(only_constant, spelled)):
         return None

@@ -96,6 +96,15 @@ def is_open(container: Obj) -> bool:
     return ANY in container.fields or container.escaped or (not container.fields and container.name != "**")
 
 
+def may_have(container: Obj, key: Hashable) -> bool:
+    """For a key that it is not seen to have. Overrides that we cannot see are not taken to add one to a config."""
+    unseen = container.fields.get(ANY, ())
+    if not unseen or key in constants(container.fields.get(KEYS, ())) or objects(unseen, "dict", "instance"):
+        return is_open(container)
+    is_unread = any(it.gap is not None for it in objects(unseen))
+    return is_unread or not any(it.is_exact for value in container.fields.values() for it in objects(value, "dict"))
+
+
 def lacking(m: Machine, config: Obj, key: Hashable, site: Site) -> Value:
     """What stands for a key that a config is not seen to have."""
     unseen = [found for found in objects(config.fields.get(ANY, ())) if found.gap]
@@ -177,8 +186,11 @@ def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
         # Where other keys may be there unseen, it is worth remembering that this one is not.
         m.store(container, key.value, (ABSENT,) if ANY in container.fields else ())
     else:
+        # A key that was taken from among its unknown ones is none of those that we can name.
+        is_listed = bool(index) and set(objects(index)) <= set(container.fields.get(KEYS, ()))
         for name, value in list(container.fields.items()):
-            m.store(container, name, join([value, (ABSENT,)]))
+            if not is_listed or name in constants(index):
+                m.store(container, name, join([value, (ABSENT,)]))
 
 
 def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
@@ -231,10 +243,7 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     for key in wanted:
         found = container.fields.get(key, (ABSENT,))
         m.note_read(container, key, found, site.node)
-        others = container.fields.get(ANY, ()) if ABSENT in found else ()
-        # Overrides that we cannot see are not taken to replace a whole section that is known to have been put there.
-        is_section = others and objects(found, "dict") and not objects(others, "dict", "instance")
-        results += [found] if is_section else [found, others]
+        results += [found, container.fields.get(ANY, ())] if ABSENT in found else [found]
     if results and type(index[0]) is Const and index[0].site is not None:
         reflection.note_naming(m, index, results[0])
     return present(join(results))

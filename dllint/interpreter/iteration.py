@@ -133,11 +133,13 @@ def items_of(m: Machine, value: Value, site: Site) -> Value:
     return draw(m, start(m, value, site), site)
 
 
-def _is_worth_unrolling(m: Machine, items: list[Value]) -> bool:
+def _is_worth_unrolling(m: Machine, items: list[Value], statement: Site) -> bool:
     atoms = [atom for item in items for atom in item]
     if m.steps_left <= 0 or all(isinstance(atom, Obj) and atom.is_anonymous for atom in atoms):
         return False
-    around = prod(step.count or 1 for step in m.path.outwards(until=("import", "worker")) if step.unrolled)
+    # A loop that is inside itself walks a tree, and meets each of its items once.
+    loops = (it for it in m.path.outwards(until=("import", "worker")) if it.unrolled and it.site != statement)
+    around = prod(step.count or 1 for step in loops)
     if around > 1 and around * len(items) > bounds.MOST_NESTED_ROUNDS:
         return False
     are_numbers = all(isinstance(atom, Const) and not isinstance(atom.value, str) for atom in atoms)
@@ -173,7 +175,9 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     if 1 < len(source) <= bounds.MOST_ALIKE and all(listed(m, (it,)) and _is_config(m, (it,)) for it in source):
         return m.alternatives([partial(loop, m, (atom,), statement, iterable, body) for atom in source])
     spelled = listed(m, source)
-    if spelled is not None and (len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled)):
+    if spelled is not None and (
+        len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled, statement)
+    ):
         return _unrolled(m, source, spelled, statement, body)
     iterators = start(m, source, iterable)
     step = m.step("loop", statement)
