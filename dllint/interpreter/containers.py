@@ -105,6 +105,12 @@ def may_have(container: Obj, key: Hashable) -> bool:
     return is_unread or not any(it.is_exact for value in container.fields.values() for it in objects(value, "dict"))
 
 
+def note_empty_fallback(m: Machine, fallback: Value) -> None:
+    """No library can have filled the `[]` of `config.get("bases", [])`."""
+    for made in objects(fallback, "list"):
+        made.is_exact |= not made.fields and not made.escaped and made.born >= m.path.time
+
+
 def lacking(m: Machine, config: Obj, key: Hashable, site: Site) -> Value:
     """What stands for a key that a config is not seen to have."""
     unseen = [found for found in objects(config.fields.get(ANY, ())) if found.gap]
@@ -387,6 +393,8 @@ def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     key, found = only_constant(index), _look_up(m, receiver, index, site)
     if key is None or ABSENT in receiver.fields.get(key.value, (ABSENT,)):
         unseen = m.unknown() if receiver.escaped and not receiver.is_exact else ()
+        if receiver.is_exact and name != "setdefault":
+            note_empty_fallback(m, args.get(1, "default"))
         found = join([found, args.get(1, "default") or (NONE if name != "pop" else ()), unseen])
         if name == "setdefault":
             for inner in objects(args.get(1), "list", "dict"):

@@ -110,8 +110,7 @@ def _getattr(m: Machine, args: Args) -> Value:
             results.append(attributes.get_attribute(m, having, str(name), args.site.node))
         if has is False or (has is None and len(constants(fallback)) < len(fallback)):
             results.append(fallback)
-            for empty in objects(fallback, "list") if has is False else ():
-                empty.is_exact |= not empty.fields and empty.born >= m.path.time
+            containers.note_empty_fallback(m, fallback)
     unknown = tuple(atom for atom in wanted if not isinstance(atom, Const))
     if unknown and gaps.names_nothing(unknown):
         return join([*results, m.unknown(unknown)])

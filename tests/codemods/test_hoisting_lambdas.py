@@ -2,6 +2,7 @@
 
 import pytest
 from moving_support import Sandbox, clean, cure, script
+from support import fix
 
 from dllint.codemods.pickling.lambdas import hoist_lambda
 from dllint.project.hazard import CannotFix
@@ -146,3 +147,9 @@ def test_copies_of_a_lambda_share_one_function(tmp_path):
         b = [_repeat, _repeat_2]
         """
     )
+
+
+def test_more_lambdas_than_there_are_passes_are_all_fixed():
+    loops = "".join(f"    list(DataLoader([], collate_fn=lambda it: it[{at}], num_workers=1))\n" for at in range(120))
+    text = f"from torch.utils.data import DataLoader\n\n\ndef main():\n{loops}"
+    assert "lambda" not in fix({"main.py": text}, unsafe_fixes=False)["main.py"]

@@ -1,0 +1,85 @@
+"""Where a name or a branch is not known, only what a working program could mean is followed."""
+
+import pytest
+from sketches import check_marks, sketches
+from support import command, lint, project
+
+PROGRAMS = """
+## eval of unknown text is no function unless it is called
+from torchvision import transforms
+class Photos(Base):
+    def __getitem__(self, i): return self.held(i)
+def main():
+    torch.ones(1).cuda()
+    for batch in DataLoader(Photos(transforms.Normalize(eval(input()), 1)), num_workers=2): pass
+if __name__ == "__main__": main()
+## where it is called, it may be any definition
+class Photos(Base):
+    def __init__(self): self.scale = lambda x: x  # DLL201
+TRAIN(eval(input())())
+## a failing assertion rules its branch out
+class Masks(Base):
+    def __getitem__(self, i, image=None):
+        if self.held:
+            assert image is not None
+            return torch.ones(1).cuda()
+        return i
+torch.ones(1).cuda()
+TRAIN(Masks(input()))
+## a flag that is converted unless it is a word
+parser = argparse.ArgumentParser()
+parser.add_argument("--workers", default="auto")
+args = parser.parse_args()
+if args.workers == "auto": args.workers = 2
+elif isinstance(args.workers, str): args.workers = int(args.workers)
+TRAIN(Base(), num_workers=args.workers)
+## many instances of classes that inherit one method
+class Task:
+    def load(self): return DataLoader(self.data(), num_workers=2)
+    def data(self): return Base()
+class Odd(Task):
+    def data(self): return Base(lambda x: x)  # DLL201
+TASKS = [Task(), Task(), Task(), Task(), Task(), Task(), Task(), Odd()]
+if __name__ == "__main__":
+    for batch in TASKS[int(input())].load(): pass
+## a long table of records
+ROWS = [%s]
+TRAIN(Base([row[1] for row in ROWS] + [lambda x: x]))  # DLL201
+""" % ", ".join(f"({at}, 'name')" for at in range(80))  # noqa: UP031
+
+
+@pytest.mark.parametrize("sketch", sketches(PROGRAMS))
+def test_what_is_followed(sketch):
+    check_marks(sketch)
+
+
+def test_each_of_two_configs_is_varied_in_its_own_place():
+    script = """
+        import argparse, yaml
+        from torch.utils.data import DataLoader
+        if __name__ == "__main__":
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--paths")
+            parser.add_argument("--experiment")
+            args = parser.parse_args()
+            root = yaml.safe_load(open(args.paths)).get("root")
+            config = yaml.safe_load(open(args.experiment))
+            collate = None
+            if config["batching"] == "ragged":
+                collate = lambda batch: batch
+            list(DataLoader(range(4), collate_fn=collate, num_workers=config["workers"]))
+        """
+    configs = {f"conf/{at}.yaml": "batching: even\nworkers: 2" for at in range(14)}
+    files = {"train.py": script, **configs, "conf/z.yaml": "batching: ragged\nworkers: 2"}
+    assert [finding.code for finding in lint(files, select=["DLL2"])] == ["DLL201"]
+
+
+def test_the_loader_of_another_framework_is_not_ours():
+    script = "from paddle.io import DataLoader\nlist(DataLoader([1], num_workers=2, collate_fn=lambda rows: rows))"
+    assert lint({"train.py": script}) == []
+
+
+def test_a_stray_package_file_does_not_bring_in_the_projects_beside_it():
+    files = {"one/__init__.py": "", "one/README.md": "", "one/a.py": "", "two/b.py": ""}
+    with project(files) as root:
+        assert "2 Python files" in command(root / "one", "-v").stderr
