@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dllint.analysis.reach import Reach, Reached, Symbol
 from dllint.analysis.references import referred_to
 from dllint.configs.files import YAML_SUFFIXES, ConfigFiles
+from dllint.interpreter import containers
 from dllint.interpreter.imports import Imports, folders_above
 from dllint.interpreter.top_level import bound_in
 from dllint.simulation import datasets, knowledge
@@ -164,6 +165,8 @@ class EntryFinder:
                 own.add(line.alias or line.name or line.module.partition(".")[0])
             elif line.name in self._dynamic:
                 own.add(line.alias or line.name)
+        if not any(map(_acts, statements)):
+            return False
         calls = (
             node
             for node in walk([it for it in statements if _runs(it)], into_definitions=False)
@@ -229,6 +232,13 @@ def _runs(statement: n.Stmt) -> bool:
     if isinstance(statement, n.ClassDef):
         return any(isinstance(it, n.Assign) and isinstance(it.value, n.Call) for it in statement.scope.statements)
     return not isinstance(statement, n.FunctionDef | n.Import | n.ImportFrom)
+
+
+def _acts(statement: n.Stmt) -> bool:
+    """Whether it does more than define or assign, which is all that a config in Python does."""
+    if isinstance(statement, n.ExprStmt) and isinstance(call := statement.value, n.Call):
+        return not (isinstance(call.func, n.Attribute) and call.func.attr in containers.MUTATORS | {"pop"})
+    return isinstance(statement, n.If | n.For | n.While | n.With | n.Try)
 
 
 def _definitions(reached: Reached) -> Iterator[tuple[Symbol, n.FunctionDef | n.ClassDef]]:

@@ -6,9 +6,12 @@ from collections.abc import Hashable, Iterator
 
 from dllint.analysis.unknowns import gaps_of
 from dllint.interpreter.gaps import gap_of
-from dllint.interpreter.values import Const, Function, Obj, Value, constants, objects, present, with_defaults
+from dllint.interpreter.provenance import guards
+from dllint.interpreter.values import Const, Function, Obj, Value, constants, objects, present, tags_of, with_defaults
 from dllint.project.span import Span
-from dllint.simulation.facts import Loader, Run
+from dllint.simulation.facts import SYSTEM, Loader, Run
+
+_SYSTEM_OPTIONS = ("num_workers", "multiprocessing_context")
 
 
 def fits(run: Run) -> bool:
@@ -31,6 +34,21 @@ def is_complete(run: Run) -> bool:
         and not any(gaps_of(loader))
         for loader in run.loaders
     )
+
+
+def may_depend_on_system(run: Run) -> bool:
+    """Whether a test of the system leads to a loader or to what it is sent, or may have chosen one of its options."""
+    events = run.seen("start", "launch", "start-method", "strategy")
+    places = [(it.path, it.time) for it in events] + [(it.path, it.time) for it in run.loaders]
+    choices = [it.value for it in run.seen("start-method")]
+    for loader in run.loaders:
+        choices += [with_defaults(loader.given.get(name, ())) for name in _SYSTEM_OPTIONS]
+        places += [(sent.write.path, sent.write.time) for sent in loader.sent if sent.write]
+        places += [(sent.atom.path, sent.atom.born) for sent in loader.sent if isinstance(sent.atom, Function)]
+        places += [(it.path, it.time) for it in loader.work.events] if loader.work else []
+    tests = (step.over for path, time in dict.fromkeys(places) for step in guards(path, time))
+    is_chosen = any(len(value) > 1 and constants(value) for value in choices)
+    return is_chosen or SYSTEM in tags_of(*choices) or any(SYSTEM in tags_of(test) for test in tests)
 
 
 def code_reached(run: Run) -> set[Hashable]:

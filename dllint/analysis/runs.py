@@ -29,10 +29,12 @@ class Job(NamedTuple):
     # The answers that it is told to take, such as which config to read. See `World.choose`.
     chosen: tuple[tuple[Hashable, Hashable], ...] = ()
     assumes_workers: bool = False
-    # It ends at the first config that it has no default for, if the project has any that may be meant.
-    waits_for_config: bool = False
     # With that, the places of the zeros that pin its loaders. Code that tests them then sees a positive number.
     raised_zeros: frozenset[Span] = frozenset()
+    # It ends at the first config that it has no default for, if the project has any that may be meant.
+    waits_for_config: bool = False
+    # The program is told which system it is on, if it asks. See `World.answer`.
+    tells_system: bool = False
 
 
 def perform(
@@ -43,6 +45,7 @@ def perform(
     world = World(run, settings, catalogue)
     m = world.m = Machine(codebase, imports, Dispatcher(world), job.file)
     m.raised_zeros, world.waits_for_config = job.raised_zeros, job.waits_for_config
+    world.tells_system = job.tells_system
     try:
         _execute(job, world, leading)
     except WaitingForConfig:

@@ -48,6 +48,9 @@ def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> 
 
 def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
     """The run, and one for each other answer where the program asks which system it is on."""
+    if run.has_asked_in_vain and (run.steps < bounds.CHEAP_RUN or outcomes.may_depend_on_system(run)):
+        first = first._replace(tells_system=True)
+        run = perform(first)
     jobs, asked = [first], set[Hashable]()
     for job in jobs:
         yield (run := run if job is first else perform(job))
@@ -68,6 +71,8 @@ class _Explorer:
         self.open: set[Hashable] = set()
         self.answers: dict[Hashable, Hashable] = {}
         self.tried = 0
+        # Those of the latest attempts, none of which reached new code.
+        self.steps_in_vain = 0
         # The steps of each of the latest guesses that did not fit.
         self.misfits: list[int] = []
         self.covered: set[Mention] = set()
@@ -107,6 +112,10 @@ class _Explorer:
                 site = Site(script, n.Node(0, 0))
                 self.gaps.append(Gap(f"the analysis stops at {bounds.CONFIGS}", site, bounds.CONFIGS))
                 self.pending = []
+            elif self.steps_in_vain > bounds.STEPS_IN_VAIN:
+                reason = "its other configs were not tried, since the last long runs with others showed nothing new"
+                self.gaps.append(Gap(reason, Site(script, n.Node(0, 0))))
+                self.pending = []
             else:
                 self.pending.remove(candidate)
                 self.attempt(candidate)
@@ -135,6 +144,7 @@ class _Explorer:
         adds_code = not outcomes.code_reached(run) <= self.reached
         if not adds_code and not is_first_answer:
             self.in_vain.update({mention.section for mention in self.news(candidate)})
+        self.steps_in_vain = 0 if adds_code or is_first_answer else self.steps_in_vain + run.steps
         (self.guessed[question] if way.is_guess else self.covered).update(candidate.mentions)
         if adds_code or is_first_answer or self.is_cheap or not outcomes.loader_options(run) <= self.options:
             self.keep(job, run)

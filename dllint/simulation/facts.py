@@ -32,6 +32,7 @@ SECONDS = "the clock's whole seconds"
 SHARED = "shared memory"
 DEVICE = "a tensor's device"
 PROCESS = "the process's identity"
+SYSTEM = "the platform or the version of Python"
 BATCH = "a batch's content"
 
 EventKind = Literal[
@@ -336,6 +337,8 @@ class Run(Sealable):
     # Their platforms and versions of Python. Empty where the program never asks which it is on.
     platforms: tuple[str, ...] = ()
     python_versions: tuple[Version, ...] = ()
+    # It asked which system it is on, and was left without an answer.
+    has_asked_in_vain: bool = False
     # Where it asked which system it is on: how many answers there are. See `World.ask`.
     splits: dict[Hashable, int] = field(default_factory=dict)
     # The questions that it met, such as that of a config file, and the answers that it was told. See `World.choose`.

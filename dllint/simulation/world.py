@@ -10,7 +10,7 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Holder, Obj, Site, Value, const, constants, join, objects
 from dllint.project.settings import START_METHODS, Settings
 from dllint.simulation import systems
-from dllint.simulation.facts import Event, EventKind, Loader, Offer, Run, Work
+from dllint.simulation.facts import SYSTEM, Event, EventKind, Loader, Offer, Run, Work
 
 Answer = TypeVar("Answer", bound=Hashable)
 _DEFAULT: Value = const("default")
@@ -23,6 +23,7 @@ class WaitingForConfig(Exception):
 class World:
     m: Machine
     waits_for_config = False
+    tells_system = False
 
     def __init__(self, run: Run, settings: Settings, catalogue: Catalogue) -> None:
         self.run, self.settings, self._catalogue = run, settings, catalogue
@@ -73,6 +74,13 @@ class World:
         if self.waits_for_config and offer.taken is None and offer.ways(self.catalogue):
             raise WaitingForConfig
         return self.run.chosen.get(question, offer.taken and offer.taken.key)
+
+    def answer(self, question: Callable[[systems.System], str | bool]) -> Value:
+        """The same as a value. Most programs ask for reasons of no interest, so at first it is left unknown."""
+        if self.tells_system or len(set(map(question, self.run.systems))) == 1:
+            return const(self.ask(question))
+        self.run.has_asked_in_vain = True
+        return (self.m.obj("unknown", None, [SYSTEM]),)
 
     def ask(self, question: Callable[[systems.System], Answer]) -> Answer:
         """What the system answers. Where systems differ, this run goes on for those that give one of the answers."""

@@ -14,11 +14,9 @@ _SYS_NAMES = {"linux": "linux", "macos": "darwin", "windows": "win32"}
 _SYSTEM_NAMES = {"linux": "Linux", "macos": "Darwin", "windows": "Windows"}
 _COMPARISONS = {"==": op.eq, "!=": op.ne, "<": op.lt, "<=": op.le, ">": op.gt, ">=": op.ge}
 
-registry.variable("sys.platform")(lambda world, name: const(world.ask(lambda it: _SYS_NAMES[it.platform])))
-registry.variable("os.name")(
-    lambda world, name: const(world.ask(lambda it: "nt" if it.platform == "windows" else "posix"))
-)
-registry.function("platform.system")(lambda world, name, args: const(world.ask(lambda it: _SYSTEM_NAMES[it.platform])))
+registry.variable("sys.platform")(lambda world, name: world.answer(lambda it: _SYS_NAMES[it.platform]))
+registry.variable("os.name")(lambda world, name: world.answer(lambda it: "nt" if it.platform == "windows" else "posix"))
+registry.function("platform.system")(lambda world, name, args: world.answer(lambda it: _SYSTEM_NAMES[it.platform]))
 
 # All of `sys.version_info`, a slice from its start, and its second number.
 COMPARED_BY_LIBRARIES.update(("python-version", "python-minor"))
@@ -49,4 +47,4 @@ def _compare(world: World, version: Obj, operator: str, args: Args) -> Value:
         own = system.python[1:] if is_minor else system.python if version.site else (*system.python, 0, 0)
         return bool(_COMPARISONS[operator](own, other))
 
-    return const(world.ask(holds))
+    return world.answer(holds)
