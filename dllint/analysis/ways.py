@@ -38,6 +38,8 @@ class _Candidate:
     is_one_of_few: bool
     # Another candidate inherits from it, so it may be only a part.
     is_base: bool
+    # It lies among the code of another project.
+    is_apart: bool
 
 
 def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> Explored:
@@ -71,8 +73,7 @@ class _Explorer:
         self.open: set[Hashable] = set()
         self.answers: dict[Hashable, Hashable] = {}
         self.tried = 0
-        # Those of the latest attempts, none of which reached new code.
-        self.steps_in_vain = 0
+        self.long_runs_in_vain = 0
         # The steps of each of the latest guesses that did not fit.
         self.misfits: list[int] = []
         self.covered: set[Mention] = set()
@@ -112,8 +113,8 @@ class _Explorer:
                 site = Site(script, n.Node(0, 0))
                 self.gaps.append(Gap(f"the analysis stops at {bounds.CONFIGS}", site, bounds.CONFIGS))
                 self.pending = []
-            elif self.steps_in_vain > bounds.STEPS_IN_VAIN:
-                reason = "its other configs were not tried, since the last long runs with others showed nothing new"
+            elif self.long_runs_in_vain:
+                reason = "its other configs were not tried, since a long run with one of them showed no new class"
                 self.gaps.append(Gap(reason, Site(script, n.Node(0, 0))))
                 self.pending = []
             else:
@@ -144,12 +145,16 @@ class _Explorer:
         adds_code = not outcomes.code_reached(run) <= self.reached
         if not adds_code and not is_first_answer:
             self.in_vain.update({mention.section for mention in self.news(candidate)})
-        self.steps_in_vain = 0 if adds_code or is_first_answer else self.steps_in_vain + run.steps
+        if run.steps > bounds.LONG_RUN and not run.open_questions and not (adds_code and self.sends_new_class(run)):
+            self.long_runs_in_vain += 1
         (self.guessed[question] if way.is_guess else self.covered).update(candidate.mentions)
         if adds_code or is_first_answer or self.is_cheap or not outcomes.loader_options(run) <= self.options:
             self.keep(job, run)
         if way.is_guess:
             self.pending = [it for it in self.pending if it.question != question or not self.is_foreign(it, candidate)]
+
+    def sends_new_class(self, run: Run) -> bool:
+        return not outcomes.sent_classes(run) <= self.sent_classes
 
     def note_misfit(self, candidate: _Candidate, run: Run) -> None:
         """A script is taken to have no use for the project's configs after several in a row that do not fit it."""
@@ -163,10 +168,8 @@ class _Explorer:
 
     def is_foreign(self, other: _Candidate, fitting: _Candidate) -> bool:
         """Whether it is farther from the script than one that fits, and lies among the code of another project."""
-        if other.nearness >= fitting.nearness or not other.way.is_guess or not other.way.files:
-            return False
-        branch = other.way.files[0].split("/")[: other.nearness + 1]
-        return "/".join(branch) in self.catalogue.folders_with_code
+        is_as_near = other.nearness == fitting.nearness and not (fitting.is_apart or self.is_cheap)
+        return other.is_apart and (other.nearness < fitting.nearness or is_as_near)
 
     def keep(self, job: Job, run: Run) -> None:
         self.kept[run] = job
@@ -199,15 +202,17 @@ class _Explorer:
             self.covered |= mentions.in_all(way.text, way.files, job.file)
         bases = {base for way in (*ways, *taken) for file in way.files for base in mentions.included_by(file)}
         for way in ways:
-            is_base = way.key in bases
+            is_base, nearness = way.key in bases, _shared_folders(job.file, way.files[0]) if way.files else 0
+            branch = "/".join(way.files[0].split("/")[: nearness + 1]) if way.files else None
             yield _Candidate(
                 job,
                 question,
                 way,
                 mentions.in_all(way.text, way.files, job.file),
-                _shared_folders(job.file, way.files[0]) if way.files else 0,
+                nearness,
                 len(ways) <= bounds.FEW_CONFIGS and not is_base and not offer.needs_news,
                 is_base,
+                way.is_guess and branch in self.catalogue.folders_with_code,
             )
 
     def news(self, candidate: _Candidate) -> list[Mention]:
@@ -235,7 +240,14 @@ class _Explorer:
             is_needed = it.question in unanswered
             if news or is_needed or (it.is_one_of_few and (self.is_cheap or is_pinned)):
                 is_given = not it.way.is_guess
-                rank = (is_needed and bool(self.kept), is_given, it.nearness, not it.is_base, for_loading, len(news))
+                rank = (
+                    is_needed and bool(self.kept),
+                    is_given,
+                    it.nearness,
+                    not (it.is_base or it.is_apart),
+                    for_loading,
+                    len(news),
+                )
                 if best is None or rank > best_rank:
                     best, best_rank = it, rank
         return best

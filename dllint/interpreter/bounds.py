@@ -51,8 +51,8 @@ FEW_CONFIGS = 12
 # How many configs in a row may fail to fit a script before the rest are left: where that is cheap, and where not.
 MOST_MISFITS = 8
 MOST_DEAR_MISFITS = 2
-# After this many steps with configs that changed nothing for the loaders, the rest are left, as a gap.
-STEPS_IN_VAIN = 100_000
+# Once a run of more steps than this has sent workers no new class, the other configs are left, as a gap.
+LONG_RUN = 25_000
 # How deep a config is copied, merged or built.
 CONFIG_DEPTH = 32
 # How deep the arguments of an unknown caller are built from their annotations.

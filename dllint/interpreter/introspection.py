@@ -64,7 +64,8 @@ def _callable(m: Machine, args: Args) -> Value:
     value = args.get(0)
     if all(isinstance(atom, Function | Bound | Class) for atom in value):
         return TRUE
-    return FALSE if len(constants(value)) == len(value) else m.unknown(kind="test")
+    is_data = len(constants(value)) + len(objects(value, *containers.KINDS)) == len(value)
+    return FALSE if is_data else m.unknown(kind="test")
 
 
 def _has(m: Machine, value: Value, name: str) -> bool | None:

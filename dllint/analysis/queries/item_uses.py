@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 
 from dllint.analysis.queries import places, sizes
+from dllint.interpreter import containers
+from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry
-from dllint.interpreter.values import Access, Atom, Const, Obj, Step, constants, tags_of
+from dllint.interpreter.values import Access, Atom, Const, Obj, Step, constants, objects, tags_of
 from dllint.simulation import contents
 from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Event, Work
 
@@ -63,7 +65,7 @@ class ItemUse:
         keys = [tags for tags in keys if tags & {INDEX, RANDOM}]
         self.is_streamed = any(not pick.index for pick in self.picks) and bool(work.streams)
         self.is_looked_up = bool(keys)
-        self.is_indexed = self.is_streamed or any(not any(isinstance(tag, Obj) for tag in tags) for tags in keys)
+        self.is_indexed = self.is_streamed or any(not any(map(_is_table_of_keys, tags)) for tags in keys)
 
     def _is_item(self, atom: Atom) -> bool:
         return any(isinstance(tag, Obj) and tag.fields is self._kept.fields for tag in atom.tags)
@@ -98,6 +100,14 @@ class ItemUse:
         """Whether an item holds a list of records of its own."""
         is_nested = any(_field_names(read.holder.tags) and _field_names(read.index) for read in self._field_reads)
         return (is_nested and self.has_lists) or any(places.words(name) & _BULKY_FIELDS for name in self.fields)
+
+
+def _is_table_of_keys(tag: Hashable) -> bool:
+    """Whether the key was picked from a container, other than one made from a `range`, which only holds indices."""
+    if not isinstance(tag, Obj):
+        return False
+    items = containers.contents(tag) if tag.kind == "list" else ()
+    return not items or not all(VARIES in it.tags and objects((it,), "number") for it in items)
 
 
 def _outermost_call(path: Step) -> Step | None:
