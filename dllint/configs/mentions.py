@@ -26,6 +26,7 @@ _OTHER_KIND = re.compile(
     rb'|"(?:devDependencies|lockfileVersion)":',
     re.MULTILINE,
 )
+_IMPORT = re.compile(r"^[ \t]*from (\.*)([\w.]*config[\w.]*|(?<=\.)[\w.]+) import", re.MULTILINE)
 _HEAD = 4096
 _PATH_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin", ".py")
 _SOME_WORKERS, _NO_WORKERS = "workers=some", "workers=0"
@@ -100,7 +101,12 @@ class Mentions:
         switches = (found for found in _SWITCH.finditer(text) if vocabulary.is_tested(found[1]))
         mentions.update(Mention(f"{it[1]}={it[2]}".lower(), section(it), False) for it in switches)
         mentions.update(Mention(_NO_WORKERS if zero else _SOME_WORKERS, "", False) for zero in _WORKERS.findall(text))
-        paths = (
-            self._files.find(word, near) for word in sorted({it for it, _ in words if it.endswith(_PATH_SUFFIXES)})
-        )
+        named = {it for it, _ in words if it.endswith(_PATH_SUFFIXES)}
+        if near.endswith(".py"):
+            named.update(_path_of_module(*imported) for imported in _IMPORT.findall(text))
+        paths = (self._files.find(word, near) for word in sorted(named))
         return _Scanned(frozenset(mentions), [path for path in paths if path and path != near], starts, sections)
+
+
+def _path_of_module(dots: str, name: str) -> str:
+    return "../" * max(len(dots) - 1, 0) + name.replace(".", "/") + ".py"

@@ -6,7 +6,7 @@ import pytest
 from analysis.sketches import files_of, findings
 
 from dllint import libraries
-from dllint.interpreter import builtin_functions
+from dllint.interpreter import bounds, builtin_functions
 from dllint.libraries import registry
 
 libraries.load()
@@ -123,7 +123,9 @@ def test_a_random_project(seed):
 @pytest.mark.parametrize(
     "arguments", ["", "a", "None, a", "b, b, b", "0, '', f, a, a, a, a", "*a", "**a", "*(), key=f"]
 )
-def test_every_modelled_call_takes_any_arguments(arguments):
+def test_every_modelled_call_takes_any_arguments(arguments, monkeypatch):
+    monkeypatch.setattr(bounds, "WORKER_STEPS", bounds.WORKER_STEPS._replace(most=3 * len(OUTSIDE)))
+    monkeypatch.setattr(bounds, "STEPS", bounds.STEPS._replace(most=6 * len(OUTSIDE)))
     calls = "".join(f"\n    kept[{at}] = {name}({arguments})" for at, name in enumerate(OUTSIDE))
     sketch = f"""{IMPORTS}
 def f(*args): return args
