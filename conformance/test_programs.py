@@ -65,7 +65,7 @@ def run(environment):
         each.communicate()
 
 
-@pytest.mark.parametrize("program", programs())
+@pytest.mark.parametrize("program", list(programs()))
 def test_the_verdict_agrees_with_the_run(program, run):
     files, assumed = {"main.py": program.text}, {"start_methods": [program.start_method]}
     alarms = {finding.code for finding in lint(files, **assumed) if finding.severity != "note"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from dllint import libraries
 from dllint.analysis.entries import Entries, EntryFinder
@@ -47,6 +48,8 @@ class Analyser:
         self._leading: Mapping[str, frozenset[str]] = {}
         # By entry, and whether workers were assumed.
         self._studied: dict[tuple[Job, bool], _Studied] = {}
+        # The runs that are still in use, so that assuming workers repeats only those that it changes.
+        self._performed: WeakValueDictionary[Job, Run] = WeakValueDictionary()
 
     def forget(self, files: Collection[str]) -> None:
         """These files' texts have changed. Where the list of files or the settings change, make a new Analyser."""
@@ -57,12 +60,13 @@ class Analyser:
             is_stale = not it.files_read.isdisjoint(files) or (has_config and it.reads_configs)
             if has_moved or is_stale or it.explored.has_untried:
                 del self._studied[key]
+        self._performed.clear()
         self._finder.forget_imports()
 
     def analyse(
-        self, progress: Progress | None = None, *, assume_workers: bool = False, sent_datasets: Collection[Symbol] = ()
+        self, progress: Progress | None = None, *, pinned: Collection[Span] = (), sent_datasets: Collection[Symbol] = ()
     ) -> Program:
-        """With `assume_workers`, loaders that are pinned to 0 workers have some, whatever the settings say.
+        """The entries that build a loader at one of the places in `pinned` assume workers, whatever the settings say.
 
         `sent_datasets` are classes that a real run sent to workers.
         """
@@ -76,8 +80,10 @@ class Analyser:
             if progress is not None:
                 progress(job.file)
             try:
-                assumes = assume_workers or self._project.settings_for(job.file).assume_workers
-                runs, gaps, _ = self._study(job, assumes).explored
+                runs, gaps, _ = self._study(job, assume_workers=False).explored
+                places = {loader.site.span for run in runs for loader in _pinned(run)}
+                if places and (self._project.settings_for(job.file).assume_workers or not places.isdisjoint(pinned)):
+                    runs, gaps, _ = self._study(job, assume_workers=True).explored
             except Exception as fault:
                 program.faults.append((job.file, fault))
                 return
@@ -108,11 +114,10 @@ class Analyser:
             self._entries = self._finder.find()
             if self._entries.leading != self._leading:
                 self._leading, self._studied = self._entries.leading, {}
+                self._performed.clear()
         return self._entries
 
     def _study(self, entry: Job, assume_workers: bool) -> _Studied:
-        if assume_workers and not any(map(_pinned, self._study(entry, False).explored.runs)):
-            assume_workers = False
         if (entry, assume_workers) not in self._studied or is_reference_mode():
             self._studied[entry, assume_workers] = self._explore(entry, assume_workers)
         return self._studied[entry, assume_workers]
@@ -123,7 +128,10 @@ class Analyser:
         def run(job: Job) -> Run:
             nonlocal reads_configs
             _free_discarded_runs()
-            done = perform(job, self._codebase, self._imports, self._catalogue, self._leading)
+            done = None if is_reference_mode() else self._performed.get(job)
+            if done is None:
+                done = perform(job, self._codebase, self._imports, self._catalogue, self._leading)
+                self._performed[job] = done
             files_read.update(done.files_read)
             reads_configs |= done.reads_configs
             if assume_workers and not job.assumes_workers and _pinned(done):

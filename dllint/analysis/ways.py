@@ -50,7 +50,7 @@ def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> 
 
 def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
     """The run, and one for each other answer where the program asks which system it is on."""
-    if run.has_asked_in_vain and (run.steps < bounds.CHEAP_RUN or outcomes.may_depend_on_system(run)):
+    if run.has_asked_in_vain and (_cost(run) < bounds.CHEAP_RUN or outcomes.may_depend_on_system(run)):
         first = first._replace(tells_system=True)
         run = perform(first)
     jobs, asked = [first], set[Hashable]()
@@ -73,8 +73,8 @@ class _Explorer:
         self.open: set[Hashable] = set()
         self.answers: dict[Hashable, Hashable] = {}
         self.tried = 0
-        self.long_runs_in_vain = 0
-        # The steps of each of the latest guesses that did not fit.
+        self.has_long_run = self.has_long_run_in_vain = False
+        # The cost of each of the latest guesses that did not fit.
         self.misfits: list[int] = []
         self.covered: set[Mention] = set()
         # By question: what its guesses named. A script that reads two configs may have ignored it in that place.
@@ -113,8 +113,8 @@ class _Explorer:
                 site = Site(script, n.Node(0, 0))
                 self.gaps.append(Gap(f"the analysis stops at {bounds.CONFIGS}", site, bounds.CONFIGS))
                 self.pending = []
-            elif self.long_runs_in_vain:
-                reason = "its other configs were not tried, since a long run with one of them showed no new class"
+            elif self.has_long_run_in_vain or (self.has_long_run and not self.is_promising(candidate)):
+                reason = "its other configs were not tried, since each run is long and they seem to add no class"
                 self.gaps.append(Gap(reason, Site(script, n.Node(0, 0))))
                 self.pending = []
             else:
@@ -127,7 +127,7 @@ class _Explorer:
         chosen = {**(self.answers if way.files else {}), **dict(candidate.job.chosen), question: way.key}
         job = candidate.job._replace(chosen=tuple(chosen.items()))
         run = self.perform(job)
-        self.is_cheap = self.is_cheap and run.steps < bounds.CHEAP_RUN
+        self.is_cheap = self.is_cheap and _cost(run) < bounds.CHEAP_RUN
         if run.steps >= bounds.STEPS.most:
             # Each of the others would be as long. This run's own stop tells the user.
             self.keep(job, run)
@@ -145,20 +145,25 @@ class _Explorer:
         adds_code = not outcomes.code_reached(run) <= self.reached
         if not adds_code and not is_first_answer:
             self.in_vain.update({mention.section for mention in self.news(candidate)})
-        if run.steps > bounds.LONG_RUN and not run.open_questions and not (adds_code and self.sends_new_class(run)):
-            self.long_runs_in_vain += 1
+        if run.steps > bounds.LONG_RUN and not run.open_questions:
+            self.has_long_run = True
+            self.has_long_run_in_vain = not (adds_code and self.sends_new_class(run))
         (self.guessed[question] if way.is_guess else self.covered).update(candidate.mentions)
         if adds_code or is_first_answer or self.is_cheap or not outcomes.loader_options(run) <= self.options:
             self.keep(job, run)
         if way.is_guess:
             self.pending = [it for it in self.pending if it.question != question or not self.is_foreign(it, candidate)]
 
+    def is_promising(self, candidate: _Candidate) -> bool:
+        is_needed = candidate.question in self.open - self.answers.keys()
+        return is_needed or any(mention.is_for_loading for mention in self.news(candidate))
+
     def sends_new_class(self, run: Run) -> bool:
         return not outcomes.sent_classes(run) <= self.sent_classes
 
     def note_misfit(self, candidate: _Candidate, run: Run) -> None:
         """A script is taken to have no use for the project's configs after several in a row that do not fit it."""
-        self.misfits.append(run.steps)
+        self.misfits.append(_cost(run))
         self.gaps += run.unread_configs if candidate.mentions else ()
         has_loaders = bool(run.loaders) or any(kept.loaders for kept in self.kept)
         is_dear = sum(self.misfits) > bounds.CHEAP_RUN * (bounds.MOST_MISFITS if has_loaders else 1)
@@ -167,13 +172,14 @@ class _Explorer:
             self.pending = [it for it in self.pending if it.question != candidate.question or not it.way.is_guess]
 
     def is_foreign(self, other: _Candidate, fitting: _Candidate) -> bool:
-        """Whether it is farther from the script than one that fits, and lies among the code of another project."""
+        """Whether it is farther from the script than one that fits, and is another project's or takes long to try."""
         is_as_near = other.nearness == fitting.nearness and not (fitting.is_apart or self.is_cheap)
-        return other.is_apart and (other.nearness < fitting.nearness or is_as_near)
+        is_farther = other.nearness < fitting.nearness
+        return (other.is_apart and (is_farther or is_as_near)) or (is_farther and self.has_long_run)
 
     def keep(self, job: Job, run: Run) -> None:
         self.kept[run] = job
-        self.is_cheap = self.is_cheap and run.steps < bounds.CHEAP_RUN
+        self.is_cheap = self.is_cheap and _cost(run) < bounds.CHEAP_RUN
         self.take_offers(job, run)
         if not self.pending:
             return
@@ -251,6 +257,10 @@ class _Explorer:
                 if best is None or rank > best_rank:
                     best, best_rank = it, rank
         return best
+
+
+def _cost(run: Run) -> int:
+    return run.steps + bounds.STEPS_PER_FILE * len(run.files_read)
 
 
 def _shared_folders(script: str, config: str) -> int:

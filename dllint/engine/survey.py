@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class Survey:
         progress: Progress | None = None,
         evidence: RunEvidence | None = None,
         *,
-        assume_workers: bool = False,
+        pinned: Collection[Span] = (),
     ) -> None:
         self.evidence = evidence
         self.codebase = codebase
@@ -61,7 +61,7 @@ class Survey:
         self._program: Program | None = None
         self._analyser, self._progress = analyser, progress
         try:
-            self._program = self._analyse(assume_workers)
+            self._program = self._analyse(pinned)
         except Exception as error:
             self.record_fault(None, None, error)
 
@@ -83,10 +83,9 @@ class Survey:
 
     @cached_property
     def assuming_workers(self) -> Survey:
-        """The survey that `--assume-workers` gives. Only the runs that met a pinned loader are repeated."""
-        if self._program is None or all(loader.count.may_be_positive for loader in self._program.loaders()):
-            return self
-        return Survey(self.codebase, self._analyser, self._progress, self.evidence, assume_workers=True)
+        """What `--assume-workers` gives for the loaders that never have workers. Only their runs are repeated."""
+        pinned = {loader.span for loader in self.loaders if loader.workers == "zero"}
+        return Survey(self.codebase, self._analyser, self._progress, self.evidence, pinned=pinned) if pinned else self
 
     @cached_property
     def loaders(self) -> list[LoaderOverview]:
@@ -115,9 +114,9 @@ class Survey:
             if os.environ.get("DLLINT_TRACEBACK"):
                 traceback.print_exception(error, limit=-40)
 
-    def _analyse(self, assume_workers: bool) -> Program:
+    def _analyse(self, pinned: Collection[Span]) -> Program:
         sent = self.evidence.datasets if self.evidence else ()
-        program = self._analyser.analyse(self._progress, assume_workers=assume_workers, sent_datasets=sent)
+        program = self._analyser.analyse(self._progress, pinned=pinned, sent_datasets=sent)
         for file, error in program.faults:
             if not self.project.is_excluded(file):
                 self.record_fault(file, None, error)

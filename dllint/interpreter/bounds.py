@@ -45,6 +45,8 @@ PLAIN_RECURSION = 2
 DESCENDING_RECURSION = 8
 # With more possible values than this for one argument, it may not be inside itself at all.
 WIDEST_RECURSION = 12
+# In weighing a run, each file that it read counts as this many steps.
+STEPS_PER_FILE = 40
 # While a script's runs take fewer steps than this, each of this few configs is tried, whatever it names.
 CHEAP_RUN = 3_000
 FEW_CONFIGS = 12

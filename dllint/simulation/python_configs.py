@@ -27,6 +27,10 @@ def load(
     if (summary := m.codebase.module(file)) is None:
         cause = error.cause if (error := m.codebase.unreadable.get(file)) else "it cannot be parsed"
         return config_values.note_unread(world, Unresolved(Span(file, 0, 0), f"{file} was not read: {cause}"))
+    loading: set[str] = world.state.setdefault(load, set())
+    if file in loading:
+        return m.gap(f"{file} loads itself", site)
+    loading.add(file)
     module = ModuleValue(file, summary.scope)
     module.loaded, module.path = True, Step(None, "import", Site(file, summary), m.tick())
     module.fields.update({"__name__": const(""), "__file__": const(file)}.items())
@@ -35,6 +39,7 @@ def load(
             statements.run_top_level(m, (statement,))
             if inherit is not None and "_base_" in module.fields:
                 module.fields["_base_"], inherit = inherit(module.fields["_base_"]), None
+    loading.remove(file)
     variables = _starred(world, module, set()) | module.fields
     config = config_values.container(world, "dict", site, class_name)
     for name, value in variables.items():

@@ -7,6 +7,7 @@ import pytest
 from support import TWO_FILES, fix, inside, lint, notebook, write
 
 from dllint import lint_paths
+from dllint.interpreter import bounds
 
 MAIN = """
 from torch.utils.data import DataLoader
@@ -77,7 +78,8 @@ PROJECTS = {
 
 
 @pytest.mark.parametrize("name", PROJECTS)
-def test_the_analysis_ends_with_its_finding(name):
+def test_the_analysis_ends_with_its_finding(name, monkeypatch):
+    monkeypatch.setattr(bounds, "STEPS", bounds.STEPS._replace(most=40_000))
     files = PROJECTS[name] | {"t.py": PROJECTS[name]["t.py"] + MAIN}
     assert "DLL201" in [finding.code for finding in lint(files)]
 
@@ -136,3 +138,15 @@ def test_a_backslash_before_a_blank_line(code):
 def test_a_cell_of_an_unknown_type_is_not_passed_over_in_silence():
     [found] = lint({"n.ipynb": notebook("import torch").replace(b'"code"', b'"Code"')})
     assert (found.cell, found.message) == (1, "this cell was not checked: it is not of a known type")
+
+
+def test_a_config_that_loads_a_config_by_the_same_path_ends():
+    loading = """import importlib.util, argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--config", default="settings.py")
+spec = importlib.util.spec_from_file_location("config", parser.parse_args().config)
+config = importlib.util.module_from_spec(spec)
+make = config.make
+"""
+    findings = lint({"t.py": loading + MAIN, "settings.py": loading + "options = dict(size=1)"}, select=["DLL201"])
+    assert [finding.code for finding in findings] == ["DLL201"]
