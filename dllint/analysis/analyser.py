@@ -54,14 +54,31 @@ class Analyser:
     def forget(self, files: Collection[str]) -> None:
         """These files' texts have changed. Where the list of files or the settings change, make a new Analyser."""
         self._codebase.forget(files)
-        self._entries, self._catalogue = None, Catalogue(self._project)
-        has_moved, has_config = self._imports.forget(files), not all(map(self._project.is_python, files))
-        for key, it in list(self._studied.items()):
-            is_stale = not it.files_read.isdisjoint(files) or (has_config and it.reads_configs)
-            if has_moved or is_stale or it.explored.has_untried:
-                del self._studied[key]
+        catalogue = Catalogue(self._project)
+        self._studied = {} if self._imports.forget(files) else self._untouched_by(files, catalogue)
+        self._entries, self._catalogue = None, catalogue
         self._performed.clear()
         self._finder.forget_imports()
+
+    def fork(self, codebase: Codebase, edited: Collection[str]) -> Analyser:
+        """One for an edited view of the project, which starts with the runs that the edit cannot change."""
+        other = Analyser(codebase)
+        if not other._imports.may_lead_elsewhere_than(self._imports):
+            other._leading, other._studied = self._leading, self._untouched_by(edited, other._catalogue)
+        # A codebase knows that a file is unreadable only once it has been asked for it.
+        for file in {file for it in other._studied.values() for file in it.files_read}:
+            if self._project.is_python(file):
+                codebase.module(file)
+        return other
+
+    def _untouched_by(self, edited: Collection[str], catalogue: Catalogue) -> dict[tuple[Job, bool], _Studied]:
+        names = {name for file in edited for name in self._project.names_of(file)}
+        kept = {key: it for key, it in self._studied.items() if it.files_read.isdisjoint(names)}
+        if any(it.reads_configs for it in kept.values()):
+            has_config = not all(map(self._project.is_python, names))
+            if has_config or not catalogue.answers_as(self._catalogue, names):
+                kept = {key: it for key, it in kept.items() if not it.reads_configs}
+        return kept
 
     def analyse(
         self, progress: Progress | None = None, *, pinned: Collection[Span] = (), sent_datasets: Collection[Symbol] = ()
@@ -80,10 +97,10 @@ class Analyser:
             if progress is not None:
                 progress(job.file)
             try:
-                runs, gaps, _ = self._study(job, assume_workers=False).explored
+                runs, gaps = self._study(job, assume_workers=False).explored
                 places = {loader.site.span for run in runs for loader in _pinned(run)}
                 if places and (self._project.settings_for(job.file).assume_workers or not places.isdisjoint(pinned)):
-                    runs, gaps, _ = self._study(job, assume_workers=True).explored
+                    runs, gaps = self._study(job, assume_workers=True).explored
             except Exception as fault:
                 program.faults.append((job.file, fault))
                 return
@@ -153,12 +170,15 @@ class Analyser:
         datasets = [symbol for symbol in entries.datasets if not self._project.is_test(symbol[0])]
         if not any(run.loaders for run in runs):
             return [symbol for symbol in datasets if not self._finder.is_called(*symbol)]
-        if not any(run.has_unknown_dataset for run in runs):
+        if not (unsure := [run for run in runs if run.has_unknown_dataset]):
             return []
         loaded = {site for run in runs for site, has_workers in run.loaded_classes.items() if has_workers}
         # Where a file's other datasets are reached by name, one that nothing names is dead, and not chosen by a string.
         by_name = {site.file for site in loaded}
         lone = [symbol for symbol in datasets if self._site_of(symbol) not in loaded]
+        # One that goes to a pinned loader is accounted for, unless a script with an unknown dataset imports it too.
+        pinned = {site for run in runs for site in run.loaded_classes}
+        lone = [it for it in lone if self._site_of(it) not in pinned or any(it[0] in run.files_read for run in unsure)]
         return [it for it in lone if (it[0] not in by_name or self._is_named(it)) and not self._is_container(it)]
 
     def _is_named(self, symbol: Symbol) -> bool:

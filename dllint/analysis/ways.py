@@ -22,8 +22,6 @@ class Explored(NamedTuple):
     runs: list[Run]
     # The configs that could not be read, and the limit if it left some untried.
     gaps: list[Gap]
-    # Some config named nothing new. An edit to any of the project's code could change that.
-    has_untried: bool
 
 
 @dataclass(eq=False)
@@ -45,7 +43,7 @@ class _Candidate:
 def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> Explored:
     explorer = _Explorer(perform, catalogue)
     runs = [it for run in explorer.explore(first) for it in _on_each_system(explorer.kept[run], run, perform)]
-    return Explored(runs, explorer.gaps, bool(explorer.pending))
+    return Explored(runs, explorer.gaps)
 
 
 def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
@@ -128,7 +126,7 @@ class _Explorer:
         job = candidate.job._replace(chosen=tuple(chosen.items()))
         run = self.perform(job)
         self.is_cheap = self.is_cheap and _cost(run) < bounds.CHEAP_RUN
-        if run.steps >= bounds.STEPS.most:
+        if run.has_spent_steps and not (way.is_guess and run.has_missed_key and not run.loaders):
             # Each of the others would be as long. This run's own stop tells the user.
             self.keep(job, run)
             self.pending = []

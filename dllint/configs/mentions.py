@@ -18,10 +18,11 @@ _VALUE = re.compile(r"#.*|(?<![\w./-])([\w./-]+)(?![\w./-]|['\"]?(?::\s|[ \t]*=)
 _SWITCH = re.compile(r"""(?i)(?<!\w)(\w+)['"]?[:= ]{1,3}(true|false)\b""")
 _WORKERS = re.compile(r"(?i)worker\w{0,20}\W{1,4}(0\b)?")
 _KEY = re.compile(r"""^([ \t]{0,8})["\[]?(\w+)["\]]?[ \t]*[:=.\r\n]""", re.MULTILINE)
-# A list, or a file for conda, Compose, Kubernetes, CI, MkDocs, accelerate, a sweep, setuptools, npm or OpenAPI.
+# A list, or a file for conda, Compose, Kubernetes, CI, MkDocs, accelerate, DeepSpeed, a sweep, pip, npm or OpenAPI.
 _OTHER_KIND = re.compile(
     rb'\A(?:\s|#.*\n)*(?:- |\[\s*[\[{"\d])'
     rb"|^(?:dependencies|services|repos):\s*\n[ #-]|^(?:apiVersion|site_name|compute_environment|openapi):"
+    rb"|^(?:distributed_type|deepspeed_config):|^ {0,4}\"zero_optimization\":"
     rb"|^program:.*\.py|^\[(?:metadata|flake8|build-system|project)\]"
     rb'|"(?:devDependencies|lockfileVersion)":',
     re.MULTILINE,
@@ -50,8 +51,8 @@ class _Scanned(NamedTuple):
 
 
 class Mentions:
-    def __init__(self, files: ConfigFiles) -> None:
-        self._files, self._vocabulary = files, Vocabulary(files.project)
+    def __init__(self, files: ConfigFiles, vocabulary: Vocabulary) -> None:
+        self._files, self._vocabulary = files, vocabulary
         self._scanned: dict[str, _Scanned] = {}
 
     def in_all(self, text: str, files: Iterable[str], near: str) -> frozenset[Mention]:

@@ -38,6 +38,9 @@ class Vocabulary:
         """Whether code that loads data may branch on a setting of this name."""
         return key.lower() in self._tested
 
+    def is_same_as(self, other: Vocabulary) -> bool:
+        return (self._defined, self._compared, self._tested) == (other._defined, other._compared, other._tested)
+
     @cached_property
     def _codes(self) -> dict[str, str]:
         project = self._project

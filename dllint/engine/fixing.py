@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dllint.analysis.analyser import Analyser
 from dllint.engine.presenting import by_file, with_fix
 from dllint.engine.results import Finding
 from dllint.engine.rewrites import Veto, offer
@@ -119,7 +118,7 @@ class Fixer:
         codebase = before.codebase.fork(before.project.with_overlays(contents))
         if broken := broken_syntax(before, codebase, contents):
             return Verdict(f"the rewrite would leave {before.name(broken)} with a syntax error")
-        after = Survey(codebase, Analyser(codebase), evidence=before.evidence)
+        after = Survey(codebase, before.analyser.fork(codebase, contents), evidence=before.evidence)
         return judge(before, after, [candidate.found for candidate in batch]) or after
 
 

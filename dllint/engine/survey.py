@@ -59,7 +59,7 @@ class Survey:
         self._found: dict[Rule, list[Found]] = {}
         self._suppressions: dict[str, Suppressions] = {}
         self._program: Program | None = None
-        self._analyser, self._progress = analyser, progress
+        self.analyser, self._progress = analyser, progress
         try:
             self._program = self._analyse(pinned)
         except Exception as error:
@@ -85,7 +85,7 @@ class Survey:
     def assuming_workers(self) -> Survey:
         """What `--assume-workers` gives for the loaders that never have workers. Only their runs are repeated."""
         pinned = {loader.span for loader in self.loaders if loader.workers == "zero"}
-        return Survey(self.codebase, self._analyser, self._progress, self.evidence, pinned=pinned) if pinned else self
+        return Survey(self.codebase, self.analyser, self._progress, self.evidence, pinned=pinned) if pinned else self
 
     @cached_property
     def loaders(self) -> list[LoaderOverview]:
@@ -116,7 +116,7 @@ class Survey:
 
     def _analyse(self, pinned: Collection[Span]) -> Program:
         sent = self.evidence.datasets if self.evidence else ()
-        program = self._analyser.analyse(self._progress, pinned=pinned, sent_datasets=sent)
+        program = self.analyser.analyse(self._progress, pinned=pinned, sent_datasets=sent)
         for file, error in program.faults:
             if not self.project.is_excluded(file):
                 self.record_fault(file, None, error)

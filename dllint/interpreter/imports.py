@@ -66,7 +66,14 @@ class Imports:
         self._has_subclass_hooks = None
         for file in files:
             self._lines.pop(file, None)
-        moved = any(self._search_path(file, "sys") != roots for file, roots in before.items())
+        return self._differs_from(before, had_hooks)
+
+    def may_lead_elsewhere_than(self, earlier: Imports) -> bool:
+        """`earlier` is of the same project before an edit."""
+        return self._files != earlier._files or self._differs_from(earlier._search_paths, earlier._has_subclass_hooks)
+
+    def _differs_from(self, search_paths: dict[str, list[str]], had_hooks: bool | None) -> bool:
+        moved = any(self._search_path(file, "sys") != roots for file, roots in search_paths.items())
         return moved or had_hooks not in (None, self.has_subclass_hooks())
 
     def resolve(self, importer: str, module: str, level: int = 0) -> str | None:

@@ -97,6 +97,7 @@ class Machine:
         # While a library's model runs: the user's call that led there, which stands for every place in the model.
         self.user_site = self.path.site
         self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
+        self.copied_steps = 0
         # Where a limit stopped the analysis.
         self.stops: list[Gap] = []
         # The calls that are running, and the nodes of other work that must not go round for ever.
@@ -379,6 +380,7 @@ class Machine:
         try:
             yield trace
         finally:
+            self.copied_steps += limit.most - self.steps_left
             self.reads, self.changes, self.raised, self.visited = logs
             self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made = state
             self.departures = departures

@@ -109,7 +109,7 @@ def look_up(world: World, table: Obj, key: Value, site: Site) -> Value:
 def _import_definitions(world: World, name: str) -> None:
     """Registries import modules by scanning folders, by `locations` and by `custom_imports`."""
     pattern = rf"register\w*\b[^\n]*(?:\n[ \t]*@[^\n]*)*(?:\n(?:class|def) |['\"]){re.escape(name)}\b"
-    for file in world.catalogue.files.project.files_holding(name, pattern):
+    for file in world.catalogue.search_code(name, pattern):
         modules.import_place(world.m, file)
 
 

@@ -80,7 +80,7 @@ def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = T
     knowledge.HANDLES[kind] = described
     knowledge.NOT_FILES.update(() if is_file else (kind,))
     registry.method(kind)(
-        lambda world, it, name, args: contents.handle_method(world, it, name, args) if it.args else ()
+        lambda world, it, name, args: contents.handle_method(world, it, name, args) if it.args and not it.cls else ()
     )
     registry.attribute(kind)(contents.handle_attribute)
     opens(kind, openers)

@@ -101,7 +101,7 @@ def _by_last_name(world: World, name: Value) -> Value:
     """jsonargparse looks among the subclasses that have been imported."""
 
     def find(last: str) -> Value:
-        files = world.catalogue.files.project.files_holding(f"class {last}")
+        files = world.catalogue.search_code(f"class {last}")
         found = join(modules.exported(world.m, modules.import_place(world.m, file), last) for file in files)
         return found or world.m.unknown(name)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 from fnmatch import fnmatchcase
 from functools import partial
@@ -18,8 +17,6 @@ from dllint.simulation.world import World
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 _SMALL_BYTES = 64 << 10
-_DEFINITION = re.compile(rb"^(?:class |def (?!get_config))|__main__", re.MULTILINE)
-_PYTHON_CONFIG = re.compile(rb"dict\(|_base_|LazyCall|def get_config|^from \.", re.MULTILINE)
 
 
 def path_of(source: Value) -> Value:
@@ -114,12 +111,7 @@ def _files_like(named: tuple[str, ...], pattern: str, suffixes: tuple[str, ...],
     tail = "*" + pattern.rpartition("./")[2].lstrip("*/")
     found = [file for file in catalogue.files.names if file.endswith(suffixes) and "/." not in f"/{file}"]
     if ".py" in suffixes:
-        found += [file for file in project.files if _is_python_config(file, project.searchable(file))]
+        found += catalogue.python_configs
     found = [file for file in found if pattern and fnmatchcase(file, tail) and not project.is_excluded(file)]
     found = [file for file in found if catalogue.mentions.may_be_config(file)]
     return [Way(file, files=(file,), is_guess=file not in named) for file in dict.fromkeys([*named, *found])]
-
-
-def _is_python_config(file: str, code: bytes) -> bool:
-    is_module = file.endswith(".py") and not file.endswith("__init__.py")
-    return is_module and _PYTHON_CONFIG.search(code) is not None and not _DEFINITION.search(code)

@@ -195,8 +195,10 @@ def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
 
 def handle_attribute(world: World, handle: Obj, name: str) -> Value:
     """A part of the handle, or one of its methods, which is pickled along with it."""
+    if handle.args is None or handle.cls is not None:
+        return ()
     kind, site = HANDLES[handle.kind].gives.get(name), world.m.site(world.m.statement)
-    if handle.args is None or (kind is None and name not in knowledge.HANDLE_METHODS):
+    if kind is None and name not in knowledge.HANDLE_METHODS:
         return ()
     if kind is not None and kind in HANDLES:
         note_use(world, handle, site)

@@ -351,7 +351,9 @@ class Run(Sealable):
     has_missed_key: bool = False
     unread_configs: list[Gap] = field(default_factory=list)
     files_read: set[str] = field(default_factory=set)
+    # Its workers' are counted too. They have an allowance of their own.
     steps: int = 0
+    has_spent_steps: bool = False
     _by_kinds: dict[tuple[EventKind, ...], Sequence[Event]] = field(default_factory=dict)
 
     @property

@@ -17,6 +17,20 @@ if __name__ == "__main__": main()
 class Photos(Base):
     def __init__(self): self.scale = lambda x: x  # DLL201
 TRAIN(eval(input())())
+## a dataset of a pinned loader is not what another script's unknown one is
+# file: pinned.py
+class Photos(Base):
+    def __init__(self): self.scale = lambda x: x
+TRAIN(Photos(), num_workers=0)
+# file: other.py
+import outside
+TRAIN(outside.make())
+## a subclass of what cannot be pickled has attributes of its own
+class Slots(threading.local):
+    def __init__(self): self.kept = {}
+    def look(self): return self.missing, self.kept.keys()
+Slots().look()
+TRAIN(Base(lambda x: x))  # DLL201
 ## a failing assertion rules its branch out
 class Masks(Base):
     def __getitem__(self, i, image=None):

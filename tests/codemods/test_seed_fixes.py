@@ -61,6 +61,12 @@ REPEATING = {
         top="def seed_all(seed):\n    random.seed(seed)\n    torch.manual_seed(seed)\n\n\n"
         "def start(worker_id):\n    seed_all(7 + worker_id)",
     ),
+    "init_function_that_the_parent_calls": data(
+        "start(1)",
+        "random.random() + np.random.rand()",
+        options=INIT,
+        top="def start(seed):\n    random.seed(seed)\n    np.random.seed(seed)",
+    ),
     "per_call": data("pass", "np.random.default_rng(get_worker_info().seed).random()"),
     "unseeded_per_call": data("pass", "torch.rand((), generator=torch.Generator(), dtype=torch.float64)"),
     "persistent_stream": program(SAMPLING, options=", persistent_workers=True"),
@@ -109,6 +115,10 @@ def test_readers_are_found_through_a_star_import():
     }
     fixed = fix(files, select=["DLL602"])
     assert "settings.get_rng().random()" in fixed["main.py"] and "return get_rng().random()" in fixed["derived.py"]
+
+
+def test_one_change_serves_every_generator_that_a_helper_seeds(repeating):
+    assert repeating["init_function_that_the_parent_calls"][0].count("% 2**32") == 1
 
 
 def test_the_reseeding_function_is_written_once(repeating):

@@ -11,9 +11,10 @@ from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import local_name, variable
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.interpreter.values import Site, Step
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
     from dllint.analysis.queries.seedings import Seeding
     from dllint.analysis.queries.seeds import Repeated
     from dllint.simulation.facts import Loader, Work
+
+_IN_WORKERS = """
+    $worker = $info
+    if $worker is not None:
+        $seed = ($seed + $worker.seed) % 2**32
+    """
 
 
 def vary_draws(program: Program, found: Repeated) -> Rewrite:
@@ -145,7 +152,12 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
     info = worker_info(editor, seed)
     assert outermost.function is not None
     called = re.search(rf"(?<!def )\b{outermost.function.name}\(", editor.text)
-    if inner or called:
+    if (inner or called) and (function := _function_taking(editor, seed)):
+        # One change serves all the generators that it seeds.
+        worker = local_name(editor, seed, "worker_info", "worker")
+        code = editor.style.template(_IN_WORKERS, worker=worker, info=info, seed=editor.code(seed))
+        editor.prepend(function, code)
+    elif inner or called:
         editor.replace(seed, f"{editor.operand(seed)} if {info} is None else {_sum(editor, seed, f'{info}.seed')}")
     else:
         params = outermost.function.node.params
@@ -153,6 +165,14 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
             seed, _sum(editor, seed, f"{info}.seed", frozenset(it.name for it in params if len(params) == 1))
         )
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
+
+
+def _function_taking(editor: Editor, seed: n.Expr) -> n.FunctionDef | None:
+    """The function whose parameter the seed is, where it does nothing with that but seed."""
+    if not isinstance(seed, n.Name) or not isinstance(owner := (held := variable(editor, seed)).owner, n.FunctionDef):
+        return None
+    only_seeds = all("seed" in it.use.given_to for it in reads_of(editor, held))
+    return owner if held.is_parameter and not held.bindings and only_seeds else None
 
 
 def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
