@@ -48,6 +48,9 @@ def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> 
 
 def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
     """The run, and one for each other answer where the program asks which system it is on."""
+    if run.has_spent_steps:
+        yield run  # Each of the others would be as long.
+        return
     if run.has_asked_in_vain and (_cost(run) < bounds.CHEAP_RUN or outcomes.may_depend_on_system(run)):
         first = first._replace(tells_system=True)
         run = perform(first)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 
 from dllint.interpreter import (
@@ -335,15 +335,23 @@ def _recurses_in_vain(m: Machine, frame: Frame) -> bool:
         return True
     began = earlier[0].born
 
-    def subjects(call: Frame) -> set[Atom]:
+    def subjects(call: Frame) -> set[Hashable]:
         assert call.function is not None and call.args is not None
         given = [atom for value in (*call.args.values(), (call.function,)) for atom in value]
         held = (atom for atom in given if isinstance(atom, Holder) and atom.born <= began)
-        known = set[Atom](it for it in held if not isinstance(it, Obj) or not (it.is_anonymous or it.kind == "option"))
+        own = (it for it in held if not isinstance(it, Obj) or not (it.is_anonymous or it.kind == "option"))
+        known = set(map(_identity, own))
         known.update(end for text in objects(tuple(given), "str") if (end := strings.configured_end(text)))
         return known | {atom for atom in given if isinstance(atom, Const) and isinstance(atom.value, str)}
 
     return subjects(frame) <= set().union(*map(subjects, earlier))
+
+
+def _identity(holder: Holder) -> Hashable:
+    """The same for an object and its aliases, and for the parts that one expression takes from a batch."""
+    if isinstance(holder, Obj) and not holder.fields:
+        return holder.kind, holder.born, holder.site
+    return id(holder.fields)
 
 
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:

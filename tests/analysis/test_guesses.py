@@ -1,7 +1,7 @@
 """Where a name or a branch is not known, only what a working program could mean is followed."""
 
 import pytest
-from sketches import check_marks, sketches
+from sketches import analyse, check_marks, sketches
 from support import command, lint, project
 
 PROGRAMS = """
@@ -97,3 +97,15 @@ def test_a_stray_package_file_does_not_bring_in_the_projects_beside_it():
     files = {"one/__init__.py": "", "one/README.md": "", "one/a.py": "", "two/b.py": ""}
     with project(files) as root:
         assert "2 Python files" in command(root / "one", "-v").stderr
+
+
+def test_a_function_that_walks_a_batch_of_unknown_shape_ends_soon():
+    (run,) = analyse("""
+        def walk(data):
+            if isinstance(data, tuple): return tuple(walk(it) for it in data)
+            if isinstance(data, list): return [walk(it) for it in data]
+            if isinstance(data, dict): return {key: walk(it) for key, it in data.items()}
+            return data
+        for batch in DataLoader(torch.load("sets.pt"), num_workers=2): walk(batch)
+    """).runs
+    assert run.steps < 200
