@@ -17,6 +17,7 @@ WORDING = {
     "misnamed": ("is not bound to that name in its module", "give the type the name of the variable that holds it"),
     "rebound": ("loses its name to a later definition or assignment", "give the two different names"),
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
+    "attached": ("is bound to an object whose class lacks it", "keep `functools.partial(function, instance)` instead"),
 }
 ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 

@@ -158,6 +158,10 @@ class EntryFinder:
             return False
         statements = self._reach.statements(file)
         own = set(bound_in(it for it in statements if isinstance(it, n.FunctionDef | n.ClassDef)))
+        # Such as `app`, which calls the functions that `@app.command()` gives it.
+        decorators = [node for it in statements if isinstance(it, n.FunctionDef) for node in walk(it.decorators)]
+        assigned = set(bound_in(it for it in statements if isinstance(it, n.Assign)))
+        own |= assigned.intersection(it.id for it in decorators if isinstance(it, n.Name))
         for line in self._imports.lines(file):
             if self._imports.resolve(file, line.module, line.level):
                 if line.name == "*":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import bounds, classes, expressions
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Class, Function, Obj, Value, join, objects
+from dllint.interpreter.values import NONE, Class, Frame, Function, Obj, Value, join, objects
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
@@ -19,14 +19,20 @@ def _alternatives(annotation: n.Expr) -> list[n.Expr]:
     return [found for part in parts for found in _alternatives(part)]
 
 
+def named_by(m: Machine, annotation: n.Expr, frame: Frame) -> Value:
+    """The classes that a value with this annotation may have."""
+    outer, m.frame = m.frame, frame
+    named = join(expressions.evaluate(m, name) for name in _alternatives(annotation))
+    m.frame = outer
+    return named
+
+
 def refine(m: Machine, function: Function, annotation: n.Expr, given: Obj) -> Value:
     """Instances of the annotated classes, in place of a parameter of an unknown caller."""
     depth = sum(isinstance(node, n.Parameter) for node in m.active)
     if given.args or given.default not in ((), NONE) or depth >= bounds.ANNOTATION_DEPTH:
         return (given,)
-    outer, m.frame = m.frame, function.frame
-    named = join(expressions.evaluate(m, name) for name in _alternatives(annotation))
-    m.frame = outer
+    named = named_by(m, annotation, function.frame)
     # A class that is annotated as taking its own kind would never end.
     fresh = [it for it in named if isinstance(it, Class) and all(step.site != it.site for step in m.path.outwards())]
     m.active.append(function.node.params[0])

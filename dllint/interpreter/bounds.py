@@ -24,7 +24,7 @@ ALTERNATIVES = Limit(500, "possible values of one expression")
 CONFIGS = Limit(128, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 
-# Storing this many alternatives counts as one more step.
+# Storing or picking this many alternatives counts as one more step.
 VALUES_PER_STEP = 32
 
 # With more constants than this, a value is "some string or number".

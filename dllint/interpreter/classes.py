@@ -49,7 +49,7 @@ def instantiate(m: Machine, cls: Class, args: Args) -> Value:
 
 
 def _make_instance(m: Machine, cls: Class, args: Args) -> Value:
-    instance = m.obj("instance", args.site)
+    instance, args = m.obj("instance", args.site), cls.converts(args) if cls.converts else args
     instance.cls, instance.args = cls, args
     if cls.is_mapping:
         instance.is_exact = not any(objects(value, "unknown", "option") for value in args.positional)

@@ -272,17 +272,17 @@ def compare(m: Machine, node: n.Compare) -> Value:
     if m.copied_at:
         m.note_selecting(m.site(node), *operands)
     operator = node.operators[-1]
-    answer = _answer(m, None, *operands) if len(operands) > 2 else _compared(m, operator, *operands)
+    answer = _answer(m, None, *operands) if len(operands) > 2 else compared(m, operator, *operands)
     if type(test := answer[0]) is Obj:
         test.operator, test.sources = operator, tuple(operands)
     elif MAIN_NAME in operands:
         in_child = [const("__mp_main__") if operand == MAIN_NAME else operand for operand in operands]
-        if _compared(m, operator, *in_child) != answer:
+        if compared(m, operator, *in_child) != answer:
             return TRUE_IN_MAIN if answer == TRUE else FALSE_IN_MAIN
     return answer
 
 
-def _compared(m: Machine, operator: str, left: Value, right: Value) -> Value:
+def compared(m: Machine, operator: str, left: Value, right: Value) -> Value:
     if operator in ("in", "not in"):
         found = _contains(m, left, right)
         return _answer(m, None if found is None else found == (operator == "in"), left, right)

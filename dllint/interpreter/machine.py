@@ -242,6 +242,7 @@ class Machine:
     def picked(self, container: Obj, index: Value, items: Value, site: Site) -> Value:
         """Items taken from a container. They carry its tags and the index's, and in a copied process its identity."""
         tags = container.tags | tags_of(index)
+        self.steps_left -= len(items) // bounds.VALUES_PER_STEP
         if self.copied_at and container.tags and index and isinstance(index[0], Const):
             self.reads.append(Access("field", container, None, items, site, self.path, self.clock, index))
             if isinstance(index[0].value, str) and any(isinstance(tag, Obj) for tag in tags):

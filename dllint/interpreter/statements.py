@@ -17,6 +17,7 @@ from dllint.interpreter import (
     iteration,
     modules,
     names,
+    patterns,
 )
 from dllint.interpreter.machine import Flow, Machine, Raised
 from dllint.interpreter.values import (
@@ -294,22 +295,23 @@ def _falls_back_to_import(node: n.Try) -> bool:
 
 def _match(m: Machine, node: n.Match) -> Flow:
     subject = expressions.evaluate(m, node.subject)
+    m.note_selecting(m.site(node.subject), subject)
 
-    def run(case: n.Case) -> Flow:
-        for name in case.binds:
-            names.bind(m, name.id, m.unknown(subject))
-        with m.inside(m.step("branch", m.site(case))):
-            return run_block(m, case.body)
+    def run(case: n.Case, captured: patterns.Captures, is_certain: bool) -> Flow:
+        for at, name in enumerate(case.binds):
+            names.bind(m, name.id, captured.get(at) or m.unknown(subject))
+        with m.inside(m.path if is_certain else m.step("branch", m.site(case))):
+            body = partial(run_block, m, case.body)
+            return body() if case.guard is None else conditions.when(m, case.guard, body)
 
     actions: list[Callable[[], Flow]] = []
+    left = subject
     for case in node.cases:
-        literals = [read.value for read in case.reads if isinstance(read, n.Constant)]
-        known = [atom.value for atom in subject if isinstance(atom, Const)]
-        plain = len(literals) == len(case.reads) and len(known) == len(subject) and not case.binds
-        if plain and literals and not set(known) & set(literals):
-            continue
-        actions.append(partial(run, case))
-        if case.guard is None and (not case.reads or (plain and set(known) <= set(literals))):
+        may_match, captured, unmatched = patterns.match(m, case, left)
+        left = unmatched if case.guard is None else left
+        if may_match:
+            actions.append(partial(run, case, captured, not (actions or left)))
+        if not left:
             return m.alternatives(actions)
     return m.alternatives([*actions, None])
 

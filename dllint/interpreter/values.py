@@ -277,6 +277,7 @@ class Class(Holder):
 
     record_fields: tuple[str, ...] | None = None  # of a dataclass or named tuple
     is_tuple = False
+    converts: Callable[[Args], Args] | None = None  # what a library makes of its constructor's arguments
     metaclass: Class | None = None  # where it is one of the project's
     outside_decorators: tuple[str, ...] = ()
 
@@ -318,6 +319,8 @@ class Class(Holder):
 
 
 class Bound(Atom):
+    is_attached = False  # by hand, so that the receiver's class may know nothing of it
+
     def __init__(self, function: Function, receiver: Atom) -> None:
         self.function, self.receiver = function, receiver
 

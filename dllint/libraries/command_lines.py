@@ -7,7 +7,8 @@ from functools import partial
 
 from dllint.configs.files import YAML_SUFFIXES
 from dllint.interpreter import calls, classes, strings
-from dllint.interpreter.values import FALSE, NONE, Args, Class, Function, Obj, Value, constants, join, objects
+from dllint.interpreter.machine import Flow
+from dllint.interpreter.values import FALSE, NONE, Args, Atom, Class, Function, Obj, Value, constants, join, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import command_line, config_choices, config_values, python_configs
 from dllint.simulation.world import World
@@ -21,7 +22,7 @@ def _call(world: World, name: str, args: Args) -> Value:
     for entry in args.get(0):
         if isinstance(entry, Function):
             given = calls.open_arguments(world.m, entry)
-            flags = command_line.keywords(world)
+            given.site, flags = args.site, command_line.keywords(world)
             given.keywords.update((it.name, flags[it.name]) for it in entry.node.params if it.name in flags)
             results.append(calls.call_function(world.m, entry, given))
         elif isinstance(entry, Class) and name == "tyro.cli":
@@ -125,3 +126,31 @@ def _value(world: World, holder: Obj, name: str) -> Value:
 @registry.function("absl.app.run")
 def _run(world: World, name: str, args: Args) -> Value:
     return calls.call(world.m, args.get(0, "main"), Args(args.site, [world.m.unknown()]))
+
+
+describe.plain("typer.Typer")(lambda m, args: (m.obj("typer-app", args.site),))
+
+
+@registry.method("typer-app", "command")
+def _command(world: World, app: Obj, name: str, args: Args) -> Value:
+    adder = world.m.obj("typer-command", args.site)
+    adder.parent = app
+    return (adder,)
+
+
+@registry.method("typer-command", "__call__")
+def _add_command(world: World, adder: Obj, name: str, args: Args) -> Value:
+    assert adder.parent is not None
+    adder.parent.default += args.get(0)
+    return args.get(0)
+
+
+@registry.method("typer-app", "__call__")
+def _run_a_command(world: World, app: Obj, name: str, args: Args) -> Value:
+    def run(command: Atom) -> Flow:
+        with world.m.inside(world.m.step("branch", args.site)):
+            _call(world, "typer.run", args.replacing([(command,)], {}))
+        return Flow.NEXT
+
+    world.m.alternatives([None, *(partial(run, command) for command in app.default)])
+    return world.m.unknown()

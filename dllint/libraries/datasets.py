@@ -3,7 +3,19 @@
 from __future__ import annotations
 
 from dllint.interpreter import calls, iteration
-from dllint.interpreter.values import FALSE, NONE, Args, Obj, Value, constants, join, objects, present, with_defaults
+from dllint.interpreter.values import (
+    FALSE,
+    INTERCHANGEABLE,
+    NONE,
+    Args,
+    Obj,
+    Value,
+    constants,
+    join,
+    objects,
+    present,
+    with_defaults,
+)
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.registry import LAST_RESORT
@@ -12,6 +24,8 @@ from dllint.simulation.pipelines import SOURCE, Traversal
 from dllint.simulation.world import World
 
 TABLE, STREAM = "hf-table", "hf-stream"
+# Plain data, so that a loop over a part of it is no stream that may divide itself.
+_ROW = "hf-row"
 # The name of a dict of tables or streams. Its methods apply to each split, so one object stands for them all.
 _SPLITS = "datasets.DatasetDict"
 _OF_BOTH = """map filter shuffle shard take skip repeat batch add_column rename_column rename_columns remove_columns
@@ -21,6 +35,7 @@ _TABLE_MAKERS = "from_dict from_list from_pandas from_polars from_csv from_json 
 
 knowledge.SELF_SHARDING.append("datasets.")
 knowledge.TABLES.add(TABLE)
+INTERCHANGEABLE.add(_ROW)
 
 
 def _table(world: World, args: Args, transform: Value = (), *, has_splits: bool = False) -> Value:
@@ -152,7 +167,7 @@ def _run(traversal: Traversal, stage: Obj) -> Value:
     def read_shards() -> Value:
         _select(traversal, args)
         if role != "from_generator":
-            return m.unknown()
+            return m.unknown(kind=_ROW)
         given = Args(args.site)
         given.more_keywords = m.unknown()
         return iteration.items_of(m, calls.call(m, args.get(0, "generator"), given), args.site)

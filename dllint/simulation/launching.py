@@ -90,5 +90,7 @@ def call_openly(world: World, name: str, args: Args) -> Value:
     """A function that calls its first argument, with arguments that we do not know."""
     for entry in args.get(0):
         if isinstance(entry, Function):
-            calls.call_function(world.m, entry, calls.open_arguments(world.m, entry))
+            given = calls.open_arguments(world.m, entry)
+            given.site = args.site
+            calls.call_function(world.m, entry, given)
     return world.m.unknown()

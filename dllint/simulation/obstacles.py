@@ -20,6 +20,8 @@ def obstacle(world: World, loader: Loader, atom: Atom) -> Handle | None:
     if not isinstance(atom, Obj | External):
         return None
     key = atom.kind if isinstance(atom, Obj) else atom.name
+    if key in world.reduced_kinds:
+        return None
     if key in JUDGES:
         found = next(filter(None, (judge(world, loader, atom) for judge in JUDGES[key])), None)
     elif isinstance(atom, Obj) and atom.cls is not None:

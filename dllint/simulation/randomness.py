@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dllint.interpreter import containers
-from dllint.interpreter.values import ANY, NONE, Args, Obj, Value, constants, join, objects, tags_of
+from dllint.interpreter.values import ALWAYS_TRUE, ANY, NONE, Args, Obj, Value, constants, join, objects, tags_of
 from dllint.simulation import knowledge
 from dllint.simulation.facts import RANDOM
 from dllint.simulation.world import World
 
 SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
 _NOT_DRAWS = frozenset({"get_state", "getstate", "initial_seed", "spawn", "__len__"})
+
+ALWAYS_TRUE.add("rng")
 
 
 def seed_of(args: Args) -> Value:

@@ -35,6 +35,8 @@ class World:
         run.systems = systems.assumed_by(settings)
         self._assumed = tuple(method for method in START_METHODS if method in settings.start_methods)
         self.loaders: dict[Obj, Loader] = {}
+        # The kinds of handle that the program has taught pickle to send.
+        self.reduced_kinds: set[str] = set()
         # The loader whose worker is being simulated.
         self.simulating: Loader | None = None
 

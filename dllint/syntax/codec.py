@@ -120,7 +120,7 @@ def _node_reader(expected: type, optional: bool) -> Reader:
 def _builder(number: int) -> Reader:
     kind = None if number == _DEFERRED else _CLASSES[number]
     readers = [_reader(annotation) for annotation in (_fields(kind).values() if kind else _DEFERRED_FIELDS)]
-    if kind in (Signature, n.Scope):
+    if kind in (Signature, n.Scope, n.Pattern):
         return lambda row, decoder: kind(*[read(value, decoder) for read, value in zip(readers, row[1:], strict=True)])
 
     def build(row: Any, decoder: _Decoder) -> Any:

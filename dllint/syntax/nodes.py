@@ -364,11 +364,24 @@ class Try(Stmt):
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class Pattern:
+    """`read` and `bind` are positions in its case's `reads` and `binds`."""
+
+    kind: Literal["any", "value", "or", "sequence", "mapping", "class", "rest", "entry", "attribute"]
+    parts: tuple[Pattern, ...] = ()
+    # Of a value, a class or an entry's key.
+    read: int | None = None
+    bind: int | None = None
+    attribute: str = ""
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Case(Node):
     """`reads` are the expressions in the pattern (classes, dotted names, literals); `binds` the names it captures."""
 
     reads: tuple[Expr, ...]
     binds: tuple[Name, ...]
+    pattern: Pattern
     guard: Expr | None
     body: tuple[Stmt, ...]
 

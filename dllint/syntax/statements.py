@@ -300,44 +300,55 @@ class StatementVisitor(ExpressionVisitor):
         start = self.take("case")
         reads: list[n.Expr] = []
         binds: list[n.Name] = []
-        self._pattern(node.pattern, reads, binds)
+        pattern = self._pattern(node.pattern, reads, binds)
         self._pass_punctuation()
         guard, body = self.after("if", node.guard), self._suite(node.body)
-        return n.Case(start, self.end, tuple(reads), tuple(binds), guard, body)
+        return n.Case(start, self.end, tuple(reads), tuple(binds), pattern, guard, body)
 
     def _pass_punctuation(self) -> None:
         while self.text[at := self.ahead()] in "()[]{}|*=":
             self.end = at + 1
 
-    def _pattern(self, node: Any, reads: list[n.Expr], binds: list[n.Name]) -> None:
+    def _pattern(self, node: Any, reads: list[n.Expr], binds: list[n.Name]) -> n.Pattern:
         """No bracket of a pattern ends up in a span, so only its words and literals are followed."""
+
+        def read(expression: n.Expr) -> int:
+            reads.append(expression)
+            return len(reads) - 1
+
+        def bind(name: cst.Name | None) -> int | None:
+            if name is None:
+                self.take("_")
+                return None
+            binds.append(self._bound_name(name))
+            return len(binds) - 1
+
         self._pass_punctuation()
+        parts = []
         if isinstance(node, cst.MatchValue | cst.MatchSingleton):
             self.on_visit(node.value)
-            reads.append(self.lowered)
-        elif isinstance(node, cst.MatchAs | cst.MatchStar):
+            return n.Pattern("value", read=read(self.lowered))
+        if isinstance(node, cst.MatchAs | cst.MatchStar):
             if isinstance(node, cst.MatchAs) and node.pattern:
-                self._pattern(node.pattern, reads, binds)
+                parts.append(self._pattern(node.pattern, reads, binds))
                 self._pass_punctuation()
                 self.take("as")
-            if node.name:
-                binds.append(self._bound_name(node.name))
-            else:
-                self.take("_")
-        elif isinstance(node, cst.MatchMapping):
+            return n.Pattern("any" if isinstance(node, cst.MatchAs) else "rest", tuple(parts), bind=bind(node.name))
+        if isinstance(node, cst.MatchMapping):
             for element in node.elements:
-                reads.append(self.expr(element.key))
+                key = read(self.expr(element.key))
                 self.take(":")
-                self._pattern(element.pattern, reads, binds)
+                parts.append(n.Pattern("entry", (self._pattern(element.pattern, reads, binds),), key))
                 self._pass_punctuation()
-            if node.rest:
-                binds.append(self._bound_name(node.rest))
-        else:
-            if isinstance(node, cst.MatchClass):
-                reads.append(self.expr(node.cls))
-            for item in (*node.patterns, *getattr(node, "kwds", ())):
-                if isinstance(item, cst.MatchKeywordElement):
-                    self._pass_punctuation()
-                    self.take(item.key.value)
-                inner = item.value if isinstance(item, cst.MatchSequenceElement) else getattr(item, "pattern", item)
-                self._pattern(inner, reads, binds)
+            return n.Pattern("mapping", tuple(parts), bind=bind(node.rest) if node.rest else None)
+        cls = read(self.expr(node.cls)) if isinstance(node, cst.MatchClass) else None
+        for item in node.patterns:
+            inner = item.value if isinstance(item, cst.MatchSequenceElement) else getattr(item, "pattern", item)
+            parts.append(self._pattern(inner, reads, binds))
+        for item in getattr(node, "kwds", ()):
+            self._pass_punctuation()
+            self.take(item.key.value)
+            parts.append(n.Pattern("attribute", (self._pattern(item.pattern, reads, binds),), attribute=item.key.value))
+        if cls is not None:
+            return n.Pattern("class", tuple(parts), cls)
+        return n.Pattern("or" if isinstance(node, cst.MatchOr) else "sequence", tuple(parts))

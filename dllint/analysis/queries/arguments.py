@@ -24,6 +24,7 @@ from dllint.project.settings import START_METHODS
 from dllint.simulation import datasets, knowledge
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import ancestors, dotted_name, walk
 
 Problem = Literal["needs-workers", "conflict", "value", "called", "unknown"]
 Literalish = str | int | float | bool | None
@@ -98,12 +99,13 @@ def intended_keyword(loader: Loader, unknown: str) -> str | None:
 
 
 def _unknown_keywords(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
-    """Those that are spelled out in the call, or in the call of a function or subclass that hands its keywords on."""
+    """Those that are spelled out in the call, in a dict beside it, or in a call that hands its keywords on."""
     calls = [loader.site, *(step.site for step in loader.path.outwards(until=("import",)) if step.function)]
     for option in sorted(given.keys() - loader.factory.keywords) if loader.factory.keywords else ():
         for file, call in calls:
             arguments = call.args if isinstance(call, n.Call) else ()
-            if spelled := next((argument for argument in arguments if argument.keyword == option), None):
+            named = next((argument for argument in arguments if argument.keyword == option), None)
+            if spelled := named or _key_in_dict(loader, Site(file, call), option):
                 meant = intended_keyword(loader, option)
                 message = f"`{loader.label}` has no argument `{option}`" + (
                     f"; did you mean `{meant}`?" if meant else ""
@@ -111,6 +113,23 @@ def _unknown_keywords(loader: Loader, given: dict[str, Value]) -> Iterator[Inval
                 yield Invalid(loader, "unknown", option, message, statement=Site(file, spelled))
             if spelled or not any(argument.star == "**" for argument in arguments):
                 break
+
+
+def _key_in_dict(loader: Loader, call: Site, option: str) -> n.Node | None:
+    """Where a variable that the call splats is assigned a dict with this key."""
+    arguments = call.node.args if isinstance(call.node, n.Call) else ()
+    names = {it.value.id for it in arguments if it.star == "**" and isinstance(it.value, n.Name)}
+    module = loader.run.codebase.module(call.file)
+    if not names or module is None:
+        return None
+    functions = [it for it in ancestors(module, call.node) if isinstance(it, n.FunctionDef)]
+    for made in walk((functions[-1] if functions else module).scope.statements):
+        if isinstance(made, n.Assign) and any(isinstance(it, n.Name) and it.id in names for it in made.targets):
+            if isinstance(made.value, n.Dict):
+                return next((it for it in made.value.keys if isinstance(it, n.Constant) and it.value == option), None)
+            if isinstance(made.value, n.Call) and dotted_name(made.value.func) == "dict":
+                return next((it for it in made.value.args if it.keyword == option), None)
+    return None
 
 
 def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:

@@ -12,12 +12,12 @@ from dllint.project.hazard import Hazard
 from dllint.project.settings import PLATFORMS
 from dllint.project.versions import PYTHON_VERSIONS
 from dllint.simulation.facts import PICKLING, Run, Sent
-from dllint.simulation.knowledge import IMPORTERS, SUBMODULES, Handle
+from dllint.simulation.knowledge import ANCESTORS, IMPORTERS, SUBMODULES, Handle, key_of
 from dllint.simulation.sending import OWN_PICKLING
 from dllint.simulation.systems import System
 from dllint.syntax import nodes as n
 
-Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound"]
+Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "attached"]
 _MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
 
 
@@ -56,7 +56,9 @@ def is_local(definition: Class | Function) -> bool:
 
 def nameless(run: Run, atom: Atom) -> Nameless | None:
     if isinstance(atom, Bound):
-        name = atom.function.name
+        name, cls = atom.function.name, atom.receiver.cls if isinstance(atom.receiver, Obj) else None
+        if cls is not None and atom.is_attached and not cls.find(name) and not lambda_in(atom):
+            return Nameless(atom.function, "attached") if not _may_inherit(cls) else None
         return Nameless(atom.function, "private") if name.startswith("__") and not name.endswith("__") else None
     definition = definition_of(atom)
     if definition is None or lambda_in(definition) or "__qualname__" in definition.fields:
@@ -71,6 +73,10 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
         return Nameless(definition, "rebound") if _is_rebound(run, definition) else None
     wrapped = _wrapped_parameter(run, definition)
     return Nameless(definition, "unwrapped", wrapped) if wrapped else Nameless(definition, "local")
+
+
+def _may_inherit(cls: Class) -> bool:
+    return any(key_of(base) not in ANCESTORS for base in cls.outside_bases)
 
 
 def _is_rebound(run: Run, definition: Class | Function) -> bool:

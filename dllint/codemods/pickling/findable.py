@@ -16,6 +16,8 @@ from dllint.syntax.walk import ancestors
 
 def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
     file, node = found.definition.site
+    if found.flaw == "attached":
+        raise CannotFix("it may be meant to override a method")
     if found.flaw == "rebound":
         raise CannotFix("other code, and any registry, may mean either of the two by that name")
     if isinstance(node, n.FunctionDef) and found.flaw == "private":

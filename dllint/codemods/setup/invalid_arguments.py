@@ -61,7 +61,8 @@ def _respell(program: Program, found: Invalid) -> Rewrite:
     editor = Patch(program).edit(file)
     if Arguments(editor.patch, found.loader).spellings(meant):
         raise CannotFix(f"`{meant}` is given too")
-    editor.splice(argument.start, argument.start + len(found.option), meant)
+    start = editor.text.index(found.option, argument.start)
+    editor.splice(start, start + len(found.option), meant)
     return editor.patch.rewrite(f"rename it to `{meant}`", safe=False)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dllint.libraries import describe, registry
 from dllint.simulation.knowledge import ForkHazard
 
-describe.reader("an open video", "av.open", parts="streams video audio decode demux")
+describe.reader("an open video", "av.open", parts="streams video audio decode demux", reads="__iter__")
 describe.unpicklable("an audio resampler", "av.AudioResampler")
 describe.reader(
     "an open image or video", "imageio.get_reader imageio.v2.get_reader imageio.v3.imopen", reads="get_data"
@@ -21,4 +21,4 @@ describe.fork_unsafe(
     ),
     "get_batch __getitem__ next",
 )
-registry.method("array", "asnumpy")(lambda world, frames, name, args: (frames,))
+registry.method("array", "asnumpy to_ndarray to_rgb reformat")(lambda world, frames, name, args: (frames,))

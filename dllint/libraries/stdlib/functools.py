@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from dllint.interpreter import (
+    attributes,
     calls,
+    classes,
     introspection,
 )
 from dllint.interpreter.machine import Machine
@@ -18,6 +20,7 @@ from dllint.interpreter.values import (
     Obj,
     Value,
     constants,
+    join,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
@@ -76,6 +79,36 @@ def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
 
 
 registry.method("memoised", "__call__")(lambda world, cache, name, args: calls.call(world.m, cache.default, args))
+
+
+@describe.plain("functools.singledispatch")
+def _generic(m: Machine, args: Args) -> Value:
+    generic = m.obj("generic-function", args.site)
+    generic.default, generic.sources = args.get(0), ()
+    return (generic,)
+
+
+@registry.method("generic-function", "register")
+def _register(world: World, generic: Obj, name: str, args: Args) -> Value:
+    """Its `sources` are the types and their functions, by turns. A type that only an annotation gives is unknown."""
+    m, first = world.m, args.get(0, "cls")
+    is_bare = any(isinstance(atom, Function) for atom in first)
+    types, function = (m.unknown(), first) if is_bare else (first, args.get(1, "func"))
+    if function:
+        generic.sources += (types, function)
+        return function
+    return _partial(m, args.replacing([attributes.get_attribute(m, (generic,), name, args.site.node), types]))
+
+
+@registry.method("generic-function", "__call__")
+def _dispatch(world: World, generic: Obj, name: str, args: Args) -> Value:
+    chosen: list[Value] = []
+    for subject in args.get(0):
+        pairs = zip(generic.sources[::2], generic.sources[1::2], strict=True)
+        answers = [(classes.is_instance(world.m, subject, types), function) for types, function in pairs]
+        chosen += [function for answer, function in answers if answer is not False]
+        chosen.append(() if any(answer for answer, _ in answers) else generic.default)
+    return calls.call(world.m, join(chosen) or generic.default, args)
 
 
 @describe.plain("functools.wraps")

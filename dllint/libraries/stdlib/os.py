@@ -13,12 +13,15 @@ from dllint.interpreter import (
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
+    NONE,
     Args,
     Obj,
     Value,
     const,
     constants,
     join,
+    objects,
+    present,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
@@ -86,9 +89,32 @@ def _path(world: World, name: str, args: Args) -> Value:
     return strings.concatenate(world.m, args.positional or [const(".")], "/")
 
 
-@describe.plain("os.getenv os.environ.get")
-def _environment(m: Machine, args: Args) -> Value:
-    return calls.option(m, "$" + strings.text_pattern(args.get(0)), args.get(1, "default"))
+@registry.variable("os.environ")
+def _environment(world: World, name: str) -> Value:
+    if name not in world.state:
+        world.state[name] = (world.m.obj(name),)
+        objects(world.state[name])[0].born = 0
+    found: Value = world.state[name]
+    return found
+
+
+@registry.method("os.environ", "__setitem__")
+def _set_variable(world: World, environment: Obj, name: str, args: Args) -> Value:
+    """Only a worker's own are kept, which may tell it from the others. Users can override the rest."""
+    if world.work is not None:
+        world.m.store(environment, text_pattern(args.get(0)), args.get(1))
+    return NONE
+
+
+@registry.method("os.environ", "get __getitem__")
+def _variable(world: World, environment: Obj, name: str, args: Args) -> Value:
+    key = text_pattern(args.get(0))
+    return present(environment.fields.get(key, ())) or calls.option(world.m, f"${key}", args.get(1, "default"))
+
+
+@registry.function("os.getenv")
+def _getenv(world: World, name: str, args: Args) -> Value:
+    return _variable(world, objects(_environment(world, "os.environ"))[0], name, args)
 
 
 @registry.function("os.scandir")

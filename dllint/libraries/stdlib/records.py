@@ -1,4 +1,4 @@
-"""Classes whose constructors are made from their annotations: dataclasses, attrs, pydantic and named tuples."""
+"""Classes whose constructors are made from their annotations: dataclasses, attrs and named tuples."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _replace(m: Machine, args: Args) -> Value:
 
 
 @describe.plain("dataclasses.asdict")
-def _as_dict(m: Machine, args: Args) -> Value:
+def as_dict(m: Machine, args: Args) -> Value:
     def convert(atom: Atom, depth: int) -> Atom:
         if not isinstance(atom, Obj) or atom.cls is None or not atom.cls.all_record_fields() or depth > CONFIG_DEPTH:
             return atom
@@ -62,10 +62,10 @@ def _as_dict(m: Machine, args: Args) -> Value:
     return converted if len(objects(converted, "dict")) == len(converted) else ()
 
 
-@registry.function("typing.NamedTuple.__init_subclass__ pydantic.BaseModel.__init_subclass__")
+@registry.function("typing.NamedTuple.__init_subclass__")
 def _record_subclass(world: World, name: str, args: Args) -> Value:
     for cls in args.get(0):
         if isinstance(cls, Class):
             definitions.make_record(cls)
-            cls.is_tuple = name.startswith("typing.")
+            cls.is_tuple = True
     return NONE

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import NONE, Args, Bound, Class, External, Function, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, knowledge
 from dllint.simulation.knowledge import Handle
+from dllint.simulation.world import World
 
 _VIEW = describe.unpicklable("a memoryview", "builtins.memoryview", "keep `bytes(...)` of it", parts="cast toreadonly")
 registry.method(LAST_RESORT, "getbuffer")(lambda world, it, name, args: contents.open_handle(world, _VIEW, name, args))
@@ -40,3 +43,23 @@ describe.unpicklable(
 
 describe.unpicklable_variable("os.environ", Handle("the environment", remedy="keep `dict(os.environ)`"))
 knowledge.HANDLES["sys.modules"] = Handle("the table of modules", remedy="look it up in `sys` where it is used")
+
+
+@describe.plain("types.MethodType")
+def _bind(m: Machine, args: Args) -> Value:
+    methods = [Bound(it, receiver) for it in args.get(0) if isinstance(it, Function) for receiver in args.get(1)]
+    for method in methods:
+        method.is_attached = True
+    return tuple(methods)
+
+
+@registry.function("copyreg.pickle")
+@registry.function(each("multiprocessing.reduction", "register ForkingPickler.register"))
+def _register_reducer(world: World, name: str, args: Args) -> Value:
+    """It does for a class what a `__reduce__` of its own would."""
+    for cls in args.get(0):
+        if isinstance(cls, Class):
+            world.m.store(cls, "__reduce__", args.get(1))
+        elif isinstance(cls, External) and cls.name in knowledge.HANDLE_CLASSES:
+            world.reduced_kinds.add(knowledge.HANDLE_CLASSES[cls.name])
+    return NONE

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dllint.interpreter import calls, iteration
 from dllint.interpreter.values import (
+    NONE,
     Args,
+    Obj,
     Value,
 )
 from dllint.libraries import describe, registry
@@ -35,3 +38,14 @@ registry.method("thread-pool")(launching.method)
 @registry.function("multiprocessing.pool.ThreadPool multiprocessing.dummy.Pool concurrent.futures.ThreadPoolExecutor")
 def _thread_pool(world: World, name: str, args: Args) -> Value:
     return (launching.pool(world, "thread-pool", name, args),)
+
+
+@registry.method("thread-state", "start")
+def _start(world: World, thread: Obj, name: str, args: Args) -> Value:
+    made = thread.args
+    if made is None or not (target := made.get(1, "target")):
+        return ()
+    given = Args(args.site, iteration.listed(world.m, made.get(3, "args")) or ())
+    given.more_keywords = world.m.unknown() if made.get(4, "kwargs") else ()
+    calls.call(world.m, target, given)
+    return NONE
