@@ -17,7 +17,7 @@ from dllint.interpreter.top_level import bound_in
 from dllint.simulation import datasets, knowledge
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import blocks_in, dotted_name, walk
 
 # With these, a module calls what no import names.
 _DYNAMIC_BUILTINS = ("__import__", "exec")
@@ -63,9 +63,7 @@ class EntryFinder:
         classes = reach.spread(
             {file: set() for file in self._project.files if self._may_hold_dataset(file)}, self._is_dataset
         )
-        direct = {
-            file for found in (loaders, launching) for file, its in found.statements.items() if any(map(_runs, its))
-        }
+        direct = {file for found in (loaders, launching) for file in found.statements if self._runs_one(file, found)}
         # What these hold may be reached through a registry or a string, with no reference to follow.
         indirect = {*loaders.statements, *launching.statements, *self._seeds(self._dynamic, _DYNAMIC_BUILTINS)}
         importing = (
@@ -79,6 +77,13 @@ class EntryFinder:
             datasets=tuple(sorted(symbol for symbol, node in _definitions(classes) if isinstance(node, n.ClassDef))),
             leading={file: frozenset(names) for file, names in loaders.names.items()},
         )
+
+    def _runs_one(self, file: str, reached: Reached) -> bool:
+        """Whether importing the file may run code that leads to a seed, which a class's methods do not."""
+        running = (it for it in reached.statements[file] if _runs(it))
+        parts = (it.scope.statements if isinstance(it, n.ClassDef) else (it,) for it in running)
+        names = set(reached.names[file])
+        return any(_runs(it) and self._reach.refers(file, it, names) for part in parts for it in part)
 
     def _configs_name_loader(self) -> bool:
         files = ConfigFiles(self._project)
@@ -242,7 +247,11 @@ def _acts(statement: n.Stmt) -> bool:
     """Whether it does more than define or assign, which is all that a config in Python does."""
     if isinstance(statement, n.ExprStmt) and isinstance(call := statement.value, n.Call):
         return not (isinstance(call.func, n.Attribute) and call.func.attr in containers.MUTATORS | {"pop"})
-    return isinstance(statement, n.If | n.For | n.While | n.With | n.Try)
+    if isinstance(statement, n.If | n.Try):
+        # Modules choose what to import in this way.
+        inner = [it for block in blocks_in(statement) for it in block if not isinstance(it, n.FunctionDef | n.ClassDef)]
+        return any(isinstance(it, n.Call | n.For) for it in walk(inner, into_definitions=False))
+    return isinstance(statement, n.For | n.While | n.With)
 
 
 def _definitions(reached: Reached) -> Iterator[tuple[Symbol, n.FunctionDef | n.ClassDef]]:

@@ -18,9 +18,11 @@ class Limit(NamedTuple):
 
 
 STEPS = Limit(400_000, "steps in one run")
+IMPORT_STEPS = Limit(300_000, "steps in the imports of one run")
 WORKER_STEPS = Limit(100_000, "steps in one worker")
 NESTED_CALLS = Limit(100, "nested calls")
 ALTERNATIVES = Limit(500, "possible values of one expression")
+MATCHED_MODULES = Limit(250, "modules that one computed import may mean")
 CONFIGS = Limit(128, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 

@@ -55,6 +55,7 @@ class Imports:
         for path in sorted({*self._folders, *(file[:-3] for file in self._files if file.endswith(".py"))}):
             self._named.setdefault(posixpath.basename(path), []).append(path)
         self._resolved: dict[tuple[str, str, int], str | None] = {}
+        self._matched: dict[tuple[str, str, int], list[str]] = {}
         self._lines: dict[str, list[ImportLine]] = {}
         self._search_paths: dict[str, list[str]] = {}
         self._imported: dict[str, list[str]] = {}
@@ -63,7 +64,7 @@ class Imports:
         """Drop what was read from files whose text has changed. Answers whether imports may now lead elsewhere."""
         before, had_hooks = self._search_paths, self._has_subclass_hooks
         self._search_paths, self._imported, self._resolved, self.plans = {}, {}, {}, {}
-        self._has_subclass_hooks = None
+        self._matched, self._has_subclass_hooks = {}, None
         for file in files:
             self._lines.pop(file, None)
         return self._differs_from(before, had_hooks)
@@ -92,6 +93,12 @@ class Imports:
 
     def matching(self, importer: str, pattern: str, level: int = 0) -> list[str]:
         """The places of the modules that a dotted name with `*` in it may mean. Its package must be known."""
+        key = (importer, pattern, level)
+        if key not in self._matched:
+            self._matched[key] = self._matching(importer, pattern, level)
+        return self._matched[key]
+
+    def _matching(self, importer: str, pattern: str, level: int) -> list[str]:
         package = pattern.partition("*")[0].rpartition(".")[0]
         place = self.resolve(importer, package, level) if package or level else None
         if place is None or (place in self._files and not place.endswith("__init__.py")):

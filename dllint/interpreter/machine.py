@@ -98,6 +98,7 @@ class Machine:
         self.user_site = self.path.site
         self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
         self.copied_steps = 0
+        self._import_steps_left = bounds.IMPORT_STEPS.most
         # Where a limit stopped the analysis.
         self.stops: list[Gap] = []
         # The calls that are running, and the nodes of other work that must not go round for ever.
@@ -354,18 +355,22 @@ class Machine:
 
     @contextmanager
     def importing(self, module: ModuleValue, path: Step) -> Iterator[None]:
-        """Run a module's own code as if before all else: no branch undoes it, and it has its own allowance of steps."""
+        """Run a module's own code as if before all else: no branch undoes it. Imports share an allowance of steps."""
         place = self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched
-        history = self._undo, self._mark, self._made, self.limit, self.steps_left, self.departures
+        history = self._undo, self._mark, self._made, self.limit, self.departures
+        is_outermost, steps_left = self.limit is not bounds.IMPORT_STEPS, self.steps_left
         made: list[Holder] = []
         self.departures = []
         self.frame, self.path, self.calls, self.active, self.copied_at, self.watched = module, path, [], [], 0, set()
-        self._undo, self._mark, self._made, self.limit, self.steps_left = {}, 0, made, bounds.STEPS, bounds.STEPS.most
+        self._undo, self._mark, self._made, self.limit = {}, 0, made, bounds.IMPORT_STEPS
+        self.steps_left = self._import_steps_left if is_outermost else steps_left
         try:
             yield
         finally:
             self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched = place
-            self._undo, self._mark, self._made, self.limit, self.steps_left, self.departures = history
+            self._undo, self._mark, self._made, self.limit, self.departures = history
+            if is_outermost:
+                self._import_steps_left, self.steps_left = self.steps_left, steps_left
             for holder in made:
                 holder.born = 0
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import containers, gaps, iteration, names, reflection, statements, strings, top_level
+from dllint.interpreter import bounds, containers, gaps, iteration, names, reflection, statements, strings, top_level
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     MAIN_NAME,
@@ -170,7 +170,11 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
     for pattern in strings.patterns(name):
         dots, dotted = level + len(pattern) - len(pattern.lstrip(".")), pattern.lstrip(".")
         if "*" in dotted:
-            found += [import_place(m, place) for place in m.imports.matching(site.file, dotted, dots)]
+            places = m.imports.matching(site.file, dotted, dots)
+            if len(places) > bounds.MATCHED_MODULES.most:
+                found += m.stop(bounds.MATCHED_MODULES, site)
+            else:
+                found += [import_place(m, place) for place in places]
         elif constants(m.frame.module.fields.get("__name__", ())) == [dotted]:
             found.append(m.frame.module)
         elif place := m.imports.resolve(site.file, dotted, dots) or (not dots and m.imports.resolve(m.entry, dotted)):

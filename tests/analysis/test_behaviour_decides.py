@@ -316,3 +316,17 @@ def test_more_alternatives_than_the_limit_are_reported():
     makers = "".join(f"def make{number}(): return Base()\n" for number in range(bounds.ALTERNATIVES.most + 5))
     found = findings(files_of(f"{makers}TRAIN(globals()[input()]())"))
     assert "DLL002" in {code for _, _, code, *_ in found}
+
+
+def test_a_computed_import_that_may_mean_very_many_modules_is_reported():
+    modules = "".join(f"# file: sets/set{number}.py\nsize = 1\n" for number in range(bounds.MATCHED_MODULES.most + 1))
+    main = "import importlib\nTRAIN(importlib.import_module('sets.' + input()).make())\n"
+    assert stops(main + modules) == [str(bounds.MATCHED_MODULES)]
+
+
+def test_imports_share_one_allowance_of_steps(monkeypatch):
+    monkeypatch.setattr(bounds, "IMPORT_STEPS", bounds.IMPORT_STEPS._replace(most=50))
+    busy = "def work():\n" + "    print(1)\n" * 30 + "work()\n"
+    sketch = "import {}\nTRAIN(Base())\n" + "".join(f"# file: {name}.py\n{busy}" for name in "abc")
+    assert stops(sketch.format("a")) == []
+    assert stops(sketch.format("a, b, c")) == ["50 steps in the imports of one run"]

@@ -14,6 +14,8 @@ from dllint.simulation.facts import Loader, Sent, Work
 from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS
 
 _NUMERIC = ("image", "array", "memmap", "tensor")
+# Whole numbers that point at other samples stay small, also where each sample has a row of them.
+_POSITIONS = frozenset({"indices", "indexes", "inds", "order", "perm"})
 _PLURALS = {"array": "arrays", "memmap": "memory maps", "tensor": "tensors", "text": "lines of text", "table": "tables"}
 
 
@@ -131,7 +133,7 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     """Whether worker code takes its samples from it."""
     assert data.origin is not None
     words = places.words(name)
-    if sounds_small(name) and not _is_seen_to_be_large(data, use):
+    if sounds_small(name) and (words & _POSITIONS or not _is_seen_to_be_large(data, use)):
         return False
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
         return data.origin.name == "torch.load" and bool(use.fields)
