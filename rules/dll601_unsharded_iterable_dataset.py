@@ -5,7 +5,7 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import streams
-from dllint.codemods.data.pipeline_stages import add_dividing_stage
+from dllint.codemods.data.pipeline_stages import add_dividing_stage, divide_once
 from dllint.codemods.data.sharding import shard_by_worker
 from dllint.project.hazard import Hazard, Hop
 from dllint.simulation import pipelines, workers
@@ -36,4 +36,5 @@ def check(program: Program) -> Iterator[Hazard]:
         yield loader.hazard(span, MESSAGE, remedy, loader.start_methods, (loader.hop,), fix)
     for loader, event in streams.divided_twice(program):
         route = workers.route(loader, event.path, event.site)
-        yield loader.hazard(event.site.span, TWICE, DIVIDE_ONCE, loader.start_methods, route)
+        fix = partial(divide_once, program, event)
+        yield loader.hazard(event.site.span, TWICE, DIVIDE_ONCE, loader.start_methods, route, fix)

@@ -96,6 +96,7 @@ REBUILT = {
         "Bad(1, None)",
     ),
     "keyword only": ("def __init__(self, text, *, row): super().__init__(text, row)", "Bad('a', row=1)"),
+    "only keywords": ("def __init__(self, *, row): super().__init__(row)", "Bad(row=1)"),
     "no argument": ("def __init__(self):\n    super().__init__('empty')", "Bad()"),
     "not text": ("def __init__(self, row):\n    super().__init__(f'{row:d}')", "Bad(1)"),
     "its own str": (

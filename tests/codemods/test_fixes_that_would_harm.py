@@ -244,3 +244,19 @@ def test_a_value_that_is_set_at_run_time_is_handed_to_workers():
     after = fix({"main.py": program(top, main)}, select=["DLL102"])
     assert "worker_init_fn=partial(_set_scale, scale, greet)" in after["main.py"]
     assert not lint(after, select=["DLL102"])
+
+
+def test_what_a_deep_copy_keeps_is_not_safely_left_out():
+    def safety(main):
+        text = "import copy, re\n" + program(rows("return index", "self.found = re.match('a', 'a')"), main)
+        (finding,) = lint({"main.py": text}, select=["DLL203"])
+        return finding.fix.applicability
+
+    assert safety(SHOW) == "safe"
+    assert safety(f"print(copy.deepcopy(Rows()).__dict__); {SHOW}") == "unsafe"
+
+
+def test_a_layer_is_not_left_out_of_its_model():
+    init = "self.layer = torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(1, 1))"
+    (finding,) = lint({"main.py": program(rows("return index", init), SHOW)}, select=["DLL203"])
+    assert "part of a model" in finding.no_fix_reason

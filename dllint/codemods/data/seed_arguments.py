@@ -11,7 +11,7 @@ from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import local_name, variable
+from dllint.codemods.refactoring.expressions import comparand, local_name, variable
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
@@ -158,7 +158,7 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
         code = editor.style.template(_IN_WORKERS, worker=worker, info=info, seed=editor.code(seed))
         editor.prepend(function, code)
     elif inner or called:
-        editor.replace(seed, f"{editor.operand(seed)} if {info} is None else {_sum(editor, seed, f'{info}.seed')}")
+        editor.replace(seed, f"{comparand(editor, seed)} if {info} is None else {_sum(editor, seed, f'{info}.seed')}")
     else:
         params = outermost.function.node.params
         editor.replace(
@@ -188,7 +188,7 @@ def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
         if found.cause == "clock-seed":
             varied = draw
         elif found.cause not in ("per-call", "fixed-per-call", "per-pass"):
-            varied = f"{editor.operand(seed)} if {worker_info(editor, call)} is None else {varied}"
+            varied = f"{comparand(editor, seed)} if {worker_info(editor, call)} is None else {varied}"
         editor.replace(seed, varied)
     return patch.rewrite("seed it from torch's generator, which each worker seeds differently", safe=False)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -178,6 +179,9 @@ def _extend_constructor(
     start, end = header_span(editor, constructor)
     indent = layout.indentation(editor.text, start)
     header = layout.hang(editor.text[start:end], indent, "")
+    if keywords and named and not by_keyword:
+        # Its other parameters are keyword-only, and the message comes by position.
+        header, keywords = re.sub(rf"(?<=\()(\s*{own.name})\b", rf"\1, {text}=None", header, count=1), []
     header = rewrite_header(header, keywords=keywords, defaults=defaults, keyword_only=by_keyword)
     editor.splice(start, end, layout.hang(header, "", indent))
 

@@ -14,7 +14,8 @@ from dllint.codemods.refactoring import reseeding
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.search import files_with
-from dllint.interpreter.values import External, ModuleValue, Obj, constants
+from dllint.codemods.refactoring.tracing import is_given_to
+from dllint.interpreter.values import External, ModuleValue, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
@@ -76,8 +77,12 @@ def _leave_out(member: Member) -> Rewrite | None:
     in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in member.reads)
     finalised = any(use.function_name == "__del__" for use in member.reads)
     if all(in_parent) and not (read_there or finalised or _is_source(member)) and all(work.complete for work in works):
+        if any(it.name.startswith("torch.nn.") for it in objects(member.holder.fields.get(member.name, ()))):
+            raise CannotFix("it is a part of a model, which copies and checkpoints need")
         change_state(member, {member.key: "None"})
-        return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not use it", safe=True)
+        # Some things that a worker cannot be sent can still be copied or saved, and would then be lost.
+        is_copied = is_given_to(member.patch, member.holder, ["deepcopy", "dump", "dumps", "save"])
+        return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not use it", safe=not is_copied)
     return None
 
 
