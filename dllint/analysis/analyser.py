@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -12,9 +13,9 @@ from dllint.analysis.entries import Entries, EntryFinder
 from dllint.analysis.program import Program
 from dllint.analysis.reach import Symbol
 from dllint.analysis.runs import Job, perform
-from dllint.analysis.ways import Explored, explore
+from dllint.analysis.ways import Explored, cost, explore
 from dllint.configs.catalogue import Catalogue
-from dllint.interpreter import zeros
+from dllint.interpreter import bounds, zeros
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Site
 from dllint.project.settings import is_reference_mode
@@ -33,13 +34,16 @@ class _Studied(NamedTuple):
     explored: Explored
     files_read: frozenset[str]
     reads_configs: bool
+    steps: int
 
 
 class Analyser:
     """Keeps its runs between calls, so that after an edit it repeats only those that read the edited files."""
 
-    def __init__(self, codebase: Codebase) -> None:
+    def __init__(self, codebase: Codebase, is_wanted: Callable[[str], bool] = bool) -> None:
+        """`is_wanted` picks the scripts to run first, which matters in a project too large to run them all."""
         libraries.load()
+        self._is_wanted = is_wanted
         self._codebase, self._project = codebase, codebase.project
         self._imports = Imports(codebase)
         self._catalogue = Catalogue(codebase.project)
@@ -62,7 +66,7 @@ class Analyser:
 
     def fork(self, codebase: Codebase, edited: Collection[str]) -> Analyser:
         """One for an edited view of the project, which starts with the runs that the edit cannot change."""
-        other = Analyser(codebase)
+        other = Analyser(codebase, self._is_wanted)
         if not other._imports.may_lead_elsewhere_than(self._imports):
             other._leading, other._studied = self._leading, self._untouched_by(edited, other._catalogue)
         # A codebase knows that a file is unreadable only once it has been asked for it.
@@ -89,15 +93,22 @@ class Analyser:
         """
         entries, program = self._found_entries(), Program(self._codebase, self._imports, self._catalogue)
         program.needed.update(file for file in entries.leading if not self._project.is_excluded(file))
-        used: set[Site] = set()
+        used, spent = set[Site](), Counter[bounds.Limit]()
 
         def add(job: Job, may_lead: bool = True) -> None:
             if self._project.is_excluded(job.file):
                 return
+            limit = bounds.SCRIPT_STEPS if job.kind == "script" else bounds.DEFINITION_STEPS
+            if may_lead and spent[limit] > limit.most:
+                site = self._site_of((job.file, job.name)) if job.name else Site(job.file, n.Node(0, 0))
+                program.not_run.setdefault(limit, []).append(site)
+                return
             if progress is not None:
                 progress(job.file)
             try:
-                runs, gaps = self._study(job, assume_workers=False).explored
+                studied = self._study(job, assume_workers=False)
+                spent[limit] += studied.steps * may_lead
+                runs, gaps = studied.explored
                 places = {loader.site.span for run in runs for loader in _pinned(run)}
                 if places and (self._project.settings_for(job.file).assume_workers or not places.isdisjoint(pinned)):
                     runs, gaps = self._study(job, assume_workers=True).explored
@@ -113,8 +124,12 @@ class Analyser:
                 program.stops += run.stops
                 used.update(run.visited, (cls.site for made in run.instances if made.cls for cls in made.cls.order))
 
-        for file in self._project.files if is_reference_mode() else entries.scripts:
+        def remoteness(file: str) -> tuple[int, ...]:
+            return not self._is_wanted(file), self._project.is_test(file), file.count("/"), file not in entries.direct
+
+        for file in sorted(self._project.files if is_reference_mode() else entries.scripts, key=remoteness):
             add(Job("script", file), may_lead=file in entries.scripts)
+        program.runs.sort(key=lambda run: run.file)
         in_use = {file for run in program.runs if any(it.work for it in run.loaders) for file in run.files_read}
         for symbol in entries.definitions:
             site = self._site_of(symbol)
@@ -140,10 +155,10 @@ class Analyser:
         return self._studied[entry, assume_workers]
 
     def _explore(self, entry: Job, assume_workers: bool) -> _Studied:
-        files_read, reads_configs = set[str](), False
+        files_read, reads_configs, steps = set[str](), False, 0
 
         def run(job: Job) -> Run:
-            nonlocal reads_configs
+            nonlocal reads_configs, steps
             _free_discarded_runs()
             done = None if is_reference_mode() else self._performed.get(job)
             if done is None:
@@ -151,12 +166,13 @@ class Analyser:
                 self._performed[job] = done
             files_read.update(done.files_read)
             reads_configs |= done.reads_configs
+            steps += cost(done) + bounds.STEPS_PER_IMPORT_CALL * done.import_calls
             if assume_workers and not job.assumes_workers and _pinned(done):
                 return run(job._replace(assumes_workers=True, raised_zeros=_zeros_to_raise(done)))
             return done
 
         explored = explore(entry, run, self._catalogue)
-        return _Studied(explored, frozenset(files_read), reads_configs)
+        return _Studied(explored, frozenset(files_read), reads_configs, steps)
 
     def _site_of(self, symbol: Symbol) -> Site:
         module = self._codebase.module(symbol[0])

@@ -25,6 +25,8 @@ _DYNAMIC_BUILTINS = ("__import__", "exec")
 
 class Entries(NamedTuple):
     scripts: tuple[str, ...]
+    # Those whose code refers to a loader by name. The others could reach one only through a registry or a string.
+    direct: frozenset[str]
     # Callers come before what they call.
     definitions: tuple[Symbol, ...]
     datasets: tuple[Symbol, ...]
@@ -63,7 +65,11 @@ class EntryFinder:
         classes = reach.spread(
             {file: set() for file in self._project.files if self._may_hold_dataset(file)}, self._is_dataset
         )
-        direct = {file for found in (loaders, launching) for file in found.statements if self._runs_one(file, found)}
+        direct = {file for file in loaders.statements if self._runs_one(file, loaders)}
+        # A module that only starts processes matters through the scripts that import it.
+        direct.update(
+            file for file in launching.statements if self._may_be_run(file) and self._runs_one(file, launching)
+        )
         # What these hold may be reached through a registry or a string, with no reference to follow.
         indirect = {*loaders.statements, *launching.statements, *self._seeds(self._dynamic, _DYNAMIC_BUILTINS)}
         importing = (
@@ -73,6 +79,7 @@ class EntryFinder:
         others = (file for file in importing - direct if not self._is_apart(file, homes) and self._is_program(file))
         return Entries(
             scripts=tuple(sorted(direct.union(others))),
+            direct=frozenset(direct),
             definitions=self._callers_first(loaders),
             datasets=tuple(sorted(symbol for symbol, node in _definitions(classes) if isinstance(node, n.ClassDef))),
             leading={file: frozenset(names) for file, names in loaders.names.items()},
@@ -157,9 +164,13 @@ class EntryFinder:
                     return True
         return False
 
+    def _may_be_run(self, file: str) -> bool:
+        is_only_imported = bool(self._reach.importers(file)) and not self._project.holds(file, "__main__")
+        return not (is_only_imported or file.endswith("__init__.py"))
+
     def _is_program(self, file: str) -> bool:
         """Whether it may be meant to be run, and its top-level code calls more than the standard library."""
-        if file.endswith("__init__.py") or (self._reach.importers(file) and not self._project.holds(file, "__main__")):
+        if not self._may_be_run(file) or (self._project.is_test(file) and not self._project.holds(file, "__main__")):
             return False
         statements = self._reach.statements(file)
         own = set(bound_in(it for it in statements if isinstance(it, n.FunctionDef | n.ClassDef)))

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from dllint.analysis.queries import passes
 from dllint.configs.catalogue import Catalogue
+from dllint.interpreter.bounds import Limit
 from dllint.interpreter.imports import Imports
-from dllint.interpreter.values import Gap
+from dllint.interpreter.values import Gap, Site
 from dllint.simulation.facts import Loader, Run, Sent, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
@@ -25,6 +26,8 @@ class Program:
         self.needed: set[str] = set()
         # Where a limit cut short a run that may lead to a loader.
         self.stops: list[Gap] = []
+        # The scripts and definitions that were not run, under the limit for a whole project that forbade it.
+        self.not_run: dict[Limit, list[Site]] = {}
         # For each run, the other configs of its script that were left out, with why.
         self.untried_configs: dict[Run, list[Gap]] = {}
         # Internal faults that ended the analysis of one file, as (file, exception).

@@ -43,7 +43,7 @@ def perform(
     run = Run(job.file, job.kind, codebase, chosen=dict(job.chosen))
     settings = replace(codebase.project.settings_for(job.file), assume_workers=job.assumes_workers)
     world = World(run, settings, catalogue)
-    m = world.m = Machine(codebase, imports, Dispatcher(world), job.file)
+    m = world.m = Machine(codebase, imports, Dispatcher(world, leading), job.file)
     m.raised_zeros, world.waits_for_config = job.raised_zeros, job.waits_for_config
     world.tells_system = job.tells_system
     try:
@@ -52,7 +52,7 @@ def perform(
         run.is_waiting = True
     run.changes, run.reads, run.visited, run.stops = m.changes, m.reads, m.visited, m.stops
     run.imported_modules, run.assumptions, run.files_read = m.imported_modules, m.assumptions, m.files_read
-    run.has_missed_key = m.has_missed_key
+    run.has_missed_key, run.import_calls = m.has_missed_key, m.import_calls
     run.steps, run.has_spent_steps = bounds.STEPS.most - m.steps_left + m.copied_steps, m.steps_left <= 0
     run.seal()
     return run

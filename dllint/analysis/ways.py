@@ -42,16 +42,18 @@ class _Candidate:
 
 def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> Explored:
     explorer = _Explorer(perform, catalogue)
-    runs = [it for run in explorer.explore(first) for it in _on_each_system(explorer.kept[run], run, perform)]
+    kept = explorer.explore(first)
+    is_cheap = sum(map(cost, kept)) < bounds.CHEAP_RUN
+    runs = [it for run in kept for it in _on_each_system(explorer.kept[run], run, perform, is_cheap)]
     return Explored(runs, explorer.gaps)
 
 
-def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run]) -> Iterator[Run]:
+def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run], is_cheap: bool) -> Iterator[Run]:
     """The run, and one for each other answer where the program asks which system it is on."""
     if run.has_spent_steps:
         yield run  # Each of the others would be as long.
         return
-    if run.has_asked_in_vain and (_cost(run) < bounds.CHEAP_RUN or outcomes.may_depend_on_system(run)):
+    if run.has_asked_in_vain and (is_cheap or outcomes.may_depend_on_system(run)):
         first = first._replace(tells_system=True)
         run = perform(first)
     jobs, asked = [first], set[Hashable]()
@@ -77,6 +79,8 @@ class _Explorer:
         self.has_long_run = self.has_long_run_in_vain = False
         # The cost of each of the latest guesses that did not fit.
         self.misfits: list[int] = []
+        # The cost of the guesses that have fitted and shown nothing new, since the last run that did.
+        self.cost_in_vain = 0
         self.covered: set[Mention] = set()
         # By question: what its guesses named. A script that reads two configs may have ignored it in that place.
         self.guessed: defaultdict[Hashable, set[Mention]] = defaultdict(set)
@@ -97,7 +101,8 @@ class _Explorer:
         if run.is_waiting:
             self.take_offers(first, run)
             self.try_candidates(first.file)
-        if not self.answers and not any(outcomes.fits(it) and not it.open_questions for it in self.kept):
+        is_done = any(it.has_spent_steps or (outcomes.fits(it) and not it.open_questions) for it in self.kept)
+        if not self.answers and not is_done:
             if self.without_loaders and not self.kept:
                 self.kept[self.without_loaders[1]] = self.without_loaders[0]
                 return list(self.kept)
@@ -112,9 +117,9 @@ class _Explorer:
             self.tried += 1
             if self.tried > bounds.CONFIGS.most:
                 site = Site(script, n.Node(0, 0))
-                self.gaps.append(Gap(f"the analysis stops at {bounds.CONFIGS}", site, bounds.CONFIGS))
+                self.gaps.append(Gap.at(bounds.CONFIGS, site))
                 self.pending = []
-            elif self.has_long_run_in_vain or (self.has_long_run and not self.is_promising(candidate)):
+            elif self.has_tried_in_vain(candidate):
                 reason = "its other configs were not tried, since each run is long and they seem to add no class"
                 self.gaps.append(Gap(reason, Site(script, n.Node(0, 0))))
                 self.pending = []
@@ -128,8 +133,9 @@ class _Explorer:
         chosen = {**(self.answers if way.files else {}), **dict(candidate.job.chosen), question: way.key}
         job = candidate.job._replace(chosen=tuple(chosen.items()))
         run = self.perform(job)
-        self.is_cheap = self.is_cheap and _cost(run) < bounds.CHEAP_RUN
-        if run.has_spent_steps and not (way.is_guess and run.has_missed_key and not run.loaders):
+        self.is_cheap = self.is_cheap and cost(run) < bounds.CHEAP_RUN
+        is_first_misfit = way.is_guess and run.has_missed_key and not run.loaders and not self.misfits
+        if run.has_spent_steps and not is_first_misfit:
             # Each of the others would be as long. This run's own stop tells the user.
             self.keep(job, run)
             self.pending = []
@@ -144,7 +150,10 @@ class _Explorer:
         if is_first_answer:
             self.answers[question] = way.key
         adds_code = not outcomes.code_reached(run) <= self.reached
-        if not adds_code and not is_first_answer:
+        if adds_code or is_first_answer:
+            self.cost_in_vain = 0
+        else:
+            self.cost_in_vain += cost(run) if way.is_guess else 0
             self.in_vain.update({mention.section for mention in self.news(candidate)})
         if run.steps > bounds.LONG_RUN and not run.open_questions:
             self.has_long_run = True
@@ -155,6 +164,11 @@ class _Explorer:
         if way.is_guess:
             self.pending = [it for it in self.pending if it.question != question or not self.is_foreign(it, candidate)]
 
+    def has_tried_in_vain(self, candidate: _Candidate) -> bool:
+        if self.has_long_run_in_vain or (candidate.way.is_guess and self.cost_in_vain > bounds.MOST_COST_IN_VAIN):
+            return True
+        return self.has_long_run and not self.is_promising(candidate)
+
     def is_promising(self, candidate: _Candidate) -> bool:
         is_needed = candidate.question in self.open - self.answers.keys()
         return is_needed or any(mention.is_for_loading for mention in self.news(candidate))
@@ -164,7 +178,7 @@ class _Explorer:
 
     def note_misfit(self, candidate: _Candidate, run: Run) -> None:
         """A script is taken to have no use for the project's configs after several in a row that do not fit it."""
-        self.misfits.append(_cost(run))
+        self.misfits.append(cost(run))
         self.gaps += run.unread_configs if candidate.mentions else ()
         has_loaders = bool(run.loaders) or any(kept.loaders for kept in self.kept)
         is_dear = sum(self.misfits) > bounds.CHEAP_RUN * (bounds.MOST_MISFITS if has_loaders else 1)
@@ -180,7 +194,7 @@ class _Explorer:
 
     def keep(self, job: Job, run: Run) -> None:
         self.kept[run] = job
-        self.is_cheap = self.is_cheap and _cost(run) < bounds.CHEAP_RUN
+        self.is_cheap = self.is_cheap and cost(run) < bounds.CHEAP_RUN
         self.take_offers(job, run)
         if not self.pending:
             return
@@ -260,7 +274,7 @@ class _Explorer:
         return best
 
 
-def _cost(run: Run) -> int:
+def cost(run: Run) -> int:
     return run.steps + bounds.STEPS_PER_FILE * len(run.files_read)
 
 

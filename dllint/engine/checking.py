@@ -59,7 +59,7 @@ def edit_project(target: Target, request: Request, cache: Cache | None, changed:
 
 def _survey(target: Target, request: Request, cache: Cache | None) -> Survey:
     codebase = Codebase(target.project, cache)
-    return Survey(codebase, Analyser(codebase), request.progress, request.evidence)
+    return Survey(codebase, Analyser(codebase, target.covers), request.progress, request.evidence)
 
 
 def _fix(first: Survey, target: Target, request: Request, veto: Veto) -> Result:

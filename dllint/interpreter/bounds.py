@@ -19,13 +19,20 @@ class Limit(NamedTuple):
 
 STEPS = Limit(400_000, "steps in one run")
 IMPORT_STEPS = Limit(300_000, "steps in the imports of one run")
+NETWORK_STEPS = Limit(2_000, "steps in building one network")
+FRUITLESS_STEPS = Limit(20_000, "steps in trying the many things that a call may mean")
 WORKER_STEPS = Limit(100_000, "steps in one worker")
+SCRIPT_STEPS = Limit(4_000_000, "steps in all of a project's scripts")
+DEFINITION_STEPS = Limit(2_000_000, "steps in all the definitions that no script uses")
 NESTED_CALLS = Limit(100, "nested calls")
 ALTERNATIVES = Limit(500, "possible values of one expression")
 MATCHED_MODULES = Limit(250, "modules that one computed import may mean")
 CONFIGS = Limit(128, "configs and command lines for one script")
 SENT_OBJECTS = Limit(50_000, "objects sent to one loader's workers")
 
+# A call with more possible callees than this has an allowance, against which only the longer calls count.
+FEW_CALLEES = 8
+SHORT_CALL = 300
 # Storing or picking this many alternatives counts as one more step.
 VALUES_PER_STEP = 32
 
@@ -49,6 +56,8 @@ DESCENDING_RECURSION = 8
 WIDEST_RECURSION = 12
 # In weighing a run, each file that it read counts as this many steps.
 STEPS_PER_FILE = 40
+# Against the limits for a whole project, so does each call that its imports made.
+STEPS_PER_IMPORT_CALL = 12
 # While a script's runs take fewer steps than this, each of this few configs is tried, whatever it names.
 CHEAP_RUN = 3_000
 FEW_CONFIGS = 12
@@ -57,6 +66,8 @@ MOST_MISFITS = 8
 MOST_DEAR_MISFITS = 2
 # Once a run of more steps than this has sent workers no new class, the other configs are left, as a gap.
 LONG_RUN = 25_000
+# So they are once shorter runs have cost this much in a row, and reached no new code.
+MOST_COST_IN_VAIN = 60_000
 # How deep a config is copied, merged or built.
 CONFIG_DEPTH = 32
 # How deep the arguments of an unknown caller are built from their annotations.

@@ -14,6 +14,7 @@ from dllint.interpreter import (
     classes,
     containers,
     definitions,
+    effort,
     expressions,
     introspection,
     iteration,
@@ -94,7 +95,13 @@ def call(m: Machine, callee: Value, args: Args) -> Value:
     callee = tuple(atom for atom in callee if not _refuses(atom, args)) or callee
     methods, callee = alike.callees(m, callee) if len(callee) > bounds.MOST_ALIKE else ({}, callee)
     results = [call_function(m, method, args.replacing([its, *args.positional])) for method, its in methods.items()]
-    return join([*results, _each(m, callee, lambda atom: _call(m, atom, args)) if callee else ()]) or m.unknown()
+    if len(callee) > bounds.MOST_ALIKE:
+        groups, callee = alike.sharing_method(callee, "__call__")
+        results += [call_method(m, group, "__call__", args) for group in groups]
+    return (
+        join([*results, _each(m, callee, lambda atom: _call(m, atom, args), args.site) if callee else ()])
+        or m.unknown()
+    )
 
 
 def _refuses(callee: Atom, args: Args) -> bool:
@@ -115,15 +122,19 @@ def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
         return _call_method(m, receiver[0], name, args) or m.unknown()
     groups, receiver = alike.sharing_method(receiver, name) if len(receiver) > bounds.MOST_ALIKE else ([], receiver)
     results = [_call_special(m, attributes.get_attribute(m, group, name, args.site.node), args) for group in groups]
-    results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args)) if receiver else ())
+    results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args), args.site) if receiver else ())
     return join(results)
 
 
-def _each(m: Machine, value: Value, apply: Callable[[Atom], Value]) -> Value:
+def _each(m: Machine, value: Value, apply: Callable[[Atom], Value], site: Site) -> Value:
     if len(value) == 1:
         return apply(value[0]) or m.unknown()
     m.steps_left -= len(value) // 2
-    return join([apply(atom) for atom in value if not (isinstance(atom, Const) and atom.value is None)]) or m.unknown()
+    atoms = [atom for atom in value if not (isinstance(atom, Const) and atom.value is None)]
+    # In a worker, all code bears on the samples.
+    if len(atoms) > bounds.FEW_CALLEES and not m.copied_at:
+        return join(effort.try_each(m, atoms, apply, site)) or m.unknown()
+    return join([apply(atom) for atom in atoms]) or m.unknown()
 
 
 def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:
@@ -195,8 +206,9 @@ def foreign_result(m: Machine, name: str, args: Args, receiver: Obj | None = Non
     result.name, result.args = name, args
     if receiver is not None:
         result.sources = ((receiver,),)
-        if receiver.gap is not None and receiver.gap.limit is not None and name == "__call__":
-            m.stop(receiver.gap.limit, args.site)
+        limit = receiver.gap.limit if receiver.gap is not None and name == "__call__" else None
+        if limit is not None and (m.copied_at or limit not in (bounds.NETWORK_STEPS, bounds.FRUITLESS_STEPS)):
+            m.stop(limit, args.site)
     if m.copied_at:
         result.tags |= {FOREIGN}
     return (result,)
@@ -309,6 +321,7 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
         return m.stop(bounds.NESTED_CALLS, args.site, *args.values())
     if function.supplies is not None:
         args = function.supplies(args)
+    m.import_calls += m.limit is bounds.IMPORT_STEPS
     scope = function.node.scope
     frame = m.new(Frame(function.frame.module, function.frame, scope))
     frame.function, frame.args = function, args
@@ -391,4 +404,4 @@ def enter(m: Machine, manager: Value, site: Site) -> Value:
         is_contextmanager = isinstance(atom, Obj) and atom.kind == "generator" and atom.args is None
         return iteration.items_of(m, (atom,), site) if is_contextmanager else (atom,)
 
-    return _each(m, manager, entered)
+    return _each(m, manager, entered, site)

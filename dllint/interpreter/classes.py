@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import builtins
 import sys
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from dllint.interpreter import calls
+from dllint.interpreter import calls, effort
 from dllint.interpreter.libraries import Libraries
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
@@ -49,6 +49,12 @@ def instantiate(m: Machine, cls: Class, args: Args) -> Value:
 
 
 def _make_instance(m: Machine, cls: Class, args: Args) -> Value:
+    if cls.outside_bases and m.libraries.is_network(cls):
+        return effort.build_network(m, cls, args, partial(_initialised, m, cls, args))
+    return _initialised(m, cls, args)
+
+
+def _initialised(m: Machine, cls: Class, args: Args) -> Value:
     instance, args = m.obj("instance", args.site), cls.converts(args) if cls.converts else args
     instance.cls, instance.args = cls, args
     if cls.is_mapping:

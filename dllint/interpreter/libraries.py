@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Protocol
 
-from dllint.interpreter.values import Args, Function, Obj, Site, Value
+from dllint.interpreter.values import Args, Atom, Class, Function, Obj, Site, Value
 
 
 class Libraries(Protocol):
@@ -39,3 +39,12 @@ class Libraries(Protocol):
 
     def instantiating(self, instance: Obj) -> None:
         """Told of each new instance of a project's class."""
+
+    def is_network(self, cls: Class) -> bool:
+        """Whether it is a neural network, or a layer of one."""
+
+    def may_load_data(self, callee: Atom) -> bool:
+        """Whether it is a dataset or its class, or code that is written to lead to a loader."""
+
+    def has_made_data(self, since: int, result: Value) -> bool:
+        """Whether the call that began at that time has made a loader or a dataset."""

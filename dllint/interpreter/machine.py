@@ -97,8 +97,11 @@ class Machine:
         # While a library's model runs: the user's call that led there, which stands for every place in the model.
         self.user_site = self.path.site
         self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
-        self.copied_steps = 0
+        self.copied_steps = self.import_calls = 0
         self._import_steps_left = bounds.IMPORT_STEPS.most
+        # See `effort`. While a network is built: what `steps_left` is when its allowance is spent.
+        self.network_ends_at: int | None = None
+        self.fruitless_steps = 0
         # Where a limit stopped the analysis.
         self.stops: list[Gap] = []
         # The calls that are running, and the nodes of other work that must not go round for ever.
@@ -122,11 +125,14 @@ class Machine:
 
     def stop(self, limit: bounds.Limit, site: Site, *sources: Value) -> Value:
         """What stands for work that a limit forbids."""
-        gap = Gap(f"the analysis stops at {limit}", site, limit)
         if all(earlier.limit != limit for earlier in self.stops):
-            self.stops.append(gap)
+            self.stops.append(Gap.at(limit, site))
+        return self.left_out(limit, site, *sources)
+
+    def left_out(self, limit: bounds.Limit, site: Site, *sources: Value) -> Value:
+        """The same for work that matters only if its result reaches workers."""
         made = self.obj("unknown", None, tags_of(*sources))
-        made.gap = gap
+        made.gap = Gap.at(limit, site)
         return (made,)
 
     def site(self, node: n.Node) -> Site:
@@ -360,7 +366,7 @@ class Machine:
         history = self._undo, self._mark, self._made, self.limit, self.departures
         is_outermost, steps_left = self.limit is not bounds.IMPORT_STEPS, self.steps_left
         made: list[Holder] = []
-        self.departures = []
+        self.departures, network_ends_at, self.network_ends_at = [], self.network_ends_at, None
         self.frame, self.path, self.calls, self.active, self.copied_at, self.watched = module, path, [], [], 0, set()
         self._undo, self._mark, self._made, self.limit = {}, 0, made, bounds.IMPORT_STEPS
         self.steps_left = self._import_steps_left if is_outermost else steps_left
@@ -369,6 +375,7 @@ class Machine:
         finally:
             self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched = place
             self._undo, self._mark, self._made, self.limit, self.departures = history
+            self.network_ends_at = network_ends_at
             if is_outermost:
                 self._import_steps_left, self.steps_left = self.steps_left, steps_left
             for holder in made:
@@ -383,11 +390,12 @@ class Machine:
         self.reads, self.changes, self.raised, self.visited = trace
         self.copied_at, self.calls, self.active, self._made = self.tick(), [], [], None
         self.limit, self.steps_left, departures, self.departures = limit, limit.most, self.departures, []
+        network_ends_at, self.network_ends_at = self.network_ends_at, None
         try:
             yield trace
         finally:
             self.copied_steps += limit.most - self.steps_left
             self.reads, self.changes, self.raised, self.visited = logs
             self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made = state
-            self.departures = departures
+            self.departures, self.network_ends_at = departures, network_ends_at
             self.visited |= trace.functions

@@ -53,6 +53,10 @@ class Gap(NamedTuple):
     # A config that is there could not be read.
     is_unread: bool = False
 
+    @staticmethod
+    def at(limit: Limit, site: Site) -> Gap:
+        return Gap(f"the analysis stops at {limit}", site, limit)
+
 
 StepKind = Literal["import", "statement", "call", "loop", "branch", "guard", "try", "process", "worker"]
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from itertools import takewhile
 
-from dllint.interpreter.values import NONE, Args, Function, Obj, Site, Value, objects
+from dllint.interpreter.values import NONE, Args, Atom, Bound, Class, Function, Obj, Site, Value, objects
 from dllint.libraries import registry
 from dllint.simulation import datasets, knowledge, randomness, trainers
 from dllint.simulation.facts import RANDOM, SHARED, WORKER_COUNT, WORKER_ID
@@ -22,8 +23,9 @@ def _owners(obj: Obj) -> tuple[str, ...]:
 class Dispatcher:
     """The `Libraries` of one run."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, world: World, leading: Mapping[str, frozenset[str]]) -> None:
+        """`leading` has, by file, the names of the definitions that lead to a loader."""
+        self._world, self._leading = world, leading
 
     def call(self, name: str, args: Args) -> Value:
         world = self._world
@@ -114,3 +116,26 @@ class Dispatcher:
 
     def instantiating(self, instance: Obj) -> None:
         self._world.run.instances.append(instance)
+
+    def is_network(self, cls: Class) -> bool:
+        return not knowledge.NETWORK_BASES.isdisjoint(map(key_of, cls.outside_bases))
+
+    def may_load_data(self, callee: Atom) -> bool:
+        function = callee.function if isinstance(callee, Bound) else callee
+        if isinstance(function, Function) and function.owner is None:
+            return function.name in self._leading.get(function.site.file, ())
+        cls = function.owner if isinstance(function, Function) else callee.cls if isinstance(callee, Obj) else callee
+        return isinstance(cls, Class) and (
+            datasets.is_dataset_class(cls, self._world.settings)
+            or any(it.name in self._leading.get(it.site.file, ()) for it in cls.order)
+        )
+
+    def has_made_data(self, since: int, result: Value) -> bool:
+        run = self._world.run
+        # What an import makes counts as made before all else.
+        instances = takewhile(lambda it: it.born >= since, (it for it in reversed(run.instances) if it.born))
+        return (
+            any(loader.time >= since for loader in run.loaders)
+            or any(it.cls and datasets.is_declared_dataset(it.cls, self._world.settings) for it in instances)
+            or any(map(datasets.is_dataset, objects(result)))
+        )

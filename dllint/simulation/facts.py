@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from dllint.configs.catalogue import Catalogue
@@ -202,12 +203,23 @@ class Work(Sealable):
     complete: bool = True
     # The number of samples, where the code spells it out.
     length: int | None = None
+    _by_kinds: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
 
     def stream_at(self, time: int) -> Stream | None:
         return next((stream for stream in self.streams if stream.began < time < stream.ended), None)
 
     def seen(self, *kinds: EventKind) -> list[Event]:
-        return [event for event in self.events if event.kind in kinds]
+        if kinds not in self._by_kinds:
+            found = [event for event in self.events if event.kind in kinds]
+            if "is_sealed" not in self.__dict__:
+                return found
+            self._by_kinds[kinds] = found
+        return list(self._by_kinds[kinds])
+
+    @cached_property
+    def item_reads(self) -> list[Access]:
+        """The items that it picks from containers, and their fields. Ask only once the run has ended."""
+        return [read for read in self.reads if read.kind in ("pick", "field")]
 
 
 @dataclass(eq=False)
@@ -353,6 +365,7 @@ class Run(Sealable):
     files_read: set[str] = field(default_factory=set)
     # Its workers' are counted too. They have an allowance of their own.
     steps: int = 0
+    import_calls: int = 0
     has_spent_steps: bool = False
     _by_kinds: dict[tuple[EventKind, ...], Sequence[Event]] = field(default_factory=dict)
 

@@ -43,9 +43,10 @@ class ItemUse:
 
     def __init__(self, kept: Obj, data: Obj, work: Work) -> None:
         self._kept, self._origin = kept, data.origin
-        self.picks: list[Access] = [it for it in work.reads if it.kind == "pick" and it.holder.fields is kept.fields]
+        reads = work.item_reads
+        self.picks: list[Access] = [it for it in reads if it.kind == "pick" and it.holder.fields is kept.fields]
         self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
-        self._field_reads = [read for read in work.reads if read.kind == "field" and self._is_item(read.holder)]
+        self._field_reads = [read for read in reads if read.kind == "field" and self._is_item(read.holder)]
         # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
         fetches = {_outermost_call(pick.path) for pick in self.picks}
         reading = [

@@ -112,7 +112,8 @@ def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
         branches = (step for step in event.path.outwards() if step.kind == "branch")
         return event.time > write.time and event.path.within("loop") is loop and around.issuperset(branches)
 
-    if any(follows(other) and _homes(other) & _homes(loader) for other in loader.run.loaders):
+    homes = _homes(loader) if (later := list(filter(follows, loader.run.loaders))) else set()
+    if any(_homes(other) & homes for other in later):
         return True
     if any(map(follows, loader.obj.writes.get("_iterator", ()))):
         return True

@@ -246,7 +246,11 @@ class _Tracer:
         else:
             yield from reads_of(editor, found, steps)
         for other in callers.editors_with(editor, name.id) if found.is_global else ():
-            if other is not editor and (imported := Variable(other, other.module, name.id)).is_imported:
+            # The list of its imports spares most files the parsing of all their functions.
+            lines = other.program.imports.lines(other.file)
+            if other is editor or not any(name.id in (it.name, it.alias) for it in lines):
+                continue
+            if (imported := Variable(other, other.module, name.id)).is_imported:
                 yield from reads_of(other, imported, steps)
 
     def _attributes(self, editor: Editor, name: str, cls: n.ClassDef | None, steps: str) -> Iterator[Mention]:

@@ -1,11 +1,14 @@
-"""The calls by which a program learns from a batch, or shows that it does not."""
+"""Networks, and the calls by which a program learns from a batch, or shows that it does not."""
 
 from __future__ import annotations
 
 from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import registry
 from dllint.libraries.registry import EVERY_OBJECT
+from dllint.simulation import knowledge
 from dllint.simulation.world import World
+
+knowledge.NETWORK_BASES.update(("torch.Module", "torch.Sequential", "torch.ModuleList", "torch.ModuleDict"))
 
 
 @registry.function("torch.autograd.backward")

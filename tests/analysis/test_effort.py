@@ -1,0 +1,83 @@
+"""Networks and crowded registries do not use up a run, and whatever is left out is said if it could matter."""
+
+from sketches import analyse, files_of, findings
+from support import lint
+
+from dllint.interpreter import bounds
+
+# Each level makes ten of the one below, so `Level6` takes a million steps.
+NETWORK = "class Level0(torch.nn.Module):\n    def __init__(self): self.width = 1\n" + "".join(
+    f"class Level{number + 1}(torch.nn.Module):\n"
+    f"    def __init__(self): self.layers = {', '.join([f'Level{number}()'] * 10)}\n"
+    for number in range(6)
+)
+# `work3` takes about a thousand steps.
+WORK = "def work0(): return 1\n" + "".join(
+    f"def work{number + 1}(): return {', '.join([f'work{number}()'] * 10)}\n" for number in range(3)
+)
+
+
+def codes(sketch):
+    return {code for _, _, code, *_ in findings(files_of(sketch))} - {"DLL401"}
+
+
+def registry(entries):
+    functions = "".join(f"def make{number}():\n    work3()\n    return {it}\n" for number, it in enumerate(entries))
+    return f"{WORK}{functions}MAKERS = {{{', '.join(f'{number}: make{number}' for number in range(len(entries)))}}}\n"
+
+
+def test_a_loader_after_a_huge_network_is_checked():
+    assert codes(f"{NETWORK}model = Level6()\nmodel(torch.ones(1))\nTRAIN(Base(lambda x: x))") == {"DLL201"}
+
+
+def test_layers_that_were_left_out_are_reported_if_workers_get_them():
+    assert codes(f"{NETWORK}TRAIN(Base(Level6()))") == {"DLL002"}
+
+
+def test_a_transform_that_is_a_network_has_an_allowance_of_its_own():
+    transform = "class Scale(torch.nn.Module):\n    def __init__(self): self.apply = lambda x: x\n"
+    assert codes(f"{NETWORK}{transform}model = Level6()\nTRAIN(Base(Scale()))") == {"DLL201"}
+
+
+def test_a_network_that_builds_loaders_is_followed_to_its_end():
+    sketch = f"""{NETWORK}
+class Scale(torch.nn.Module):
+    def __init__(self): self.apply = lambda x: x
+class Trainer(torch.nn.Module):
+    def __init__(self):
+        self.model = Level6()
+        for batch in DataLoader(Base(Scale()), num_workers=2): pass
+if __name__ == "__main__": Trainer()
+"""
+    assert codes(sketch) == {"DLL201"}
+
+
+def test_a_loader_after_a_crowded_registry_of_other_things_is_checked():
+    sketch = f"{registry(['None'] * 450)}MAKERS[input()]()\nTRAIN(Base(lambda x: x))"
+    assert codes(sketch) == {"DLL201"}
+    assert analyse(sketch).runs[0].steps < 2 * bounds.FRUITLESS_STEPS.most
+
+
+def test_every_entry_of_a_registry_of_datasets_is_tried():
+    assert codes(f"{registry(['Base()'] * 40 + ['Base(lambda x: x)'])}TRAIN(MAKERS[input()]())") == {"DLL201"}
+
+
+def test_entries_that_were_left_out_are_reported_if_workers_get_them():
+    assert codes(f"{registry(['None'] * 40 + ['lambda x: x'])}TRAIN(Base(MAKERS[input()]()))") == {"DLL002"}
+
+
+def test_scripts_past_the_limit_for_a_project_are_reported_and_named_ones_go_first(monkeypatch):
+    monkeypatch.setattr(bounds, "SCRIPT_STEPS", bounds.Limit(1, "step"))
+    files = files_of("".join(f"# file: {name}.py\nTRAIN(Base(lambda x: x))\n" for name in "abc"))
+
+    def found(path):
+        return [(it.filename, it.code, it.message) for it in lint(files, path, select=["DLL002", "DLL201"])]
+
+    [(first, code, _), note] = found(".")
+    assert (first, code) == ("a.py", "DLL201")
+    assert note == (
+        "b.py",
+        "DLL002",
+        "this and 1 more went unchecked, since the analysis had reached its limit of 1 step",
+    )
+    assert [(file, code) for file, code, _ in found("c.py")] == [("c.py", "DLL201")]
