@@ -26,6 +26,7 @@ describe.handle("npz", Handle("an open .npz archive", True, gives("array", "__ge
 describe.unpicklable("a NumPy iterator", each("numpy", "nditer ndenumerate broadcast"), "make it where it is used")
 describe.tool("a ufunc that was made from a function", "numpy.frompyfunc")
 describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
+knowledge.TEXT_ARRAY_READERS.update(("numpy.loadtxt", "numpy.genfromtxt"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
 describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack transpose"))
 describe.converts("array", each("numpy", "reshape squeeze expand_dims moveaxis float32 uint8 frombuffer pad clip"))

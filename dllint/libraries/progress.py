@@ -28,6 +28,8 @@ def _bar(world: World, name: str, args: Args) -> Value:
     wrapped = args.get(0, "iterable")
     if name.endswith("trange") or not wrapped or constants(wrapped) == [None]:
         wrapped = builtin_functions.call(world.m, "builtins.range", args.replacing(args.positional, {}))
+    for loader in (it for it in objects(wrapped) if it in world.loaders):
+        world.emit("progress-bar", args.site, loader)
     bars: dict[Atom, Obj] = {it: it.with_tags(it.tags) for it in objects(wrapped, "range")}
     for bar in bars.values():
         bar.name, bar.site = _BAR, args.site

@@ -44,6 +44,7 @@ EventKind = Literal[
     "infer",  # gradients are turned off
     "pretrained",  # the weights of a language model are loaded
     "launch",  # other processes start
+    "progress-bar",  # one is wrapped around a loader
     "set-epoch",
     "draw",
     "seed",

@@ -125,6 +125,8 @@ LOADER_SOURCES: set[str] = set()
 DYNAMIC_CALLERS: set[str] = set()
 # The methods that a framework calls to get loaders, and those that it calls before them.
 LOADER_HOOKS: list[str] = []
+# These parse an array from a text file, which is too slow for a large one.
+TEXT_ARRAY_READERS: set[str] = set()
 # The base classes of neural networks and their layers.
 NETWORK_BASES: set[str] = set()
 SET_UP_HOOKS: dict[str, int] = {}  # with the number of arguments

@@ -25,6 +25,13 @@ EPOCHS = {
         "except StopIteration:\n            sampler.set_epoch(",
     ),
     "callee": (ONE_PASS, BUILD + "for epoch in range(3):\n    one_pass(orders, loader)", "sampler.set_epoch(epoch)"),
+    "a bar from a function": (
+        "from tqdm import tqdm\ndef shown(batches):\n    return tqdm(batches) if os.getcwd() else batches\n"
+        "def one_pass(orders, batches):\n    bar = shown(batches)\n"
+        "    for batch in bar:\n        orders.add(str(batch))",
+        BUILD + "for epoch in range(3):\n    one_pass(orders, loader)",
+        "sampler.set_epoch(epoch)",
+    ),
     "comprehension": (ONE_PASS, BUILD + "[one_pass(orders, loader) for _ in range(3)]", "batches.sampler.set_epoch("),
     "generator": (
         "def endless(loader):\n    while True:\n        yield from loader",
@@ -78,6 +85,12 @@ EPOCHS = {
 def test_each_epoch_has_its_own_order(shape):
     top, body, expected = EPOCHS[shape]
     assert expected in assert_cured("DLL605", program(top, f"orders = set()\n{body}\nprint(len(orders))"), "3")
+
+
+def test_a_progress_bar_is_not_asked_for_the_sampler():
+    top = f"from tqdm import tqdm\n{ONE_PASS}"
+    text = program(top, f"orders = set()\n{BUILD}for epoch in range(3):\n    one_pass(orders, tqdm(loader))")
+    assert "progress bar" in refusal("DLL605", text)
 
 
 def with_state(first, fetch, main, options=""):

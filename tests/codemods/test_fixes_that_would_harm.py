@@ -46,6 +46,12 @@ DECLINED = {
     ),
     "threads share an argument": ("DLL103", "def work(x):\n    x.append(1)\n" + rows(IN_POOL), SHOW, "share"),
     "threads share a seed": ("DLL103", "def work(x):\n    random.seed(x[0])\n" + rows(IN_POOL), SHOW, "share"),
+    "every worker starts at the first line": (
+        "DLL203",
+        rows("return next(self.lines)", "self.lines = open('lines.txt')"),
+        SHOW,
+        "same samples",
+    ),
     "a useful cache": (
         "DLL302",
         "import functools\n@functools.cache\ndef read(index):\n    return np.load(f'{index}.npy')\n"

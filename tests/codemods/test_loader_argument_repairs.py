@@ -127,3 +127,13 @@ def test_the_options_still_apply_with_workers():
 
 def test_it_does_not_guess_a_value():
     assert "not known" in refusal("DLL701", program("", "DataLoader(range(4), num_workers=-1)"))
+
+
+def test_a_flag_gets_its_type_although_its_loader_is_passed_around():
+    main = """
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--workers", default=0)
+        loader = DataLoader(range(4), num_workers=parser.parse_args().workers)
+        print(loader.dataset[0])
+        """
+    assert 'add_argument("--workers", type=int, default=0)' in fixed("DLL701", program("", main))

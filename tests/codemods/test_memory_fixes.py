@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 from holding_support import IN_ORDER, data, program, refusal, run_all
-from support import fix
+from support import fix, lint
 
 from dllint.codemods.memory.storage_templates import COCO_ON_DISK, DISK_DICT, DISK_LIST, ON_DISK, SHARED_ARRAY
 
@@ -253,3 +253,14 @@ def test_a_saved_copy_outlives_the_temporary_file(packed):
 )
 def test_samples_stay_in_memory_where_a_file_would_do_harm(text, reason):
     assert reason in refusal(text, "DLL301")
+
+
+def test_every_set_of_annotations_in_one_attribute_is_packed():
+    init = 'self.sets = COCO("a.json"), COCO("b.json")'
+    text = data(init, "len(self.sets[i % 2].loadAnns(i))", top="from pycocotools.coco import COCO")
+    assert fix({"a.py": text}, select=["DLL301"])["a.py"].count("coco_on_disk(COCO(") == 2
+
+
+@pytest.mark.parametrize(("item", "found"), [("self.scores[i]", 0), ("self.scores[i].reshape(28, 28)", 1)])
+def test_an_array_from_text_is_reported_only_if_it_has_rows(item, found):
+    assert len(lint({"a.py": data('self.scores = np.loadtxt("a.txt")', item)}, select=["DLL301"])) == found

@@ -11,7 +11,7 @@ from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse
 from dllint.interpreter.values import ANY, Class, Obj, Site, objects
 from dllint.simulation import contents
 from dllint.simulation.facts import Loader, Sent, Work
-from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS
+from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRAY_READERS
 
 _NUMERIC = ("image", "array", "memmap", "tensor")
 # Whole numbers that point at other samples stay small, also where each sample has a row of them.
@@ -91,13 +91,13 @@ def _description(kept: Obj, data: Obj, use: ItemUse) -> str:
 
 
 def _is_small_by_purpose(loader: Loader, kept: Obj, data: Obj, use: ItemUse) -> bool:
-    """Whether it is a set for evaluation or inference, or text on which a language model is fine-tuned."""
+    """Whether it is a set for evaluation or inference, a column of numbers, or text to fine-tune a language model."""
     assert data.origin is not None
     if data.kind == "tensor":
         return False  # their number counts, whatever their size
     if data.kind in _NUMERIC and _read_in_loop(kept, data.origin):
         return False  # a file for each sample adds up, even in a small split
-    if _only_infers(loader):
+    if _only_infers(loader) or (data.origin.name in TEXT_ARRAY_READERS and not use.has_parts):
         return True
     is_text = data.kind not in (*_NUMERIC, "coco") and not use.opens_files
     return is_text and bool(loader.run.seen("pretrained"))

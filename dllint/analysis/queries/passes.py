@@ -158,6 +158,11 @@ def only_evaluates(loader: Loader) -> bool:
     return bool(loader.starts) and all(_says_evaluation(_names_in_use(loader, start)) for start in loader.starts)
 
 
+def learns_nothing(loader: Loader) -> bool:
+    """Whether the program is seen to take the loader's batches, and is not seen to train on any."""
+    return bool(_batches(loader)) and not loader.managed and not loader.run.seen("optimise", "train")
+
+
 def _says_evaluation(names: Iterator[str]) -> bool:
     return any(words & _EVALUATION and not words & _MORE for words in map(places.words, names))
 

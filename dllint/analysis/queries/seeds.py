@@ -98,6 +98,8 @@ def _inherited_from_numpy(loader: Loader, work: Work, draw: Event) -> Repeated |
     repeats = passes.runs_for_epochs(loader) and not workers.is_persistent(loader)
     if passes.only_evaluates(loader) or not (loader.count.may_be_several or repeats):
         return None
+    if not repeats and passes.learns_nothing(loader):
+        return None  # one pass for statistics or predictions, with a dataset that was written for training
     methods = tuple(method for method in loader.start_methods if method == "fork")
     return Repeated(loader, "old-torch", loader.site, draw, methods)
 

@@ -11,7 +11,7 @@ from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import comparand, local_name, variable
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, comparand, local_name, variable
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
@@ -55,9 +55,23 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
     if found.draw.subject is None and seedings.frequency(work, seeding, found.draw) == "item":
         return _drop_seeding(patch, work, seeding)
+    if found.cause == "worker-id-seed" and (rewrite := _seed_in_place_of_id(patch, found.site)):
+        return rewrite
     if any(it.name == "torch" and it.site != found.site and it.time > work.initialised for it in work.seen("seed")):
         raise CannotFix("torch's generator, from which the seed would come, is seeded here too")
     return _seed_from_torch(patch, found)
+
+
+def _seed_in_place_of_id(patch: Patch, site: Site) -> Rewrite | None:
+    """Where the seed is just `get_worker_info().id`, the same object has a better one."""
+    editor, seed = patch.edit(site.file), _seed_of(site.node)
+    if not (isinstance(seed, n.Attribute) and seed.attr == "id"):
+        return None
+    sources = assigned_values(editor, seed.value) if isinstance(seed.value, n.Name) else [seed.value]
+    if not sources or any(called_name(it) != "get_worker_info" for it in sources):
+        return None
+    editor.replace(seed, f"{editor.code(seed.value)}.seed % 2**32")
+    return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
 
 
 def _drop_seeding(patch: Patch, work: Work, seeding: Seeding) -> Rewrite:

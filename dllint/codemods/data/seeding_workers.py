@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.interpreter.values import Bound, Function, constants, present
@@ -38,16 +39,25 @@ def seed_in_init_function(program: Program, found: Repeated) -> Rewrite:
     editor, call, spelled = arguments.editor, arguments.call, arguments.in_call(_OPTION)
     if (spelled and not isinstance(spelled.value, n.Constant)) or (given and not spelled):
         raise CannotFix(f"`{_OPTION}` is set elsewhere")
-    if is_for_numpy:
-        name = editor.fresh_name("seed_numpy", "seed_numpy_in_worker")
-        editor.define(editor.style.template(_SEED_NUMPY, name=name, statement=_seeding_numpy(editor, call)), call)
-    else:
-        name = _of_monai(editor, call)
+    name = _numpy_seeder(editor, call) if is_for_numpy else _of_monai(editor, call)
     if spelled:
         editor.replace(spelled.value, name)
     else:
         calls.add_argument(editor, call, f"{_OPTION}={name}")
     return patch.rewrite(f"give the loader a `{_OPTION}` that seeds it", safe=False)
+
+
+def _numpy_seeder(editor: Editor, call: n.Call) -> str:
+    """The function's name. The fix of another loader in the file may have written it already."""
+    statement, top = _seeding_numpy(editor, call), editor.top_statement(call)
+    for earlier in editor.module.scope.statements:
+        if isinstance(earlier, n.FunctionDef) and earlier.end <= top.start:
+            code = editor.style.template(_SEED_NUMPY, name=earlier.name.id, statement=statement)
+            if editor.code(earlier) == code and variable(editor, earlier.name).definition:
+                return earlier.name.id
+    name = editor.fresh_name("seed_numpy", "seed_numpy_in_worker")
+    editor.define(editor.style.template(_SEED_NUMPY, name=name, statement=statement), call)
+    return name
 
 
 def _extend(patch: Patch, init: object, *, is_for_numpy: bool) -> None:

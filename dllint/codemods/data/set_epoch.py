@@ -21,6 +21,7 @@ from dllint.codemods.refactoring.expressions import (
     variable,
 )
 from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
@@ -29,7 +30,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
-    from dllint.simulation.facts import Loader
+    from dllint.simulation.facts import Event, Loader
 
 # These iterate their first argument, and the others every positional one.
 _WRAPPERS = frozenset({"enumerate", "iter", "next", "list", "tuple", "sorted", "sum", "tqdm", "track", "islice"})
@@ -79,6 +80,8 @@ class _Advancer:
             raise CannotFix("the loader has a name only inside an expression")
         in_loop = places.contains(found.loop.site, Site(editor.file, at))
         sampler_code, test = self._sampler(found, editor, at, loader)
+        if sampler_code.startswith(loader) and _may_be_a_bar(editor, found, at, loader):
+            raise CannotFix("only a progress bar around the loader has a name where it is iterated")
         epoch = (self._counter(found) if in_loop else None) or _next_epoch(found, sampler_code)
         code = f"{sampler_code}.set_epoch({epoch})"
         if self._is_new(statement, sampler_code):
@@ -94,7 +97,7 @@ class _Advancer:
     def _place(self, found: Unadvanced) -> tuple[Editor, n.Node, str]:
         """Where the pass begins, and the loader's name there: in the loop, or failing that as near to it as can be."""
         editor, at = self.patch.edit(found.start.site.file), found.start.site.node
-        leaves = _iterated(editor, at)
+        leaves = _iterated(editor, at, _calls_that_add_a_bar(found))
         steps = [it for it in found.start.path.outwards() if it.kind == "call" and it.time > found.loop.time]
         if not isinstance(found.loop.site.node, n.For | n.While):
             steps = steps[:-1]  # a comprehension has no room for a statement
@@ -248,13 +251,38 @@ def _is_epoch(name: str) -> bool:
     return bool(places.words(name) & {"epoch", "ep"}) and not places.words(name) & {"loss", "time", "step", "steps"}
 
 
-def _iterated(editor: Editor, node: n.Node, depth: int = 0) -> list[n.Expr]:
+def _bars(found: Unadvanced) -> list[Event]:
+    return [event for event in found.loader.run.seen("progress-bar") if event.subject is found.loader.obj]
+
+
+def _calls_that_add_a_bar(found: Unadvanced) -> set[n.Node]:
+    """Those that wrap the loader in a progress bar, themselves or through a function that returns it."""
+    wrapping: set[n.Node] = set()
+    for bar in _bars(found):
+        inner = (it for it in bar.path.outwards() if it.function and found.loader.time < it.time)
+        ended = (it.site.node for it in inner if it not in found.start.path.outwards())
+        wrapping.update([bar.site.node, *ended])
+    return wrapping
+
+
+def _may_be_a_bar(editor: Editor, found: Unadvanced, at: n.Node, loader: str) -> bool:
+    """A bar has no `sampler`. Where it replaces the loader under one name, the call goes before that."""
+    if any(_wraps(it, loader) for it in Variable.seen_from(editor, at, loader).statements):
+        return False
+    sites = (bar.site for bar in _bars(found))
+    made = (Mention(editor.patch.edit(file), node) for file, node in sites if isinstance(node, n.Call))
+    seen = (it.node for it in trace(made) if it.editor is editor and not it.steps and editor.code(it.node) == loader)
+    return any(function_around(editor, it) is function_around(editor, at) for it in seen)
+
+
+def _iterated(editor: Editor, node: n.Node, bars: set[n.Node], depth: int = 0) -> list[n.Expr]:
     """What an expression iterates, through progress bars, `enumerate`, `zip` and names for their results."""
     if isinstance(node, n.Yield | n.Starred | n.Argument) and node.value:
-        return _iterated(editor, node.value, depth)
-    if isinstance(node, n.Call) and called_name(node) in _WRAPPERS | _COMBINERS and node.args:
+        return _iterated(editor, node.value, bars, depth)
+    if isinstance(node, n.Call) and (node in bars or called_name(node) in _WRAPPERS | _COMBINERS) and node.args:
         given = node.args if called_name(node) in _COMBINERS else node.args[:1]
-        return [leaf for it in given if it.keyword in (None, "iterable") for leaf in _iterated(editor, it.value, depth)]
+        inner = (it.value for it in given if it.keyword in (None, "iterable"))
+        return [leaf for it in inner for leaf in _iterated(editor, it, bars, depth)]
     if isinstance(node, n.Name):
         values = assigned_values(editor, node)
         values += [
@@ -264,9 +292,10 @@ def _iterated(editor: Editor, node: n.Node, depth: int = 0) -> list[n.Expr]:
             for item in statement.items
             if item.target and dotted_name(item.target) == node.id
         ]
-        wrapped = [it for it in values if called_name(it) in _WRAPPERS | _COMBINERS and it.end <= node.start]
+        earlier = (it for it in values if it.end <= node.start)
+        wrapped = [it for it in earlier if it in bars or called_name(it) in _WRAPPERS | _COMBINERS]
         if wrapped and depth < 3:
-            leaves = _iterated(editor, max(wrapped, key=lambda it: it.start), depth + 1)
+            leaves = _iterated(editor, max(wrapped, key=lambda it: it.start), bars, depth + 1)
             return (
                 leaves if variable(editor, node).is_parameter else [it for it in leaves if dotted_name(it) != node.id]
             )

@@ -24,6 +24,7 @@ from dllint.interpreter.values import Const, Obj, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
@@ -123,11 +124,17 @@ def _move_coco(member: Member, held: Held) -> Rewrite:
     if not (origin and origin.site and origin.name == "pycocotools.coco.COCO" and isinstance(origin.site.node, n.Call)):
         raise CannotFix("only the annotations of pycocotools can be moved to a file")
     editor = member.patch.edit(origin.site.file)
-    for mention in trace([Mention(editor, origin.site.node)], parts=True):
+    # The attribute may be given several sets of annotations, or another one in each branch.
+    stored = (it for use in member.stores if use.file == editor.file for it in walk([use.statement]))
+    name = editor.code(origin.site.node.func)
+    alike = (it for it in stored if isinstance(it, n.Call) and editor.code(it.func) == name)
+    readers = list(dict.fromkeys([origin.site.node, *alike]))
+    for mention in trace([Mention(editor, it) for it in readers], parts=True):
         in_worker = mention.use.function_name in member.worker_methods
         if (mention.changes_it and not in_worker) or mention.use.attribute == "createIndex":
             raise CannotFix("the annotations are changed after they are loaded")
-    editor.wrap(origin.site.node, f"{_helper(editor, 'coco_on_disk', origin.site.node)}(", ")")
+    for reader in readers:
+        editor.wrap(reader, f"{_helper(editor, 'coco_on_disk', reader)}(", ")")
     return member.patch.rewrite("keep the annotations in a temporary file, which workers share", safe=False)
 
 

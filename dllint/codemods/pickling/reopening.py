@@ -88,6 +88,8 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("the connection has writes that are not committed")
     if handle.kind == "file" and _is_read_by_parent(member, later) and not _always_seeks(later):
         raise CannotFix("the main process also reads it, so its position cannot be restored")
+    if handle.kind in ("file", "csv-reader") and _takes_next_sample(member, sent, later):
+        raise CannotFix("workers read it in sequence, so with a file each they would all give the same samples")
     configuring = openings.settings(editor, member.reads, store)
     own = re.compile(rf"\bself\.{member.name}\b")
     preparing = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring]
@@ -136,6 +138,16 @@ def _is_read_by_parent(member: Member, later: list[Use]) -> bool:
     in_workers = [use for use in moving if use.function_name in member.worker_methods]
     ran = {site.node for run in member.patch.program.runs for site in run.visited}
     return bool(in_workers) and any(use not in in_workers and (use.function in ran or not use.own) for use in moving)
+
+
+def _takes_next_sample(member: Member, sent: Sent, later: list[Use]) -> bool:
+    """Whether several workers each answer an index with whatever comes next in the file."""
+    work = sent.loader.work
+    if work is None or work.streams or not sent.loader.count.may_be_several:
+        return False
+    in_workers = [use for use in later if use.function_name in member.worker_methods]
+    moves = any(use.attribute.startswith(("read", "__next__")) or use.given_to == "next" for use in in_workers)
+    return moves and not any(use.attribute == "seek" for use in later)
 
 
 def _always_seeks(uses: list[Use]) -> bool:

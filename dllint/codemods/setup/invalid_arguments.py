@@ -295,7 +295,11 @@ def _only_counts_workers(editor: Editor, flag: n.Call) -> bool:
     dest = str(names[-1] if "dest" in options else max(map(str, names), key=lambda it: it.startswith("--"), default=""))
     dest = dest.lstrip("-").replace("-", "_")
     reads = (Mention(other, it) for other in editors_with(editor, dest) for it in other.index.mentions(dest))
-    for mention in trace(it for it in reads if isinstance(it.node, n.Attribute)):
+    builds = (loader.site.node for loader in editor.program.loaders())
+    counts = {
+        it.value for call in builds if isinstance(call, n.Call) for it in call.args if it.keyword == "num_workers"
+    }
+    for mention in trace(it for it in reads if isinstance(it.node, n.Attribute) and it.node not in counts):
         use = mention.use
         if not mention.steps and (
             use.is_stored

@@ -1,0 +1,47 @@
+"""DLL602 where worker code seeds by its id, and where an old torch leaves numpy unseeded."""
+
+import pytest
+from forked_runs import assert_cured, program
+from support import fix, lint
+
+
+def test_a_workers_id_as_its_seed_becomes_that_workers_seed():
+    text = program(
+        """
+        class Data(Dataset):
+            is_seeded = False
+
+            def __len__(self):
+                return 4
+
+            def __getitem__(self, index):
+                if not self.is_seeded:
+                    info = get_worker_info()
+                    torch.manual_seed(info.id)
+                    np.random.seed(info.id)
+                    self.is_seeded = True
+                return np.random.rand() + torch.rand(()).item()
+        """,
+        "loader, seen = DataLoader(Data(), num_workers=2), set()\n"
+        "for epoch in range(2):\n    for batch in loader:\n        seen.add(batch.item())\nprint(len(seen))",
+    )
+    assert assert_cured("DLL602", text, "8").count("(info.seed % 2**32)") == 2
+
+
+NOISY = "class Data(Dataset):\n    def __len__(self): return 4\n    def __getitem__(self, i): return np.random.rand()"
+
+
+def on_old_torch(main):
+    return {"main.py": program(NOISY, main), "requirements.txt": "torch==1.7.1\n"}
+
+
+def test_loaders_of_one_file_share_the_function_that_seeds_numpy():
+    loop = "for epoch in range(3):\n    for batch in DataLoader(Data(), num_workers=2):\n        print(batch)\n"
+    after = fix(on_old_torch(loop * 2), select=["DLL602"])["main.py"]
+    assert (after.count("def seed_numpy"), after.count("worker_init_fn=seed_numpy)")) == (1, 2)
+
+
+@pytest.mark.parametrize(("step", "found"), [("print(batch)", 0), ("batch.sum().backward()", 1)])
+def test_one_pass_on_an_old_torch_matters_only_in_training(step, found):
+    files = on_old_torch(f"for batch in DataLoader(Data(), num_workers=2):\n    {step}")
+    assert len(lint(files, select=["DLL602"])) == found
