@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
-"""Measures dllint's CPU time and peak memory on a copy of a project, beside ruff and other linters. Needs Unix.
+"""Measures dllint's CPU time and peak memory on copies of projects, beside ruff and another dllint. Needs Unix.
 
-    python scripts/benchmark.py FOLDER --edit FILE
+    python scripts/benchmark.py FOLDER... [--release DLLINT] [--edit FILE]...
 
-FILE is a file with a loader, from the project's root. It is edited in three ways between runs: a statement is added to
-each of its functions, a comment at its top, and a function that nothing calls at its end. Rounds take turns, so that
-every command meets the same load.
+Times are summed over the folders. Each FILE, from the root of the only folder, gets a new statement in each of its
+functions before a run with the cache. Rounds take turns, so that every command meets the same load.
 """
 
 from __future__ import annotations
@@ -20,21 +19,20 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 RUFF = ("ruff", "check", "--isolated", "--no-cache", "-q", ".")
 DLLINT = (sys.executable, "-P", "-m", "dllint") if sys.version_info >= (3, 11) else ("dllint",)
-PEERS = {"hotpath": ("hotpath", "analyze", "."), "torchfix": ("torchfix", ".")}
 
 
 class Cost(NamedTuple):
-    """Of a command and all its child processes. `megabytes` is the peak of the largest."""
+    """Of commands and all their child processes. `megabytes` is the peak of the largest."""
 
     cpu: float
     wall: float
     megabytes: float
-    output: bytes
 
 
 class Bench:
@@ -44,7 +42,7 @@ class Bench:
         self._environment = {**os.environ, "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    def run(self, command: tuple[str, ...], folder: Path, label: str | None = None) -> Cost:
+    def run(self, command: Sequence[str], folder: Path) -> tuple[Cost, bytes]:
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             started = time.perf_counter()
             child = subprocess.Popen(command, cwd=folder, env=self._environment, stdout=output, stderr=errors)
@@ -56,14 +54,13 @@ class Bench:
             if child.returncode not in (0, 1):
                 sys.exit(f"{' '.join(command)} ended with {child.returncode}: {errors.read().decode(errors='replace')}")
             megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)
-            cost = Cost(usage.ru_utime + usage.ru_stime, wall, megabytes, output.read())
-        if label:
-            # A child's peak is never less than this process's size, which kept output would swell.
-            self.costs[label].append(cost._replace(output=b""))
-        return cost
+            return Cost(usage.ru_utime + usage.ru_stime, wall, megabytes), output.read()
 
-    def dllint(self, folder: Path, label: str | None, *flags: str) -> bytes:
-        return self.run((*DLLINT, "check", *flags), folder, label).output
+    def measure(self, label: str, command: Sequence[str], folders: Sequence[Path]) -> list[bytes]:
+        costs, outputs = zip(*(self.run(command, folder) for folder in folders), strict=True)
+        cpu, wall, megabytes = zip(*costs, strict=True)
+        self.costs[label].append(Cost(sum(cpu), sum(wall), max(megabytes)))
+        return list(outputs)
 
     def report(self) -> None:
         ruff = statistics.median(cost.cpu for cost in self.costs["ruff"])
@@ -76,88 +73,81 @@ class Bench:
             print(f"| {label} | {cpu:.2f} | {spread} | {cpu / ruff:.2f} | {wall:.2f} | {peak:.0f} |")
 
 
-def with_statements(text: str, number: int) -> str:
+def with_statements(text: str) -> str:
     """A new statement before the last of each function, so that the edit is sure to touch code that is analysed."""
     lines = text.split("\n")
     last = [node.body[-1] for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
     for node in sorted(last, key=lambda node: -node.lineno):
         indent = lines[node.lineno - 1][: node.col_offset]
         if not indent.strip() and not hasattr(node, "decorator_list"):
-            lines.insert(node.lineno - 1, f"{indent}edited = {number}")
+            lines.insert(node.lineno - 1, f"{indent}edited = 1")
     return "\n".join(lines)
 
 
-def measure_edits(bench: Bench, project: Path, file: Path, number: int) -> None:
-    original = file.read_bytes()
-    edited = with_statements(original.decode(), number)
-    commented = f"# Round {number}.\n{edited}"
-    edits = {
-        "dllint, code edited": edited,
-        "dllint, comment edited": commented,
-        "dllint, function added": f"{commented}\n\ndef not_yet_called():\n    return {number}\n",
-    }
-    for label, text in edits.items():
-        file.write_bytes(text.encode())
-        output = bench.dllint(project, label)
-    if number == 0:
-        require_same(output, bench.dllint(project, None, "--no-cache"), "the cache")
-    file.write_bytes(original)
-
-
-def require_same(one: bytes, other: bytes, cause: str) -> None:
-    if one != other:
-        sys.exit(f"{cause} changed the output")
-
-
-def copy(source: Path, destination: Path) -> None:
+def copy(source: Path, destination: Path) -> Path:
     shutil.copytree(source, destination, symlinks=True, ignore=shutil.ignore_patterns(".git", ".dllint_cache"))
+    return destination
+
+
+def warm_up(bench: Bench, scratch: Path, commands: Sequence[Sequence[str]]) -> None:
+    """Has each command compile its bytecode."""
+    example = copy(Path(__file__).parent.parent / "examples", scratch / "example")
+    for command in commands:
+        bench.run((*command, "check", "--no-cache"), example)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--edit", metavar="FILE", help="also measure runs after edits to this file")
+    parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
+    parser.add_argument("--release", metavar="DLLINT", help="also measure cold runs of this other dllint")
+    parser.add_argument("--edit", metavar="FILE", action="append", default=[], help="also measure a run after an edit")
     parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
     parser.add_argument("--copies", type=int, metavar="N", help="also measure a project of N copies, once")
-    parser.add_argument("--jobs", type=int, metavar="N", help="also measure cold runs with N processes")
-    parser.add_argument("--peer", choices=PEERS, action="append", default=[], help="also run this linter, once")
     arguments = parser.parse_args()
-    if not arguments.folder.is_dir():
-        parser.error(f"no such folder: {arguments.folder}")
-    if arguments.edit and not (arguments.folder / arguments.edit).is_file():
-        parser.error(f"no such file in {arguments.folder}: {arguments.edit}")
+    for folder in arguments.folders:
+        if not folder.is_dir():
+            parser.error(f"no such folder: {folder}")
+    if (arguments.edit or arguments.copies) and len(arguments.folders) > 1:
+        parser.error("--edit and --copies take one folder")
+    for file in arguments.edit:
+        if not (arguments.folders[0] / file).is_file():
+            parser.error(f"no such file in {arguments.folders[0]}: {file}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    for program in ("ruff", *arguments.peer):
+    for program in filter(None, ("ruff", arguments.release)):
         if not shutil.which(program):
-            parser.error(f"{program} is not on PATH")
+            parser.error(f"cannot find {program}")
     return arguments
 
 
 def main() -> None:
     arguments = parse_arguments()
+    release = (os.path.abspath(shutil.which(arguments.release)),) if arguments.release else None
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        bench, project = Bench(scratch), scratch / "project"
-        copy(arguments.folder, project)
-        expected = bench.dllint(project, None)
+        scratch, check = Path(name), (*DLLINT, "check")
+        bench = Bench(scratch)
+        projects = [
+            copy(folder, scratch / str(at) / folder.resolve().name) for at, folder in enumerate(arguments.folders)
+        ]
+        warm_up(bench, scratch, [DLLINT, release] if release else [DLLINT])
         for _ in range(arguments.rounds):
-            bench.run(RUFF, project, "ruff")
-            require_same(expected, bench.dllint(project, "dllint, cold", "--no-cache", "--jobs", "1"), "the cache")
-            if arguments.jobs:
-                flags = ("--no-cache", "--jobs", str(arguments.jobs))
-                require_same(expected, bench.dllint(project, f"dllint, cold, {arguments.jobs} jobs", *flags), "--jobs")
-            bench.run(RUFF, project, "ruff")
-            require_same(expected, bench.dllint(project, "dllint, nothing changed"), "the cache")
-        for number in range(arguments.rounds if arguments.edit else 0):
-            measure_edits(bench, project, project / arguments.edit, number)
-            bench.run(RUFF, project, "ruff")
+            bench.measure("ruff", RUFF, projects)
+            if release:
+                bench.measure("the other dllint, cold", (*release, "check", "--no-cache"), projects)
+            for project in projects:
+                shutil.rmtree(project / ".dllint_cache", ignore_errors=True)
+            cold = bench.measure("dllint, cold", check, projects)
+            bench.measure("ruff", RUFF, projects)
+            if bench.measure("dllint, nothing changed", check, projects) != cold:
+                sys.exit("the cache changed the output")
+        for file in (projects[0] / name for name in arguments.edit):
+            file.write_text(with_statements(file.read_text(encoding="utf-8")), encoding="utf-8")
+            bench.measure("dllint, one file edited", check, projects)
+            bench.measure("ruff", RUFF, projects)
         if arguments.copies:
             for number in range(arguments.copies):
-                copy(arguments.folder, scratch / "copies" / f"copy{number}")
-            bench.dllint(scratch / "copies", f"dllint, cold, {arguments.copies} copies", "--no-cache", "--jobs", "1")
-        for peer in arguments.peer:
-            bench.run(PEERS[peer], project, peer)
+                copy(arguments.folders[0], scratch / "copies" / f"copy{number}")
+            bench.measure(f"dllint, cold, {arguments.copies} copies", check, [scratch / "copies"])
         bench.report()
 
 

@@ -5,7 +5,6 @@
 
 It starts `dllint lsp`, opens FILE, and sends changes that each add a statement in a new place. No file is written.
 Where an analysis is slow, the first diagnostics are the earlier ones, moved, so both times are shown.
-Further changes each add a function with a new error, and time how soon that is shown.
 """
 
 from __future__ import annotations
@@ -22,13 +21,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dllint.lsp.server import DEBOUNCE_SECONDS
-
-TARGET_MS = 150
-FAULTY = """
-def typed_{0}(rows):
-    from torch.utils.data import DataLoader
-    return DataLoader(rows, num_workers=2, collate_fn=lambda batch: batch[{0}])
-"""
 
 
 class Client:
@@ -55,14 +47,13 @@ class Client:
             if message.get("method") == "window/showMessage":
                 raise SystemExit(message["params"]["message"])
 
-    def timed(self, method: str, params: dict, row: int | None = None) -> tuple[float, float]:
-        """The ms until this version has diagnostics, with one on the row if given, and until its analysis ends."""
+    def timed(self, method: str, params: dict) -> tuple[float, float]:
+        """The ms until this version has diagnostics, and until its analysis ends."""
         document, started = params["textDocument"], time.perf_counter()
 
         def is_shown(message: dict) -> bool:
             found = message.get("params", {})
-            rows = [diagnostic["range"]["start"]["line"] for diagnostic in found.get("diagnostics", ())]
-            return all(found.get(key) == document[key] for key in ("uri", "version")) and row in (None, *rows)
+            return all(found.get(key) == document[key] for key in ("uri", "version"))
 
         self.send(method, params)
         self.until(is_shown)
@@ -88,7 +79,7 @@ def versions(text: str, count: int) -> list[str]:
     ]
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("project", type=Path)
     parser.add_argument("file", help="a path from the project's root")
@@ -105,23 +96,20 @@ def main() -> int:
     opening, _ = client.timed("textDocument/didOpen", {"textDocument": opened})
     numbers = itertools.count(1)
 
-    def change(changed: str, row: int | None = None) -> list[float]:
+    def change(changed: str) -> list[float]:
         params = {"textDocument": {"uri": uri, "version": next(numbers)}, "contentChanges": [{"text": changed}]}
-        return [ms - DEBOUNCE_SECONDS * 1000 for ms in client.timed("textDocument/didChange", params, row)]
+        return [ms - DEBOUNCE_SECONDS * 1000 for ms in client.timed("textDocument/didChange", params)]
 
     times = [change(changed) for changed in versions(text, arguments.changes)]
-    faulty = [text + FAULTY.format(number) for number in range(arguments.changes)]
-    errors = [change(changed, changed.count("\n") - 1)[0] for changed in faulty]
     client.send("shutdown", None, id=2)
     client.send("exit", None)
     client.server.communicate()
 
     first, final = zip(*times, strict=True)
     print(f"{arguments.file}, {len(text.splitlines())} lines: diagnostics {opening:.0f} ms after opening")
-    for label, found in (("first diagnostics", first), ("a new error shown", errors), ("analysis finished", final)):
+    for label, found in (("first diagnostics", first), ("analysis finished", final)):
         print(f"{label}, after the debounce: median {statistics.median(found):.0f} ms, slowest {max(found):.0f} ms")
-    return int(statistics.median(first) > TARGET_MS)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

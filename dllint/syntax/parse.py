@@ -98,6 +98,8 @@ def explained(refusal: Refusal, file: str, text: str) -> UnreadableFile:
             cause = "it uses `async` as a name, which has been a syntax error since Python 3.7"
         else:
             cause = "invalid syntax: " + ascii(cause[:1].lower() + cause[1:200].rstrip("."))[1:-1]
+            if "dent" in cause and all(re.search(rf"(?m)^[ \t]*{indent}[ \t]*\S", text) for indent in " \t"):
+                cause += ", and some lines are indented with tabs and others with spaces"
     return UnreadableFile(file, cause, offset)
 
 

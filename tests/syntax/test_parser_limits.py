@@ -110,6 +110,7 @@ def test_tables_and_strings_do_not_count_as_code(monkeypatch):
     ("code", "cause", "place"),
     [
         ('print "hello"', "Python 2", '"hello"'),
+        ("if x:\n        a = 1\n\tb = 2\n    c = 3", "tabs and others with spaces", None),
         ("raise KeyError, 'why'", "Python 2", None),
         ("x.cuda(async=1)", "since Python 3.7", "async"),
         ("mode = 0755", "Python 2", "0755"),
