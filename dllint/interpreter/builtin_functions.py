@@ -5,14 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from dllint.interpreter import (
-    calls,
-    conditions,
-    containers,
-    introspection,
-    iteration,
-    strings,
-)
+from dllint.interpreter import calls, conditions, containers, introspection, iteration, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,

@@ -4,18 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import calls, containers, expressions, names, statements
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    Args,
-    Atom,
-    Class,
-    Const,
-    External,
-    Frame,
-    Function,
-    Obj,
-    Value,
-    const,
-)
+from dllint.interpreter.values import Args, Atom, Class, Const, External, Frame, Function, Obj, Value, const
 from dllint.syntax import nodes as n
 from dllint.syntax import walk
 

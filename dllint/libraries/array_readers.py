@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    Args,
-    Obj,
-    Value,
-)
+from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents

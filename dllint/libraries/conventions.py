@@ -7,13 +7,7 @@ from __future__ import annotations
 
 import re
 
-from dllint.interpreter.values import (
-    Args,
-    Obj,
-    Value,
-    join,
-    tags_of,
-)
+from dllint.interpreter.values import Args, Obj, Value, join, tags_of
 from dllint.libraries import registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, datasets, trainers, workers

@@ -2,15 +2,8 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    calls,
-)
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Value,
-    const,
-)
+from dllint.interpreter import calls
+from dllint.interpreter.values import NONE, Args, Value, const
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.simulation import building, knowledge

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    External,
-    Obj,
-    Value,
-    external,
-)
+from dllint.interpreter.values import NONE, Args, External, Obj, Value, external
 from dllint.libraries import describe, registry
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import Handle

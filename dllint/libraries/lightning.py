@@ -7,18 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from dllint.interpreter import calls, iteration
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Obj,
-    Site,
-    Value,
-    const,
-    join,
-    objects,
-    only_constant,
-    present,
-)
+from dllint.interpreter.values import NONE, Args, Obj, Site, Value, const, join, objects, only_constant, present
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
 from dllint.project.settings import START_METHODS

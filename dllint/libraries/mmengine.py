@@ -13,15 +13,7 @@ from dllint.interpreter.values import ANY, NONE, Args, Obj, Site, Value, constan
 from dllint.libraries import attribute_dicts, class_registries, describe, registry
 from dllint.libraries.class_registries import OPENMMLAB, in_each
 from dllint.project.span import Span
-from dllint.simulation import (
-    building,
-    command_line,
-    config_choices,
-    config_values,
-    knowledge,
-    python_configs,
-    trainers,
-)
+from dllint.simulation import building, command_line, config_choices, config_values, knowledge, python_configs, trainers
 from dllint.simulation.world import World
 
 _CONFIG = "mmengine.ConfigDict"

@@ -5,12 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import (
-    Args,
-    Value,
-    constants,
-    with_defaults,
-)
+from dllint.interpreter.values import Args, Value, constants, with_defaults
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.simulation import contents, knowledge, randomness

@@ -7,19 +7,7 @@ from dllint.configs.interpolation import resolved
 from dllint.configs.merging import as_table, assigned, merged
 from dllint.configs.nodes import Node, Table, Tagged
 from dllint.interpreter import calls, iteration, strings
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Class,
-    Obj,
-    Site,
-    Value,
-    const,
-    join,
-    objects,
-    only_constant,
-    usual,
-)
+from dllint.interpreter.values import NONE, Args, Class, Obj, Site, Value, const, join, objects, only_constant, usual
 from dllint.libraries import describe, registry
 from dllint.simulation import command_line, config_choices, config_values
 from dllint.simulation.world import World

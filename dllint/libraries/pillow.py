@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    Args,
-    Obj,
-    Value,
-    tags_of,
-)
+from dllint.interpreter.values import Args, Obj, Value, tags_of
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import gives
 from dllint.simulation import contents, knowledge

@@ -3,14 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import builtin_functions
-from dllint.interpreter.values import (
-    Args,
-    Atom,
-    Obj,
-    Value,
-    constants,
-    objects,
-)
+from dllint.interpreter.values import Args, Atom, Obj, Value, constants, objects
 from dllint.libraries import describe, registry
 from dllint.simulation.knowledge import Handle, Launcher
 from dllint.simulation.world import World

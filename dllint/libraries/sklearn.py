@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    containers,
-)
+from dllint.interpreter import containers
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    Args,
-    Value,
-)
+from dllint.interpreter.values import Args, Value
 from dllint.libraries import describe, registry
 from dllint.simulation import knowledge, randomness
 from dllint.simulation.world import World

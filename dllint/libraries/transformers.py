@@ -5,22 +5,8 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from dllint.interpreter import (
-    calls,
-    iteration,
-)
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Class,
-    Obj,
-    Site,
-    Value,
-    const,
-    join,
-    objects,
-    present,
-)
+from dllint.interpreter import calls, iteration
+from dllint.interpreter.values import NONE, Args, Class, Obj, Site, Value, const, join, objects, present
 from dllint.libraries import accelerate, describe, registry
 from dllint.libraries.describe import exported
 from dllint.simulation import building, datasets, knowledge, trainers

@@ -2,17 +2,8 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    iteration,
-)
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Obj,
-    Value,
-    const,
-    only_constant,
-)
+from dllint.interpreter import iteration
+from dllint.interpreter.values import NONE, Args, Obj, Value, const, only_constant
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.torch.loaders import TORCH_LOADER

@@ -14,16 +14,7 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.effects import (
-    OUTPUT,
-    RANDOM,
-    SEEDING,
-    SETTINGS,
-    VOLATILE,
-    WRITING,
-    Script,
-    Step,
-)
+from dllint.codemods.refactoring.effects import OUTPUT, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING, Script, Step
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.startup.worker_names import (
     exported_names,

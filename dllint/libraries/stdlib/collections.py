@@ -2,23 +2,9 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    builtin_functions,
-    containers,
-    iteration,
-    strings,
-)
+from dllint.interpreter import builtin_functions, containers, iteration, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    KEYS,
-    SEQUENCES,
-    Args,
-    Class,
-    Value,
-    constants,
-    join,
-    objects,
-)
+from dllint.interpreter.values import KEYS, SEQUENCES, Args, Class, Value, constants, join, objects
 from dllint.libraries import describe
 
 ORDERED = "OrderedDict"

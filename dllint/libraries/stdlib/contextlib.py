@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import calls
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    Args,
-    Value,
-    join,
-)
+from dllint.interpreter.values import Args, Value, join
 from dllint.libraries import describe, registry
 
 describe.plain("contextlib.closing contextlib.nullcontext")(lambda m, args: args.get(0))

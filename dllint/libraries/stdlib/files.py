@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import calls
-from dllint.interpreter.values import (
-    Args,
-    objects,
-)
+from dllint.interpreter.values import Args, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.project.versions import VersionRange

@@ -4,24 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from dllint.interpreter import (
-    attributes,
-    calls,
-    classes,
-    introspection,
-)
+from dllint.interpreter import attributes, calls, classes, introspection
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Bound,
-    External,
-    Function,
-    Obj,
-    Value,
-    constants,
-    join,
-)
+from dllint.interpreter.values import NONE, Args, Bound, External, Function, Obj, Value, constants, join
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.knowledge import Handle

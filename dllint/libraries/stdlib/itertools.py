@@ -5,20 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from dllint.interpreter import (
-    builtin_functions,
-    calls,
-    containers,
-    iteration,
-)
+from dllint.interpreter import builtin_functions, calls, containers, iteration
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    Args,
-    Value,
-    join,
-    objects,
-    tags_of,
-)
+from dllint.interpreter.values import Args, Value, join, objects, tags_of
 from dllint.libraries import describe, registry
 from dllint.project.versions import VersionRange
 from dllint.simulation import pipelines

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    NONE,
-)
+from dllint.interpreter.values import NONE
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import LAST_RESORT

@@ -4,17 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import containers
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    External,
-    Obj,
-    Value,
-    const,
-    constants,
-    join,
-    objects,
-)
+from dllint.interpreter.values import NONE, Args, External, Obj, Value, const, constants, join, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.stdlib.collections import ORDERED

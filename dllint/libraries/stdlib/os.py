@@ -5,24 +5,10 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable
 
-from dllint.interpreter import (
-    calls,
-    containers,
-    strings,
-)
+from dllint.interpreter import calls, containers, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Obj,
-    Value,
-    const,
-    constants,
-    join,
-    objects,
-    present,
-)
+from dllint.interpreter.values import NONE, Args, Obj, Value, const, constants, join, objects, present
 from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, knowledge

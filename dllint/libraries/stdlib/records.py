@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    containers,
-    definitions,
-)
+from dllint.interpreter import containers, definitions
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Atom,
-    Class,
-    Function,
-    Obj,
-    Value,
-    objects,
-)
+from dllint.interpreter.values import NONE, Args, Atom, Class, Function, Obj, Value, objects
 from dllint.libraries import describe, registry
 from dllint.simulation.world import World
 

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import calls, iteration
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Obj,
-    Value,
-)
+from dllint.interpreter.values import NONE, Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.simulation import knowledge, launching

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    Args,
-    Class,
-    Function,
-    Value,
-)
+from dllint.interpreter.values import Args, Class, Function, Value
 from dllint.libraries import describe, registry
 from dllint.simulation import contents, knowledge
 from dllint.simulation.world import World

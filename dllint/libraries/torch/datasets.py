@@ -2,16 +2,8 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    containers,
-    iteration,
-)
-from dllint.interpreter.values import (
-    Args,
-    Obj,
-    Value,
-    objects,
-)
+from dllint.interpreter import containers, iteration
+from dllint.interpreter.values import Args, Obj, Value, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import datasets, knowledge
 from dllint.simulation.world import World

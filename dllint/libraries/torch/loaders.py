@@ -2,16 +2,8 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import (
-    iteration,
-)
-from dllint.interpreter.values import (
-    ALWAYS_TRUE,
-    Args,
-    Obj,
-    Value,
-    objects,
-)
+from dllint.interpreter import iteration
+from dllint.interpreter.values import ALWAYS_TRUE, Args, Obj, Value, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.registry import EVERY_OBJECT

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    NONE,
-    Args,
-    Value,
-)
+from dllint.interpreter.values import NONE, Args, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.simulation.knowledge import Launcher

@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    Args,
-    Obj,
-    Value,
-    objects,
-    tags_of,
-)
+from dllint.interpreter.values import Args, Obj, Value, objects, tags_of
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import EVERY_OBJECT

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import (
-    Args,
-    Obj,
-    Value,
-)
+from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.libraries.registry import EVERY_OBJECT
