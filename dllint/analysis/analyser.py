@@ -93,13 +93,13 @@ class Analyser:
         """
         entries, program = self._found_entries(), Program(self._codebase, self._imports, self._catalogue)
         program.needed.update(file for file in entries.leading if not self._project.is_excluded(file))
-        used, spent = set[Site](), Counter[bounds.Limit]()
+        used, spent = set[Site](), Counter[tuple[bounds.Limit, str]]()
 
         def add(job: Job, may_lead: bool = True) -> None:
             if self._project.is_excluded(job.file):
                 return
-            limit = bounds.SCRIPT_STEPS if job.kind == "script" else bounds.DEFINITION_STEPS
-            if may_lead and spent[limit] > limit.most:
+            allowances = self._allowances(job) if may_lead else []
+            if limit := next((limit for limit, file in allowances if spent[limit, file] > limit.most), None):
                 site = self._site_of((job.file, job.name)) if job.name else Site(job.file, n.Node(0, 0))
                 program.not_run.setdefault(limit, []).append(site)
                 return
@@ -107,7 +107,7 @@ class Analyser:
                 progress(job.file)
             try:
                 studied = self._study(job, assume_workers=False)
-                spent[limit] += studied.steps * may_lead
+                spent.update(dict.fromkeys(allowances, studied.steps))
                 runs, gaps = studied.explored
                 places = {loader.site.span for run in runs for loader in _pinned(run)}
                 if places and (self._project.settings_for(job.file).assume_workers or not places.isdisjoint(pinned)):
@@ -125,7 +125,7 @@ class Analyser:
                 used.update(run.visited, (cls.site for made in run.instances if made.cls for cls in made.cls.order))
 
         def remoteness(file: str) -> tuple[int, ...]:
-            return not self._is_wanted(file), self._project.is_test(file), file.count("/"), file not in entries.direct
+            return not self._is_wanted(file), file.count("/"), file not in entries.direct
 
         for file in sorted(self._project.files if is_reference_mode() else entries.scripts, key=remoteness):
             add(Job("script", file), may_lead=file in entries.scripts)
@@ -140,6 +140,13 @@ class Analyser:
         for symbol in dict.fromkeys([*self._lone_datasets(program, entries), *unseen]):
             add(Job("dataset", *symbol))
         return program
+
+    def _allowances(self, job: Job) -> list[tuple[bounds.Limit, str]]:
+        """The limits that a job counts against, each with its file if every file has one of its own."""
+        # Tests are run before the definitions that they call, and must not use up the steps of those.
+        if self._project.is_test(job.file):
+            return [(bounds.TEST_STEPS, ""), (bounds.TEST_FILE_STEPS, job.file)]
+        return [(bounds.SCRIPT_STEPS if job.kind == "script" else bounds.DEFINITION_STEPS, "")]
 
     def _found_entries(self) -> Entries:
         if self._entries is None:

@@ -81,3 +81,15 @@ def test_scripts_past_the_limit_for_a_project_are_reported_and_named_ones_go_fir
         "this and 1 more went unchecked, since the analysis had reached its limit of 1 step",
     )
     assert [(file, code) for file, code, _ in found("c.py")] == [("c.py", "DLL201")]
+
+
+def test_tests_do_not_use_up_the_steps_of_other_definitions(monkeypatch):
+    monkeypatch.setattr(bounds, "DEFINITION_STEPS", bounds.Limit(1, "step"))
+    sketch = """
+        # file: data.py
+        def build(): return DataLoader(Base(lambda x: x), num_workers=2)
+        # file: tests/test_loading.py
+        def test_one(): DataLoader(Base(), num_workers=2)
+        def test_two(): DataLoader(Base(), num_workers=2)
+        """
+    assert codes(sketch) == {"DLL201"}
