@@ -34,6 +34,8 @@ TENSOR, ARRAY, PART = "batch", "batch-array", "batch-part"
 KINDS = (TENSOR, ARRAY, PART)
 # The name of a batch whose samples are arrays, so that its rows are views too.
 ROWS = "rows"
+# The use that shows data to be an array of several dimensions, as `pose[:, 3]` does.
+SLICED_BY_AXIS = "sliced by axis"
 # The name of an array of strings.
 STRINGS = "strings"
 STRUCTURES = ("list", "tuple", "dict")
@@ -82,12 +84,19 @@ def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) ->
             continue
         elif _is_string(atom):
             results.append(containers.collection(m, "list", m.unknown(kind="str"), site))
+        elif objects((atom,), "records") and _is_sliced_by_axis(world, atom):
+            results.append(tensor := m.obj("tensor", site))
+            tensor.name = ROWS
         elif isinstance(atom, Const) or objects((atom,), *_NUMERIC):
             results.append(tensor := m.obj("tensor", site))
             tensor.name = ROWS if any(_has_dimensions(array) for array in objects((atom,), "array", "tensor")) else ""
         else:
             results.append(m.obj("unknown", site))
     return tuple(results) or m.unknown()
+
+
+def _is_sliced_by_axis(world: World, data: Atom) -> bool:
+    return world.work is not None and any(it.subject is data and it.name == SLICED_BY_AXIS for it in world.work.events)
 
 
 def _has_dimensions(array: Obj) -> bool:

@@ -252,6 +252,8 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
             origin.kind = obj.kind = "npz"
             return handle_method(world, origin, name, args)
     _note_data_use(world, obj, name, args.site)
+    if name == "__getitem__" and any(objects(containers.contents(it), "slice") for it in objects(first, "tuple")):
+        _note_data_use(world, obj, batches.SLICED_BY_AXIS, args.site)
     if obj.kind == "records" and name in VIEWS:
         return dict_view(world, obj, name, derive(world, "records", obj, args.site), args.site)
     kind = DATA[obj.kind].gives.get(

@@ -112,7 +112,26 @@ if __name__ == "__main__":
 python main.py --dry-run --split val
 """
 
+ROWS_OF_RECORDS = """
+## a field that workers slice by axis is an array, whose rows are views
+class Poses(Base):
+    def __getitem__(self, i):
+        pose = pickle.load(open(f"{i}.pkl", "rb"))["pose"]
+        return pose[:, 3], pose
+kept = []
+if __name__ == "__main__":
+    for _, poses in DataLoader(Poses(), batch_size=4, num_workers=2):
+        for row in poses.numpy(): kept.append(row)  # DLL402?
+## any other field may be one number, which is copied
+class Poses(Base):
+    def __getitem__(self, i): return pickle.load(open(f"{i}.pkl", "rb"))["angle"]
+kept = []
+if __name__ == "__main__":
+    for angles in DataLoader(Poses(), batch_size=4, num_workers=2):
+        for angle in angles.numpy(): kept.append(angle)
+"""
 
-@pytest.mark.parametrize("sketch", sketches(NAMES + TRAINERS + KEYWORDS + UNREACHED))
+
+@pytest.mark.parametrize("sketch", sketches(NAMES + TRAINERS + KEYWORDS + UNREACHED + ROWS_OF_RECORDS))
 def test_marked_lines_and_no_others(sketch):
     check_marks(sketch)
