@@ -35,8 +35,11 @@ def test_every_page_is_linked_and_every_link_leads_somewhere():
 
 
 def test_the_sample_output_is_real():
-    sample = re.search(r"```text\n(.*?)```", README, re.DOTALL)[1]
-    assert sample in command(REPOSITORY, "examples", "--no-cache").stdout
+    finding, loader = re.findall(r"```text\n(.*?)```", README, re.DOTALL)
+    assert finding in command(REPOSITORY, "examples", "--no-cache").stdout
+    assert loader in command(REPOSITORY, "loaders", "examples", "--no-cache").stdout
+    changed = re.search(r"```diff\n(.*?)```", README, re.DOTALL)[1].splitlines()
+    assert set(changed) <= set(command(REPOSITORY, "examples", "--diff", "--no-cache").stdout.splitlines())
 
 
 def test_the_example_is_cured(tmp_path):

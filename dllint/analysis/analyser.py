@@ -110,7 +110,9 @@ class Analyser:
                 spent.update(dict.fromkeys(allowances, studied.steps))
                 runs, gaps = studied.explored
                 places = {loader.site.span for run in runs for loader in _pinned(run)}
-                if places and (self._project.settings_for(job.file).assume_workers or not places.isdisjoint(pinned)):
+                # A run that was cut short is reported as incomplete, and is too long to repeat unasked.
+                is_of_interest = not places.isdisjoint(pinned) and not any(run.has_spent_steps for run in runs)
+                if places and (is_of_interest or self._project.settings_for(job.file).assume_workers):
                     runs, gaps = self._study(job, assume_workers=True).explored
             except Exception as fault:
                 program.faults.append((job.file, fault))
