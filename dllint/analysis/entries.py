@@ -65,11 +65,7 @@ class EntryFinder:
         classes = reach.spread(
             {file: set() for file in self._project.files if self._may_hold_dataset(file)}, self._is_dataset
         )
-        direct = {file for file in loaders.statements if self._runs_one(file, loaders)}
-        # A module that only starts processes matters through the scripts that import it.
-        direct.update(
-            file for file in launching.statements if self._may_be_run(file) and self._runs_one(file, launching)
-        )
+        direct = {file for found in (loaders, launching) for file in found.statements if self._runs_one(file, found)}
         # What these hold may be reached through a registry or a string, with no reference to follow.
         indirect = {*loaders.statements, *launching.statements, *self._seeds(self._dynamic, _DYNAMIC_BUILTINS)}
         importing = (
@@ -164,13 +160,9 @@ class EntryFinder:
                     return True
         return False
 
-    def _may_be_run(self, file: str) -> bool:
-        is_only_imported = bool(self._reach.importers(file)) and not self._project.holds(file, "__main__")
-        return not (is_only_imported or file.endswith("__init__.py"))
-
     def _is_program(self, file: str) -> bool:
         """Whether it may be meant to be run, and its top-level code calls more than the standard library."""
-        if not self._may_be_run(file) or (self._project.is_test(file) and not self._project.holds(file, "__main__")):
+        if file.endswith("__init__.py") or (self._reach.importers(file) and not self._project.holds(file, "__main__")):
             return False
         statements = self._reach.statements(file)
         own = set(bound_in(it for it in statements if isinstance(it, n.FunctionDef | n.ClassDef)))

@@ -25,6 +25,20 @@ TRAIN(Photos(), num_workers=0)
 # file: other.py
 import outside
 TRAIN(outside.make())
+## a script among the tests may reach a loader through a string
+# file: build.py
+def make(collate): return DataLoader(range(4), num_workers=2, collate_fn=collate)
+# file: lookup.py
+import importlib
+def get(name): return getattr(importlib.import_module("build"), name)
+# file: tests/run.py
+from lookup import get
+for batch in get("make")(lambda samples: samples): pass  # DLL101 DLL201
+## a module that starts processes is checked although it is only imported
+import prepare
+# file: prepare.py
+import multiprocessing
+with multiprocessing.Pool(2) as pool: pool.map(abs, [1])  # DLL101
 ## a subclass of what cannot be pickled has attributes of its own
 class Slots(threading.local):
     def __init__(self): self.kept = {}
