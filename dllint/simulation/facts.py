@@ -102,6 +102,21 @@ class Event(NamedTuple):
     start_method_chosen: bool = False
 
 
+class EventLog(Sealable):
+    """Once it is sealed, it keeps each answer."""
+
+    events: list[Event]
+    _by_kinds: dict[tuple[EventKind, ...], Sequence[Event]]
+
+    def seen(self, *kinds: EventKind) -> Sequence[Event]:
+        if kinds in self._by_kinds:
+            return self._by_kinds[kinds]
+        found = [event for event in self.events if event.kind in kinds]
+        if "is_sealed" in self.__dict__:
+            self._by_kinds[kinds] = found
+        return found
+
+
 class Way(NamedTuple):
     """One answer to a question such as which config a script is given."""
 
@@ -186,7 +201,7 @@ class Stream(NamedTuple):
 
 
 @dataclass(eq=False)
-class Work(Sealable):
+class Work(EventLog):
     """What a worker does for one batch."""
 
     began: int
@@ -204,18 +219,10 @@ class Work(Sealable):
     complete: bool = True
     # The number of samples, where the code spells it out.
     length: int | None = None
-    _by_kinds: dict[tuple[EventKind, ...], list[Event]] = field(default_factory=dict)
+    _by_kinds: dict[tuple[EventKind, ...], Sequence[Event]] = field(default_factory=dict)
 
     def stream_at(self, time: int) -> Stream | None:
         return next((stream for stream in self.streams if stream.began < time < stream.ended), None)
-
-    def seen(self, *kinds: EventKind) -> list[Event]:
-        if kinds not in self._by_kinds:
-            found = [event for event in self.events if event.kind in kinds]
-            if "is_sealed" not in self.__dict__:
-                return found
-            self._by_kinds[kinds] = found
-        return list(self._by_kinds[kinds])
 
     @cached_property
     def item_reads(self) -> list[Access]:
@@ -323,7 +330,7 @@ def _hands_keywords_on(call: n.Node) -> bool:
 
 
 @dataclass(eq=False)
-class Run(Sealable):
+class Run(EventLog):
     """One abstract execution: of a script, of a definition whose callers are not known, or of a lone dataset class."""
 
     file: str
@@ -378,14 +385,6 @@ class Run(Sealable):
     def open_questions(self) -> list[Hashable]:
         """Those that it went on without an answer to."""
         return [asked for asked, offer in self.offers.items() if offer.taken is None and asked not in self.chosen]
-
-    def seen(self, *kinds: EventKind) -> Sequence[Event]:
-        if kinds in self._by_kinds:
-            return self._by_kinds[kinds]
-        found = [event for event in self.events if event.kind in kinds]
-        if "is_sealed" in self.__dict__:
-            self._by_kinds[kinds] = found
-        return found
 
     def placed(self, hazard: Hazard) -> Hazard:
         """The hazard, limited to the platforms and versions that this run stands for."""

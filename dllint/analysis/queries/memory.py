@@ -104,8 +104,7 @@ def _is_small_by_purpose(loader: Loader, kept: Obj, data: Obj, use: ItemUse) -> 
 
 
 def _only_infers(loader: Loader) -> bool:
-    run = loader.run
-    is_followed = any(event.subject is loader.obj for event in run.seen("batch")) and not loader.managed
+    run, is_followed = loader.run, passes.is_iterated_by_project(loader)
     return passes.only_evaluates(loader) or (is_followed and bool(run.seen("infer")) and not run.seen("optimise"))
 
 

@@ -151,16 +151,20 @@ def only_evaluates(loader: Loader) -> bool:
     """Whether the program learns from other loaders alone, or failing that, names this one for evaluation."""
     if trains(loader):
         return False
-    if _batches(loader) and not loader.managed and any(map(trains, loader.run.loaders)):
+    if is_iterated_by_project(loader) and any(map(trains, loader.run.loaders)):
         return True
     if _says_evaluation(_names_given(loader.run, loader.site, loader.path)):
         return True
     return bool(loader.starts) and all(_says_evaluation(_names_in_use(loader, start)) for start in loader.starts)
 
 
+def is_iterated_by_project(loader: Loader) -> bool:
+    """Whether the project's own code is seen to take its batches, and no framework does."""
+    return bool(_batches(loader)) and not loader.managed
+
+
 def learns_nothing(loader: Loader) -> bool:
-    """Whether the program is seen to take the loader's batches, and is not seen to train on any."""
-    return bool(_batches(loader)) and not loader.managed and not loader.run.seen("optimise", "train")
+    return is_iterated_by_project(loader) and not loader.run.seen("optimise", "train")
 
 
 def _says_evaluation(names: Iterator[str]) -> bool:

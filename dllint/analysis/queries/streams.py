@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
@@ -104,7 +104,7 @@ def divided_twice(program: Program) -> Iterator[tuple[Loader, Event]]:
                 break
 
 
-def _thins_a_share(event: Event, divisions: list[Event]) -> bool:
+def _thins_a_share(event: Event, divisions: Sequence[Event]) -> bool:
     """Whether it is in the body of a loop over a stream that a library has divided."""
     loops = [step for step in event.path.outwards() if step.kind == "loop" and step.drawn < event.time]
     is_remainder = isinstance(event.site.node, n.Compare) and any(map(_is_remainder, event.site.node.operands))
