@@ -1,12 +1,14 @@
 """Workers need something that only the guarded code makes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, startup
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.codemods.startup.main_values import send_to_workers
+from dllint.codemods.startup.own_attributes import read_from_instance
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.registry import Ordering
@@ -31,6 +33,8 @@ def check(program: Program) -> Iterator[Hazard]:
 
 
 def _repair(program: Program, found: startup.MainOnly) -> Rewrite:
+    with suppress(CannotFix):
+        return read_from_instance(program, found)
     try:
         return _hoist(program, found.site)
     except CannotFix:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dllint.analysis import outcomes
+from dllint.analysis.queries.passes import says_evaluation
 from dllint.analysis.runs import Job
 from dllint.configs.catalogue import Catalogue
 from dllint.configs.mentions import Mention
@@ -162,7 +163,17 @@ class _Explorer:
         if adds_code or is_first_answer or self.is_cheap or not outcomes.loader_options(run) <= self.options:
             self.keep(job, run)
         if way.is_guess:
-            self.pending = [it for it in self.pending if it.question != question or not self.is_foreign(it, candidate)]
+            self.drop_farther_than(candidate)
+
+    def drop_farther_than(self, fitting: _Candidate) -> None:
+        """Those of another project, and after a long run all that are farther from the script."""
+        rivals = [it for it in self.pending if it.question == fitting.question]
+        foreign = {it for it in rivals if self.is_foreign(it, fitting)}
+        dear = {it for it in rivals if self.has_long_run and it.nearness < fitting.nearness} - foreign
+        if any(map(self.is_promising, dear)):
+            reason = "the configs in other folders were not tried, since each run is long"
+            self.gaps.append(Gap(reason, Site(fitting.job.file, n.Node(0, 0))))
+        self.pending = [it for it in self.pending if it not in foreign and it not in dear]
 
     def has_tried_in_vain(self, candidate: _Candidate) -> bool:
         if self.has_long_run_in_vain or (candidate.way.is_guess and self.cost_in_vain > bounds.MOST_COST_IN_VAIN):
@@ -187,10 +198,9 @@ class _Explorer:
             self.pending = [it for it in self.pending if it.question != candidate.question or not it.way.is_guess]
 
     def is_foreign(self, other: _Candidate, fitting: _Candidate) -> bool:
-        """Whether it is farther from the script than one that fits, and is another project's or takes long to try."""
+        """Whether it is another project's, and no nearer to the script than one that fits."""
         is_as_near = other.nearness == fitting.nearness and not (fitting.is_apart or self.is_cheap)
-        is_farther = other.nearness < fitting.nearness
-        return (other.is_apart and (is_farther or is_as_near)) or (is_farther and self.has_long_run)
+        return other.is_apart and (is_as_near or other.nearness < fitting.nearness)
 
     def keep(self, job: Job, run: Run) -> None:
         self.kept[run] = job
@@ -216,6 +226,7 @@ class _Explorer:
 
     def candidates(self, job: Job, question: Hashable, offer: Offer) -> Iterator[_Candidate]:
         ways = [way for way in offer.ways(self.catalogue) if offer.taken is None or way.key != offer.taken.key]
+        ways = _for_same_stage(job.file, ways)
         if not ways:
             return
         mentions, taken = self.catalogue.mentions, [offer.taken] if offer.taken else []
@@ -276,6 +287,17 @@ class _Explorer:
 
 def cost(run: Run) -> int:
     return run.steps + bounds.STEPS_PER_FILE * len(run.files_read)
+
+
+def _for_same_stage(script: str, ways: list[Way]) -> list[Way]:
+    """A script that evaluates is not guessed to take the configs in `train/` where there are some in `test/`."""
+
+    def folders(way: Way) -> list[str]:
+        return way.files[0].split("/")[_shared_folders(script, way.files[0]) : -1] if way.files else []
+
+    if not says_evaluation([posixpath.basename(script)]) or not any(says_evaluation(folders(it)) for it in ways):
+        return ways
+    return [way for way in ways if not (way.is_guess and "train" in folders(way))]
 
 
 def _shared_folders(script: str, config: str) -> int:

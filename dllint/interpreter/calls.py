@@ -98,10 +98,7 @@ def call(m: Machine, callee: Value, args: Args) -> Value:
     if len(callee) > bounds.MOST_ALIKE:
         groups, callee = alike.sharing_method(callee, "__call__")
         results += [call_method(m, group, "__call__", args) for group in groups]
-    return (
-        join([*results, _each(m, callee, lambda atom: _call(m, atom, args), args.site) if callee else ()])
-        or m.unknown()
-    )
+    return join([*results, _each(m, callee, lambda atom: _call(m, atom, args), args) if callee else ()]) or m.unknown()
 
 
 def _refuses(callee: Atom, args: Args) -> bool:
@@ -122,18 +119,18 @@ def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
         return _call_method(m, receiver[0], name, args) or m.unknown()
     groups, receiver = alike.sharing_method(receiver, name) if len(receiver) > bounds.MOST_ALIKE else ([], receiver)
     results = [_call_special(m, attributes.get_attribute(m, group, name, args.site.node), args) for group in groups]
-    results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args), args.site) if receiver else ())
+    results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args), args) if receiver else ())
     return join(results)
 
 
-def _each(m: Machine, value: Value, apply: Callable[[Atom], Value], site: Site) -> Value:
+def _each(m: Machine, value: Value, apply: Callable[[Atom], Value], args: Args) -> Value:
     if len(value) == 1:
         return apply(value[0]) or m.unknown()
     m.steps_left -= len(value) // 2
     atoms = [atom for atom in value if not (isinstance(atom, Const) and atom.value is None)]
     # In a worker, all code bears on the samples.
     if len(atoms) > bounds.FEW_CALLEES and not m.copied_at:
-        return join(effort.try_each(m, atoms, apply, site)) or m.unknown()
+        return join(effort.try_each(m, atoms, apply, args)) or m.unknown()
     return join([apply(atom) for atom in atoms]) or m.unknown()
 
 
@@ -404,4 +401,4 @@ def enter(m: Machine, manager: Value, site: Site) -> Value:
         is_contextmanager = isinstance(atom, Obj) and atom.kind == "generator" and atom.args is None
         return iteration.items_of(m, (atom,), site) if is_contextmanager else (atom,)
 
-    return _each(m, manager, entered, site)
+    return _each(m, manager, entered, Args(site))

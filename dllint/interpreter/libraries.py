@@ -46,5 +46,8 @@ class Libraries(Protocol):
     def may_load_data(self, callee: Atom) -> bool:
         """Whether it is a dataset or its class, or code that is written to lead to a loader."""
 
+    def holds_loader(self, callee: Atom, args: Args) -> bool:
+        """Whether it or an argument is a loader, or its dataset or sampler, or has one of those in a field."""
+
     def has_made_data(self, since: int, result: Value) -> bool:
         """Whether the call that began at that time has made a loader or a dataset."""

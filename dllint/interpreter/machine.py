@@ -68,6 +68,14 @@ class Raised(NamedTuple):
     path: Step
 
 
+class Network(NamedTuple):
+    """One that is being built."""
+
+    site: Site
+    # What `steps_left` is when its allowance is spent.
+    ends_at: int
+
+
 class Trace(NamedTuple):
     reads: list[Access]
     changes: list[Access]
@@ -99,8 +107,8 @@ class Machine:
         self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
         self.copied_steps = self.import_calls = 0
         self._import_steps_left = bounds.IMPORT_STEPS.most
-        # See `effort`. While a network is built: what `steps_left` is when its allowance is spent.
-        self.network_ends_at: int | None = None
+        # See `effort`.
+        self.network: Network | None = None
         self.fruitless_steps = 0
         # Where a limit stopped the analysis.
         self.stops: list[Gap] = []
@@ -366,7 +374,7 @@ class Machine:
         history = self._undo, self._mark, self._made, self.limit, self.departures
         is_outermost, steps_left = self.limit is not bounds.IMPORT_STEPS, self.steps_left
         made: list[Holder] = []
-        self.departures, network_ends_at, self.network_ends_at = [], self.network_ends_at, None
+        self.departures, network, self.network = [], self.network, None
         self.frame, self.path, self.calls, self.active, self.copied_at, self.watched = module, path, [], [], 0, set()
         self._undo, self._mark, self._made, self.limit = {}, 0, made, bounds.IMPORT_STEPS
         self.steps_left = self._import_steps_left if is_outermost else steps_left
@@ -375,7 +383,7 @@ class Machine:
         finally:
             self.frame, self.path, self.statement, self.calls, self.active, self.copied_at, self.watched = place
             self._undo, self._mark, self._made, self.limit, self.departures = history
-            self.network_ends_at = network_ends_at
+            self.network = network
             if is_outermost:
                 self._import_steps_left, self.steps_left = self.steps_left, steps_left
             for holder in made:
@@ -390,12 +398,12 @@ class Machine:
         self.reads, self.changes, self.raised, self.visited = trace
         self.copied_at, self.calls, self.active, self._made = self.tick(), [], [], None
         self.limit, self.steps_left, departures, self.departures = limit, limit.most, self.departures, []
-        network_ends_at, self.network_ends_at = self.network_ends_at, None
+        network, self.network = self.network, None
         try:
             yield trace
         finally:
             self.copied_steps += limit.most - self.steps_left
             self.reads, self.changes, self.raised, self.visited = logs
             self.copied_at, self.calls, self.active, self.limit, self.steps_left, self._made = state
-            self.departures, self.network_ends_at = departures, network_ends_at
+            self.departures, self.network = departures, network
             self.visited |= trace.functions

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from dllint.interpreter.values import NONE, Args, Atom, Bound, Class, Function, Obj, Site, Value, objects
 from dllint.libraries import registry
@@ -11,6 +11,8 @@ from dllint.simulation import datasets, knowledge, randomness, trainers
 from dllint.simulation.facts import RANDOM, SHARED, WORKER_COUNT, WORKER_ID
 from dllint.simulation.knowledge import key_of
 from dllint.simulation.world import World
+
+_LOADER_PARTS = ("dataset", "sampler", "batch_sampler")
 
 
 def _owners(obj: Obj) -> tuple[str, ...]:
@@ -129,6 +131,15 @@ class Dispatcher:
             datasets.is_dataset_class(cls, self._world.settings)
             or any(it.name in self._leading.get(it.site.file, ()) for it in cls.order)
         )
+
+    def holds_loader(self, callee: Atom, args: Args) -> bool:
+        loaders = self._world.loaders
+        if not loaders:
+            return False
+        parts = {it for loader in loaders for role in _LOADER_PARTS for it in objects(loader.fields.get(role, ()))}
+        given = objects((callee.receiver if isinstance(callee, Bound) else callee, *chain(*args.values())))
+        held = (atom for it in given for value in it.fields.values() for atom in value)
+        return any(it in loaders or it in parts for it in chain(given, held))
 
     def has_made_data(self, since: int, result: Value) -> bool:
         run = self._world.run

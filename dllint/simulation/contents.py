@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from dllint.interpreter import containers, iteration
+from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     ANY,
     KEYS,
@@ -19,6 +20,7 @@ from dllint.interpreter.values import (
     objects,
     only_constant,
     tags_of,
+    with_defaults,
 )
 from dllint.simulation import batches, knowledge
 from dllint.simulation.facts import CONTENT, INDEX
@@ -231,6 +233,14 @@ def data_attribute(world: World, obj: Obj, name: str) -> Value:
     return derive(world, kind, obj, site) if kind else ()
 
 
+def _may_be_archive(obj: Obj, origin: Obj) -> bool:
+    """Of data that is indexed by name, as a pickled dict and an array with named fields are too."""
+    args = origin.args
+    if origin.name != "numpy.load" or args is None or obj.args is not args or obj.kind not in ("array", "memmap"):
+        return False
+    return "allow_pickle" not in args.keywords and not text_pattern(with_defaults(args.get(0, "file"))).endswith(".npy")
+
+
 def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
     m, first, origin = world.m, args.get(0), obj.origin
     if name == "share_memory_":
@@ -244,13 +254,9 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
         return m.unknown()
     if name in knowledge.IN_PLACE_METHODS and world.work is None:
         m.record("add", obj, ANY, (), args.site)
-    if name == "__getitem__" and origin is not None and origin.name == "numpy.load" and _is_text(first):
-        may_be_pickle = origin.args is not None and "allow_pickle" in origin.args.keywords
-        if (
-            obj.args is origin.args and obj.kind in ("array", "memmap") and not may_be_pickle
-        ):  # only an .npz archive is indexed by name
-            origin.kind = obj.kind = "npz"
-            return handle_method(world, origin, name, args)
+    if name == "__getitem__" and origin is not None and _is_text(first) and _may_be_archive(obj, origin):
+        origin.kind = obj.kind = "npz"
+        return handle_method(world, origin, name, args)
     _note_data_use(world, obj, name, args.site)
     if name == "__getitem__" and any(objects(containers.contents(it), "slice") for it in objects(first, "tuple")):
         _note_data_use(world, obj, batches.SLICED_BY_AXIS, args.site)

@@ -21,7 +21,7 @@ from dllint.interpreter.values import (
     with_defaults,
 )
 from dllint.project.hazard import Hop
-from dllint.simulation import batches, building, datasets, sending
+from dllint.simulation import batches, building, datasets, obstacles, sending
 from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
 from dllint.simulation.world import World
 
@@ -58,7 +58,11 @@ def send(world: World, loader: Loader) -> None:
     sending.collect(world, loader)
     loader.start_method_chosen = world.is_start_method_chosen(building.context_of(loader))
     if loader.work is None:
+        kinds = {sent: sent.atom.kind for sent in loader.sent if isinstance(sent.atom, Obj)}
         _simulate(world, loader)
+        # Only its use in a worker may show what something is, as with an archive from `np.load`.
+        for sent in (it for it, kind in kinds.items() if not objects((it.atom,), kind)):
+            sent.obstacle = obstacles.obstacle(world, loader, sent.atom)
 
 
 def is_persistent(loader: Loader) -> bool:

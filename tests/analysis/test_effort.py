@@ -93,3 +93,20 @@ def test_tests_do_not_use_up_the_steps_of_other_definitions(monkeypatch):
         def test_two(): DataLoader(Base(), num_workers=2)
         """
     assert codes(sketch) == {"DLL201"}
+
+
+def test_a_network_that_was_cut_short_is_one_note():
+    assert [code for _, _, code, *_ in findings(files_of(f"{NETWORK}TRAIN(Base(Level6()))"))].count("DLL002") == 1
+
+
+def test_an_entry_that_is_handed_a_loader_is_never_left_out():
+    hooks = "".join(f"def hook{number}(loader):\n    work3()\n" for number in range(40))
+    last = "def last(loader): loader.dataset.held = lambda x: x\n"
+    table = f"HOOKS = {{{', '.join(f'{number}: hook{number}' for number in range(40))}, 40: last}}\n"
+    main = """
+if __name__ == "__main__":
+    loader = DataLoader(Base(), num_workers=2)
+    HOOKS[input()](loader)
+    for batch in loader: pass
+"""
+    assert codes(WORK + hooks + last + table + main) == {"DLL201"}

@@ -2,6 +2,7 @@
 
 import pytest
 from moving_support import Sandbox, clean, cure
+from support import lint
 
 from dllint.codemods.startup.guard import guard_module
 from dllint.project.hazard import CannotFix
@@ -272,3 +273,68 @@ def test_it_declines_where_each_worker_would_draw_its_own_data(tmp_path):
 def test_it_refuses_where_the_work_is_needed_at_import(tmp_path, files, reason):
     with pytest.raises(CannotFix, match=reason):
         guard(Sandbox(tmp_path, files), ["mean"])
+
+
+def guarded(tmp_path, source, **others):
+    box = Sandbox(tmp_path, {"main.py": clean(source), **{f"{name}.py": text for name, text in others.items()}})
+    box.apply(guard(box))
+    return box.text()
+
+
+def test_a_string_that_serves_as_a_comment_is_indented_whole_and_a_value_is_not(tmp_path):
+    text = guarded(tmp_path, 'import os\nx = f()\n"""\nTraining\n"""\ny = \\\n"""\nvalue\n"""\nsend(x, y)\n')
+    assert '    """\n    Training\n    """\n' in text
+    assert '"""\nvalue\n"""' in text
+
+
+def test_a_loss_stays_beside_the_function_that_uses_it(tmp_path):
+    start = "from torch import nn\nloss = nn.BCELoss()\ndef total(x):\n    return loss(x)\n"
+    assert guarded(tmp_path, f"{start}send(total(1))\n").startswith(start)
+
+
+def test_folders_and_a_pools_callback_do_not_split_the_guard(tmp_path):
+    source = """
+        import os, tqdm
+        out = "out"
+        if not os.path.exists(out):
+            os.makedirs(out)
+        out = os.path.join(out, "scenes")
+        def process(name):
+            return out
+        bar = tqdm.tqdm()
+        pool = send(8)
+        pool.apply_async(process, callback=lambda _: bar.update())
+    """
+    text = guarded(tmp_path, source)
+    assert text.count("__main__") == 1
+    assert "    bar = " in text
+
+
+@pytest.mark.parametrize("path", ['os.path.join(root, "{}.py")', 'root / "{}.py"'])
+def test_a_path_that_is_joined_is_told_by_its_last_part(tmp_path, path):
+    runner = f"from runpy import run_path\nrun_path({path})\n"
+    assert "__main__" in guarded(tmp_path, "send(f)\n", demo=runner.format("model"))
+    with pytest.raises(CannotFix, match="run_path"):
+        guarded(tmp_path, "send(f)\n", demo=runner.format("main"))
+
+
+def test_it_declines_where_the_work_defines_what_workers_are_sent():
+    source = """
+        from torch.utils.data import DataLoader
+        for stage in range(2):
+            def start(worker): pass
+            for batch in DataLoader(range(4), num_workers=2, worker_init_fn=start): pass
+    """
+    (finding,) = lint({"main.py": source}, select=["DLL101"])
+    assert "workers are sent `start`" in finding.no_fix_reason
+
+
+@pytest.mark.parametrize(("words", "guards"), [("import re\nclass Words: pass\n", 1), ("Words = read()\n", 2)])
+def test_a_late_import_moves_up_if_its_module_only_defines(tmp_path, words, guards):
+    source = "import os\nlog = prepare()\nfrom words import Words\nsend(Words)\n"
+    assert guarded(tmp_path, source, words=words).count("__main__") == guards
+
+
+def test_a_setting_moves_above_the_seeding(tmp_path):
+    source = "import torch\ntorch.manual_seed(1)\ntorch.set_float32_matmul_precision('high')\nsend(f)\n"
+    assert guarded(tmp_path, source).count("__main__") == 1

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 from holding_support import IN_ORDER, data, program, refusal, run_all
@@ -54,6 +55,13 @@ UNPICKLABLE = {
         f'self.f = {H5}\nself.x = self.f["x"]\nself.y = self.f["y"]\nself.count = len(self.x)',
         "(self.x[i, 0] + self.y[i, 1]) // 2",
         "def __del__(self):\n    self.f.close()",
+    ),
+    "imported_locally": data(
+        'import h5py as hdf\nself.f = hdf.File("rows.h5",\n                  "r")', 'self.f["x"][i, 0]'
+    ),
+    "opened_for_each_use": data(
+        f'with {H5} as f:\n    self.f = f\n    self.size = len(self.f["x"])',
+        f'with {H5} as f:\n    self.f = f\n    return self.f["x"][i, 0]',
     ),
     "from_local": data(f'f = {H5}\nself.y = f["y"]\nself.z = f["x"]', "self.y[i, 0] + 0 * self.z[0, 0]"),
     "handed_in": data("self.x = x", "self.x[i, 0]", parameters=", x", dataset=f'Data({H5}["x"])'),
@@ -235,3 +243,9 @@ def test_one_run_mends_a_guard_a_lambda_a_file_and_a_generator(tmp_path):
         [sys.executable, "train.py"], cwd=write(tmp_path, fixed), capture_output=True, text=True, timeout=120
     )
     assert done.stdout == "56 8\n", done.stderr + fixed["train.py"]
+
+
+def test_arguments_that_were_lined_up_stay_so(unpicklable):
+    lines = unpicklable["imported_locally"][0].splitlines()
+    calls = [(line, below) for line, below in pairwise(lines) if "hdf.File(" in line]
+    assert [line.index('"') - below.index('"') for line, below in calls] == [0, 0]

@@ -2,6 +2,7 @@
 
 import pytest
 from forked_runs import assert_cured, fixed, program, refusal, run
+from support import fix
 
 FLAG = 'parser = argparse.ArgumentParser()\nparser.add_argument("--jobs", type=int, default=0)\n'
 FLAG += "args = parser.parse_args([])\n"
@@ -14,7 +15,7 @@ REPAIRS = {
     "persistent": (FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, persistent_workers=True)", "jobs > 0"),
     "prefetch": (
         FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, prefetch_factor=4, persistent_workers=True)",
-        '**({"prefetch_factor": 4} if args.jobs > 0 else {})',
+        "prefetch_factor=4 if args.jobs > 0 else None",
     ),
     "default prefetch": (FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, prefetch_factor=2)", "jobs)"),
     "context": (
@@ -137,3 +138,19 @@ def test_a_flag_gets_its_type_although_its_loader_is_passed_around():
         print(loader.dataset[0])
         """
     assert 'add_argument("--workers", type=int, default=0)' in fixed("DLL701", program("", main))
+
+
+@pytest.mark.parametrize(
+    ("pin", "factor", "is_left_out"),
+    [("", "4", False), ("", "args.factor", True), ("torch>=2.1", "args.factor", False), ("torch==1.13", "4", True)],
+)
+def test_prefetching_becomes_none_only_where_no_old_torch_minds(pin, factor, is_left_out):
+    body = f"""
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--jobs", type=int, default=0)
+        parser.add_argument("--factor", type=int, default=4)
+        args = parser.parse_args()
+        DataLoader(range(4), num_workers=args.jobs, prefetch_factor={factor})
+    """
+    after = fix({"main.py": program("", body), "requirements.txt": pin}, select=["DLL701"])["main.py"]
+    assert ("**({" in after, "else None" in after) == (is_left_out, not is_left_out)

@@ -264,3 +264,28 @@ def test_every_set_of_annotations_in_one_attribute_is_packed():
 @pytest.mark.parametrize(("item", "found"), [("self.scores[i]", 0), ("self.scores[i].reshape(28, 28)", 1)])
 def test_an_array_from_text_is_reported_only_if_it_has_rows(item, found):
     assert len(lint({"a.py": data('self.scores = np.loadtxt("a.txt")', item)}, select=["DLL301"])) == found
+
+
+def test_files_of_one_folder_share_a_helper_and_lined_up_arguments_stay_so():
+    dataset = """
+        import json
+        {imports}
+        from torch.utils.data import Dataset
+        class Data(Dataset):
+            def __init__(self):
+                self.rows = json.load(open("rows.json"),
+                                      strict=False)
+            def __getitem__(self, i):
+                return self.rows[i]["text"].split()
+    """
+    files = {
+        "sets/first.py": dataset.format(imports="import tools.text"),
+        "sets/second.py": dataset.format(imports=""),
+        "tools/text.py": "",
+        "main.py": "from torch.utils.data import DataLoader\nfrom sets import first, second\n"
+        "DataLoader(first.Data(), num_workers=2)\nDataLoader(second.Data(), num_workers=2)\n",
+    }
+    after = fix(files, select=["DLL301"])
+    assert after.keys() - files.keys() == {"sets/on_disk.py"}
+    call, rest = (line for line in after["sets/first.py"].splitlines() if "rows.json" in line or "strict" in line)
+    assert call.index("open") == rest.index("strict")

@@ -45,3 +45,27 @@ def test_loaders_of_one_file_share_the_function_that_seeds_numpy():
 def test_one_pass_on_an_old_torch_matters_only_in_training(step, found):
     files = on_old_torch(f"for batch in DataLoader(Data(), num_workers=2):\n    {step}")
     assert len(lint(files, select=["DLL602"])) == found
+
+
+TWO_EPOCHS = (
+    "loader, seen = DataLoader(Data(), num_workers=2, worker_init_fn=start), set()\n"
+    "for epoch in range(2):\n    for batch in loader:\n        seen.add(batch.item())\nprint(len(seen))"
+)
+
+
+def test_a_seed_that_several_generators_get_is_changed_where_it_is_computed():
+    start = "def start(worker):\n    seed = 7 + worker\n    np.random.seed(seed)\n    random.seed(seed)"
+    after = assert_cured("DLL602", program(f"{NOISY}\n{start}", TWO_EPOCHS), "8")
+    assert "    np.random.seed(seed)\n    random.seed(seed)\n" in after
+
+
+def test_generators_that_are_seeded_alike_are_changed_alike():
+    start = "def start(worker):\n    np.random.seed(worker)\n    random.seed(worker)"
+    after = assert_cured("DLL602", program(f"{NOISY}\n{start}", TWO_EPOCHS), "8")
+    assert after.count("seed(get_worker_info().seed % 2**32)") == 2
+
+
+def test_an_init_function_in_a_partial_comes_to_seed_numpy():
+    start = "def begin(worker, name): print(name)\nstart = functools.partial(begin, name='a')"
+    files = {"main.py": program(f"import functools\n{NOISY}\n{start}", TWO_EPOCHS), "requirements.txt": "torch==1.7.1"}
+    assert "np.random.seed(torch.initial_seed()" in fix(files, select=["DLL602"])["main.py"]

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
+from dllint.configs.nodes import Table, descendants
 from dllint.interpreter.values import (
     ABSENT,
     Bound,
@@ -84,7 +85,7 @@ def invalid_arguments(program: Program) -> Iterator[Invalid]:
         if loader.factory.passes_on:
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
             yield from _unknown_keywords(loader, given)
-            yield from _worker_options(loader, given)
+            yield from _worker_options(program, loader, given)
             yield from _values(loader, given)
             yield from _unset_prefetching(loader, given.get("prefetch_factor", ()))
             yield from _conflicts(loader, given)
@@ -151,7 +152,7 @@ def _unset_prefetching(loader: Loader, value: Value) -> Iterator[Invalid]:
         yield Invalid(loader, "value", "prefetch_factor", message, _always(value, lambda it: it is None))
 
 
-def _worker_options(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
+def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     count = loader.count
     if count.may_be_positive and count.setting is None and (not count.assumed or count.tested):
         return
@@ -165,9 +166,19 @@ def _worker_options(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid
         ):
             cause = "is 0" if count.setting is None else f"is 0 unless `{count.setting.name}` is set"
             yield Invalid(loader, "needs-workers", option, f"`{option}` needs workers, and `num_workers` {cause}")
-        elif fixed and count.setting is not None and count.setting.name:
+        elif fixed and count.setting is not None and count.setting.name and not _is_configured(program, loader, option):
             message = f"`{option}` needs workers, so this fails when `{count.setting.name}` is 0"
             yield Invalid(loader, "needs-workers", option, message, certain=False)
+
+
+def _is_configured(program: Program, loader: Loader, option: str) -> bool:
+    """Whether it stands beside the count in a config, so that whoever sets that to 0 can turn it off too."""
+    files = program.catalogue.files
+    if Invalid(loader, "needs-workers", option, "").argument:
+        return False
+    trees = (files.tree(hop.span.file) for hop in loader.count_hops if hop.span.file in files.names)
+    tables = (node for tree in trees for node in descendants(tree) if isinstance(node, Table))
+    return any({"num_workers", option} <= table.entries.keys() for table in tables)
 
 
 def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:

@@ -34,6 +34,8 @@ def growing_caches(program: Program) -> Iterator[Cache]:
                 continue
             if not _is_heavy(change.value, work) or _is_evicted(work, change) or _is_rationed(work, change):
                 continue
+            if _is_filled_by_parent(loader, work, change):
+                continue
             is_shared_key = any(isinstance(tag, Obj) for tag in tags_of(change.index))
             if is_shared_key and len(objects(change.value, "records")) == len(change.value):
                 continue  # metadata, looked up by something that many samples may have in common
@@ -41,6 +43,14 @@ def growing_caches(program: Program) -> Iterator[Cache]:
                 read.holder.fields is holder.fields for read in work.reads if read.kind == "pick"
             ):
                 yield Cache(loader, change, holder if isinstance(holder, Function) else None)
+
+
+def _is_filled_by_parent(loader: Loader, work: Work, change: Access) -> bool:
+    """Whether the constructor goes through all the samples first, so that workers find every entry."""
+    fills = (it for it in loader.run.changes if it.site == change.site and places.same_holder(it, change))
+    loops = (it.path.within("loop") for it in fills if it.time < work.began)
+    ranges = (it for loop in loops if loop and loop.time > change.holder.born for it in objects(loop.over, "range"))
+    return any(number.name == "len" for it in ranges for number in objects(sum(it.sources, ())))
 
 
 def _is_sample_key(key: Value) -> bool:

@@ -42,7 +42,7 @@ class ItemUse:
     """What worker code does with the items of one container or array."""
 
     def __init__(self, kept: Obj, data: Obj, work: Work) -> None:
-        self._kept, self._origin = kept, data.origin
+        self._kept, self._origin, self._began = kept, data.origin, work.began
         reads = work.item_reads
         self.picks: list[Access] = [it for it in reads if it.kind == "pick" and it.holder.fields is kept.fields]
         self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
@@ -69,6 +69,8 @@ class ItemUse:
         self.is_indexed = self.is_streamed or any(not any(map(_is_table_of_keys, tags)) for tags in keys)
 
     def _is_item(self, atom: Atom) -> bool:
+        if isinstance(atom, Obj) and atom.origin is not None and atom.origin.born > self._began:
+            return False  # it is read from a file that an item names
         return any(isinstance(tag, Obj) and tag.fields is self._kept.fields for tag in atom.tags)
 
     def _names_file(self, event: Event) -> bool:

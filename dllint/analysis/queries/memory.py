@@ -79,7 +79,8 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     if not methods or sizes.is_small(program, sent.loader.run, sent.holder.cls, kept, data):
         return None
     size = sizes.size_on_disk(program, kept, data)
-    if size is None and _is_small_by_purpose(sent.loader, kept, data, use):
+    is_for_evaluation = sent.loader.inferred and passes.says_evaluation([sent.holder.cls.name])
+    if size is None and (is_for_evaluation or _is_small_by_purpose(sent.loader, kept, data, use)):
         return None
     return Held(sent, _keeping_site(sent, kept, data), data, _description(kept, data, use), methods, size)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dllint.analysis.queries import places
 from dllint.interpreter import provenance
@@ -153,9 +153,9 @@ def only_evaluates(loader: Loader) -> bool:
         return False
     if is_iterated_by_project(loader) and any(map(trains, loader.run.loaders)):
         return True
-    if _says_evaluation(_names_given(loader.run, loader.site, loader.path)):
+    if says_evaluation(_names_given(loader.run, loader.site, loader.path)):
         return True
-    return bool(loader.starts) and all(_says_evaluation(_names_in_use(loader, start)) for start in loader.starts)
+    return bool(loader.starts) and all(says_evaluation(_names_in_use(loader, start)) for start in loader.starts)
 
 
 def is_iterated_by_project(loader: Loader) -> bool:
@@ -167,7 +167,7 @@ def learns_nothing(loader: Loader) -> bool:
     return is_iterated_by_project(loader) and not loader.run.seen("optimise", "train")
 
 
-def _says_evaluation(names: Iterator[str]) -> bool:
+def says_evaluation(names: Iterable[str]) -> bool:
     return any(words & _EVALUATION and not words & _MORE for words in map(places.words, names))
 
 

@@ -48,7 +48,8 @@ def retained_batches(program: Program) -> Iterator[Retained]:
             loader = loaders.get(parts[0].origin) if parts and parts[0].origin else None
             if loader is None or _is_pinned(loader) or _is_per_item(loader, change):
                 continue
-            if all(part.kind == batches.PART and id(part.fields) not in tensors for part in parts):
+            doubtful = [part for part in parts if part.kind == batches.PART and id(part.fields) not in tensors]
+            if doubtful == parts or any(part in change.value for part in doubtful):
                 continue  # it may be a list of strings
             loops = (step for step in change.path.outwards() if step.kind == "loop" and step.time <= parts[0].born)
             loop = next(loops, None)

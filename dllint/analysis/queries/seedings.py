@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
-from dllint.analysis.queries import unrun
+from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
 from dllint.interpreter.calls import FOREIGN
 from dllint.interpreter.iteration import VARIES
-from dllint.interpreter.values import Const, Obj, Site, Step, Value, objects, tags_of
+from dllint.interpreter.values import Access, Const, Obj, Site, Step, Value, objects, tags_of
 from dllint.simulation import knowledge
 from dllint.simulation.facts import RANDOM, WORKER_COUNT, Event, Loader, Work
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 # The seed is the same in every worker, but the parent may give it another value for the next epoch.
 BY_PARENT = "set by the parent"
@@ -56,12 +58,27 @@ def _leaves_a_mark(work: Work, seeding: Seeding, draw: Event) -> bool:
     """Whether the code that seeds also sets something that it has looked at, by which it can tell the first time."""
     calls = [step for step in seeding.path.outwards(until=("worker",)) if step.function]
     for change in work.changes:
-        if change.holder.born >= work.began or change.path.within("call") not in calls:
+        call = change.path.within("call")
+        if change.holder.born >= work.began or call not in calls:
+            continue
+        at = calls.index(call)
+        if _is_under_other_test(change, calls[at - 1].site if at else seeding.site):
             continue
         looked = any(read.place == change.place and read.time <= seeding.time for read in work.reads)
         if looked or (draw.subject in change.value and _is_conditional(change.path, change.site)):
             return True
     return False
+
+
+def _is_under_other_test(change: Access, seeds: Site) -> bool:
+    """Whether it stands in an `if` that has no say in the seeding, as the lazy opening of a file does."""
+    function = places.function_site(change.path)
+    body = function.node.scope.statements if function and isinstance(function.node, n.FunctionDef) else ()
+    choices = (Site(change.site.file, it) for it in body if isinstance(it, n.If))
+    choice = next((it for it in choices if places.contains(it, change.site)), None)
+    if choice is None or places.contains(choice, seeds):
+        return False
+    return not any(isinstance(node, n.Return) for node in walk([choice.node]))
 
 
 def _is_conditional(path: Step, site: Site) -> bool:

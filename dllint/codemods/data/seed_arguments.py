@@ -15,6 +15,7 @@ from dllint.codemods.refactoring.expressions import assigned_values, called_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -70,8 +71,29 @@ def _seed_in_place_of_id(patch: Patch, site: Site) -> Rewrite | None:
     sources = assigned_values(editor, seed.value) if isinstance(seed.value, n.Name) else [seed.value]
     if not sources or any(called_name(it) != "get_worker_info" for it in sources):
         return None
-    editor.replace(seed, f"{editor.code(seed.value)}.seed % 2**32")
+    for each in _same_seeds(editor, seed):
+        editor.replace(each, f"{editor.code(seed.value)}.seed % 2**32")
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
+
+
+def _same_seeds(editor: Editor, seed: n.Expr) -> list[n.Expr]:
+    """With those that the statements beside it give to other generators, drawn from today or not."""
+    beside = (it.value for it in editor.block(editor.statement(seed)) if isinstance(it, n.ExprStmt))
+    given = (it.args[0].value for it in beside if isinstance(it, n.Call) and it.args and "seed" in called_name(it))
+    return list(dict.fromkeys([seed, *(it for it in given if editor.code(it) == editor.code(seed))]))
+
+
+def _computation(editor: Editor, seed: n.Expr) -> n.Expr | None:
+    """What a local is assigned, where it serves only as a seed."""
+    held = variable(editor, seed) if isinstance(seed, n.Name) else None
+    if held is None or held.is_global or not isinstance(made := held.definition, n.Assign):
+        return None
+    is_plain = [type(it) for it in made.targets] == [n.Name]
+    return made.value if is_plain and _only_seeds(editor, held) else None
+
+
+def _only_seeds(editor: Editor, held: Variable) -> bool:
+    return all("seed" in it.use.given_to for it in reads_of(editor, held))
 
 
 def _drop_seeding(patch: Patch, work: Work, seeding: Seeding) -> Rewrite:
@@ -175,9 +197,9 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
         editor.replace(seed, f"{comparand(editor, seed)} if {info} is None else {_sum(editor, seed, f'{info}.seed')}")
     else:
         params = outermost.function.node.params
-        editor.replace(
-            seed, _sum(editor, seed, f"{info}.seed", frozenset(it.name for it in params if len(params) == 1))
-        )
+        worker_id = frozenset(it.name for it in params if len(params) == 1)
+        for each in [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed):
+            editor.replace(each, _sum(editor, each, f"{info}.seed", worker_id))
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
 
 
@@ -185,8 +207,7 @@ def _function_taking(editor: Editor, seed: n.Expr) -> n.FunctionDef | None:
     """The function whose parameter the seed is, where it does nothing with that but seed."""
     if not isinstance(seed, n.Name) or not isinstance(owner := (held := variable(editor, seed)).owner, n.FunctionDef):
         return None
-    only_seeds = all("seed" in it.use.given_to for it in reads_of(editor, held))
-    return owner if held.is_parameter and not held.bindings and only_seeds else None
+    return owner if held.is_parameter and not held.bindings and _only_seeds(editor, held) else None
 
 
 def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:

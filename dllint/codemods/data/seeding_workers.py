@@ -10,7 +10,7 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.reseeding import worker_info
-from dllint.interpreter.values import Bound, Function, constants, present
+from dllint.interpreter.values import Bound, Function, Obj, constants, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
@@ -61,6 +61,8 @@ def _numpy_seeder(editor: Editor, call: n.Call) -> str:
 
 
 def _extend(patch: Patch, init: object, *, is_for_numpy: bool) -> None:
+    if isinstance(init, Obj) and init.kind == "partial" and init.args and len(called := init.args.get(0)) == 1:
+        init = called[0]
     function = init.function if isinstance(init, Bound) else init
     if not isinstance(function, Function) or not isinstance(node := function.node, n.FunctionDef):
         raise CannotFix(f"the loader's `{_OPTION}` is not a function of the project's")

@@ -177,6 +177,8 @@ class Editor:
             before, after = f"{before}(", f"){after}"
         self.splice(expr.start, expr.start, before, rank=3)
         self.splice(expr.end, expr.end, after, rank=-1)
+        for start in layout.aligned_lines(self.text, expr.start, expr.end) if before else ():
+            self.splice(start, start, " " * len(before))
 
     # Statements
 

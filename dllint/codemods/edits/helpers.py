@@ -75,7 +75,11 @@ def helper_place(editor: Editor) -> tuple[str, str]:
     while in_package and top and imports.is_file(posixpath.join(posixpath.dirname(top), "__init__.py")):
         top, dots = posixpath.dirname(top), dots + "."
     own = imports.lines(file)
-    if any(line.level for line in own):
+    runs_as_script = any(map(scopes.is_guard, editor.module.scope.statements))
+    found = list(importers(program, file))
+    # The other files of its folder then choose the same place, whatever they import.
+    is_member = bool(found) and not runs_as_script and all(_names_package(program, file, *it) for it in found)
+    if any(line.level for line in own) or (is_member and not in_package):
         return top, dots
     for line in own:
         place = imports.resolve(file, line.module)
@@ -90,16 +94,20 @@ def helper_place(editor: Editor) -> tuple[str, str]:
                 return posixpath.join(root, package), f"{package}."
             if f"{folder}/".startswith(f"{root}/") or not root:
                 return root, ""
-    runs_as_script = any(map(scopes.is_guard, editor.module.scope.statements))
-    found = list(importers(program, file))
     for other, line in found:
-        if line.level or "." in line.module or imports.resolve(other, line.module) != file or "__init__" in file:
+        if _names_package(program, file, other, line):
             if runs_as_script and line.level == 0 and not in_package:
                 return folder, f"{_dotted_folder(line, file)}."
             return top, dots
     # One that is loaded by a computed name is part of a package, unless a script's folder is where it lies.
     on_path = {"", *(posixpath.dirname(run.file) for run in program.runs if run.kind == "script")}
     return (folder, "") if found or runs_as_script or folder in on_path else (top, dots)
+
+
+def _names_package(program: Program, file: str, importer: str, line: ImportLine) -> bool:
+    """Whether the import gives the file a package, in which relative imports work."""
+    is_bare = not line.level and "." not in line.module and program.imports.resolve(importer, line.module) == file
+    return not is_bare or "__init__" in file
 
 
 def importers(program: Program, file: str) -> Iterator[tuple[str, ImportLine]]:

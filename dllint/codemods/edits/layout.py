@@ -19,6 +19,8 @@ _INDENT = re.compile(r"\f*([ \t]*)")
 _REST_OF_LINE = re.compile(r"[ \t\f]*;?[ \t\f]*(?:#[^\r\n]*)?(?=[\r\n]|\Z)")
 _GAP = re.compile(r"(?:[\s\\]|#[^\r\n]*)*")
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]")
+# Lines that are indented further than this continue the first line's arguments in their column.
+_WIDEST_HANG = 8
 
 
 def line_start(text: str, offset: int) -> int:
@@ -103,11 +105,11 @@ def code_lines(code: str) -> Iterator[tuple[str, bool]]:
         yield line[0], token is not None and token.start() < line.start()
 
 
-def reindent(code: str, old: str, new: str) -> str:
-    """Swaps the indentation that opens each line. Blank lines and the insides of strings, but for docstrings, stay."""
-    lines, offset, docstrings = [], 0, list(_docstrings(code))
+def reindent(code: str, old: str, new: str, *, is_statement: bool = False) -> str:
+    """Swaps the indentation that opens each line. Blank lines and the insides of strings, but for remarks, stay."""
+    lines, offset, remarks = [], 0, list(_remarks(code, is_statement=is_statement))
     for line, in_string in code_lines(code):
-        is_text = in_string and not any(start < offset < end for start, end in docstrings)
+        is_text = in_string and not any(start < offset < end for start, end in remarks)
         offset += len(line)
         if is_text or not line.strip():
             lines.append(line)
@@ -117,15 +119,43 @@ def reindent(code: str, old: str, new: str) -> str:
     return "".join(lines)
 
 
-def _docstrings(code: str) -> Iterator[tuple[int, int]]:
-    """The strings that are the whole first statement of a block."""
-    depth, opening = 0, -1
+def _remarks(code: str, *, is_statement: bool) -> Iterator[tuple[int, int]]:
+    """The strings that are a whole statement: docstrings, and those that serve as comments."""
+    depth = 0
     for token in _PUNCTUATION.finditer(code):
         depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
-        if token[0] == ":" and not depth and ends_line(code, token.end()):
-            opening = next_token(code, token.end())
-        elif token.start() == opening and token[0][:3] in ('"""', "'''") and ends_line(code, token.end()):
+        if depth or token[0][:3] not in ('"""', "'''"):
+            continue
+        above = code[: line_start(code, token.start())].rstrip()
+        is_continued = above.endswith("\\") or not (above or is_statement)
+        if begins_line(code, token.start()) and ends_line(code, token.end()) and not is_continued:
             yield token.span()
+
+
+def aligned_lines(text: str, start: int, end: int) -> Iterator[int]:
+    """Where the later lines of an expression begin that are lined up with something on its first."""
+    column, offset = start - line_start(text, start), start
+    for number, (line, in_string) in enumerate(code_lines(text[start:end])):
+        if number and not in_string and len(line) - len(line.lstrip(" ")) > column > len(indentation(text, start)):
+            yield offset
+        offset += len(line)
+
+
+def realign(statement: str) -> str:
+    """Lines up again the arguments that continue a call's first line, after what stands before them has changed."""
+    (first, _), *later = code_lines(statement)
+    brackets: list[int] = []
+    for token in _PUNCTUATION.finditer(first):
+        if token[0] in ("(", "[", "{"):
+            brackets.append(token.end())
+        elif token[0] in (")", "]", "}"):
+            brackets.pop()
+    margins = {indentation(line, 0) for line, _ in later}
+    if len(brackets) != 1 or ends_line(first, brackets[0]) or len(margins) != 1 or any(it for _, it in later):
+        return statement
+    margin = margins.pop()
+    is_aligned = "\t" not in margin and len(margin) > _WIDEST_HANG
+    return first + "".join(" " * brackets[0] + line.lstrip(" ") for line, _ in later) if is_aligned else statement
 
 
 def hang(code: str, old: str, new: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from dllint.analysis.queries.item_uses import sounds_small
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -68,6 +69,8 @@ def _other_holders(held: Held) -> list[Sent]:
         for key, value in holder.fields.items() if isinstance(holder, Obj) and holder.cls else ():
             assert isinstance(holder, Obj) and holder.cls
             for kept in objects(value) if holder.writes.get(key) else ():
+                if sounds_small(str(key)) and {it.kind for it in contents.loaded_in((kept,))} == {"text"}:
+                    continue  # the names by which the samples are looked up
                 if any(id(it.fields) in items for it in (kept, *contents.loaded_in((kept,)))):
                     found[holder.cls.site, key] = replace(
                         own, atom=kept, via=via, key=key, write=holder.writes[key][-1]

@@ -76,7 +76,7 @@ def opening(editor: Editor, value: n.Expr, handle: Obj, member: Member | None = 
 
     function = editor.scopes_around(value)[-1]
     if any(scopes.contains(function, node) for node in made):
-        recipe = recipe_for(editor, value, is_repeated)
+        recipe = recipe_for(editor, value, is_repeated, may_import=member is not None)
         given = [it.node for it in recipe.inputs if isinstance(it.node, n.Name)]
         if recipe.repeats_local and handle.kind.startswith("lmdb"):
             raise CannotFix("a local also holds the environment, which LMDB opens only once in a process")

@@ -73,8 +73,10 @@ def _leave_out(member: Member) -> Rewrite | None:
         change_state(member, state)
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker opens its own", safe=True)
     works = [work for _, work in member.patch.program.working()]
-    read_there = any(read.key == member.name for work in works for read in work.reads)
-    in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in member.reads)
+    renewed = {use.node for use in member.reads if _follows_a_store(member, use)}
+    read_there = any(it.key == member.name and it.site.node not in renewed for work in works for it in work.reads)
+    others = (use for use in member.reads if use.node not in renewed)
+    in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in others)
     finalised = any(use.function_name == "__del__" for use in member.reads)
     if all(in_parent) and not (read_there or finalised or _is_source(member)) and all(work.complete for work in works):
         if any(it.name.startswith("torch.nn.") for it in objects(member.holder.fields.get(member.name, ()))):
@@ -82,8 +84,16 @@ def _leave_out(member: Member) -> Rewrite | None:
         change_state(member, {member.key: "None"})
         # Some things that a worker cannot be sent can still be copied or saved, and would then be lost.
         is_copied = is_given_to(member.patch, member.holder, ["deepcopy", "dump", "dumps", "save"])
-        return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not use it", safe=not is_copied)
+        return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not need it", safe=not is_copied)
     return None
+
+
+def _follows_a_store(member: Member, use: Use) -> bool:
+    """Whether its own method has always set the attribute by then."""
+    stores = (it for it in member.stores if it.assigned and it.function is use.function and member.is_in_class(it))
+    return member.is_in_class(use) and any(
+        store.statement.end <= use.node.start < member.editor.block(store.statement)[-1].end for store in stores
+    )
 
 
 def _left_out(member: Member) -> Rewrite:

@@ -12,6 +12,7 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import imported_as
 from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.variables import Variable, always_binds
+from dllint.interpreter.imports import folders_above
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -52,6 +53,8 @@ SETTINGS = re.compile(
 )
 # Workers inherit what these do, but an import below may depend on it.
 BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
+# No setting changes what these do.
+_BEFORE_SETTINGS = re.compile(r"(torch|numpy|random)\..*(seed\w*|empty_cache)")
 _MOST_MODULES_DEEP = 2
 _IN_ORDER = ("list", "tuple", "enumerate", "zip", "join", "fromkeys")
 _CHANGING_METHOD = re.compile(
@@ -162,8 +165,9 @@ class Script:
         """Whether each does what it did if they change places. The variables that they assign are not considered."""
         if earlier.is_inert:
             return not (earlier.effects.calls_any(OUTPUT) and step.effects.calls_any(OUTPUT))
-        imported = (scopes.bound_name(statement, alias) for statement in step.imports for alias in statement.names)
-        if not (step.effects.is_pure and all(map(self.is_library, imported))):
+        if _is_plain_setting(step) and all(map(_BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
+            return not earlier.effects.changes
+        if not (step.effects.is_pure and all(map(self._only_defines, step.imports))):
             return False
         if step.imports and (earlier.prepares_imports or self.may_write_module(earlier, step)):
             return False
@@ -176,6 +180,30 @@ class Script:
             for name in step.own.reads - scopes.free_names(headers) - self.definitions.keys() - scopes.BUILTINS
             if not (self.is_library(name) or self._is_literal(name))
         )
+
+    def _only_defines(self, statement: n.Import | n.ImportFrom, depth: int = 0) -> bool:
+        """Whether the project's modules that an import runs, if any, do nothing but define names and import."""
+        imports, file = self.editor.program.imports, self.editor.file
+        if isinstance(statement, n.Import):
+            places = [imports.resolve(file, alias.name) for alias in statement.names]
+        else:
+            places = [source := imports.resolve(file, statement.module, statement.level)]
+            places += (imports.submodule(source, alias.name) for alias in statement.names if source)
+            if statement.level and source is None:
+                return False
+        own = [place for place in places if place is not None]
+        packages = (f"{folder}/__init__.py" for place in own for folder in folders_above(place))
+        for module in filter(imports.is_file, dict.fromkeys([*own, *packages])):
+            if depth >= _MOST_MODULES_DEEP or not self.editor.program.codebase.module(module):
+                return False
+            editor = self.editor.patch.edit(module)
+            other = Script(editor, editor.module.scope.statements, self._others)
+            for step in other.steps:
+                reads_process = not step.own.reads.isdisjoint(("os", "sys"))
+                is_plain = step.effects.is_pure and not (step.effects.changes or reads_process)
+                if not is_plain or not all(other._only_defines(it, depth + 1) for it in step.imports):
+                    return False
+        return True
 
     def may_write_module(self, earlier: Step, step: Step) -> bool:
         """Whether it may write or fetch a module that a later step imports."""
@@ -375,6 +403,13 @@ class Script:
             self._changed[function] = set()
             self._changed[function] = {root.id for root, _ in self._changes(walk(function.scope.statements))}
         return self._changed[function]
+
+
+def _is_plain_setting(step: Step) -> bool:
+    """As `torch.set_float32_matmul_precision("high")` is."""
+    call = step.statements[0].value if isinstance(step.statements[0], n.ExprStmt) else None
+    is_literal = isinstance(call, n.Call) and all(isinstance(it.value, n.Constant) for it in call.args)
+    return is_literal and len(step.statements) == 1 and all(map(SETTINGS.fullmatch, step.effects.calls))
 
 
 def _by_line(text: str, statements: Sequence[n.Stmt]) -> list[list[n.Stmt]]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from dllint.codemods import scopes
+from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.instances import is_set_by_name
@@ -95,6 +96,7 @@ class LazyAttribute:
         # Says that the value is this process's own.
         self._getpid = ensure_import(self._editor, "os", at=member.cls) + ".getpid()" if per_process else ""
         self.claim = [f"self.{key} = {self._getpid}" for key in self._keys[1:]]
+        self._imports: list[str] = []
         self.reset = " = ".join([*(f"self.{key}" for key in self._keys), "None"])
         if (line := member.placeholder) and is_none(line.value):
             self._editor.replace(line, " = ".join([*self._keys, "None"]))
@@ -114,13 +116,15 @@ class LazyAttribute:
         names, new = keep_inputs(member, recipes, reuse=not unset)
         if unset and not new:
             raise CannotFix(f"`{member.name}` may also be None")
+        self._imports += next(iter(recipes.values())).imports
         for store, recipe in recipes.items():
             for statement in recipe.absorbed:
                 editor.remove(statement)
             use = next(use for use in member.stores if use.statement is store)
             is_handed_in = any(wanted.node is None for wanted in recipe.inputs)
             making = editor.code(use.assigned or use.paired or store) if is_handed_in else recipe.filled(names)
-            lines = [*keeping(recipe, names, new), *self._rest(store), f"{self.slot} = {making}", *self.claim]
+            made = layout.realign(f"{self.slot} = {making}")
+            lines = [*keeping(recipe, names, new), *self._rest(store), made, *self.claim]
             editor.replace(store, "\n".join(lines))
         for use in others:
             editor.replace(use.statement, f"{new[0]} = {self.reset}" if use in unset else self.reset)
@@ -142,11 +146,13 @@ class LazyAttribute:
     ) -> None:
         """`within` is the item of a `with` statement that the making needs."""
         member, editor = self._member, self._editor
-        lines, test = [f"{self.slot} = {making}", *preparing], f"{self.slot} is None"
+        lines, test = [layout.realign(f"{self.slot} = {making}"), *preparing], f"{self.slot} is None"
         if within:
             lines[0] = editor.style.template("with $item:\n    $making", item=within, making=lines[0])
         if self.claim:
             lines, test = lines + self.claim, f"self.{self._keys[1]} != {self._getpid}"
+        if self._imports:
+            lines = [*self._imports, "", *lines]
         template = f'''
             @property
             def $name(self):

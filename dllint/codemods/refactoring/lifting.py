@@ -23,7 +23,7 @@ from dllint.codemods.refactoring.instances import Instance, as_instance
 from dllint.codemods.refactoring.introspection import Interest, interests
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves, import_line
-from dllint.codemods.refactoring.naming import name_wishes
+from dllint.codemods.refactoring.naming import name_wishes, snake_case
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import reads_of
 from dllint.codemods.refactoring.variables import Variable
@@ -275,7 +275,8 @@ def _name(moves: Moves, node: scopes.Function, local: Variable | None, needs: _N
     if local and (len(local.name) > 2 or not wishes):
         if not needs.instance:
             return moves.name_for(local, keep=replaces_local)
-        wishes = [f"_{local.name.lstrip('_')}"]
+        wish = f"_{local.name.lstrip('_')}"
+        wishes = [wish, f"{wish}_{snake_case(needs.instance.cls.name.id).removesuffix('_dataset')}"]
     if not needs.instance:
         # Other lambdas' names are left to them, so that all of a file's can be fixed in one pass.
         claims, code = _CLAIMS.setdefault(editor.program, {}).setdefault(editor.file, {}), editor.code(node)

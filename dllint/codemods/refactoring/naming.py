@@ -105,6 +105,9 @@ def _action(node: n.Lambda) -> str | None:
         return "identity" if any(param.name == body.id for param in node.params) else f"get_{snake_case(body.id)}"
     if isinstance(body, n.Call) and (label := _label(body.func)):
         word = snake_case(label)
+        mode = _label(body.args[0].value) if body.args and isinstance(body.args[0].value, n.Constant) else None
+        if word == "convert" and mode:
+            return f"to_{snake_case(mode)}"
         return f"to_{word}" if word in _CONVERSIONS else "cast" if word in ("to", "type", "astype") else word
     if isinstance(body, n.Operation):
         operators = {it for part in walk([body]) if isinstance(part, n.Operation) for it in part.operators}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.moves import import_line
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -32,6 +33,8 @@ class Recipe(NamedTuple):
     absorbed: tuple[n.Stmt, ...] = ()
     # Whether it also repeats the making of a local that other code still uses.
     repeats_local: bool = False
+    # The lines by which its function imports what it needs.
+    imports: tuple[str, ...] = ()
 
     def filled(self, pieces: Sequence[str]) -> str:
         return _HOLE.sub(lambda hole: pieces[int(hole[1])], self.pattern)
@@ -41,11 +44,16 @@ def hole(number: int) -> str:
     return f"\0{number}\0"
 
 
-def recipe_for(editor: Editor, expr: n.Expr, is_repeated: Callable[[n.Expr], bool]) -> Recipe:
+def recipe_for(
+    editor: Editor, expr: n.Expr, is_repeated: Callable[[n.Expr], bool], *, may_import: bool = False
+) -> Recipe:
     """The parts for which `is_repeated` holds run again, with all that is built on them. The rest is computed now."""
     splitter = _Splitter(editor, is_repeated)
     pattern = layout.hang(splitter.repeat(expr), layout.indentation(editor.text, expr.start), "")
-    return Recipe(pattern, tuple(splitter.inputs), tuple(splitter.absorbed), splitter.repeats_local)
+    if splitter.imports and not may_import:
+        raise CannotFix("it is made with a module that only its own function imports")
+    imports = tuple(dict.fromkeys(splitter.imports))
+    return Recipe(pattern, tuple(splitter.inputs), tuple(splitter.absorbed), splitter.repeats_local, imports)
 
 
 def definition_of(editor: Editor, name: n.Name) -> tuple[n.Stmt, n.Expr] | None:
@@ -64,6 +72,7 @@ class _Splitter:
         self.inputs: list[Input] = []
         self.absorbed: list[n.Stmt] = []
         self.repeats_local = False
+        self.imports: list[str] = []
         # The targets of the comprehensions that are being repeated.
         self._looping: set[str] = set()
 
@@ -94,7 +103,7 @@ class _Splitter:
         return "".join(pieces) + text[position : node.end]
 
     def _part(self, expr: n.Expr, role: str) -> str:
-        if self._is_fixed(expr):
+        if self._is_fixed(expr) or self._takes_import(expr):
             return self._editor.text[expr.start : expr.end]
         if self._must_repeat(expr):
             return self.repeat(expr)
@@ -104,6 +113,16 @@ class _Splitter:
         if all(code != known.code for known in self.inputs):
             self.inputs.append(Input(code, role, expr))
         return hole([known.code for known in self.inputs].index(code))
+
+    def _takes_import(self, expr: n.Expr) -> bool:
+        if not isinstance(expr, n.Name):
+            return False
+        variable = Variable.seen_from(self._editor, expr, expr.id)
+        statement = variable.definition
+        if variable.is_global or not isinstance(statement, n.Import | n.ImportFrom):
+            return False
+        self.imports += (import_line(statement, use.node) for use in variable.bindings if isinstance(use.node, n.Alias))
+        return True
 
     def _must_repeat(self, expr: n.Expr) -> bool:
         for node in walk([expr]):

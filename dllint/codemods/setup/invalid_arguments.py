@@ -146,9 +146,16 @@ class _Repair:
         elif isinstance(spelling.holder, n.Assign):
             statement = editor.code(spelling.holder)
             editor.replace(spelling.holder, editor.style.template("if $test:\n    $it", test=test, it=statement))
+        elif self._may_pass_none(value):
+            editor.replace(value, f"{code} if {test} else None")
         else:
-            # Before torch 2.0, None is refused too.
             editor.replace(spelling.item, f"**({{{editor.style.string(self._option)}: {code}}} if {test} else {{}})")
+
+    def _may_pass_none(self, prefetch_factor: n.Expr) -> bool:
+        """Without workers, torch before 2.0 refuses None, and every number but 2."""
+        versions = self._loader.run.settings.torch_versions
+        is_refused_today = isinstance(prefetch_factor, n.Constant) and not versions.is_below((2, 0))
+        return is_refused_today or (versions.lowest is not None and versions.lowest >= (2, 0))
 
     def _filter_splat(self, test: str) -> None:
         arguments = self._arguments

@@ -17,6 +17,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.effects import OUTPUT, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING, Script, Step
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.startup.worker_names import (
+    definitions_sent,
     exported_names,
     looks_names_up,
     possible_worker_reads,
@@ -39,6 +40,8 @@ _PREFERENCES = re.compile(
 _SHARED = re.compile(r"(torch\.)?multiprocessing\.(R?Lock|(Raw)?(Value|Array)|\w*Queue|Event|\w*Semaphore|Manager)")
 # Making one of these draws nothing yet.
 _TRANSFORMS = re.compile(r".*\.(Random\w+|default_rng)")
+# These hold no weights and draw no numbers.
+_TOOLS = re.compile(r"torch\.nn\.\w+Loss")
 _DEFINITIONS = (n.FunctionDef, n.ClassDef)
 _IMPORTS = (n.Import, n.ImportFrom)
 
@@ -61,7 +64,9 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_settings()
     plan.keep_random_state()
     plan.keep_constants()
+    plan.keep_tools()
     plan.keep_stragglers()
+    plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     _write(editor, plan.script, plan.groups())
     is_safe = plan.is_safe() and not looks_names_up(program)
@@ -211,10 +216,26 @@ class _Plan:
                 self.keep([step])
             leading &= step in self.outside
 
+    def keep_tools(self) -> None:
+        """A loss or the like that the file opens with stays beside the functions that use it."""
+        used = self.script.reach(name for step in self.outside if _is_definition(step) for name in step.own.binds).reads
+        for step in (it for it in self.steps if it not in self.outside):
+            is_tool = step.is_only(n.Assign) and all(map(_TOOLS.fullmatch, step.effects.calls)) and not step.own.changes
+            if not (is_tool and step.own.binds <= used and _is_set_once(self.script, step)):
+                return
+            self.keep([step])
+
+    def require_importable(self, sent: Collection[n.FunctionDef | n.ClassDef]) -> None:
+        for node in sent:
+            if (step := self.script.step_of(node)) not in self.outside and step not in self.guards:
+                raise CannotFix(f"workers are sent `{node.name.id}`, which is defined by the work that must be guarded")
+
     def keep_stragglers(self) -> None:
-        """Plain assignments between two statements that stay outside are not worth a guard of their own."""
+        """Between two statements that stay outside, plain assignments and new folders are not worth a guard."""
         for guarded, steps in self.groups():
-            plain = all(it.is_only(n.Assign) and not (it.own.calls or it.own.changes) for it in steps)
+            plain = all(
+                (it.is_only(n.Assign) and not (it.own.calls or it.own.changes)) or _ensures_folder(it) for it in steps
+            )
             if (
                 guarded
                 and plain
@@ -302,9 +323,18 @@ def _changes_on_purpose(step: Step) -> bool:
 def _is_constant(script: Script, step: Step, leading: bool) -> bool:
     if not step.is_only(n.Assign) or step.own.changes or not step.effects.is_pure:
         return False
-    once = all(sum(name in other.effects.writes for other in script.steps) == 1 for name in step.own.binds)
     is_named_so = all(name.isupper() or name.startswith("__") for name in step.own.binds)
-    return once and (is_named_so or (leading and not step.own.calls))
+    return _is_set_once(script, step) and (is_named_so or (leading and not step.own.calls))
+
+
+def _is_set_once(script: Script, step: Step) -> bool:
+    return all(sum(name in other.effects.writes for other in script.steps) == 1 for name in step.own.binds)
+
+
+def _ensures_folder(step: Step) -> bool:
+    """Whether it only makes a folder where that is missing, and so does nothing in a worker."""
+    calls = step.effects.calls
+    return "os.makedirs" in calls and all(it == "os.makedirs" or it.startswith("os.path.") for it in calls)
 
 
 def _is_plain_guard(editor: Editor, step: Step) -> bool:
@@ -341,7 +371,7 @@ def _write(editor: Editor, script: Script, groups: list[tuple[bool, list[Step]]]
                 comments = re.findall(r"#[^\r\n]*", own_header) if step is not existing[0] else []
                 code = "".join(indent + it + newline for it in comments) + layout.reindent(code, old, indent)
             elif guarded:
-                code = layout.reindent(code, "", indent)
+                code = layout.reindent(code, "", indent, is_statement=True)
             if above and (step in existing or above in existing):
                 pieces.append(newline * 2)
             elif above and guarded:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from dllint.analysis.queries.startup import MainOnly, main_only_names
 from dllint.codemods.edits import calls
@@ -20,11 +21,17 @@ if TYPE_CHECKING:
 _OPTION = "worker_init_fn"
 
 
+class _SentVariable(NamedTuple):
+    name: str
+    # Parsed options are updated in place, since many modules may have imported them.
+    is_options: bool = False
+
+
 def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
     """A loader has one init function, so this takes all that its workers miss."""
     patch, everything = Patch(program), list(main_only_names(program))
     loaders = {it.loader.site: it.loader for it in everything if it.site == found.site}
-    functions: dict[tuple[str, ...], str] = {}
+    functions: dict[Hashable, str] = {}
     for site, loader in sorted(loaders.items(), key=lambda it: it[0].span):
         arguments = Arguments(patch, loader)
         editor, own = arguments.editor, arguments.in_call(_OPTION)
@@ -35,17 +42,27 @@ def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
             for it in everything
             if it.loader.site == site and not isinstance(it.site.node, n.FunctionDef | n.ClassDef)
         )
-        names = sorted({_spelled(editor, arguments.call, it) for it in missing})
-        key = (editor.file, *names, "then" * bool(own))
+        variables = tuple(sorted({_sent_variable(editor, arguments.call, it) for it in missing}))
+        key = (editor.file, variables, bool(own))
         if key not in functions:
-            functions[key] = _define(editor, arguments.call, names, is_chained=bool(own))
-        values = ", ".join([functions[key], *names, *([editor.code(own.value)] if own else [])])
+            functions[key] = _define(editor, arguments.call, variables, is_chained=bool(own))
+        values = ", ".join([functions[key], *(it.name for it in variables), *([editor.code(own.value)] if own else [])])
         code = f"{ensure_import(editor, 'functools', 'partial', at=arguments.call)}({values})"
         if own:
             editor.replace(own.value, code)
         else:
             calls.add_argument(editor, arguments.call, f"{_OPTION}={code}")
     return patch.rewrite(f"set it again in each worker, from `{_OPTION}`", safe=False)
+
+
+def _sent_variable(editor: Editor, call: n.Call, found: MainOnly) -> _SentVariable:
+    statement, value = found.site.node, _variable_read(found).value
+    target = statement.targets[0] if isinstance(statement, n.Assign) and found.site.file == editor.file else None
+    if isinstance(target, n.Attribute) and isinstance(owner := target.value, n.Name) and objects(value, "namespace"):
+        is_shared = all(Variable.seen_from(editor, at, owner.id).is_global for at in (owner, call))
+        if is_shared and Variable(editor, editor.module, owner.id).exists_before(editor.top_statement(call)):
+            return _SentVariable(owner.id, is_options=True)
+    return _SentVariable(_spelled(editor, call, found))
 
 
 def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
@@ -83,14 +100,15 @@ def _variable_read(found: MainOnly) -> Access:
     raise CannotFix("its value is worked out at run time, and is not kept in a variable of a module or a class")
 
 
-def _define(editor: Editor, call: n.Call, names: list[str], *, is_chained: bool) -> str:
-    stems = [name.rpartition(".")[2].strip("_").lower() for name in names]
-    function = editor.fresh_name(f"_set_{stems[0]}" if len(names) == 1 else "_set_globals")
+def _define(editor: Editor, call: n.Call, variables: Sequence[_SentVariable], *, is_chained: bool) -> str:
+    stems = [it.name.rpartition(".")[2].strip("_").lower() for it in variables]
+    function = editor.fresh_name(f"_set_{stems[0]}" if len(variables) == 1 else "_set_globals")
     params = [f"main_{stem}" if stems.count(stem) == 1 else f"main_{stem}_{it}" for it, stem in enumerate(stems)]
-    own = [name for name in names if "." not in name]
+    own = [it.name for it in variables if "." not in it.name and not it.is_options]
     lines = ['"""Workers that are not forked start without what the main process has set."""']
     lines += [f"global {', '.join(own)}"] * bool(own) + [
-        f"{name} = {it}" for name, it in zip(names, params, strict=True)
+        f"vars({it.name}).update(vars({param}))" if it.is_options else f"{it.name} = {param}"
+        for it, param in zip(variables, params, strict=True)
     ]
     lines += ["if init is not None:\n" + editor.style.indent + "init(worker_id)"] * is_chained
     header = ", ".join([*params, *["init"] * is_chained, "worker_id"])

@@ -7,10 +7,12 @@ import re
 from collections.abc import Collection, Iterator
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
 from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.interpreter.values import ANY, Frame, ModuleValue, Obj, Step
@@ -21,6 +23,8 @@ from dllint.syntax.walk import dotted_name, walk
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "__setstate__"})
 _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Process\b")
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
+# Of a pool's `apply_async` and `map_async`.
+_CALLED_IN_PARENT = ("callback", "error_callback")
 _RUNNERS = (
     "run_path",
     "run_module",
@@ -99,7 +103,8 @@ def _data_arguments(statements: tuple[n.Stmt, ...]) -> Iterator[n.Node]:
         if isinstance(node, n.Call):
             name = dotted_name(node.func) or ""
             sends = _DATA_WORDS.search(name) or _SENDS_CALLABLES.fullmatch(name)
-            values = [it.value for it in node.args if sends or _DATA_WORDS.search(it.keyword or "")]
+            given = (it for it in node.args if it.keyword not in _CALLED_IN_PARENT)
+            values = [it.value for it in given if sends or _DATA_WORDS.search(it.keyword or "")]
         elif isinstance(node, n.Assign) and node.value and _DATA_WORDS.search(dotted_name(node.targets[0]) or ""):
             values = [node.value]
         else:
@@ -116,9 +121,17 @@ def _kept_in_parent(statements: tuple[n.Stmt, ...]) -> set[n.Node]:
             name = dotted_name(node.func) or ""
             if _PARENT_ONLY.fullmatch(name) and "pool" not in name.lower():
                 found.update(argument.value for argument in node.args)
+            found.update(argument.value for argument in node.args if argument.keyword in _CALLED_IN_PARENT)
         elif isinstance(node, n.FunctionDef | n.ClassDef):
             found.update(node.decorators)
     return found
+
+
+def definitions_sent(program: Program, file: str) -> list[n.FunctionDef | n.ClassDef]:
+    """The file's functions and classes that are pickled by name."""
+    found = (pickling.definition_of(sent.atom) for sent in program.pickled())
+    nodes = (it.site.node for it in found if it and it.site.file == file and not pickling.is_local(it))
+    return [node for node in dict.fromkeys(nodes) if isinstance(node, n.FunctionDef | n.ClassDef)]
 
 
 def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
@@ -152,7 +165,7 @@ def require_own_process(editor: Editor) -> None:
             for call in _calls_under_any_name(other, runner):
                 if not call.args or "__main__" in (code := other.code(call)):
                     continue
-                if all(isinstance(it.value, n.Constant) for it in call.args):
+                if all(isinstance(it.value, n.Constant) for it in call.args) or _ends_in_file_name(call.args[0].value):
                     runs_it = bool(spelled.search(code))
                 else:
                     in_folder = bool(folders) and re.search(rf"""["'{{]{re.escape(folders[-1])}[./]""", code)
@@ -160,6 +173,14 @@ def require_own_process(editor: Editor) -> None:
                     runs_it = bool(runner.startswith("run_") or in_folder or is_beside or spelled.search(other.text))
                 if runs_it and (runner != "exec" or "__name__" in code or len(call.args) > 1):
                     raise CannotFix(f"{other.file} may run it with `{runner}`, which would skip what is guarded")
+
+
+def _ends_in_file_name(path: n.Expr) -> bool:
+    """As `os.path.join(folder, "model.py")` and `folder / "model.py"` do."""
+    is_joined = isinstance(path, n.Call) and called_name(path) == "join" and bool(path.args)
+    last = path.args[-1].value if isinstance(path, n.Call) and is_joined else path
+    last = last.operands[-1] if isinstance(last, n.Operation) and last.operators[-1] == "/" else last
+    return isinstance(last, n.Constant) and str(last.value).endswith(".py")
 
 
 def _calls_under_any_name(editor: Editor, function: str) -> Iterator[n.Call]:

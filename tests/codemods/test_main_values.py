@@ -1,0 +1,50 @@
+"""DLL102's fixes for a variable that cannot move, run on real torch under spawn."""
+
+import subprocess
+import sys
+
+from support import fix, write
+
+DATA = """
+from torch.utils.data import DataLoader, Dataset
+{imports}
+
+class Data(Dataset):
+    def __init__(self, opt=None):
+        self.options = opt
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return index * {factor}
+"""
+LOADER = 'print([it.item() for it in DataLoader(Data({}), num_workers=1, multiprocessing_context="spawn")])'
+OPTIONS = 'parser = argparse.ArgumentParser()\nparser.add_argument("--gain", default=3)\nopt = parser.parse_args()'
+
+
+def fixed_and_run(folder, files):
+    after = fix(files, select=["DLL102"])
+    done = subprocess.run([sys.executable, "main.py"], cwd=write(folder, after), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return after["main.py"], done.stdout.strip()
+
+
+def test_a_method_reads_its_own_attribute_in_place_of_the_scripts_variable(tmp_path):
+    body = f"{OPTIONS}\n{LOADER.format('opt')}".replace("\n", "\n    ")
+    before = DATA.format(imports="import argparse", factor="opt.gain") + f'if __name__ == "__main__":\n    {body}\n'
+    after, output = fixed_and_run(tmp_path, {"main.py": before})
+    assert after == before.lstrip().replace("* opt.gain", "* self.options.gain")
+    assert output == "[0, 3]"
+
+
+def test_options_that_other_modules_import_are_updated_in_place(tmp_path):
+    files = {
+        "config.py": f"import argparse\n{OPTIONS}\n",
+        "data.py": DATA.format(imports="from config import opt", factor="opt.gain"),
+        "main.py": "from torch.utils.data import DataLoader\nfrom config import opt\nfrom data import Data\n"
+        f'def main():\n    opt.gain = int("5")\n    {LOADER.format("")}\nif __name__ == "__main__":\n    main()\n',
+    }
+    after, output = fixed_and_run(tmp_path, files)
+    assert "vars(opt).update(vars(main_opt))" in after
+    assert output == "[0, 5]"

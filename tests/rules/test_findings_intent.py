@@ -1,0 +1,107 @@
+"""Code that looks like a hazard, and shows in some other way that it is none."""
+
+import pytest
+from analysis.sketches import check_marks, files_of, sketches
+from support import lint
+
+QUIET = """
+## noise that is fixed for evaluation, after a file is opened lazily
+class Noisy(Base):
+    client = None
+    def __getitem__(self, i):
+        if self.client is None:
+            self.client = connect()
+        image = self.client.get(i)
+        if self.held != "train":
+            np.random.seed(0)
+        return image + np.random.normal()
+TRAIN(Noisy(input()))
+## the same seed, set once in each worker
+class Noisy(Base):
+    client = None
+    def __getitem__(self, i):
+        if self.client is None:
+            self.client = connect()
+            np.random.seed(0)  # DLL602
+        return np.random.normal()
+TRAIN(Noisy())
+## a field that is a tensor or something unknown
+class Fields(Base):
+    def __getitem__(self, i): return torch.ones(3) if self.held else lookup(i)
+if __name__ == "__main__":
+    kept = []
+    for field in DataLoader(Fields(input()), num_workers=2): kept.append(field)
+## an array with named fields is no archive
+class Entries(Base):
+    def __init__(self): self.entries = np.load(os.path.join(input(), "entries.npy"), mmap_mode="r")
+    def __getitem__(self, i): return self.entries["label"][0]
+TRAIN(Entries())
+## the same code on a file that may be an archive
+class Entries(Base):
+    def __init__(self): self.entries = np.load(input())  # DLL203
+    def __getitem__(self, i): return self.entries["label"][0]
+TRAIN(Entries())
+## a list of files, whose contents have many fields
+class Scenes(Base):
+    def __init__(self): self.split = json.load(open("train.json"))
+    def __getitem__(self, i):
+        with open(self.split[i], "rb") as file: scene = pickle.load(file)
+        return [box["size"] for box in scene["boxes"]]
+TRAIN(Scenes())
+## a cache that the constructor fills
+class Cached(Base):
+    def __init__(self):
+        self.cache = [None] * len(self.held)
+        for i in range(len(self.held)): self.__getitem__(i)
+    def __getitem__(self, i):
+        if self.cache[i] is None: self.cache[i] = torch.ones(9) * i
+        return self.cache[i]
+TRAIN(Cached())
+## a cache whose first entries the constructor fills
+class Cached(Base):
+    def __init__(self):
+        self.cache = [None] * len(self.held)
+        for i in range(int(input())): self.__getitem__(i)
+    def __getitem__(self, i):
+        if self.cache[i] is None: self.cache[i] = torch.ones(9) * i  # DLL302?
+        return self.cache[i]
+TRAIN(Cached())
+## sets with no loader in sight, of which one is for validation
+class NoiseValData(Dataset):
+    def __init__(self, path): self.images = np.load(path)
+    def __getitem__(self, i): return self.images[i][0]
+class NoiseData(Dataset):
+    def __init__(self, path): self.images = np.load(path)  # DLL301?
+    def __getitem__(self, i): return self.images[i][0]
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(QUIET))
+def test_only_what_is_marked_is_reported(sketch):
+    check_marks(sketch)
+
+
+@pytest.mark.parametrize(("in_code", "found"), [("", 0), (", timeout=5", 1)])
+def test_an_option_beside_the_count_in_a_config_is_its_users_to_change(in_code, found):
+    script = f"""
+        import hydra
+        @hydra.main(config_path=".", config_name="train")
+        def main(cfg): DataLoader(Base(), **cfg.loader{in_code})
+        if __name__ == "__main__": main()
+    """
+    config = {"train.yaml": "loader:\n  num_workers: 4\n  persistent_workers: true\n"}
+    assert len(lint(files_of(script) | config, select=["DLL701"])) == found
+
+
+@pytest.mark.parametrize(("script", "found"), [("test.py", 0), ("run.py", 1)])
+def test_a_script_that_evaluates_is_not_guessed_to_take_a_config_for_training(script, found):
+    source = f"""
+        # file: {script}
+        import yaml
+        parser = argparse.ArgumentParser()
+        parser.add_argument("-opt")
+        options = yaml.safe_load(open(parser.parse_args().opt))
+        for batch in DataLoader(Base(), num_workers=options["num_workers"]): pass
+    """
+    configs = {"options/train/a.yml": "num_workers: 4\n", "options/test/a.yml": "num_workers: 0\n"}
+    assert len(lint(files_of(source) | configs, select=["DLL101"])) == found
