@@ -30,6 +30,7 @@ KEYS = (
 )
 _RUFF_KEYS = {"src": "source-roots", "extend-select": "select", "extend-ignore": "ignore"}
 _MAX_BYTES = 4 << 20
+_CONDA_ENVIRONMENT = re.compile(r"^channels:", re.MULTILINE)
 
 
 class Setting(NamedTuple):
@@ -73,6 +74,11 @@ def read_versions(folder: Path, names: Collection[str]) -> Declared:
     for path in paths:
         with suppress(UsageError):
             texts.append(_text(path))
+    # At the top of a project, a conda environment may have any name.
+    others = [it for it in names if it.endswith((".yml", ".yaml")) and not is_requirements_file(it)]
+    for name in others if "README.md" in names else ():
+        with suppress(UsageError):
+            texts += filter(_CONDA_ENVIRONMENT.search, [_text(folder / name)])
     if "pyproject.toml" in names:
         with suppress(UsageError):
             pyproject = parse_toml(_text(folder / "pyproject.toml"), "pyproject.toml")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from fnmatch import fnmatchcase
 
 from dllint.interpreter import alike, attributes, bounds, calls, gaps, iteration, reflection, strings
 from dllint.interpreter.machine import Machine
@@ -244,7 +245,10 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
         if gaps.names_nothing(unknown):
             return present(join([*(container.fields.get(key, ()) for key in wanted), m.unknown(unknown)]))
         if container.name == MODULE_DICT:
-            return tuple(atom for atom in contents(container) if isinstance(atom, Class | Function) or _is_cut(atom))
+            patterns = strings.patterns(index)
+            named = (it for name, it in container.fields.items() if any(fnmatchcase(str(name), p) for p in patterns))
+            fitting = contents(container) if "*" in patterns else present(join(named))
+            return tuple(atom for atom in fitting if isinstance(atom, Class | Function) or _is_cut(atom))
         return contents(container)
     for key in wanted:
         found = container.fields.get(key, (ABSENT,))

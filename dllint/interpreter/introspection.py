@@ -127,13 +127,19 @@ def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
         cls = atom.cls if isinstance(atom, Obj) else atom
         if isinstance(atom, ModuleValue):
             members = (it for name, it in modules.members(m, atom).items() if fnmatchcase(name, pattern))
-            found += [value for value in members if any(isinstance(it, Class | Function) for it in value)]
+            found += [value for value in members if any(_may_be_chosen(it, pattern) for it in value)]
         elif isinstance(cls, Class) and pattern.strip("*_"):
             fitting = dict.fromkeys(
                 str(name) for it in cls.order for name in it.fields if fnmatchcase(str(name), pattern)
             )
             found += [attributes.get_attribute(m, (atom,), name, site.node) for name in fitting]
     return join(found)
+
+
+def _may_be_chosen(atom: Atom, pattern: str) -> bool:
+    """Nobody picks a `namedtuple(...)` by a name of which nothing is known."""
+    is_record = isinstance(atom, Class) and atom.is_tuple and isinstance(atom.site.node, n.Call)
+    return isinstance(atom, Class | Function) and not (is_record and pattern == "*")
 
 
 def _eval(m: Machine, args: Args) -> Value:

@@ -338,3 +338,14 @@ def test_a_late_import_moves_up_if_its_module_only_defines(tmp_path, words, guar
 def test_a_setting_moves_above_the_seeding(tmp_path):
     source = "import torch\ntorch.manual_seed(1)\ntorch.set_float32_matmul_precision('high')\nsend(f)\n"
     assert guarded(tmp_path, source).count("__main__") == 1
+
+
+@pytest.mark.parametrize("package", ["", "sets."])
+def test_a_module_that_is_imported_from_another_package_is_not_the_script(tmp_path, package):
+    finder = f"import importlib\ndef find(name):\n    path = '{package}{{}}'.format(name)\n"
+    finder += "    return importlib.import_module(path), name == 'main'\n"
+    if package:
+        assert "__main__" in guarded(tmp_path, "send(f)\n", finder=finder)
+    else:
+        with pytest.raises(CannotFix, match="import_module"):
+            guarded(tmp_path, "send(f)\n", finder=finder)

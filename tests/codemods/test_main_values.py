@@ -48,3 +48,13 @@ def test_options_that_other_modules_import_are_updated_in_place(tmp_path):
     after, output = fixed_and_run(tmp_path, files)
     assert "vars(opt).update(vars(main_opt))" in after
     assert output == "[0, 5]"
+
+
+def test_a_dict_of_settings_is_updated_in_place(tmp_path):
+    files = {
+        "tools/config.py": "opt = {}\ndef load():\n    opt.update(gain=int('5'))\n",
+        "data.py": DATA.format(imports="from tools.config import opt", factor='opt["gain"]')
+        + f"def show():\n    {LOADER.format('')}\n",
+        "main.py": 'import data, tools.config\nif __name__ == "__main__":\n    tools.config.load()\n    data.show()\n',
+    }
+    assert fixed_and_run(tmp_path, files)[1] == "[0, 5]"

@@ -289,3 +289,8 @@ def test_files_of_one_folder_share_a_helper_and_lined_up_arguments_stay_so():
     assert after.keys() - files.keys() == {"sets/on_disk.py"}
     call, rest = (line for line in after["sets/first.py"].splitlines() if "rows.json" in line or "strict" in line)
     assert call.index("open") == rest.index("strict")
+
+
+def test_pieces_of_tensors_are_not_moved_to_a_file():
+    init = "self.x = []\nfor name in os.listdir():\n" + "    self.x.append(torch.load(name)[:5])\n" * 2
+    assert "a view of" in refusal(data(init, "self.x[i]"), "DLL301")

@@ -66,6 +66,21 @@ class Cached(Base):
         if self.cache[i] is None: self.cache[i] = torch.ones(9) * i  # DLL302?
         return self.cache[i]
 TRAIN(Cached())
+## a function that is picked by the start of its name
+def _augment_flip(x): return x
+def report(x): return args
+class Augmented(Base):
+    def __getitem__(self, i): return self.held(i)
+if __name__ == "__main__":
+    args = input()
+    for batch in DataLoader(Augmented(globals()["_augment_" + args]), num_workers=2): pass
+## a record's class is not picked by an unknown name
+# file: tools.py
+Result = collections.namedtuple("Other", "a")
+def flip(x): return x
+# file: main.py
+import tools
+TRAIN(Base(getattr(tools, input())))
 ## sets with no loader in sight, of which one is for validation
 class NoiseValData(Dataset):
     def __init__(self, path): self.images = np.load(path)
@@ -105,3 +120,27 @@ def test_a_script_that_evaluates_is_not_guessed_to_take_a_config_for_training(sc
     """
     configs = {"options/train/a.yml": "num_workers: 4\n", "options/test/a.yml": "num_workers: 0\n"}
     assert len(lint(files_of(source) | configs, select=["DLL101"])) == found
+
+
+def test_a_loader_for_validation_is_not_one_that_trains_because_the_training_loop_draws_on_it():
+    script = """
+        class Noisy(Base):
+            def __getitem__(self, i): return np.random.rand()
+        if __name__ == "__main__":
+            train_loader = DataLoader(Noisy(), num_workers=2)
+            test_loader = DataLoader(Noisy(), num_workers=2)
+            tests = iter(test_loader)
+            for batch in train_loader:
+                print(next(tests))
+                batch.sum().backward()
+    """
+    files = files_of(script) | {"requirements.txt": "torch==1.7.1"}
+    (finding,) = lint(files, select=["DLL602"])
+    assert "train_loader" in files["main.py"].splitlines()[finding.location.row - 1]
+
+
+@pytest.mark.parametrize(("start", "found"), [("channels:\n  - pytorch\n", 0), ("", 1)])
+def test_a_conda_environment_pins_torch_under_any_name(start, found):
+    environment = {"README.md": "", "fold.yml": f"{start}dependencies:\n  - pytorch=1.13.1\n"}
+    files = files_of("DataLoader(Base(), prefetch_factor=2)") | environment
+    assert len(lint(files, select=["DLL701"])) == found

@@ -150,7 +150,9 @@ def _taking_loops(path: Step) -> Iterator[Step]:
 def only_evaluates(loader: Loader) -> bool:
     """Whether the program learns from other loaders alone, or failing that, names this one for evaluation."""
     if trains(loader):
-        return False
+        # A training loop may take a batch for validation now and then.
+        rivals = (it for it in loader.run.loaders if it.site != loader.site)
+        return any(map(trains, rivals)) and says_evaluation(_names_given(loader.run, loader.site, loader.path))
     if is_iterated_by_project(loader) and any(map(trains, loader.run.loaders)):
         return True
     if says_evaluation(_names_given(loader.run, loader.site, loader.path)):

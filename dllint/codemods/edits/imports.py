@@ -154,7 +154,9 @@ def _extendable(editor: Editor, module: str, at: n.Node) -> n.ImportFrom | None:
 def _is_free(editor: Editor, name: str, dotted: str, at: n.Node) -> bool:
     mentions = editor.index.uses(editor.module).get(name, [])
     from_star_import = bool(mentions) and not any(use.binds for use in mentions)
-    return name not in editor.introduced and not from_star_import and means(editor, name, dotted, at)
+    # Whatever a star import calls `torch` is torch.
+    is_taken = from_star_import and not name == dotted == "torch"
+    return name not in editor.introduced and not is_taken and means(editor, name, dotted, at)
 
 
 def _add(editor: Editor, module: str, name: str, at: n.Node) -> str:

@@ -48,8 +48,12 @@ def share_samples(program: Program, held: Held) -> Rewrite:
         # Mapping or loading it later is no use while another attribute holds it too.
         if not _other_holders(held):
             return first(Samples(Member.holding(Patch(program), held.sent)), held)
-    patch = Patch(program)
-    for sent in (held.sent, *_other_holders(held)):
+    if held.data.kind == "tensor":
+        raise CannotFix("a tensor is saved with all that it is a view of, so a file of them could be far larger")
+    patch, others, holder = Patch(program), _other_holders(held), held.sent.holder
+    if others and isinstance(holder, Obj) and holder.cls and not holder.cls.find("__getitem__"):
+        raise CannotFix(f"`{holder.cls.name}` has several indexes of the same records, which a file would part")
+    for sent in (held.sent, *others):
         _move_to_file(Samples(Member.holding(patch, sent)), sent)
     return patch.rewrite("keep the samples in a temporary file, which workers share", safe=False)
 

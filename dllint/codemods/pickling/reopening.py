@@ -134,7 +134,7 @@ def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
 
 def _is_read_by_parent(member: Member, later: list[Use]) -> bool:
     """Whether workers go on from a position that the main process has reached, after the constructor."""
-    moving = [use for use in later if use.attribute.startswith("read") or use.given_to == "next"]
+    moving = list(filter(_moves_on, later))
     in_workers = [use for use in moving if use.function_name in member.worker_methods]
     ran = {site.node for run in member.patch.program.runs for site in run.visited}
     return bool(in_workers) and any(use not in in_workers and (use.function in ran or not use.own) for use in moving)
@@ -145,9 +145,12 @@ def _takes_next_sample(member: Member, sent: Sent, later: list[Use]) -> bool:
     work = sent.loader.work
     if work is None or work.streams or not sent.loader.count.may_be_several:
         return False
-    in_workers = [use for use in later if use.function_name in member.worker_methods]
-    moves = any(use.attribute.startswith(("read", "__next__")) or use.given_to == "next" for use in in_workers)
+    moves = any(_moves_on(use) and use.function_name in member.worker_methods for use in later)
     return moves and not any(use.attribute == "seek" for use in later)
+
+
+def _moves_on(use: Use) -> bool:
+    return use.attribute.startswith(("read", "__next__")) or use.given_to == "next"
 
 
 def _always_seeks(uses: list[Use]) -> bool:

@@ -34,6 +34,8 @@ def name_wishes(editor: Editor, node: n.Lambda) -> list[str]:
     context = [word for word in map(snake_case, _context(chain)) if _is_telling(word)]
     if role == "init_worker" and "seed" in editor.code(node):
         role = "seed_worker"
+    if action == "identity" and role not in _BY_ROLE.values():
+        role = None
     if role == "default":
         wishes = [f"default_{word}" for word in context[:1]] or ["default_value"]
     else:

@@ -324,7 +324,7 @@ def _is_constant(script: Script, step: Step, leading: bool) -> bool:
     if not step.is_only(n.Assign) or step.own.changes or not step.effects.is_pure:
         return False
     is_named_so = all(name.isupper() or name.startswith("__") for name in step.own.binds)
-    return _is_set_once(script, step) and (is_named_so or (leading and not step.own.calls))
+    return _is_set_once(script, step) and (is_named_so or (leading and step.own.calls <= {"logging.getLogger"}))
 
 
 def _is_set_once(script: Script, step: Step) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from dllint.analysis.queries.startup import MainOnly, main_only_names
@@ -19,12 +19,15 @@ if TYPE_CHECKING:
     from dllint.analysis.program import Program
 
 _OPTION = "worker_init_fn"
+_ASSIGNMENT = "{} = {}"
+# By kind. Settings are updated in place, since many modules may have imported them.
+_UPDATES = {"namespace": "vars({}).update(vars({}))", "dict": "{}.update({})"}
 
 
 class _SentVariable(NamedTuple):
     name: str
-    # Parsed options are updated in place, since many modules may have imported them.
-    is_options: bool = False
+    # The statement that gives it the parent's value, from its name and the parameter that has that.
+    setting: str = _ASSIGNMENT
 
 
 def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
@@ -56,13 +59,26 @@ def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
 
 
 def _sent_variable(editor: Editor, call: n.Call, found: MainOnly) -> _SentVariable:
-    statement, value = found.site.node, _variable_read(found).value
-    target = statement.targets[0] if isinstance(statement, n.Assign) and found.site.file == editor.file else None
-    if isinstance(target, n.Attribute) and isinstance(owner := target.value, n.Name) and objects(value, "namespace"):
-        is_shared = all(Variable.seen_from(editor, at, owner.id).is_global for at in (owner, call))
-        if is_shared and Variable(editor, editor.module, owner.id).exists_before(editor.top_statement(call)):
-            return _SentVariable(owner.id, is_options=True)
+    read = _variable_read(found)
+    settings = objects(read.value, *_UPDATES) if len(read.value) == 1 else []
+    writes = [write for it in settings for writes in it.writes.values() for write in writes]
+    if any(it.site == found.site for it in writes) and all(it.time < found.loader.time for it in writes):
+        for name in _imported_names(editor, read):
+            if Variable.seen_from(editor, call, name).exists_before(editor.top_statement(call)):
+                return _SentVariable(name, _UPDATES[settings[0].kind])
     return _SentVariable(_spelled(editor, call, found))
+
+
+def _imported_names(editor: Editor, read: Access) -> Iterator[str]:
+    """Those under which the loader's file imports the variable, from its module or from where that has it."""
+    imports, home = editor.program.imports, read.holder.file if isinstance(read.holder, ModuleValue) else None
+    sources = {(home, read.key)}
+    for line in imports.lines(home) if home else ():
+        if home and (line.alias or line.name) == read.key:
+            sources.add((imports.resolve(home, line.module, line.level), line.name))
+    for line in imports.lines(editor.file):
+        if (imports.resolve(editor.file, line.module, line.level), line.name) in sources:
+            yield line.alias or line.name
 
 
 def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
@@ -104,11 +120,10 @@ def _define(editor: Editor, call: n.Call, variables: Sequence[_SentVariable], *,
     stems = [it.name.rpartition(".")[2].strip("_").lower() for it in variables]
     function = editor.fresh_name(f"_set_{stems[0]}" if len(variables) == 1 else "_set_globals")
     params = [f"main_{stem}" if stems.count(stem) == 1 else f"main_{stem}_{it}" for it, stem in enumerate(stems)]
-    own = [it.name for it in variables if "." not in it.name and not it.is_options]
+    own = [it.name for it in variables if "." not in it.name and it.setting == _ASSIGNMENT]
     lines = ['"""Workers that are not forked start without what the main process has set."""']
     lines += [f"global {', '.join(own)}"] * bool(own) + [
-        f"vars({it.name}).update(vars({param}))" if it.is_options else f"{it.name} = {param}"
-        for it, param in zip(variables, params, strict=True)
+        it.setting.format(it.name, param) for it, param in zip(variables, params, strict=True)
     ]
     lines += ["if init is not None:\n" + editor.style.indent + "init(worker_id)"] * is_chained
     header = ", ".join([*params, *["init"] * is_chained, "worker_id"])

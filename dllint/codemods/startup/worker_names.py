@@ -12,7 +12,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.effects import Script
-from dllint.codemods.refactoring.expressions import called_name
+from dllint.codemods.refactoring.expressions import assigned_values, called_name
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
 from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.interpreter.values import ANY, Frame, ModuleValue, Obj, Step
@@ -170,9 +170,17 @@ def require_own_process(editor: Editor) -> None:
                 else:
                     in_folder = bool(folders) and re.search(rf"""["'{{]{re.escape(folders[-1])}[./]""", code)
                     is_beside = "iter_modules" in other.text and posixpath.dirname(other.file) == "/".join(folders)
-                    runs_it = bool(runner.startswith("run_") or in_folder or is_beside or spelled.search(other.text))
+                    is_named = spelled.search(other.text) and _package_of(other, call.args[0].value) in ("", *folders)
+                    runs_it = bool(runner.startswith("run_") or in_folder or is_beside or is_named)
                 if runs_it and (runner != "exec" or "__name__" in code or len(call.args) > 1):
                     raise CannotFix(f"{other.file} may run it with `{runner}`, which would skip what is guarded")
+
+
+def _package_of(editor: Editor, module: n.Expr) -> str:
+    """The `models` of a name that is built as `"models." + name` is. Empty where it begins in another way."""
+    values = assigned_values(editor, module) if isinstance(module, n.Name) else [module]
+    start = re.match(r"""f?["'](\w+)\.""", editor.code(values[0])) if len(values) == 1 else None
+    return start[1] if start else ""
 
 
 def _ends_in_file_name(path: n.Expr) -> bool:
