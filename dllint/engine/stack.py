@@ -31,7 +31,7 @@ def run_deep(work: Callable[[], T]) -> T:
             sys.setrecursionlimit(max(limit, frames))
             gc.disable()
             try:
-                results.append(work())
+                results.append(_in_one_chunk(work))
             except BaseException as error:
                 errors.append(error)
             finally:
@@ -45,6 +45,19 @@ def run_deep(work: Callable[[], T]) -> T:
     if errors:
         raise errors[0]
     return results[0]
+
+
+def _in_one_chunk(work: Callable[[], T]) -> T:
+    """CPython keeps frames in 16 KB chunks, and maps and unmaps one each time that a call crosses into it.
+
+    A frame that claims a little over 8 MB gets a chunk of 16, and leaves the rest for all the calls inside it.
+    """
+
+    def call() -> T:
+        return work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=1 << 20)
+    return call()
 
 
 def _start(run: Callable[[int], None], size: int) -> threading.Thread:
