@@ -143,7 +143,9 @@ def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
-        return None
+        # A library's object is named after what made it.
+        base = kinds[0] if len(kinds) == 1 and atom.kind != "unknown" else None
+        return m.libraries.is_subclass(atom.name, base.name) if isinstance(base, External) else None
     answers = []
     for kind in kinds:
         if isinstance(kind, Obj) and kind.kind == "tuple":

@@ -105,7 +105,7 @@ class Decision:
         m, test = self._m, self.test
         if not self._parts:
             _learn(m, self.value, holds)
-            _narrow(m, test, holds)
+            _narrow(m, _asked(m, self.value) or test, holds)
         elif type(test) is n.Boolean:
             open_parts = [part for part in self._parts if part.truth is None]
             if holds == (test.operator == "and") or len(open_parts) == 1:
@@ -113,6 +113,21 @@ class Decision:
                     part.assume(holds)
         else:
             self._parts[0].assume(not holds)
+
+
+def note_asked(m: Machine, call: n.Call, answer: Value) -> None:
+    """After `is_list = isinstance(data, list)`, a test of `is_list` tells about `data`."""
+    if type(call.func) is n.Name and type(subject := _isinstance_subject(call)) is n.Name:
+        for test in objects(answer, "test"):
+            test.asked = call, m.frame.fields.get(subject.id, ())
+
+
+def _asked(m: Machine, answer: Value) -> n.Call | None:
+    """Where the variable that it asked about still holds the same."""
+    if len(answer) != 1 or type(answer[0]) is not Obj or answer[0].asked is None:
+        return None
+    call, held = answer[0].asked
+    return call if m.frame.fields.get(dotted_name(call.args[0].value)) is held else None
 
 
 def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:

@@ -89,6 +89,8 @@ def _note_exit(m: Machine, kind: Literal["break", "continue", "return", "raise"]
 def _assign(m: Machine, node: n.Assign) -> None:
     if node.value is not None:
         value = expressions.evaluate(m, node.value)
+        if type(node.value) is n.Call:
+            conditions.note_asked(m, node.value, value)
         for target in node.targets:
             assign(m, target, value)
 

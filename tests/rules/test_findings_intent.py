@@ -81,6 +81,22 @@ def flip(x): return x
 # file: main.py
 import tools
 TRAIN(Base(getattr(tools, input())))
+## a wrapper that is a stream only where what it wraps is one
+class Mapped(IterableDataset):
+    def __init__(self, data): self.data = data
+    def __iter__(self): yield from range(9)
+def wrap(data):
+    is_stream = isinstance(data, IterableDataset)
+    return Mapped(data) if is_stream else data
+TRAIN(wrap(ConcatDataset([Base()]) if input() else Base()))
+## a test that is kept in a variable narrows what it asked about
+class Stream(IterableDataset):
+    def __iter__(self): yield get_worker_info().id
+def prepare(data):
+    is_stream = isinstance(data, IterableDataset)
+    if is_stream:
+        DataLoader(data, num_workers=1)
+if __name__ == "__main__": prepare(Base(lambda x: x) if input() else Stream())
 ## sets with no loader in sight, of which one is for validation
 class NoiseValData(Dataset):
     def __init__(self, path): self.images = np.load(path)

@@ -18,6 +18,8 @@ registry.constructor("torch.nn.Sequential")(datasets.wrap)
 knowledge.MEASURING.add("torch.ConcatDataset")
 knowledge.ITERABLE_BASES.update(("torch.IterableDataset", "torch.ChainDataset"))
 knowledge.ANCESTORS.update({"torch.Dataset": (), "torch.IterableDataset": ("torch.Dataset",), "torch.Module": ()})
+for _name in ("torch.Subset", "torch.ConcatDataset", "torch.TensorDataset"):
+    knowledge.ANCESTORS[_name] = (_name, "torch.Dataset")
 
 _WITH_PROTOCOLS = "instance wrapper trainer"
 registry.method(_WITH_PROTOCOLS, "__getitem__")(lambda world, it, name, args: datasets.get_item(world, it, args))
