@@ -225,6 +225,9 @@ def method(world: World, batch: Obj, name: str, args: Args) -> Value:
         return _field(world, batch, args.get(0))
     # An item of a one-dimensional numpy array is a copy. An item of a tensor never is.
     item = view(world, batch, batch.kind, False) if batch.kind != ARRAY or batch.name == ROWS else m.unknown((batch,))
+    if name == "__iter__" and batch.kind == PART:
+        # Its fields may be of different types, so what shows one to be a tensor says nothing of the next.
+        return (iteration.iterator(m, lambda: view(world, batch, PART, False), args.site),)
     if name == "__iter__":
         return (iteration.iterator(m, lambda: item, args.site),)
     if name == "__getitem__" and _is_basic(args.get(0)):

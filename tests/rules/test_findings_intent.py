@@ -97,6 +97,25 @@ def prepare(data):
     if is_stream:
         DataLoader(data, num_workers=1)
 if __name__ == "__main__": prepare(Base(lambda x: x) if input() else Stream())
+## a stream over what an unknown function gives
+class Mapped(IterableDataset):
+    def __init__(self, data): self.data = data
+    def __iter__(self): yield from self.data
+MAKERS = {}
+TRAIN(Mapped(MAKERS[input()]()))
+## a loop over several loaders takes each once
+if __name__ == "__main__":
+    data, loaders = Base(), []
+    if input(): loaders.append(DataLoader(data, sampler=DistributedSampler(data)))
+    iterators = [iter(loader) for loader in loaders]
+## one field of a batch is a tensor, and another is kept
+class Fields(Base):
+    def __getitem__(self, i): return lookup(i)
+if __name__ == "__main__":
+    kept = []
+    for images, captions in DataLoader(Fields(), num_workers=2):
+        images.to("cuda")
+        kept.append(captions)
 ## sets with no loader in sight, of which one is for validation
 class NoiseValData(Dataset):
     def __init__(self, path): self.images = np.load(path)

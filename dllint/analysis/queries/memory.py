@@ -88,7 +88,14 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
 def _description(kept: Obj, data: Obj, use: ItemUse) -> str:
     if _is_pickle(data) and not use.fields:
         return "unpickled samples"
+    if is_saved_by_torch(data):
+        return "samples from `torch.load`"
     return (kept is not data and _PLURALS.get(data.kind)) or DATA[data.kind].description
+
+
+def is_saved_by_torch(data: Obj) -> bool:
+    """It may then be tensors, arrays or anything else."""
+    return data.kind == "tensor" and data.origin is not None and data.origin.name == "torch.load"
 
 
 def _is_small_by_purpose(loader: Loader, kept: Obj, data: Obj, use: ItemUse) -> bool:

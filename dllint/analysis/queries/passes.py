@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from dllint.analysis.queries import places
-from dllint.interpreter import provenance
-from dllint.interpreter.values import Obj, Site, Step, Value, constants, objects
+from dllint.interpreter import containers, provenance
+from dllint.interpreter.values import SEQUENCES, Obj, Site, Step, Value, constants, objects
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -51,6 +51,8 @@ def repeating_loops(loader: Loader, start: Event, since: int) -> list[Step]:
             return len({_caller(other, loop) for other in loader.starts} - {None}) < sum(
                 _caller(other, loop) is not None for other in loader.starts
             )
+        if any(loader.obj in containers.contents(it) for it in iterated(loop.over) if it.kind in SEQUENCES):
+            return False  # it goes through several loaders, and takes each once
         return loop.drawn < start.time and _may_go_round_again(loop) and (is_counting(loop) or not is_one_of_many)
 
     return [step for step in around if step.kind == "loop" and step.time > since and repeats(step)]

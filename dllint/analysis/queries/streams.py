@@ -203,7 +203,7 @@ def _is_plain(source: Obj, seen: set[Obj]) -> bool:
         return True
     if source.kind in ("wrapper", "instance", *knowledge.PIPELINES):
         return False
-    if source.name.startswith(tuple(knowledge.SELF_SHARDING)):
+    if source.name.startswith(tuple(knowledge.SELF_SHARDING)) or source.name == "__call__":
         return False
     if source.kind == "option":
         return source.name.startswith(("-", "$")) or bool(objects(source.default)) or any(constants(source.default))
