@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Hashable
 from fnmatch import fnmatchcase
 
@@ -30,6 +31,7 @@ from dllint.interpreter.values import (
     objects,
     only_constant,
     present,
+    usual,
 )
 
 KINDS = frozenset({"dict", *SEQUENCES})
@@ -245,10 +247,7 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
         if gaps.names_nothing(unknown):
             return present(join([*(container.fields.get(key, ()) for key in wanted), m.unknown(unknown)]))
         if container.name == MODULE_DICT:
-            patterns = strings.patterns(index)
-            named = (it for name, it in container.fields.items() if any(fnmatchcase(str(name), p) for p in patterns))
-            fitting = contents(container) if "*" in patterns else present(join(named))
-            return tuple(atom for atom in fitting if isinstance(atom, Class | Function) or _is_cut(atom))
+            return _definitions_meant(m, container, index)
         return contents(container)
     for key in wanted:
         found = container.fields.get(key, (ABSENT,))
@@ -259,8 +258,22 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     return present(join(results))
 
 
-def _is_cut(atom: Atom) -> bool:
-    return isinstance(atom, Obj) and atom.gap is not None and atom.gap.limit is not None
+def _definitions_meant(m: Machine, names: Obj, index: Value) -> Value:
+    """What `globals()[name]` may be. Where the name has a default, only definitions like that one."""
+    patterns, running = strings.patterns(index), {call.function for call in m.calls}
+    usual_ones = [it for atom in index if (name := usual((atom,))) for it in names.fields.get(name.value, ())]
+    models = [it for it in usual_ones if isinstance(it, Class | Function)]
+    fitting = (value for name, value in names.fields.items() if any(fnmatchcase(str(name), it) for it in patterns))
+    found = (it for value in fitting for it in value if isinstance(it, Class | Function) and it not in running)
+    return join([(it,) for it in found if not models or any(_is_like(it, model) for model in models)])
+
+
+def _is_like(definition: Class | Function, model: Class | Function) -> bool:
+    if posixpath.dirname(definition.site.file) == posixpath.dirname(model.site.file):
+        return True
+    if not isinstance(definition, Class) or not isinstance(model, Class):
+        return False
+    return not {*definition.order, *definition.outside_bases}.isdisjoint((*model.order, *model.outside_bases))
 
 
 def _missing(m: Machine, container: Obj, index: Value, site: Site) -> Value:

@@ -24,6 +24,7 @@ from dllint.interpreter.values import (
     Obj,
     Site,
     Value,
+    constants,
     join,
     objects,
     only_constant,
@@ -128,6 +129,8 @@ def copied(world: World, value: Value, site: Site, class_name: str = "", depth: 
             made.is_exact, made.count = atom.is_exact or not atom.escaped, atom.count
             made.fields = {key: copied(world, item, site, class_name, depth + 1) for key, item in atom.fields.items()}
             atom = made
+        elif class_name.startswith("omegaconf.") and constants((atom,)) == [MISSING]:
+            atom = world.m.gap("the config leaves it for its user to give", site)[0]
         copies.append(atom)
     return tuple(copies)
 

@@ -70,6 +70,8 @@ class Traversal:
         """Of any iterable. Where a stage is added on some paths only, those before it are still run once."""
         m, found = self.world.m, list[Value]()
         for obj in objects(source):
+            if obj.cls is not None and not (obj.cls.find("__iter__") or obj.cls.find("__getitem__")):
+                found.append(self.unseen(obj))  # a subclass of a library's stream
             if obj.kind not in knowledge.PIPELINES:
                 found.append(iteration.items_of(m, (obj,), self.site))
             elif obj not in self._visited:

@@ -94,3 +94,14 @@ def test_it_is_copied_on_arrival_where_the_original_matters(body, result, expect
     )
     assert_cured("DLL402", text, expected)
     assert fixed("DLL402", text, unsafe_fixes=False) != text
+
+
+def test_a_change_to_another_field_does_not_have_the_whole_batch_copied():
+    data = 'class Data(Dataset):\n    def __getitem__(self, i): return {"video": torch.ones(3), "split": torch.ones(1)}'
+    main = """
+        splits = []
+        for batch in DataLoader(Data(), num_workers=2):
+            splits.append(batch["split"])
+            batch["video"].div_(255)
+    """
+    assert 'splits.append(batch["split"].clone())' in fixed("DLL402", program(data, main))

@@ -116,6 +116,33 @@ if __name__ == "__main__":
     for images, captions in DataLoader(Fields(), num_workers=2):
         images.to("cuda")
         kept.append(captions)
+## a name with a default picks only definitions like that one
+# file: parts/collating.py
+def stack(batch): return batch
+def pad(batch): return batch
+# file: main.py
+from parts.collating import *
+def report(batch): return started
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--collate", default="stack")
+    started = input()
+    for batch in DataLoader(Base(), num_workers=2, collate_fn=globals()[parser.parse_args().collate]): pass
+## a value that OmegaConf marks as missing is not a string
+from omegaconf import OmegaConf
+DataLoader(Base(), num_workers=OmegaConf.create({"workers": "???"}).get("workers", 1))
+## a subclass of WebDataset divides itself
+import webdataset as wds
+class Mixed(wds.WebDataset):
+    def __init__(self): super().__init__("a.tar")
+TRAIN(Mixed().shuffle(10))
+## a few batches are kept, counted by a range beside the loader
+class Pictures(Base):
+    def __getitem__(self, i): return torch.ones(3)
+if __name__ == "__main__":
+    few, many = [], []
+    for _, batch in zip(range(8), DataLoader(Pictures(), num_workers=2)): few.append(batch)
+    for _, batch in zip(range(8000), DataLoader(Pictures(), num_workers=2)): many.append(batch)  # DLL402?
 ## sets with no loader in sight, of which one is for validation
 class NoiseValData(Dataset):
     def __init__(self, path): self.images = np.load(path)

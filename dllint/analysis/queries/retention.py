@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places, sizes
+from dllint.analysis.queries import passes, places, sizes
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry, guards, tests_before
 from dllint.interpreter.values import (
@@ -139,7 +139,8 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     """Whether the loop ends, or stops keeping batches, after a few."""
     if loop.count is not None and loop.count < _MANY_ROUNDS and not objects(loop.over, "batches", "iterator"):
         return True
-    if any(found.name == "islice" for found in ancestry(loop.over)):
+    ranges = (it.count for it in passes.iterated(loop.over) if it.kind == "range" and it.count is not None)
+    if any(count < _MANY_ROUNDS for count in ranges) or any(it.name == "islice" for it in ancestry(loop.over)):
         return True
     endings = [tests_before(early, loop) for early in loop.exits if early.kind in ("break", "return")]
     if not all(endings):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Patch
+from dllint.codemods.pickling.forwarding import name_what_it_calls
 from dllint.codemods.refactoring.definitions import moves_for
 from dllint.codemods.refactoring.lifting import lambda_parts, lift_function
 from dllint.codemods.refactoring.moves import Moves
@@ -23,6 +24,9 @@ def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:
     moves = moves_for(patch.edit(file), node)
     if _define_in_place(moves, node):
         return patch.rewrite("define it with `def`", safe=True)
+    if name_what_it_calls(moves, node):
+        moves.finish()
+        return patch.rewrite("pass the function that it calls", safe=moves.safe)
     lift_function(moves, node)
     moves.finish()
     return patch.rewrite(moves.summary, safe=moves.safe)

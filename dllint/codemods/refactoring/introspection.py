@@ -14,7 +14,7 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-Interest = Literal["name", "signature", "copy", "other", "unseen"]
+Interest = Literal["name", "signature", "keywords", "copy", "other", "unseen"]
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
 _FUNCTION_TYPES = re.compile("FunctionType|LambdaType|MethodType|partial|__name__")
@@ -55,7 +55,9 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
     if isinstance(parent, n.Call):
         # A keyword that it refuses today could be one of a partial's.
         own = {None, *(param.name for param in function.params)}
-        return None if own.issuperset(argument.keyword for argument in parent.args) else "signature"
+        given = {argument.keyword for argument in parent.args}
+        has_keywords = given - {None} or any(argument.star == "**" for argument in parent.args)
+        return "signature" if not own.issuperset(given) else "keywords" if has_keywords else None
     if called in ("isinstance", "type"):
         return "other" if _FUNCTION_TYPES.search(editor.code(use.statement)) else None
     is_key = isinstance(parent, n.Dict) and use.node in parent.keys

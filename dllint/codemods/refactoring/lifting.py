@@ -105,9 +105,9 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
     if statement is None or local is None:
         if twin := not needs.instance and _twin(moves, node, needs):
             editor.introduced.discard(name)
-            moves.substitute(_with_parentheses(moves, node), _reference(editor, node, twin, needs, node))
+            moves.substitute(with_parentheses(moves, node), _reference(editor, node, twin, needs, node))
             return
-        moves.substitute(_with_parentheses(moves, node), reference)
+        moves.substitute(with_parentheses(moves, node), reference)
     elif inline:
         moves.substitute(inline, reference)
         moves.remove(statement, by_name=False)
@@ -121,7 +121,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
     moves.add(code, statement, needs.instance)
 
 
-def _with_parentheses(moves: Moves, node: n.Node) -> n.Node:
+def with_parentheses(moves: Moves, node: n.Node) -> n.Node:
     """A lambda's parentheses, which a name has no use for."""
     text, parent = moves.editor.text, moves.editor.ancestors(node)[-1]
     start, end = layout.with_parentheses(text, node.start, node.end, parent.start, parent.end)

@@ -62,6 +62,9 @@ def _copy_on_arrival(patch: Patch, found: Retained) -> bool:
 def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: Retained) -> str:
     kept, value = found.change.site, found.change.value
     reads = [it for it in reads_of(editor, variable(editor, name)) if scopes.contains(loop, it.node)]
+    fields = {_field(it) for it in reads if scopes.contains(kept.node, it.node) and editor.file == kept.file}
+    if fields and None not in fields:
+        reads = [it for it in reads if _field(it) in (None, *fields)]  # what becomes of the other fields is no matter
     mentions = trace(reads, parts=True, views={*BATCH_VIEWS, "numpy", "to"})
     is_kept = any(it.editor.file == kept.file and scopes.contains(kept.node, it.node) for it in mentions)
     if not (is_kept and any(_needs_the_original(it, loop, kept) for it in mentions)):
@@ -70,6 +73,13 @@ def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: 
     if is_whole and len(objects(value, batches.TENSOR)) == len(value):
         return f"{name.id}.clone()"
     return f"{ensure_import(editor, 'copy', 'deepcopy', at=loop)}({name.id})"
+
+
+def _field(read: Mention) -> str | None:
+    """The `"label"` of `batch["label"]`."""
+    parent = read.use.parent
+    key = parent.index if isinstance(parent, n.Subscript) else None
+    return key.value if isinstance(key, n.Constant) and isinstance(key.value, str) else None
 
 
 def _kept_value(keeping: n.Node) -> n.Expr | None:

@@ -60,6 +60,8 @@ def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
 
 def _sent_variable(editor: Editor, call: n.Call, found: MainOnly) -> _SentVariable:
     read = _variable_read(found)
+    if any(it.cls and it.cls.find("__getattr__") and not it.cls.find("__setstate__") for it in objects(read.value)):
+        raise CannotFix("its class has a `__getattr__`, which unpickling would call before it has any attribute")
     settings = objects(read.value, *_UPDATES) if len(read.value) == 1 else []
     writes = [write for it in settings for writes in it.writes.values() for write in writes]
     if any(it.site == found.site for it in writes) and all(it.time < found.loader.time for it in writes):

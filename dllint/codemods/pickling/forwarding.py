@@ -1,0 +1,74 @@
+"""Replaces a lambda that only hands its arguments on by the function that it calls, or a `partial` of that."""
+
+from __future__ import annotations
+
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import variable
+from dllint.codemods.refactoring.introspection import interests
+from dllint.codemods.refactoring.lifting import with_parentheses
+from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.variables import Variable
+from dllint.syntax import nodes as n
+
+
+def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
+    """False, with nothing changed, where the lambda does more, or something could tell the two apart."""
+    editor, call, own = moves.editor, _forwarded_call(node), len(node.params)
+    if call is None or not isinstance(call.func, n.Name) or isinstance(editor.scopes_around(node)[-1], n.ClassDef):
+        return False
+    callee = variable(editor, call.func)
+    function = _plain_function(moves, callee, node)
+    if function is None or "#" in editor.code(node) or interests(editor, node):
+        return False
+    names = [it.name if it.kind == "positional" else None for it in function.params][own:]
+    extra = {it.keyword or next(iter(names[at:]), None): it.value for at, it in enumerate(call.args[own:])}
+    if None in extra or not all(_has_last_value(editor, value, node) for value in extra.values()):
+        return False
+    moves.leaving.append(node)
+    if not callee.is_global:
+        moves.take_along(callee, node)
+    parts = [moves.render(call.func.start, call.func.end), *(f"{name}={editor.code(it)}" for name, it in extra.items())]
+    code = f"{ensure_import(editor, 'functools', 'partial', at=node)}({', '.join(parts)})" if extra else parts[0]
+    moves.substitute(with_parentheses(moves, node), code)
+    return True
+
+
+def _forwarded_call(node: n.Lambda) -> n.Call | None:
+    """Its body, where that is a call whose first arguments are the lambda's own, in order."""
+    body = node.scope.statements[0]
+    call = body.value if isinstance(body, n.Return) else None
+    if not isinstance(call, n.Call) or any(it.star for it in call.args):
+        return None
+    given = [it.value.id if isinstance(it.value, n.Name) and not it.keyword else "" for it in call.args]
+    own = [it.name for it in node.params if it.kind == "positional" and not it.default]
+    return call if len(own) == len(node.params) and given[: len(own)] == own else None
+
+
+def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.FunctionDef | None:
+    """The project's `def` that the name always means, if it is there by the time that the lambda is made."""
+    editor, statement = moves.editor, callee.definition
+    if callee.is_global and isinstance(statement, n.ImportFrom) and callee.exists_before(moves.top):
+        file = editor.program.imports.resolve(editor.file, statement.module, statement.level)
+        alias = callee.bindings[0].node
+        if not (file and editor.program.imports.is_file(file) and editor.program.codebase.module(file)):
+            return None
+        home = editor.patch.edit(file)
+        statement = Variable(home, home.module, alias.name).definition if isinstance(alias, n.Alias) else None
+        is_ready = statement in home.module.scope.statements
+    elif callee.is_global and statement and statement in editor.module.scope.statements:
+        between = (it for it in editor.module.scope.statements if moves.top.start <= it.start < statement.end)
+        is_ready = all(isinstance(it, n.FunctionDef) and not it.decorators for it in between)
+    else:
+        is_ready = not callee.is_global and statement is not None and statement.end <= node.start
+        is_ready = is_ready and callee.is_settled_at(node)
+    return statement if is_ready and isinstance(statement, n.FunctionDef) and not statement.decorators else None
+
+
+def _has_last_value(editor: Editor, value: n.Expr, node: n.Lambda) -> bool:
+    """A global is left out, since it would have to be pickled."""
+    if not isinstance(value, n.Name):
+        return isinstance(value, n.Constant)
+    held = variable(editor, value)
+    is_definition = held.is_imported or any(isinstance(it, n.FunctionDef | n.ClassDef) for it in held.statements)
+    return held.owner is not node and not (held.is_global or is_definition) and held.is_settled_at(node)

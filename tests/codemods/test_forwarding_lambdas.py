@@ -1,0 +1,39 @@
+"""A lambda that only hands its arguments on gives way to the function that it calls. Run on real torch."""
+
+import pytest
+from forked_runs import program, run
+from support import fix
+
+PAD = "def pad(batch, size=0, fill=0):\n    return [*batch, *[fill] * size]"
+# Under fork, only this shows that the function can be sent.
+MAIN = """
+size = 2
+{before}
+loader = DataLoader([1, 2], 2, num_workers=1, collate_fn={})
+print(list(loader), __import__("pickle").loads(__import__("pickle").dumps(loader.collate_fn))([3]))
+"""
+LOCAL = "def twice(batch, times):\n    return batch * times"
+
+
+@pytest.mark.parametrize(
+    ("before", "function", "expected", "output"),
+    [
+        ("", "lambda it: pad(it)", "collate_fn=pad)", "[[1, 2]] [3]"),
+        ("", "lambda it: pad(it, size, fill=7)", "=partial(pad, size=size, fill=7))", "[[1, 2, 7, 7]] [3, 7, 7]"),
+        (LOCAL, "lambda it: twice(it, size)", "=partial(twice, times=size))", "[[1, 2, 1, 2]] [3, 3]"),
+        ("", "lambda it: pad(it, len(it))", "def _collate(it):", "[[1, 2, 0, 0]] [3, 0]"),
+        ("", "lambda it: pad([size], it[0])", "def _collate(it, size):", "[[2, 0]] [2, 0, 0, 0]"),
+        ("own = lambda it: pad(it)\nown(it=[])", "own", "def own(it):", "[[1, 2]] [3]"),
+    ],
+)
+def test_the_result_stays_the_same(before, function, expected, output):
+    after = fix({"main.py": program(PAD, MAIN.format(function, before=before))}, select=["DLL201"])["main.py"]
+    assert expected in after, after
+    assert run(after)[0] == output
+
+
+@pytest.mark.parametrize(("decorator", "is_passed"), [("", True), ("@register\n", False)])
+def test_an_imported_function_is_passed_only_if_it_is_a_plain_one(decorator, is_passed):
+    script = program("from tools import pad", MAIN.format("lambda it: pad(it)", before=""))
+    after = fix({"main.py": script, "tools.py": decorator + PAD}, select=["DLL201"])["main.py"]
+    assert ("collate_fn=pad)" in after) == is_passed
