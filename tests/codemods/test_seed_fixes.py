@@ -125,6 +125,14 @@ def test_the_reseeding_function_is_written_once(repeating):
     assert repeating["two_in_a_dict"][0].count("def _for_this_worker") == 1
 
 
+def test_the_reseeding_function_also_serves_a_draw_that_stands_higher_up():
+    top = "def draw(rngs):\n    return rngs[0].random()"
+    init = "self.first = [random.Random(0)]; self.second = [random.Random(1)]"
+    text = data(init, "self.first[0].random() + draw(self.second)", top=top)
+    after = fix({"main.py": text}, select=["DLL602"])["main.py"]
+    assert (after.count("def _for_this_worker"), after.count("_for_this_worker(")) == (1, 3)
+
+
 @pytest.mark.parametrize("other", ["random.Random(i)", "random"])
 def test_it_leaves_alone_a_draw_that_serves_other_generators(other):
     text = data("pass", f"draw() + draw({other})", top="def draw(rng=random.Random(0)):\n    return rng.random()")

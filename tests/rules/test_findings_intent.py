@@ -103,6 +103,22 @@ class Mapped(IterableDataset):
     def __iter__(self): yield from self.data
 MAKERS = {}
 TRAIN(Mapped(MAKERS[input()]()))
+## a loader that a test expects to be refused
+import pytest
+if __name__ == "__main__":
+    with pytest.raises(TypeError):
+        DataLoader(Base(), num_worker=0)
+    with pytest.raises(KeyError):
+        DataLoader(Base(), num_worker=0)  # DLL701
+## an edit of one sample's array is no cache
+class Points(Base):
+    def __init__(self): self.records = lookup()
+    def __getitem__(self, i):
+        points = self.records[i]["points"]
+        for row in range(len(points)):
+            points[row, 0:2] = np.dot(np.eye(2), points[row, 0:2])
+        return points
+TRAIN(Points())
 ## a loop over several loaders takes each once
 if __name__ == "__main__":
     data, loaders = Base(), []
@@ -167,6 +183,17 @@ def test_an_option_beside_the_count_in_a_config_is_its_users_to_change(in_code, 
         if __name__ == "__main__": main()
     """
     config = {"train.yaml": "loader:\n  num_workers: 4\n  persistent_workers: true\n"}
+    assert len(lint(files_of(script) | config, select=["DLL701"])) == found
+
+
+@pytest.mark.parametrize(("persistent", "found"), [('options["PERSISTENT_WORKERS"]', 0), ("True", 1)])
+def test_it_may_be_read_from_the_config_under_a_key_in_capitals(persistent, found):
+    script = f"""
+        import yaml
+        options = yaml.safe_load(open("train.yaml"))
+        DataLoader(Base(), num_workers=options["NUM_WORKERS"], persistent_workers={persistent})
+    """
+    config = {"train.yaml": "NUM_WORKERS: 4\nPERSISTENT_WORKERS: true\n"}
     assert len(lint(files_of(script) | config, select=["DLL701"])) == found
 
 

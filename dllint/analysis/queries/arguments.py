@@ -82,7 +82,7 @@ class Invalid(NamedTuple):
 
 def invalid_arguments(program: Program) -> Iterator[Invalid]:
     for loader in program.loaders():
-        if loader.factory.passes_on:
+        if loader.factory.passes_on and not _is_meant_to_fail(loader):
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
             yield from _unknown_keywords(loader, given)
             yield from _worker_options(program, loader, given)
@@ -91,6 +91,13 @@ def invalid_arguments(program: Program) -> Iterator[Invalid]:
             yield from _conflicts(loader, given)
             yield from _init_function(loader, given.get("worker_init_fn", ()))
             yield from _assignments(loader)
+
+
+def _is_meant_to_fail(loader: Loader) -> bool:
+    """Whether it is built in a block such as `with pytest.raises(TypeError)`."""
+    blocks = (step for step in loader.path.outwards(until=("call",)) if isinstance(step.site.node, n.With))
+    caught = (atom.name for step in blocks for atom in step.catches if isinstance(atom, External))
+    return any(name in ("builtins.TypeError", "builtins.ValueError") for name in caught)
 
 
 def intended_keyword(loader: Loader, unknown: str) -> str | None:
@@ -174,11 +181,12 @@ def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -
 def _is_configured(program: Program, loader: Loader, option: str) -> bool:
     """Whether it stands beside the count in a config, so that whoever sets that to 0 can turn it off too."""
     files = program.catalogue.files
-    if Invalid(loader, "needs-workers", option, "").argument:
+    argument = Invalid(loader, "needs-workers", option, "").argument
+    if argument and isinstance(argument.value, n.Constant):
         return False
     trees = (files.tree(hop.span.file) for hop in loader.count_hops if hop.span.file in files.names)
     tables = (node for tree in trees for node in descendants(tree) if isinstance(node, Table))
-    return any({"num_workers", option} <= table.entries.keys() for table in tables)
+    return any({"num_workers", option} <= {str(key).lower() for key in table.entries} for table in tables)
 
 
 def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:

@@ -34,7 +34,7 @@ def growing_caches(program: Program) -> Iterator[Cache]:
                 continue
             if not _is_heavy(change.value, work) or _is_evicted(work, change) or _is_rationed(work, change):
                 continue
-            if _is_filled_by_parent(loader, work, change):
+            if _is_filled_by_parent(loader, work, change) or _edits_an_array(change):
                 continue
             is_shared_key = any(isinstance(tag, Obj) for tag in tags_of(change.index))
             if is_shared_key and len(objects(change.value, "records")) == len(change.value):
@@ -51,6 +51,11 @@ def _is_filled_by_parent(loader: Loader, work: Work, change: Access) -> bool:
     loops = (it.path.within("loop") for it in fills if it.time < work.began)
     ranges = (it for loop in loops if loop and loop.time > change.holder.born for it in objects(loop.over, "range"))
     return any(number.name == "len" for it in ranges for number in objects(sum(it.sources, ())))
+
+
+def _edits_an_array(change: Access) -> bool:
+    """Whether it writes along several axes of something that belongs to one sample, which then does not grow."""
+    return bool(objects(change.index, "tuple")) and INDEX in tags_of((change.holder,))
 
 
 def _is_sample_key(key: Value) -> bool:

@@ -242,5 +242,7 @@ def _reseeding_function(editor: Editor, generator: Obj, at: n.Node) -> str:
         if code(other.name.id).splitlines()[3:] == editor.code(other).splitlines():
             return other.name.id
     name = editor.fresh_name("_for_this_worker")
-    editor.define(code(name), at)
+    # Above every function and class, so that a later fix can use it wherever it draws.
+    definitions = (it for it in editor.module.scope.statements if isinstance(it, n.FunctionDef | n.ClassDef))
+    editor.define(code(name), min([at, *definitions], key=lambda it: it.start))
     return name

@@ -15,7 +15,7 @@ registry.method("exit-stack", "enter_context")(
 
 
 @describe.plain("contextlib.suppress")
-def _suppress(m: Machine, args: Args) -> Value:
+def suppress(m: Machine, args: Args) -> Value:
     manager = m.obj("suppress", args.site)
     manager.default = join(args.positional)
     return (manager,)
