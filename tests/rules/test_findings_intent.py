@@ -111,12 +111,17 @@ if __name__ == "__main__":
     with pytest.raises(KeyError):
         DataLoader(Base(), num_worker=0)  # DLL701
 ## an edit of one sample's array is no cache
-class Points(Base):
-    def __init__(self): self.records = lookup()
+import copy
+class Points(Dataset):
+    def __init__(self):
+        self.records = []
+        for line in open("a.txt"):
+            self.records.append({"points": [np.array(it) for it in lookup(line)]})
     def __getitem__(self, i):
-        points = self.records[i]["points"]
-        for row in range(len(points)):
-            points[row, 0:2] = np.dot(np.eye(2), points[row, 0:2])
+        points = copy.deepcopy(self.records[i])["points"]
+        for n in range(len(points)):
+            for row in range(len(points[0])):
+                points[n][row, 0:2] = np.dot(np.eye(2), points[n][row, 0:2])
         return points
 TRAIN(Points())
 ## a loop over several loaders takes each once
