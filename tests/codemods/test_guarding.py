@@ -292,6 +292,21 @@ def test_a_loss_stays_beside_the_function_that_uses_it(tmp_path):
     assert guarded(tmp_path, f"{start}send(total(1))\n").startswith(start)
 
 
+def test_a_folder_is_guarded_where_the_test_is_of_another_path(tmp_path):
+    source = """
+        import os
+        out = "out"
+        if os.path.exists("main.py"):
+            os.makedirs(out)
+        out = os.path.join(out, "scenes")
+        def process(name):
+            return out
+        pool = send(8)
+        pool.apply_async(process)
+    """
+    assert "        os.makedirs(out)" in guarded(tmp_path, source)
+
+
 def test_folders_and_a_pools_callback_do_not_split_the_guard(tmp_path):
     source = """
         import os, tqdm

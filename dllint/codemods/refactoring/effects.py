@@ -10,7 +10,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import imported_as
-from dllint.codemods.refactoring.expressions import called_name, variable
+from dllint.codemods.refactoring.expressions import called_name, receiver, variable
 from dllint.codemods.refactoring.variables import Variable, always_binds
 from dllint.interpreter.imports import folders_above
 from dllint.syntax import nodes as n
@@ -343,7 +343,14 @@ class Script:
     def _is_tested_first(self, node: n.Node) -> bool:
         """As in `if not os.path.exists(folder): os.makedirs(folder)`, which happens only once."""
         tests = (it.test for it in self.editor.ancestors(node) if isinstance(it, n.Branch))
-        return any(called_name(it) in ("exists", "isdir", "is_dir") for it in walk(tests))
+        asked = (it for it in walk(tests) if called_name(it) in ("exists", "isdir", "is_dir"))
+        return any(self._path_given(it) == self._path_given(node) for it in asked)
+
+    def _path_given(self, call: n.Node) -> str:
+        """The `folder` of `os.makedirs(folder)` and of `folder.mkdir()`."""
+        assert isinstance(call, n.Call)
+        path = call.args[0].value if call.args and not call.args[0].keyword else receiver(call)
+        return self.editor.code(path or call)
 
     def _is_set_in_order(self, node: n.Node) -> bool:
         """Whether it is a set whose items are gone through in the order in which it holds them."""
