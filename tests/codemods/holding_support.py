@@ -42,6 +42,7 @@ def make_data():
     # Sample i is the number i, in every format.
     rows = np.arange(8).repeat(3).reshape(8, 3)
     np.save("rows.npy", rows)
+    np.save("records.npy", [{"value": i} for i in range(8)])
     np.savez("rows.npz", x=rows)
     rows.astype("u1").tofile("rows.bin")
     with h5py.File("rows.h5", "w") as file:

@@ -32,6 +32,17 @@ EPOCHS = {
         BUILD + "for epoch in range(3):\n    one_pass(orders, loader)",
         "sampler.set_epoch(epoch)",
     ),
+    "a wrapper that also takes lists": (
+        "class Logged:\n    def __init__(self, items):\n        self.items = items\n"
+        "    def __iter__(self):\n        return iter(self.items)",
+        BUILD + LOOP.replace("in loader", "in Logged(loader)") + "\nlist(Logged([1]))",
+        'getattr(self.items, "sampler", None)',
+    ),
+    "a generator that also takes lists": (
+        "def endless(items):\n    while True:\n        yield from items",
+        BUILD + "batches = endless(loader)\norders.update(str(next(batches)) for _ in range(3))\nnext(endless([1]))",
+        'getattr(items, "sampler", None)',
+    ),
     "comprehension": (ONE_PASS, BUILD + "[one_pass(orders, loader) for _ in range(3)]", "batches.sampler.set_epoch("),
     "generator": (
         "def endless(loader):\n    while True:\n        yield from loader",

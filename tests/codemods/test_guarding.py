@@ -292,19 +292,27 @@ def test_a_loss_stays_beside_the_function_that_uses_it(tmp_path):
     assert guarded(tmp_path, f"{start}send(total(1))\n").startswith(start)
 
 
-def test_a_folder_is_guarded_where_the_test_is_of_another_path(tmp_path):
-    source = """
+@pytest.mark.parametrize(
+    ("test", "making"),
+    [
+        ('os.path.exists("main.py")', "os.makedirs(out)"),
+        ('os.path.isdir(out) or os.path.exists("main.py")', "os.makedirs(out)"),
+        ('os.path.exists("main.py")', "os.makedirs(out, exist_ok=False)"),
+    ],
+)
+def test_a_folder_is_guarded_where_making_it_again_would_fail(tmp_path, test, making):
+    source = f"""
         import os
         out = "out"
-        if os.path.exists("main.py"):
-            os.makedirs(out)
+        if {test}:
+            {making}
         out = os.path.join(out, "scenes")
         def process(name):
             return out
         pool = send(8)
         pool.apply_async(process)
     """
-    assert "        os.makedirs(out)" in guarded(tmp_path, source)
+    assert f"        {making}" in guarded(tmp_path, source)
 
 
 def test_folders_and_a_pools_callback_do_not_split_the_guard(tmp_path):

@@ -249,3 +249,12 @@ def test_arguments_that_were_lined_up_stay_so(unpicklable):
     lines = unpicklable["imported_locally"][0].splitlines()
     calls = [(line, below) for line, below in pairwise(lines) if "hdf.File(" in line]
     assert [line.index('"') - below.index('"') for line, below in calls] == [0, 0]
+
+
+def test_another_class_with_an_attribute_of_that_name_does_not_hinder_the_fix():
+    other = "class Other(Dataset):\n    def __init__(self):\n        self.f = [1]\n"
+    other += "    def __getitem__(self, i):\n        return self.f[i]\n"
+    opening = f"with {H5} as f:\n    self.f = f"
+    both = "torch.utils.data.ConcatDataset([Data(), Other()])"
+    text = data(opening, f'{opening}\n    return self.f["x"][i, 0]', top=other, dataset=both)
+    assert 'state["f"] = None' in fix({"main.py": text}, select=["DLL203"])["main.py"]

@@ -3,12 +3,14 @@
 import json
 import os
 import pickle
+import subprocess
+import sys
 import textwrap
 
 import numpy as np
 import pytest
 from holding_support import IN_ORDER, data, program, refusal, run_all
-from support import fix, lint
+from support import fix, lint, write
 
 from dllint.codemods.memory.storage_templates import COCO_ON_DISK, DISK_DICT, DISK_LIST, ON_DISK, SHARED_ARRAY
 
@@ -118,6 +120,10 @@ PROGRAMS = {
         ),
     ),
     "json_list": ("DiskList(json", data('self.records = json.load(open("rows.json"))', 'self.records[i]["value"]')),
+    "object_array": (
+        "DiskList(np.load",
+        data('self.records = np.load("records.npy", allow_pickle=True)', 'self.records[i]["value"]'),
+    ),
     "built_then_sorted": (
         "DiskList(self.records)",
         data(
@@ -294,3 +300,14 @@ def test_files_of_one_folder_share_a_helper_and_lined_up_arguments_stay_so():
 def test_pieces_of_tensors_are_not_moved_to_a_file():
     init = "self.x = []\nfor name in os.listdir():\n" + "    self.x.append(torch.load(name)[:5])\n" * 2
     assert "a view of" in refusal(data(init, "self.x[i]"), "DLL301")
+
+
+@pytest.mark.parametrize("top", ["", "src/"])
+def test_the_helper_is_not_put_in_a_folder_that_only_looks_like_a_package(tmp_path, top):
+    sets = data(RECORDS, 'self.records[i]["value"]').partition("def main")[0]
+    script = "from torch.utils.data import DataLoader\nfrom sets.rows import Data\nDataLoader(Data(), num_workers=1)\n"
+    files = {"__init__.py": "", "sets/__init__.py": "", "sets/rows.py": sets, "train.py": script}
+    fixed = fix({top + name: text for name, text in files.items()}, select=["DLL301"])
+    assert f"{top}sets/on_disk.py" in fixed
+    write(tmp_path, {**fixed, f"{top}rows.json": "[1]"})
+    subprocess.run([sys.executable, "train.py"], cwd=tmp_path / top, check=True, timeout=120)

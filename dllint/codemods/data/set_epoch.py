@@ -151,7 +151,10 @@ class _Advancer:
         starts = [it for it in self.patch.program.loaders() if any(s.site == found.start.site for s in it.starts)]
         alike = all(_has_such_a_sampler(it, found) for it in starts)
         made = [site, found.loader.site, *(step.site for step in found.sampler.path.outwards() if step.kind == "call")]
-        certain = alike and not any(_is_conditional(self.patch.edit(it.file), it.node) for it in made)
+        takes_anything = _is_in_wrapper(editor, at, found, loader)
+        certain = (
+            alike and not takes_anything and not any(_is_conditional(self.patch.edit(it.file), it.node) for it in made)
+        )
         if certain and sampler_editor is editor and len({it.site for it in starts}) == 1:
             statement = editor.statement(site.node)
             name = statement.targets[0] if isinstance(statement, n.Assign) and statement.value is site.node else None
@@ -162,8 +165,8 @@ class _Advancer:
         code = ".".join((loader, *found.attributes))
         if certain:
             return code, None
-        tested = f"{loader}.{option}"
-        for attribute in inner:
+        tested = loader if takes_anything else f"{loader}.{option}"
+        for attribute in found.attributes if takes_anything else inner:
             tested = f"getattr({tested}, {editor.style.string(attribute)}, None)"
         if found.sampler.name != TORCH_SAMPLER:
             return code, f"hasattr({tested}, {editor.style.string('set_epoch')})"
@@ -177,6 +180,19 @@ class _Advancer:
         if loop not in self._counters:
             self._counters[loop] = _epoch_variable(self.patch.edit(found.loop.site.file), found)
         return self._counters[loop]
+
+
+def _is_in_wrapper(editor: Editor, at: n.Node, found: Unadvanced, loader: str) -> bool:
+    """Whether the pass begins in code that others may hand any iterable, such as the project's own progress bar."""
+    function = function_around(editor, at)
+    if not isinstance(function, n.FunctionDef) or scopes.contains(function, found.loader.site.node):
+        return False
+    if function.name.id in ("__iter__", "__next__"):
+        return True
+    steps = (it for each in editor.program.loaders() for start in each.starts for it in start.path.outwards())
+    with_loaders = {it.site.node for it in steps if it.function and it.function.node is function}
+    is_handed = loader in (param.name for param in function.params)
+    return is_handed and any(call not in with_loaders for _, call in calls_of(editor, function))
 
 
 def _next_epoch(found: Unadvanced, told: str) -> str:

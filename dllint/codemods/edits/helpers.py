@@ -71,12 +71,10 @@ def helper_place(editor: Editor) -> tuple[str, str]:
     if editor.source.is_notebook:
         return folder, ""
     in_package = imports.is_file(posixpath.join(folder, "__init__.py"))
-    top, dots = folder, "."
-    while in_package and top and imports.is_file(posixpath.join(posixpath.dirname(top), "__init__.py")):
-        top, dots = posixpath.dirname(top), dots + "."
+    found = list(importers(program, file))
+    top, dots = _top_package(program, file, [line for _, line in found]) if in_package else (folder, ".")
     own = imports.lines(file)
     runs_as_script = any(map(scopes.is_guard, editor.module.scope.statements))
-    found = list(importers(program, file))
     # The other files of its folder then choose the same place, whatever they import.
     is_member = bool(found) and not runs_as_script and all(_names_package(program, file, *it) for it in found)
     if any(line.level for line in own) or (is_member and not in_package):
@@ -102,6 +100,16 @@ def helper_place(editor: Editor) -> tuple[str, str]:
     # One that is loaded by a computed name is part of a package, unless a script's folder is where it lies.
     on_path = {"", *(posixpath.dirname(run.file) for run in program.runs if run.kind == "script")}
     return (folder, "") if found or runs_as_script or folder in on_path else (top, dots)
+
+
+def _top_package(program: Program, file: str, imports_of_it: list[ImportLine]) -> tuple[str, str]:
+    """Its folder, and the dots that lead there. A folder on the path is no package, even with an `__init__.py`."""
+    names = (name for it in imports_of_it if not it.level for name in (it.module, f"{it.module}.{it.name}"))
+    on_path = {"", *(_root_of(file, name) for name in names)}
+    top, dots = posixpath.dirname(file), "."
+    while (above := posixpath.dirname(top)) not in on_path and program.imports.is_file(f"{above}/__init__.py"):
+        top, dots = above, dots + "."
+    return top, dots
 
 
 def _names_package(program: Program, file: str, importer: str, line: ImportLine) -> bool:

@@ -54,7 +54,7 @@ def share_samples(program: Program, held: Held) -> Rewrite:
     if others and isinstance(holder, Obj) and holder.cls and not holder.cls.find("__getitem__"):
         raise CannotFix(f"`{holder.cls.name}` has several indexes of the same records, which a file would part")
     for sent in (held.sent, *others):
-        _move_to_file(Samples(Member.holding(patch, sent)), sent)
+        _move_to_file(Samples(Member.holding(patch, sent)), sent, held.is_object_array)
     return patch.rewrite("keep the samples in a temporary file, which workers share", safe=False)
 
 
@@ -87,12 +87,12 @@ def _helper(editor: Editor, name: str, at: n.Node) -> str:
     return ensure_helper(editor, "on_disk", name, templates.DISK_LIST, at=at, extras=_EXTRAS[name])
 
 
-def _move_to_file(samples: Samples, sent: Sent) -> None:
+def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     member, editor, kept = samples.member, samples.member.editor, sent.atom
     assert isinstance(kept, Obj)
     if kept.kind == "memmap":
         raise CannotFix("its map is made in a way that a worker cannot repeat")
-    if _is_array(sent):
+    if _is_array(sent) and not of_objects:
         shared = ensure_helper(editor, "shared_array", "SharedArray", templates.SHARED_ARRAY, at=member.cls)
         samples.finish_with(f"{shared}(")
         return
@@ -108,9 +108,8 @@ def _move_to_file(samples: Samples, sent: Sent) -> None:
     kinds = {atom.kind for atom in values if isinstance(atom, Obj)} | {kept.kind}
     # JSON has no mapping whose keys are numbers.
     is_json = kept.origin is not None and kept.origin.name.startswith("json.") and _is_read_by_index(samples)
-    name = (
-        "DiskList" if is_json or kinds <= {"list", "lines", "table"} else "DiskDict" if kinds == {"dict"} else "on_disk"
-    )
+    is_list = is_json or of_objects or kinds <= {"list", "lines", "table"}
+    name = "DiskList" if is_list else "DiskDict" if kinds == {"dict"} else "on_disk"
     samples.finish_with(f"{_helper(editor, name, member.cls)}(")
 
 

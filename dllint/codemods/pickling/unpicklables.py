@@ -74,7 +74,8 @@ def _leave_out(member: Member) -> Rewrite | None:
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker opens its own", safe=True)
     works = [work for _, work in member.patch.program.working()]
     renewed = {use.node for use in member.reads if _follows_a_store(member, use)}
-    read_there = any(it.key == member.name and it.site.node not in renewed for work in works for it in work.reads)
+    reads = (it for work in works for it in work.reads if it.key == member.name and it.site.node not in renewed)
+    read_there = any(not (cls := getattr(it.holder, "cls", None)) or cls.site in member.family for it in reads)
     others = (use for use in member.reads if use.node not in renewed)
     in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in others)
     finalised = any(use.function_name == "__del__" for use in member.reads)

@@ -10,64 +10,27 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import imported_as
-from dllint.codemods.refactoring.expressions import called_name, receiver, variable
+from dllint.codemods.refactoring.call_kinds import (
+    BEFORE_IMPORTS,
+    BEFORE_SETTINGS,
+    CHANGING_METHOD,
+    LEAVES_ARGUMENT,
+    OUTPUT,
+    PURE,
+    READING_METHOD,
+    SETTINGS,
+    WRITING,
+    happens_once,
+    writes_a_file,
+)
+from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.variables import Variable, always_binds
 from dllint.interpreter.imports import folders_above
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
-# Patterns match a call's full name, such as `numpy.random.seed`, or `.name` for a method of some value.
-_PURE = re.compile(
-    r"(abs|all|any|bool|dict|enumerate|filter|float|frozenset|getattr|hasattr|int|isinstance|len|list|map|max|min"
-    r"|range|reversed|round|set|sorted|str|sum|tuple|type|vars|zip|slice|object|property|staticmethod|classmethod"
-    r"|(argparse|collections|typing|enum|dataclasses|math|re|functools|operator|types|string)\..*|pathlib\.\w+"
-    r"|os\.path\.(join|dirname|basename|abspath|realpath|splitext|expanduser)|logging\.getLogger"
-    r"|(torch|numpy)\.(tensor|array|asarray|arange|zeros|ones|full|eye|linspace|device|dtype|stack|cat|no_grad)"
-    r"|abc\.abstractmethod|contextlib\.contextmanager|\.setter|torch\.inference_mode|\{set\}"
-    r"|torch\.cuda\.(is_available|device_count)|(os|multiprocessing)\.cpu_count|torchvision\.transforms\..*"
-    r"|\.(add_argument\w*|add_mutually_exclusive_group|add_(sub)?parsers?|set_defaults|parse_(known_)?args|split|join"
-    r"|format|strip|lower|upper|replace|keys|values|items|get|append|extend|update|add|resolve|reshape|view|float))"
-)
-RANDOM = re.compile(
-    r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
-    r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
-)
-SEEDING = re.compile(r"(?i).*seed.*")
-# `{set}` stands for going through a set, whose order differs from one process to another.
-VOLATILE = re.compile(
-    r"input|hash|id|\{set\}|sys\.stdin\..*|(time|datetime|uuid|tempfile|secrets)\..*|os\.(getpid|urandom)"
-)
-WRITING = re.compile(
-    r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
-    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|touch|rmdir|commit|FileHandler)"
-    r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
-)
-OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
-# Settings of one process that change what its code computes. A worker has them only if it makes the same call.
-SETTINGS = re.compile(
-    r"sys\.setrecursionlimit|copyreg\..*|locale\.setlocale|decimal\.\w*context|csv\.(field_size_limit|register_dialect)"
-    r"|.*\.(set_default_\w+|set_\w+_backend|set_printoptions|set_option|set_flush_denormal|register_\w+_opener|seterr)"
-    r"|mimetypes\.(add_type|init)|torch\.(set_grad_enabled|set_float32_matmul_precision|use_deterministic_algorithms)"
-    r"|(PIL|Bio|nltk|h5py|pandas|sqlite3|jax|warnings)\.(.*\.)?(register|set_|enable|disable)\w*"
-    r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
-)
-# Workers inherit what these do, but an import below may depend on it.
-BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
-# No setting changes what these do.
-_BEFORE_SETTINGS = re.compile(r"(torch|numpy|random)\..*(seed\w*|empty_cache)")
 _MOST_MODULES_DEEP = 2
 _IN_ORDER = ("list", "tuple", "enumerate", "zip", "join", "fromkeys")
-_CHANGING_METHOD = re.compile(
-    r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
-    r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"
-)
-_LEAVES_ARGUMENT = re.compile(
-    r"(?i)(p?print|save|dump|(im)?show|plot|log|info|debug|warn|error|(im)?write|summary|watch|makedirs|mkdir|remove"
-    r"|rmtree|copy$|chdir|system|exit|sleep|set_|x|y|title|figure|scatter|hist|\w*seed|clip_grad|all_|broadcast)\w*"
-)
-_READING_METHOD = re.compile(
-    r"(print|save|dump|show|plot|log|info|debug|warn|error|write|to_|summary|close|head|describe)\w*"
-)
 
 
 @dataclass
@@ -84,7 +47,7 @@ class Effects:
 
     @property
     def is_pure(self) -> bool:
-        return all(map(_PURE.fullmatch, self.calls))
+        return all(map(PURE.fullmatch, self.calls))
 
     def calls_any(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.calls))
@@ -165,7 +128,7 @@ class Script:
         """Whether each does what it did if they change places. The variables that they assign are not considered."""
         if earlier.is_inert:
             return not (earlier.effects.calls_any(OUTPUT) and step.effects.calls_any(OUTPUT))
-        if _is_plain_setting(step) and all(map(_BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
+        if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
             return not earlier.effects.changes
         if not (step.effects.is_pure and all(map(self._only_defines, step.imports))):
             return False
@@ -337,20 +300,8 @@ class Script:
 
     def _calls(self, nodes: Sequence[n.Node]) -> set[str]:
         found = {self._name(node.func) for node in nodes if isinstance(node, n.Call)}
-        found |= {".write" for node in nodes if writes_a_file(node) and not self._is_tested_first(node)}
+        found |= {".write" for node in nodes if writes_a_file(node) and not happens_once(self.editor, node)}
         return found | {"{set}" for node in nodes if self._is_set_in_order(node)}
-
-    def _is_tested_first(self, node: n.Node) -> bool:
-        """As in `if not os.path.exists(folder): os.makedirs(folder)`, which happens only once."""
-        tests = (it.test for it in self.editor.ancestors(node) if isinstance(it, n.Branch))
-        asked = (it for it in walk(tests) if called_name(it) in ("exists", "isdir", "is_dir"))
-        return any(self._path_given(it) == self._path_given(node) for it in asked)
-
-    def _path_given(self, call: n.Node) -> str:
-        """The `folder` of `os.makedirs(folder)` and of `folder.mkdir()`."""
-        assert isinstance(call, n.Call)
-        path = call.args[0].value if call.args and not call.args[0].keyword else receiver(call)
-        return self.editor.code(path or call)
 
     def _is_set_in_order(self, node: n.Node) -> bool:
         """Whether it is a set whose items are gone through in the order in which it holds them."""
@@ -376,8 +327,8 @@ class Script:
             if isinstance(call, n.Call):
                 for_effect = call is not node
                 if isinstance(call.func, n.Attribute) and (
-                    _CHANGING_METHOD.fullmatch(call.func.attr)
-                    or (for_effect and not _READING_METHOD.fullmatch(call.func.attr))
+                    CHANGING_METHOD.fullmatch(call.func.attr)
+                    or (for_effect and not READING_METHOD.fullmatch(call.func.attr))
                 ):
                     changed.append(call.func.value)
                 if for_effect or dotted_name(call.func) in self.definitions or self._elsewhere(self._name(call.func)):
@@ -393,7 +344,7 @@ class Script:
         is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
         is_own = name in self.definitions or self._elsewhere(self._name(call.func))
         # A library's function that is called for its effect may change what it is given. `a.update(b)` changes `a`.
-        if for_effect and not (is_own or _LEAVES_ARGUMENT.fullmatch(called_name(call))):
+        if for_effect and not (is_own or LEAVES_ARGUMENT.fullmatch(called_name(call))):
             yield from (argument.value for argument in call.args[:1] if not is_method or name.endswith("shuffle"))
         home, name = self._elsewhere(self._name(call.func)) or (self, name)
         for function in home.definitions.get(name, ()):
@@ -453,15 +404,3 @@ def _declared_types(statement: n.Stmt) -> list[n.Node]:
     if isinstance(statement, n.FunctionDef):
         return [it for it in (statement.returns, *(param.annotation for param in statement.params)) if it]
     return [statement.annotation] if isinstance(statement, n.Assign) and statement.annotation else []
-
-
-def writes_a_file(node: n.Node) -> bool:
-    """Whether it opens one for writing, or makes a folder in a way that fails the second time."""
-    if not isinstance(node, n.Call):
-        return False
-    if called_name(node) in ("makedirs", "mkdir", "basicConfig"):
-        keywords = {argument.keyword for argument in node.args}
-        return "filemode" in keywords if called_name(node) == "basicConfig" else "exist_ok" not in keywords
-    modes = (argument.value.value for argument in node.args if isinstance(argument.value, n.Constant))
-    is_written = any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*", mode) for mode in modes)
-    return is_written and called_name(node).endswith(("open", "File"))

@@ -77,16 +77,20 @@ def trace(starts: Iterable[Mention], *, parts: bool = False, views: Collection[s
 
 
 def is_given_to(patch: Patch, instance: Obj, functions: Collection[str]) -> bool:
-    """Whether an object of a project's class is given to one of these functions, alone or inside something else."""
+    """Whether an object of a project's class may be given to one of these functions, alone or inside something else."""
     if not (instance.cls and isinstance(cls := instance.cls.site.node, n.ClassDef)):
         return False
     copies = (it for run in patch.program.runs for it in run.seen("copy") if it.name.partition(".")[2] in functions)
     if any(it.cls and it.cls.site == instance.cls.site for copy in copies for it in objects(copy.value)):
         return True
-    if not any(is_mentioned(patch.program, f"{name}(", "{}") for name in functions):
+    # `items.copy()` is given nothing.
+    if not any(is_mentioned(patch.program, name, r"\b{}\(\s*[^\s)]") for name in functions):
         return False
     made = [Mention(patch.edit(it.file), it.node) for it in [instance.site] if it and isinstance(it.node, n.Call)]
-    mentions = trace_class(patch.edit(instance.cls.site.file), cls, made)
+    try:
+        mentions = trace_class(patch.edit(instance.cls.site.file), cls, made)
+    except CannotFix:
+        return True
     return any(it.use.given_to.rpartition(".")[2] in functions for it in mentions)
 
 

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.effects import OUTPUT, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING, Script, Step
+from dllint.codemods.refactoring.call_kinds import OUTPUT, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
+from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.startup.worker_names import (
     definitions_sent,
@@ -333,8 +334,8 @@ def _is_set_once(script: Script, step: Step) -> bool:
 
 def _ensures_folder(step: Step) -> bool:
     """Whether it only makes a folder where that is missing, and so does nothing in a worker."""
-    calls = step.effects.calls
-    return "os.makedirs" in calls and all(it == "os.makedirs" or it.startswith("os.path.") for it in calls)
+    # One that would fail the second time also counts as the call `.write`.
+    return {it for it in step.effects.calls if not it.startswith("os.path.")} == {"os.makedirs"}
 
 
 def _is_plain_guard(editor: Editor, step: Step) -> bool:

@@ -12,9 +12,10 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
+from dllint.codemods.refactoring.call_kinds import RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
-from dllint.codemods.refactoring.effects import RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING, Script, Step
+from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite

@@ -10,8 +10,9 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import ensure_import, imported_as
+from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import definitions_named
-from dllint.codemods.refactoring.effects import SETTINGS, Script
+from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import called_name, last_name, receiver, root_name, variable
 from dllint.codemods.refactoring.search import code_at
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace

@@ -1,0 +1,102 @@
+"""What a call of a library may do, for code that is moved or run again.
+
+The patterns match a call's full name, such as `numpy.random.seed`, or `.name` for a method of some value.
+"""
+
+from __future__ import annotations
+
+import re
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.calls import find_argument
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.expressions import called_name, receiver
+from dllint.syntax import nodes as n
+
+PURE = re.compile(
+    r"(abs|all|any|bool|dict|enumerate|filter|float|frozenset|getattr|hasattr|int|isinstance|len|list|map|max|min"
+    r"|range|reversed|round|set|sorted|str|sum|tuple|type|vars|zip|slice|object|property|staticmethod|classmethod"
+    r"|(argparse|collections|typing|enum|dataclasses|math|re|functools|operator|types|string)\..*|pathlib\.\w+"
+    r"|os\.path\.(join|dirname|basename|abspath|realpath|splitext|expanduser)|logging\.getLogger"
+    r"|(torch|numpy)\.(tensor|array|asarray|arange|zeros|ones|full|eye|linspace|device|dtype|stack|cat|no_grad)"
+    r"|abc\.abstractmethod|contextlib\.contextmanager|\.setter|torch\.inference_mode|\{set\}"
+    r"|torch\.cuda\.(is_available|device_count)|(os|multiprocessing)\.cpu_count|torchvision\.transforms\..*"
+    r"|\.(add_argument\w*|add_mutually_exclusive_group|add_(sub)?parsers?|set_defaults|parse_(known_)?args|split|join"
+    r"|format|strip|lower|upper|replace|keys|values|items|get|append|extend|update|add|resolve|reshape|view|float))"
+)
+RANDOM = re.compile(
+    r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
+    r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
+)
+SEEDING = re.compile(r"(?i).*seed.*")
+# `{set}` stands for going through a set, whose order differs from one process to another.
+VOLATILE = re.compile(
+    r"input|hash|id|\{set\}|sys\.stdin\..*|(time|datetime|uuid|tempfile|secrets)\..*|os\.(getpid|urandom)"
+)
+WRITING = re.compile(
+    r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
+    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|touch|rmdir|commit|FileHandler)"
+    r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
+)
+OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
+# Settings of one process that change what its code computes. A worker has them only if it makes the same call.
+SETTINGS = re.compile(
+    r"sys\.setrecursionlimit|copyreg\..*|locale\.setlocale|decimal\.\w*context|csv\.(field_size_limit|register_dialect)"
+    r"|.*\.(set_default_\w+|set_\w+_backend|set_printoptions|set_option|set_flush_denormal|register_\w+_opener|seterr)"
+    r"|mimetypes\.(add_type|init)|torch\.(set_grad_enabled|set_float32_matmul_precision|use_deterministic_algorithms)"
+    r"|(PIL|Bio|nltk|h5py|pandas|sqlite3|jax|warnings)\.(.*\.)?(register|set_|enable|disable)\w*"
+    r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
+)
+# Workers inherit what these do, but an import below may depend on it.
+BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
+# No setting changes what these do.
+BEFORE_SETTINGS = re.compile(r"(torch|numpy|random)\..*(seed\w*|empty_cache)")
+CHANGING_METHOD = re.compile(
+    r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
+    r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"
+)
+LEAVES_ARGUMENT = re.compile(
+    r"(?i)(p?print|save|dump|(im)?show|plot|log|info|debug|warn|error|(im)?write|summary|watch|makedirs|mkdir|remove"
+    r"|rmtree|copy$|chdir|system|exit|sleep|set_|x|y|title|figure|scatter|hist|\w*seed|clip_grad|all_|broadcast)\w*"
+)
+READING_METHOD = re.compile(
+    r"(print|save|dump|show|plot|log|info|debug|warn|error|write|to_|summary|close|head|describe)\w*"
+)
+
+
+def writes_a_file(node: n.Node) -> bool:
+    """Whether it opens one for writing, or makes a folder in a way that fails the second time."""
+    if not isinstance(node, n.Call):
+        return False
+    if called_name(node) == "basicConfig":
+        return find_argument(node, "filemode") is not None
+    if called_name(node) in ("makedirs", "mkdir"):
+        tolerance = find_argument(node, "exist_ok")
+        return not (tolerance and isinstance(tolerance.value, n.Constant) and tolerance.value.value)
+    modes = (argument.value.value for argument in node.args if isinstance(argument.value, n.Constant))
+    is_written = any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*", mode) for mode in modes)
+    return is_written and called_name(node).endswith(("open", "File"))
+
+
+def happens_once(editor: Editor, write: n.Node) -> bool:
+    """Whether it is made only where its path is missing, as in `if not exists(folder): makedirs(folder)`."""
+    branches = (it for it in editor.ancestors(write) if isinstance(it, n.Branch))
+    refuted = (it for branch in branches if not scopes.contains(branch.test, write) for it in _refuted_by(branch.test))
+    asked = (it for it in refuted if called_name(it) in ("exists", "isdir", "is_dir"))
+    return any(_path_given(editor, it) == _path_given(editor, write) for it in asked)
+
+
+def _refuted_by(test: n.Expr) -> list[n.Expr]:
+    """The expressions that are false wherever the test holds."""
+    if isinstance(test, n.Boolean) and test.operator == "and":
+        return [it for operand in test.operands for it in _refuted_by(operand)]
+    if isinstance(test, n.Compare) and test.operators in (("==",), ("is",)):
+        return [test.operands[0]] if isinstance(it := test.operands[1], n.Constant) and it.value is False else []
+    return [test.operand] if isinstance(test, n.Unary) and test.operator == "not" else []
+
+
+def _path_given(editor: Editor, call: n.Node) -> str:
+    """The `folder` of `os.makedirs(folder)` and of `folder.mkdir()`."""
+    assert isinstance(call, n.Call)
+    path = call.args[0].value if call.args and not call.args[0].keyword else receiver(call)
+    return editor.code(path or call)
