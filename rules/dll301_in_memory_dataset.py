@@ -34,6 +34,8 @@ def check(program: Program) -> Iterator[Hazard]:
 
 
 def _remedy(held: memory.Held) -> str:
+    if held.is_object_array:
+        return PACKED
     is_many_arrays = held.data.kind == "array" and held.data is not held.sent.atom
     return ON_DEMAND if is_many_arrays else REMEDIES.get(held.data.kind, PACKED)
 

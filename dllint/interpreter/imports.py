@@ -180,7 +180,8 @@ class Imports:
             return files[0]
         if top in sys.stdlib_module_names:
             return None
-        return places[0] if places else self._only_candidate(importer, top, path)
+        # Python takes a folder without `__init__.py` only where nothing else on the path has the name.
+        return self._only_candidate(importer, top, path, only_installed=bool(places)) or next(iter(places), None)
 
     def _search_path(self, importer: str, top: str) -> list[str]:
         if importer not in self._search_paths:
@@ -203,12 +204,12 @@ class Imports:
                         if (added := posixpath.normpath(posixpath.join(folder, relative))) in self._folders:
                             yield added
 
-    def _only_candidate(self, importer: str, top: str, path: str) -> str | None:
+    def _only_candidate(self, importer: str, top: str, path: str, *, only_installed: bool) -> str | None:
         """A dotted module under a folder that something else puts on the path, such as `lib/`, where only one fits."""
         roots = [posixpath.dirname(found) for found in self._named[top]]
         roots = [root for root in roots if posixpath.join(root, "__init__.py") not in self._files or root == "lib"]
         places = [place for root in roots if (place := self._place(posixpath.join(root, path))) in self._files]
-        is_telling = "/" in path or not self._project.listing.package_roots.isdisjoint(roots)
+        is_telling = ("/" in path and not only_installed) or not self._project.listing.package_roots.isdisjoint(roots)
         return places[0] if len(places) == 1 and is_telling and places[0] != importer else None
 
     def _place(self, path: str) -> str | None:

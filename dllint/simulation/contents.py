@@ -31,6 +31,7 @@ VIEWS = ("keys", "values", "items")
 # Attributes through which a table is indexed.
 _INDEXERS = frozenset({"iloc", "loc", "at", "iat"})
 TEXT_METHODS = frozenset({"split", "lower", "upper", "strip", "count", "encode", "replace", "startswith"})
+INDEXED_BY_SAMPLE = "indexed by sample"
 # Methods that nobody calls on a single number.
 OF_MANY_NUMBERS = frozenset("__getitem__ __iter__ reshape transpose ravel flatten sum mean std max min".split())
 
@@ -260,6 +261,8 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
     _note_data_use(world, obj, name, args.site)
     if name == "__getitem__" and any(objects(containers.contents(it), "slice") for it in objects(first, "tuple")):
         _note_data_use(world, obj, batches.SLICED_BY_AXIS, args.site)
+    if name == "__getitem__" and INDEX in tags_of(first):
+        _note_data_use(world, obj, INDEXED_BY_SAMPLE, args.site)
     if obj.kind == "records" and name in VIEWS:
         return dict_view(world, obj, name, derive(world, "records", obj, args.site), args.site)
     kind = DATA[obj.kind].gives.get(

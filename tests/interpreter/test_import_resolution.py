@@ -1,7 +1,11 @@
 import pytest
 from analysis.sketches import in_memory
+from support import project
 
 from dllint.interpreter.imports import ImportLine, Imports
+from dllint.project.discovery import discover
+from dllint.project.files import Project
+from dllint.project.settings import Settings
 from dllint.syntax.codebase import Codebase
 
 
@@ -54,6 +58,12 @@ def test_edits_of_the_path(edit):
     imports = imports_of(files)
     assert imports.resolve("tools/train.py", "data") == "code/data.py"
     assert imports.resolve("tools/other.py", "data") is None
+
+
+def test_an_installed_package_comes_before_the_folder_that_it_is_installed_from():
+    with project(dict.fromkeys(["train.py", "lamp/setup.py", "lamp/lamp/__init__.py"], "")) as root:
+        imports = Imports(Codebase(Project(root, Settings(), discover(root, ()))))
+        assert imports.resolve("train.py", "lamp") == "lamp/lamp/__init__.py"
 
 
 def test_source_roots_come_first():

@@ -12,6 +12,30 @@ class Photos(Base):
         for name in os.listdir(): self.images.append(Image.open(name).convert("RGB"))  # DLL301?
     def __getitem__(self, i): return self.images[i]
 TRAIN(Photos())
+## a pickle with a column for each field
+import joblib
+class Motions(Base):
+    def __init__(self): self.db = joblib.load("db.pt")  # DLL301?
+    def __getitem__(self, i): return self.db["joints"][i : i + 16]
+TRAIN(Motions())
+## a dict with an array for each field
+class Motions(Base):
+    def __init__(self): self.db = {"joints": np.load("joints.npy")}  # DLL301?
+    def __getitem__(self, i): return self.db["joints"][i]
+TRAIN(Motions())
+## columns of labels, and beside the files that hold the samples, are an index
+class Labelled(Base):
+    def __init__(self): self.db = pickle.load(open("db.pkl", "rb"))
+    def __getitem__(self, i): return self.db["labels"][i]
+class Cropped(Labelled):
+    def __getitem__(self, i): return Image.open(self.db["image"][i]), self.db["center"][i]
+TRAIN(ConcatDataset([Labelled(), Cropped()]))
+## an array of dicts is copied under fork too
+# start_methods: fork
+class Scenes(Base):
+    def __init__(self): self.scenes = np.load("scenes.npy", allow_pickle=True)  # DLL301?
+    def __getitem__(self, i): return self.scenes[i]["lanes"]
+TRAIN(Scenes())
 ## records
 class Captions(Base):
     def __init__(self): self.rows = json.load(open("a.json"))  # DLL301?
@@ -160,6 +184,8 @@ CACHING = [
     "self.cache[f'{i}.npy'] = (x, 1)  # DLL302?",
     "self.cache[i] = lab.read_scan(i)  # DLL302?",
     "self.cache[i] = self",
+    "if i not in self.cache: self.cache[i] = np.load(f'{i}.pose.npy')",
+    "if i not in self.cache: self.cache[i] = np.array(Image.open(f'{i}.png').convert('L'))  # DLL302?",
     "self.cache[i] = len(x)",
     "self.cache['last'] = x",
     "self.cache[i % 8] = x",

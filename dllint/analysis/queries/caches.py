@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, sizes
+from dllint.analysis.queries.item_uses import outermost_call
 from dllint.interpreter.calls import FOREIGN
 from dllint.interpreter.provenance import ancestry, guards
 from dllint.interpreter.values import ANY, Access, Function, Obj, Value, constants, objects, tags_of
+from dllint.simulation import batches
 from dllint.simulation.facts import CONTENT, INDEX, Loader, Work
+from dllint.simulation.knowledge import TEXT_ARRAY_READERS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -34,7 +37,11 @@ def growing_caches(program: Program) -> Iterator[Cache]:
                 continue
             if not _is_heavy(change.value, work) or _is_evicted(work, change) or _is_rationed(work, change):
                 continue
-            if _is_filled_by_parent(loader, work, change) or _edits_an_array(change):
+            if (
+                _is_filled_by_parent(loader, work, change)
+                or _edits_an_array(change)
+                or _is_beside_samples(work, change)
+            ):
                 continue
             is_shared_key = any(isinstance(tag, Obj) for tag in tags_of(change.index))
             if is_shared_key and len(objects(change.value, "records")) == len(change.value):
@@ -51,6 +58,17 @@ def _is_filled_by_parent(loader: Loader, work: Work, change: Access) -> bool:
     loops = (it.path.within("loop") for it in fills if it.time < work.began)
     ranges = (it for loop in loops if loop and loop.time > change.holder.born for it in objects(loop.over, "range"))
     return any(number.name == "len" for it in ranges for number in objects(sum(it.sources, ())))
+
+
+def _is_beside_samples(work: Work, change: Access) -> bool:
+    """Whether it keeps a pose or the like: no image, while each sample's numbers are read anew, hit or miss."""
+    kept = [it.origin or it for it in batches.within(change.value)]
+    if any(it.kind == "image" for it in kept) or not guards(change.path, change.time, work.began):
+        return False
+    reads = (it for it in work.seen("open") if it.subject and it.subject.kind in ("image", "array", "tensor"))
+    own = (it for it in reads if tags_of(it.value) & {INDEX, CONTENT} and it.name not in TEXT_ARRAY_READERS)
+    always = (it for it in own if it.subject not in kept and not guards(it.path, it.time, work.began))
+    return any(outermost_call(it.path) is outermost_call(change.path) for it in always)
 
 
 def _edits_an_array(change: Access) -> bool:

@@ -48,11 +48,11 @@ class ItemUse:
         self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
         self._field_reads = [read for read in reads if read.kind == "field" and self._is_item(read.holder)]
         # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
-        fetches = {_outermost_call(pick.path) for pick in self.picks}
+        fetches = {outermost_call(pick.path) for pick in self.picks}
         reading = [
             event
             for event in work.seen("open", "read")
-            if work.streams or event.time > work.collating or _outermost_call(event.path) in fetches
+            if work.streams or event.time > work.collating or outermost_call(event.path) in fetches
         ]
         naming = [event for event in reading if self._names_file(event)]
         self.gives_paths = bool(naming)
@@ -68,6 +68,9 @@ class ItemUse:
         self.is_looked_up = bool(keys)
         self.is_indexed = self.is_streamed or any(not any(map(_is_table_of_keys, tags)) for tags in keys)
 
+        indexed = (it.subject for it in work.seen("use") if it.name == contents.INDEXED_BY_SAMPLE)
+        self._indexed = {id(it.fields) for it in indexed if it}
+
     def _is_item(self, atom: Atom) -> bool:
         if isinstance(atom, Obj) and atom.origin is not None and atom.origin.born > self._began:
             return False  # it is read from a file that an item names
@@ -81,6 +84,13 @@ class ItemUse:
     def fields(self) -> list[str]:
         """The fields that are read, other than paths and labels."""
         names = constants(tuple(read.index[0] for read in self._field_reads if read.index[0] not in self._paths))
+        return [name for name in names if isinstance(name, str) and not sounds_small(name)]
+
+    @property
+    def columns(self) -> list[str]:
+        """Its entries that have a row for each sample, as in `data["images"][index]`, other than paths and labels."""
+        picks = (it for it in self.picks if any(id(column.fields) in self._indexed for column in objects(it.value)))
+        names = constants(tuple(atom for pick in picks for atom in pick.index))
         return [name for name in names if isinstance(name, str) and not sounds_small(name)]
 
     @property
@@ -113,7 +123,7 @@ def _is_table_of_keys(tag: Hashable) -> bool:
     return not items or not all(VARIES in it.tags and objects((it,), "number") for it in items)
 
 
-def _outermost_call(path: Step) -> Step | None:
+def outermost_call(path: Step) -> Step | None:
     calls = [step for step in path.outwards(until=("worker",)) if step.kind == "call"]
     return calls[-1] if calls else None
 

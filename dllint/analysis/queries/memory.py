@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places, sizes
 from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
-from dllint.interpreter.values import ANY, Class, Obj, Site, objects
+from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
 from dllint.simulation import contents
 from dllint.simulation.facts import Loader, Sent, Work
 from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRAY_READERS
@@ -30,6 +30,8 @@ class Held(NamedTuple):
     what: str
     start_methods: tuple[str, ...]
     size: int | None
+    # It is an array of Python objects, which cannot be mapped.
+    is_object_array: bool
 
 
 def held_samples(program: Program) -> Iterator[Held]:
@@ -68,7 +70,8 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
         return None
     if not _is_worth_reporting(sent, kept, data, use):
         return None
-    copied_by_fork = DATA[data.kind].objects or (data.kind == "table" and use.is_text)
+    of_objects = data.kind == "array" and kept is data and _may_hold_objects(data) and bool(use.fields)
+    copied_by_fork = DATA[data.kind].objects or of_objects or (data.kind == "table" and use.is_text)
     methods = tuple(
         method for method in sent.loader.start_methods if (copied_by_fork if method == "fork" else sent.pickled)
     )
@@ -82,7 +85,13 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     is_for_evaluation = sent.loader.inferred and passes.says_evaluation([sent.holder.cls.name])
     if size is None and (is_for_evaluation or _is_small_by_purpose(sent.loader, kept, data, use)):
         return None
-    return Held(sent, _keeping_site(sent, kept, data), data, _description(kept, data, use), methods, size)
+    what = "an array of records" if of_objects else _description(kept, data, use)
+    return Held(sent, _keeping_site(sent, kept, data), data, what, methods, size, of_objects)
+
+
+def _may_hold_objects(array: Obj) -> bool:
+    read = array.origin.args if array.origin else None
+    return read is not None and any(constants(read.get(None, "allow_pickle")))
 
 
 def _description(kept: Obj, data: Obj, use: ItemUse) -> str:
@@ -142,6 +151,8 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     words = places.words(name)
     if sounds_small(name) and (words & _POSITIONS or not _is_seen_to_be_large(data, use)):
         return False
+    if (_is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
+        return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
         return data.origin.name == "torch.load" and bool(use.fields)
     if data.kind in _NUMERIC:

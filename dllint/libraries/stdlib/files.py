@@ -78,7 +78,7 @@ registry.method("handle-method", "__call__")(
     lambda world, method, name, args: calls.call_method(world.m, method.fields["__self__"], method.name, args)
 )
 
-_UNPICKLERS = "pickle.load _pickle.load cPickle.load joblib.load"
+_UNPICKLERS = "pickle.load _pickle.load cPickle.load"
 knowledge.PICKLE_READERS.update(_UNPICKLERS.split())
 describe.reads("records", _UNPICKLERS)
 describe.converts("records", "pickle.loads ast.literal_eval")

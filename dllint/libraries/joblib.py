@@ -1,0 +1,25 @@
+"""joblib."""
+
+from __future__ import annotations
+
+from dllint.libraries import describe, registry
+from dllint.libraries.python_model import PythonModel
+from dllint.simulation import knowledge
+
+# Its processes get their tasks by cloudpickle and do not import the script again, so only the results matter.
+_MODEL = PythonModel(
+    "joblib",
+    """
+    def delayed(function):
+        return lambda *args, **kwargs: (function, args, kwargs)
+
+    def run(tasks):
+        return [function(*args, **kwargs) for function, args, kwargs in tasks]
+    """,
+)
+registry.function("joblib.*.delayed")(lambda world, name, args: _MODEL.call(world, "delayed", args))
+describe.plain("joblib.*.Parallel")(lambda m, args: (m.obj("joblib-parallel", args.site),))
+registry.method("joblib-parallel", "__call__")(lambda world, parallel, name, args: _MODEL.call(world, "run", args))
+
+knowledge.PICKLE_READERS.add("joblib.load")
+describe.reads("records", "joblib.load")
