@@ -6,10 +6,15 @@ from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.torch.tensors import tensor_function
 from dllint.simulation import knowledge
-from dllint.simulation.knowledge import Factory
+from dllint.simulation.knowledge import Factory, Handle
 
 _TRANSFORMS = "transform target_transform"
 _LABELLED = "ImageFolder DatasetFolder ImageNet MNIST FashionMNIST KMNIST CIFAR SVHN STL10 Food101 Flowers102"
+# Listed for the sake of `from torchvision.transforms import *`.
+_PLAIN_TRANSFORMS = """ToTensor PILToTensor ConvertImageDtype ToPILImage Normalize Resize CenterCrop Pad RandomCrop
+    RandomHorizontalFlip RandomVerticalFlip RandomResizedCrop FiveCrop TenCrop LinearTransformation ColorJitter
+    RandomRotation RandomAffine Grayscale RandomGrayscale RandomPerspective RandomErasing GaussianBlur RandomInvert
+    RandomPosterize RandomSolarize RandomAdjustSharpness RandomAutocontrast RandomEqualize ElasticTransform"""
 _VIDEO = Factory((), defaults={"num_workers": 1}, starts_at_once=True, no_processes_with="_precomputed_metadata")
 
 knowledge.PICKLABLE_LIBRARIES.add("torchvision")
@@ -27,6 +32,15 @@ describe.wrapper(each("torchvision", "SVHN Food101 Flowers102 GTSRB StanfordCars
 describe.wrapper(each("torchvision", "Caltech256 EuroSAT SUN397"), f"root {_TRANSFORMS}")
 describe.wrapper(each("torchvision", "Compose RandomApply RandomChoice RandomOrder"), "transforms")
 describe.wrapper("torchvision.Lambda", "lambd")
+describe.wrapper(each("torchvision", _PLAIN_TRANSFORMS))
+describe.wrapper("torchvision.LSUN", f"root classes {_TRANSFORMS}")
+describe.unpicklable_if_named(
+    "wrapper",
+    each("torchvision.datasets", "LSUN LSUNClass lsun.LSUN lsun.LSUNClass"),
+    Handle(
+        "an LSUN dataset's LMDB environment", remedy="wrap it in a dataset that builds it on first use in each process"
+    ),
+)
 describe.loader("torchvision.VideoClips", _VIDEO._replace(defaults={}))
 describe.loader(each("torchvision", "Kinetics UCF101 HMDB51"), _VIDEO)
 describe.reads("tensor", "torchvision.io.read_image torchvision.io.decode_image")

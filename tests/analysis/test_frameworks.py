@@ -4,6 +4,15 @@ import pytest
 from analysis.sketches import check_marks, sketches
 
 PROGRAMS = """
+## LSUN keeps an LMDB environment
+from torchvision import datasets
+bedrooms = datasets.LSUN("lsun", ["bedroom_train"])  # DLL203
+TRAIN(bedrooms)
+## transforms that come through a star import
+import tools
+TRAIN(Base(tools.RandomCrop(8, fill=lambda: 0)))  # DLL201
+# file: tools.py
+from torchvision.transforms import *
 ## torchvision keeps transforms and loaders, and not is_valid_file
 from torchvision import datasets, transforms as T
 steps = T.Compose([T.ToTensor(), T.RandomApply([T.Lambda(lambda x: x)])])  # DLL201
