@@ -266,3 +266,9 @@ def test_a_layer_is_not_left_out_of_its_model():
     init = "self.layer = torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(1, 1))"
     (finding,) = lint({"main.py": program(rows("return index", init), SHOW)}, select=["DLL203"])
     assert "part of a model" in finding.no_fix_reason
+
+
+def test_a_call_that_builds_whatever_a_config_names_gets_no_keyword():
+    top = "def create(kind, options):\n    return kind(**options)"
+    main = 'create(dict, {})\ncreate(DataLoader, {"dataset": [1], "batch_size": None, "drop_last": True})'
+    assert "may build other things too" in refusal("DLL701", program(top, main))

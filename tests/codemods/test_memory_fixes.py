@@ -120,6 +120,25 @@ PROGRAMS = {
         ),
     ),
     "json_list": ("DiskList(json", data('self.records = json.load(open("rows.json"))', 'self.records[i]["value"]')),
+    "mapped_on_some_paths": (
+        "SharedArray(self.x)",
+        data(
+            'if os.getcwd():\n    self.x = np.load("rows.npy", mmap_mode="r")\n'
+            'else:\n    self.x = np.load("rows.npy")\n'
+            "self.x = self.x[2:]",
+            "int(self.x[max(i - 2, 0)][0]) + min(i - 2, 0)",
+        ),
+    ),
+    "set_in_one_branch": (
+        "            self.x = SharedArray(self.x)",
+        data(
+            'self.is_training = is_training\nif is_training:\n    self.x = np.load("rows.npy")\n'
+            "    self.x = self.x.reshape(8, -1)\nelse:\n    self.other = None",
+            "self.x[i][0] if self.is_training else i",
+            parameters=", is_training",
+            dataset="(Data(False), Data(True))[1]",
+        ),
+    ),
     "object_array": (
         "DiskList(np.load",
         data('self.records = np.load("records.npy", allow_pickle=True)', 'self.records[i]["value"]'),
@@ -311,3 +330,13 @@ def test_the_helper_is_not_put_in_a_folder_that_only_looks_like_a_package(tmp_pa
     assert f"{top}sets/on_disk.py" in fixed
     write(tmp_path, {**fixed, f"{top}rows.json": "[1]"})
     subprocess.run([sys.executable, "train.py"], cwd=tmp_path / top, check=True, timeout=120)
+
+
+def test_a_read_only_map_is_sent_as_its_place_in_the_file(tmp_path):
+    helper = {"__name__": __name__}
+    exec(textwrap.dedent(SHARED_ARRAY), helper)
+    helper["get_spawning_popen"] = object
+    np.save(tmp_path / "rows.npy", rows := np.arange(12).reshape(4, 3))
+    make, arguments = helper["SharedArray"](np.load(tmp_path / "rows.npy", mmap_mode="r")[1:3]).__reduce_ex__(4)
+    assert (make(*arguments) == rows[1:3]).all()
+    assert make(*arguments).filename == tmp_path / "rows.npy"

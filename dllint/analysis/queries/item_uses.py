@@ -94,6 +94,10 @@ class ItemUse:
         return [name for name in names if isinstance(name, str) and not sounds_small(name)]
 
     @property
+    def takes_windows(self) -> bool:
+        return all(objects(pick.index, "slice") for pick in self.picks)
+
+    @property
     def is_text(self) -> bool:
         return any(event.name in contents.TEXT_METHODS for event in self._uses)
 

@@ -21,7 +21,7 @@ from dllint.codemods.refactoring.members import Member
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import Mention, trace
-from dllint.interpreter.values import Const, Obj, objects
+from dllint.interpreter.values import Const, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
 from dllint.syntax import nodes as n
@@ -55,6 +55,8 @@ def share_samples(program: Program, held: Held) -> Rewrite:
         raise CannotFix(f"`{holder.cls.name}` has several indexes of the same records, which a file would part")
     for sent in (held.sent, *others):
         _move_to_file(Samples(Member.holding(patch, sent)), sent, held.is_object_array)
+    if held.data.kind == "memmap":
+        return patch.rewrite("have workers map the file, in place of getting a copy", safe=False)
     return patch.rewrite("keep the samples in a temporary file, which workers share", safe=False)
 
 
@@ -90,8 +92,8 @@ def _helper(editor: Editor, name: str, at: n.Node) -> str:
 def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     member, editor, kept = samples.member, samples.member.editor, sent.atom
     assert isinstance(kept, Obj)
-    if kept.kind == "memmap":
-        raise CannotFix("its map is made in a way that a worker cannot repeat")
+    for mapped in objects(tuple(member.values()), "memmap"):
+        _require_lasting_map(member, mapped.origin or mapped, sent)
     if _is_array(sent) and not of_objects:
         shared = ensure_helper(editor, "shared_array", "SharedArray", templates.SHARED_ARRAY, at=member.cls)
         samples.finish_with(f"{shared}(")
@@ -111,6 +113,14 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     is_list = is_json or of_objects or kinds <= {"list", "lines", "table"}
     name = "DiskList" if is_list else "DiskDict" if kinds == {"dict"} else "on_disk"
     samples.finish_with(f"{_helper(editor, name, member.cls)}(")
+
+
+def _require_lasting_map(member: Member, mapped: Obj, sent: Sent) -> None:
+    is_loaded = mapped.name == "numpy.load"
+    mode = mapped.args.get(1 if is_loaded else 2, "mmap_mode", "mode") if mapped.args else ()
+    if not mode or not {*constants(mode)} <= {"r", None} or objects(mode):
+        raise CannotFix("its map is not read-only, so a worker that maps the file again may miss changes")
+    path_lasts(member.patch.program, mapped, sent.loader.run)
 
 
 def _is_read_by_index(samples: Samples) -> bool:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring import callers
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, variable
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.tracing import PART, Mention, trace
+from dllint.codemods.refactoring.variables import always_passes
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -102,10 +105,28 @@ class Samples:
             _after_fields(member, f"{own} = {before}{own}{after}")
         elif any(isinstance(node, n.Return) for node in walk(method.scope.statements[:-1], into_definitions=False)):
             raise CannotFix(f"`{method.name.id}` may return before the data is complete")
-        elif not any(map(_is_certain, self.stores)):
-            raise CannotFix(f"`{member.name}` is set on some paths only")
-        else:
+        elif self._is_set_by(method.scope.statements, {method}):
             member.editor.append(method, f"{own} = {before}{own}{after}")
+        elif (branch := self._only_branch(method)) and self._is_set_by(branch, {method}):
+            member.editor.insert_after(branch[-1], f"{own} = {before}{own}{after}")
+        else:
+            raise CannotFix(f"`{member.name}` is set on some paths only")
+
+    def _is_set_by(self, statements: Sequence[n.Stmt], callers: set[n.FunctionDef]) -> bool:
+        def sets(node: n.Node) -> bool:
+            called = {called_name(it) for it in walk([node]) if isinstance(it, n.Call)}
+            methods = (it for it in self.member.methods if it.name.id in called and it not in callers)
+            is_store = any(scopes.contains(node, use.node) for use in self.stores)
+            return is_store or any(self._is_set_by(it.scope.statements, callers | {it}) for it in methods)
+
+        return always_passes(statements, sets)
+
+    def _only_branch(self, method: n.FunctionDef) -> Sequence[n.Stmt] | None:
+        """The branch of an `if` that holds every use which comes before the data is complete."""
+        uses = [use.node for use in (*self.building, *self.early_reads)]
+        choices = [it for it in method.scope.statements if isinstance(it, n.If)]
+        branches = [*(branch.body for it in choices for branch in it.branches), *(it.orelse for it in choices)]
+        return next((it for it in branches if it and all(it[0].start <= use.start < it[-1].end for use in uses)), None)
 
 
 def takes_pieces(member: Member) -> bool:
@@ -183,12 +204,6 @@ def _wrap(member: Member, value: n.Expr, before: str) -> None:
         editor.replace(value, f"{before}{editor.code(value.func).removesuffix('.readlines')})")
     else:
         editor.wrap(value, before, ")")
-
-
-def _is_certain(store: Use) -> bool:
-    """Whether a store is made on every path, or on both sides of a choice."""
-    choices = [outer for outer in store.chain if isinstance(outer, n.If | n.For | n.While)]
-    return all(isinstance(it, n.If) and it.orelse for it in choices)
 
 
 def _is_plain_read(use: Use) -> bool:

@@ -73,7 +73,7 @@ COCO_ON_DISK = """
     """
 
 SHARED_ARRAY = '''
-    """An array that spawned DataLoader workers map from a temporary file, so that they do not each get a copy."""
+    """An array that spawned DataLoader workers map from a file, so that they do not each get a copy."""
 
     import os
     import tempfile
@@ -87,7 +87,8 @@ SHARED_ARRAY = '''
         _path = None
 
         def __new__(cls, array):
-            return array.view(cls) if type(array) is np.ndarray and not array.dtype.hasobject else array
+            is_plain = type(array) in (np.ndarray, np.memmap) and not array.dtype.hasobject
+            return array.view(cls) if is_plain else array
 
         def __getitem__(self, index):
             return np.asarray(self)[index]
@@ -95,6 +96,12 @@ SHARED_ARRAY = '''
         def __reduce_ex__(self, protocol):
             if get_spawning_popen() is None:  # A saved array must outlive the file.
                 return np.asarray(self).__reduce_ex__(protocol)
+            whole = self
+            while isinstance(whole.base, np.ndarray):
+                whole = whole.base
+            if getattr(whole, "mode", None) == "r" and self.flags.c_contiguous:  # It is in a file already.
+                offset = whole.offset + self.ctypes.data - whole.ctypes.data
+                return np.memmap, (whole.filename, self.dtype, "r", offset, self.shape)
             if self._path is None:
                 with tempfile.NamedTemporaryFile(suffix=".npy", delete=False) as file:
                     np.save(file, self)

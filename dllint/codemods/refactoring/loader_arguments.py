@@ -65,6 +65,8 @@ class Arguments:
         self._patch, self.loader, self.call = patch, loader, loader.site.node
         self.editor = patch.edit(loader.site.file)
         self.splats = [argument.value for argument in self.call.args if argument.star == "**"]
+        if all(it.star for it in self.call.args) and _is_chosen_at_run_time(self.editor, self.call.func):
+            raise CannotFix("the call that builds the loader may build other things too")
 
     def in_call(self, option: str) -> Spelling | None:
         positions, call = self.loader.factory.positions, self.call
@@ -175,6 +177,14 @@ class Arguments:
 def _is_in_view(loader: Loader) -> bool:
     """A loader that is only expected stands at the call of its dataset."""
     return not loader.inferred or called_name(loader.site.node) == loader.label
+
+
+def _is_chosen_at_run_time(editor: Editor, callee: n.Expr) -> bool:
+    if not isinstance(callee, n.Name):
+        return not isinstance(callee, n.Attribute)
+    found = variable(editor, callee)
+    is_prepared = any(called_name(it) == "partial" for it in assigned_values(editor, callee))
+    return not (found.is_global or found.is_imported or is_prepared)
 
 
 def _is_key(key: n.Expr, option: str) -> bool:

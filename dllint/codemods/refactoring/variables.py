@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from dllint.codemods import scopes
@@ -95,13 +95,22 @@ class Variable:
 
 def always_binds(statements: Sequence[n.Stmt], name: str) -> bool:
     """Whether the name is bound on every way past the statements."""
+
+    def binds(node: n.Node) -> bool:
+        return any(use.binds and use.name == name and not use.deferred for use in scopes.uses([node]))
+
+    return always_passes(statements, binds)
+
+
+def always_passes(statements: Sequence[n.Stmt], is_wanted: Callable[[n.Node], bool]) -> bool:
+    """Whether every way past the statements goes through a wanted one, or a wanted item of a `with`."""
     for statement in statements:
         if isinstance(statement, n.If):
             suites = [*(branch.body for branch in statement.branches), statement.orelse]
         elif isinstance(statement, n.Try):
             suites = [statement.body + statement.orelse, *(handler.body for handler in statement.handlers)]
         elif isinstance(statement, n.With):
-            suites = [] if scopes.bindings(statement.items, name) else [statement.body]
+            suites = [] if any(map(is_wanted, statement.items)) else [statement.body]
         elif isinstance(statement, n.For | n.While | n.Match) or (
             isinstance(statement, n.Assign) and statement.value is None
         ):
@@ -109,9 +118,8 @@ def always_binds(statements: Sequence[n.Stmt], name: str) -> bool:
         elif isinstance(statement, n.Return | n.Raise):
             return True
         else:
-            found = any(use.binds and use.name == name and not use.deferred for use in scopes.uses([statement]))
-            suites = [] if found else [()]
-        if all(always_binds(suite, name) for suite in suites):
+            suites = [] if is_wanted(statement) else [()]
+        if all(always_passes(suite, is_wanted) for suite in suites):
             return True
     return False
 

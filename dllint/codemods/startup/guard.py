@@ -122,7 +122,7 @@ class _Plan:
         # Workers that start again after this would have seen the new value.
         late = [step for step in writers if step in self.work and name in step.own.binds]
         rounds = [step for step in writers if step in self.starters and step.is_only(n.For, n.While)]
-        each_round = {attr for step in rounds for root, attr in step.own.changes if root == name}
+        each_round = {attr for step in rounds for root, attr in step.effects.changes & step.own.changes if root == name}
         if certain and any(map(self._is_read_by_a_class, each_round)):
             raise CannotFix(f"workers read `{name}`, which is changed by the work that must go under the guard")
         if (
