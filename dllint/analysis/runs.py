@@ -52,7 +52,7 @@ def perform(
         run.is_waiting = True
     run.changes, run.reads, run.visited, run.stops = m.changes, m.reads, m.visited, m.stops
     run.imported_modules, run.assumptions, run.files_read = m.imported_modules, m.assumptions, m.files_read
-    run.has_missed_key, run.import_calls = m.has_missed_key, m.import_calls
+    run.has_missed_key, run.import_calls, run.failed_assertions = m.has_missed_key, m.import_calls, m.failed_assertions
     run.steps, run.has_spent_steps = bounds.STEPS.most - m.steps_left + m.copied_steps, m.steps_left <= 0
     run.seal()
     return run

@@ -72,6 +72,9 @@ class _Explorer:
         self.kept: dict[Run, Job] = {}
         self.gaps: list[Gap] = []
         self.pending: list[_Candidate] = []
+        # The command lines that name no config, until one is found that fits.
+        self.postponed: list[_Candidate] = []
+        self.may_wait = True
         self.asked: set[Hashable] = set()
         # The questions that have no default, and of those that some way fits, the first such way.
         self.open: set[Hashable] = set()
@@ -107,6 +110,8 @@ class _Explorer:
             if self.without_loaders and not self.kept:
                 self.kept[self.without_loaders[1]] = self.without_loaders[0]
                 return list(self.kept)
+            self.may_wait = False
+            self.resume_postponed()
             self.keep(first, self.perform(first) if run.is_waiting else run)
             self.try_candidates(first.file)
         # A run that went without a config is replaced by those that had one.
@@ -133,7 +138,15 @@ class _Explorer:
         # A command line gives its own config.
         chosen = {**(self.answers if way.files else {}), **dict(candidate.job.chosen), question: way.key}
         job = candidate.job._replace(chosen=tuple(chosen.items()))
-        run = self.perform(job)
+        if self.open and not way.files and self.may_wait:
+            # Unless it takes that from a variable, and must borrow one that fits.
+            if (run := self.perform(job._replace(waits_for_config=True))).is_waiting and not self.answers:
+                self.postponed.append(candidate)
+                return
+            job = job._replace(chosen=tuple({**self.answers, **chosen}.items())) if run.is_waiting else job
+            run = self.perform(job) if run.is_waiting else run
+        else:
+            run = self.perform(job)
         self.is_cheap = self.is_cheap and cost(run) < bounds.CHEAP_RUN
         is_first_misfit = way.is_guess and run.has_missed_key and not run.loaders and not self.misfits
         if run.has_spent_steps and not is_first_misfit:
@@ -150,6 +163,7 @@ class _Explorer:
         is_first_answer = question in self.open and question not in self.answers
         if is_first_answer:
             self.answers[question] = way.key
+            self.resume_postponed()
         adds_code = not outcomes.code_reached(run) <= self.reached
         if adds_code or is_first_answer:
             self.cost_in_vain = 0
@@ -164,6 +178,10 @@ class _Explorer:
             self.keep(job, run)
         if way.is_guess:
             self.drop_farther_than(candidate)
+
+    def resume_postponed(self) -> None:
+        self.pending += self.postponed
+        self.postponed = []
 
     def drop_farther_than(self, fitting: _Candidate) -> None:
         """Those of another project, and after a long run all that are farther from the script."""

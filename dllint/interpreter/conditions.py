@@ -44,6 +44,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": op.ge,
     "is": op.eq,
     "is not": op.ne,
+    "in": lambda part, whole: part in whole,
+    "not in": lambda part, whole: part not in whole,
 }
 _BUILTIN_TYPES = frozenset(f"builtins.{name}" for name in "dict list tuple str int float bool NoneType".split())
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}

@@ -336,11 +336,14 @@ def deep_copy_of(m: Machine, value: Value, site: Site, copies: dict[Atom, Obj]) 
 
 
 def combine(m: Machine, operator: str, left: Value, right: Value, site: Site) -> Value:
-    """`+`, `*` and `|` on containers. Empty where they are none."""
+    """An operator on containers. Empty where they are none."""
     if operator == "|" and (dicts := objects(left, "dict")):
         merged = copy_of(m, dicts[0], site)
         update(m, merged, right, None)
         return (merged,)
+    if operator in ("|", "&", "-", "^") and (sets := objects(left, "set")):
+        sets += objects(right, "set") if operator in ("|", "^") else ()
+        return (collection(m, "set", join(map(contents, sets)), site),)
     sequences = objects(left + right, "list", "tuple")
     if not sequences or operator not in ("+", "*"):
         return ()

@@ -172,7 +172,7 @@ def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) 
                 rest = tuple(atom for atom in own if atom not in owners)
                 others = operate(m, operator, *((rest, right) if own is left else (left, rest)), node) if rest else ()
                 return join([calls.call_method(m, owners, name, Args(site, [other])), others])
-    if objects(left, "list", "tuple", "dict") and (joined := containers.combine(m, operator, left, right, site)):
+    if objects(left, *containers.KINDS) and (joined := containers.combine(m, operator, left, right, site)):
         return joined
     if modelled := m.libraries.operation(operator, left, right) or containers.combine(m, operator, left, right, site):
         if type(number := modelled[0]) is Obj and number.kind == "number":

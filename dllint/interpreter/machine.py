@@ -94,6 +94,8 @@ class Machine:
         self.named_by: dict[Atom, Const] = {}
         # Whether code has asked a config for a key that it lacks.
         self.has_missed_key = False
+        # Those that execution went past all the same.
+        self.failed_assertions: list[Step] = []
         # The project's files whose content the run depends on.
         self.files_read: set[str] = set()
         # The places whose 0 is taken to be a positive number. See `zeros`.

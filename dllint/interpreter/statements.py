@@ -140,7 +140,13 @@ def _assert(m: Machine, node: n.Assert) -> Flow | None:
     """One that fails rules out the branch that it is in. Elsewhere it is likelier that we have missed something."""
     decision = conditions.decide(m, node.test)
     decision.assume(True)
-    return Flow.RAISE if decision.truth is False and m.path.kind == "branch" else None
+    if decision.truth is not False:
+        return None
+    if m.path.kind == "branch":
+        return Flow.RAISE
+    if not m.copied_at:
+        m.failed_assertions.append(m.step("statement", m.site(node)))
+    return None
 
 
 def _keyword(m: Machine, node: n.Keyword) -> Flow:

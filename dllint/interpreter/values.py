@@ -210,7 +210,7 @@ class Obj(Holder):
     released: tuple[Step, ...] = ()  # of a container: where a variable that held it was given something else
     gap: Gap | None = None  # of an unknown value: see `gaps.gap_of`
     if_called: Value = ()  # of an unknown value: what it may be, should the program call it
-    assumed = False  # only an annotation says that it exists
+    assumed = False  # only an annotation or custom says that it exists, or is of its kind
     tested = False  # a test has branched on it
     escaped = False  # was handed to code that we cannot see
     is_exact = False  # read from a config or cut from a known string, so that it holds nothing unseen

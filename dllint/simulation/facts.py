@@ -350,6 +350,7 @@ class Run(EventLog):
     imported_modules: set[str] = field(default_factory=set)
     # What had been shown about unknown values when it ended.
     assumptions: Assumptions = field(default_factory=Assumptions)
+    failed_assertions: list[Step] = field(default_factory=list)
     # Where a limit cut it short.
     stops: list[Gap] = field(default_factory=list)
     # The systems that it stands for, which narrow as the program asks about them.

@@ -130,7 +130,7 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
     if init:
         calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
     work.initialised = m.tick()
-    work.samples = join([_fetch(world, dataset, site) for dataset in objects(argument("dataset"))]) or m.unknown()
+    work.samples = join([_fetch(world, loader, dataset) for dataset in objects(argument("dataset"))]) or m.unknown()
     work.length = batches.stated_length(argument("dataset"))
     samples, work.collating = work.samples, m.tick()
     size = loader.given.get("batch_size", ())
@@ -146,11 +146,16 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
     return Flow.NEXT
 
 
-def _fetch(world: World, dataset: Obj, site: Site) -> Value:
-    m = world.m
+def _fetch(world: World, loader: Loader, dataset: Obj) -> Value:
+    m, site = world.m, loader.site
     if datasets.is_iterable(dataset):
         return datasets.stream(world, (dataset,), site)
-    index: Value = (m.obj("number", None, [INDEX]),)
+    index = (m.obj("number", None, [INDEX]),)
+    # A sampler of the project's may yield anything, and a batch sampler in its place yields lists.
+    samplers = loader.given.get("sampler", ()) + loader.given.get("batch_sampler", ())
+    index[0].assumed = bool(objects(samplers, "instance", "unknown")) or None in constants(
+        loader.given.get("batch_size", ())
+    )
     if dataset.cls is not None and dataset.cls.find("__getitems__"):
         indices = (containers.collection(m, "list", index, site),)
         return iteration.items_of(m, calls.call_method(m, (dataset,), "__getitems__", Args(site, [indices])), site)

@@ -73,7 +73,12 @@ class World:
         The run is repeated for other ways of one question at a time, so that those of different questions add up.
         """
         self.run.offers.setdefault(question, offer)
-        if self.waits_for_config and offer.taken is None and offer.ways(self.catalogue):
+        if (
+            self.waits_for_config
+            and offer.taken is None
+            and question not in self.run.chosen
+            and offer.ways(self.catalogue)
+        ):
             raise WaitingForConfig
         return self.run.chosen.get(question, offer.taken and offer.taken.key)
 

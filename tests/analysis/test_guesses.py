@@ -1,8 +1,12 @@
 """Where a name or a branch is not known, only what a working program could mean is followed."""
 
 import pytest
-from sketches import analyse, check_marks, sketches
+from sketches import analyse, check_marks, files_of, in_memory, sketches
 from support import command, lint, project
+
+from dllint.analysis.analyser import Analyser
+from dllint.engine.stack import run_deep
+from dllint.syntax.codebase import Codebase
 
 PROGRAMS = """
 ## eval of unknown text is no function unless it is called
@@ -123,3 +127,22 @@ def test_a_function_that_walks_a_batch_of_unknown_shape_ends_soon():
         for batch in DataLoader(torch.load("sets.pt"), num_workers=2): walk(batch)
     """).runs
     assert run.steps < 200
+
+
+def test_a_command_line_that_takes_its_config_from_a_variable_borrows_one_that_fits():
+    sketch = """
+        import yaml
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--config")
+        parser.add_argument("--workers", type=int, default=0)
+        args = parser.parse_args()
+        options = yaml.safe_load(open(args.config))
+        class Unused(Base):
+            def __init__(self): self.scale = lambda x: x
+        class Used(Base): pass
+        TRAIN(globals()[options["dataset"]](), num_workers=args.workers)
+    """
+    files = {"run.sh": "python main.py --config $1 --workers 4\n", "used.yaml": "dataset: Used\n"}
+    runs = run_deep(Analyser(Codebase(in_memory(files_of(sketch) | files))).analyse).runs
+    assert any("command line" in run.chosen for run in runs)
+    assert not any(run.open_questions for run in runs)

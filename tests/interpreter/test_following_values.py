@@ -150,6 +150,8 @@ getattr(a, "x"), a.y, getattr(a, "z", 3), hasattr(a, "z") => (1, 2, 3, False)
 """
 
 CONTAINERS = """
+## operators on sets
+{1} | {2}, {1} - {2} => ({*1|2}, {*1})
 ## indexing, slicing and unpacking
 items = [1, 2, 3]
 first, *rest = items
@@ -201,6 +203,13 @@ f"{name}.npy", os.path.join("d", name + ".H5").lower() => ('a.npy', 'd/a.h5')
 """
 
 BRANCHES = """
+## a test for a substring narrows its subject
+mark = "." if a() else "x"
+kept = mark if mark in ".!?" else "other"
+kept => '.'|'other'
+## a number is no container
+count = len(read())
+isinstance(count, (list, slice)), isinstance(count, int) => (False, test)
 ## a known test takes one branch, and an unknown one both
 known = "a" if 2 > 1 and "x" in ("x", "y") else "b"
 if test(): unknown = 1

@@ -238,3 +238,16 @@ def test_a_conda_environment_pins_torch_under_any_name(start, found):
     environment = {"README.md": "", "fold.yml": f"{start}dependencies:\n  - pytorch=1.13.1\n"}
     files = files_of("DataLoader(Base(), prefetch_factor=2)") | environment
     assert len(lint(files, select=["DLL701"])) == found
+
+
+@pytest.mark.parametrize(("check", "found"), [('assert "size" in options', 0), ("pass", 1)])
+def test_arguments_are_not_judged_where_the_program_has_refused_its_config(check, found):
+    script = f"""
+        import yaml
+        def size_in(options):
+            {check}
+            return options.get("size")
+        def build(options): return DataLoader(Base(), size_in(options), drop_last=True)
+        build(yaml.safe_load(open("part.yaml")))
+    """
+    assert len(lint(files_of(script) | {"part.yaml": "classes: 3\n"}, select=["DLL701"])) == found

@@ -36,6 +36,18 @@ class Scenes(Base):
     def __init__(self): self.scenes = np.load("scenes.npy", allow_pickle=True)  # DLL301?
     def __getitem__(self, i): return self.scenes[i]["lanes"]
 TRAIN(Scenes())
+## windows of a column of labels
+class Anomalies(Base):
+    def __init__(self): self.labels = np.load("labels.npy")
+    def __getitem__(self, i): return self.labels[i : i + 100].reshape(-1)
+TRAIN(Anomalies())
+## pickled features beside a language model
+import transformers
+model = transformers.AutoModel.from_pretrained("albert")
+class Clips(Base):
+    def __init__(self): self.audio = pickle.load(open("clips.pkl", "rb"))["audio"]  # DLL301?
+    def __getitem__(self, i): return self.audio[i]
+TRAIN(Clips())
 ## records
 class Captions(Base):
     def __init__(self): self.rows = json.load(open("a.json"))  # DLL301?
@@ -254,6 +266,15 @@ KEEPING = [
 ]
 
 BATCHES = """
+## a dataset that also takes a list of indices is given one index
+class People(Base):
+    def __getitem__(self, i):
+        if isinstance(i, (tuple, list)): return [self[each] for each in i]
+        return np.zeros(3), f"{i}.jpg", i
+if __name__ == "__main__":
+    labels = {}
+    for x, names, people in DataLoader(People(), 8, num_workers=2):
+        for name, person in zip(names, people): labels[name] = person  # DLL402?
 ## cycle keeps every batch
 if __name__ == "__main__":
     for batch in itertools.cycle(DataLoader(Base(), 8, num_workers=2)): pass  # DLL402?

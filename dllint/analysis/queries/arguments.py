@@ -82,7 +82,7 @@ class Invalid(NamedTuple):
 
 def invalid_arguments(program: Program) -> Iterator[Invalid]:
     for loader in program.loaders():
-        if loader.factory.passes_on and not _is_meant_to_fail(loader):
+        if loader.factory.passes_on and not _is_meant_to_fail(loader) and not _is_refused_earlier(loader):
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
             yield from _unknown_keywords(loader, given)
             yield from _worker_options(program, loader, given)
@@ -98,6 +98,13 @@ def _is_meant_to_fail(loader: Loader) -> bool:
     blocks = (step for step in loader.path.outwards(until=("call",)) if isinstance(step.site.node, n.With))
     caught = (atom.name for step in blocks for atom in step.catches if isinstance(atom, External))
     return any(name in ("builtins.TypeError", "builtins.ValueError") for name in caught)
+
+
+def _is_refused_earlier(loader: Loader) -> bool:
+    """Whether a function that builds it has failed an assertion, as it does on a config that is only a part of one."""
+    calls = {step for step in loader.path.outwards() if step.kind == "call"}
+    earlier = (it for it in loader.run.failed_assertions if it.time < loader.time)
+    return any(not calls.isdisjoint(it.outwards(until=("branch",))) for it in earlier)
 
 
 def intended_keyword(loader: Loader, unknown: str) -> str | None:

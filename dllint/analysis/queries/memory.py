@@ -83,7 +83,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
         return None
     size = sizes.size_on_disk(program, kept, data)
     is_for_evaluation = sent.loader.inferred and passes.says_evaluation([sent.holder.cls.name])
-    if size is None and (is_for_evaluation or _is_small_by_purpose(sent.loader, kept, data, use)):
+    if size is None and (is_for_evaluation or _is_small_by_purpose(sent.loader, str(sent.key), kept, data, use)):
         return None
     what = "an array of records" if of_objects else _description(kept, data, use)
     return Held(sent, _keeping_site(sent, kept, data), data, what, methods, size, of_objects)
@@ -107,7 +107,7 @@ def is_saved_by_torch(data: Obj) -> bool:
     return data.kind == "tensor" and data.origin is not None and data.origin.name == "torch.load"
 
 
-def _is_small_by_purpose(loader: Loader, kept: Obj, data: Obj, use: ItemUse) -> bool:
+def _is_small_by_purpose(loader: Loader, name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     """Whether it is a set for evaluation or inference, a column of numbers, or text to fine-tune a language model."""
     assert data.origin is not None
     if data.kind == "tensor":
@@ -116,7 +116,7 @@ def _is_small_by_purpose(loader: Loader, kept: Obj, data: Obj, use: ItemUse) -> 
         return False  # a file for each sample adds up, even in a small split
     if _only_infers(loader) or (data.origin.name in TEXT_ARRAY_READERS and not use.has_parts):
         return True
-    is_text = data.kind not in (*_NUMERIC, "coco") and not use.opens_files
+    is_text = data.kind not in (*_NUMERIC, "coco") and not use.opens_files and not _is_media(name, data, use)
     return is_text and bool(loader.run.seen("pretrained"))
 
 
@@ -145,6 +145,10 @@ def _is_pickle(data: Obj) -> bool:
     return data.kind == "records" and data.origin is not None and data.origin.name in PICKLE_READERS
 
 
+def _is_media(name: str, data: Obj, use: ItemUse) -> bool:
+    return _is_pickle(data) and not use.gives_paths and bool(places.words(name) & MEDIA_WORDS)
+
+
 def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     """Whether worker code takes its samples from it."""
     assert data.origin is not None
@@ -158,10 +162,10 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     if data.kind in _NUMERIC:
         is_content = not use.opens_files or data.kind in ("image", "memmap") or bool(words & SAMPLE_WORDS)
         return (use.is_looked_up or use.is_streamed) and not use.gives_paths and is_content
-    if data.kind == "table" and all(objects(pick.index, "slice") for pick in use.picks):
+    if data.kind == "table" and use.takes_windows:
         return False  # windows of one time series
     if data.kind == "records" and data.origin.kind != "table":
-        is_media = _is_pickle(data) and not use.gives_paths and bool(words & MEDIA_WORDS)
+        is_media = _is_media(name, data, use)
         # Beside files that hold the samples, records are an index, unless each has a list of annotations.
         is_content = not use.opens_files or is_media or use.has_annotations
         return is_content and (use.is_indexed or (use.is_looked_up and (bool(use.fields) or is_media)))
@@ -174,7 +178,7 @@ def _is_seen_to_be_large(data: Obj, use: ItemUse) -> bool:
         return True
     if use.opens_files or not use.is_indexed:
         return False
-    return use.has_parts if data.kind in _NUMERIC else use.has_lists or use.is_text
+    return use.has_parts and not use.takes_windows if data.kind in _NUMERIC else use.has_lists or use.is_text
 
 
 def _read_in_loop(kept: Obj, origin: Obj) -> bool:
