@@ -37,3 +37,12 @@ def test_an_imported_function_is_passed_only_if_it_is_a_plain_one(decorator, is_
     script = program("from tools import pad", MAIN.format("lambda it: pad(it)", before=""))
     after = fix({"main.py": script, "tools.py": decorator + PAD}, select=["DLL201"])["main.py"]
     assert ("collate_fn=pad)" in after) == is_passed
+
+
+@pytest.mark.parametrize("between", ["class Rows(list): pass", "made = build()", "class Rows: made = build()"])
+def test_a_later_function_is_passed_only_if_nothing_runs_before_it_is_defined(between):
+    build = "def build():\n    return DataLoader([1], num_workers=1, collate_fn=lambda it: pad(it))"
+    script = program(f"{build}\n{between}\n{PAD}", "print(list(build()))")
+    after = fix({"main.py": script}, select=["DLL201"])["main.py"]
+    assert ("collate_fn=pad)" in after) == ("build" not in between)
+    assert run(after)[0] == "[[1]]"

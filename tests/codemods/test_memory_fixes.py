@@ -139,6 +139,14 @@ PROGRAMS = {
             dataset="(Data(False), Data(True))[1]",
         ),
     ),
+    "dict_in_an_object_array": (
+        "on_disk(",
+        data(
+            'np.save("nested.npy", {"rows": {f"k{k}": {"value": k} for k in range(8)}})\n'
+            'self.records = np.load("nested.npy", allow_pickle=True)[None][0]["rows"]',
+            'self.records[f"k{i}"]["value"]',
+        ),
+    ),
     "object_array": (
         "DiskList(np.load",
         data('self.records = np.load("records.npy", allow_pickle=True)', 'self.records[i]["value"]'),

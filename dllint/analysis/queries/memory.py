@@ -85,7 +85,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     is_for_evaluation = sent.loader.inferred and passes.says_evaluation([sent.holder.cls.name])
     if size is None and (is_for_evaluation or _is_small_by_purpose(sent.loader, str(sent.key), kept, data, use)):
         return None
-    what = "an array of records" if of_objects else _description(kept, data, use)
+    what = "records" if of_objects else _description(kept, data, use)
     return Held(sent, _keeping_site(sent, kept, data), data, what, methods, size, of_objects)
 
 

@@ -110,7 +110,8 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     kinds = {atom.kind for atom in values if isinstance(atom, Obj)} | {kept.kind}
     # JSON has no mapping whose keys are numbers.
     is_json = kept.origin is not None and kept.origin.name.startswith("json.") and _is_read_by_index(samples)
-    is_list = is_json or of_objects or kinds <= {"list", "lines", "table"}
+    # What is taken out of an array of objects may be a dict.
+    is_list = is_json or kinds <= {"list", "lines", "table"} or (of_objects and values == [kept.origin])
     name = "DiskList" if is_list else "DiskDict" if kinds == {"dict"} else "on_disk"
     samples.finish_with(f"{_helper(editor, name, member.cls)}(")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
@@ -19,13 +20,14 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
         return False
     callee = variable(editor, call.func)
     function = _plain_function(moves, callee, node)
-    if function is None or "#" in editor.code(node) or interests(editor, node):
+    if function is None or "#" in editor.code(node) or (asked := interests(editor, node)) - {"unseen"}:
         return False
     names = [it.name if it.kind == "positional" else None for it in function.params][own:]
     extra = {it.keyword or next(iter(names[at:]), None): it.value for at, it in enumerate(call.args[own:])}
     if None in extra or not all(_has_last_value(editor, value, node) for value in extra.values()):
         return False
     moves.leaving.append(node)
+    moves.safe = moves.safe and not asked
     if not callee.is_global:
         moves.take_along(callee, node)
     parts = [moves.render(call.func.start, call.func.end), *(f"{name}={editor.code(it)}" for name, it in extra.items())]
@@ -57,8 +59,10 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
         statement = Variable(home, home.module, alias.name).definition if isinstance(alias, n.Alias) else None
         is_ready = statement in home.module.scope.statements
     elif callee.is_global and statement and statement in editor.module.scope.statements:
-        between = (it for it in editor.module.scope.statements if moves.top.start <= it.start < statement.end)
-        is_ready = all(isinstance(it, n.FunctionDef) and not it.decorators for it in between)
+        between = [it for it in editor.module.scope.statements if moves.top.start <= it.start < statement.end]
+        is_ready = all(
+            it.is_only(n.FunctionDef, n.ClassDef) and not it.own.calls for it in Script(editor, between).steps
+        )
     else:
         is_ready = not callee.is_global and statement is not None and statement.end <= node.start
         is_ready = is_ready and callee.is_settled_at(node)
