@@ -88,8 +88,7 @@ def _load_anyhow(world: World, subject: Value) -> None:
     """Judge a dataset class whose loader we cannot see."""
     m, supposed = world.m, []
     for cls in subject:
-        # With `__setitem__` it is a store, which only has a dataset's shape.
-        if isinstance(cls, Class) and datasets.is_dataset_class(cls, world.settings) and not cls.find("__setitem__"):
+        if isinstance(cls, Class) and datasets.is_meant_for_loaders(cls, world.settings):
             instance = classes.instantiate_openly(m, cls)
             unused_methods.finish_building(world, objects(instance)[0])
             given = {"dataset": instance, "num_workers": m.unknown(kind="positive"), "shuffle": m.unknown()}

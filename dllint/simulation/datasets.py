@@ -48,6 +48,12 @@ def is_dataset_class(cls: Class, settings: Settings) -> bool:
     return bool(cls.find("__getitem__") and cls.find("__len__")) or is_declared_dataset(cls, settings)
 
 
+def is_meant_for_loaders(cls: Class, settings: Settings) -> bool:
+    """A store that can be written, or a reader with a position, only has a dataset's shape."""
+    is_reader = cls.find("__next__") and not is_declared_dataset(cls, settings)
+    return is_dataset_class(cls, settings) and not (is_reader or cls.find("__setitem__"))
+
+
 def is_dataset(obj: Obj) -> bool:
     """By its own methods and its libraries' classes, whatever the settings add."""
     is_sized = obj.cls is not None and bool(obj.cls.find("__getitem__") and obj.cls.find("__len__"))

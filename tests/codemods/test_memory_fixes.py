@@ -214,6 +214,16 @@ def test_a_list_is_packed_only_if_it_is_just_read(more, reason):
     assert reason in refusal(text, "DLL301")
 
 
+def test_an_attribute_that_may_hold_a_dataset_is_not_packed():
+    text = data(
+        "self.records = records",
+        'self.records[i]["value"]',
+        parameters=", records",
+        dataset='Data(json.load(open("rows.json")) if os.getcwd() else Subset([], []))',
+    )
+    assert "may also be a dataset" in refusal(text, "DLL301")
+
+
 @pytest.fixture(scope="module")
 def packed():
     namespace = {}

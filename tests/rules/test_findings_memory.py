@@ -72,6 +72,15 @@ TRAIN(Volumes([read(name) for name in os.listdir()]))
 # file: reading.py
 import nibabel
 def read(name): return nibabel.load(name).get_fdata()
+## a reader with a position is not taken for a dataset
+class Frames:
+    def __init__(self): self.frames = np.load("frames.npy")
+    def __len__(self): return 9
+    def __getitem__(self, i): return self.frames[i]
+    def __next__(self): return self[0]
+class Clips(Dataset):
+    def __init__(self): self.frames = np.load("frames.npy")  # DLL301?
+    def __getitem__(self, i): return self.frames[i]
 ## a dataset that nothing names, beside one that is loaded
 from sets import Used
 def other(dataset): return DataLoader(dataset, num_workers=2)
@@ -339,6 +348,11 @@ if __name__ == "__main__":
     batches, kept = iter(DataLoader(Base(), 8, num_workers=2)), []
     for _ in range(10): kept.append(next(batches))
     for _ in range(1000): kept.append(next(batches))  # DLL402?
+## a range that is zipped with the loader takes a few, unless it is as long
+if __name__ == "__main__":
+    loader, kept = DataLoader(Base(), 8, num_workers=2), []
+    for _, batch in zip(range(int(input())), loader): kept.append(batch)
+    for _, batch in zip(range(len(loader)), loader): kept.append(batch)  # DLL402?
 ## hundreds of tensors in a batch
 class Patches(Base):
     def __getitem__(self, i): return [torch.zeros(3) for _ in range(400)]

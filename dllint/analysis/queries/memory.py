@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places, sizes
 from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
 from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
-from dllint.simulation import contents
+from dllint.simulation import contents, datasets
 from dllint.simulation.facts import Loader, Sent, Work
 from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRAY_READERS
 
@@ -134,6 +134,8 @@ def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
     last = holder.writes[sent.key][-1]
     if data.kind == "array" and kept in last.value and objects(last.value, "tensor"):
         return False  # it is made one tensor, which is shared, unless it is one already
+    if kept.kind == "tuple" and any(map(datasets.is_dataset, objects(last.value))):
+        return False  # it wraps datasets, and one sample was mistaken for one of them
     if any(change.kind == "add" and change.holder.fields is kept.fields for change in work.changes):
         return False  # it is a cache, and judged as one
     # With no loader in sight, text and tables must at least be seen to be the samples.

@@ -139,8 +139,8 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     """Whether the loop ends, or stops keeping batches, after a few."""
     if loop.count is not None and loop.count < _MANY_ROUNDS and not objects(loop.over, "batches", "iterator"):
         return True
-    ranges = (it.count for it in passes.iterated(loop.over) if it.kind == "range" and it.count is not None)
-    if any(count < _MANY_ROUNDS for count in ranges) or any(it.name == "islice" for it in ancestry(loop.over)):
+    ranges = (it for it in passes.iterated(loop.over) if it.kind == "range")
+    if any(_is_short(it, loop) for it in ranges) or any(it.name == "islice" for it in ancestry(loop.over)):
         return True
     endings = [tests_before(early, loop) for early in loop.exits if early.kind in ("break", "return")]
     if not all(endings):
@@ -148,6 +148,14 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     steps = [*guards(change.path, change.time, loop.time), *(step for tests in endings for step in tests)]
     tests = ancestry(loop.test, *(step.over for step in steps))
     return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS)
+
+
+def _is_short(numbers: Obj, loop: Step) -> bool:
+    """One of unknown length that is zipped with a loader is there to take a few batches, as `islice` would."""
+    if numbers.count is not None:
+        return numbers.count < _MANY_ROUNDS
+    is_whole = not numbers.sources or any(it.name == "len" for it in ancestry(*numbers.sources))
+    return numbers not in loop.over and not is_whole
 
 
 def _is_limit(test: Obj, change: Access, loop: Step) -> bool:

@@ -101,6 +101,8 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     values = list(member.values())
     if any(isinstance(atom, Const) for atom in values) and len(member.stores) <= 1:
         raise CannotFix(f"`{member.name}` may also be None")
+    if objects(tuple(values), "instance", "wrapper"):
+        raise CannotFix(f"`{member.name}` may also be a dataset, whose samples must not be made in advance")
     last = max(samples.building, key=lambda use: use.node.start, default=None)
     is_values = last and last.assigned and re.search(r"\.(values|to_numpy\(.*\))$", editor.code(last.assigned))
     if kept.kind == "table" and not is_values:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
+_ONLY_OF_TENSORS = ("cpu", "detach", "permute", "unsqueeze", "contiguous")
 _MOST_LEVELS = 4
 _IN_PLACE_LAYER = r"inplace\s*=\s*True|(?:LU6?|Dropout\w*|Hard\w+)\((?:[\d.]+,\s*)?True"
 
@@ -146,7 +147,7 @@ class _Copier:
         """The call that copies the value, where all that it may be has one."""
         if called_name(expr) in ("numpy", "asarray") or len(objects(value, batches.ARRAY)) == len(value):
             return ".copy()"
-        is_tensor = called_name(expr) in ("cpu", "detach") or len(objects(value, *self._tensors)) == len(value)
+        is_tensor = called_name(expr) in _ONLY_OF_TENSORS or len(objects(value, *self._tensors)) == len(value)
         return ".clone()" if is_tensor else ""
 
     def _is_part(self, value: Value) -> bool:
