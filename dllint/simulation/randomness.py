@@ -9,6 +9,8 @@ from dllint.simulation.facts import RANDOM
 from dllint.simulation.world import World
 
 SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
+# The name of a drawn number that is really an array of them.
+SEVERAL = "several"
 _NOT_DRAWS = frozenset({"get_state", "getstate", "initial_seed", "spawn", "__len__"})
 
 ALWAYS_TRUE.add("rng")
@@ -73,7 +75,9 @@ def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> Non
 
 def _drawn(world: World, name: str, args: Args) -> Value:
     m = world.m
-    number: Value = (m.obj("number", args.site, tags_of(*args.values()) | {RANDOM}),)
+    number = (m.obj("number", args.site, tags_of(*args.values()) | {RANDOM}),)
+    is_sized = "size" in args.keywords or len(args.positional) > (1 if name == "choice" else 2)
+    number[0].name = SEVERAL if is_sized or name in knowledge.SHUFFLES else ""
     for shuffled in objects(args.get(0, "x")) if name == "shuffle" and world.work is None else ():
         m.record("reorder", shuffled, ANY, (), args.site)
     pool = args.get(0, "a", "seq", "population")

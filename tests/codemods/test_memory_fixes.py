@@ -214,6 +214,44 @@ def test_a_list_is_packed_only_if_it_is_just_read(more, reason):
     assert reason in refusal(text, "DLL301")
 
 
+PICKLED = 'import pickle\nself.rows = pickle.load(open("rows.pkl", "rb"))'
+OBJECTS = 'self.rows = np.load("rows.npy", allow_pickle=True)'
+CLIPS = (
+    "self.rows = []\nfor name in os.listdir():\n    clip = np.load(name)\n    for k in range(len(clip) - 9):\n        "
+)
+TALKS = 'self.rows = []\nfor talk in json.load(open("a.json")):\n    for turn in talk["turns"]:\n        '
+
+
+@pytest.mark.parametrize(
+    ("init", "item", "reason"),
+    [
+        (PICKLED, "self.rows[i], self.rows[i : i + 5].mean()", "may be an array"),
+        (PICKLED, "self.rows[i], self.rows[np.random.permutation(9)[:4]]", "may be an array"),
+        (OBJECTS, 'self.rows[i]["x"], self.rows[np.random.choice(9, 3)]', "may be an array"),
+        (RECORDS, 'self.records[i]["x"], [it for it in self.records if it["y"]]', "goes through all"),
+        (RECORDS, 'row = self.records[i]\nrow["ids"] = row["x"]\nreturn self.records[i]["ids"]', "looks it up again"),
+        (CLIPS + "self.rows.append(clip[k : k + 9])", "self.rows[i]", "share their data"),
+        (CLIPS + "self.rows.append((clip, k))", "self.rows[i][0]", "share their data"),
+        (TALKS + 'self.rows.append({"talk": talk, "text": turn})', 'self.rows[i]["text"].lower()', "share their data"),
+    ],
+)
+def test_items_are_packed_only_if_each_is_read_alone(init, item, reason):
+    assert reason in refusal(data(init, item), "DLL301")
+
+
+@pytest.mark.parametrize(
+    ("init", "item"),
+    [
+        (OBJECTS, 'self.rows[i]["x"], self.rows[np.random.randint(0, 9)]'),
+        (RECORDS, 'row = self.records[i]\nrow["ids"] = row["x"]\nreturn row'),
+        (CLIPS + "self.rows.append(clip[k * 9 : k * 9 + 9])", "self.rows[i]"),
+        (TALKS + 'self.rows.append({"title": talk["title"], "text": turn})', 'self.rows[i]["text"].lower()'),
+    ],
+)
+def test_items_that_are_read_alone_are_packed(init, item):
+    assert "DiskList(" in fix({"main.py": data(init, item)}, select=["DLL301"])["main.py"]
+
+
 def test_an_attribute_that_may_hold_a_dataset_is_not_packed():
     text = data(
         "self.records = records",

@@ -11,6 +11,7 @@ from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import Access, Atom, Const, Obj, Step, constants, objects, tags_of
 from dllint.simulation import contents
 from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Event, Work
+from dllint.simulation.randomness import SEVERAL
 
 # Where the code does not show how large an item is, the name of its attribute or field is the only evidence.
 _SMALL_WORDS = frozenset(
@@ -29,6 +30,7 @@ _BULKY_FIELDS = frozenset(
     """annotation annotations anns annos objects instances segmentation segments polygons boxes bbox bboxes keypoints
     joints masks conversations messages tokens features points""".split()
 )
+_SEVERAL_KINDS = ("slice", "list", "array", "tensor")
 
 
 def sounds_small(name: str) -> bool:
@@ -96,6 +98,18 @@ class ItemUse:
     @property
     def takes_windows(self) -> bool:
         return all(objects(pick.index, "slice") for pick in self.picks)
+
+    @property
+    def takes_several(self) -> bool:
+        """Whether some index is a slice or an array, for which a list would give another type than an array does."""
+        keys = objects(tuple(atom for pick in self.picks for atom in pick.index))
+        cuts = [it for key in keys if key.name == "__getitem__" and key.args for it in key.args.get(0)]
+        return any(it.kind in _SEVERAL_KINDS or it.name == SEVERAL for it in (*keys, *objects(tuple(cuts), "slice")))
+
+    @property
+    def is_scanned(self) -> bool:
+        """Whether making one sample goes through all the items."""
+        return any(not pick.index for pick in self.picks) and not self.is_streamed
 
     @property
     def is_text(self) -> bool:

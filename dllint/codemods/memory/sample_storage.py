@@ -13,6 +13,7 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.memory import storage_templates as templates
+from dllint.codemods.memory.packing import require_single_items
 from dllint.codemods.memory.per_item import load_per_item
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.memory.tables import keep_rows
@@ -24,6 +25,7 @@ from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.interpreter.values import Const, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
+from dllint.simulation.knowledge import PICKLE_READERS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -103,6 +105,9 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
         raise CannotFix(f"`{member.name}` may also be None")
     if objects(tuple(values), "instance", "wrapper"):
         raise CannotFix(f"`{member.name}` may also be a dataset, whose samples must not be made in advance")
+    assert sent.loader.work is not None
+    is_pickled = kept.kind == "records" and kept.origin is not None and kept.origin.name in PICKLE_READERS
+    require_single_items(samples, kept, sent.loader.work, may_be_array=of_objects or is_pickled or kept.kind == "table")
     last = max(samples.building, key=lambda use: use.node.start, default=None)
     is_values = last and last.assigned and re.search(r"\.(values|to_numpy\(.*\))$", editor.code(last.assigned))
     if kept.kind == "table" and not is_values:

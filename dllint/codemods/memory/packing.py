@@ -1,0 +1,50 @@
+"""What stands against reading a dataset's items one by one from a file, where each read gives a new copy."""
+
+from __future__ import annotations
+
+from dllint.analysis.queries.item_uses import ItemUse
+from dllint.codemods import scopes
+from dllint.codemods.memory.sample_uses import Samples
+from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.values import ANY, Obj, Step, objects
+from dllint.project.hazard import CannotFix
+from dllint.simulation import contents
+from dllint.simulation.facts import Work
+from dllint.syntax import nodes as n
+
+
+def require_single_items(samples: Samples, kept: Obj, work: Work, *, may_be_array: bool) -> None:
+    use = ItemUse(kept, kept, work)
+    if use.is_scanned and kept.kind != "dict":
+        raise CannotFix("each sample goes through all of it, which would read the whole file each time")
+    if may_be_array and use.takes_several:
+        raise CannotFix("it may be an array, and several of its items are taken at once")
+    if _reads_back_a_change(samples):
+        raise CannotFix("a worker changes an item and looks it up again, and would get a new copy")
+    for write in kept.writes.get(ANY, ()):
+        if (loop := write.path.within("loop")) and any(_repeats(it, loop) for it in contents.loaded_in(write.value)):
+            raise CannotFix("its items share their data, of which a file would hold a copy for each")
+
+
+def _reads_back_a_change(samples: Samples) -> bool:
+    member = samples.member
+    takes = [it for it in samples.later_reads if it.function_name in member.worker_methods and it.outer]
+    for take in takes:
+        mentions = trace([Mention(member.patch.edit(take.file), take.node)], parts=True)
+        for change in (it.use for it in mentions if it.changes_it and it.use.function is take.function):
+            if any(it.function is not take.function or it.node.start > change.statement.end for it in takes):
+                return True
+    return False
+
+
+def _repeats(part: Obj, loop: Step) -> bool:
+    """Whether a part of the item that a loop adds is a sliding window, or the same in each of its rounds."""
+    cut, header = part.site and part.site.node, loop.site.node
+    if isinstance(cut, n.Subscript) and isinstance(cut.index, n.Slice) and isinstance(header, n.For | n.Comprehension):
+        targets = [header.target] if isinstance(header, n.For) else [it.target for it in header.clauses]
+        counters = {name.id for target in targets for name in scopes.target_names(target)}
+        slides = any(isinstance(it, n.Name) and it.id in counters for it in (cut.index.lower, cut.index.upper))
+        return slides and any(len(it.sources) < 3 for it in objects(loop.over, "range"))
+    outer = (it for it in loop.outwards(until=("call",)) if it.kind == "loop" and it is not loop)
+    return part in ancestry(loop.over) or any(part.site == over.site for it in outer for over in objects(it.over))
