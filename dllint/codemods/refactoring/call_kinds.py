@@ -6,6 +6,8 @@ The patterns match a call's full name, such as `numpy.random.seed`, or `.name` f
 from __future__ import annotations
 
 import re
+import sys
+from collections.abc import Collection
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
@@ -47,6 +49,8 @@ SETTINGS = re.compile(
     r"|(PIL|Bio|nltk|h5py|pandas|sqlite3|jax|warnings)\.(.*\.)?(register|set_|enable|disable)\w*"
     r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
 )
+# How any library names such a call, after its package.
+_SETS_UP = r"\.(.*\.)?((?i:set|use|enable|disable|register|configure)(_\w+|[A-Z]\w*)?|path\.(append|insert))"
 # Workers inherit what these do, but an import below may depend on it.
 BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
 # No setting changes what these do.
@@ -62,6 +66,12 @@ LEAVES_ARGUMENT = re.compile(
 READING_METHOD = re.compile(
     r"(print|save|dump|show|plot|log|info|debug|warn|error|write|to_|summary|close|head|describe)\w*"
 )
+
+
+def settings_of(libraries: Collection[str]) -> re.Pattern[str]:
+    """The known settings, and all that are named like one in these libraries. Torch's serve the training itself."""
+    others = sorted(set(libraries) - {"torch", *sys.stdlib_module_names})
+    return re.compile("|".join([SETTINGS.pattern, *(f"(?!.*[sS]eed){it}{_SETS_UP}" for it in others)]))
 
 
 def writes_a_file(node: n.Node) -> bool:

@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.call_kinds import OUTPUT, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
+from dllint.codemods.refactoring.call_kinds import OUTPUT, RANDOM, SEEDING, VOLATILE, WRITING, settings_of
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.startup.worker_names import (
     definitions_sent,
     exported_names,
+    libraries_of_workers,
     looks_names_up,
     possible_worker_reads,
     require_own_process,
@@ -62,7 +63,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
         plan.keep_for_workers(name, certain=False)
     plan.keep_setup(statements_read_by_workers(program, file))
     plan.keep_for_importers(exported_names(editor))
-    plan.keep_settings()
+    plan.keep_settings(settings_of(libraries_of_workers(program)))
     plan.keep_random_state()
     plan.keep_constants()
     plan.keep_tools()
@@ -168,7 +169,7 @@ class _Plan:
                 raise CannotFix(f"{importer} needs `{name}`, which is set by the work that must go under the guard")
             self.keep(writers)
 
-    def keep_settings(self) -> None:
+    def keep_settings(self, settings: re.Pattern[str]) -> None:
         script = self.script
         readers = (step for step in self.outside if step.imports or re.search("environ|getenv", self._text(step)))
         last_reader = max((step.index for step in readers), default=0)
@@ -184,11 +185,12 @@ class _Plan:
                 # A setting of a library, or an object that another of the project's modules shares with workers.
                 wanted = any(not script.is_library(root) and _changes_on_purpose(step) for root in patched)
                 wanted |= assigns and any(_assigns_to(step, root) for root in patched)
-            if step.effects.calls_any(SETTINGS) and step not in self.guards:
+                wanted |= bool(patched) and "setattr" in step.own.calls
+            if step.effects.calls_any(settings) and step not in self.guards:
                 # Where it comes with other work, a worker either repeats that or goes without the setting.
-                matters = any(SETTINGS.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
+                matters = any(settings.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
                 self._doubtful |= matters and step in self.work
-                wanted |= matters or step.own.calls_any(SETTINGS)
+                wanted |= matters or step.own.calls_any(settings)
             if wanted or step.own.calls_any(_PREFERENCES) or self._prepares_imports(step):
                 self._doubtful |= step in self.work and step not in self.starters | self.guards
                 self.keep([step])

@@ -15,7 +15,7 @@ from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import assigned_values, called_name
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
 from dllint.codemods.refactoring.search import editors_of, files_with
-from dllint.interpreter.values import ANY, Frame, ModuleValue, Obj, Step
+from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -147,6 +147,11 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
             for write in (it for key in keys for it in holder.writes.get(key, ()) if it.time < work.began):
                 found.add(_top_statement(write.path, file))
     return {statement for statement in found if statement}
+
+
+def libraries_of_workers(program: Program) -> set[str]:
+    read = (atom for _, work in program.working() for read in work.reads for atom in read.value)
+    return {it.name.partition(".")[0] for it in read if isinstance(it, External)}
 
 
 def _top_statement(path: Step, file: str) -> n.Node | None:
