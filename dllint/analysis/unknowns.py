@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from dllint.interpreter.gaps import gap_of
@@ -61,10 +62,18 @@ def _left_unchecked(sent: Sent, gap: Gap, use: str) -> str:
     assert isinstance(unknown, Obj)
     if gap.limit is not None or (sent.via is None and (sent.key == "dataset" or not _is_left_out(unknown))):
         return "{}"
+    if _is_harmless(unknown):
+        return ""
     is_wrapped = isinstance(holder, Obj) and holder.kind == "wrapper" and sent.key in ("dataset", "datasets")
     if is_wrapped or use == "call" or _is_a_transform(sent) or (use and _is_open_ended(unknown)):
         return f"{{}}, which workers {use or 'use'}"
     return "whether {} can be pickled" if sent.pickled and _is_unmodelled_object(unknown) else ""
+
+
+def _is_harmless(unknown: Obj) -> bool:
+    """Code that comes with a download is not the library's own, and a spawned worker may be unable to import it."""
+    is_own = unknown.args is not None and "trust_remote_code" not in unknown.args.keywords
+    return is_own and any(fnmatchcase(unknown.name, it) for it in knowledge.HARMLESS_RESULTS)
 
 
 def _is_left_out(unknown: Obj) -> bool:

@@ -34,6 +34,11 @@ _TORCH_NAMES = {
 
 knowledge.LOADER_SOURCES.update(_TRAINERS.split())
 knowledge.LOADER_HOOKS.extend(_DATASET_OF)
+knowledge.HARMLESS_RESULTS.extend(
+    f"transformers.*{kind}{call}"
+    for kind in ("Tokenizer", "TokenizerFast", "Processor", "FeatureExtractor")
+    for call in ("", ".from_pretrained")
+)
 registry.constructor(exported(_TRAINERS))(partial(trainers.create, positions=_POSITIONS))
 registry.constructor(exported("transformers.TrainingArguments transformers.Seq2SeqTrainingArguments"))(trainers.create)
 describe.seeds_globals("transformers.*.set_seed transformers.*.enable_full_determinism")

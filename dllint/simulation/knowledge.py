@@ -185,6 +185,8 @@ HANDLES: dict[str, Handle] = {
 HANDLE_CLASSES: dict[str, str] = {}
 # The top packages of which all that has no model can be pickled.
 PICKLABLE_LIBRARIES: set[str] = set()
+# Patterns for the calls whose result can be pickled, and that workers can call with nothing to be found.
+HARMLESS_RESULTS: list[str] = []
 # The kinds of handle that stand for no file.
 NOT_FILES: set[str] = {"generator"}
 # Methods that leave a shared offset alone.

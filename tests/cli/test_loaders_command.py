@@ -56,6 +56,14 @@ def test_one_cause_is_one_gap(cli, tmp_path):
     assert "not checked: `Cubes.transform` and `Squares.transform`, which workers call" in effect
 
 
+@pytest.mark.parametrize(("options", "is_gap"), [("", False), (", trust_remote_code=True", True)])
+def test_a_tokenizer_is_a_gap_only_with_code_of_its_own(cli, tmp_path, options, is_gap):
+    tokenizer = f"transformers.AutoTokenizer.from_pretrained('words'{options})"
+    data = "import transformers\n" + TWO_FILES["data.py"].replace("lambda value: value * value", tokenizer)
+    write(tmp_path, TWO_FILES | {"data.py": data})
+    assert ("has no model" in cli("loaders").out) == is_gap
+
+
 def test_a_function_that_nothing_calls_is_named_as_the_cause(cli, tmp_path):
     function = "def load(samples):\n    return DataLoader(samples, num_workers=2)\n"
     write(tmp_path, {"lib.py": f"from torch.utils.data import DataLoader\n{function}"})
