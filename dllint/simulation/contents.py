@@ -171,6 +171,8 @@ def note_use(world: World, handle: Obj, site: Site, given: Value = ()) -> None:
 
 def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
     m, index = world.m, args.get(0)
+    if world.work is None:
+        world.emit("use-handle", args.site, handle, name, index)
     if name not in knowledge.OFFSET_FREE:
         note_use(world, handle, args.site, join(args.values()))
         m.note_selecting(args.site, *args.values())

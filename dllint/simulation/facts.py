@@ -66,7 +66,8 @@ EventKind = Literal[
     "start-method",  # the program sets it
     "unseen",  # a worker calls or indexes something unknown
     "use",  # a method or attribute of data is used
-    "read-file",  # this and the next four are noted only in the main process
+    "use-handle",  # a method of a handle is called. This and the next five are noted only in the main process
+    "read-file",
     "write-file",
     "remove-file",
     "change-folder",

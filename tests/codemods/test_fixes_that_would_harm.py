@@ -103,6 +103,18 @@ DECLINED = {
         "data = Rows()\ndata.skip()\nlist(DataLoader(data, num_workers=1))",
         "position",
     ),
+    "an image and its mask": (
+        "DLL602",
+        "def crop(x):\n    random.seed(7)\n    return x + random.random()\n" + rows("return crop(1), crop(2)"),
+        SHOW,
+        "meant to match",
+    ),
+    "a helper sorts at random": (
+        "DLL601",
+        "def mix(all):\n    return sorted(all, key=lambda _: random.random())\n" + stream("yield from mix(range(9))"),
+        SHOW,
+        "shuffles in its own way",
+    ),
     "noise for evaluation": (
         "DLL602",
         DRAWS,
@@ -272,3 +284,29 @@ def test_a_call_that_builds_whatever_a_config_names_gets_no_keyword():
     top = "def create(kind, options):\n    return kind(**options)"
     main = 'create(dict, {})\ncreate(DataLoader, {"dataset": [1], "batch_size": None, "drop_last": True})'
     assert "may build other things too" in refusal("DLL701", program(top, main))
+
+
+def test_draws_that_share_a_seed_still_match():
+    item = "seed = 7; random.seed(seed); image = random.random(); random.seed(seed); return image, random.random()"
+    main = "pairs = [(float(a), float(b)) for a, b in DataLoader(Rows(), num_workers=2)]\n"
+    main += "print(len(set(pairs)), all(a == b for a, b in pairs))"
+    assert_cured("DLL602", program(rows(item), main), "4 True")
+
+
+@pytest.mark.parametrize(
+    ("setup", "stays"),
+    [
+        ('video.bridge.set_bridge("torch")', True),
+        ("video.UseExceptions()", True),
+        ('video.data.path.append("clips")', True),
+        ('setattr(video, "LIMIT", None)', True),
+        ("video.set_seed(1)", False),
+        ('tracker.set_experiment("a")', False),
+    ],
+)
+def test_a_setting_of_a_library_that_workers_use_stays_outside_the_guard(setup, stays):
+    head = "import tracker, video\nfrom torch.utils.data import DataLoader, Dataset\n"
+    script = f"{head}{rows('return video.read(index)')}\nprint(1)\n{setup}\n{SHOW}\n"
+    after = fix({"main.py": script}, select=["DLL101"])["main.py"]
+    assert "__main__" in after
+    assert (f"\n{setup}\n" in after) == stays

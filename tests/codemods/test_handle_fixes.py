@@ -204,6 +204,34 @@ def test_it_refuses_what_it_cannot_repeat(text, reason):
     assert reason in refusal(text, "DLL203")
 
 
+DB = 'sqlite3.connect("rows.db")'
+ROW = 'self.db.execute("select * from t").fetchall()[i]["value"]'
+
+
+@pytest.mark.parametrize(
+    ("init", "top"),
+    [
+        (f"db = {DB}\ndb.row_factory = sqlite3.Row\nself.db = db", ""),
+        (f"self.db = {DB}\nprepare(self.db)", "def prepare(db):\n    db.row_factory = sqlite3.Row"),
+        (f"self.db = {DB}\nself.db.execute(VIEW)", 'VIEW = "create temp view v as select 1"'),
+        (f"self.db = {DB}\ncursor = self.db.cursor()\ncursor.execute(\"attach 'b.db' as b\")", ""),
+    ],
+)
+def test_a_setting_is_not_lost_under_another_name(init, top):
+    assert "configured after it is opened" in refusal(data(init, ROW, top=top), "DLL203")
+
+
+def test_the_settings_of_a_global_are_not_lost():
+    text = data("pass", "int(ZIP.read(str(i)))", top='ZIP = zipfile.ZipFile("rows.zip")\nZIP.setpassword(b"key")')
+    assert "configured after it is opened" in refusal(text, "DLL603")
+
+
+@pytest.mark.parametrize(("call", "applicability"), [("enable_load_extension(True)", "unsafe"), ("commit()", "safe")])
+def test_a_call_of_unknown_effect_makes_reopening_unsafe(call, applicability):
+    (finding,) = lint({"main.py": data(f"self.db = {DB}\nself.db.{call}", ROW)}, select=["DLL203"])
+    assert finding.fix.applicability == applicability
+
+
 def test_one_run_mends_a_guard_a_lambda_a_file_and_a_generator(tmp_path):
     script = """
         import h5py

@@ -55,6 +55,18 @@ PROGRAMS = {
         data('self.x = np.memmap("rows.bin", dtype="u1", mode="r").reshape(-1, 3)', "int(self.x[i, 0])"),
     ),
     "changed_array": ("SharedArray(", data('self.x = np.load("rows.npy")\nself.x *= 2', "self.x[i, 0] // 2")),
+    "changed_by_a_library": (
+        "SharedArray(",
+        data('self.x = np.load("rows.npy")\nnp.putmask(self.x, self.x > 0, self.x * 2)', "self.x[i, 0] // 2"),
+    ),
+    "changed_through_a_tensor": (
+        "SharedArray(",
+        data('self.x = np.load("rows.npy")\ntwice = torch.from_numpy(self.x)\ntwice *= 2', "self.x[i, 0] // 2"),
+    ),
+    "reduced_to_a_number": (
+        "SharedArray(",
+        data('self.x = np.load("rows.npy") / 1', "self.x[i, 0] + int(json.dumps(self.x.min())[0])"),
+    ),
     "strided_and_written": (
         "SharedArray(",
         data('self.x = np.load("rows.npz")["x"][:, :2]', "row = self.x[i]\nrow[1] = 9\nreturn row[0]"),
@@ -229,6 +241,7 @@ TALKS = 'self.rows = []\nfor talk in json.load(open("a.json")):\n    for turn in
         (PICKLED, "self.rows[i], self.rows[np.random.permutation(9)[:4]]", "may be an array"),
         (OBJECTS, 'self.rows[i]["x"], self.rows[np.random.choice(9, 3)]', "may be an array"),
         (RECORDS, 'self.records[i]["x"], [it for it in self.records if it["y"]]', "goes through all"),
+        (RECORDS, '[self.records[i]["x"][k] for k in range(99)]', "read the whole item"),
         (RECORDS, 'row = self.records[i]\nrow["ids"] = row["x"]\nreturn self.records[i]["ids"]', "looks it up again"),
         (CLIPS + "self.rows.append(clip[k : k + 9])", "self.rows[i]", "share their data"),
         (CLIPS + "self.rows.append((clip, k))", "self.rows[i][0]", "share their data"),

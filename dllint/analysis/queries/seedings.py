@@ -9,7 +9,7 @@ from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
 from dllint.interpreter.calls import FOREIGN
 from dllint.interpreter.iteration import VARIES
-from dllint.interpreter.values import Access, Const, Obj, Site, Step, Value, objects, tags_of
+from dllint.interpreter.values import Access, Const, Obj, Site, Step, Value, constants, objects, tags_of
 from dllint.simulation import knowledge
 from dllint.simulation.facts import RANDOM, WORKER_COUNT, Event, Loader, Work
 from dllint.syntax import nodes as n
@@ -40,6 +40,20 @@ def seedings_for(work: Work, draw: Event) -> list[Seeding]:
     if generator is not None and generator.site is not None and generator.born > work.began and not found:
         return [Seeding(generator.default, generator.site, generator.path, generator.born)]
     return found
+
+
+def is_replayed(work: Work, seeding: Seeding, draw: Event) -> bool:
+    """Whether worker code sets the same seed elsewhere too, as it does to transform an image and its mask alike."""
+
+    def place(it: Seeding) -> list[Site]:
+        return [it.site, *(step.site for step in it.path.outwards(until=("worker",)) if step.function)]
+
+    def is_same(seed: Value) -> bool:
+        return seed == seeding.seed or (bool(constants(seed)) and constants(seed) == constants(seeding.seed))
+
+    alike = (it for it in work.seen("draw") if stream_of(it) == stream_of(draw))
+    others = {other for it in alike for other in seedings_for(work, it) if other.time > work.initialised}
+    return any(place(it) != place(seeding) and is_same(it.seed) for it in others)
 
 
 def frequency(work: Work, seeding: Seeding, draw: Event) -> Literal["worker", "pass", "item", "round"]:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from dllint.analysis.queries.seeds import Repeated
     from dllint.simulation.facts import Loader, Work
 
+_FROM_TORCH = "seed it from torch's generator, which each worker seeds differently"
 _IN_WORKERS = """
     $worker = $info
     if $worker is not None:
@@ -54,13 +55,33 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     alike = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
     if any(seeds.is_agreed_order(found.loader, it) for it in alike):
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
+    if seedings.is_replayed(work, seeding, found.draw):
+        return _draw_shared_seed(patch, work, found.site)
     if found.draw.subject is None and seedings.frequency(work, seeding, found.draw) == "item":
         return _drop_seeding(patch, work, seeding)
     if found.cause == "worker-id-seed" and (rewrite := _seed_in_place_of_id(patch, found.site)):
         return rewrite
-    if any(it.name == "torch" and it.site != found.site and it.time > work.initialised for it in work.seen("seed")):
-        raise CannotFix("torch's generator, from which the seed would come, is seeded here too")
+    _require_torch_unseeded(work, but_at=found.site)
     return _seed_from_torch(patch, found)
+
+
+def _require_torch_unseeded(work: Work, but_at: Site | None = None) -> None:
+    if any(it.name == "torch" and it.site != but_at and it.time > work.initialised for it in work.seen("seed")):
+        raise CannotFix("torch's generator, from which the seed would come, is seeded here too")
+
+
+def _draw_from_torch(editor: Editor, at: n.Node) -> str:
+    return f"int({ensure_import(editor, 'torch', at=at)}.randint(2**31, ()))"
+
+
+def _draw_shared_seed(patch: Patch, work: Work, site: Site) -> Rewrite:
+    """The draws that repeat each other go on doing so, where one variable gives their seed."""
+    editor = patch.edit(site.file)
+    if (shared := _computation(editor, _seed_of(site.node))) is None:
+        raise CannotFix("the same seed is set more than once, so those draws may be meant to match")
+    _require_torch_unseeded(work)
+    editor.replace(shared, _draw_from_torch(editor, shared))
+    return patch.rewrite(_FROM_TORCH, safe=False)
 
 
 def _seed_in_place_of_id(patch: Patch, site: Site) -> Rewrite | None:
@@ -214,7 +235,7 @@ def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
     """Torch's own generator differs in each worker, and moves on between the epochs of a persistent one."""
     editor, call = patch.edit(found.site.file), found.site.node
     assert isinstance(call, n.Call)
-    draw = f"int({ensure_import(editor, 'torch', at=call)}.randint(2**31, ()))"
+    draw = _draw_from_torch(editor, call)
     if found.seeding and seeds.is_unseeded(found.draw, found.seeding):
         editor.wrap(call, "", f".manual_seed({draw})")
     else:
@@ -225,7 +246,7 @@ def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
         elif found.cause not in ("per-call", "fixed-per-call", "per-pass"):
             varied = f"{comparand(editor, seed)} if {worker_info(editor, call)} is None else {varied}"
         editor.replace(seed, varied)
-    return patch.rewrite("seed it from torch's generator, which each worker seeds differently", safe=False)
+    return patch.rewrite(_FROM_TORCH, safe=False)
 
 
 def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:

@@ -13,6 +13,7 @@ from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.data.stream_shapes import Source, own_nodes, places_in
 from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, local_name, receiver
 from dllint.interpreter.values import Function, Site, Value, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
@@ -322,7 +323,10 @@ class Plan:
         subject = receiver(call)
         on_self = subject is not None and bool(body.node.params) and dotted_name(subject) == body.node.params[0].name
         # Each subclass may have its own, and only some of them shuffle.
-        return (self._methods(called_name(call)) if on_self else set()) or self._callees.get(call, set())
+        if found := (self._methods(called_name(call)) if on_self else set()) or self._callees.get(call):
+            return found
+        named = definitions_named(body.editor, call.func.id) if isinstance(call.func, n.Name) else []
+        return {Site(home.file, it) for home, it in named if it in home.module.scope.statements}
 
 
 def _first(nodes: Sequence[n.Node]) -> int:

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
-from dllint.codemods.memory.sample_uses import Samples, takes_pieces
+from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
 from dllint.codemods.refactoring.members import Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
@@ -43,7 +43,7 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     recipe = recipe_for(editor, element, lambda node: node is read)
     if len(samples.building) > 1 + len(appends):
         raise CannotFix("its samples are changed after they are loaded")
-    if takes_pieces(member):
+    if takes_pieces(member) or is_taken_in_a_loop(member):
         if origin.name != "numpy.load" or not re.fullmatch(r"[\w.]+\(\0\d+\0\)", recipe.pattern) or reader:
             raise CannotFix("each use would read a whole file for a piece of it")
         recipe = recipe._replace(pattern=f"{recipe.pattern[:-1]}, mmap_mode={editor.style.string('c')})")

@@ -18,7 +18,7 @@ from dllint.codemods.memory.per_item import load_per_item
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.memory.tables import keep_rows
 from dllint.codemods.refactoring.lazy_attributes import LazyAttribute
-from dllint.codemods.refactoring.members import Member
+from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import Mention, trace
@@ -40,6 +40,7 @@ _EXTRAS = {
     "on_disk": [templates.DISK_DICT, templates.ON_DISK],
     "coco_on_disk": [templates.DISK_DICT, templates.COCO_ON_DISK],
 }
+_VIEWS = ("reshape", "ravel", "view", "transpose", "squeeze")
 
 
 def share_samples(program: Program, held: Held) -> Rewrite:
@@ -162,12 +163,20 @@ def _move_coco(member: Member, held: Held) -> Rewrite:
     return member.patch.rewrite("keep the annotations in a temporary file, which workers share", safe=False)
 
 
+def _may_be_written_through(use: Use) -> bool:
+    """As by `np.putmask(it, ...)`, whose result nothing uses, or through a tensor on the same memory."""
+    is_for_effect = isinstance(use.statement, n.ExprStmt) and use.chain[-2] is use.statement.value
+    return (is_for_effect and use.given_to != "print") or use.given_to.endswith(("from_numpy", "as_tensor", "asarray"))
+
+
 def _map_file(samples: Samples, held: Held) -> Rewrite:
     """For an array that is a whole file, and is only read."""
     member, editor, origin = samples.member, samples.member.editor, held.data.origin
     value = member.stores[0].assigned if len(member.stores) == 1 else None
     if not (origin and origin.site and isinstance(value, n.Call)) or len(samples.building) > 1:
         raise CannotFix("it is changed after it is read")
+    if any(map(_may_be_written_through, samples.outside_workers(views=_VIEWS))):
+        raise CannotFix("a library may change it in place")
     read = origin.site.node
     if not isinstance(read, n.Call) or origin.name not in ("numpy.load", "numpy.memmap"):
         raise CannotFix("its file cannot be mapped")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
@@ -54,6 +54,12 @@ class Samples:
             return part is not None
         return any(it.changes_it for it in trace([start], parts=True) if not self._is_in_worker(it))
 
+    def outside_workers(self, views: Collection[str]) -> list[Use]:
+        """Every use that the main process makes of the samples, a part of them, or what one of these methods gives."""
+        starts = (Mention(self.member.patch.edit(use.file), use.node) for use in self.member.reads)
+        mentions = trace((it for it in starts if not self._is_in_worker(it)), parts=True, views=views)
+        return [it.use for it in mentions if not it.steps.strip(PART)]
+
     def _is_in_worker(self, mention: Mention) -> bool:
         return mention.use.function in self.member.methods and mention.use.function_name in self.member.worker_methods
 
@@ -91,7 +97,7 @@ class Samples:
     def require_plain_reads(self) -> None:
         for use in self.later_reads:
             _require_plain_read(self.member, use)
-        if takes_pieces(self.member):
+        if takes_pieces(self.member) or is_taken_in_a_loop(self.member):
             raise CannotFix("a sample is a piece of one of its items, and each use would read the whole item")
 
     def finish_with(self, before: str, after: str = ")") -> None:
@@ -127,6 +133,22 @@ class Samples:
         choices = [it for it in method.scope.statements if isinstance(it, n.If)]
         branches = [*(branch.body for it in choices for branch in it.branches), *(it.orelse for it in choices)]
         return next((it for it in branches if it and all(it[0].start <= use.start < it[-1].end for use in uses)), None)
+
+
+def is_taken_in_a_loop(member: Member) -> bool:
+    """Whether worker code looks up one item again in each round of a loop."""
+    for use in (it for it in member.reads if it.function_name in member.worker_methods):
+        index = scopes.free_names([use.parent.index]) if isinstance(use.parent, n.Subscript) and use.outer else None
+        loops = [it for it in use.chain if isinstance(it, n.For | n.Comprehension) and _is_in_rounds(use.node, it)]
+        targets = (target for it in walk(loops) for target in scopes.targets(it))
+        rebound = {name.id for target in targets for name in scopes.target_names(target)}
+        if index is not None and loops and index.isdisjoint(rebound):
+            return True
+    return False
+
+
+def _is_in_rounds(node: n.Node, loop: n.For | n.Comprehension) -> bool:
+    return not scopes.contains((loop if isinstance(loop, n.For) else loop.clauses[0]).iterable, node)
 
 
 def takes_pieces(member: Member) -> bool:

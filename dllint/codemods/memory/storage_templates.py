@@ -93,6 +93,9 @@ SHARED_ARRAY = '''
         def __getitem__(self, index):
             return np.asarray(self)[index]
 
+        def __array_wrap__(self, result, *_):  # So that sum() gives a plain number.
+            return np.asarray(result)[()]
+
         def __reduce_ex__(self, protocol):
             if get_spawning_popen() is None:  # A saved array must outlive the file.
                 return np.asarray(self).__reduce_ex__(protocol)

@@ -6,14 +6,16 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dllint.analysis.queries import places
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
-from dllint.interpreter.values import Const, Obj, constants, objects, with_defaults
+from dllint.interpreter.values import ANY, Const, Obj, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
+from dllint.simulation.facts import Event, Run
 from dllint.simulation.knowledge import HANDLES, OFFSET_FREE
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
@@ -29,7 +31,9 @@ _PATHS = {
 }
 _POSITIONED = frozenset({"read", "readline", "readlines", "readinto", "seek"})
 _HARMLESS = OFFSET_FREE | {"tell", "name", "closed", "fieldnames", "line_num"}
-_SETTING = re.compile(r"set[A-Z_]|set$|create_function|create_collation|create_aggregate|load_extension")
+_STATELESS = _HARMLESS | _POSITIONED | {"commit", "extract", "extractall"}
+_PRAGMA = re.compile(r"(?i)\s*(pragma|attach|create temp)")
+_SETTING = re.compile(r"set|create_function|create_collation|create_aggregate|load_extension")
 
 
 def sources(handle: Obj) -> list[Obj]:
@@ -137,6 +141,31 @@ def settings(editor: Editor, reads: Sequence[Use], store: n.Stmt) -> list[Use]:
             raise CannotFix("it is configured after it is opened, in a way that cannot be repeated")
         found.append(use)
     return found
+
+
+def is_prepared_alike(run: Run, handle: Obj, repeated: Sequence[Use] = ()) -> bool:
+    """Whether the parent does nothing to the handle, under any name, that a new one would lack.
+
+    Raises CannotFix where a setting is sure to be lost.
+    """
+    sent = {it.atom for loader in run.loaders for it in loader.sent}
+    # A source that is kept too has a fix of its own, and what workers run for themselves is not lost.
+    own = {it for it in sources(handle) if it is handle or it not in sent}
+    in_workers = {it.site for loader in run.loaders if loader.work for it in loader.work.seen("read")}
+    calls = [it for it in run.seen("use-handle") if it.site not in in_workers]
+    cursors = {it.subject for it in calls if it.subject and it.subject.parent in own} - sent
+    calls = [it for it in calls if it.subject in own | cursors]
+    calls = [it for it in calls if not any(scopes.contains(use.statement, it.site.node) for use in repeated)]
+    writes = {it.site.node for each in own for key, found in each.writes.items() if key is not ANY for it in found}
+    if writes - {use.statement for use in repeated} or any(map(_is_setting, calls)):
+        raise CannotFix("it is configured after it is opened, in a way that cannot be repeated")
+    others = (it for it in calls if it.name not in _STATELESS and not (it.name == "execute" and constants(it.value)))
+    return not any(isinstance(places.around(run, it.site)[0], n.ExprStmt) for it in others)
+
+
+def _is_setting(call: Event) -> bool:
+    is_pragma = call.name.startswith("execute") and any(_PRAGMA.match(str(it)) for it in constants(call.value))
+    return is_pragma or (call.name != "set" and bool(_SETTING.match(call.name)))
 
 
 class Position(NamedTuple):

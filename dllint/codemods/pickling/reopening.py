@@ -49,7 +49,7 @@ def where_path_lasts(program: Program, handle: Obj, run: Run, repair: Callable[[
 
 def _unshare(program: Program, found: SharedHandle) -> Rewrite:
     if found.sent is None:
-        return _reopen_global(program, found.handle)
+        return _reopen_global(program, found.handle, found.loader.run)
     member = Member.holding(Patch(program), found.sent)
     if guards := lazy_guards(member):
         return _reopen_lazy(member, guards, found.sent)
@@ -64,6 +64,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     # LMDB refuses to open an environment that the process has inherited, and lets it use that one.
     lazy = LazyAttribute(member, per_process=not handle.kind.startswith("lmdb"))
     if additions := [use for use in member.reads if _added(use)]:
+        openings.is_prepared_alike(sent.loader.run, handle)
         return _open_each_lazily(member, lazy, additions, handle)
     if any(use.outer and isinstance(use.parent, n.Subscript) and use.outer.is_stored for use in member.reads):
         raise CannotFix("its items are changed after it is opened")
@@ -103,7 +104,8 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     summary = _SUMMARY.replace("Opened", "Made") if handle.kind == "generator" else _SUMMARY
     lazy.finish(making, summary, wanted=wanted, preparing=preparing)
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
-    return member.patch.rewrite(_MESSAGE, safe=opened_here and handle.kind != "generator" and not member.is_listed)
+    is_alike = openings.is_prepared_alike(sent.loader.run, handle, configuring) and opened_here
+    return member.patch.rewrite(_MESSAGE, safe=is_alike and handle.kind != "generator" and not member.is_listed)
 
 
 def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
@@ -203,7 +205,7 @@ def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use],
     return member.patch.rewrite(_MESSAGE, safe=False)
 
 
-def remake_after_pickling(member: Member, handle: Obj) -> Rewrite:
+def remake_after_pickling(member: Member, handle: Obj, run: Run) -> Rewrite:
     """For what is cheap to make and fine to inherit, such as a lock."""
     editor = member.editor
     stores = [use for use in member.stores if not is_none(use.assigned)]
@@ -216,10 +218,12 @@ def remake_after_pickling(member: Member, handle: Obj) -> Rewrite:
     names, new = keep_inputs(member, {store: recipe})
     if new:
         editor.insert_before(store, "\n".join(keeping(recipe, names, new)))
-    configuring = [editor.code(use.statement) for use in openings.settings(editor, member.reads, store)]
+    configuring = openings.settings(editor, member.reads, store)
+    is_alike = openings.is_prepared_alike(run, handle, configuring)
     change_state(member, {member.key: None})
-    after_unpickling(member, "\n".join([f"self.{member.name} = {recipe.filled(names)}", *configuring]))
-    return member.patch.rewrite("leave it out of the pickle, and make it again in each worker", safe=True)
+    lines = [f"self.{member.name} = {recipe.filled(names)}", *(editor.code(use.statement) for use in configuring)]
+    after_unpickling(member, "\n".join(lines))
+    return member.patch.rewrite("leave it out of the pickle, and make it again in each worker", safe=is_alike)
 
 
 def lazy_guards(member: Member) -> list[n.Expr]:
@@ -284,7 +288,7 @@ def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
     return member.patch.rewrite("open it again when the process id changes", safe=True)
 
 
-def _reopen_global(program: Program, handle: Obj) -> Rewrite:
+def _reopen_global(program: Program, handle: Obj, run: Run) -> Rewrite:
     """For a variable of a module or of a class's body."""
     assert handle.site is not None
     variable = variable_holding(Patch(program), handle.site)
@@ -317,7 +321,8 @@ def _reopen_global(program: Program, handle: Obj) -> Rewrite:
     body = editor.style.template(template, pid=spelled(pid), getpid=getpid, lines="\n".join(lines))
     summary = "Opens the file again in each process, since forked workers would share its offset."
     variable.read_through(summary, body, [pid] if container else [name, pid])
-    return editor.patch.rewrite("open it again when the process id changes", safe=True)
+    is_alike = openings.is_prepared_alike(run, handle)
+    return editor.patch.rewrite("open it again when the process id changes", safe=is_alike)
 
 
 def _takes_an_item(use: Use) -> bool:

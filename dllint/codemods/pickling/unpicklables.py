@@ -55,7 +55,7 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
     if is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
         return _new_lock(member, atom)
     if is_direct and renewal == "remake":
-        return reopening.remake_after_pickling(member, atom)
+        return reopening.remake_after_pickling(member, atom, run)
     if not has_file:
         raise CannotFix("a new one in each worker would not be the same as the parent's")
     return reopening.where_path_lasts(program, atom, run, lambda: reopening.open_lazily(member, sent, atom))
