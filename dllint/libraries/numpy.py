@@ -20,6 +20,7 @@ describe.data("memmap", Data("a memory map", False, _KEEPING | gives("memmap", "
 describe.handle("npz", Handle("an open .npz archive", True, gives("array", "__getitem__ get"), renewal="restore"))
 describe.unpicklable("a NumPy iterator", each("numpy", "nditer ndenumerate broadcast"), "make it where it is used")
 describe.tool("a ufunc that was made from a function", "numpy.frompyfunc")
+describe.wrapper("numpy.vectorize", "pyfunc")
 describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
 knowledge.TEXT_ARRAY_READERS.update(("numpy.loadtxt", "numpy.genfromtxt"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")

@@ -72,6 +72,13 @@ TRAIN(Volumes([read(name) for name in os.listdir()]))
 # file: reading.py
 import nibabel
 def read(name): return nibabel.load(name).get_fdata()
+## an item that is edited in place is no cache
+class Volumes(Base):
+    def __init__(self): self.volumes = [np.load(name) for name in os.listdir("d")]  # DLL301?
+    def __getitem__(self, i):
+        self.volumes[i] -= 1
+        return self.volumes[i]
+TRAIN(Volumes())
 ## a reader with a position is not taken for a dataset
 class Frames:
     def __init__(self): self.frames = np.load("frames.npy")

@@ -33,7 +33,7 @@ def growing_caches(program: Program) -> Iterator[Cache]:
     for loader, work in program.working():
         for change in work.changes:
             holder = change.holder
-            if change.kind != "add" or holder.born >= work.began or not _is_sample_key(change.index):
+            if not may_grow(change) or holder.born >= work.began or not _is_sample_key(change.index):
                 continue
             if not _is_heavy(change.value, work) or _is_evicted(work, change) or _is_rationed(work, change):
                 continue
@@ -50,6 +50,12 @@ def growing_caches(program: Program) -> Iterator[Cache]:
                 read.holder.fields is holder.fields for read in work.reads if read.kind == "pick"
             ):
                 yield Cache(loader, change, holder if isinstance(holder, Function) else None)
+
+
+def may_grow(change: Access) -> bool:
+    """`items[i] -= mean` only edits an item that a list has already."""
+    is_edit = isinstance(change.site.node, n.AugAssign) and objects((change.holder,), "list")
+    return change.kind == "add" and not is_edit
 
 
 def _is_filled_by_parent(loader: Loader, work: Work, change: Access) -> bool:

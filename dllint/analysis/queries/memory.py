@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, places, sizes
+from dllint.analysis.queries import caches, passes, places, sizes
 from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
 from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
 from dllint.simulation import contents, datasets
@@ -136,7 +136,7 @@ def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
         return False  # it is made one tensor, which is shared, unless it is one already
     if kept.kind == "tuple" and any(map(datasets.is_dataset, objects(last.value))):
         return False  # it wraps datasets, and one sample was mistaken for one of them
-    if any(change.kind == "add" and change.holder.fields is kept.fields for change in work.changes):
+    if any(caches.may_grow(change) and change.holder.fields is kept.fields for change in work.changes):
         return False  # it is a cache, and judged as one
     # With no loader in sight, text and tables must at least be seen to be the samples.
     is_vague = data.kind not in _NUMERIC and not _is_pickle(data)

@@ -56,7 +56,8 @@ class Samples:
 
     def outside_workers(self, views: Collection[str]) -> list[Use]:
         """Every use that the main process makes of the samples, a part of them, or what one of these methods gives."""
-        starts = (Mention(self.member.patch.edit(use.file), use.node) for use in self.member.reads)
+        reads = (use for use in self.member.reads if not _measures(use))
+        starts = (Mention(self.member.patch.edit(use.file), use.node) for use in reads)
         mentions = trace((it for it in starts if not self._is_in_worker(it)), parts=True, views=views)
         return [it.use for it in mentions if not it.steps.strip(PART)]
 
@@ -226,6 +227,10 @@ def _wrap(member: Member, value: n.Expr, before: str) -> None:
         editor.replace(value, f"{before}{editor.code(value.func).removesuffix('.readlines')})")
     else:
         editor.wrap(value, before, ")")
+
+
+def _measures(use: Use) -> bool:
+    return use.attribute in ("shape", "dtype", "ndim", "size") or use.given_to == "len"
 
 
 def _is_plain_read(use: Use) -> bool:
