@@ -310,3 +310,11 @@ def test_a_setting_of_a_library_that_workers_use_stays_outside_the_guard(setup, 
     after = fix({"main.py": script}, select=["DLL101"])["main.py"]
     assert "__main__" in after
     assert (f"\n{setup}\n" in after) == stays
+
+
+def test_a_value_is_moved_past_its_global_statement():
+    head = "from torch.utils.data import DataLoader, Dataset\n" + rows("return index * scale")
+    script = f'{head}\nif __name__ == "__main__":\n    global scale\n    scale = 2\n    {SHOW}\n'
+    after = fix({"main.py": script}, select=["DLL102"])["main.py"]
+    assert "\nscale = 2\n" in after
+    assert run(after)[0] == "4"

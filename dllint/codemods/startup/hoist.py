@@ -122,6 +122,9 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     _check_movable(editor, script, moving, guard)
     editor.define(_cut(editor, moving), guard)
     names = {name for step in moving for name in step.effects.writes}
+    # `global` means nothing at this level, but Python refuses one that comes after an assignment.
+    for declared in (it for it in guard.branches[0].body if isinstance(it, n.Declare)):
+        editor.remove(declared)
     has_default = any(
         not scopes.contains(guard, use.node) for use in editor.global_uses if use.binds and use.name in names
     )
