@@ -7,9 +7,10 @@ from dllint.simulation.knowledge import Handle
 
 describe.handle(
     "lmdb",
-    Handle("an LMDB environment", gives={"begin": "lmdb-transaction"}, renewal="restore"),
+    Handle("an LMDB environment", gives={"begin": "lmdb-transaction", "open_db": "lmdb-database"}, renewal="restore"),
     "lmdb.open lmdb.Environment",
 )
+describe.handle("lmdb-database", Handle("an LMDB database", renewal="restore"))
 describe.handle(
     "lmdb-transaction", Handle("an LMDB transaction", gives={"cursor": "lmdb-transaction"}, renewal="restore")
 )

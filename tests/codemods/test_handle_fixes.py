@@ -78,6 +78,10 @@ UNPICKLABLE = {
         'self.fs = []\nfor p in ["rows.h5"] * 2:\n    f = h5py.File(p, "r")\n    self.fs.append(f)',
         'self.fs[i % 2]["x"][i, 0]',
     ),
+    "lmdb_database": data(
+        'self.env = lmdb.open("rows.lmdb", readonly=True, lock=False)\nself.db = self.env.open_db()',
+        "self.env.begin(db=self.db).get(bytes([i]))[0]",
+    ),
     "lmdb_transaction": data(
         'self.env = lmdb.open("rows.lmdb", readonly=True, lock=False)\n'
         "self.txn = self.env.begin()\nself.n = self.txn.stat()",
@@ -219,6 +223,12 @@ ROW = 'self.db.execute("select * from t").fetchall()[i]["value"]'
 )
 def test_a_setting_is_not_lost_under_another_name(init, top):
     assert "configured after it is opened" in refusal(data(init, ROW, top=top), "DLL203")
+
+
+def test_a_database_is_not_opened_inside_a_transaction():
+    init = 'self.env = lmdb.open("rows.lmdb", readonly=True)\nself.db = self.env.open_db(b"a")'
+    _, database = lint({"main.py": data(init, "self.env.begin().get(bytes([i]), db=self.db)")}, select=["DLL203"])
+    assert "opened after it began" in database.no_fix_reason
 
 
 def test_the_settings_of_a_global_are_not_lost():

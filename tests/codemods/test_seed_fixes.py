@@ -54,6 +54,12 @@ REPEATING = {
     "module_level": data("pass", "RNG.random()", top="RNG = np.random.default_rng(0)"),
     "default_argument": data("self.draw = draw", "self.draw()", parameters=", draw=random.random"),
     "fixed_seed": data("pass", "np.random.rand()", top="def start(_):\n    np.random.seed(42)", options=INIT),
+    "one_seed_for_several_generators": data(
+        "pass",
+        "random.random() + np.random.rand()",
+        options=INIT,
+        top="def start(worker_id, base=7):\n    random.seed(base + worker_id)\n    np.random.seed(base + worker_id)",
+    ),
     "shared_helper": data(
         "seed_all(1)",
         "random.random()",

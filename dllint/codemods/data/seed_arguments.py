@@ -219,8 +219,14 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
     else:
         params = outermost.function.node.params
         worker_id = frozenset(it.name for it in params if len(params) == 1)
-        for each in [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed):
-            editor.replace(each, _sum(editor, each, f"{info}.seed", worker_id))
+        alike = [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed)
+        varied = _sum(editor, alike[0], f"{info}.seed", worker_id)
+        if len(alike) > 1:
+            name = local_name(editor, seed, "worker_seed", "new_seed")
+            editor.insert_before(editor.statement(min(alike, key=lambda it: it.start)), f"{name} = {varied}")
+            varied = name
+        for each in alike:
+            editor.replace(each, varied)
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
 
 

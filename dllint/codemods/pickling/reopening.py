@@ -61,6 +61,8 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     openings.require_reading(handle)
     if any(use.attribute == "close" and use.function_name == "__init__" for use in member.reads):
         raise CannotFix("it is closed in `__init__`, but used elsewhere")
+    if handle.kind == "lmdb-database" and not all(use.given_to.endswith(".begin") for use in member.reads):
+        raise CannotFix("a transaction cannot use a database that is opened after it began")
     # LMDB refuses to open an environment that the process has inherited, and lets it use that one.
     lazy = LazyAttribute(member, per_process=not handle.kind.startswith("lmdb"))
     if additions := [use for use in member.reads if _added(use)]:
