@@ -150,6 +150,9 @@ def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
     else:
         return
     old = holder.fields.get(key, ())
+    if holds and type(test) is n.Call and _isinstance_subject(test) and dotted_name(kind := test.args[1].value):
+        for unknown in objects(old, "unknown"):
+            unknown.taken_for = expressions.evaluate(m, kind)
     if len(old) > 1:
         kept = tuple([atom for atom in old if atom is ABSENT or _outcome(m, test, target, atom) is not (not holds)])
         if 0 < len(kept) < len(old):

@@ -204,6 +204,7 @@ class Obj(Holder):
     draw: Callable[[], Value] | None = None  # of an iterator: runs it, and gives its items
     implies: tuple[Value, bool | None, bool | None] | None = None  # of a test: its subject's truth when true, and false
     asked: tuple[n.Call, Value] | None = None  # of `isinstance(name, ...)` in a variable: that, and what `name` held
+    taken_for: Value = ()  # of an unknown: the class that some branch has taken it to be an instance of
     members: dict[Hashable, Value] | None = None  # stand-ins, so that reading an unknown attribute twice gives one atom
     sources: tuple[Value, ...] = ()  # of an unknown value: what it was computed from
     operator = ""  # of the comparison or arithmetic that made it from `sources`; of a string, their separator

@@ -72,6 +72,23 @@ def divide(worker): get_worker_info().dataset.start = worker
 class Untold(IterableDataset):
     "Ought to use get_worker_info()."
     def __iter__(self): yield from range(100)  # DLL601?
+## what a test shows to be an iterable dataset may divide itself, though its items name files
+import catalogue
+class Mapped(IterableDataset):
+    def __init__(self, source): self.source = source
+    def __iter__(self):
+        for record in self.source: yield open(record).read()
+source = catalogue.get("train")
+if __name__ == "__main__" and isinstance(source, IterableDataset): list(DataLoader(Mapped(source), num_workers=2))
+## a test's own stream says nothing of the wrapper
+class Mapped(IterableDataset):
+    def __init__(self, source): self.source = source
+    def __iter__(self): yield from self.source
+# file: tests/test_mapped.py
+from main import Mapped
+class Ones(IterableDataset):
+    def __iter__(self): yield from [1, 1]
+def test_one(): next(iter(DataLoader(Mapped(Ones()), num_workers=2)))
 ## what a source is called plays no part
 # file: plain.py
 class Plain(IterableDataset):

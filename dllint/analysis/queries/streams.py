@@ -8,8 +8,8 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Function, Obj, Site, Step, constants, objects
-from dllint.simulation import knowledge
+from dllint.interpreter.values import External, Function, Obj, Site, Step, constants, objects
+from dllint.simulation import datasets, knowledge
 from dllint.simulation.facts import Event, EventKind, Loader, Run, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -80,6 +80,8 @@ def unsharded_streams(program: Program) -> Iterator[Unsharded]:
         for stream in work.streams:
             method = stream.dataset.cls.find("__iter__")[0] if stream.dataset.cls else None
             if not isinstance(method, Function) or not _is_whole(loader, work, stream):
+                continue
+            if _wraps_a_stub(loader, stream):
                 continue
             if not _is_abstract(method) and not _has_unseen_sharding(loader, work, stream):
                 yield Unsharded(loader, stream, method, any(map(is_shuffle, events_in(work, stream, "draw"))))
@@ -190,6 +192,8 @@ def _may_divide_itself(foreign: Event, opened: list[Event]) -> bool:
     source = foreign.subject
     if foreign.name == "queue" or source is None:
         return True
+    if any(knowledge.key_of(it.name) in knowledge.ITERABLE_BASES for it in source.taken_for if type(it) is External):
+        return True
     lists_files = any(source in provenance.ancestry(event.value) for event in opened)
     return not lists_files and not _is_plain(source, set())
 
@@ -217,6 +221,14 @@ def _is_plain(source: Obj, seen: set[Obj]) -> bool:
         return False
     passes_items_on = source.name.startswith(("itertools.", "builtins.", "heapq.", "copy."))
     return not passes_items_on or all(_is_plain(obj, seen) for value in source.args.values() for obj in objects(value))
+
+
+def _wraps_a_stub(loader: Loader, stream: Stream) -> bool:
+    """Whether a test gives it a stream of the test's own, which says nothing of the streams that users give it."""
+    is_test, outer = loader.run.codebase.project.is_test, stream.dataset
+    inner = (it for value in outer.fields.values() for it in objects(value) if datasets.is_iterable(it))
+    is_own = outer.cls is not None and is_test(outer.cls.site.file)
+    return not is_own and any(it.cls and is_test(it.cls.site.file) for it in inner)
 
 
 def _is_abstract(method: Function) -> bool:
