@@ -318,3 +318,21 @@ def test_a_value_is_moved_past_its_global_statement():
     after = fix({"main.py": script}, select=["DLL102"])["main.py"]
     assert "\nscale = 2\n" in after
     assert run(after)[0] == "4"
+
+
+@pytest.mark.parametrize(("copying", "applicability"), [("copy.deepcopy", "unsafe"), ("", "safe")])
+def test_a_method_is_not_safe_in_place_of_a_closure_whose_object_is_copied(copying, applicability):
+    top = "import copy\n" + rows("return self.f(index)", "self.k = 1; self.f = lambda i: i * self.k")
+    main = f"rows = {copying}(Rows())\nrows.k = 5\nlist(DataLoader(rows, num_workers=2))"
+    (finding,) = lint({"main.py": program(top, main)}, select=["DLL201"])
+    assert finding.fix.applicability == applicability
+
+
+def test_keys_that_are_searched_do_not_become_a_list():
+    top = rows("return index in self.keys", "self.keys = {1: 2}.keys()")
+    assert "dict.fromkeys({1: 2}.keys())" in fixed("DLL203", program(top, SHOW))
+
+
+def test_what_a_library_may_read_in_a_worker_is_not_left_out():
+    top = "import store\n" + rows("return store.fetch(self, index)", "self.log = open('log', 'w')")
+    assert "open for writing" in refusal("DLL203", program(top, SHOW))

@@ -126,6 +126,10 @@ UNPICKLABLE = {
     "lines_of_a_file": stream("self.rows = (line[10:] for line in open(path[:-3] + 'jsonl'))", "self.rows"),
     "module": data("self.xp = np", "self.xp.abs(i)"),
     "view": data("self.table = {1: 2}\nself.keys = self.table.keys()", "i * len(self.keys)"),
+    "searched_keys": data("self.keys = dict.fromkeys(range(8)).keys()", "i * (i in self.keys)"),
+    "asked_for_by_name": data(
+        f"self.rows = {H5}", 'getattr(self, os.environ.get("SPLIT") or "ROWS".swapcase())["x"][i, 0]'
+    ),
     "header_line": stream("self.file = open(path); self.header = self.file.readline()", "self.file"),
     "header_row": stream(
         "self.file = open(path)\n        self.rows = csv.reader(self.file)\n        next(self.rows)", "self.rows"

@@ -62,7 +62,7 @@ def test_a_seed_that_several_generators_get_is_changed_where_it_is_computed():
 def test_generators_that_are_seeded_alike_are_changed_alike():
     start = "def start(worker):\n    np.random.seed(worker)\n    random.seed(worker)"
     after = assert_cured("DLL602", program(f"{NOISY}\n{start}", TWO_EPOCHS), "8")
-    assert after.count("seed(get_worker_info().seed % 2**32)") == 2
+    assert after.count("random.seed(worker_seed)") == 2
 
 
 def test_an_init_function_in_a_partial_comes_to_seed_numpy():

@@ -305,6 +305,7 @@ if __name__ == "__main__":
     everything = list(loader)  # DLL402?
     views = [batch.detach() for batch in loader]  # DLL402?
     few = [batch for batch in itertools.islice(loader, 4)]
+    tiny = list(DataLoader([1, 2, 3], num_workers=2))
 ## a part of unknown type is a tensor where it is used as one, whatever its name
 class Unknown(Base):
     def __getitem__(self, i): return decode(i), describe(i), weigh(i)

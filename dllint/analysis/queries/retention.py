@@ -93,7 +93,8 @@ def _has_few_batches(loader: Loader, change: Access, loop: Step) -> bool:
     """Whether the dataset is known to be tiny, counting each pass that the container lives through."""
     assert loader.work is not None
     passes = [step.count for step in loop.outwards() if step.kind == "loop" and step.time > change.holder.born][1:]
-    if loader.work.length is None or None in passes or not objects(loop.over, "batches", "iterator"):
+    is_one_pass = objects(loop.over, "batches", "iterator") or isinstance(loop.site.node, n.Call)
+    if loader.work.length is None or None in passes or not is_one_pass:
         return False
     size = number_of(loader.given.get("batch_size", ())) or 1
     return loader.work.length * prod(filter(None, passes)) < _MANY_BATCHES * size

@@ -11,6 +11,7 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import reopening
 from dllint.codemods.pickling.openings import sources
 from dllint.codemods.refactoring import reseeding
+from dllint.codemods.refactoring.expressions import called_name, is_from_library
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.search import files_with
@@ -79,7 +80,8 @@ def _leave_out(member: Member) -> Rewrite | None:
     others = (use for use in member.reads if use.node not in renewed)
     in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in others)
     finalised = any(use.function_name == "__del__" for use in member.reads)
-    if all(in_parent) and not (read_there or finalised or _is_source(member)) and all(work.complete for work in works):
+    is_needed = read_there or finalised or _is_source(member) or _may_be_read_unseen(member)
+    if all(in_parent) and not is_needed and all(work.complete for work in works):
         if any(it.name.startswith("torch.nn.") for it in objects(member.holder.fields.get(member.name, ()))):
             raise CannotFix("it is a part of a model, which copies and checkpoints need")
         change_state(member, {member.key: "None"})
@@ -87,6 +89,18 @@ def _leave_out(member: Member) -> Rewrite | None:
         is_copied = is_given_to(member.patch, member.holder, ["deepcopy", "dump", "dumps", "save"])
         return member.patch.rewrite(f"{_LEFT_OUT}, since workers do not need it", safe=not is_copied)
     return None
+
+
+def _may_be_read_unseen(member: Member) -> bool:
+    """Whether worker code hands the whole object to a library, or asks it for an attribute by a computed name."""
+    for method in (it for it in member.methods if it.name.id in member.worker_methods):
+        calls = (it for it in walk([method]) if isinstance(it, n.Call))
+        for call in (it for it in calls if any(dotted_name(given.value) == "self" for given in it.args)):
+            if called_name(call) == "getattr" and not any(type(it.value) is n.Constant for it in call.args[1:2]):
+                return True
+            if method in member.cls.scope.statements and is_from_library(member.editor, call.func):
+                return True
+    return False
 
 
 def _follows_a_store(member: Member, use: Use) -> bool:
@@ -238,6 +252,8 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         editor.splice(node.start, node.start + (not bare), f"{before}[")
         editor.splice(node.end - (not bare), node.end, f"]{after}")
     else:
-        editor.wrap(node, f"{before}list(", f"){after}")
+        # A search of a list would be far slower than one of the keys.
+        is_searched = made.name == "keys" and any(isinstance(it.parent, n.Compare) for it in uses)
+        editor.wrap(node, f"{before}{'dict.fromkeys' if is_searched else 'list'}(", f"){after}")
     # A generator's code now runs earlier, and a second pass is no longer empty.
     return patch.rewrite("keep a list of it", safe=made.kind == "dict-view")

@@ -19,14 +19,15 @@ from dllint.codemods.refactoring.callers import runs_once
 from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.fixed_attributes import fixed_attributes
-from dllint.codemods.refactoring.instances import Instance, as_instance
+from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
 from dllint.codemods.refactoring.introspection import Interest, interests
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves, import_line
 from dllint.codemods.refactoring.naming import name_wishes, snake_case
 from dllint.codemods.refactoring.search import is_mentioned
-from dllint.codemods.refactoring.tracing import reads_of
+from dllint.codemods.refactoring.tracing import is_given_to, reads_of
 from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -239,6 +240,10 @@ def _check_binding_is_possible(moves: Moves, node: scopes.Function, local: Varia
     changed = (it for variable in needs.variables for it in reads_of(editor, variable) if it.changes_it)
     if "copy" in needs.interests and (needs.instance or any(changed)):
         raise CannotFix("what holds it is given to `deepcopy`, which would part it from the values that it reads")
+    if needs.instance:
+        # A deep copy of a method is bound to the copy, where a closure went on reading the original.
+        made = instances_of(editor.program, Site(editor.file, needs.instance.cls))
+        moves.safe &= not any(is_given_to(editor.patch, it, ["deepcopy"]) for it in made[:1])
     moves.safe &= "copy" not in needs.interests and not (needs.defaults and "signature" in needs.interests)
     if local and local.is_global and any(use.deferred and not moves.is_in_guard(use.node) for use in local.reads):
         raise CannotFix("workers look it up by name, and it reads values that exist only in the main process")
