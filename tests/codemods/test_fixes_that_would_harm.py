@@ -45,6 +45,19 @@ DECLINED = {
         "share",
     ),
     "threads share an argument": ("DLL103", "def work(x):\n    x.append(1)\n" + rows(IN_POOL), SHOW, "share"),
+    "threads share the environment": (
+        "DLL103",
+        "import os\ndef work(x):\n    os.environ['ROW'] = str(x)\n" + rows(IN_POOL),
+        SHOW,
+        "share",
+    ),
+    "a running mean for each sample": (
+        "DLL302",
+        rows("self.means[index] = self.means.get(index, 0) / 2 + np.load(f'{index}.npy')", "self.means = {}")
+        + "        return self.means[index]\n",
+        SHOW,
+        "it is state",
+    ),
     "threads share a seed": ("DLL103", "def work(x):\n    random.seed(x[0])\n" + rows(IN_POOL), SHOW, "share"),
     "every worker starts at the first line": (
         "DLL203",

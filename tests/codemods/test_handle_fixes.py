@@ -128,7 +128,7 @@ UNPICKLABLE = {
     "view": data("self.table = {1: 2}\nself.keys = self.table.keys()", "i * len(self.keys)"),
     "searched_keys": data("self.keys = dict.fromkeys(range(8)).keys()", "i * (i in self.keys)"),
     "asked_for_by_name": data(
-        f"self.rows = {H5}", 'getattr(self, os.environ.get("SPLIT") or "ROWS".swapcase())["x"][i, 0]'
+        f"self.rows = {H5}", 'getattr(self, os.environ.get("A") or "ROWS".swapcase())["x"][i, 0]'
     ),
     "header_line": stream("self.file = open(path); self.header = self.file.readline()", "self.file"),
     "header_row": stream(

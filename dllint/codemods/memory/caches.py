@@ -49,6 +49,9 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
     elsewhere = [use for use in uses if use not in here]
     if any(_reads_entry(use) for use in elsewhere):
         raise CannotFix("other code expects to find its entries")
+    updates = {it.statement for it in here if it.outer and it.outer.is_stored}
+    if any(it.statement in updates and it.outer and not it.outer.is_stored for it in here):
+        raise CannotFix("an entry is worked out from an earlier one, so it is state and cannot be made again")
     by_sample = key in [param.name for param in function.params] and function.name.id == "__getitem__"
     is_only_made = len(elsewhere) == 1 and elsewhere[0].assigned is not None
     is_dict = _EMPTY_DICT.fullmatch(patch.edit(made.site.file).code(made.site.node))

@@ -94,6 +94,7 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
             or changes_given
             or any(not script.is_library(it) for it in effects.writes)
             or effects.calls_any(SETTINGS)
+            or ("os", "environ") in effects.changes
         ):
             raise CannotFix(f"`{task.name.id}` changes state that threads would share, as processes do not")
 
