@@ -20,6 +20,7 @@ from dllint.interpreter.imports import Imports
 from dllint.interpreter.values import Site
 from dllint.project.settings import is_reference_mode
 from dllint.project.span import Span
+from dllint.simulation.datasets import is_declared_dataset
 from dllint.simulation.facts import Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
@@ -200,6 +201,9 @@ class Analyser:
         loaded = {site for run in runs for site, has_workers in run.loaded_classes.items() if has_workers}
         # Where a file's other datasets are reached by name, one that nothing names is dead, and not chosen by a string.
         by_name = {site.file for site in loaded}
+        # One that has only a dataset's shape is accounted for by whatever use a run made of it.
+        made = ((it.cls, run.settings) for run in runs for it in run.instances if it.cls)
+        loaded |= {cls.site for cls, settings in made if not is_declared_dataset(cls, settings)}
         lone = [symbol for symbol in datasets if self._site_of(symbol) not in loaded]
         # One that goes to a pinned loader is accounted for, unless a script with an unknown dataset imports it too.
         pinned = {site for run in runs for site in run.loaded_classes}

@@ -349,3 +349,23 @@ def test_keys_that_are_searched_do_not_become_a_list():
 def test_what_a_library_may_read_in_a_worker_is_not_left_out():
     top = "import store\n" + rows("return store.fetch(self, index)", "self.log = open('log', 'w')")
     assert "open for writing" in refusal("DLL203", program(top, SHOW))
+
+
+def test_a_loop_that_is_also_given_a_wrapper_does_not_assume_a_sampler():
+    top = """
+class Both:
+    def __init__(self, *loaders): self.loaders = loaders
+    def __iter__(self):
+        for loader in self.loaders: yield from loader
+class Trainer:
+    def __init__(self, loader): self.loader = loader
+    def train(self):
+        for epoch in range(2):
+            for batch in self.loader: pass
+def make(shared):
+    return DataLoader([1, 2], sampler=torch.utils.data.DistributedSampler([1, 2], 1, 0) if shared else None)
+"""
+    main = "Trainer(make(True)).train()\nTrainer(Both(make(False))).train()\nprint('done')"
+    after = fixed("DLL605", program(top, main))
+    assert "set_epoch" in after
+    assert run(after)[0] == "done"

@@ -79,6 +79,14 @@ class Volumes(Base):
         self.volumes[i] -= 1
         return self.volumes[i]
 TRAIN(Volumes())
+## a class with a dataset's shape, which the program uses for something else, is not taken for one
+class Listing:
+    def __init__(self): self.rows = np.load("rows.npy")
+    def __len__(self): return 9
+    def __getitem__(self, i): return self.rows[i]
+class Market(Listing): pass
+import catalogue
+TRAIN(catalogue.make(len({"market": Market}["market"]()), Listing()))
 ## a reader with a position is not taken for a dataset
 class Frames:
     def __init__(self): self.frames = np.load("frames.npy")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from dllint.analysis.queries import passes, places
@@ -151,7 +152,7 @@ class _Advancer:
         starts = [it for it in self.patch.program.loaders() if any(s.site == found.start.site for s in it.starts)]
         alike = all(_has_such_a_sampler(it, found) for it in starts)
         made = [site, found.loader.site, *(step.site for step in found.sampler.path.outwards() if step.kind == "call")]
-        takes_anything = _is_in_wrapper(editor, at, found, loader)
+        takes_anything = _is_in_wrapper(editor, at, found, loader) or _also_meets_a_wrapper(editor.program, found)
         certain = (
             alike and not takes_anything and not any(_is_conditional(self.patch.edit(it.file), it.node) for it in made)
         )
@@ -193,6 +194,18 @@ def _is_in_wrapper(editor: Editor, at: n.Node, found: Unadvanced, loader: str) -
     with_loaders = {it.site.node for it in steps if it.function and it.function.node is function}
     is_handed = loader in (param.name for param in function.params)
     return is_handed and any(call not in with_loaders for _, call in calls_of(editor, function))
+
+
+def _also_meets_a_wrapper(program: Program, found: Unadvanced) -> bool:
+    """Whether some run of the same loop goes through an iterable of the project's, which may have no sampler."""
+    for start in (it for loader in program.loaders() for it in loader.starts if it.site != found.start.site):
+        steps = list(start.path.outwards())
+        inner = takewhile(lambda step: step.site != found.loop.site, steps)
+        functions = [it.function for it in inner if it.function]
+        iterates = any(it.name == "__iter__" or it.node.scope.yields for it in functions)
+        if iterates and any(it.site == found.loop.site for it in steps):
+            return True
+    return False
 
 
 def _next_epoch(found: Unadvanced, told: str) -> str:
