@@ -138,14 +138,14 @@ class _Explorer:
         # A command line gives its own config.
         chosen = {**(self.answers if way.files else {}), **dict(candidate.job.chosen), question: way.key}
         job = candidate.job._replace(chosen=tuple(chosen.items()))
-        if self.open and not way.files and self.may_wait:
-            # Unless it takes that from a variable, and must borrow one that fits.
-            if (run := self.perform(job._replace(waits_for_config=True))).is_waiting and not self.answers:
+        # Unless it takes that from a variable, and must borrow one that fits.
+        may_borrow = bool(self.open) and not way.files and self.may_wait
+        run = self.perform(job._replace(waits_for_config=True) if may_borrow else job)
+        if may_borrow and run.is_waiting:
+            if not self.answers:
                 self.postponed.append(candidate)
                 return
-            job = job._replace(chosen=tuple({**self.answers, **chosen}.items())) if run.is_waiting else job
-            run = self.perform(job) if run.is_waiting else run
-        else:
+            job = job._replace(chosen=tuple({**self.answers, **chosen}.items()))
             run = self.perform(job)
         self.is_cheap = self.is_cheap and cost(run) < bounds.CHEAP_RUN
         is_first_misfit = way.is_guess and run.has_missed_key and not run.loaders and not self.misfits

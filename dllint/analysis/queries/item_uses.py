@@ -85,15 +85,13 @@ class ItemUse:
     @property
     def fields(self) -> list[str]:
         """The fields that are read, other than paths and labels."""
-        names = constants(tuple(read.index[0] for read in self._field_reads if read.index[0] not in self._paths))
-        return [name for name in names if isinstance(name, str) and not sounds_small(name)]
+        return _large_names(read.index[0] for read in self._field_reads if read.index[0] not in self._paths)
 
     @property
     def columns(self) -> list[str]:
         """Its entries that have a row for each sample, as in `data["images"][index]`, other than paths and labels."""
         picks = (it for it in self.picks if any(id(column.fields) in self._indexed for column in objects(it.value)))
-        names = constants(tuple(atom for pick in picks for atom in pick.index))
-        return [name for name in names if isinstance(name, str) and not sounds_small(name)]
+        return _large_names(atom for pick in picks for atom in pick.index)
 
     @property
     def takes_windows(self) -> bool:
@@ -131,6 +129,10 @@ class ItemUse:
         """Whether an item holds a list of records of its own."""
         is_nested = any(_field_names(read.holder.tags) and _field_names(read.index) for read in self._field_reads)
         return (is_nested and self.has_lists) or any(places.words(name) & _BULKY_FIELDS for name in self.fields)
+
+
+def _large_names(keys: Iterable[Atom]) -> list[str]:
+    return [name for name in constants(tuple(keys)) if isinstance(name, str) and not sounds_small(name)]
 
 
 def _is_table_of_keys(tag: Hashable) -> bool:

@@ -76,7 +76,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
         method for method in sent.loader.start_methods if (copied_by_fork if method == "fork" else sent.pickled)
     )
     # A pickle may hold numeric buffers, which fork shares. Only its use shows that it is made of objects.
-    if _is_pickle(data) and methods != ("fork",) and not (use.fields or use.is_text):
+    if is_pickle(data) and methods != ("fork",) and not (use.fields or use.is_text):
         methods = tuple(method for method in methods if method != "fork")
     assert isinstance(sent.holder, Obj) and sent.holder.cls is not None
     if not methods or sizes.is_small(program, sent.loader.run, sent.holder.cls, kept, data):
@@ -95,7 +95,7 @@ def _may_hold_objects(array: Obj) -> bool:
 
 
 def _description(kept: Obj, data: Obj, use: ItemUse) -> str:
-    if _is_pickle(data) and not use.fields:
+    if is_pickle(data) and not use.fields:
         return "unpickled samples"
     if is_saved_by_torch(data):
         return "samples from `torch.load`"
@@ -139,16 +139,16 @@ def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
     if any(caches.may_grow(change) and change.holder.fields is kept.fields for change in work.changes):
         return False  # it is a cache, and judged as one
     # With no loader in sight, text and tables must at least be seen to be the samples.
-    is_vague = data.kind not in _NUMERIC and not _is_pickle(data)
+    is_vague = data.kind not in _NUMERIC and not is_pickle(data)
     return not (loader.inferred and is_vague) or bool(use.fields) or use.is_text
 
 
-def _is_pickle(data: Obj) -> bool:
+def is_pickle(data: Obj) -> bool:
     return data.kind == "records" and data.origin is not None and data.origin.name in PICKLE_READERS
 
 
 def _is_media(name: str, data: Obj, use: ItemUse) -> bool:
-    return _is_pickle(data) and not use.gives_paths and bool(places.words(name) & MEDIA_WORDS)
+    return is_pickle(data) and not use.gives_paths and bool(places.words(name) & MEDIA_WORDS)
 
 
 def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
@@ -157,7 +157,7 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     words = places.words(name)
     if sounds_small(name) and (words & _POSITIONS or not _is_seen_to_be_large(data, use)):
         return False
-    if (_is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
+    if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
         return data.origin.name == "torch.load" and bool(use.fields)

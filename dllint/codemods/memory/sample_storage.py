@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dllint.analysis.queries.item_uses import sounds_small
+from dllint.analysis.queries.memory import is_pickle
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -25,7 +26,6 @@ from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.interpreter.values import Const, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
-from dllint.simulation.knowledge import PICKLE_READERS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -107,8 +107,8 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     if objects(tuple(values), "instance", "wrapper"):
         raise CannotFix(f"`{member.name}` may also be a dataset, whose samples must not be made in advance")
     assert sent.loader.work is not None
-    is_pickled = kept.kind == "records" and kept.origin is not None and kept.origin.name in PICKLE_READERS
-    require_single_items(samples, kept, sent.loader.work, may_be_array=of_objects or is_pickled or kept.kind == "table")
+    may_be_array = of_objects or is_pickle(kept) or kept.kind == "table"
+    require_single_items(samples, kept, sent.loader.work, may_be_array=may_be_array)
     last = max(samples.building, key=lambda use: use.node.start, default=None)
     is_values = last and last.assigned and re.search(r"\.(values|to_numpy\(.*\))$", editor.code(last.assigned))
     if kept.kind == "table" and not is_values:
@@ -175,8 +175,6 @@ def _map_file(samples: Samples, held: Held) -> Rewrite:
     value = member.stores[0].assigned if len(member.stores) == 1 else None
     if not (origin and origin.site and isinstance(value, n.Call)) or len(samples.building) > 1:
         raise CannotFix("it is changed after it is read")
-    if any(map(_may_be_written_through, samples.outside_workers(views=_VIEWS))):
-        raise CannotFix("a library may change it in place")
     read = origin.site.node
     if not isinstance(read, n.Call) or origin.name not in ("numpy.load", "numpy.memmap"):
         raise CannotFix("its file cannot be mapped")
@@ -186,6 +184,8 @@ def _map_file(samples: Samples, held: Held) -> Rewrite:
         raise CannotFix("it is not just a file's contents")
     if mode and not (isinstance(mode.value, n.Constant) and mode.value.value in ("r", "c")):
         raise CannotFix("it may be open for writing")
+    if any(map(_may_be_written_through, samples.outside_workers(views=_VIEWS))):
+        raise CannotFix("a library may change it in place")
     path_lasts(member.patch.program, origin, held.sent.loader.run)
     recipe = recipe_for(editor, value, lambda node: node is read)
     if origin.name == "numpy.load" and not mode:
