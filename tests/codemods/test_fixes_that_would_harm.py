@@ -369,3 +369,10 @@ def make(shared):
     after = fixed("DLL605", program(top, main))
     assert "set_epoch" in after
     assert run(after)[0] == "done"
+
+
+@pytest.mark.parametrize(("brackets", "applicability"), [("{}", "unsafe"), ("[]", "safe")])
+def test_one_function_is_not_safe_in_place_of_the_lambdas_in_a_set(brackets, applicability):
+    top = rows("return len(self.steps)", f"self.steps = {brackets[0]}(lambda x: x) for _ in range(3){brackets[1]}")
+    (finding,) = lint({"main.py": program(top, SHOW)}, select=["DLL201"])
+    assert finding.fix.applicability == applicability

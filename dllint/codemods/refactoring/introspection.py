@@ -60,7 +60,8 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
         return "signature" if not own.issuperset(given) else "keywords" if has_keywords else None
     if called in ("isinstance", "type"):
         return "other" if _FUNCTION_TYPES.search(editor.code(use.statement)) else None
-    is_key = isinstance(parent, n.Dict) and use.node in parent.keys
+    is_in_set = isinstance(parent, n.Sequence | n.Comprehension) and parent.kind == "set"
+    is_key = is_in_set or (isinstance(parent, n.Dict) and use.node in parent.keys)
     # On a class, a function becomes a method and a partial does not.
     roots = (it.value for it in scopes.targets(parent) if isinstance(it, n.Attribute) and it is not use.node)
     on_class = any(isinstance(it, n.ClassDef) for root in roots for _, it in definitions_named(editor, last_name(root)))
