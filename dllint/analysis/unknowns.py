@@ -71,8 +71,7 @@ def _left_unchecked(sent: Sent, gap: Gap, use: str) -> str:
 
 
 def _is_harmless(unknown: Obj) -> bool:
-    """Code that comes with a download is not the library's own, and a spawned worker may be unable to import it."""
-    is_own = unknown.args is not None and "trust_remote_code" not in unknown.args.keywords
+    is_own = unknown.args is not None and knowledge.FOREIGN_CODE_OPTIONS.isdisjoint(unknown.args.keywords)
     return is_own and any(fnmatchcase(unknown.name, it) for it in knowledge.HARMLESS_RESULTS)
 
 

@@ -89,7 +89,8 @@ def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = T
 def _with_parts(described: Handle, makers: str, parts: str, reads: str, *, is_file: bool) -> str:
     kind = makers.split()[0]
     part = f"{kind}-part"
-    described = described._replace(gives=gives("array", reads) | gives(part, parts))
+    queries = "(" + "|".join(f"{reads} {parts}".split()) + ") "
+    described = described._replace(gives=gives("array", reads) | gives(part, parts), queries=queries)
     handle(kind, described, makers, is_file=is_file)
     if parts:
         is_group = "__getitem__" in set(parts.split()) & set(reads.split())

@@ -8,15 +8,24 @@ from dllint.simulation import contents
 from dllint.simulation.knowledge import Handle
 
 _OF_A_GROUP = gives("hdf5-dataset", "get require_group") | gives("hdf5-view", "keys values items attrs")
+_QUERIES = "visit|len|read_direct|astype|asstr|require_group"
 
 describe.handle(
     "hdf5",
-    Handle("an open HDF5 file", gives=_OF_A_GROUP | {"__getitem__": "hdf5-dataset"}, renewal="restore"),
+    Handle(
+        "an open HDF5 file", gives=_OF_A_GROUP | {"__getitem__": "hdf5-dataset"}, renewal="restore", queries=_QUERIES
+    ),
     "h5py.File",
 )
 describe.handle(
     "hdf5-dataset",
-    Handle("an HDF5 dataset", gives=_OF_A_GROUP | {"__getitem__": "array"}, is_group=True, renewal="restore"),
+    Handle(
+        "an HDF5 dataset",
+        gives=_OF_A_GROUP | {"__getitem__": "array"},
+        is_group=True,
+        renewal="restore",
+        queries=_QUERIES,
+    ),
 )
 describe.handle("hdf5-view", Handle("a view into an open HDF5 file", remedy="keep `list(...)` or `dict(...)` of it"))
 registry.attribute("hdf5-dataset")(contents.data_attribute)

@@ -18,7 +18,11 @@ _CLASSES = """CascadeClassifier BFMatcher FlannBasedMatcher QRCodeDetector Kalma
     aruco.getPredefinedDictionary aruco.ArucoDetector aruco.DetectorParameters"""
 
 describe.handle("opencv", Handle("an OpenCV object", renewal="remake"), each("cv2", _CLASSES), is_file=False)
-describe.handle("video-capture", Handle("an OpenCV video capture", True, renewal="restore"), "cv2.VideoCapture")
+describe.handle(
+    "video-capture",
+    Handle("an OpenCV video capture", True, renewal="restore", settings=r"set (?!.*CAP_PROP_POS)", queries="isOpened"),
+    "cv2.VideoCapture",
+)
 describe.unpicklable("an OpenCV video writer", "cv2.VideoWriter")
 describe.reads("array", "cv2.imread")
 describe.converts("array", each("cv2", "resize cvtColor imdecode"))

@@ -39,6 +39,8 @@ knowledge.HARMLESS_RESULTS.extend(
     for kind in ("Tokenizer", "TokenizerFast", "Processor", "FeatureExtractor")
     for call in ("", ".from_pretrained")
 )
+# A spawned worker may be unable to import the code that comes with a download.
+knowledge.FOREIGN_CODE_OPTIONS.add("trust_remote_code")
 registry.constructor(exported(_TRAINERS))(partial(trainers.create, positions=_POSITIONS))
 registry.constructor(exported("transformers.TrainingArguments transformers.Seq2SeqTrainingArguments"))(trainers.create)
 describe.seeds_globals("transformers.*.set_seed transformers.*.enable_full_determinism")

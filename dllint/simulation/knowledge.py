@@ -6,6 +6,7 @@ tables go by whole dotted names.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -15,6 +16,7 @@ from typing import Literal, NamedTuple
 from dllint.project.versions import VersionRange
 
 _NOTHING: Mapping[str, str] = MappingProxyType({})
+_NO_CALL = "(?!)"
 # Other names of a top package, and of a key.
 SAME_LIBRARY: dict[str, str] = {}
 SAME_CLASS: dict[str, str] = {}
@@ -77,6 +79,17 @@ class Handle(NamedTuple):
     # Where it cannot be pickled, if not everywhere.
     pythons: VersionRange = VersionRange()
     platforms: tuple[str, ...] = ()
+    # Patterns for a method's name, a space and its first argument: the calls whose effect a new handle would lack,
+    # and those that have none. They add to what holds for all handles.
+    settings: str = _NO_CALL
+    queries: str = _NO_CALL
+
+    def is_changed_by(self, method: str, argument: str) -> bool | None:
+        """None where it is not known."""
+        call = f"{method} {argument}"
+        if re.match(self.settings, call) or (method.startswith("set") and method != "set"):
+            return True
+        return False if method in _QUERIES or re.match(self.queries, call) else None
 
     @property
     def is_limited(self) -> bool:
@@ -187,10 +200,16 @@ HANDLE_CLASSES: dict[str, str] = {}
 PICKLABLE_LIBRARIES: set[str] = set()
 # Patterns for the calls whose result can be pickled, and that workers can call with nothing to be found.
 HARMLESS_RESULTS: list[str] = []
+# With one of these keywords such a call may give something that is not the library's own.
+FOREIGN_CODE_OPTIONS: set[str] = set()
 # The kinds of handle that stand for no file.
 NOT_FILES: set[str] = {"generator"}
 # Methods that leave a shared offset alone.
 OFFSET_FREE = frozenset({"fileno", "close", "namelist", "infolist", "getinfo", "keys", "write", "flush", "__len__"})
+_QUERIES = OFFSET_FREE | set(
+    """read readline readlines readinto seek tell get items values
+    __getitem__ __contains__ __iter__ __next__ __enter__ __exit__""".split()
+)
 # The names that are those of methods on any handle which has them.
 HANDLE_METHODS = frozenset(
     """read readline write seek get put update apply compute detect detectAndCompute fetch execute run pack unpack

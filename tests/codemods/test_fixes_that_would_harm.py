@@ -371,8 +371,47 @@ def make(shared):
     assert run(after)[0] == "done"
 
 
-@pytest.mark.parametrize(("brackets", "applicability"), [("{}", "unsafe"), ("[]", "safe")])
-def test_one_function_is_not_safe_in_place_of_the_lambdas_in_a_set(brackets, applicability):
-    top = rows("return len(self.steps)", f"self.steps = {brackets[0]}(lambda x: x) for _ in range(3){brackets[1]}")
+def test_one_function_does_not_replace_the_lambdas_in_a_set():
+    top = rows("return len(self.steps)", "self.steps = {(lambda x: x) for _ in range(3)}")
+    assert "would become one" in refusal("DLL201", program(top, SHOW))
+
+
+def test_one_function_replaces_the_lambdas_in_a_list():
+    top = rows("return len(self.steps)", "self.steps = [(lambda x: x) for _ in range(3)]")
     (finding,) = lint({"main.py": program(top, SHOW)}, select=["DLL201"])
+    assert finding.fix.applicability == "safe"
+
+
+@pytest.mark.parametrize(
+    ("setup", "applicability"),
+    [
+        ("video.patch_all()", "unsafe"),
+        ("helpers.prepare()", "unsafe"),
+        ("size = video.probe('a')", "safe"),
+        ("video.set_seed(1)", "safe"),
+        ("plt.figure()", "safe"),
+    ],
+)
+def test_a_guard_is_not_safe_around_a_command_to_an_unknown_library(setup, applicability):
+    head = "import helpers, video\nimport matplotlib.pyplot as plt\nfrom torch.utils.data import DataLoader, Dataset\n"
+    files = {
+        "main.py": f"{head}{rows('return index')}\nprint(1)\n{setup}\n{SHOW}\n",
+        "helpers.py": "import video\ndef prepare():\n    video.patch_all()\n",
+    }
+    (finding,) = lint(files, select=["DLL101"])
+    assert finding.fix.applicability == applicability
+
+
+@pytest.mark.parametrize(
+    ("use", "applicability"),
+    [
+        ("done = self.db.execute(open('setup.sql').read())", "unsafe"),
+        ("limit = self.db.deserialize(b'')", "unsafe"),
+        ("size = self.db.execute(f'select count(*) from {input()}').fetchone()", "safe"),
+        ("columns = self.db.execute('pragma table_info(rows)').fetchall()", "safe"),
+    ],
+)
+def test_a_new_connection_is_safe_only_after_calls_that_leave_nothing_behind(use, applicability):
+    top = rows("return self.db.execute('select 1').fetchone()", f"self.db = sqlite3.connect('rows.db')\n        {use}")
+    (finding,) = lint({"main.py": program("import sqlite3\n" + top, SHOW)}, select=["DLL203"])
     assert finding.fix.applicability == applicability

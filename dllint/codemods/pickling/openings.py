@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dllint.analysis.queries import places
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
-from dllint.interpreter.values import ANY, Const, Obj, constants, objects, with_defaults
+from dllint.interpreter.strings import text_pattern
+from dllint.interpreter.values import ANY, NONE, Const, External, Obj, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Event, Run
 from dllint.simulation.knowledge import HANDLES, OFFSET_FREE
@@ -31,9 +31,6 @@ _PATHS = {
 }
 _POSITIONED = frozenset({"read", "readline", "readlines", "readinto", "seek"})
 _HARMLESS = OFFSET_FREE | {"tell", "name", "closed", "fieldnames", "line_num"}
-_STATELESS = _HARMLESS | _POSITIONED | {"commit", "extract", "extractall"}
-_PRAGMA = re.compile(r"(?i)\s*(pragma|attach|create temp)")
-_SETTING = re.compile(r"set|create_function|create_collation|create_aggregate|load_extension")
 
 
 def sources(handle: Obj) -> list[Obj]:
@@ -123,14 +120,12 @@ def _from_itself(member: Member, value: n.Expr, handle: Obj) -> Recipe:
     return Recipe(f"{call}[{hole(1)}]", (Input(f"{code}.file.filename", "path"), Input(f"{code}.name", "key")))
 
 
-def settings(editor: Editor, reads: Sequence[Use], store: n.Stmt) -> list[Use]:
+def settings(editor: Editor, handle: Obj, reads: Sequence[Use], store: n.Stmt) -> list[Use]:
     """The statements that configure the handle, which must run again whenever it is opened."""
     found = []
     for use in reads:
         outer, statement = use.outer, use.statement
-        is_pragma = use.attribute.startswith("execute") and re.search(r"(?i)pragma|attach|temp", editor.code(statement))
-        sets = isinstance(statement, n.ExprStmt) and (_SETTING.match(use.attribute) or is_pragma)
-        if "CAP_PROP_POS" in editor.code(statement) or not (sets or (use.attribute and outer and outer.is_stored)):
+        if not (_is_setting(editor, handle, use) or (use.attribute and outer and outer.is_stored)):
             continue
         if use.file == editor.file and use.function_name in ("__getitem__", "__iter__", "__call__"):
             continue
@@ -157,15 +152,26 @@ def is_prepared_alike(run: Run, handle: Obj, repeated: Sequence[Use] = ()) -> bo
     calls = [it for it in calls if it.subject in own | cursors]
     calls = [it for it in calls if not any(scopes.contains(use.statement, it.site.node) for use in repeated)]
     writes = {it.site.node for each in own for key, found in each.writes.items() if key is not ANY for it in found}
-    if writes - {use.statement for use in repeated} or any(map(_is_setting, calls)):
+    effects = {effect for call in calls for effect in _effects(call)}
+    if writes - {use.statement for use in repeated} or True in effects:
         raise CannotFix("it is configured after it is opened, in a way that cannot be repeated")
-    others = (it for it in calls if it.name not in _STATELESS and not (it.name == "execute" and constants(it.value)))
-    return not any(isinstance(places.around(run, it.site)[0], n.ExprStmt) for it in others)
+    return None not in effects
 
 
-def _is_setting(call: Event) -> bool:
-    is_pragma = call.name.startswith("execute") and any(_PRAGMA.match(str(it)) for it in constants(call.value))
-    return is_pragma or (call.name != "set" and bool(_SETTING.match(call.name)))
+def _effects(call: Event) -> Iterator[bool | None]:
+    assert call.subject is not None
+    for argument in call.value or NONE:
+        text = argument.name if isinstance(argument, External) else text_pattern((argument,))
+        yield HANDLES[call.subject.kind].is_changed_by(call.name, text)
+
+
+def _is_setting(editor: Editor, handle: Obj, use: Use) -> bool:
+    """By its text, since no run may have taken its branch."""
+    call = use.outer.parent if use.outer and isinstance(use.statement, n.ExprStmt) else None
+    if not isinstance(call, n.Call):
+        return False
+    argument = re.sub(r"""^\w*["']+""", "", editor.patch.edit(use.file).code(call.args[0].value)) if call.args else ""
+    return bool(HANDLES[handle.kind].is_changed_by(use.attribute, argument))
 
 
 class Position(NamedTuple):

@@ -93,7 +93,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("the main process also reads it, so its position cannot be restored")
     if handle.kind in ("file", "csv-reader") and _takes_next_sample(member, sent, later):
         raise CannotFix("workers read it in sequence, so with a file each they would all give the same samples")
-    configuring = openings.settings(editor, member.reads, store)
+    configuring = openings.settings(editor, handle, member.reads, store)
     own = re.compile(rf"\bself\.{member.name}\b")
     preparing = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring]
     if place := openings.position(editor, handle, store, early, later):
@@ -220,7 +220,7 @@ def remake_after_pickling(member: Member, handle: Obj, run: Run) -> Rewrite:
     names, new = keep_inputs(member, {store: recipe})
     if new:
         editor.insert_before(store, "\n".join(keeping(recipe, names, new)))
-    configuring = openings.settings(editor, member.reads, store)
+    configuring = openings.settings(editor, handle, member.reads, store)
     is_alike = openings.is_prepared_alike(run, handle, configuring)
     change_state(member, {member.key: None})
     lines = [f"self.{member.name} = {recipe.filled(names)}", *(editor.code(use.statement) for use in configuring)]

@@ -47,10 +47,15 @@ SETTINGS = re.compile(
     r"|.*\.(set_default_\w+|set_\w+_backend|set_printoptions|set_option|set_flush_denormal|register_\w+_opener|seterr)"
     r"|mimetypes\.(add_type|init)|torch\.(set_grad_enabled|set_float32_matmul_precision|use_deterministic_algorithms)"
     r"|(PIL|Bio|nltk|h5py|pandas|sqlite3|jax|warnings)\.(.*\.)?(register|set_|enable|disable)\w*"
+    r"|socket\.setdefaulttimeout|urllib\.request\.install_opener|gettext\.install|time\.tzset|sys\.set_int_max\w+"
     r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
 )
 # How any library names such a call, after its package.
 _SETS_UP = r"\.(.*\.)?((?i:set|use|enable|disable|register|configure)(_\w+|[A-Z]\w*)?|path\.(append|insert))"
+# The libraries whose settings are all listed above, or bear only on what the parent computes and shows.
+_KNOWN_LIBRARIES = frozenset(
+    {"torch", "torchvision", "numpy", "matplotlib", "seaborn", "tqdm", "wandb", "mlflow", "torchinfo", "torchsummary"}
+)
 # Workers inherit what these do, but an import below may depend on it.
 BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
 # No setting changes what these do.
@@ -72,6 +77,12 @@ def settings_of(libraries: Collection[str]) -> re.Pattern[str]:
     """The known settings, and all that are named like one in these libraries. Torch's serve the training itself."""
     others = sorted(set(libraries) - {"torch", *sys.stdlib_module_names})
     return re.compile("|".join([SETTINGS.pattern, *(f"(?!.*[sS]eed){it}{_SETS_UP}" for it in others)]))
+
+
+def may_be_a_setting(command: str) -> bool:
+    """Whether a library's call, made only for its effect, may leave something behind that workers would go without."""
+    is_known = command.partition(".")[0] in _KNOWN_LIBRARIES | sys.stdlib_module_names
+    return not (is_known or any(it.fullmatch(command) for it in (SEEDING, WRITING, OUTPUT)))
 
 
 def writes_a_file(node: n.Node) -> bool:

@@ -40,6 +40,8 @@ class Effects:
     # (variable, attribute) for each change in place. The attribute is empty where it is not known.
     changes: set[tuple[str, str]] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
+    # Those of the calls whose result is dropped.
+    commands: set[str] = field(default_factory=set)
 
     @property
     def writes(self) -> set[str]:
@@ -57,6 +59,7 @@ class Effects:
         self.binds |= other.binds
         self.changes |= other.changes
         self.calls |= other.calls
+        self.commands |= other.commands
 
 
 @dataclass(eq=False)
@@ -180,15 +183,17 @@ class Script:
         statement = Variable(self.editor, self.editor.module, name).definition
         return isinstance(statement, n.Assign) and isinstance(statement.value, n.Constant)
 
-    def calls_elsewhere(self, calls: Iterable[str], depth: int = 0) -> set[str]:
+    def calls_elsewhere(self, calls: Iterable[str], depth: int = 0) -> Effects:
         """What these calls go on to call, where they lead to the project's other modules."""
-        found: set[str] = set()
+        found = Effects()
         for call in calls if depth < _MOST_MODULES_DEEP else ():
             if place := self._elsewhere(call):
                 other, name = place
-                inner = other.reach([name]).calls - other.definitions.keys()
+                reached = other.reach([name])
+                inner = reached.calls - other.definitions.keys()
                 inner |= {other.imported[name]} if name in other.imported else set()
-                found |= inner | other.calls_elsewhere(inner, depth + 1)
+                found.absorb(Effects(calls=inner, commands=reached.commands))
+                found.absorb(other.calls_elsewhere(inner, depth + 1))
         return found
 
     def _elsewhere(self, call: str) -> tuple[Script, str] | None:
@@ -253,6 +258,7 @@ class Script:
                 {use.name for use in uses if use.binds and use.node in outer},
                 {(root.id, attr) for root, attr in self._changes(nodes) if root in outer},
                 self._calls(nodes),
+                self._commands(nodes),
             )
         return self._of_definition[definition]
 
@@ -268,7 +274,7 @@ class Script:
         uses = scopes.uses(statements)
         uses = [use for use in uses if not (use.deferred and any(scopes.contains(it, use.node) for it in named))]
         own = Effects({use.name for use in uses if not use.binds}, {use.name for use in uses if use.binds})
-        own.calls = self._calls(nodes)
+        own.calls, own.commands = self._calls(nodes), self._commands(nodes)
         own.calls |= {self._name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)}
         visible = {use.node for use in uses}
         own.changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in visible}
@@ -282,7 +288,7 @@ class Script:
         effects.absorb(own)
         effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
         effects.calls -= self.definitions.keys()
-        effects.calls |= self.calls_elsewhere(effects.calls)
+        effects.absorb(self.calls_elsewhere(effects.calls))
         for name in own.binds - self.definitions.keys():
             self._holds[name] = runs & self.definitions.keys()
         for node in nodes:
@@ -302,6 +308,11 @@ class Script:
         found = {self._name(node.func) for node in nodes if isinstance(node, n.Call)}
         found |= {".write" for node in nodes if writes_a_file(node) and not happens_once(self.editor, node)}
         return found | {"{set}" for node in nodes if self._is_set_in_order(node)}
+
+    def _commands(self, nodes: Sequence[n.Node]) -> set[str]:
+        """Only those of libraries."""
+        calls = (it.value for it in nodes if isinstance(it, n.ExprStmt) and isinstance(it.value, n.Call))
+        return {self._name(it.func) for it in calls if (root := _root(it.func)[0]) and self.is_library(root.id)}
 
     def _is_set_in_order(self, node: n.Node) -> bool:
         """Whether it is a set whose items are gone through in the order in which it holds them."""

@@ -14,7 +14,7 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-Interest = Literal["name", "signature", "keywords", "copy", "other", "unseen"]
+Interest = Literal["name", "signature", "keywords", "copy", "identity", "other", "unseen"]
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
 _FUNCTION_TYPES = re.compile("FunctionType|LambdaType|MethodType|partial|__name__")
@@ -65,4 +65,4 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
     # On a class, a function becomes a method and a partial does not.
     roots = (it.value for it in scopes.targets(parent) if isinstance(it, n.Attribute) and it is not use.node)
     on_class = any(isinstance(it, n.ClassDef) for root in roots for _, it in definitions_named(editor, last_name(root)))
-    return "other" if is_key or on_class else _BY_FUNCTION.get(called)
+    return "identity" if is_key else "other" if on_class else _BY_FUNCTION.get(called)

@@ -73,7 +73,9 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
         raise CannotFix("its attributes are set at run time, and workers would not see them")
     if needs.anything:
         _check_binding_is_possible(moves, node, local, needs)
-    if not needs.interests.isdisjoint(("other", "unseen")):
+    if "identity" in needs.interests and not needs.anything and _is_made_again(editor, node):
+        raise CannotFix("a set or dict tells each one that is made here from the others, and they would become one")
+    if not needs.interests.isdisjoint(("identity", "other", "unseen")):
         moves.safe = False
 
     inline = None
@@ -142,6 +144,10 @@ def _binding(editor: Editor, node: scopes.Function) -> tuple[n.Stmt | None, Vari
         if variable.definition and editor.stands_alone(parent) and not isinstance(variable.owner, n.ClassDef):
             return parent, variable
     return None, None
+
+
+def _is_made_again(editor: Editor, node: scopes.Function) -> bool:
+    return any(isinstance(outer, n.For | n.While | n.Comprehension) for outer in editor.ancestors(node))
 
 
 def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Needs:

@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.call_kinds import OUTPUT, RANDOM, SEEDING, VOLATILE, WRITING, settings_of
+from dllint.codemods.refactoring.call_kinds import (
+    OUTPUT,
+    RANDOM,
+    SEEDING,
+    VOLATILE,
+    WRITING,
+    may_be_a_setting,
+    settings_of,
+)
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.startup.worker_names import (
@@ -248,10 +256,12 @@ class _Plan:
                 self.keep(steps)
 
     def is_safe(self) -> bool:
-        """Workers run all that is outside again, which must do no harm and give the same values."""
+        """Workers run all that is outside again, which must do no harm, give the same values, and be all they need."""
         repeated = [step for step in self.outside if not step.is_only(*_IMPORTS)]
         differs = any(step.effects.calls_any(it) for step in repeated for it in (WRITING, VOLATILE))
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
+        skipped = (step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards)
+        differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
         return not (self._doubtful or differs)
 
     def groups(self) -> list[tuple[bool, list[Step]]]:

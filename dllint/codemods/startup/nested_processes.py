@@ -83,7 +83,7 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
         script = Script(home, ())
         effects = script.reach(script.run(task).reads)
         effects.absorb(script.run(task))
-        effects.calls |= script.calls_elsewhere(effects.calls)
+        effects.absorb(script.calls_elsewhere(effects.calls))
         seeds_globally = any(
             it.startswith(("random.", "numpy.random.", "torch.")) and "seed" in it for it in effects.calls
         )

@@ -13,7 +13,9 @@ describe.reader(
 )
 describe.unpicklable("a TIFF writer", "tifffile.TiffWriter")
 describe.handle(
-    "slide", Handle("an open whole-slide image", renewal="restore"), "openslide.OpenSlide openslide.open_slide"
+    "slide",
+    Handle("an open whole-slide image", renewal="restore", queries="read_region|get_"),
+    "openslide.OpenSlide openslide.open_slide",
 )
 describe.opens("slide", "openslide.deepzoom.DeepZoomGenerator")
 describe.reader("an open MRC file", "mrcfile.open mrcfile.mmap")

@@ -1,4 +1,4 @@
-"""Files, archives and databases, and the text and records that are read from them."""
+"""Files, archives and key-value stores, and the text and records that are read from them."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ describe.handle(
 )
 describe.handle(
     "archive",
-    Handle("an open archive", True, _OF_AN_ARCHIVE, renewal="restore"),
+    Handle("an open archive", True, _OF_AN_ARCHIVE, renewal="restore", queries="open|extract|get|testzip"),
     "zipfile.ZipFile tarfile.open tarfile.TarFile tarfile.TarFile.open",
 )
 describe.reader("a path into an open archive", "zipfile.Path", parts="joinpath", shares_offset=True)
@@ -55,16 +55,7 @@ describe.handle(
     "csv-reader", Handle("a CSV reader", gives={"__iter__": "lines"}, renewal="restore"), "csv.reader csv.DictReader"
 )
 describe.unpicklable("a CSV writer", "csv.writer csv.DictWriter")
-describe.handle("mmap", Handle("an mmap object", renewal="restore"), "mmap.mmap")
-describe.handle(
-    "sqlite",
-    Handle("an SQLite connection", gives=gives("sqlite-cursor", "cursor execute"), renewal="restore"),
-    "sqlite3.connect sqlite3.Connection",
-)
-describe.handle(
-    "sqlite-cursor",
-    Handle("an SQLite cursor", gives={"execute": "sqlite-cursor", "fetchall": "lines"}, renewal="restore"),
-)
+describe.handle("mmap", Handle("an mmap object", renewal="restore", queries="r?find|size"), "mmap.mmap")
 # Before Python 3.13 it depends on how Python was built whether these use a module that can be pickled.
 describe.handle(
     "shelf", Handle("an open database file", renewal="reopen", pythons=VersionRange((3, 13))), "shelve.open dbm.open"
