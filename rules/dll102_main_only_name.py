@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places, startup
+from dllint.analysis.queries import places, set_ups, startup
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.codemods.startup.main_values import send_to_workers
 from dllint.codemods.startup.own_attributes import read_from_instance
 from dllint.interpreter.values import Site
-from dllint.project.hazard import CannotFix, Hazard, Rewrite
+from dllint.project.hazard import CannotFix, Hazard, Rewrite, declined
 from dllint.registry import Ordering
+from dllint.simulation import workers
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
@@ -30,6 +31,12 @@ def check(program: Program) -> Iterator[Hazard]:
             found.route,
             partial(_repair, program, found),
         )
+    for loader, state, use, is_silent in set_ups.missing_in_workers(program):
+        outcome = "every rank's workers take the same samples" if is_silent else "this fails in a worker"
+        message = f"{state.description} is set only under the main guard, so {outcome}"
+        fix = declined("the value may not be there yet when the dataset is made")
+        route = workers.route(loader, use.path, use.site)
+        yield loader.hazard(places.head(use.site), message, state.remedy, loader.pickling_methods, route, fix)
 
 
 def _repair(program: Program, found: startup.MainOnly) -> Rewrite:

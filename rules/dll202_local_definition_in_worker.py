@@ -1,11 +1,12 @@
-"""Workers are sent a class or function that pickle cannot find by its name."""
+"""Workers are sent, or send back, a class or function that pickle cannot find by its name."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling
+from dllint.analysis.queries import pickling, replies
 from dllint.codemods.pickling.findable import make_findable
+from dllint.codemods.pickling.hook_lookups import refuse_hooks
 from dllint.project.hazard import Hazard
 from dllint.registry import Ordering
 from dllint.simulation import sending
@@ -19,6 +20,7 @@ WORDING = {
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
     "attached": ("is bound to an object whose class lacks it", "keep `functools.partial(function, instance)` instead"),
 }
+REFUSE_HOOKS = "raise `AttributeError` for `__getstate__` and `__setstate__`"
 ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 
 
@@ -32,3 +34,12 @@ def check(program: Program) -> Iterator[Hazard]:
             yield sending.hazard(
                 sent, found.definition.site.span, message, remedy, partial(make_findable, program, found)
             )
+    for sent in replies.returned(program):
+        if found := pickling.nameless(sent.loader.run, sent.atom):
+            cause, remedy = WORDING[found.flaw]
+            message = f"`{found.definition.name}` {cause}, so it cannot be pickled: {replies.OUTCOME}"
+            yield replies.hazard(sent, found.definition.site, message, remedy, partial(make_findable, program, found))
+    for sent, cls, what in pickling.trapped(program):
+        message = f"`{cls.name}.__getattr__` {what.description}, so the loader's workers fail to start"
+        hazard = sending.hazard(sent, cls.site.span, message, REFUSE_HOOKS, partial(refuse_hooks, program, cls.site))
+        yield pickling.limited(hazard, sent, what)

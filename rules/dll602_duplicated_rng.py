@@ -13,6 +13,10 @@ USE_TORCHS = "seed from `torch.initial_seed() % 2**32`, which differs in every w
 # By cause: what happens, and the remedy.
 WORDING = {
     "copied": ("each worker gets a copy of this generator, so they draw the same numbers", RESEED),
+    "copied-global": (
+        "this keeps NumPy's global generator, which pickling copies, so workers draw the same numbers",
+        "draw from `np.random` itself, or pass that as `random_state`",
+    ),
     "global": ("this generator starts from the same state in each worker, so they draw the same numbers", RESEED),
     "bound-method": (
         "pickling this method copies the global random state, so workers draw the same numbers",
@@ -58,7 +62,7 @@ ALONE = "each epoch's worker starts from the same state of this generator, so it
 def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
-        message = ALONE if found.only_epochs and found.cause in ("copied", "global") else message
+        message = ALONE if found.only_epochs and found.cause in ("copied", "copied-global", "global") else message
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods
         hazard = found.loader.hazard(

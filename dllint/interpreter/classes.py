@@ -10,6 +10,7 @@ from dllint.interpreter import calls, effort
 from dllint.interpreter.libraries import Libraries
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
+    NOT_BUILTIN_CONTAINERS,
     Args,
     Atom,
     Bound,
@@ -26,7 +27,7 @@ from dllint.interpreter.values import (
 )
 
 _BUILTIN_KINDS = ("list", "tuple", "dict", "set", "str", "generator")
-_NO_NUMBERS = frozenset(f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "str", "slice"))
+_CONTAINERS = frozenset(f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "str", "slice"))
 _ABSTRACT_TYPES = {
     "Sequence": ("list", "tuple", "str"),
     "Mapping": ("dict",),
@@ -143,9 +144,10 @@ def _members(group: Atom) -> list[Value]:
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
-    if isinstance(atom, Obj) and atom.kind == "number" and not atom.assumed:
+    if isinstance(atom, Obj) and atom.kind in NOT_BUILTIN_CONTAINERS and not (atom.assumed or atom.cls):
         asked = (it for kind in kinds for member in _members(kind) for it in member)
-        return False if all(isinstance(it, External) and it.name in _NO_NUMBERS for it in asked) else None
+        if all(isinstance(it, External) and it.name in _CONTAINERS for it in asked):
+            return False
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
         # A library's object is named after what made it.
         base = kinds[0] if len(kinds) == 1 and atom.kind != "unknown" else None

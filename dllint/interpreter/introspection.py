@@ -47,6 +47,7 @@ from dllint.interpreter.values import (
     usual,
 )
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, is_main_test
 
 # Those that Python gives a meaning. Any other such name is a project's own, which no library's base has.
 _SPECIAL_NAMES = frozenset(
@@ -107,7 +108,9 @@ def _getattr(m: Machine, args: Args) -> Value:
     results = []
     for name in constants(wanted):
         has = _has(m, owner, str(name))
-        if having := tuple(it for it in owner if not fallback or _has(m, (it,), str(name)) is not False):
+        # Without a fallback, an owner that lacks it is not the one that a working program has here.
+        having = tuple(it for it in owner if _has(m, (it,), str(name)) is not False)
+        if having := having or (() if fallback else owner):
             results.append(attributes.get_attribute(m, having, str(name), args.site.node))
         if has is False or (has is None and len(constants(fallback)) < len(fallback)):
             results.append(fallback)
@@ -127,7 +130,7 @@ def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
         cls = atom.cls if isinstance(atom, Obj) else atom
         if isinstance(atom, ModuleValue):
             members = (it for name, it in modules.members(m, atom).items() if fnmatchcase(name, pattern))
-            found += [value for value in members if any(_may_be_chosen(it, pattern) for it in value)]
+            found += [value for value in members if any(_may_be_chosen(m, it, pattern) for it in value)]
         elif isinstance(cls, Class) and pattern.strip("*_"):
             fitting = dict.fromkeys(
                 str(name) for it in cls.order for name in it.fields if fnmatchcase(str(name), pattern)
@@ -136,10 +139,19 @@ def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
     return join(found)
 
 
-def _may_be_chosen(atom: Atom, pattern: str) -> bool:
-    """Nobody picks a `namedtuple(...)` by a name of which nothing is known."""
+def _may_be_chosen(m: Machine, atom: Atom, pattern: str) -> bool:
+    """Nobody picks a `namedtuple(...)`, or another script's own program, by a name of which nothing is known."""
+    if isinstance(atom, Function):
+        return pattern != "*" or atom.frame is m.main or not _is_run_by_guard(atom)
     is_record = isinstance(atom, Class) and atom.is_tuple and isinstance(atom.site.node, n.Call)
-    return isinstance(atom, Class | Function) and not (is_record and pattern == "*")
+    return isinstance(atom, Class) and not (is_record and pattern == "*")
+
+
+def _is_run_by_guard(function: Function) -> bool:
+    statements = function.frame.module.scope.statements if function.frame.module.scope else ()
+    guards = (it.branches[0] for it in statements if isinstance(it, n.If) and is_main_test(it.branches[0].test))
+    commands = (it.value for guard in guards for it in guard.body if isinstance(it, n.ExprStmt))
+    return any(isinstance(it, n.Call) and dotted_name(it.func) == function.name for it in commands)
 
 
 def _eval(m: Machine, args: Args) -> Value:

@@ -179,10 +179,18 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
             found.append(m.frame.module)
         elif place := m.imports.resolve(site.file, dotted, dots) or (not dots and m.imports.resolve(m.entry, dotted)):
             found.append(import_place(m, place))
+        elif not dots and _is_inside_a_module(m, dotted):
+            # This import raises, so the program is trying each way to split the name, and will come to the same thing.
+            found += reflection.locate(m, dotted, site)
         elif dotted and not dots:
             m.imported_modules.add(dotted)
             found += external(dotted)
     return reflection.note_naming(m, name, join([tuple(found)]))
+
+
+def _is_inside_a_module(m: Machine, dotted: str) -> bool:
+    place = m.imports.resolve(m.entry, dotted.rpartition(".")[0]) if "." in dotted else None
+    return place is not None and m.imports.is_file(place) and not place.endswith("__init__.py")
 
 
 def submodule(m: Machine, package: ModuleValue, name: str) -> Value:

@@ -22,6 +22,8 @@ NO_TAGS: frozenset[Hashable] = frozenset()
 # The kinds of object that have no identity worth keeping, and those that are true in a test. Libraries add to both.
 INTERCHANGEABLE = {"unknown", "str", "number", "test", "float", "slice"}
 ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
+# The kinds that are no list, tuple, dict, set or string. Libraries add theirs.
+NOT_BUILTIN_CONTAINERS = {"number", "iterator", "range", "partial"}
 # An instance of a class with one of these bases is a dict too. Libraries add theirs.
 MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
 # The kinds whose comparisons a library answers, as methods named `==`, `<` and so on.

@@ -5,4 +5,3 @@ from __future__ import annotations
 from dllint.libraries import describe
 
 describe.keeping_package("albumentations torchio")
-describe.unrelated("imgaug.seed imgaug.random.seed")

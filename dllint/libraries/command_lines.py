@@ -10,10 +10,16 @@ from dllint.interpreter import calls, classes, strings
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import FALSE, NONE, Args, Atom, Class, Function, Obj, Value, constants, join, objects
 from dllint.libraries import describe, registry
-from dllint.simulation import command_line, config_choices, config_values, python_configs
+from dllint.simulation import command_line, config_choices, config_values, knowledge, python_configs
+from dllint.simulation.knowledge import SetUp
 from dllint.simulation.world import World
 
 _ABSL_FLAGS = "absl's flags"
+_ABSL_RUN = "absl.app.run"
+
+knowledge.SET_UPS[_ABSL_RUN] = SetUp(
+    "the value of an absl flag", "pass the value to the dataset or function that needs it"
+)
 
 
 @registry.function("fire.Fire typer.run tyro.cli")
@@ -112,6 +118,8 @@ def _flag(world: World, flags: Obj, name: str) -> Value:
 @registry.attribute("absl-flag", "value")
 def _value(world: World, holder: Obj, name: str) -> Value:
     assert holder.args is not None
+    if world.work is not None:
+        world.emit("use-set-up", world.m.site(world.m.statement), name=_ABSL_RUN)
     args, flag = holder.args, strings.text_pattern(holder.args.get(0, "name"))
     if not holder.default:
         holder.default = command_line.keywords(world).get(flag) or calls.option(
@@ -123,8 +131,18 @@ def _value(world: World, holder: Obj, name: str) -> Value:
     return holder.default
 
 
-@registry.function("absl.app.run")
+@registry.function("absl.flags.FLAGS")
+def _parse_flags(world: World, name: str, args: Args) -> Value:
+    world.emit("set-up", args.site, name=_ABSL_RUN)
+    return ()
+
+
+registry.method("absl-flags", "__call__ mark_as_parsed")(lambda world, it, name, args: _parse_flags(world, name, args))
+
+
+@registry.function(_ABSL_RUN)
 def _run(world: World, name: str, args: Args) -> Value:
+    world.emit("set-up", args.site, name=_ABSL_RUN)
     return calls.call(world.m, args.get(0, "main"), Args(args.site, [world.m.unknown()]))
 
 

@@ -6,7 +6,17 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import INTERCHANGEABLE, NONE, Args, Class, Function, Obj, Value, objects
+from dllint.interpreter.values import (
+    INTERCHANGEABLE,
+    NONE,
+    NOT_BUILTIN_CONTAINERS,
+    Args,
+    Class,
+    Function,
+    Obj,
+    Value,
+    objects,
+)
 from dllint.libraries import registry
 from dllint.simulation import contents, datasets, knowledge, launching, obstacles, pipelines, randomness, trainers
 from dllint.simulation.knowledge import Data, Factory, ForkHazard, Handle, Launcher
@@ -78,6 +88,7 @@ def decorator(patterns: str, apply: Callable[[World, Function | Class, Args], No
 def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = True) -> None:
     """A kind of object that cannot be pickled, and the functions that make one."""
     knowledge.HANDLES[kind] = described
+    NOT_BUILTIN_CONTAINERS.add(kind)
     knowledge.NOT_FILES.update(() if is_file else (kind,))
     registry.method(kind)(
         lambda world, it, name, args: contents.handle_method(world, it, name, args) if it.args and not it.cls else ()

@@ -8,7 +8,7 @@ from itertools import chain, takewhile
 from dllint.interpreter.values import NONE, Args, Atom, Bound, Class, Function, Obj, Site, Value, objects
 from dllint.libraries import registry
 from dllint.simulation import datasets, knowledge, randomness, trainers
-from dllint.simulation.facts import RANDOM, SHARED, WORKER_COUNT, WORKER_ID
+from dllint.simulation.facts import RANDOM, RANK, RANK_COUNT, SHARED, WORKER_COUNT, WORKER_ID
 from dllint.simulation.knowledge import key_of
 from dllint.simulation.world import World
 
@@ -86,6 +86,8 @@ class Dispatcher:
         return ()
 
     def selecting(self, tags: frozenset[Hashable], site: Site) -> None:
+        if RANK in tags and RANK_COUNT in tags:
+            self._world.emit("divide-by-rank", site)
         if WORKER_ID in tags and RANDOM not in tags:
             self._world.emit("divide", site)
         elif SHARED in tags:

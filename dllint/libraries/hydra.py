@@ -37,6 +37,9 @@ from dllint.simulation import command_line, config_values, datasets, knowledge
 from dllint.simulation.facts import Offer, Way
 from dllint.simulation.world import World
 
+_MAIN = "hydra.main"
+knowledge.SET_UPS[_MAIN] = knowledge.SetUp("Hydra's job", "ask Hydra in `__init__`, and keep its answer on the dataset")
+
 Stored = Mapping[str, tuple[Node, str | None]]
 
 _FOLDER, _STORED = "hydra's config folder", "hydra's config store"
@@ -64,7 +67,21 @@ def _folder(world: World, path: Value, caller: str) -> str | None:
     return next((it for it in folders if any(file.startswith(posixpath.join(it, "")) for file in names)), None)
 
 
-@registry.function("hydra.main")
+@registry.function("hydra.*.get_original_cwd hydra.core.hydra_config.HydraConfig.get")
+def _ask_about_job(world: World, name: str, args: Args) -> Value:
+    if world.work is not None:
+        world.emit("use-set-up", args.site, name=_MAIN)
+    return ()
+
+
+@registry.function("hydra.core.hydra_config.HydraConfig.initialized")
+def _ask_for_job(world: World, name: str, args: Args) -> Value:
+    if world.work is not None:
+        world.emit("ask-set-up", args.site, name=_MAIN)
+    return ()
+
+
+@registry.function(_MAIN)
 def _main(world: World, name: str, args: Args) -> Value:
     decorator = world.m.obj("hydra-decorator", args.site)
     decorator.args = args
@@ -83,6 +100,7 @@ def _run(world: World, entry: Obj, name: str, args: Args) -> Value:
     assert entry.args is not None
     if args.positional:
         return calls.call(world.m, entry.default, args)
+    world.emit("set-up", args.site, name=_MAIN)
     site, config_name = entry.args.site, entry.args.get(1, "config_name") or NONE
     folder = _folder(world, entry.args.get(0, "config_path"), site.file)
     overrides: list[Text] = []

@@ -5,13 +5,14 @@ from __future__ import annotations
 from functools import partial
 
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import Args, Value, constants, with_defaults
+from dllint.interpreter.values import Args, Site, Value, constants, external, with_defaults
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.simulation import contents, knowledge, randomness
 from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
 
+RANDOM_STATE = "numpy.random.RandomState"
 _KEEPING = gives("array", "astype reshape transpose copy squeeze view T swapaxes flatten ravel __getitem__ __iter__")
 
 knowledge.PICKLABLE_LIBRARIES.add("numpy")
@@ -38,6 +39,19 @@ registry.function(each("numpy.random", "default_rng RandomState Generator"))(ran
 registry.function(each("numpy.random", "PCG64 MT19937 Philox SFC64 SeedSequence"))(
     partial(randomness.generator, kind="bit-generator")
 )
+
+
+@registry.variable("numpy.random.mtrand._rand")
+def _global_state(world: World, name: str) -> Value:
+    return randomness.global_generator(world, RANDOM_STATE, world.m.site(world.m.statement))
+
+
+def random_state(world: World, seed: Value, site: Site) -> Value:
+    """What libraries make of a `random_state` argument. None stands for the global generator."""
+    args = Args(site, filter(None, [seed]))
+    if randomness.seed_of(args) and seed != external("numpy.random"):
+        return randomness.generator(world, RANDOM_STATE, args)
+    return randomness.global_generator(world, RANDOM_STATE, site)
 
 
 @registry.function("numpy.load")

@@ -5,11 +5,15 @@ from __future__ import annotations
 from dllint.interpreter import containers
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import Args, Value
-from dllint.libraries import describe, registry
-from dllint.simulation import knowledge, randomness
+from dllint.libraries import describe, numpy, registry
+from dllint.simulation import knowledge
 from dllint.simulation.world import World
 
 knowledge.PICKLABLE_LIBRARIES.add("sklearn")
+describe.wrapper("sklearn.FunctionTransformer", "func inverse_func")
+describe.wrapper("sklearn.Pipeline", "steps")
+describe.wrapper("sklearn.make_pipeline", "*steps")
+describe.wrapper(describe.each("sklearn", "CountVectorizer TfidfVectorizer HashingVectorizer"))
 
 
 @describe.plain("sklearn.model_selection.train_test_split")
@@ -19,5 +23,4 @@ def _split(m: Machine, args: Args) -> Value:
 
 @registry.function("sklearn.*.check_random_state")
 def _random_state(world: World, name: str, args: Args) -> Value:
-    """Without a seed it gives numpy's global generator."""
-    return randomness.generator(world, "numpy.random.RandomState", args) if randomness.seed_of(args) else ()
+    return numpy.random_state(world, args.get(0, "seed"), args.site)

@@ -34,6 +34,15 @@ class Rewrite:
     on_request: bool = False
 
 
+def declined(reason: str) -> Callable[[], Rewrite]:
+    """The fix of a finding that no rewrite cures."""
+
+    def decline() -> Rewrite:
+        raise CannotFix(reason)
+
+    return decline
+
+
 class CannotFix(Exception):
     """No rewrite is sound. The message says why, as a clause: "it assigns to a nonlocal name"."""
 

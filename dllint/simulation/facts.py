@@ -27,6 +27,8 @@ INDEX = "sample index"
 CONTENT = "sample content"
 WORKER_ID = "worker id"
 WORKER_COUNT = "worker count"
+RANK = "rank"
+RANK_COUNT = "number of ranks"
 WORKER_SEED = "worker seed"
 RANDOM = "random"
 SECONDS = "the clock's whole seconds"
@@ -34,6 +36,7 @@ SHARED = "shared memory"
 DEVICE = "a tensor's device"
 PROCESS = "the process's identity"
 SYSTEM = "the platform or the version of Python"
+GLOBAL_STATE = "a global generator, which torch reseeds unless it is pickled"
 BATCH = "a batch's content"
 
 EventKind = Literal[
@@ -64,6 +67,11 @@ EventKind = Literal[
     "foreign",  # something that we cannot see is iterated
     "strategy",
     "start-method",  # the program sets it
+    "set-up",  # a library's state for the whole process is made, such as the process group
+    "ask-set-up",  # a worker asks whether it is there
+    "use-set-up",  # a worker relies on it
+    "divide-by-rank",  # the rank and the number of ranks decide which items a worker takes
+    "read-variable",  # of the environment, in a worker
     "unseen",  # a worker calls or indexes something unknown
     "use",  # a method or attribute of data is used
     "use-handle",  # a method of a handle is called. This and the next five are noted only in the main process
@@ -175,6 +183,8 @@ class Sent:
     guessed: bool
     # What it is, where it is a library's object that cannot be pickled.
     obstacle: Handle | None = None
+    # How its class's `__getattr__` misleads pickle, if it does.
+    trap: Literal["recursing", "answering"] | None = None
 
     @property
     def holder(self) -> Holder | None:
@@ -217,6 +227,8 @@ class Work(EventLog):
     loaders: dict[Obj, Loader] = field(default_factory=dict)
     samples: Value = ()
     batch: Value = ()
+    # All that the batch holds, which is pickled on its way to the parent under every start method.
+    returned: list[Sent] = field(default_factory=list)
     complete: bool = True
     # The number of samples, where the code spells it out.
     length: int | None = None

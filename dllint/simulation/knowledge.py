@@ -111,6 +111,13 @@ class ForkHazard(NamedTuple):
     is_renewable: bool = True
 
 
+class SetUp(NamedTuple):
+    """State that a library keeps for the whole process, and which only a forked worker inherits."""
+
+    description: str
+    remedy: str
+
+
 class Data(NamedTuple):
     description: str
     # Whether it is made of Python objects, whose reference counts make forked workers copy their pages.
@@ -221,6 +228,9 @@ SUBMODULES: set[str] = set()
 
 # By a handle's kind, or for threads that serve a whole process, by the library's name.
 FORK_HAZARDS: dict[str, ForkHazard] = {}
+
+# By the function that makes it.
+SET_UPS: dict[str, SetUp] = {}
 
 # Data in memory, by kind.
 DATA: dict[str, Data] = {}

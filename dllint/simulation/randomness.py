@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dllint.interpreter import containers
-from dllint.interpreter.values import ALWAYS_TRUE, ANY, NONE, Args, Obj, Value, constants, join, objects, tags_of
+from dllint.interpreter.values import ALWAYS_TRUE, ANY, NONE, Args, Obj, Site, Value, constants, join, objects, tags_of
 from dllint.simulation import knowledge
-from dllint.simulation.facts import RANDOM
+from dllint.simulation.facts import GLOBAL_STATE, RANDOM
 from dllint.simulation.world import World
 
 SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
@@ -29,6 +29,13 @@ def generator(world: World, name: str, args: Args, kind: str = "rng") -> Value:
         return tuple(given)
     made = world.m.obj(kind, args.site)
     made.name, made.args, made.default = name, args, seed_of(args)
+    return (made,)
+
+
+def global_generator(world: World, name: str, site: Site) -> Value:
+    """The object behind a module's functions. A worker that is sent it in a pickle gets a mere copy."""
+    made = world.m.obj("rng", site, [GLOBAL_STATE])
+    made.name = name
     return (made,)
 
 
@@ -69,8 +76,11 @@ def note_generators(world: World, args: Args, name: str) -> bool:
 
 
 def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> None:
-    if world.work is not None:
-        world.emit("draw", args.site, generator, name)
+    if world.work is None or world.simulating is None:
+        return
+    if generator and GLOBAL_STATE in generator.tags and all(it.atom is not generator for it in world.simulating.sent):
+        name, generator = f"{generator.name.rpartition('.')[0]}.{name}", None
+    world.emit("draw", args.site, generator, name)
 
 
 def _drawn(world: World, name: str, args: Args) -> Value:

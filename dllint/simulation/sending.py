@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import filterfalse
 
 from dllint.interpreter import bounds, calls
@@ -25,7 +25,7 @@ from dllint.interpreter.values import (
 )
 from dllint.project.hazard import Hazard, Hop, Rewrite
 from dllint.project.span import Span
-from dllint.simulation import datasets, obstacles
+from dllint.simulation import datasets, obstacles, rebuilding
 from dllint.simulation.facts import Loader, Sent
 from dllint.simulation.knowledge import IMPORTERS, PIPELINES, SENT_TO_WORKERS
 from dllint.simulation.world import World
@@ -37,11 +37,30 @@ _PLAIN_KINDS = ("number", "str", "test", "positive", "float")
 def collect(world: World, loader: Loader) -> None:
     """Add to the loader all that is reachable from its arguments now."""
     known = {(sent.atom, sent.pickled) for sent in (*loader.sent, *loader.unknowns)}
+    roots = {name: loader.obj.fields.get(name, ()) for name in (*SENT_TO_WORKERS, *loader.factory.also_sends)}
+    for sent in _reachable(world, loader, roots):
+        atom = sent.atom
+        if (atom, sent.pickled) not in known:
+            sent.obstacle, sent.trap = obstacles.obstacle(world, loader, atom), rebuilding.trap(world, atom)
+            (loader.unknowns if _is_unknown(atom) else loader.sent).append(sent)
+        if isinstance(atom, Obj) and atom.cls is not None:
+            world.run.loaded_classes.update((cls.site, True) for cls in atom.cls.order)
+
+
+def collect_batch(world: World, loader: Loader, batch: Value) -> list[Sent]:
+    """All that a worker pickles in order to hand its batch to the parent."""
+    found = [it for it in _reachable(world, loader, {"batch": batch}) if it.pickled and not _is_unknown(it.atom)]
+    for sent in found:
+        sent.obstacle = obstacles.obstacle(world, loader, sent.atom)
+    return found
+
+
+def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iterator[Sent]:
     seen: set[tuple[Atom, bool]] = set()
     pending = deque(
         Sent(atom, loader, None, name, None, pickled=True, guessed=False)
-        for name in (*SENT_TO_WORKERS, *loader.factory.also_sends)
-        for atom in filterfalse(_is_plain, present(loader.obj.fields.get(name, ())))
+        for name, value in roots.items()
+        for atom in filterfalse(_is_plain, present(value))
     )
     while pending:
         if len(seen) >= bounds.SENT_OBJECTS.most:
@@ -52,11 +71,7 @@ def collect(world: World, loader: Loader) -> None:
         if identity in seen:
             continue
         seen.add(identity)
-        if identity not in known:
-            sent.obstacle = obstacles.obstacle(world, loader, atom)
-            (loader.unknowns if _is_unknown(atom) else loader.sent).append(sent)
-        if isinstance(atom, Obj) and atom.cls is not None:
-            world.run.loaded_classes.update((cls.site, True) for cls in atom.cls.order)
+        yield sent
         guessed = sent.guessed or (isinstance(atom, Obj) and (atom.assumed or atom.name == datasets.GUESSED))
         for key, value, pickled in _held_by(world, atom):
             for inner in filterfalse(_is_plain, present(value)):

@@ -143,6 +143,7 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
         work.batch = calls.call(m, collate, Args(site, [samples]))
     else:
         work.batch = batches.collate(world, samples, site) if batched else samples
+    work.returned = sending.collect_batch(world, loader, work.batch)
     return Flow.NEXT
 
 

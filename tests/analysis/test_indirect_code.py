@@ -4,6 +4,28 @@ import pytest
 from sketches import check_marks, sketches
 
 PROGRAMS = """
+## a dotted name is split in each way until it imports
+import importlib, re
+def find(name):
+    parts = re.sub("^np.", "numpy.", name).split(".")
+    for count in range(len(parts), 0, -1):
+        try:
+            found = importlib.import_module(".".join(parts[:count]))
+            for part in parts[count:]: found = getattr(found, part)
+            return found
+        except ImportError: pass
+TRAIN(find("photos.Photos")())
+# file: photos.py
+class Photos(Base):
+    def __init__(self): self.held = lambda: 0  # DLL201
+class Unused(Base):
+    def __init__(self): self.held = lambda: 0
+## an unknown name does not pick another script's program
+import tools
+if __name__ == "__main__": getattr(tools, input())(lambda: 0)
+# file: tools.py
+def main(step=None): iter(DataLoader(Base(step), num_workers=2))
+if __name__ == "__main__": main()
 ## a loop over a part of a streamed row
 import datasets
 class Lines(IterableDataset):

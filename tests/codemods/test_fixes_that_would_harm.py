@@ -415,3 +415,14 @@ def test_a_new_connection_is_safe_only_after_calls_that_leave_nothing_behind(use
     top = rows("return self.db.execute('select 1').fetchone()", f"self.db = sqlite3.connect('rows.db')\n        {use}")
     (finding,) = lint({"main.py": program("import sqlite3\n" + top, SHOW)}, select=["DLL203"])
     assert finding.fix.applicability == applicability
+
+
+def test_a_transaction_uses_the_environment_that_either_branch_opened():
+    init = """if input():
+            self.env = lmdb.open("a")
+        else:
+            self.env = lmdb.open("b")
+        self.txn = self.env.begin()"""
+    files = {"main.py": program("import lmdb\n" + rows("return self.txn.get(index)", init), SHOW)}
+    finding = lint(files, select=["DLL203"])[-1]
+    assert "self._txn = self.env.begin()" in "".join(edit.content for edit in finding.fix.edits)

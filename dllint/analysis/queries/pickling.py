@@ -10,7 +10,7 @@ from dllint.analysis.program import Program
 from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site, objects
 from dllint.project.hazard import Hazard
 from dllint.project.settings import PLATFORMS
-from dllint.project.versions import PYTHON_VERSIONS
+from dllint.project.versions import PYTHON_VERSIONS, VersionRange
 from dllint.simulation.facts import PICKLING, Run, Sent
 from dllint.simulation.knowledge import ANCESTORS, IMPORTERS, SUBMODULES, Handle, key_of
 from dllint.simulation.sending import OWN_PICKLING
@@ -19,6 +19,8 @@ from dllint.syntax import nodes as n
 
 Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "attached"]
 _MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
+_RECURSING = Handle("calls itself without end while the object is unpickled")
+_ANSWERING = Handle("does not raise AttributeError for `__getstate__`", pythons=VersionRange(None, (3, 10)))
 
 
 class Nameless(NamedTuple):
@@ -166,3 +168,12 @@ def defining_statement(run: Run, site: Site) -> n.Stmt | None:
     module = run.codebase.module(site.file)
     statements = module.scope.statements if module else ()
     return next((found for found in statements if found.start <= site.node.start < found.end), None)
+
+
+def trapped(program: Program) -> Iterator[tuple[Sent, Class, Handle]]:
+    """The instances whose `__getattr__` misleads pickle, each with the class that defines it and where it fails."""
+    for sent in (it for it in program.pickled() if it.trap):
+        owner = sent.atom.cls.owner_of("__getattr__") if isinstance(sent.atom, Obj) and sent.atom.cls else None
+        what = _ANSWERING if sent.trap == "answering" else _RECURSING
+        if owner and not owner.frame.module.is_model and failing_systems(sent, what):
+            yield sent, owner, what

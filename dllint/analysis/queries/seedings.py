@@ -11,7 +11,7 @@ from dllint.interpreter.calls import FOREIGN
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.values import Access, Const, Obj, Site, Step, Value, constants, objects, tags_of
 from dllint.simulation import knowledge
-from dllint.simulation.facts import RANDOM, WORKER_COUNT, Event, Loader, Work
+from dllint.simulation.facts import RANDOM, RANK, RANK_COUNT, WORKER_COUNT, Event, Loader, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -105,7 +105,7 @@ def varies_with(seed: Value, began: int) -> frozenset[Hashable]:
     """The tags of what can make it differ, for a worker that starts at that time. With none it is always the same."""
     if not seed or not all(isinstance(atom, Const | Obj) for atom in seed):
         return frozenset({FOREIGN})
-    tags = set(tags_of(seed)) - {WORKER_COUNT}
+    tags = set(tags_of(seed)) - {WORKER_COUNT, RANK, RANK_COUNT}
     parts = provenance.ancestry(seed, *(item for it in objects(seed, "list", "tuple") for item in it.fields.values()))
     fresh = [it for it in parts if it.born > began and not it.sources and it.kind not in ("list", "tuple")]
     for tag in tags & {RANDOM, VARIES}:

@@ -12,12 +12,24 @@ from dllint.interpreter import provenance
 from dllint.interpreter.values import External, Obj, Site, objects, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
-from dllint.simulation.facts import PROCESS, RANDOM, SECONDS, WORKER_ID, WORKER_SEED, Event, Loader, Sent, Work
+from dllint.simulation.facts import (
+    GLOBAL_STATE,
+    PROCESS,
+    RANDOM,
+    SECONDS,
+    WORKER_ID,
+    WORKER_SEED,
+    Event,
+    Loader,
+    Sent,
+    Work,
+)
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 Cause = Literal[
     "copied",
+    "copied-global",
     "global",
     "bound-method",
     "fixed-seed",
@@ -40,7 +52,7 @@ class Repeated(NamedTuple):
     site: Site
     draw: Event
     start_methods: tuple[str, ...]
-    # For "copied" and "bound-method".
+    # For "copied", "copied-global" and "bound-method".
     sent: Sent | None = None
     # Where worker code sets the seed.
     seeding: Seeding | None = None
@@ -247,6 +259,9 @@ def _copied(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated
         pickling.unpicklable(sent) and loader.pickling_methods and sent.pickled
     ):
         return None
+    if GLOBAL_STATE in generator.tags:
+        methods = loader.pickling_methods if sent.pickled else ()
+        return Repeated(loader, "copied-global", generator.site, draw, methods, sent, only_epochs=not is_shared)
     methods = tuple(method for method in loader.start_methods if method == "fork" or sent.pickled)
     return Repeated(loader, "copied", generator.site, draw, methods, sent, only_epochs=not is_shared)
 

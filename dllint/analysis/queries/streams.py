@@ -30,10 +30,10 @@ def is_sharded(run: Run, work: Work, stream: Stream) -> bool:
     """Whether the worker's id selects its items, or a counter that all workers share and advance."""
     advances = any(objects((change.holder,), "shared") for change in work.changes)
     selections = work.seen("divide", "take-turn") if advances else work.seen("divide")
-    return any(_during(work, stream, it.time) and not _only_reports(run, it) for it in selections)
+    return any(_during(work, stream, it.time) and not only_reports(run, it) for it in selections)
 
 
-def _only_reports(run: Run, selection: Event) -> bool:
+def only_reports(run: Run, selection: Event) -> bool:
     """Whether what it selects goes no further than a message, a progress bar or a variable that is never read."""
     holders = places.around(run, selection.site)
     if _is_in_report(holders):
@@ -101,7 +101,7 @@ def divided_twice(program: Program) -> Iterator[tuple[Loader, Event]]:
         divisions = work.seen("divide")
         again = [*work.seen("divide-again"), *(it for it in divisions if _thins_a_share(it, divisions))]
         for event in again if not work.seen("resample") else ():
-            if not _only_reports(loader.run, event) and _takes_a_fraction(event):
+            if not only_reports(loader.run, event) and _takes_a_fraction(event):
                 yield loader, event
                 break
 

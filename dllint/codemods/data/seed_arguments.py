@@ -16,7 +16,7 @@ from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Site, Step
+from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -41,7 +41,9 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     if found.cause in ("other-loader", "old-torch"):
         return seed_in_init_function(program, found)
     _require_meant_to_vary(program, found)
-    if found.cause in ("copied", "global"):
+    if found.sent and objects((found.sent.holder,) if found.sent.holder else (), "distribution"):
+        return _draw_from_numpy(program, found)
+    if found.cause in ("copied", "copied-global", "global"):
         return reseed(program, found)
     patch = Patch(program)
     if found.cause == "bound-method":
@@ -63,6 +65,21 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         return rewrite
     _require_torch_unseeded(work, but_at=found.site)
     return _seed_from_torch(patch, found)
+
+
+def _draw_from_numpy(program: Program, found: Repeated) -> Rewrite:
+    """Each draw from one of SciPy's distributions is told to use the worker's own global generator."""
+    patch, drawn = Patch(program), (it for _, work in program.working() for it in work.seen("draw"))
+    for site in dict.fromkeys(it.site for it in drawn if it.subject and it.subject.site == found.site):
+        call, editor = site.node, patch.edit(site.file)
+        if not isinstance(call, n.Call) or called_name(call) != "rvs" or not _lacks_generator(call):
+            raise CannotFix("workers draw from it in a way that cannot be given another generator")
+        calls.add_argument(editor, call, f"random_state={ensure_import(editor, 'numpy', at=call)}.random")
+    return patch.rewrite("draw from the worker's own global generator", safe=False)
+
+
+def _lacks_generator(call: n.Call) -> bool:
+    return len(call.args) < 2 and all(it.keyword in (None, "size") and not it.star for it in call.args)
 
 
 def _require_torch_unseeded(work: Work, but_at: Site | None = None) -> None:

@@ -154,8 +154,8 @@ def _extendable(editor: Editor, module: str, at: n.Node) -> n.ImportFrom | None:
 def _is_free(editor: Editor, name: str, dotted: str, at: n.Node) -> bool:
     mentions = editor.index.uses(editor.module).get(name, [])
     from_star_import = bool(mentions) and not any(use.binds for use in mentions)
-    # Whatever a star import calls `torch` is torch.
-    is_taken = from_star_import and not name == dotted == "torch"
+    # Whatever a star import calls `torch` is torch, and its `np` is numpy.
+    is_taken = from_star_import and not (name == dotted == "torch" or _USUAL_ALIASES.get(dotted) == name)
     return name not in editor.introduced and not is_taken and means(editor, name, dotted, at)
 
 

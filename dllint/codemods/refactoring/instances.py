@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
+from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
@@ -30,9 +31,15 @@ def is_set_by_name(program: Program, cls: Site, attribute: str) -> bool:
     is_quoted = is_mentioned(program, attribute, r"""["']{}["']""")
     for instance in instances_of(program, cls):
         statements = {write.site for write in instance.writes.get(attribute, ())}
-        if len(statements) > 1 or ANY in instance.fields or (instance.escaped and is_quoted):
+        is_plain = len(statements) < 2 or all(_spells_out(cls, it, attribute) for it in statements)
+        if not is_plain or ANY in instance.fields or (instance.escaped and is_quoted):
             return True
     return False
+
+
+def _spells_out(cls: Site, write: Site, attribute: str) -> bool:
+    is_inside = write.file == cls.file and scopes.contains(cls.node, write.node)
+    return is_inside and any(dotted_name(it) == f"self.{attribute}" for it in scopes.targets(write.node))
 
 
 def instance_parameter(method: n.FunctionDef) -> str | None:

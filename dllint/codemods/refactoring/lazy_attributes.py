@@ -13,8 +13,9 @@ from dllint.codemods.refactoring.instances import is_set_by_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.pickle_hooks import change_state
 from dllint.codemods.refactoring.recipes import Input, Recipe
-from dllint.interpreter.values import Site
+from dllint.interpreter.values import Site, objects
 from dllint.project.hazard import CannotFix
+from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -72,6 +73,8 @@ def keep_inputs(member: Member, recipes: Mapping[n.Stmt, Recipe], *, reuse: bool
         known = {kept_already(member, recipe.inputs[number], store) for store, recipe in recipes.items()}
         name = known.pop() if len(known) == 1 and reuse else None
         if name is None or is_set_by_name(member.patch.program, Site(member.editor.file, member.cls), name[5:]):
+            if objects(member.holder.fields.get(wanted.code.removeprefix("self."), ()), *HANDLES):
+                raise CannotFix(f"it is got from `{wanted.code}`, which may since have been replaced")
             name = "self." + member.fresh(f"_{member.name.strip('_')}_{wanted.role}")
             new.append(name)
         names.append(name)

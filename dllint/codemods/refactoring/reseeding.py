@@ -15,6 +15,7 @@ from dllint.codemods.refactoring.members import Member
 from dllint.codemods.refactoring.module_variables import ModuleVariable, variable_holding
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.interpreter.values import Const, Obj
+from dllint.libraries import imgaug
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.knowledge import GENERATOR_KEYWORDS
 from dllint.syntax import nodes as n
@@ -33,6 +34,7 @@ _RESEEDING = {
     "numpy.random.default_rng": _NUMPY,
     "numpy.random.Generator": _NUMPY,
     "numpy.random.RandomState": ("", "$rng.seed((worker.seed + $rng.randint(2**31)) % 2**32)"),
+    imgaug.AUGMENTER: ("", "$rng.seed_((worker.seed + int($rng.random_state.generate_seed_())) % 2**32)"),
     "random.Random": ("", "$rng.seed(worker.seed + $rng.getrandbits(32))"),
     "torch.Generator": ("torch", "$rng.manual_seed(worker.seed + int($module.randint(2**31, (), generator=$rng)))"),
 }

@@ -17,6 +17,7 @@ from dllint.interpreter.values import (
     Obj,
     Site,
     Value,
+    const,
     constants,
     external,
     join,
@@ -26,7 +27,7 @@ from dllint.interpreter.values import (
 )
 from dllint.libraries import describe, registry
 from dllint.project.versions import VersionRange
-from dllint.simulation import command_line, config_values, knowledge
+from dllint.simulation import command_line, config_values, contents, knowledge
 from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
@@ -132,7 +133,19 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
             zero = command_line.always_zero(world, _flags(option.args))
             site = zero and config_values.site_of(zero.span)
             values[name] = (zeros.raised(world.m, site) or placed(0, site)) if site else (option,)
+    for name, option in declared.items():
+        values[name] = _opened(world, option, values[name]) or values[name]
     return values, loose + unknown
+
+
+def _opened(world: World, option: Obj, value: Value) -> Value:
+    """The file of an option with `type=FileType(...)`, unless it may be left out."""
+    assert option.args is not None
+    types = [it for it in objects(option.args.get(None, "type")) if it.name == "argparse.FileType" and it.args]
+    if not (types and types[0].args) or "nargs" in option.args.keywords or None in constants(option.default):
+        return ()
+    opening = Args(option.args.site, [value, types[0].args.get(0, "mode") or const("r")])
+    return contents.open_handle(world, "file", "argparse.FileType", opening)
 
 
 def _taken(world: World, option: Obj, words: list[Text]) -> tuple[Value, list[Text]]:

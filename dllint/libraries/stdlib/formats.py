@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Args, Obj, Value
+import re
+import warnings
+from contextlib import suppress
+
+from dllint.interpreter import bounds, strings
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import Args, Obj, Value, const, join
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.simulation import contents
@@ -13,6 +19,7 @@ _HASHES = (
     "new md5 sha1 sha224 sha256 sha384 sha512 sha3_224 sha3_256 sha3_384 sha3_512 shake_128 shake_256 blake2b blake2s"
 )
 _MATCHING = "match search fullmatch"
+_BACKTRACKING = re.compile(r"[*+?{]")
 _WHERE_USED = "make it where it is used"
 
 describe.tool("a compiled struct format", "struct.Struct")
@@ -43,6 +50,20 @@ describe.handle(
 )
 # Unlike a match, the method that makes one can be pickled.
 registry.attribute("pattern", _MATCHING)(lambda world, pattern, name: world.m.member(pattern, name))
+
+
+@describe.plain("re.sub")
+def _substitute(m: Machine, args: Args) -> Value:
+    """Of constants, where the pattern repeats and branches too little to take long."""
+    ways = strings.combinations(args.positional) if len(args.positional) == 3 and not args.keywords else None
+    if not ways or any(len(_BACKTRACKING.findall(str(way[0]))) > 1 or "(" in str(way[0]) for way in ways):
+        return ()
+    with suppress(re.error), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        results = [re.sub(str(pattern), str(new), str(text)) for pattern, new, text in ways]
+        if all(len(result) < bounds.LONGEST_STRING for result in results):
+            return strings.placed_as(join(map(const, results)), args.get(2))
+    return ()
 
 
 @registry.function("re.finditer")

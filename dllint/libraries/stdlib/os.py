@@ -95,6 +95,8 @@ def _set_variable(world: World, environment: Obj, name: str, args: Args) -> Valu
 @registry.method("os.environ", "get __getitem__")
 def _variable(world: World, environment: Obj, name: str, args: Args) -> Value:
     key = text_pattern(args.get(0))
+    if world.work is not None:
+        world.emit("read-variable", args.site, name=key)
     return present(environment.fields.get(key, ())) or calls.option(world.m, f"${key}", args.get(1, "default"))
 
 

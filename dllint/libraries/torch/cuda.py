@@ -3,14 +3,34 @@
 from __future__ import annotations
 
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import Args, Obj, Site, Step, Value, join, objects, tags_of, with_defaults
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    External,
+    Obj,
+    Site,
+    Step,
+    Value,
+    const,
+    join,
+    objects,
+    tags_of,
+    with_defaults,
+)
 from dllint.libraries import registry
+from dllint.libraries.describe import each
 from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import knowledge
 from dllint.simulation.facts import CONTENT, DEVICE, INDEX
 from dllint.simulation.world import World
 
 _MOVING_METHODS = "cuda to cpu eval train"
+# These make a tensor on the default device, whether `set_default_device` or `set_default_tensor_type` chose that.
+_FACTORIES = frozenset(
+    each("torch", "tensor zeros ones empty full eye arange linspace rand randn randint randperm").split()
+)
+_STARTING = frozenset(each("torch.cuda", "init set_device current_device synchronize Stream").split())
+_DEFAULT, _MOVED = "default device", "modules on a GPU"
 
 
 @registry.function("torch.device")
@@ -25,12 +45,31 @@ def _device(world: World, name: str, args: Args) -> Value:
 def _placement(world: World, receiver: Obj, name: str) -> Value:
     if INDEX in receiver.tags:
         return (world.m.obj("unknown", None, [CONTENT, DEVICE]),)
+    if name == "device" and _is_on_gpu(world, receiver):
+        (device,) = objects(_device(world, name, Args(world.m.site(world.m.statement), [const("cuda")])))
+        device.tags = frozenset([DEVICE])
+        return (device,)
     member = world.m.member(receiver, name)
     member[0].tags |= {DEVICE}
     return member
 
 
 registry.method(EVERY_OBJECT, "get_device")(lambda world, it, name, args: _placement(world, it, name))
+
+
+def _is_on_gpu(world: World, model: Obj) -> bool:
+    """A module is moved in place, and each of its moving methods gives it back."""
+    if model.kind == "cuda-tensor" or model in world.state.get(_MOVED, ()):
+        return True
+    if model.kind != "unknown" or model.args is None or model.name not in _MOVING_METHODS.split():
+        return False
+    if model.name in ("eval", "train"):
+        return any(_is_on_gpu(world, it) for value in model.sources for it in objects(value))
+    return _moves(world, model.name, model.args)
+
+
+def _moves(world: World, method: str, args: Args) -> bool:
+    return method == "cuda" or (method == "to" and _is_cuda(world, args.get(0, "device")))
 
 
 def _follows_a_device(path: Step) -> bool:
@@ -51,8 +90,26 @@ def _note_use(world: World, site: Site) -> None:
 
 def _note_call(world: World, name: str, args: Args) -> None:
     given = args.get(None, "device", "map_location") if name != "torch.device" else ()
-    if (name.startswith("torch.cuda.") and name.endswith("Tensor")) or (given and _is_cuda(world, given)):
+    if name in _FACTORIES and not given:
+        given = world.process.fields.get(_DEFAULT, ())
+    is_cuda_call = name in _STARTING or (name.startswith("torch.cuda.") and name.endswith("Tensor"))
+    if is_cuda_call or (given and _is_cuda(world, given)):
         _note_use(world, args.site)
+
+
+@registry.function("torch.set_default_device torch.set_default_tensor_type")
+def _set_default(world: World, name: str, args: Args) -> Value:
+    given = args.get(0, "device", "t")
+    types = (it.name if isinstance(it, External) else text_pattern((it,)) for it in given)
+    is_cuda = any(it.startswith("torch.cuda.") for it in types) or _is_cuda(world, given)
+    world.m.store(world.process, _DEFAULT, const("cuda" if is_cuda else "cpu"))
+    return NONE
+
+
+@registry.method(EVERY_OBJECT, "pin_memory")
+def _pin(world: World, tensor: Obj, name: str, args: Args) -> Value:
+    _note_use(world, args.site)
+    return ()
 
 
 registry.WORKER_CALLS.append(_note_call)
@@ -66,7 +123,10 @@ def placed(world: World, tensor: Value, args: Args) -> Value:
 @registry.method(EVERY_OBJECT, _MOVING_METHODS)
 @registry.method("cuda-tensor")
 def move(world: World, receiver: Obj, name: str, args: Args) -> Value:
-    moves = name == "cuda" or (name == "to" and _is_cuda(world, args.get(0, "device")))
+    moves = _moves(world, name, args)
+    if name in ("cuda", "to", "cpu") and (receiver.cls or receiver.name.endswith(".from_pretrained")):
+        moved = world.state.setdefault(_MOVED, set())
+        (moved.add if moves else moved.discard)(receiver)
     inherited = world.work is not None and receiver.born < world.work.began
     if moves or (receiver.kind == "cuda-tensor" and inherited and name not in knowledge.NOT_TENSORS):
         _note_use(world, args.site)

@@ -5,12 +5,38 @@ from __future__ import annotations
 from dllint.interpreter.values import NONE, Args, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
-from dllint.simulation.knowledge import Launcher
+from dllint.simulation import knowledge
+from dllint.simulation.facts import RANK, RANK_COUNT
+from dllint.simulation.knowledge import Launcher, SetUp
 from dllint.simulation.world import World
 
 describe.launcher(each("torch.multiprocessing", "spawn start_processes"), Launcher("ranks", start_method="spawn"))
-# These are the same in every worker and epoch.
-describe.plain(each("torch.distributed", "get_rank get_world_size"))(lambda m, args: m.unknown(kind="number"))
+_GROUP = "torch.distributed.init_process_group"
+knowledge.SET_UPS[_GROUP] = SetUp(
+    "the process group", "read the rank and the world size in `__init__`, and keep them on the dataset"
+)
+
+
+@registry.function(_GROUP)
+def _make_group(world: World, name: str, args: Args) -> Value:
+    world.emit("set-up", args.site, name=_GROUP)
+    return NONE
+
+
+@registry.function("torch.distributed.is_initialized")
+def _ask_for_group(world: World, name: str, args: Args) -> Value:
+    if world.work is not None:
+        world.emit("ask-set-up", args.site, name=_GROUP)
+    return ()
+
+
+@registry.function(each("torch.distributed", "get_rank get_world_size"))
+def _place_in_group(world: World, name: str, args: Args) -> Value:
+    """It is the same in every worker and epoch."""
+    if world.work is None:
+        return world.m.unknown(kind="number")
+    world.emit("use-set-up", args.site, name=_GROUP)
+    return (world.m.obj("number", None, [RANK if name.endswith("rank") else RANK_COUNT]),)
 
 
 @registry.function("torch.multiprocessing.set_sharing_strategy")

@@ -6,6 +6,7 @@ from dllint.interpreter.values import Args, Obj, Value, objects, tags_of
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import EVERY_OBJECT
+from dllint.libraries.torch import cuda
 from dllint.simulation import randomness
 from dllint.simulation.facts import RANDOM, WORKER_SEED
 from dllint.simulation.knowledge import Handle
@@ -44,7 +45,7 @@ def _manual_seed(world: World, name: str, args: Args) -> Value:
 def _draw(world: World, name: str, args: Args) -> Value:
     if not objects(args.get(None, "generator"), "rng"):
         randomness.note_draw(world, None, name, args)
-    return (world.m.obj("tensor", args.site, tags_of(*args.values()) | {RANDOM}),)
+    return cuda.placed(world, (world.m.obj("tensor", args.site, tags_of(*args.values()) | {RANDOM}),), args)
 
 
 @registry.method(EVERY_OBJECT, "uniform_ normal_ random_ bernoulli_ exponential_")

@@ -1,0 +1,47 @@
+"""Keeps pickle's questions away from a `__getattr__` that would mislead it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dllint.codemods.edits.editor import Patch, find_method
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.interpreter.values import Site
+
+_MESSAGE = "raise `AttributeError` for pickle's hooks"
+_REFUSAL = """
+    if $name in ("__getstate__", "__setstate__"):
+        raise AttributeError($name)
+    """
+_METHOD = """
+    def __getattr__(self, name):
+        $refusal
+        return $lookup(self, name)
+    """
+
+
+def refuse_hooks(program: Program, site: Site) -> Rewrite:
+    editor, cls = Patch(program).edit(site.file), site.node
+    if not isinstance(cls, n.ClassDef):
+        raise CannotFix("the class is not made by a `class` statement")
+    style = editor.style
+    if (method := find_method(cls, "__getattr__")) and [it.kind for it in method.params] == ["positional"] * 2:
+        editor.prepend(method, style.template(_REFUSAL, name=method.params[1].name))
+        return editor.patch.rewrite(_MESSAGE, safe=True)
+    for statement in cls.scope.statements:
+        if isinstance(statement, n.Assign) and list(map(dotted_name, statement.targets)) == ["__getattr__"]:
+            lookup = dotted_name(statement.value) if statement.value else None
+            if lookup and lookup.startswith("dict.") and editor.stands_alone(statement):
+                code = style.template(_METHOD, refusal=style.template(_REFUSAL, name="name"), lookup=lookup)
+                if len(cls.scope.statements) == 1:
+                    editor.replace(statement, code)
+                else:
+                    editor.remove(statement)
+                    editor.add_method(cls, code)
+                return editor.patch.rewrite(_MESSAGE, safe=True)
+    raise CannotFix("`__getattr__` is not an ordinary method")

@@ -1,0 +1,173 @@
+"""What reaches a worker, or fails to, without the program keeping it in plain sight."""
+
+import pytest
+from analysis.sketches import check_marks, files_of, sketches
+from support import fix, lint
+
+SET_UPS = """
+## a worker asks for its rank
+import torch.distributed as dist
+class Rows(Base):
+    def __getitem__(self, i):
+        return i + dist.get_rank()  # DLL102
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(Rows())
+## no process group is seen to be made
+import torch.distributed as dist
+class Rows(Base):
+    def __getitem__(self, i): return i + dist.get_rank()
+TRAIN(Rows())
+## a fallback rank divides the samples
+import torch.distributed as dist
+def place():
+    if not dist.is_initialized(): return 0, 1
+    return dist.get_rank(), dist.get_world_size()  # DLL102
+class Rows(Base):
+    def __getitem__(self, i):
+        rank, ranks = place()
+        return self.held[rank::ranks][i]
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(Rows(input()))
+## a fallback rank only decides who prints
+import torch.distributed as dist
+class Rows(Base):
+    def __getitem__(self, i):
+        if not dist.is_initialized() or dist.get_rank() == 0: print(i)
+        return i
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(Rows())
+## the fallback is the environment's
+import torch.distributed as dist
+class Rows(Base):
+    def __getitem__(self, i):
+        if dist.is_initialized(): rank, ranks = dist.get_rank(), dist.get_world_size()
+        else: rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+        return self.held[rank::ranks][i]
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(Rows(input()))
+## a worker reads a flag
+from absl import app, flags
+SIZE = flags.DEFINE_integer("size", 2, "")
+class Rows(Base):
+    def __getitem__(self, i):
+        return SIZE.value  # DLL102
+if __name__ == "__main__": app.run(lambda _: list(DataLoader(Rows(), num_workers=2)))
+"""
+
+GENERATORS = """
+## a frozen distribution
+from scipy import stats
+class Rows(Base):
+    def __getitem__(self, i): return self.held.rvs()
+noise = stats.beta(2, 2)  # DLL602
+TRAIN(Rows(noise))
+## one that is given a generator at each draw
+from scipy import stats
+class Rows(Base):
+    def __getitem__(self, i): return self.held.rvs(random_state=i)
+TRAIN(Rows(stats.beta(2, 2)))
+## one that a worker makes
+from scipy import stats
+class Rows(Base):
+    def __getitem__(self, i): return stats.beta(2, 2).rvs()
+TRAIN(Rows())
+## an augmenter that draws
+from imgaug import augmenters
+class Rows(Base):
+    def __init__(self):
+        self.turn = augmenters.Affine(rotate=(-9, 9))  # DLL602
+        self.shrink = augmenters.Sequential([augmenters.Resize((8, 8)), augmenters.Fliplr(1.0)])
+    def __getitem__(self, i): return self.shrink(image=self.turn.augment_image(i))
+TRAIN(Rows())
+"""
+
+GPU = """
+## the default device
+class Rows(Base):
+    def __getitem__(self, i):
+        torch.zeros(3, device="cpu")
+        return torch.ones(3)  # DLL702
+torch.set_default_device("cuda")
+TRAIN(Rows())
+## the default type, which workers put back
+class Rows(Base):
+    def __getitem__(self, i): return torch.ones(3)
+def on_cpu(worker_id): torch.set_default_tensor_type(torch.FloatTensor)
+torch.set_default_tensor_type(torch.cuda.FloatTensor)
+TRAIN(Rows(), worker_init_fn=on_cpu)
+## the device of a model that was moved
+from transformers import AutoModel
+class Rows(Base):
+    def __getitem__(self, i):
+        return torch.ones(3).to(self.held.device)  # DLL702
+TRAIN(Rows(AutoModel.from_pretrained("a").to("cuda").eval()))
+## the device of one that was not
+from transformers import AutoModel
+class Rows(Base):
+    def __getitem__(self, i): return torch.ones(3).to(self.held.device)
+TRAIN(Rows(AutoModel.from_pretrained("a").eval()))
+## a collate function pins its batch
+def collate(rows): return torch.tensor(rows).pin_memory()  # DLL702
+TRAIN(Base(), collate_fn=collate)
+"""
+
+PICKLES = """
+## a wrapper that hands every name on
+class Wrapper(Base):  # DLL202
+    def __getattr__(self, name): return getattr(self.held, name)
+TRAIN(Wrapper([1]))
+## wrappers that do not ask themselves
+class Refusing(Base):
+    def __getattr__(self, name):
+        if name.startswith("_"): raise AttributeError(name)
+        return getattr(self.held, name)
+class Declaring(Base):
+    held = None
+    def __getattr__(self, name): return getattr(self.held, name)
+class Layer(torch.nn.Module):
+    def __getattr__(self, name): return getattr(self.held, name)
+TRAIN(Base([Refusing([1]), Declaring([1]), Layer()]))
+## dicts that answer for any attribute
+class Lenient(dict):  # DLL202
+    __getattr__ = dict.get
+class Strict(dict):  # DLL202
+    def __getattr__(self, name): return self[name]
+class Proper(dict):
+    def __getattr__(self, name):
+        try: return self[name]
+        except KeyError: raise AttributeError(name)
+TRAIN(Base([Lenient(), Strict(), Proper()]))
+## a batch holds a part of an open file
+class Rows(Base):
+    def __getitem__(self, i):
+        return h5py.File("a.h5")["x"]  # DLL203
+TRAIN(Rows(), collate_fn=list)
+## the collate function reads it first
+class Rows(Base):
+    def __getitem__(self, i): return h5py.File("a.h5")["x"]
+def collate(rows): return [row[:] for row in rows]
+TRAIN(Rows(), collate_fn=collate)
+## an iterator is no list
+def load(files):
+    return DataLoader(Base(files), num_workers=2) if isinstance(files, list) else files
+if __name__ == "__main__": list(load(itertools.chain([1], [2])))
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(SET_UPS + GENERATORS + GPU + PICKLES))
+def test_marked_lines_and_no_others(sketch):
+    check_marks(sketch)
+
+
+def test_a_lenient_dict_fails_only_before_python_3_11():
+    files = files_of("class Options(dict):\n    __getattr__ = dict.get\nTRAIN(Base(Options(size=1)))")
+    assert len(lint(files, select=["DLL202"])) == 1
+    assert not lint(files | {"pyproject.toml": '[project]\nrequires-python = ">=3.11"\n'}, select=["DLL202"])
+
+
+def test_the_repaired_dict_answers_as_before_but_for_the_hooks():
+    files = files_of("class Options(dict):\n    __getattr__ = dict.get\nTRAIN(Base(Options(size=1)))")
+    names = {"__name__": "repaired"}
+    exec(fix(files, select=["DLL202"])["main.py"], names)
+    options = names["Options"](size=1)
+    assert (options.size, options.missing, hasattr(options, "__setstate__")) == (1, None, False)
