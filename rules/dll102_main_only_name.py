@@ -7,6 +7,7 @@ from functools import partial
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, set_ups, startup
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
+from dllint.codemods.startup.library_settings import set_at_import
 from dllint.codemods.startup.main_values import send_to_workers
 from dllint.codemods.startup.own_attributes import read_from_instance
 from dllint.interpreter.values import Site
@@ -17,6 +18,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
 REMEDY = "define it at module level outside the guard, or pass the value to the dataset or function that needs it"
+NOT_YET_KNOWN = "the value may not be there yet when the dataset is made"
 ORDERING = Ordering(hidden_by=("DLL2",))
 
 
@@ -31,12 +33,17 @@ def check(program: Program) -> Iterator[Hazard]:
             found.route,
             partial(_repair, program, found),
         )
-    for loader, state, use, is_silent in set_ups.missing_in_workers(program):
-        outcome = "every rank's workers take the same samples" if is_silent else "this fails in a worker"
-        message = f"{state.description} is set only under the main guard, so {outcome}"
-        fix = declined("the value may not be there yet when the dataset is made")
-        route = workers.route(loader, use.path, use.site)
-        yield loader.hazard(places.head(use.site), message, state.remedy, loader.pickling_methods, route, fix)
+    for loader, state, made, use, is_silent in set_ups.missing_in_workers(program):
+        outcome = "every rank's workers take the same samples" if is_silent else state.outcome
+        yield loader.hazard(
+            places.head(made.site if state.is_setting else use.site),
+            f"{state.description} is set only under the main guard, so {outcome}",
+            state.remedy,
+            loader.pickling_methods,
+            workers.route(loader, use.path, use.site),
+            partial(set_at_import, program, made) if state.is_setting else declined(NOT_YET_KNOWN),
+            certain=state.certain,
+        )
 
 
 def _repair(program: Program, found: startup.MainOnly) -> Rewrite:

@@ -7,7 +7,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, replies
 from dllint.codemods.pickling.findable import make_findable
 from dllint.codemods.pickling.hook_lookups import refuse_hooks
-from dllint.project.hazard import Hazard
+from dllint.project.hazard import Hazard, declined
 from dllint.registry import Ordering
 from dllint.simulation import sending
 
@@ -20,7 +20,7 @@ WORDING = {
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
     "attached": ("is bound to an object whose class lacks it", "keep `functools.partial(function, instance)` instead"),
 }
-REFUSE_HOOKS = "raise `AttributeError` for `__getstate__` and `__setstate__`"
+ARGUMENTS_LOST = "the instance may not have kept its arguments"
 ORDERING = Ordering(hidden_by=("DLL1", "DLL2", "DLL701"))
 
 
@@ -39,7 +39,7 @@ def check(program: Program) -> Iterator[Hazard]:
             cause, remedy = WORDING[found.flaw]
             message = f"`{found.definition.name}` {cause}, so it cannot be pickled: {replies.OUTCOME}"
             yield replies.hazard(sent, found.definition.site, message, remedy, partial(make_findable, program, found))
-    for sent, cls, what in pickling.trapped(program):
-        message = f"`{cls.name}.__getattr__` {what.description}, so the loader's workers fail to start"
-        hazard = sending.hazard(sent, cls.site.span, message, REFUSE_HOOKS, partial(refuse_hooks, program, cls.site))
-        yield pickling.limited(hazard, sent, what)
+    for sent, cls, method, what in pickling.trapped(program):
+        message = f"`{cls.name}.{method}` {what.description}, so the loader's workers fail to start"
+        fix = partial(refuse_hooks, program, cls.site) if method == "__getattr__" else declined(ARGUMENTS_LOST)
+        yield pickling.limited(sending.hazard(sent, cls.site.span, message, what.remedy, fix), sent, what)

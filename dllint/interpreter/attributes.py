@@ -202,6 +202,8 @@ def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, a
 def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
     """An empty value deletes the attribute. A class's own `__setattr__` is taken to store what it is given."""
     only = target[0] if len(target) == 1 else None
+    if type(only) is External:
+        m.libraries.assigning(f"{only.name}.{name}", Args(m.site(m.statement), [value]))
     holders: list[Holder] = [only] if type(only) is Obj else [atom for atom in target if isinstance(atom, Holder)]
     for holder in holders:
         stored = value

@@ -87,7 +87,7 @@ def record_default(m: Machine, cls: Class, name: str, site: Site) -> Value:
     value = cls.find(name)
     for field in objects(value, "field"):
         assert field.args is not None
-        factory = field.args.get(None, "default_factory")
+        factory = field.args.get(None, "default_factory", "factory")
         value = calls.call(m, factory, Args(field.args.site)) if factory else field.args.get(None, "default")
     return value
 

@@ -21,6 +21,9 @@ class Libraries(Protocol):
     def variable(self, name: str) -> Value:
         """What a dotted name such as `sys.platform` holds."""
 
+    def assigning(self, name: str, args: Args) -> None:
+        """The program assigns its one argument to a library's variable."""
+
     def operation(self, operator: str, left: Value, right: Value) -> Value: ...
 
     def selecting(self, tags: frozenset[Hashable], site: Site) -> None:

@@ -270,6 +270,7 @@ class Function(Holder):
     owner: Class | None = None
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
     unbounded_cache: Site | None = None
+    is_sent_by_value = False  # a library has wrapped it in something that pickles its code
     supplies: Callable[[Args], Args] | None = None  # adds the arguments that a library gives it at each call
     defaults: dict[str, Value] | None = None  # see `definitions.defaults_of`
 

@@ -15,11 +15,12 @@ from dllint.interpreter.values import (
     Function,
     Obj,
     Value,
+    join,
     objects,
 )
 from dllint.libraries import registry
 from dllint.simulation import contents, datasets, knowledge, launching, obstacles, pipelines, randomness, trainers
-from dllint.simulation.knowledge import Data, Factory, ForkHazard, Handle, Launcher
+from dllint.simulation.knowledge import Data, Factory, ForkHazard, Handle, Launcher, SetUp
 from dllint.simulation.world import World
 
 PlainModel = TypeVar("PlainModel", bound=Callable[[Machine, Args], Value])
@@ -145,6 +146,25 @@ def fork_unsafe(kind: str, hazard: ForkHazard, uses: str, closers: str = "") -> 
 
     knowledge.FORK_HAZARDS[kind] = hazard
     registry.method(f"{kind} {kind}-part", f"{uses} {closers}")(note)
+
+
+def setting(key: str, outcome: str, default: Value, users: str, *, certain: bool = False) -> None:
+    """A function or variable that configures a library for one process, and the functions that heed it."""
+
+    def note(world: World, name: str, args: Args) -> Value:
+        if join(args.values()) != default:
+            world.emit("set-up", args.site, name=key)
+        return NONE
+
+    def use(world: World, name: str, args: Args) -> None:
+        if name in heeding and "dtype" not in args.keywords:
+            world.emit("use-set-up", args.site, name=key)
+
+    heeding, description = frozenset(users.split()), f"`{key.rpartition('.')[2]}`"
+    knowledge.SET_UPS[key] = SetUp(description, "set it at module level", outcome, is_setting=True, certain=certain)
+    registry.function(key)(note)
+    registry.ASSIGNMENTS[key] = note
+    registry.WORKER_CALLS.append(use)
 
 
 def judge(keys: str) -> Callable[[obstacles.Judge], obstacles.Judge]:

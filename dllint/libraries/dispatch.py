@@ -79,6 +79,10 @@ class Dispatcher:
         model = registry.VARIABLES.get(name)
         return () if model is None else model(self._world, name)
 
+    def assigning(self, name: str, args: Args) -> None:
+        if model := registry.ASSIGNMENTS.get(name):
+            model(self._world, name, args)
+
     def operation(self, operator: str, left: Value, right: Value) -> Value:
         for model in registry.OPERATIONS:
             if found := model(self._world, operator, left, right):

@@ -33,6 +33,12 @@ from dllint.simulation.world import World
 from dllint.syntax import nodes as n
 
 knowledge.DYNAMIC_CALLERS.update(describe.each("gin", "parse_config_file parse_config_files_and_bindings").split())
+_PARSE = "gin.parse_config"
+knowledge.SET_UPS[_PARSE] = knowledge.SetUp(
+    "gin's config",
+    "pass the values to the dataset, or parse the config in a `worker_init_fn`",
+    "this call gets no bindings in a worker",
+)
 
 
 @dataclass
@@ -134,6 +140,8 @@ def _supply(world: World, name: str, function: Function | None, args: Args) -> A
     supplied = args.replacing(args.positional, given)
     for key, node in bound.items():
         if key not in given and key not in passed:
+            if world.work is not None:
+                world.emit("use-set-up", args.site, name=_PARSE)
             supplied.keywords[key] = config_values.to_value(
                 world, node, args.site, "", partial(_resolve, world, args.site)
             )
@@ -207,6 +215,7 @@ def _parse_files(world: World, name: str, args: Args) -> Value:
 @registry.function("gin.*.parse_config")
 def _parse_text(world: World, name: str, args: Args) -> Value:
     state, given = _state(world), args.get(0, "bindings")
+    world.emit("set-up", args.site, name=_PARSE)
     for text in join(iteration.listed(world.m, given) or [given]):
         if isinstance(text, Const) and isinstance(text.value, str):
             state.config.add_text(world.catalogue.files, Text.standing_for(text.value, (text.site or args.site).span))

@@ -40,6 +40,8 @@ CONSTRUCTORS: defaultdict[str, list[ConstructorModel]] = defaultdict(list)
 METHODS: defaultdict[tuple[str, str], list[MethodModel]] = defaultdict(list)
 ATTRIBUTES: defaultdict[tuple[str, str], list[AttributeModel]] = defaultdict(list)
 VARIABLES: dict[str, VariableModel] = {}
+# By a variable's dotted name: told of what is assigned to it, as the one argument.
+ASSIGNMENTS: dict[str, FunctionModel] = {}
 OPERATIONS: list[OperationModel] = []
 # Told of every call of a library's function or class that a worker makes, whatever models it.
 WORKER_CALLS: list[Callable[[World, str, Args], None]] = []

@@ -30,6 +30,7 @@ from dllint.interpreter.values import (
     only_constant,
     placed,
     present,
+    with_defaults,
 )
 from dllint.project.span import Span
 from dllint.simulation import knowledge
@@ -146,6 +147,9 @@ def merge_into(world: World, target: Obj, source: Obj, depth: int = 0) -> None:
         if above:
             above.fields.pop("_delete_", None)
         world.m.store(target, key, join([old, present(value)]) if old and ABSENT in value else value)
+        # A worker that imports the config afresh goes without this.
+        if world.m.path.guarded and not target.path.guarded and constants(with_defaults(old)) != constants(value):
+            world.m.record("write", target, key, value)
 
 
 def only_dict(value: Value) -> Obj | None:

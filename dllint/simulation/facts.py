@@ -82,6 +82,8 @@ EventKind = Literal[
     "copy",
     "as-tensor",  # a part of a batch is used as only a tensor can be
 ]
+# Why pickle cannot make an instance again: what its `__getattr__` does, or the constructor that refuses the call.
+Trap = Literal["recursing", "answering", "__new__", "__init__"]
 
 
 class Sealable:
@@ -183,8 +185,7 @@ class Sent:
     guessed: bool
     # What it is, where it is a library's object that cannot be pickled.
     obstacle: Handle | None = None
-    # How its class's `__getattr__` misleads pickle, if it does.
-    trap: Literal["recursing", "answering"] | None = None
+    trap: Trap | None = None
 
     @property
     def holder(self) -> Holder | None:

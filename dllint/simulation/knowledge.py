@@ -116,6 +116,11 @@ class SetUp(NamedTuple):
 
     description: str
     remedy: str
+    outcome: str = "this fails in a worker"
+    # The statement that makes it can stand at module level, and is the one to report.
+    is_setting: bool = False
+    # False where the outcome depends on the data.
+    certain: bool = True
 
 
 class Data(NamedTuple):

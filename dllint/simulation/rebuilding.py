@@ -1,30 +1,72 @@
-"""Whether a class's `__getattr__` misleads pickle, which asks an object for hooks that it may not have."""
+"""Whether pickle can make an instance again. It calls a constructor, and asks for hooks that may not be there."""
 
 from __future__ import annotations
-
-from typing import Literal
 
 from dllint.interpreter import bounds, calls, provenance
 from dllint.interpreter.gaps import gap_of
 from dllint.interpreter.machine import Flow
-from dllint.interpreter.values import NONE, Args, Atom, Class, Const, Obj, Step, Value, const, external, objects
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Atom,
+    Class,
+    Const,
+    Function,
+    Obj,
+    Step,
+    Value,
+    const,
+    external,
+    objects,
+)
+from dllint.simulation.facts import Trap
 from dllint.simulation.knowledge import ANCESTORS, NETWORK_BASES, key_of
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
 
-Trap = Literal["recursing", "answering"]
 _OWN_WAYS = ("__setstate__", "__reduce__", "__reduce_ex__", "__new__", "__getattribute__")
+_OWN_ARGUMENTS = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
+# By base: how many arguments pickle gives the class.
+_REMADE_WITH = {"collections.OrderedDict": 0, "collections.defaultdict": 1}
 _LOOKUPS = (external("builtins.dict.__getitem__"), external("builtins.dict.get"))
 _LOOKUP_ERRORS = {*external("builtins.AttributeError"), *external("builtins.KeyError")}
 
 
 def trap(world: World, atom: Atom) -> Trap | None:
     cls = atom.cls if isinstance(atom, Obj) and atom.kind == "instance" else None
+    if cls is not None and (constructor := _refusing_constructor(cls)):
+        return constructor
     if cls is None or not cls.find("__getattr__") or any(map(cls.find, _OWN_WAYS)):
         return None
     if (trap, cls) not in world.state:
         world.state[trap, cls] = _judge(world, cls)
     found: Trap | None = world.state[trap, cls]
     return found
+
+
+def _refusing_constructor(cls: Class) -> Trap | None:
+    """Pickle calls `__new__` with no arguments, or for some containers the class itself with its own."""
+    if cls.metaclass or cls.is_tuple or not (cls.find("__new__") or cls.outside_bases):
+        return None
+    if any(map(cls.find, _OWN_ARGUMENTS)):
+        return None
+    if len(cls.outside_bases) == 1 and (count := _REMADE_WITH.get(cls.outside_bases[0])) is not None:
+        return "__init__" if _refuses(cls.find("__init__"), count) else None
+    is_plain = set(map(key_of, cls.outside_bases)) <= {*ANCESTORS, "builtins.dict", "builtins.list"}
+    return "__new__" if is_plain and _refuses(cls.find("__new__"), 0) else None
+
+
+def _refuses(method: Value, count: int) -> bool:
+    """Whether it cannot be called with so many positional arguments, after its first."""
+    function = method[0] if len(method) == 1 else None
+    if not isinstance(function, Function) or not isinstance(function.node, n.FunctionDef):
+        return False
+    if function.node.decorators or not function.node.params:
+        return False
+    params = function.node.params[1:] if function.node.params[0].kind != "*" else function.node.params
+    required = [it for it in params if it.default is None and it.kind not in ("*", "**")]
+    is_open = any(it.kind == "*" for it in params)
+    return len(required) > count or (not is_open and sum(it.kind.startswith("positional") for it in params) < count)
 
 
 def _judge(world: World, cls: Class) -> Trap | None:

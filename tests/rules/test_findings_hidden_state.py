@@ -45,6 +45,37 @@ class Rows(Base):
         return self.held[rank::ranks][i]
 if __name__ == "__main__": dist.init_process_group("gloo")
 TRAIN(Rows(input()))
+## a library is set up in the main function, or at import
+from PIL import ImageFile
+import decord
+decord.bridge.set_bridge("torch")
+class Rows(Base):
+    def __getitem__(self, i): return Image.open(i), decord.VideoReader(i)[0], torch.ones(1, dtype=torch.int8)
+if __name__ == "__main__":
+    ImageFile.LOAD_TRUNCATED_IMAGES = True  # DLL102?
+    torch.set_default_dtype(torch.float64)
+TRAIN(Rows())
+## a file is merged into a module's config
+from yacs.config import CfgNode
+cfg = CfgNode()
+cfg.SIZE = 1
+class Rows(Base):
+    def __getitem__(self, i): return cfg.SIZE
+if __name__ == "__main__": cfg.merge_from_file("large.yaml")  # DLL102
+TRAIN(Rows())
+# file: large.yaml
+SIZE: 2
+## the file changes nothing that workers read
+from yacs.config import CfgNode
+cfg = CfgNode()
+cfg.SIZE, cfg.RATE = 1, 1
+class Rows(Base):
+    def __getitem__(self, i): return cfg.SIZE
+if __name__ == "__main__": cfg.merge_from_file("quick.yaml")
+TRAIN(Rows())
+# file: quick.yaml
+SIZE: 1
+RATE: 2
 ## a worker reads a flag
 from absl import app, flags
 SIZE = flags.DEFINE_integer("size", 2, "")
@@ -147,6 +178,38 @@ class Rows(Base):
     def __getitem__(self, i): return h5py.File("a.h5")["x"]
 def collate(rows): return [row[:] for row in rows]
 TRAIN(Rows(), collate_fn=collate)
+## constructors that pickle calls in its own way
+class Recent(collections.OrderedDict):  # DLL202
+    def __init__(self, size): self.size = size
+class Bounded(collections.OrderedDict):
+    def __init__(self, size=8): self.size = size
+class Told:
+    def __new__(cls, size): return super().__new__(cls)
+    def __getnewargs__(self): return (1,)
+TRAIN(Base([Recent(2), Bounded(), Told(1)]))
+## local definitions that are not sent by name
+import enum, numba, typing
+def make():
+    class Split(enum.Enum):  # DLL202
+        TRAIN = enum.auto()
+    class Options(typing.TypedDict):
+        size: int
+    @numba.njit
+    def double(x): return 2 * x
+    return Split.TRAIN, Options(size=1), double
+TRAIN(Base(make()))
+## records that are made from others
+import attrs
+@attrs.define
+class Options:
+    step: object = attrs.field(default=lambda: 1)  # DLL201
+Pair = collections.namedtuple("Pair", "step")
+pair = Pair(None)._replace(step=lambda: 1)  # DLL201
+TRAIN(Base([Options(), pair]))
+## a count from the environment is text
+DataLoader(Base(), num_workers=os.environ["WORKERS"])  # DLL701
+DataLoader(Base(), num_workers=os.getenv("WORKERS", 4))  # DLL701?
+DataLoader(Base(), num_workers=int(os.getenv("WORKERS", 4)))
 ## an iterator is no list
 def load(files):
     return DataLoader(Base(files), num_workers=2) if isinstance(files, list) else files

@@ -18,6 +18,7 @@ from dllint.interpreter.values import (
     Site,
     Value,
     constants,
+    number_of,
     objects,
     with_defaults,
 )
@@ -208,6 +209,9 @@ def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
         if _always(value, refused) or floats or module:
             yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
     for flag in objects(given.get("num_workers", ()), "option"):
+        if flag.name.startswith("$") and len(given["num_workers"]) == 1 and not flag.escaped:
+            message = f"`{flag.name}` is not converted with `int`, so `num_workers` is a string whenever it is set"
+            yield Invalid(loader, "value", "num_workers", message, certain=number_of(flag.default) is None)
         untyped = (
             flag.args is not None and not {"type", "action"} & flag.args.keywords.keys() and not flag.args.more_keywords
         )

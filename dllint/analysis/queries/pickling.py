@@ -11,7 +11,7 @@ from dllint.interpreter.values import Atom, Bound, Class, External, Function, Mo
 from dllint.project.hazard import Hazard
 from dllint.project.settings import PLATFORMS
 from dllint.project.versions import PYTHON_VERSIONS, VersionRange
-from dllint.simulation.facts import PICKLING, Run, Sent
+from dllint.simulation.facts import PICKLING, Run, Sent, Trap
 from dllint.simulation.knowledge import ANCESTORS, IMPORTERS, SUBMODULES, Handle, key_of
 from dllint.simulation.sending import OWN_PICKLING
 from dllint.simulation.systems import System
@@ -19,8 +19,18 @@ from dllint.syntax import nodes as n
 
 Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "attached"]
 _MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
-_RECURSING = Handle("calls itself without end while the object is unpickled")
-_ANSWERING = Handle("does not raise AttributeError for `__getstate__`", pythons=VersionRange(None, (3, 10)))
+_OWN_REDUCE = "define `__reduce__`, or let it take the arguments that pickle gives"
+_OWN_ERROR = "raise `AttributeError` for `__getstate__` and `__setstate__`"
+# By trap: the method at fault, and what it does.
+_TRAPS: dict[Trap, tuple[str, Handle]] = {
+    "recursing": ("__getattr__", Handle("calls itself without end while the object is unpickled", remedy=_OWN_ERROR)),
+    "answering": (
+        "__getattr__",
+        Handle("raises no AttributeError for `__getstate__`", remedy=_OWN_ERROR, pythons=VersionRange(None, (3, 10))),
+    ),
+    "__new__": ("__new__", Handle("needs arguments that unpickling does not give", remedy=_OWN_REDUCE)),
+    "__init__": ("__init__", Handle("refuses the call by which this container is unpickled", remedy=_OWN_REDUCE)),
+}
 
 
 class Nameless(NamedTuple):
@@ -35,6 +45,8 @@ class Nameless(NamedTuple):
 def definition_of(atom: Atom) -> Class | Function | None:
     """What pickle looks up by name in order to send the atom."""
     found = (atom.cls if atom.kind == "instance" and not _reduces(atom) else None) if isinstance(atom, Obj) else atom
+    if isinstance(found, Function) and found.is_sent_by_value:
+        return None
     return found if isinstance(found, Class | Function) and not found.frame.module.is_model else None
 
 
@@ -46,7 +58,7 @@ def _reduces(instance: Obj) -> bool:
 def lambda_in(atom: Atom) -> Function | None:
     function = atom.function if isinstance(atom, Bound) else atom
     if isinstance(function, Function) and isinstance(function.node, n.Lambda) and "__wrapped__" not in function.fields:
-        return function
+        return None if function.is_sent_by_value else function
     return None
 
 
@@ -170,10 +182,11 @@ def defining_statement(run: Run, site: Site) -> n.Stmt | None:
     return next((found for found in statements if found.start <= site.node.start < found.end), None)
 
 
-def trapped(program: Program) -> Iterator[tuple[Sent, Class, Handle]]:
-    """The instances whose `__getattr__` misleads pickle, each with the class that defines it and where it fails."""
-    for sent in (it for it in program.pickled() if it.trap):
-        owner = sent.atom.cls.owner_of("__getattr__") if isinstance(sent.atom, Obj) and sent.atom.cls else None
-        what = _ANSWERING if sent.trap == "answering" else _RECURSING
-        if owner and not owner.frame.module.is_model and failing_systems(sent, what):
-            yield sent, owner, what
+def trapped(program: Program) -> Iterator[tuple[Sent, Class, str, Handle]]:
+    """The instances that pickle cannot make again, each with the class and method at fault, and what that does."""
+    for sent in program.pickled():
+        if sent.trap and isinstance(sent.atom, Obj) and sent.atom.cls:
+            method, what = _TRAPS[sent.trap]
+            owner = sent.atom.cls.owner_of(method)
+            if owner and not owner.frame.module.is_model and failing_systems(sent, what):
+                yield sent, owner, method, what

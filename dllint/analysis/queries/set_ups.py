@@ -14,6 +14,7 @@ from dllint.simulation.knowledge import SET_UPS, SetUp
 class Missing(NamedTuple):
     loader: Loader
     state: SetUp
+    made: Event
     # The worker's first use of it.
     use: Event
     # The worker expects that it may be missing, and then takes itself for the only rank.
@@ -27,9 +28,10 @@ def missing_in_workers(program: Program) -> Iterator[Missing]:
             made = [it for it in loader.run.seen("set-up") if it.name == name and it.time < work.began]
             if not made or not all(it.path.guarded for it in made) or _before(work.seen("set-up"), use):
                 continue
-            is_expected = _before(work.seen("ask-set-up"), use) or bool(use.path.within("try", until=("worker",)))
+            state, is_tried = SET_UPS[name], bool(use.path.within("try", until=("worker",)))
+            is_expected = not state.is_setting and (is_tried or _before(work.seen("ask-set-up"), use))
             if not is_expected or _divides_by_rank(loader, work):
-                yield Missing(loader, SET_UPS[name], use, is_expected)
+                yield Missing(loader, state, made[-1], use, is_expected)
 
 
 def _before(events: Sequence[Event], use: Event) -> bool:

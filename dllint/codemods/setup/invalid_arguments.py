@@ -233,7 +233,7 @@ class _Repair:
     def convert(self) -> bool:
         """Returns whether the new value is the one that was meant."""
         option, value = self._option, self._loader.given[self._option]
-        is_flag = False
+        is_flag = any(it.name.startswith("$") for it in objects(value, "option"))
         for flag in objects(value, "option") if option == "num_workers" else ():
             if flag.args is not None and isinstance(call := flag.args.site.node, n.Call):
                 if _only_counts_workers(editor := self._patch.edit(flag.args.site.file), call):

@@ -11,8 +11,9 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Access, Class, ModuleValue, objects
+from dllint.interpreter.values import Access, Class, ModuleValue, Value, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.config_values import dicts_in
 from dllint.syntax import nodes as n
 
 if TYPE_CHECKING:
@@ -63,12 +64,17 @@ def _sent_variable(editor: Editor, call: n.Call, found: MainOnly) -> _SentVariab
     if any(it.cls and it.cls.find("__getattr__") and not it.cls.find("__setstate__") for it in objects(read.value)):
         raise CannotFix("its class has a `__getattr__`, which unpickling would call before it has any attribute")
     settings = objects(read.value, *_UPDATES) if len(read.value) == 1 else []
-    writes = [write for it in settings for writes in it.writes.values() for write in writes]
+    writes = _writes_inside(read.value) if settings else []
     if any(it.site == found.site for it in writes) and all(it.time < found.loader.time for it in writes):
         for name in _imported_names(editor, read):
             if Variable.seen_from(editor, call, name).exists_before(editor.top_statement(call)):
                 return _SentVariable(name, _UPDATES[settings[0].kind])
     return _SentVariable(_spelled(editor, call, found))
+
+
+def _writes_inside(value: Value) -> list[Access]:
+    holders = dict.fromkeys([*objects(value), *dicts_in(value)])
+    return [write for it in holders for writes in it.writes.values() for write in writes]
 
 
 def _imported_names(editor: Editor, read: Access) -> Iterator[str]:
@@ -111,10 +117,10 @@ def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
 def _variable_read(found: MainOnly) -> Access:
     assert found.loader.work is not None
     for read in found.loader.work.reads:
-        if isinstance(read.holder, ModuleValue | Class):
-            inside = (write for it in objects(read.value) for writes in it.writes.values() for write in writes)
-            if any(write.site == found.site for write in (*read.holder.writes.get(read.key, ()), *inside)):
-                return read
+        is_variable = isinstance(read.holder, ModuleValue | Class)
+        writes = (*read.holder.writes.get(read.key, ()), *_writes_inside(read.value)) if is_variable else ()
+        if any(write.site == found.site for write in writes):
+            return read
     raise CannotFix("its value is worked out at run time, and is not kept in a variable of a module or a class")
 
 

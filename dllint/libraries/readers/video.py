@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dllint.interpreter.values import const
 from dllint.libraries import describe, registry
 from dllint.simulation.knowledge import ForkHazard
 
@@ -20,5 +21,8 @@ describe.fork_unsafe(
         starts_when_made=True,
     ),
     "get_batch __getitem__ next",
+)
+describe.setting(
+    "decord.bridge.set_bridge", "workers get decord's own arrays", const("native"), "decord.VideoReader", certain=True
 )
 registry.method("array", "asnumpy to_ndarray to_rgb reformat")(lambda world, frames, name, args: (frames,))

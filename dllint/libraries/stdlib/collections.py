@@ -22,6 +22,14 @@ def _ordered_dict(m: Machine, args: Args) -> Value:
     return made
 
 
+@describe.plain("collections.ChainMap")
+def _chain_map(m: Machine, args: Args) -> Value:
+    made = m.obj("dict", args.site)
+    for mapping in reversed(args.positional):
+        containers.update(m, made, mapping, None)
+    return (made,)
+
+
 @describe.plain("collections.deque")
 def _deque(m: Machine, args: Args) -> Value:
     limit = args.get(1, "maxlen")

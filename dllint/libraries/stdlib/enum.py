@@ -1,8 +1,8 @@
-"""`enum`. A member is kept as its value."""
+"""`enum`. A member of a module's own class is kept as its value."""
 
 from __future__ import annotations
 
-from dllint.interpreter.values import NONE, Args, Class, Obj, Value, const, objects
+from dllint.interpreter.values import NONE, Args, Class, Obj, Value, const, constants, objects
 from dllint.libraries import registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.world import World
@@ -22,12 +22,22 @@ _MODEL = PythonModel(
 @registry.function("enum.Enum.__init_subclass__ enum.IntEnum.__init_subclass__ enum.StrEnum.__init_subclass__")
 def _make_enum(world: World, name: str, args: Args) -> Value:
     for cls in args.get(0):
-        if isinstance(cls, Class):
+        if isinstance(cls, Class) and (cls.frame.function or cls.path.guarded):
+            _make_members(world, cls)
+        elif isinstance(cls, Class):
             for key, value in cls.fields.items():
                 if any(made.name == "enum.auto" for made in objects(value)):
                     cls.fields[key] = const(str(key).lower())
             cls.fields.update((hook, _MODEL.get(world, hook)) for hook in ("__new__", "__class_getitem__"))
     return NONE
+
+
+def _make_members(world: World, cls: Class) -> None:
+    """Workers cannot find such a class, so that it matters more than its values do."""
+    for key, value in cls.fields.items():
+        if str(key)[0] != "_" and (constants(value) or any(made.name == "enum.auto" for made in objects(value))):
+            member = world.m.obj("instance", cls.site)
+            member.cls, member.fields["value"], cls.fields[key] = cls, value, (member,)
 
 
 @registry.attribute("str", "value")

@@ -7,7 +7,16 @@ from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Args, Atom, Class, Function, Obj, Value, objects
 from dllint.libraries import describe, registry
+from dllint.libraries.python_model import PythonModel
 from dllint.simulation.world import World
+
+_MODEL = PythonModel(
+    "typing",
+    """
+    def __new__(cls, *given, **items):
+        return dict(*given, **items)
+    """,
+)
 
 
 def _make_record(world: World, subject: Function | Class, options: Args) -> None:
@@ -19,7 +28,7 @@ describe.decorator("dataclasses.dataclass attr.s attr.define attrs.define pydant
 describe.plain("typing.cast")(lambda m, args: args.get(1))
 
 
-@describe.plain("dataclasses.field")
+@describe.plain("dataclasses.field attr.field attrs.field attr.ib")
 def _field(m: Machine, args: Args) -> Value:
     field = m.obj("field", args.site)
     field.args = args
@@ -34,6 +43,20 @@ def _replace(m: Machine, args: Args) -> Value:
         for name, value in args.keywords.items():
             m.write(copy, name, value)
     return tuple(copies) if len(copies) == len(args.get(0)) else ()
+
+
+@registry.method("instance", "_replace")
+def _replace_in_tuple(world: World, record: Obj, name: str, args: Args) -> Value:
+    return _replace(world.m, args.replacing([(record,)])) if record.cls and record.cls.is_tuple else ()
+
+
+@registry.function("typing.TypedDict.__init_subclass__ typing_extensions.TypedDict.__init_subclass__")
+def _typed_dict(world: World, name: str, args: Args) -> Value:
+    """Calling one gives a plain dict."""
+    for cls in args.get(0):
+        if isinstance(cls, Class):
+            cls.fields["__new__"] = _MODEL.get(world, "__new__")
+    return NONE
 
 
 @describe.plain("dataclasses.asdict")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import containers, iteration
-from dllint.interpreter.values import Args, Obj, Value, objects
+from dllint.interpreter.values import Args, Obj, Value, join, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import datasets, knowledge
 from dllint.simulation.world import World
@@ -34,6 +34,15 @@ def _transform(world: World, receiver: Obj, name: str, args: Args) -> Value:
 def _iterate(world: World, receiver: Obj, name: str, args: Args) -> Value:
     inner = datasets.children(world, receiver)
     return iteration.start(world.m, inner, args.site) if inner else ()
+
+
+@registry.method("torch.Sequential", "append add_module")
+def _add_layer(world: World, layers: Obj, name: str, args: Args) -> Value:
+    if layers.cls is None:
+        world.m.write(
+            layers, "_modules", join([layers.fields.get("_modules", ()), args.get(name != "append", "module")])
+        )
+    return ()
 
 
 @registry.function("torch.*.random_split")

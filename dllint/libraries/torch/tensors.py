@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Args, Obj, Value
+from dllint.interpreter.values import Args, Obj, Value, external
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.libraries.registry import EVERY_OBJECT
@@ -28,6 +28,12 @@ knowledge.BATCH_VIEWS.update(
 )
 knowledge.BATCH_VIEW_FUNCTIONS.update(
     gives("batch", each("torch", "as_tensor squeeze unsqueeze flatten from_numpy autograd.Variable"))
+)
+describe.setting(
+    "torch.set_default_dtype",
+    "workers make tensors of float32",
+    external("torch.float32"),
+    each("torch", "Tensor zeros ones empty eye linspace rand randn"),
 )
 
 

@@ -1,0 +1,34 @@
+"""Moves a library's setting to module level, where workers make it too."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.refactoring.expressions import variable
+from dllint.interpreter.provenance import guards
+from dllint.project.hazard import CannotFix, Rewrite
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+if TYPE_CHECKING:
+    from dllint.analysis.program import Program
+    from dllint.simulation.facts import Event
+
+
+def set_at_import(program: Program, made: Event) -> Rewrite:
+    editor = Patch(program).edit(made.site.file)
+    statement = editor.statement(made.site.node)
+    sites = {it.site for run in program.runs for it in run.seen("set-up") if it.name == made.name}
+    if len(sites) > 1 or guards(made.path, made.time) or len(editor.block(statement)) < 2:
+        raise CannotFix("it is set on some paths only, or more than once")
+    top = editor.top_statement(statement)
+    names = [variable(editor, it) for it in walk([statement]) if isinstance(it, n.Name)]
+    if not all(it.is_global and it.is_imported and it.statements[-1].end <= top.start for it in names):
+        raise CannotFix("it needs more than the module's own imports")
+    imports = (it for it in editor.module.scope.statements if isinstance(it, n.Import | n.ImportFrom))
+    if (last := max((it for it in imports if it.end <= top.start), key=lambda it: it.end, default=None)) is None:
+        raise CannotFix("its library is imported on some paths only")
+    editor.insert_after(last, "\n" + editor.code(statement))
+    editor.remove(statement)
+    return editor.patch.rewrite("set it at module level", safe=False)
