@@ -1,13 +1,13 @@
-"""Each worker yields the whole stream, or a share of its share."""
+"""Each worker yields the whole stream, a share of its share, or a share of an order of its own."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import streams
+from dllint.analysis.queries import orders, streams
 from dllint.codemods.data.pipeline_stages import add_dividing_stage, divide_once
 from dllint.codemods.data.sharding import shard_by_worker
-from dllint.project.hazard import Hazard, Hop
+from dllint.project.hazard import Hazard, Hop, declined
 from dllint.simulation import pipelines, workers
 
 MESSAGE = "every worker yields this whole stream, so each sample is seen once for each worker"
@@ -15,6 +15,11 @@ REMEDY = "take every `info.num_workers`-th item from `info.id`, where `info = ge
 # By the library that builds the pipeline.
 STAGES = {"webdataset": "add the stage `split_by_worker` after the shards", "torch": "add `.sharding_filter()`"}
 TWICE = "this stream is divided between workers twice, so part of it is never seen"
+APART = "each worker shuffles in its own way and then takes its share, so some samples repeat and others are never seen"
+SHARE_FIRST = (
+    "take the share first, or shuffle with `random.Random(info.seed - info.id)`, which is alike in all workers"
+)
+TWO_CURES = "it is not known whether the workers' shares should change between epochs"
 DIVIDE_ONCE = "leave the dividing to the library, which does it in each worker"
 
 
@@ -38,3 +43,6 @@ def check(program: Program) -> Iterator[Hazard]:
         route = workers.route(loader, event.path, event.site)
         fix = partial(divide_once, program, event)
         yield loader.hazard(event.site.span, TWICE, DIVIDE_ONCE, loader.start_methods, route, fix)
+    for loader, shuffle in orders.shuffled_apart(program):
+        route = workers.route(loader, shuffle.path, shuffle.site)
+        yield loader.hazard(shuffle.site.span, APART, SHARE_FIRST, loader.start_methods, route, declined(TWO_CURES))

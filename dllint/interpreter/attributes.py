@@ -100,7 +100,8 @@ def _about_class(m: Machine, cls: Class, name: str) -> Value:
         return _applied(m, external("builtins.type.__subclasses__")[0], cls)
     if name in ("__name__", "__qualname__"):
         return const(cls.name)
-    if name == "__init__" and len(cls.outside_bases) == 1 and cls.outside_bases != ("?",):
+    is_of_dict = cls.outside_bases == ("builtins.dict",) and name in ("__getitem__", "get")
+    if is_of_dict or (name == "__init__" and len(cls.outside_bases) == 1 and cls.outside_bases != ("?",)):
         return external(f"{cls.outside_bases[0]}.{name}")
     inherited = (f"{base}.{name}" for base in cls.outside_bases if name[0] != "_")
     return next((external(dotted) for dotted in inherited if m.libraries.knows(dotted)), ())

@@ -204,7 +204,7 @@ def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
 
 def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
     if m.copied_at:
-        m.note_selecting(site, index)
+        m.note_selecting(site, index, among=value)
     m.steps_left -= len(value) // bounds.MOST_ALIKE
     found = []
     for atom in value:

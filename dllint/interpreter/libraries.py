@@ -26,8 +26,11 @@ class Libraries(Protocol):
 
     def operation(self, operator: str, left: Value, right: Value) -> Value: ...
 
-    def selecting(self, tags: frozenset[Hashable], site: Site) -> None:
-        """Told, in a copied process, when tagged values decide a test, an index or a range, or go to unseen code."""
+    def selecting(self, tags: frozenset[Hashable], site: Site, among: Value) -> None:
+        """Told, in a copied process, when tagged values decide a test, an index or a range, or go to unseen code.
+
+        `among` is what they take items from, where that is known.
+        """
 
     def knows(self, name: str) -> bool:
         """Whether a dotted name means something, for a name that a star import may have brought."""

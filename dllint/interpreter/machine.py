@@ -252,9 +252,9 @@ class Machine:
         if holder.born < self.copied_at or key in self.watched:
             self.reads.append(Access("read", holder, key, value, self.site(node), self.path, self.clock))
 
-    def note_selecting(self, site: Site, *values: Value) -> None:
+    def note_selecting(self, site: Site, *values: Value, among: Value = ()) -> None:
         if self.copied_at and (tags := tags_of(*values)):
-            self.libraries.selecting(tags, site)
+            self.libraries.selecting(tags, site, among)
 
     def picked(self, container: Obj, index: Value, items: Value, site: Site) -> Value:
         """Items taken from a container. They carry its tags and the index's, and in a copied process its identity."""

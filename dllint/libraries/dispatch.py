@@ -89,11 +89,11 @@ class Dispatcher:
                 return found
         return ()
 
-    def selecting(self, tags: frozenset[Hashable], site: Site) -> None:
+    def selecting(self, tags: frozenset[Hashable], site: Site, among: Value) -> None:
         if RANK in tags and RANK_COUNT in tags:
             self._world.emit("divide-by-rank", site)
         if WORKER_ID in tags and RANDOM not in tags:
-            self._world.emit("divide", site)
+            self._world.emit("divide", site, value=among)
         elif SHARED in tags:
             self._world.emit("take-turn", site)
         elif WORKER_COUNT in tags:

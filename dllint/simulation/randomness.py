@@ -80,7 +80,7 @@ def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> Non
         return
     if generator and GLOBAL_STATE in generator.tags and all(it.atom is not generator for it in world.simulating.sent):
         name, generator = f"{generator.name.rpartition('.')[0]}.{name}", None
-    world.emit("draw", args.site, generator, name)
+    world.emit("draw", args.site, generator, name, args.get(0, "x"))
 
 
 def _drawn(world: World, name: str, args: Args) -> Value:

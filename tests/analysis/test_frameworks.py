@@ -325,3 +325,26 @@ def test_library(sketch):
 @pytest.mark.parametrize("sketch", sketches(SETTINGS))
 def test_declared_in_settings(sketch):
     check_marks(sketch)
+
+
+@pytest.mark.parametrize(
+    ("module", "call"),
+    [
+        ("trl", "SFTTrainer(None, trl.SFTConfig(dataloader_num_workers=2), None, rows).train()"),
+        ("trl", "DPOTrainer(None, None, trl.DPOConfig(dataloader_num_workers=2), None, rows).train()"),
+        (
+            "sentence_transformers as st",
+            "SentenceTransformerTrainer(None, st.SentenceTransformerTrainingArguments(dataloader_num_workers=2), rows)"
+            ".train()",
+        ),
+        ("dgl.dataloading", "GraphDataLoader(rows, num_workers=2)"),
+        ("torchio", "SubjectsLoader(rows, num_workers=2)"),
+        ("speechbrain.dataio.dataloader", "SaveableDataLoader(rows, num_workers=2)"),
+        ("ignite.distributed", "auto_dataloader(rows, num_workers=2)"),
+        ("streaming", "StreamingDataLoader(rows, num_workers=2)"),
+        ("litdata", "StreamingDataLoader(rows, num_workers=2)"),
+    ],
+)
+def test_a_loader_that_derives_from_a_known_one_sends_its_dataset(module, call):
+    start = f'if __name__ == "__main__": {module.split()[-1]}.{call}'
+    check_marks(f"import {module}\nrows = Base(lambda: 1)  # DLL201\n{start}\n")

@@ -163,11 +163,13 @@ class Lenient(dict):  # DLL202
     __getattr__ = dict.get
 class Strict(dict):  # DLL202
     def __getattr__(self, name): return self[name]
+class Heir(Strict):  # DLL202
+    __getattr__ = Lenient.__getitem__
 class Proper(dict):
     def __getattr__(self, name):
         try: return self[name]
         except KeyError: raise AttributeError(name)
-TRAIN(Base([Lenient(), Strict(), Proper()]))
+TRAIN(Base([Lenient(), Strict(), Heir(), Proper()]))
 ## a batch holds a part of an open file
 class Rows(Base):
     def __getitem__(self, i):
@@ -210,6 +212,14 @@ TRAIN(Base([Options(), pair]))
 DataLoader(Base(), num_workers=os.environ["WORKERS"])  # DLL701
 DataLoader(Base(), num_workers=os.getenv("WORKERS", 4))  # DLL701?
 DataLoader(Base(), num_workers=int(os.getenv("WORKERS", 4)))
+## a cache by the names in a folder
+class Rows(Base):
+    def __init__(self): self.cache, self.names = {}, os.listdir("a")
+    def __getitem__(self, i):
+        name = self.names[i]
+        if name not in self.cache: self.cache[name] = cv2.imread(name)  # DLL302?
+        return self.cache[name]
+TRAIN(Rows())
 ## an iterator is no list
 def load(files):
     return DataLoader(Base(files), num_workers=2) if isinstance(files, list) else files

@@ -76,7 +76,7 @@ def _refuses_several(run: Run, work: Work) -> bool:
 
 
 def unsharded_streams(program: Program) -> Iterator[Unsharded]:
-    for loader, work in _with_several_workers(program):
+    for loader, work in with_several_workers(program):
         for stream in work.streams:
             method = stream.dataset.cls.find("__iter__")[0] if stream.dataset.cls else None
             if not isinstance(method, Function) or not _is_whole(loader, work, stream):
@@ -89,7 +89,7 @@ def unsharded_streams(program: Program) -> Iterator[Unsharded]:
 
 def unsharded_pipelines(program: Program) -> Iterator[tuple[Loader, Stream]]:
     """Those that a library builds, with no stage that divides them."""
-    for loader, work in _with_several_workers(program):
+    for loader, work in with_several_workers(program):
         for stream in work.streams:
             if stream.dataset.cls is None and _is_whole(loader, work, stream) and not loader.has_unseen_init:
                 yield loader, stream
@@ -97,7 +97,7 @@ def unsharded_pipelines(program: Program) -> Iterator[tuple[Loader, Stream]]:
 
 def divided_twice(program: Program) -> Iterator[tuple[Loader, Event]]:
     """Where a worker takes a share of what is only its share already."""
-    for loader, work in _with_several_workers(program):
+    for loader, work in with_several_workers(program):
         divisions = work.seen("divide")
         again = [*work.seen("divide-again"), *(it for it in divisions if _thins_a_share(it, divisions))]
         for event in again if not work.seen("resample") else ():
@@ -109,10 +109,13 @@ def divided_twice(program: Program) -> Iterator[tuple[Loader, Event]]:
 def _thins_a_share(event: Event, divisions: Sequence[Event]) -> bool:
     """Whether it is in the body of a loop over a stream that a library has divided."""
     loops = [step for step in event.path.outwards() if step.kind == "loop" and step.drawn < event.time]
-    is_remainder = isinstance(event.site.node, n.Compare) and any(map(_is_remainder, event.site.node.operands))
-    return is_remainder and any(
+    return is_on_remainder(event) and any(
         it.subject is not None and loop.time < it.time < loop.drawn for it in divisions for loop in loops
     )
+
+
+def is_on_remainder(event: Event) -> bool:
+    return isinstance(event.site.node, n.Compare) and any(map(_is_remainder, event.site.node.operands))
 
 
 def _is_remainder(node: n.Node) -> bool:
@@ -121,11 +124,10 @@ def _is_remainder(node: n.Node) -> bool:
 
 def _takes_a_fraction(event: Event) -> bool:
     """A test such as `worker.id == 0` may leave every item where it is."""
-    node = event.site.node
-    return not isinstance(node, n.Compare) or any(map(_is_remainder, node.operands))
+    return not isinstance(event.site.node, n.Compare) or is_on_remainder(event)
 
 
-def _with_several_workers(program: Program) -> Iterator[tuple[Loader, Work]]:
+def with_several_workers(program: Program) -> Iterator[tuple[Loader, Work]]:
     for loader, work in program.working():
         if loader.count.may_be_several and not loader.factory.shards and work.complete:
             yield from () if _refuses_several(loader.run, work) else [(loader, work)]

@@ -36,7 +36,7 @@ def refuse_hooks(program: Program, site: Site) -> Rewrite:
     for statement in cls.scope.statements:
         if isinstance(statement, n.Assign) and list(map(dotted_name, statement.targets)) == ["__getattr__"]:
             lookup = dotted_name(statement.value) if statement.value else None
-            if lookup and lookup.startswith("dict.") and editor.stands_alone(statement):
+            if lookup and "." in lookup and editor.stands_alone(statement):
                 code = style.template(_METHOD, refusal=style.template(_REFUSAL, name="name"), lookup=lookup)
                 if len(cls.scope.statements) == 1:
                     editor.replace(statement, code)

@@ -74,7 +74,7 @@ def _same_items(name: str, m: Machine, args: Args) -> Value:
     saved = m.obj("list", args.site)  # `cycle` keeps every item
     made = iteration.iterator(m, draw, args.site, sources)
     made.name = name
-    m.note_selecting(args.site, *args.positional[1:])
+    m.note_selecting(args.site, *args.positional[1:], among=args.get(0))
     return (made,)
 
 

@@ -117,6 +117,13 @@ def identify(world: World, name: str, args: Args) -> Value:
     return (world.m.obj("unknown", args.site, [PROCESS]),)
 
 
+@registry.method(LAST_RESORT, "__getitem__")
+def _listed_name(world: World, listing: Obj, name: str, args: Args) -> Value:
+    """Each index of a folder's listing gives another name, which need not hold for a list that is not known."""
+    is_item = listing.name in ("os.listdir", "glob.glob") and not objects(args.get(0), "slice")
+    return world.m.unknown(args.get(0), (listing,)) if is_item else ()
+
+
 @registry.method(LAST_RESORT, "open glob rglob iterdir")
 def _open_path(world: World, path: Obj, name: str, args: Args) -> Value:
     takes_mode = not args.positional or text_pattern(args.get(0)) in ("r", "rb", "rt")
