@@ -292,6 +292,7 @@ MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "hasattr": _hasattr,
     "getattr": _getattr,
     "setattr": set_named,
+    "delattr": set_named,
     "object.__setattr__": set_named,
     "vars": _vars,
     "locals": _locals,

@@ -11,12 +11,13 @@ from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import FALSE, NONE, Args, Atom, Class, Function, Obj, Value, constants, join, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import command_line, config_choices, config_values, knowledge, python_configs
-from dllint.simulation.knowledge import SetUp
+from dllint.simulation.knowledge import Handle, SetUp
 from dllint.simulation.world import World
 
 _ABSL_FLAGS = "absl's flags"
 _ABSL_RUN = "absl.app.run"
 
+knowledge.HANDLES["absl-flags"] = Handle("absl's `FLAGS`", remedy="keep the values that workers need")
 knowledge.SET_UPS[_ABSL_RUN] = SetUp(
     "the value of an absl flag", "pass the value to the dataset or function that needs it"
 )
@@ -118,7 +119,8 @@ def _flag(world: World, flags: Obj, name: str) -> Value:
 @registry.attribute("absl-flag", "value")
 def _value(world: World, holder: Obj, name: str) -> Value:
     assert holder.args is not None
-    if world.work is not None:
+    # Where the flags are sent, a worker that is not forked never starts.
+    if world.work and world.simulating and not objects(tuple(it.atom for it in world.simulating.sent), "absl-flags"):
         world.emit("use-set-up", world.m.site(world.m.statement), name=_ABSL_RUN)
     args, flag = holder.args, strings.text_pattern(holder.args.get(0, "name"))
     if not holder.default:

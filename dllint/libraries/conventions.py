@@ -11,6 +11,7 @@ from dllint.interpreter.values import Args, Obj, Value, join, tags_of
 from dllint.libraries import registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, datasets, trainers, workers
+from dllint.simulation.facts import UNKNOWN_STREAM
 from dllint.simulation.world import World
 
 _READS_FILES = re.compile(r"(?i)open|read|load|decode")
@@ -20,6 +21,8 @@ _READS_FILES = re.compile(r"(?i)open|read|load|decode")
 def _function(world: World, name: str, args: Args) -> Value:
     if world.work is not None and _READS_FILES.search(name.rpartition(".")[2]):
         world.emit("open", args.site, None, name, join(args.values()))
+    if world.work is not None and "seed" in name.rpartition(".")[2].lower():
+        world.emit("seed", args.site, None, UNKNOWN_STREAM)
     return () if name.startswith("functools.") else datasets.guess_wrapper(world, args)
 
 

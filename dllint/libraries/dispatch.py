@@ -91,7 +91,7 @@ class Dispatcher:
 
     def selecting(self, tags: frozenset[Hashable], site: Site, among: Value) -> None:
         if RANK in tags and RANK_COUNT in tags:
-            self._world.emit("divide-by-rank", site)
+            self._world.emit("divide-by-rank", site, value=among)
         if WORKER_ID in tags and RANDOM not in tags:
             self._world.emit("divide", site, value=among)
         elif SHARED in tags:

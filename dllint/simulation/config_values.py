@@ -147,8 +147,9 @@ def merge_into(world: World, target: Obj, source: Obj, depth: int = 0) -> None:
         if above:
             above.fields.pop("_delete_", None)
         world.m.store(target, key, join([old, present(value)]) if old and ABSENT in value else value)
-        # A worker that imports the config afresh goes without this.
-        if world.m.path.guarded and not target.path.guarded and constants(with_defaults(old)) != constants(value):
+        # A worker that imports the config afresh goes without this, unless it merges the same itself.
+        is_news = world.m.path.guarded and constants(with_defaults(old)) != constants(value)
+        if (is_news or world.work is not None) and not target.path.guarded:
             world.m.record("write", target, key, value)
 
 

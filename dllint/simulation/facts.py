@@ -39,6 +39,9 @@ SYSTEM = "the platform or the version of Python"
 GLOBAL_STATE = "a global generator, which torch reseeds unless it is pickled"
 BATCH = "a batch's content"
 
+# The name of a seeding by a function that has no model.
+UNKNOWN_STREAM = "?"
+
 EventKind = Literal[
     "start",  # a loader is iterated
     "batch",  # the parent takes one from a loader

@@ -100,7 +100,7 @@ def _held_by(world: World, atom: Atom) -> Iterator[tuple[Hashable, Value, bool]]
         yield "__self__", (atom.receiver,), True
     if not isinstance(atom, Obj) or atom.kind in ("generator", "super", "slice"):
         return
-    if atom.kind == "dict" and atom.default:
+    if atom.kind == "dict" and atom.default and "default_factory" not in atom.fields:
         yield "default_factory", atom.default, True
     state = _state(world, atom) if atom.cls is not None else atom.fields
     for key, value in list(atom.fields.items()):

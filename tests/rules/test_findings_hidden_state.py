@@ -226,8 +226,79 @@ def load(files):
 if __name__ == "__main__": list(load(itertools.chain([1], [2])))
 """
 
+QUIET = """
+## a handle is deleted by name
+class D(Base):
+    def __init__(self):
+        self.f = h5py.File("a"); self.n = len(self.f["x"]); delattr(self, "f")
+TRAIN(D())
+## a lambda is given its variable's name
+f = lambda x: x
+f.__qualname__ = f.__name__ = "f"
+TRAIN(Base(f))
+## a defaultdict gives up its factory
+class D(Base):
+    def __init__(self):
+        self.x = collections.defaultdict(lambda: 0); self.x["a"] += 1; self.x.default_factory = None
+TRAIN(D())
+## the rank goes to an unseen function
+import torch.distributed as dist
+from mystery import note
+class D(Base):
+    def __getitem__(self, i):
+        if dist.is_initialized(): note(dist.get_rank(), dist.get_world_size())
+        return i
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(D())
+## the fallback is the rank that the parent kept
+import torch.distributed as dist
+class D(Base):
+    def __init__(self): self.r, self.w = dist.get_rank(), dist.get_world_size()
+    def __getitem__(self, i):
+        r, w = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (self.r, self.w)
+        return os.listdir("a")[r::w][i]
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(D())
+## the rank is only in an error message
+import torch.distributed as dist
+class D(Base):
+    def __getitem__(self, i):
+        try: return np.load(i)
+        except OSError:
+            raise RuntimeError(f"rank {dist.get_rank()} failed")
+if __name__ == "__main__": dist.init_process_group("gloo")
+TRAIN(D())
+## a block chooses the CPU
+class D(Base):
+    def __getitem__(self, i):
+        with torch.device("cpu"): return torch.ones(3)
+torch.set_default_device("cuda")
+TRAIN(D())
+## a hook lasts for a block
+m = torch.nn.Linear(1, 1)
+with m.register_forward_hook(lambda *a: None): m(1)
+TRAIN(Base(m))
+## each worker merges the file itself
+from yacs.config import CfgNode
+cfg = CfgNode(); cfg.SIZE = 1
+class D(Base):
+    def __getitem__(self, i): return cfg.SIZE
+def init(_): cfg.merge_from_file("a.yaml")
+if __name__ == "__main__": cfg.merge_from_file("a.yaml")
+TRAIN(D(), worker_init_fn=init)
+# file: a.yaml
+SIZE: 2
+## an unseen function seeds before the shuffle
+from mystery import seed_all
+class S(IterableDataset):
+    def __iter__(self):
+        i = get_worker_info(); f = os.listdir("a"); seed_all(3); random.shuffle(f)
+        yield from f[i.id::i.num_workers]
+TRAIN(S())
+"""
 
-@pytest.mark.parametrize("sketch", sketches(SET_UPS + GENERATORS + GPU + PICKLES))
+
+@pytest.mark.parametrize("sketch", sketches(SET_UPS + GENERATORS + GPU + PICKLES + QUIET))
 def test_marked_lines_and_no_others(sketch):
     check_marks(sketch)
 

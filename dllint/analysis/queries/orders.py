@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, seedings, streams
 from dllint.interpreter.values import Obj, objects
-from dllint.simulation.facts import WORKER_ID, WORKER_SEED, Event, Loader, Work
+from dllint.simulation.facts import UNKNOWN_STREAM, WORKER_ID, WORKER_SEED, Event, Loader, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -31,7 +31,8 @@ def _differs(loader: Loader, work: Work, draw: Event) -> bool:
         # `seed - id` is the same in all.
         return (WORKER_ID in varies) != (WORKER_SEED in varies)
     is_reseeded = seedings.stream_of(draw) != "numpy" or not loader.run.settings.torch_versions.is_below((1, 9))
-    return draw.subject is None and is_reseeded and not loader.has_unseen_init and not loader.inferred
+    may_be_seeded = loader.has_unseen_init or any(it.name == UNKNOWN_STREAM for it in work.seen("seed"))
+    return draw.subject is None and is_reseeded and not (may_be_seeded or loader.inferred)
 
 
 def _divided_by(division: Event) -> list[Obj]:

@@ -58,7 +58,7 @@ def _reduces(instance: Obj) -> bool:
 def lambda_in(atom: Atom) -> Function | None:
     function = atom.function if isinstance(atom, Bound) else atom
     if isinstance(function, Function) and isinstance(function.node, n.Lambda) and "__wrapped__" not in function.fields:
-        return None if function.is_sent_by_value else function
+        return None if function.is_sent_by_value or "__qualname__" in function.fields else function
     return None
 
 

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import streams
-from dllint.simulation.facts import Event, Loader, Work
+from dllint.analysis.queries import places, streams
+from dllint.interpreter.values import objects
+from dllint.simulation.facts import RANK, Event, Loader, Work
 from dllint.simulation.knowledge import SET_UPS, SetUp
+from dllint.syntax import nodes as n
 
 
 class Missing(NamedTuple):
@@ -23,8 +25,8 @@ class Missing(NamedTuple):
 
 def missing_in_workers(program: Program) -> Iterator[Missing]:
     for loader, work in program.working():
-        firsts = {use.name: use for use in reversed(work.seen("use-set-up"))} if loader.pickling_methods else {}
-        for name, use in firsts.items():
+        uses = [it for it in work.seen("use-set-up") if loader.pickling_methods and not _is_on_failure(it)]
+        for name, use in {it.name: it for it in reversed(uses)}.items():
             made = [it for it in loader.run.seen("set-up") if it.name == name and it.time < work.began]
             if not made or not all(it.path.guarded for it in made) or _before(work.seen("set-up"), use):
                 continue
@@ -38,7 +40,20 @@ def _before(events: Sequence[Event], use: Event) -> bool:
     return any(it.name == use.name and it.time < use.time for it in events)
 
 
+def _is_on_failure(use: Event) -> bool:
+    return any(isinstance(step.site.node, n.Handler) for step in use.path.outwards(until=("worker",)))
+
+
 def _divides_by_rank(loader: Loader, work: Work) -> bool:
-    """With a rank from the environment as its fallback, a worker is none the worse."""
-    selections = (it for it in work.seen("divide-by-rank") if not streams.only_reports(loader.run, it))
-    return any(selections) and not any(it.name.endswith(("RANK", "PROCID")) for it in work.seen("read-variable"))
+    """A worker is none the worse if it falls back on the environment, or on the rank that the parent kept."""
+    if any(it.name.endswith(("RANK", "PROCID")) for it in work.seen("read-variable")):
+        return False
+    if any(it.name == RANK and it.born < work.began for read in work.reads for it in objects(read.value, "number")):
+        return False
+    return any(_takes_items(it) and not streams.only_reports(loader.run, it) for it in work.seen("divide-by-rank"))
+
+
+def _takes_items(selection: Event) -> bool:
+    """An unseen function that is given the rank may only print it."""
+    node = selection.site.node
+    return bool(selection.value) or not isinstance(node, n.Call) or places.last_name(node.func) in ("range", "arange")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     NONE,
+    TRACED_MANAGERS,
     Args,
     External,
     Obj,
@@ -23,6 +24,7 @@ from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import knowledge
 from dllint.simulation.facts import CONTENT, DEVICE, INDEX
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
 
 _MOVING_METHODS = "cuda to cpu eval train"
 # These make a tensor on the default device, whether `set_default_device` or `set_default_tensor_type` chose that.
@@ -31,6 +33,8 @@ _FACTORIES = frozenset(
 )
 _STARTING = frozenset(each("torch.cuda", "init set_device current_device synchronize Stream").split())
 _DEFAULT, _MOVED = "default device", "modules on a GPU"
+
+TRACED_MANAGERS.add("device")
 
 
 @registry.function("torch.device")
@@ -91,7 +95,8 @@ def _note_use(world: World, site: Site) -> None:
 def _note_call(world: World, name: str, args: Args) -> None:
     given = args.get(None, "device", "map_location") if name != "torch.device" else ()
     if name in _FACTORIES and not given:
-        given = world.process.fields.get(_DEFAULT, ())
+        blocks = (step.over for step in world.m.path.outwards(until=("worker",)) if isinstance(step.site.node, n.With))
+        given = next((it for it in blocks if objects(it, "device")), world.process.fields.get(_DEFAULT, ()))
     is_cuda_call = name in _STARTING or (name.startswith("torch.cuda.") and name.endswith("Tensor"))
     if is_cuda_call or (given and _is_cuda(world, given)):
         _note_use(world, args.site)

@@ -33,10 +33,12 @@ def _ask_for_group(world: World, name: str, args: Args) -> Value:
 @registry.function(each("torch.distributed", "get_rank get_world_size"))
 def _place_in_group(world: World, name: str, args: Args) -> Value:
     """It is the same in every worker and epoch."""
-    if world.work is None:
-        return world.m.unknown(kind="number")
-    world.emit("use-set-up", args.site, name=_GROUP)
-    return (world.m.obj("number", None, [RANK if name.endswith("rank") else RANK_COUNT]),)
+    number = world.m.obj("number")
+    number.name = RANK if name.endswith("rank") else RANK_COUNT
+    if world.work is not None:
+        number.tags = frozenset([number.name])
+        world.emit("use-set-up", args.site, name=_GROUP)
+    return (number,)
 
 
 @registry.function("torch.multiprocessing.set_sharing_strategy")

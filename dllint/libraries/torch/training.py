@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import NONE, Args, Obj, Value, join
+from dllint.interpreter.values import Args, Obj, Value, join
 from dllint.libraries import registry
 from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import knowledge
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
 
 _HOOKS = "_forward_hooks"
 
@@ -34,16 +35,8 @@ def _infer(world: World, name: str, receiver: Obj | None, args: Args) -> None:
 
 @registry.method("instance layer wrapper", "register_forward_hook register_forward_pre_hook")
 def _add_hook(world: World, module: Obj, name: str, args: Args) -> Value:
-    """A module keeps its hooks, and so they are pickled with it until they are removed."""
-    handle = world.m.obj("hook-handle", args.site)
-    handle.origin = module
-    world.m.write(module, _HOOKS, join([module.fields.get(_HOOKS, ()), args.get(0, "hook")]))
-    return (handle,)
-
-
-@registry.method("hook-handle", "remove")
-def _remove_hook(world: World, handle: Obj, name: str, args: Args) -> Value:
-    """All of them are taken to go, since a program that removes one is tidy."""
-    assert handle.origin is not None
-    world.m.store(handle.origin, _HOOKS, ())
-    return NONE
+    """A module keeps its hooks, and is pickled with them. A program that keeps the handle means to remove it."""
+    m = world.m
+    if isinstance(m.statement, n.ExprStmt) and m.statement.value is args.site.node:
+        m.write(module, _HOOKS, join([module.fields.get(_HOOKS, ()), args.get(0, "hook")]))
+    return m.unknown()
