@@ -6,12 +6,15 @@ from functools import partial
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, startup
 from dllint.codemods.startup.guard import guard_module
+from dllint.codemods.startup.library_settings import force_start_method
 from dllint.project.hazard import Hazard, Hop
 from dllint.registry import Ordering
 
 REMEDY = (
     'move the work under `if __name__ == "__main__":`, and leave imports, definitions and what workers read outside'
 )
+SET_TWICE = "each worker runs this again as it imports the script, and fails since its start method is already set"
+FORCE_IT = "pass `force=True`, or move it under the main guard"
 # The guard must leave outside it whatever the other fixes make workers read.
 ORDERING = Ordering(fixed_last=True, hidden_by=())
 
@@ -35,3 +38,6 @@ def check(program: Program) -> Iterator[Hazard]:
             start_method_chosen=event.start_method_chosen,
         )
         yield found.run.placed(hazard)
+    for loader, event in startup.start_methods_set_twice(program):
+        fix = partial(force_start_method, program, event.site)
+        yield loader.hazard(event.site.span, SET_TWICE, FORCE_IT, loader.pickling_methods, (loader.hop,), fix)

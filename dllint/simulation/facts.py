@@ -39,6 +39,8 @@ SYSTEM = "the platform or the version of Python"
 GLOBAL_STATE = "a global generator, which torch reseeds unless it is pickled"
 BATCH = "a batch's content"
 
+# The name of a choice of start method that raises if there has been one already.
+ONLY_ONCE = "only once"
 # The name of a seeding by a function that has no model.
 UNKNOWN_STREAM = "?"
 

@@ -1,8 +1,11 @@
 """What reaches a worker, or fails to, without the program keeping it in plain sight."""
 
+import subprocess
+import sys
+
 import pytest
 from analysis.sketches import check_marks, files_of, sketches
-from support import fix, lint
+from support import fix, lint, write
 
 SET_UPS = """
 ## a worker asks for its rank
@@ -76,6 +79,31 @@ TRAIN(Rows())
 # file: quick.yaml
 SIZE: 1
 RATE: 2
+## the start method is chosen at import
+mp.set_start_method("spawn")  # DLL101
+TRAIN(Base())
+## in ways that a worker can repeat
+mp.set_start_method("spawn", force=True)
+try: mp.set_start_method("spawn")
+except RuntimeError: pass
+if mp.get_start_method(allow_none=True) is None: mp.set_start_method("spawn")
+TRAIN(Base())
+## a sweep runs its trials at import
+import optuna
+def trial(options): iter(DataLoader(Base(), num_workers=2))
+optuna.create_study().optimize(trial)  # DLL101
+## an agent does too
+import wandb
+def trial(): iter(DataLoader(Base(), num_workers=2))
+wandb.agent("sweep", function=trial)  # DLL101
+## a pool of threads that the parent has used
+from concurrent.futures import ThreadPoolExecutor
+POOL = ThreadPoolExecutor()
+class Rows(Base):
+    def __getitem__(self, i):
+        return POOL.submit(abs, i).result()  # DLL703
+if __name__ == "__main__": Rows()[0]
+TRAIN(Rows())
 ## a worker reads a flag
 from absl import app, flags
 SIZE = flags.DEFINE_integer("size", 2, "")
@@ -315,3 +343,14 @@ def test_the_repaired_dict_answers_as_before_but_for_the_hooks():
     exec(fix(files, select=["DLL202"])["main.py"], names)
     options = names["Options"](size=1)
     assert (options.size, options.missing, hasattr(options, "__setstate__")) == (1, None, False)
+
+
+def test_a_start_method_that_is_forced_lets_workers_start(tmp_path):
+    script = 'mp.set_start_method("spawn")\nif __name__ == "__main__": print(len([*DataLoader([1], num_workers=1)]))'
+    before = files_of(script)
+    outputs = []
+    for files in (before, fix(before, select=["DLL101"])):
+        write(tmp_path, files)
+        outputs.append(subprocess.run([sys.executable, "main.py"], cwd=tmp_path, capture_output=True, text=True))
+    assert "context has already been set" in outputs[0].stderr
+    assert outputs[1].stdout == "1\n"

@@ -25,9 +25,11 @@ from dllint.interpreter.values import (
 )
 from dllint.project.hazard import Hop
 from dllint.simulation import command_line, sending, workers
-from dllint.simulation.facts import PICKLING, PROCESS, Event, Loader, Run, Work
+from dllint.simulation.facts import ONLY_ONCE, PICKLING, PROCESS, Event, Loader, Run, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
+
+_NOT_IMPORTED_AGAIN = ("__main__.py", ".ipynb")
 
 
 class Unguarded(NamedTuple):
@@ -55,7 +57,7 @@ def unguarded_modules(program: Program) -> Iterator[Unguarded]:
     found: dict[tuple[object, ...], Unguarded] = {}
     firsts: dict[str, Unguarded] = {}
     for run in program.runs:
-        if run.kind != "script" or run.file.endswith(("__main__.py", ".ipynb")):
+        if run.kind != "script" or run.file.endswith(_NOT_IMPORTED_AGAIN):
             continue
         for event in run.seen("start", "launch"):
             loader, methods = _loader_of(run, event), tuple(filter(PICKLING.__contains__, event.start_methods))
@@ -75,6 +77,23 @@ def unguarded_modules(program: Program) -> Iterator[Unguarded]:
             if statement not in module.statements:
                 module.statements.append(statement)
     return iter(found.values())
+
+
+def start_methods_set_twice(program: Program) -> Iterator[tuple[Loader, Event]]:
+    """A worker that is not forked has its start method before it imports the script."""
+    for loader, work in program.working():
+        if not loader.pickling_methods or loader.run.kind != "script" or loader.run.file.endswith(_NOT_IMPORTED_AGAIN):
+            continue
+        for event in (it for it in loader.run.seen("start-method") if it.name == ONLY_ONCE and it.time < work.began):
+            is_spared = any(step.kind in ("guard", "process") or step.catches for step in event.path.outwards())
+            if not is_spared and _is_unconditional(loader.run, event):
+                yield loader, event
+
+
+def _is_unconditional(run: Run, event: Event) -> bool:
+    """A test such as `if get_start_method(allow_none=True) is None` is decided in the parent, and leaves no step."""
+    is_top_level = event.path.within("call") is None and not guards(event.path, event.time)
+    return is_top_level and not any(isinstance(it, n.If) for it in places.around(run, event.site))
 
 
 def globals_read_by_workers(program: Program, file: str) -> set[str]:

@@ -1,9 +1,10 @@
-"""Moves a library's setting to module level, where workers make it too."""
+"""Lets workers make a library's setting too, as they import the script."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.expressions import variable
 from dllint.interpreter.provenance import guards
@@ -13,6 +14,7 @@ from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
+    from dllint.interpreter.values import Site
     from dllint.simulation.facts import Event
 
 
@@ -32,3 +34,11 @@ def set_at_import(program: Program, made: Event) -> Rewrite:
     editor.insert_after(last, "\n" + editor.code(statement))
     editor.remove(statement)
     return editor.patch.rewrite("set it at module level", safe=False)
+
+
+def force_start_method(program: Program, site: Site) -> Rewrite:
+    editor, call = Patch(program).edit(site.file), site.node
+    if not isinstance(call, n.Call) or len(call.args) != 1 or call.args[0].star:
+        raise CannotFix("the call says that it must not replace an earlier choice")
+    calls.add_argument(editor, call, "force=True")
+    return editor.patch.rewrite("pass `force=True`", safe=True)

@@ -12,7 +12,7 @@ from dllint.libraries.stdlib.os import identify
 from dllint.project.settings import START_METHODS
 from dllint.project.versions import VersionRange
 from dllint.simulation import building, knowledge, launching
-from dllint.simulation.facts import SHARED, Loader
+from dllint.simulation.facts import ONLY_ONCE, SHARED, Loader
 from dllint.simulation.knowledge import Handle, Launcher
 from dllint.simulation.world import World
 
@@ -59,7 +59,8 @@ def _get_context(m: Machine, args: Args) -> Value:
 
 @registry.function(_in_both("set_start_method"))
 def _set_start_method(world: World, name: str, args: Args) -> Value:
-    world.emit("start-method", args.site, value=args.get(0, "method"))
+    may_force = args.more_keywords or world.m.assumptions.truth(args.get(1, "force") or NONE) is not False
+    world.emit("start-method", args.site, name="" if may_force else ONLY_ONCE, value=args.get(0, "method"))
     world.set_start_method(args.get(0, "method"))
     return NONE
 

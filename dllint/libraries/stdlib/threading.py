@@ -7,7 +7,7 @@ from dllint.interpreter.values import NONE, Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.simulation import knowledge, launching
-from dllint.simulation.knowledge import Handle
+from dllint.simulation.knowledge import ForkHazard, Handle
 from dllint.simulation.world import World
 
 _WITH_LOCKS = "Event Condition Semaphore BoundedSemaphore Barrier Thread Timer current_thread main_thread"
@@ -28,6 +28,15 @@ describe.handle(
 )
 knowledge.HANDLES["thread-pool"] = Handle("a pool of threads", renewal="restore")
 registry.method("thread-pool")(launching.method)
+describe.fork_unsafe(
+    "thread-pool",
+    ForkHazard(
+        "this pool's threads stayed in the parent, so a forked worker waits here for ever",
+        "make the pool in each worker",
+        is_renewable=False,
+    ),
+    "map submit imap imap_unordered starmap apply",
+)
 
 
 @registry.function("multiprocessing.pool.ThreadPool multiprocessing.dummy.Pool concurrent.futures.ThreadPoolExecutor")
