@@ -45,4 +45,4 @@ def _warning(program: Program, loader: Loader) -> Hazard | None:
 def _too_many(count: int) -> str:
     if count >= sharing.MANY_TENSORS_PER_BATCH:
         return f"each batch has {count:,} tensors or more, and each takes a file descriptor"
-    return "many workers send their samples' tensors unstacked, and each tensor takes a file descriptor"
+    return "the batches that the workers keep ready have thousands of tensors, and each takes a file descriptor"

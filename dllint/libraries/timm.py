@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dllint.libraries import describe
 from dllint.libraries.torch.loaders import TORCH_LOADER
+from dllint.simulation import knowledge
 from dllint.simulation.knowledge import Factory
 
+knowledge.HARMLESS_RESULTS.append("timm.*.create_transform")
 describe.loader("timm.MultiEpochsDataLoader", TORCH_LOADER._replace(keeps_workers=True))
 describe.loader(
     "timm.create_loader",

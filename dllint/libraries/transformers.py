@@ -23,6 +23,7 @@ _PHASES = {
 _DATASET_OF = {builder: dataset for dataset, builder in _PHASES.values()}
 # The hooks of a callback, by the moment in an epoch at which they run.
 _MOMENTS = {"start": "on_epoch_begin", "batch": "on_step_begin on_step_end", "end": "on_epoch_end on_evaluate"}
+_COLLATORS = "WithPadding ForSeq2Seq ForLanguageModeling ForTokenClassification"
 _MODEL_CLASS = re.compile(r"Model$|For[A-Z]")
 _TORCH_NAMES = {
     "data_collator": "collate_fn",
@@ -41,6 +42,7 @@ knowledge.HARMLESS_RESULTS.extend(
 )
 # A spawned worker may be unable to import the code that comes with a download.
 knowledge.FOREIGN_CODE_OPTIONS.add("trust_remote_code")
+describe.wrapper(" ".join(f"transformers.DataCollator{it}" for it in _COLLATORS.split()), "tokenizer")
 registry.constructor(exported(_TRAINERS))(partial(trainers.create, positions=_POSITIONS))
 registry.constructor(exported("transformers.TrainingArguments transformers.Seq2SeqTrainingArguments"))(trainers.create)
 describe.seeds_globals("transformers.*.set_seed transformers.*.enable_full_determinism")

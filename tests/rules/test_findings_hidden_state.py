@@ -255,6 +255,18 @@ if __name__ == "__main__": list(load(itertools.chain([1], [2])))
 """
 
 QUIET = """
+## an iterator joins a few batches into one
+class Rows(Base):
+    def __getitem__(self, i): return torch.ones(3)
+class Joined:
+    def __init__(self, loader, count): self.batches, self.count = iter(loader), count
+    def __iter__(self): return self
+    def __next__(self):
+        group = []
+        for _ in range(self.count): group.append(next(self.batches))
+        return torch.cat(group)
+if __name__ == "__main__":
+    for batch in Joined(DataLoader(Rows(), num_workers=2), int(input())): pass
 ## a handle is deleted by name
 class D(Base):
     def __init__(self):

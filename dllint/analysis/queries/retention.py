@@ -55,6 +55,8 @@ def retained_batches(program: Program) -> Iterator[Retained]:
             loop = next(loops, None)
             if loop is None or change.holder.born >= loop.time or _has_few_batches(loader, change, loop):
                 continue
+            if _groups_batches(change, loop):
+                continue
             if _has_new_keys(change, loop) and not _is_emptied(run, change, loop) and not _is_cut_off(change, loop):
                 yield Retained(loader, change, loop)
 
@@ -82,6 +84,14 @@ def _is_per_item(loader: Loader, change: Access) -> bool:
     loop = loader.path.within("loop", until=("call",))
     is_for_items = loop is not None and isinstance(loop.site.node, n.For) and not objects(loop.over, "range")
     return loop is not None and is_for_items and change.holder.born >= loop.time
+
+
+def _groups_batches(change: Access, loop: Step) -> bool:
+    """Whether an iterator counts off some batches, to hand them on as one item of its own."""
+    calls = (it.function for it in change.holder.path.outwards() if it.function)
+    return (
+        passes.is_counting(loop) and not objects(loop.over, "iterator") and any(it.name == "__next__" for it in calls)
+    )
 
 
 def _is_pinned(loader: Loader) -> bool:

@@ -11,6 +11,7 @@ from dllint.syntax import nodes as n
 
 _HOOKS = "_forward_hooks"
 
+knowledge.HARMLESS_RESULTS.append("torch.nn.Identity")
 knowledge.NETWORK_BASES.update(("torch.Module", "torch.Sequential", "torch.ModuleList", "torch.ModuleDict"))
 
 
