@@ -5,8 +5,8 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, replies
-from dllint.codemods.pickling.unpicklables import make_picklable
-from dllint.project.hazard import Hazard, declined
+from dllint.codemods.pickling.unpicklables import make_picklable, make_returnable
+from dllint.project.hazard import Hazard
 from dllint.registry import Ordering
 from dllint.simulation import sending
 
@@ -23,4 +23,4 @@ def check(program: Program) -> Iterator[Hazard]:
         yield pickling.limited(hazard, sent, what)
     for sent, site, what in replies.unpicklable_values(program):
         message = f"{what.description} cannot be pickled, so {replies.OUTCOME}"
-        yield replies.hazard(sent, site, message, READ_IT, declined("the loop may need only a part of its data"))
+        yield replies.hazard(sent, site, message, READ_IT, partial(make_returnable, program, sent))

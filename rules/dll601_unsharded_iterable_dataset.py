@@ -5,9 +5,10 @@ from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import orders, streams
+from dllint.codemods.data.agreed_order import agree_on_order
 from dllint.codemods.data.pipeline_stages import add_dividing_stage, divide_once
 from dllint.codemods.data.sharding import shard_by_worker
-from dllint.project.hazard import Hazard, Hop, declined
+from dllint.project.hazard import Hazard, Hop
 from dllint.simulation import pipelines, workers
 
 MESSAGE = "every worker yields this whole stream, so each sample is seen once for each worker"
@@ -19,7 +20,6 @@ APART = "each worker shuffles in its own way and then takes its share, so some s
 SHARE_FIRST = (
     "take the share first, or shuffle with `random.Random(info.seed - info.id)`, which is alike in all workers"
 )
-TWO_CURES = "it is not known whether the workers' shares should change between epochs"
 DIVIDE_ONCE = "leave the dividing to the library, which does it in each worker"
 
 
@@ -45,4 +45,5 @@ def check(program: Program) -> Iterator[Hazard]:
         yield loader.hazard(event.site.span, TWICE, DIVIDE_ONCE, loader.start_methods, route, fix)
     for loader, shuffle in orders.shuffled_apart(program):
         route = workers.route(loader, shuffle.path, shuffle.site)
-        yield loader.hazard(shuffle.site.span, APART, SHARE_FIRST, loader.start_methods, route, declined(TWO_CURES))
+        fix = partial(agree_on_order, program, loader, shuffle)
+        yield loader.hazard(shuffle.site.span, APART, SHARE_FIRST, loader.start_methods, route, fix)

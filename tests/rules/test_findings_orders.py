@@ -1,7 +1,8 @@
 """Streams that are shuffled and divided between workers."""
 
 import pytest
-from analysis.sketches import check_marks, sketches
+from analysis.sketches import check_marks, files_of, sketches
+from support import lint
 
 STREAMS = """
 ## a slice of a list that each worker has shuffled
@@ -70,3 +71,9 @@ TRAIN(Rows())
 @pytest.mark.parametrize("sketch", sketches(STREAMS))
 def test_workers_must_agree_on_the_order_that_they_divide(sketch):
     check_marks(sketch)
+
+
+def test_persistent_workers_are_not_given_one_order_for_all_epochs():
+    script = STREAMS.split("\n## ")[1].partition("\n")[2].replace("Rows())", "Rows(), persistent_workers=True)")
+    (finding,) = lint(files_of(script), select=["DLL601"])
+    assert "same order" in finding.no_fix_reason

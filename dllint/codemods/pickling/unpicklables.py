@@ -62,6 +62,14 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
     return reopening.where_path_lasts(program, atom, run, lambda: reopening.open_lazily(member, sent, atom))
 
 
+def make_returnable(program: Program, returned: Sent) -> Rewrite:
+    """For what a worker puts in its batch."""
+    atom = returned.atom
+    if isinstance(atom, Obj) and atom.kind in ("dict-view", "generator") and _is_finite(program, atom):
+        return _as_list(Patch(program), returned, atom)
+    raise CannotFix("the loop may need only a part of its data")
+
+
 def _leave_out(member: Member) -> Rewrite | None:
     """Where workers make it for themselves, or never use it."""
     if any(method.name.id == member.name for method in member.methods):
