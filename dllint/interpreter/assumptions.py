@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import ABSENT, ALWAYS_TRUE, ANY, FALSE, TRUE, Atom, Const, External, Holder, Obj, Value
+from dllint.interpreter.values import (
+    ABSENT,
+    ALWAYS_TRUE,
+    ANY,
+    FALSE,
+    TRUE,
+    TRUE_BASES,
+    Atom,
+    Const,
+    External,
+    Holder,
+    Obj,
+    Value,
+)
 
 _MAY_BE_ANYTHING = ("unknown", "option")
 
@@ -35,7 +48,8 @@ class Assumptions(Holder):
         if atom.is_exact and atom.kind in ("dict", "list") and ANY not in atom.fields:
             return any(ABSENT not in value for value in atom.fields.values()) or (None if atom.fields else False)
         if atom.cls is not None:
-            return None if atom.cls.find("__len__") or atom.cls.find("__bool__") or atom.cls.outside_bases else True
+            is_own = atom.cls.find("__len__") or atom.cls.find("__bool__")
+            return None if is_own or not TRUE_BASES.issuperset(atom.cls.outside_bases) else True
         if atom.kind in ("tuple", "list") and 0 in atom.fields:
             return True
         # A library may have filled an empty list or dict.

@@ -21,6 +21,7 @@ from dllint.interpreter.values import (
     Class,
     Const,
     External,
+    Function,
     Holder,
     Obj,
     Step,
@@ -238,7 +239,10 @@ def boolean(m: Machine, node: n.Boolean) -> Value:
         if m.assumptions.truth(value) is decisive:
             return join([*results, value])
         results.append(tuple(atom for atom in value if m.assumptions.holds(atom) is not (not decisive)))
-    return join([*results, expressions.evaluate(m, node.operands[-1])])
+    last = expressions.evaluate(m, node.operands[-1])
+    if decisive and type(node.operands[-1]) is n.Lambda and type(last[0]) is Function:
+        last[0].stands_in_for += join(results)
+    return join([*results, last])
 
 
 def _compare(m: Machine, operator: str, left: Atom, right: Atom) -> bool | None:

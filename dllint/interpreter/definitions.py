@@ -17,6 +17,11 @@ def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
         function.defaults = _evaluate_defaults(m, node)
     if here.is_class_body:
         here.defined += (function,)
+    elif here.args is not None:
+        given = (value[0] for value in here.args.values() if len(value) == 1 and type(value[0]) is not Const)
+        function.stands_in_for = tuple(
+            it for it in given if m.assumptions.holds(it) is False or m.assumptions.is_none(it)
+        )
     return m.new(function)
 
 

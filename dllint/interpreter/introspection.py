@@ -63,7 +63,8 @@ def _isinstance(m: Machine, args: Args) -> Value:
 
 def _callable(m: Machine, args: Args) -> Value:
     value = args.get(0)
-    if all(isinstance(atom, Function | Bound | Class) for atom in value):
+    callables = [it for it in objects(value) if it.kind == "partial" or (it.cls and it.cls.find("__call__"))]
+    if all(isinstance(atom, Function | Bound | Class) or atom in callables for atom in value):
         return TRUE
     is_data = len(constants(value)) + len(objects(value, *containers.KINDS)) == len(value)
     return FALSE if is_data else m.unknown(kind="test")

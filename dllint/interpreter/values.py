@@ -22,6 +22,8 @@ NO_TAGS: frozenset[Hashable] = frozenset()
 # The kinds of object that have no identity worth keeping, and those that are true in a test. Libraries add to both.
 INTERCHANGEABLE = {"unknown", "str", "number", "test", "float", "slice"}
 ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
+# The libraries' classes whose instances are true, unless a subclass has a length.
+TRUE_BASES: set[str] = set()
 # The kinds that are no list, tuple, dict, set or string. Libraries add theirs.
 NOT_BUILTIN_CONTAINERS = {"number", "iterator", "range", "partial"}
 # An instance of a class with one of these bases is a dict too. Libraries add theirs.
@@ -270,6 +272,7 @@ class Function(Holder):
     owner: Class | None = None
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
     unbounded_cache: Site | None = None
+    stands_in_for: Value = ()  # what had to be None or false for it to be made
     is_sent_by_value = False  # a library has wrapped it in something that pickles its code
     supplies: Callable[[Args], Args] | None = None  # adds the arguments that a library gives it at each call
     defaults: dict[str, Value] | None = None  # see `definitions.defaults_of`

@@ -41,7 +41,8 @@ def trap(world: World, atom: Atom) -> Trap | None:
     if (trap, cls) not in world.state:
         world.state[trap, cls] = _judge(world, cls)
     found: Trap | None = world.state[trap, cls]
-    return found
+    # An object with no state is not asked for `__setstate__`.
+    return found if found != "recursing" or (isinstance(atom, Obj) and atom.fields) else None
 
 
 def _refusing_constructor(cls: Class) -> Trap | None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from itertools import filterfalse
 
 from dllint.interpreter import bounds, calls
 from dllint.interpreter.machine import Flow
@@ -16,6 +16,8 @@ from dllint.interpreter.values import (
     Atom,
     Bound,
     Const,
+    External,
+    Function,
     Holder,
     Obj,
     Value,
@@ -60,7 +62,7 @@ def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iter
     pending = deque(
         Sent(atom, loader, None, name, None, pickled=True, guessed=False)
         for name, value in roots.items()
-        for atom in filterfalse(_is_plain, present(value))
+        for atom in _of_interest(value)
     )
     while pending:
         if len(seen) >= bounds.SENT_OBJECTS.most:
@@ -74,10 +76,28 @@ def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iter
         yield sent
         guessed = sent.guessed or (isinstance(atom, Obj) and (atom.assumed or atom.name == datasets.GUESSED))
         for key, value, pickled in _held_by(world, atom):
-            for inner in filterfalse(_is_plain, present(value)):
+            for inner in _of_interest(value):
                 write = write_of(atom, key, inner) if isinstance(atom, Holder) else None
                 doubtful = guessed or (isinstance(inner, Obj) and inner.assumed)
                 pending.append(Sent(inner, loader, sent, key, write, sent.pickled and pickled, doubtful))
+
+
+def _of_interest(value: Value) -> Iterator[Atom]:
+    return (it for it in present(value) if not (_is_plain(it) or _is_needless_fallback(it, value)))
+
+
+def _is_needless_fallback(atom: Atom, beside: Value) -> bool:
+    """As the lambda of `transform or (lambda x: x)` is, where a library has made `transform`."""
+    replaced = atom.stands_in_for if type(atom) is Function else ()
+    return any(it in beside and _is_from_library(it) for it in replaced)
+
+
+def _is_from_library(atom: Atom) -> bool:
+    """The standard library's functions, such as `getenv`, often give None."""
+    if not isinstance(atom, Obj):
+        return isinstance(atom, External)
+    is_result = atom.kind in ("wrapper", "unknown") and atom.args is not None and not atom.sources
+    return is_result and "." in atom.name and atom.name.partition(".")[0] not in sys.stdlib_module_names
 
 
 def _is_plain(atom: Atom) -> bool:

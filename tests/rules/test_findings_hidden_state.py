@@ -183,9 +183,11 @@ class Refusing(Base):
 class Declaring(Base):
     held = None
     def __getattr__(self, name): return getattr(self.held, name)
+class Stateless:
+    def __getattr__(self, name): return getattr(self.held, name)
 class Layer(torch.nn.Module):
     def __getattr__(self, name): return getattr(self.held, name)
-TRAIN(Base([Refusing([1]), Declaring([1]), Layer()]))
+TRAIN(Base([Refusing([1]), Declaring([1]), Stateless(), Layer()]))
 ## dicts that answer for any attribute
 class Lenient(dict):  # DLL202
     __getattr__ = dict.get
@@ -248,6 +250,24 @@ class Rows(Base):
         if name not in self.cache: self.cache[name] = cv2.imread(name)  # DLL302?
         return self.cache[name]
 TRAIN(Rows())
+## fallbacks for what a library has made, and lambdas that are no fallbacks
+import timm
+from torchvision import transforms
+class Rows(Base):
+    def __init__(self, first, second, third, is_quick):
+        self.first = first or (lambda x: x)
+        self.second = second if second is not None else (lambda x: x)
+        if not third: third = lambda x: x
+        self.third = third
+        self.wrapped = (lambda x: first(x)) if first else first  # DLL201
+        self.chosen = first if is_quick else (lambda x: x)  # DLL201
+TRAIN(Rows(transforms.Compose([]), timm.data.create_transform(8), torch.from_numpy, torch.cuda.is_available()))
+## a fallback for an instance that can be called
+class Step:
+    def __call__(self, x): return x
+class Rows(Base):
+    def __init__(self, step): self.step = step if callable(step) else (lambda x: x)
+TRAIN(Rows(Step()))
 ## an iterator is no list
 def load(files):
     return DataLoader(Base(files), num_workers=2) if isinstance(files, list) else files

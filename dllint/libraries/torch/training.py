@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Args, Obj, Value, join
+from dllint.interpreter.values import TRUE_BASES, Args, Obj, Value, join
 from dllint.libraries import registry
 from dllint.libraries.registry import EVERY_OBJECT
 from dllint.simulation import knowledge
@@ -12,6 +12,7 @@ from dllint.syntax import nodes as n
 _HOOKS = "_forward_hooks"
 
 knowledge.HARMLESS_RESULTS.append("torch.nn.Identity")
+TRUE_BASES.add("torch.nn.Module")
 knowledge.NETWORK_BASES.update(("torch.Module", "torch.Sequential", "torch.ModuleList", "torch.ModuleDict"))
 
 
