@@ -11,6 +11,7 @@ from dllint.interpreter.libraries import Libraries
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     NOT_BUILTIN_CONTAINERS,
+    NOT_TEXT,
     Args,
     Atom,
     Bound,
@@ -25,9 +26,11 @@ from dllint.interpreter.values import (
     constants,
     objects,
 )
+from dllint.syntax import nodes as n
 
 _BUILTIN_KINDS = ("list", "tuple", "dict", "set", "str", "generator")
-_CONTAINERS = frozenset(f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "str", "slice"))
+_TEXTS = frozenset({"builtins.str", "builtins.bytes", "pathlib.Path", "os.PathLike"})
+_CONTAINERS = _TEXTS | {f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "slice")}
 _ABSTRACT_TYPES = {
     "Sequence": ("list", "tuple", "str"),
     "Mapping": ("dict",),
@@ -144,9 +147,9 @@ def _members(group: Atom) -> list[Value]:
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
-    if isinstance(atom, Obj) and atom.kind in NOT_BUILTIN_CONTAINERS and not (atom.assumed or atom.cls):
+    if isinstance(atom, Obj) and not (atom.assumed or atom.cls) and (others := _never_of(atom)):
         asked = (it for kind in kinds for member in _members(kind) for it in member)
-        if all(isinstance(it, External) and it.name in _CONTAINERS for it in asked):
+        if all(isinstance(it, External) and it.name in others for it in asked):
             return False
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
         # A library's object is named after what made it.
@@ -159,6 +162,13 @@ def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
         else:
             answers.append(_is_instance(m, atom, kind))
     return True if any(answers) else None if None in answers else False
+
+
+def _never_of(obj: Obj) -> frozenset[str]:
+    """An item of an array has its kind and may be a string, so only what a call has made counts."""
+    if obj.kind in NOT_BUILTIN_CONTAINERS:
+        return _CONTAINERS
+    return _TEXTS if obj.kind in NOT_TEXT and obj.site and isinstance(obj.site.node, n.Call) else frozenset()
 
 
 def _is_instance(m: Machine, atom: Atom, kind: Atom) -> bool | None:

@@ -33,6 +33,7 @@ from dllint.interpreter.values import (
     Value,
     const,
     join,
+    join_branches,
     number_of,
     objects,
     only_constant,
@@ -234,7 +235,7 @@ def _conditional(m: Machine, node: n.Conditional) -> Value:
         return Flow.NEXT
 
     conditions.when(m, node.test, partial(run, node.body), partial(run, node.orelse))
-    return join(results)
+    return join_branches(results)
 
 
 def _walrus(m: Machine, node: n.Walrus) -> Value:

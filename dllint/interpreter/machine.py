@@ -27,6 +27,7 @@ from dllint.interpreter.values import (
     StepKind,
     Value,
     join,
+    join_branches,
     tags_of,
 )
 from dllint.project.span import Span
@@ -365,7 +366,7 @@ class Machine:
             if holder is self.assumptions:
                 merged = ()
             else:
-                merged = join(values if all(values) or isinstance(holder, Frame) else [*values, (ABSENT,)])
+                merged = join_branches(values if all(values) or isinstance(holder, Frame) else [*values, (ABSENT,)])
         if merged != holder.fields.get(key, ()):
             self.store(holder, key, merged)
 

@@ -24,7 +24,8 @@ INTERCHANGEABLE = {"unknown", "str", "number", "test", "float", "slice"}
 ALWAYS_TRUE = {"positive", "partial", "generator", "iterator"}
 # The libraries' classes whose instances are true, unless a subclass has a length.
 TRUE_BASES: set[str] = set()
-# The kinds that are no list, tuple, dict, set or string. Libraries add theirs.
+# The kinds that are no list, tuple, dict, set or string, and those that are at least no string. Libraries add theirs.
+NOT_TEXT: set[str] = set()
 NOT_BUILTIN_CONTAINERS = {"number", "iterator", "range", "partial"}
 # An instance of a class with one of these bases is a dict too. Libraries add theirs.
 MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
@@ -116,6 +117,12 @@ class Atom:
 
 
 Value = tuple[Atom, ...]
+
+
+class MaybeZero(tuple[Atom, ...]):
+    """A value that is a literal 0 on some paths. It knows which for as long as it is only handed on."""
+
+    paths: tuple[Step, ...]
 
 
 class Const(Atom):
@@ -381,6 +388,20 @@ def join(values: Iterable[Value]) -> Value:
     if atoms is not None:
         first = tuple(dict.fromkeys(atoms))
     return first if len(first) <= _FEW else _widened(first)
+
+
+def join_branches(values: list[Value]) -> Value:
+    """The same, for the values of paths that exclude each other."""
+    merged = join(values)
+    paths: tuple[Step, ...] = ()
+    for value in values:
+        if isinstance(value, MaybeZero):
+            paths += value.paths
+    if not paths or len(merged) == 1:
+        return merged
+    either = MaybeZero(merged)
+    either.paths = paths[-_FEW:]
+    return either
 
 
 def _widened(atoms: Value) -> Value:

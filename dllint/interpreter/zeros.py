@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Atom, Const, Site, Value, const
+from dllint.interpreter.values import Const, MaybeZero, Site, Value, const
 
 # The tag of the number that stands in for a 0, and of what is computed from it.
 RAISED = "a 0 that was raised"
 
 
-class _WrittenZero(tuple[Atom, ...]):
+class _WrittenZero(MaybeZero):
     """Equal to any other 0. It keeps its place for as long as it is only handed on."""
 
     site: Site
@@ -18,7 +18,7 @@ class _WrittenZero(tuple[Atom, ...]):
 def written(m: Machine, site: Site) -> Value:
     """The value of a literal 0."""
     zero = _WrittenZero(const(0))
-    zero.site = site
+    zero.site, zero.paths = site, (m.path,) if m.path.kind == "branch" else ()
     return raised(m, site) or zero
 
 

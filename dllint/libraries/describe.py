@@ -10,6 +10,7 @@ from dllint.interpreter.values import (
     INTERCHANGEABLE,
     NONE,
     NOT_BUILTIN_CONTAINERS,
+    NOT_TEXT,
     Args,
     Class,
     Function,
@@ -195,6 +196,7 @@ def opens(kind: str, patterns: str) -> None:
 def data(kind: str, described: Data) -> None:
     """A kind of data in memory."""
     knowledge.DATA[kind] = described
+    NOT_TEXT.update(() if described.objects else (kind,))
     INTERCHANGEABLE.update(() if kind in ("memmap", "coco") else (kind,))
     registry.method(kind)(contents.data_method)
     registry.attribute(kind)(contents.data_attribute)

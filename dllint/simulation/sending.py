@@ -27,7 +27,7 @@ from dllint.interpreter.values import (
 )
 from dllint.project.hazard import Hazard, Hop, Rewrite
 from dllint.project.span import Span
-from dllint.simulation import datasets, obstacles, rebuilding
+from dllint.simulation import datasets, exemptions, obstacles, rebuilding
 from dllint.simulation.facts import Loader, Sent
 from dllint.simulation.knowledge import IMPORTERS, PIPELINES, SENT_TO_WORKERS
 from dllint.simulation.world import World
@@ -59,6 +59,7 @@ def collect_batch(world: World, loader: Loader, batch: Value) -> list[Sent]:
 
 def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iterator[Sent]:
     seen: set[tuple[Atom, bool]] = set()
+    cases = exemptions.cases_without_workers(loader)
     pending = deque(
         Sent(atom, loader, None, name, None, pickled=True, guessed=False)
         for name, value in roots.items()
@@ -70,7 +71,7 @@ def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iter
             break
         sent = pending.popleft()
         atom, identity = sent.atom, (sent.atom, sent.pickled)
-        if identity in seen:
+        if identity in seen or (cases and exemptions.is_exempt(sent, cases)):
             continue
         seen.add(identity)
         yield sent

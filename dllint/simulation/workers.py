@@ -21,7 +21,7 @@ from dllint.interpreter.values import (
     with_defaults,
 )
 from dllint.project.hazard import Hop
-from dllint.simulation import batches, building, datasets, obstacles, sending
+from dllint.simulation import batches, building, datasets, exemptions, obstacles, sending
 from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
 from dllint.simulation.world import World
 
@@ -119,6 +119,7 @@ def _simulate(world: World, loader: Loader) -> None:
 
 def _work(world: World, loader: Loader, work: Work) -> Flow:
     m, site = world.m, loader.site
+    exemptions.rule_out(world, loader)
 
     def argument(name: str) -> Value:
         value = datasets.used_field(world, loader.obj, name)
@@ -130,7 +131,8 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
     if init:
         calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
     work.initialised = m.tick()
-    work.samples = join([_fetch(world, loader, dataset) for dataset in objects(argument("dataset"))]) or m.unknown()
+    fetched = exemptions.with_workers(loader, argument("dataset"))
+    work.samples = join([_fetch(world, loader, dataset) for dataset in fetched]) or m.unknown()
     work.length = batches.stated_length(argument("dataset"))
     samples, work.collating = work.samples, m.tick()
     size = loader.given.get("batch_size", ())

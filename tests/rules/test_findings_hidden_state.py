@@ -268,6 +268,10 @@ class Step:
 class Rows(Base):
     def __init__(self, step): self.step = step if callable(step) else (lambda x: x)
 TRAIN(Rows(Step()))
+## an array is no path
+class Rows(Base):
+    def __init__(self, source): self.rows = h5py.File(source) if isinstance(source, str) else source
+TRAIN(Rows(np.zeros(3)))
 ## an iterator is no list
 def load(files):
     return DataLoader(Base(files), num_workers=2) if isinstance(files, list) else files

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import containers, iteration
-from dllint.interpreter.values import Args, Obj, Value, join, objects
+from dllint.interpreter.values import NOT_BUILTIN_CONTAINERS, Args, Obj, Value, join, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import datasets, knowledge
 from dllint.simulation.world import World
@@ -15,6 +15,7 @@ describe.wrapper("torch.StackDataset", "*datasets")
 describe.wrapper("torch.TensorDataset", "*tensors")
 knowledge.KEEPING_PACKAGES.append("torch.nn.Sequential")
 registry.constructor("torch.nn.Sequential")(datasets.wrap)
+NOT_BUILTIN_CONTAINERS.add("wrapper")
 knowledge.MEASURING.add("torch.ConcatDataset")
 knowledge.ITERABLE_BASES.update(("torch.IterableDataset", "torch.ChainDataset"))
 knowledge.ANCESTORS.update({"torch.Dataset": (), "torch.IterableDataset": ("torch.Dataset",), "torch.Module": ()})

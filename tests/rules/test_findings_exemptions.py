@@ -1,0 +1,60 @@
+"""Hazards that arise only in cases where the loader has no workers."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+
+PARSE = """parser = argparse.ArgumentParser()
+parser.add_argument("--workers", type=int, default=4)
+options = parser.parse_args()"""
+CASES = """
+## a flag takes the workers away where a file is kept
+PARSE
+if options.hdf5: rows, workers = Base(h5py.File("a")), 0
+else: rows, workers = Base(), 4
+TRAIN(rows, num_workers=workers)
+## the same flag is tested again
+PARSE
+rows = Base(h5py.File("a") if options.format == "hdf5" else None)
+if options.format == "hdf5": options.workers = 0
+TRAIN(rows, num_workers=options.workers)
+## it takes them away in the other case
+PARSE
+rows = Base()
+rows.file = h5py.File("a") if options.hdf5 else None  # DLL203
+TRAIN(rows, num_workers=4 if options.hdf5 else 0)
+## another flag takes them away
+PARSE
+rows = Base()
+rows.file = h5py.File("a") if options.hdf5 else None  # DLL203
+TRAIN(rows, num_workers=0 if options.debug else 4)
+## two flags together take them away
+PARSE
+rows, workers = Base(), 4
+rows.file = h5py.File("a") if options.hdf5 else None  # DLL203
+if options.hdf5:
+    if options.debug: workers = 0
+TRAIN(rows, num_workers=workers)
+## a lambda is used only without workers
+PARSE
+TRAIN(Base(), num_workers=options.workers, collate_fn=(lambda rows: rows) if options.workers == 0 else None)
+## a file is opened early only without workers
+class Rows(Base):
+    def __init__(self, lazy): self.file = h5py.File("a") if not lazy else None
+PARSE
+TRAIN(Rows(lazy=options.workers > 0), num_workers=options.workers)
+## samples go to the GPU only without workers
+class Rows(Base):
+    def __getitem__(self, i): return torch.ones(1).cuda() if self.held else i
+PARSE
+TRAIN(Rows(options.gpu), num_workers=0 if options.gpu else 4)
+## a stream is read only without workers
+class Stream(IterableDataset):
+    def __iter__(self): yield from range(9)
+PARSE
+TRAIN(Stream() if options.stream else Base(), num_workers=0 if options.stream else 4)
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(CASES.replace("PARSE", PARSE)))
+def test_only_what_can_meet_workers_is_reported(sketch):
+    check_marks(sketch)
