@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries import forking
 from dllint.codemods.setup.spawning import ask_for_spawn
 from dllint.project.hazard import Hazard
 from dllint.simulation import workers
@@ -19,6 +20,7 @@ def check(program: Program) -> Iterator[Hazard]:
         (loader, use)
         for loader, work in program.working()
         if "fork" in loader.start_methods and (loader.run.kind == "script" or not is_asked)
+        if not forking.may_ask_for_spawn(loader)
         if loader.run.kind != "dataset"  # with no loader in sight, a class that uses CUDA is not meant for workers
         for use in work.seen("cuda")[:1]
     ]

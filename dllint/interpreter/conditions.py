@@ -31,6 +31,7 @@ from dllint.interpreter.values import (
     join,
     objects,
     only_constant,
+    present,
     tags_of,
 )
 from dllint.syntax import nodes as n
@@ -135,6 +136,9 @@ def _asked(m: Machine, answer: Value) -> n.Call | None:
 
 def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
     """Drop the alternatives of a variable or field that the test has ruled out."""
+    if type(test) is n.Call and dotted_name(test.func) == "hasattr":
+        _narrow_presence(m, test, holds)
+        return
     target = test
     if type(test) is n.Compare and len(test.operators) == 1 and type(test.operands[1]) is n.Constant:
         target = test.operands[0]
@@ -158,6 +162,19 @@ def _narrow(m: Machine, test: n.Expr, holds: bool) -> None:
         kept = tuple([atom for atom in old if atom is ABSENT or _outcome(m, test, target, atom) is not (not holds)])
         if 0 < len(kept) < len(old):
             m.store(holder, key, kept)
+
+
+def _narrow_presence(m: Machine, test: n.Call, holds: bool) -> None:
+    """After `hasattr(owner, "name")`, a field that is set on some paths only is either there or not."""
+    owner, name = (it.value for it in test.args) if len(test.args) == 2 else (None, None)
+    if (
+        isinstance(owner, n.Name)
+        and isinstance(name, n.Constant)
+        and len(value := m.frame.fields.get(owner.id, ())) == 1
+    ):
+        for holder in objects(value, "instance"):
+            if ABSENT in (old := holder.fields.get(name.value, ())):
+                m.store(holder, name.value, present(old) if holds else ())
 
 
 def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | None:

@@ -368,6 +368,8 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     if name in _REMOVERS:
         items = contents(receiver)
         remove(m, receiver, (), site)
+        for key in list(receiver.fields) if name == "clear" else ():
+            m.store(receiver, key, ())
         return items or m.unknown()
     if name in MUTATORS and args.positional:
         last = args.positional[-1]

@@ -23,6 +23,7 @@ from dllint.interpreter.machine import Flow, Machine, Raised
 from dllint.interpreter.values import (
     NONE,
     TRACED_MANAGERS,
+    Args,
     Const,
     Exit,
     Holder,
@@ -254,16 +255,23 @@ def _while(m: Machine, node: n.While) -> Flow:
 
 
 def _with(m: Machine, node: n.With) -> Flow:
-    step = m.step("try", m.site(node))
+    step, own = m.step("try", m.site(node)), list[Value]()
     for item in node.items:
         manager = expressions.evaluate(m, item.manager)
+        if instances := tuple(it for it in objects(manager) if it.cls and it.cls.find("__exit__")):
+            own.append(instances)
         for suppress in objects(manager, "suppress"):
             step.catches += suppress.default
         step.over += tuple(it for it in objects(manager) if it.kind in TRACED_MANAGERS)
         if item.target is not None:
             assign(m, item.target, calls.enter(m, manager, m.site(item)))
+        elif instances:
+            calls.enter(m, instances, m.site(item))
     with m.inside(step if step.catches or step.over else m.path):
-        return run_block(m, node.body)
+        flow = run_block(m, node.body)
+    for entered in reversed(own):
+        calls.call_method(m, entered, "__exit__", Args(step.site, [NONE] * 3))
+    return flow
 
 
 def _try(m: Machine, node: n.Try) -> Flow:

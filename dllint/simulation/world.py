@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from dllint.configs.catalogue import Catalogue
-from dllint.interpreter.machine import Machine
+from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import NONE, Holder, Obj, Site, Value, const, constants, join, objects
 from dllint.project.settings import START_METHODS, Settings
 from dllint.simulation import systems
@@ -139,3 +139,6 @@ class World:
     def set_start_method(self, value: Value) -> None:
         known = 0 < len(constants(value)) == len(value) and all(name in START_METHODS for name in constants(value))
         self.m.store(self.process, "start method", value if known else _DEFAULT)
+        # `except RuntimeError: pass` around the call is for a second import, and does not undo the choice.
+        for handler in (it for it in self.m.departures if it.flow is Flow.RAISE):
+            handler.state.pop((self.process, "start method"), None)

@@ -52,6 +52,35 @@ class Stream(IterableDataset):
     def __iter__(self): yield from range(9)
 PARSE
 TRAIN(Stream() if options.stream else Base(), num_workers=0 if options.stream else 4)
+## spawn is asked for where there is a GPU
+a = argparse.ArgumentParser().parse_args()
+class D(Base):
+    def __getitem__(self, i): return torch.ones(1).cuda() if self.held else i
+TRAIN(D(a.gpu), multiprocessing_context="spawn" if a.gpu else None)
+## the program asks for it there
+a = argparse.ArgumentParser().parse_args()
+class D(Base):
+    def __getitem__(self, i): return torch.ones(1).cuda() if self.held else i
+if __name__ == "__main__":
+    if a.gpu: mp.set_start_method("spawn")
+TRAIN(D(a.gpu))
+## it asks in a `try`
+class D(Base):
+    def __getitem__(self, i): return torch.ones(1).cuda()
+if __name__ == "__main__":
+    try: mp.set_start_method("spawn")
+    except RuntimeError: pass
+TRAIN(D())
+## a stream gets one worker
+class S(IterableDataset):
+    def __iter__(self): yield from range(9)
+a = argparse.ArgumentParser().parse_args()
+TRAIN(S() if a.s else Base(), num_workers=1 if a.s else 8)
+## a stream gets none
+class S(IterableDataset):
+    def __iter__(self): yield from range(9)
+d = S() if input() else Base()
+TRAIN(d, num_workers=0 if isinstance(d, IterableDataset) else 8)
 """
 
 

@@ -279,6 +279,33 @@ if __name__ == "__main__": list(load(itertools.chain([1], [2])))
 """
 
 QUIET = """
+## a dict of files is cleared
+class D(Base):
+    def __init__(self):
+        self.f = {p: h5py.File(p) for p in os.listdir("a")}
+        self.f.clear()
+TRAIN(D())
+## a manager closes its file as its block ends
+class R:
+    def __enter__(self): self.f = h5py.File("a"); return self
+    def __exit__(self, *a): self.f.close(); self.f = None
+class D(Base):
+    def __init__(self):
+        self.r = R()
+        with self.r as r: self.n = len(r.f)
+TRAIN(D())
+## a file is deleted where there is one
+class D(Base):
+    def __init__(self, n):
+        if n is None: self.f = h5py.File("a")
+        if hasattr(self, "f"): del self.f
+TRAIN(D(input() or None))
+## batches go round a ring
+class D(Base):
+    def __getitem__(self, i): return torch.ones(3)
+if __name__ == "__main__":
+    kept = [None] * 8
+    for i, x in enumerate(DataLoader(D(), num_workers=2)): kept[i % 8] = x
 ## an iterator joins a few batches into one
 class Rows(Base):
     def __getitem__(self, i): return torch.ones(3)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import handles, inheritance, passes, pickling
-from dllint.interpreter.values import Obj, Site
+from dllint.interpreter.values import Obj, Site, constants
 from dllint.simulation import workers
-from dllint.simulation.facts import Event, Loader, Sent, Work
+from dllint.simulation.facts import PICKLING, Event, Loader, Sent, Work
 from dllint.simulation.knowledge import FORK_HAZARDS, ForkHazard
 
 
@@ -73,3 +73,11 @@ def _is_closed(loader: Loader, work: Work, use: Event, start: Obj | Event) -> bo
     since = start.born if isinstance(start, Obj) else start.time
     closings = (*loader.run.seen("disconnect"), *work.seen("disconnect"))
     return any(it.subject is use.subject and since < it.time < use.time for it in closings)
+
+
+def may_ask_for_spawn(loader: Loader) -> bool:
+    """A program that does so on some paths, as under `if use_gpu:`, is taken to do so on those that need it."""
+    own = constants(loader.given.get("multiprocessing_context", ()))
+    earlier = (it for it in loader.run.seen("start-method") if loader.work and it.time < loader.work.began)
+    asked = own or [it for event in earlier for it in constants(event.value)]
+    return "fork" not in asked and any(it in PICKLING for it in asked)

@@ -111,9 +111,9 @@ def _has_few_batches(loader: Loader, change: Access, loop: Step) -> bool:
 
 
 def _has_new_keys(change: Access, loop: Step) -> bool:
-    """A dict grows only where the key varies with the iteration, and is not kept to the first of each kind."""
+    """A dict grows only where the key varies with the round and is not kept to the first of each kind. A ring never."""
     if not (isinstance(change.holder, Obj) and change.holder.kind == "dict"):
-        return True
+        return not any(it.operator == "%" for it in objects(change.index))
     for test in ancestry(*(step.over for step in guards(change.path, change.time, loop.time))):
         if test.operator in ("in", "not in") and change.holder in test.sources[-1]:
             return False

@@ -130,7 +130,13 @@ def _takes_a_fraction(event: Event) -> bool:
 def with_several_workers(program: Program) -> Iterator[tuple[Loader, Work]]:
     for loader, work in program.working():
         if loader.count.may_be_several and not loader.factory.shards and work.complete:
-            yield from () if _refuses_several(loader.run, work) else [(loader, work)]
+            yield from () if _refuses_several(loader.run, work) or _spares_streams(loader) else [(loader, work)]
+
+
+def _spares_streams(loader: Loader) -> bool:
+    """Whether it may get a stream or another dataset, and may get one worker at most: the two then go together."""
+    kinds = set(map(datasets.is_iterable, objects(loader.given.get("dataset", ()), "instance", "wrapper")))
+    return len(kinds) > 1 and not {0, 1}.isdisjoint(constants(loader.given["num_workers"]))
 
 
 def events_in(work: Work, stream: Stream, *kinds: EventKind) -> list[Event]:
