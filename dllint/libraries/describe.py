@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from dllint.interpreter.machine import Machine
+from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     INTERCHANGEABLE,
     NONE,
@@ -13,6 +14,7 @@ from dllint.interpreter.values import (
     NOT_TEXT,
     Args,
     Class,
+    External,
     Function,
     Obj,
     Value,
@@ -149,11 +151,15 @@ def fork_unsafe(kind: str, hazard: ForkHazard, uses: str, closers: str = "") -> 
     registry.method(f"{kind} {kind}-part", f"{uses} {closers}")(note)
 
 
-def setting(key: str, outcome: str, default: Value, users: str, *, certain: bool = False) -> None:
-    """A function or variable that configures a library for one process, and the functions that heed it."""
+def setting(key: str, outcome: str, default: str, users: str, *, certain: bool = False) -> None:
+    """A function or variable that configures a library for one process, and the functions that heed it.
+
+    `default` is the value that workers have anyway, as text.
+    """
 
     def note(world: World, name: str, args: Args) -> Value:
-        if join(args.values()) != default:
+        given = join(args.values())
+        if [it.name if isinstance(it, External) else text_pattern((it,)) for it in given] != [default]:
             world.emit("set-up", args.site, name=key)
         return NONE
 

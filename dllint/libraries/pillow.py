@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import FALSE, Args, Obj, Value, tags_of
+from dllint.interpreter.values import Args, Obj, Value, tags_of
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import gives
 from dllint.simulation import contents, knowledge
@@ -18,8 +18,8 @@ describe.tool("a colour profile", "PIL.ImageCms.createProfile")
 describe.handle(
     "pixels", Handle("a view of an image's pixels", remedy="keep the image, or an array of it"), is_file=False
 )
-describe.setting("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", "workers refuse a truncated image", FALSE, "PIL.Image.open")
-describe.setting("PIL.Image.MAX_IMAGE_PIXELS", "workers keep Pillow's own limit", (), "PIL.Image.open")
+describe.setting("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", "workers refuse a truncated image", "False", "PIL.Image.open")
+describe.setting("PIL.Image.MAX_IMAGE_PIXELS", "workers keep Pillow's own limit", "", "PIL.Image.open")
 describe.plain("PIL.Image.new")(lambda m, args: (m.obj("image", args.site, tags_of(*args.values())),))
 
 

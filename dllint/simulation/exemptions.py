@@ -23,9 +23,13 @@ def cases_without_workers(loader: Loader) -> list[frozenset[Condition]]:
 
 def is_exempt(sent: Sent, cases: list[frozenset[Condition]]) -> bool:
     """Whether it is made or kept only in one of those cases."""
-    paths = [sent.write.path] if sent.write and _is_only_write(sent) else []
-    paths += [sent.atom.path] if isinstance(sent.atom, Holder) and hasattr(sent.atom, "path") else []
-    return any(case <= frozenset().union(*map(_conditions, paths)) for case in cases)
+    kept_under = _conditions(sent.write.path) if sent.write and _is_only_write(sent) else frozenset()
+    conditions = kept_under | _made_under(sent.atom)
+    return any(case <= conditions for case in cases)
+
+
+def _made_under(atom: Atom) -> frozenset[Condition]:
+    return _conditions(atom.path) if isinstance(atom, Holder) and hasattr(atom, "path") else frozenset()
 
 
 def _is_only_write(sent: Sent) -> bool:
@@ -35,11 +39,7 @@ def _is_only_write(sent: Sent) -> bool:
 def with_workers(loader: Loader, datasets: Value) -> list[Obj]:
     """Those that are not made only in one of the cases."""
     cases = cases_without_workers(loader)
-    return [
-        it
-        for it in objects(datasets)
-        if not any(case <= _conditions(getattr(it, "path", loader.path)) for case in cases)
-    ]
+    return [it for it in objects(datasets) if not any(case <= _made_under(it) for case in cases)]
 
 
 def rule_out(world: World, loader: Loader) -> None:
@@ -58,12 +58,8 @@ def _condition(step: Step) -> Condition:
     if len(step.over) != 1:
         return step, True
     subject, holds, test = step.over[0], step.holds, step.site.node
-    if (
-        isinstance(test, n.Unary)
-        and test.operator == "not"
-        and isinstance(subject, Obj)
-        and [len(it) for it in subject.sources] == [1]
-    ):
+    is_negated = isinstance(test, n.Unary) and test.operator == "not"
+    if is_negated and isinstance(subject, Obj) and [len(it) for it in subject.sources] == [1]:
         subject, holds = subject.sources[0][0], not holds
     while isinstance(subject, Obj) and subject.kind == "test" and subject.implies:
         inner, when_true, when_false = subject.implies

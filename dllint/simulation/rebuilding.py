@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from dllint.interpreter import bounds, calls, provenance
 from dllint.interpreter.gaps import gap_of
 from dllint.interpreter.machine import Flow
@@ -11,12 +13,12 @@ from dllint.interpreter.values import (
     Atom,
     Class,
     Const,
+    External,
     Function,
     Obj,
     Step,
     Value,
     const,
-    external,
     objects,
 )
 from dllint.simulation.facts import Trap
@@ -28,8 +30,8 @@ _OWN_WAYS = ("__setstate__", "__reduce__", "__reduce_ex__", "__new__", "__getatt
 _OWN_ARGUMENTS = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__")
 # By base: how many arguments pickle gives the class.
 _REMADE_WITH = {"collections.OrderedDict": 0, "collections.defaultdict": 1}
-_LOOKUPS = (external("builtins.dict.__getitem__"), external("builtins.dict.get"))
-_LOOKUP_ERRORS = {*external("builtins.AttributeError"), *external("builtins.KeyError")}
+_LOOKUPS = ("builtins.dict.__getitem__", "builtins.dict.get")
+_LOOKUP_ERRORS = ("builtins.AttributeError", "builtins.KeyError")
 
 
 def trap(world: World, atom: Atom) -> Trap | None:
@@ -84,7 +86,7 @@ def _judge(world: World, cls: Class) -> Trap | None:
 
 def _answers_anything(world: World, cls: Class) -> bool:
     """Whether it gives None or a KeyError for `__getstate__`, which `object` has only since Python 3.11."""
-    if cls.find("__getattr__") in _LOOKUPS:
+    if _are_among(cls.find("__getattr__"), _LOOKUPS):
         return True
     _, answer, may_raise = _ask(world, cls, "__getstate__")
     missing = [it for it in objects(answer, "unknown") if gap_of(it).is_missing_key]
@@ -109,5 +111,9 @@ def _ask(world: World, cls: Class, name: str) -> tuple[Obj, Value, bool]:
 
 
 def _is_sure(path: Step, since: int) -> bool:
-    caught = {it for step in path.outwards() if step.time > since for it in step.catches if not objects((it,), "tuple")}
-    return caught <= _LOOKUP_ERRORS and not provenance.guards(path, path.time, since)
+    caught = (it for step in path.outwards() if step.time > since for it in step.catches if not objects((it,), "tuple"))
+    return _are_among(caught, _LOOKUP_ERRORS) and not provenance.guards(path, path.time, since)
+
+
+def _are_among(atoms: Iterable[Atom], names: tuple[str, ...]) -> bool:
+    return all(isinstance(it, External) and it.name in names for it in atoms)

@@ -15,7 +15,7 @@ OUTCOME = "the batch that holds it never reaches the main process, and the loade
 
 
 def returned(program: Program) -> Iterator[Sent]:
-    """Where no loader was seen, nor was the collate function, which may take the samples apart."""
+    """An inferred loader is left out, since its unseen collate function may take the samples apart."""
     for loader, work in program.working():
         if not loader.inferred and loader.factory.plain_batches and work.complete:
             yield from (it for it in work.returned if isinstance(it.atom, Holder) and it.atom.born >= work.began)

@@ -89,9 +89,8 @@ def _is_per_item(loader: Loader, change: Access) -> bool:
 def _groups_batches(change: Access, loop: Step) -> bool:
     """Whether an iterator counts off some batches, to hand them on as one item of its own."""
     calls = (it.function for it in change.holder.path.outwards() if it.function)
-    return (
-        passes.is_counting(loop) and not objects(loop.over, "iterator") and any(it.name == "__next__" for it in calls)
-    )
+    counts = passes.is_counting(loop) and not objects(loop.over, "iterator")
+    return counts and any(it.name == "__next__" for it in calls)
 
 
 def _is_pinned(loader: Loader) -> bool:

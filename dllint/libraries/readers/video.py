@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import const
 from dllint.libraries import describe, registry
 from dllint.simulation.knowledge import ForkHazard
 
@@ -23,6 +22,6 @@ describe.fork_unsafe(
     "get_batch __getitem__ next",
 )
 describe.setting(
-    "decord.bridge.set_bridge", "workers get decord's own arrays", const("native"), "decord.VideoReader", certain=True
+    "decord.bridge.set_bridge", "workers get decord's own arrays", "native", "decord.VideoReader", certain=True
 )
 registry.method("array", "asnumpy to_ndarray to_rgb reformat")(lambda world, frames, name, args: (frames,))

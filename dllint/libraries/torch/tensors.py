@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Args, Obj, Value, external
+from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.libraries.registry import EVERY_OBJECT
@@ -32,7 +32,7 @@ knowledge.BATCH_VIEW_FUNCTIONS.update(
 describe.setting(
     "torch.set_default_dtype",
     "workers make tensors of float32",
-    external("torch.float32"),
+    "torch.float32",
     each("torch", "Tensor zeros ones empty eye linspace rand randn"),
 )
 
