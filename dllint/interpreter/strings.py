@@ -12,7 +12,20 @@ from typing import Any
 from dllint.interpreter import containers, iteration
 from dllint.interpreter.bounds import LONGEST_STRING, MOST_CONSTANTS
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Const, Obj, Value, const, constants, join, objects, placed, tags_of
+from dllint.interpreter.values import (
+    Args,
+    Atom,
+    Const,
+    External,
+    Obj,
+    Value,
+    const,
+    constants,
+    join,
+    objects,
+    placed,
+    tags_of,
+)
 
 _METHODS = frozenset(
     """lower upper casefold title capitalize strip lstrip rstrip startswith endswith replace removeprefix removesuffix
@@ -27,6 +40,11 @@ def text_pattern(value: Value) -> str:
     if type(atom) is Const:
         return str(atom.value)
     return atom.name or "*" if type(atom) is Obj and atom.kind == "str" else "*"
+
+
+def spelling(atom: Atom) -> str:
+    """A library's dotted name, or else the pattern of a string."""
+    return atom.name if isinstance(atom, External) else text_pattern((atom,))
 
 
 def patterns(value: Value) -> list[str]:

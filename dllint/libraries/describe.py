@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.strings import text_pattern
+from dllint.interpreter.strings import spelling
 from dllint.interpreter.values import (
     INTERCHANGEABLE,
     NONE,
@@ -14,7 +14,6 @@ from dllint.interpreter.values import (
     NOT_TEXT,
     Args,
     Class,
-    External,
     Function,
     Obj,
     Value,
@@ -151,6 +150,16 @@ def fork_unsafe(kind: str, hazard: ForkHazard, uses: str, closers: str = "") -> 
     registry.method(f"{kind} {kind}-part", f"{uses} {closers}")(note)
 
 
+def about_set_up(key: str, kind: Literal["ask-set-up", "use-set-up"], patterns: str) -> None:
+    """Functions by which a worker asks whether a library's state is there, or relies on it."""
+
+    @registry.function(patterns)
+    def note(world: World, name: str, args: Args) -> Value:
+        if world.work is not None:
+            world.emit(kind, args.site, name=key)
+        return ()
+
+
 def setting(key: str, outcome: str, default: str, users: str, *, certain: bool = False) -> None:
     """A function or variable that configures a library for one process, and the functions that heed it.
 
@@ -158,8 +167,7 @@ def setting(key: str, outcome: str, default: str, users: str, *, certain: bool =
     """
 
     def note(world: World, name: str, args: Args) -> Value:
-        given = join(args.values())
-        if [it.name if isinstance(it, External) else text_pattern((it,)) for it in given] != [default]:
+        if list(map(spelling, join(args.values()))) != [default]:
             world.emit("set-up", args.site, name=key)
         return NONE
 

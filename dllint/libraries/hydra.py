@@ -39,6 +39,8 @@ from dllint.simulation.world import World
 
 _MAIN = "hydra.main"
 knowledge.SET_UPS[_MAIN] = knowledge.SetUp("Hydra's job", "ask Hydra in `__init__`, and keep its answer on the dataset")
+describe.about_set_up(_MAIN, "use-set-up", "hydra.*.get_original_cwd hydra.core.hydra_config.HydraConfig.get")
+describe.about_set_up(_MAIN, "ask-set-up", "hydra.core.hydra_config.HydraConfig.initialized")
 
 Stored = Mapping[str, tuple[Node, str | None]]
 
@@ -65,20 +67,6 @@ def _folder(world: World, path: Value, caller: str) -> str | None:
     folders = [posixpath.normpath(folder).removesuffix(".") for folder in tried]
     names = world.catalogue.files.names
     return next((it for it in folders if any(file.startswith(posixpath.join(it, "")) for file in names)), None)
-
-
-@registry.function("hydra.*.get_original_cwd hydra.core.hydra_config.HydraConfig.get")
-def _ask_about_job(world: World, name: str, args: Args) -> Value:
-    if world.work is not None:
-        world.emit("use-set-up", args.site, name=_MAIN)
-    return ()
-
-
-@registry.function("hydra.core.hydra_config.HydraConfig.initialized")
-def _ask_for_job(world: World, name: str, args: Args) -> Value:
-    if world.work is not None:
-        world.emit("ask-set-up", args.site, name=_MAIN)
-    return ()
 
 
 @registry.function(_MAIN)

@@ -12,8 +12,8 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
-from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import ANY, NONE, Const, External, Obj, constants, objects, with_defaults
+from dllint.interpreter.strings import spelling
+from dllint.interpreter.values import ANY, NONE, Const, Obj, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Event, Run
 from dllint.simulation.knowledge import HANDLES, OFFSET_FREE
@@ -161,8 +161,7 @@ def is_prepared_alike(run: Run, handle: Obj, repeated: Sequence[Use] = ()) -> bo
 def _effects(call: Event) -> Iterator[bool | None]:
     assert call.subject is not None
     for argument in call.value or NONE:
-        text = argument.name if isinstance(argument, External) else text_pattern((argument,))
-        yield HANDLES[call.subject.kind].is_changed_by(call.name, text)
+        yield HANDLES[call.subject.kind].is_changed_by(call.name, spelling(argument))
 
 
 def _is_setting(editor: Editor, handle: Obj, use: Use) -> bool:

@@ -34,7 +34,7 @@ _LEFT_OUT = "leave it out of the pickle"
 
 def make_picklable(program: Program, sent: Sent) -> Rewrite:
     patch, atom = Patch(program), sent.atom
-    if isinstance(atom, Obj) and atom.kind in ("dict-view", "generator") and _is_finite(program, atom):
+    if isinstance(atom, Obj) and _can_be_listed(program, atom):
         return _as_list(patch, sent, atom)
     if isinstance(atom, Obj) and atom.kind == "graph-tensor":
         return _detach(patch, sent, atom)
@@ -65,7 +65,7 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
 def make_returnable(program: Program, returned: Sent) -> Rewrite:
     """For what a worker puts in its batch."""
     atom = returned.atom
-    if isinstance(atom, Obj) and atom.kind in ("dict-view", "generator") and _is_finite(program, atom):
+    if isinstance(atom, Obj) and _can_be_listed(program, atom):
         return _as_list(Patch(program), returned, atom)
     raise CannotFix("the loop may need only a part of its data")
 
@@ -214,9 +214,9 @@ def _import_again(member: Member, is_direct: bool) -> Rewrite:
     return member.patch.rewrite("pickle the module's name, and import it in each worker", safe=True)
 
 
-def _is_finite(program: Program, made: Obj) -> bool:
-    """Whether it comes to an end, without reading the samples themselves."""
-    if made.site is None:
+def _can_be_listed(program: Program, made: Obj) -> bool:
+    """Whether it is a view, or a generator that comes to an end without reading the samples themselves."""
+    if made.site is None or made.kind not in ("dict-view", "generator"):
         return False
     if made.kind == "dict-view" or made.args is not None:
         return True

@@ -53,7 +53,7 @@ SETTINGS = re.compile(
 # How any library names such a call, after its package.
 _SETS_UP = r"\.(.*\.)?((?i:set|use|enable|disable|register|configure)(_\w+|[A-Z]\w*)?|path\.(append|insert))"
 # The libraries whose settings are all listed above, or bear only on what the parent computes and shows.
-_KNOWN_LIBRARIES = frozenset(
+_KNOWN_LIBRARIES = sys.stdlib_module_names | frozenset(
     {"torch", "torchvision", "numpy", "matplotlib", "seaborn", "tqdm", "wandb", "mlflow", "torchinfo", "torchsummary"}
 )
 # Workers inherit what these do, but an import below may depend on it.
@@ -81,7 +81,7 @@ def settings_of(libraries: Collection[str]) -> re.Pattern[str]:
 
 def may_be_a_setting(command: str) -> bool:
     """Whether a library's call, made only for its effect, may leave something behind that workers would go without."""
-    is_known = command.partition(".")[0] in _KNOWN_LIBRARIES | sys.stdlib_module_names
+    is_known = command.partition(".")[0] in _KNOWN_LIBRARIES
     return not (is_known or any(it.fullmatch(command) for it in (SEEDING, WRITING, OUTPUT)))
 
 

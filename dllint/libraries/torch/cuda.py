@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.strings import text_pattern
+from dllint.interpreter.strings import spelling, text_pattern
 from dllint.interpreter.values import (
     NONE,
     TRACED_MANAGERS,
     Args,
-    External,
     Obj,
     Site,
     Step,
@@ -105,8 +104,7 @@ def _note_call(world: World, name: str, args: Args) -> None:
 @registry.function("torch.set_default_device torch.set_default_tensor_type")
 def _set_default(world: World, name: str, args: Args) -> Value:
     given = args.get(0, "device", "t")
-    types = (it.name if isinstance(it, External) else text_pattern((it,)) for it in given)
-    is_cuda = any(it.startswith("torch.cuda.") for it in types) or _is_cuda(world, given)
+    is_cuda = any(spelling(it).startswith("torch.cuda.") for it in given) or _is_cuda(world, given)
     world.m.store(world.process, _DEFAULT, const("cuda" if is_cuda else "cpu"))
     return NONE
 

@@ -40,9 +40,8 @@ def _iterate(world: World, receiver: Obj, name: str, args: Args) -> Value:
 @registry.method("torch.Sequential", "append add_module")
 def _add_layer(world: World, layers: Obj, name: str, args: Args) -> Value:
     if layers.cls is None:
-        world.m.write(
-            layers, "_modules", join([layers.fields.get("_modules", ()), args.get(name != "append", "module")])
-        )
+        added = args.get(0 if name == "append" else 1, "module")
+        world.m.write(layers, "_modules", join([layers.fields.get("_modules", ()), added]))
     return ()
 
 

@@ -15,19 +15,13 @@ _GROUP = "torch.distributed.init_process_group"
 knowledge.SET_UPS[_GROUP] = SetUp(
     "the process group", "read the rank and the world size in `__init__`, and keep them on the dataset"
 )
+describe.about_set_up(_GROUP, "ask-set-up", "torch.distributed.is_initialized")
 
 
 @registry.function(_GROUP)
 def _make_group(world: World, name: str, args: Args) -> Value:
     world.emit("set-up", args.site, name=_GROUP)
     return NONE
-
-
-@registry.function("torch.distributed.is_initialized")
-def _ask_for_group(world: World, name: str, args: Args) -> Value:
-    if world.work is not None:
-        world.emit("ask-set-up", args.site, name=_GROUP)
-    return ()
 
 
 @registry.function(each("torch.distributed", "get_rank get_world_size"))
