@@ -160,6 +160,15 @@ class Rows(Base):
     def __getitem__(self, i):
         return torch.ones(3).to(self.held.device)  # DLL702
 TRAIN(Rows(AutoModel.from_pretrained("a").to("cuda").eval()))
+## one that is moved in the first of two branches
+from transformers import AutoModel
+class Rows(Base):
+    def __getitem__(self, i):
+        return torch.ones(3).to(self.held.device)  # DLL702
+model = AutoModel.from_pretrained("a")
+if input(): model.cuda()
+else: model.cpu()
+TRAIN(Rows(model))
 ## the device of one that was not
 from transformers import AutoModel
 class Rows(Base):

@@ -6,6 +6,7 @@ from dllint.interpreter.strings import spelling, text_pattern
 from dllint.interpreter.values import (
     NONE,
     TRACED_MANAGERS,
+    TRUE,
     Args,
     Obj,
     Site,
@@ -31,7 +32,7 @@ _FACTORIES = frozenset(
     each("torch", "tensor zeros ones empty full eye arange linspace rand randn randint randperm").split()
 )
 _STARTING = frozenset(each("torch.cuda", "init set_device current_device synchronize Stream").split())
-_DEFAULT, _MOVED = "default device", "modules on a GPU"
+_DEFAULT, _MOVED = "default device", "is on a GPU"
 
 TRACED_MANAGERS.add("device")
 
@@ -62,7 +63,7 @@ registry.method(EVERY_OBJECT, "get_device")(lambda world, it, name, args: _place
 
 def _is_on_gpu(world: World, model: Obj) -> bool:
     """A module is moved in place, and each of its moving methods gives it back."""
-    if model.kind == "cuda-tensor" or model in world.state.get(_MOVED, ()):
+    if model.kind == "cuda-tensor" or TRUE[0] in world.process.fields.get((_MOVED, model), ()):
         return True
     if model.kind != "unknown" or model.args is None or model.name not in _MOVING_METHODS.split():
         return False
@@ -128,8 +129,7 @@ def placed(world: World, tensor: Value, args: Args) -> Value:
 def move(world: World, receiver: Obj, name: str, args: Args) -> Value:
     moves = _moves(world, name, args)
     if name in ("cuda", "to", "cpu") and (receiver.cls or receiver.name.endswith(".from_pretrained")):
-        moved = world.state.setdefault(_MOVED, set())
-        (moved.add if moves else moved.discard)(receiver)
+        world.m.store(world.process, (_MOVED, receiver), TRUE if moves else ())
     inherited = world.work is not None and receiver.born < world.work.began
     if moves or (receiver.kind == "cuda-tensor" and inherited and name not in knowledge.NOT_TENSORS):
         _note_use(world, args.site)
