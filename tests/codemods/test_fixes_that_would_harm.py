@@ -387,7 +387,9 @@ def test_one_function_replaces_the_lambdas_in_a_list():
     [
         ("video.patch_all()", "unsafe"),
         ("helpers.prepare()", "unsafe"),
-        ("size = video.probe('a')", "safe"),
+        ("patched = video.patch_all()", "unsafe"),
+        ("with video.patched():\n    print(2)", "unsafe"),
+        ("size = video.probe('a')\nprint(size)", "safe"),
         ("video.set_seed(1)", "safe"),
         ("plt.figure()", "safe"),
     ],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
@@ -311,8 +312,24 @@ class Script:
 
     def _commands(self, nodes: Sequence[n.Node]) -> set[str]:
         """Only those of libraries."""
-        calls = (it.value for it in nodes if isinstance(it, n.ExprStmt) and isinstance(it.value, n.Call))
+        calls = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
         return {self._name(it.func) for it in calls if (root := _root(it.func)[0]) and self.is_library(root.id)}
+
+    def _dropped(self, node: n.Node) -> n.Expr | None:
+        """What it evaluates with no use for the result: as a statement, in a bare `with`, or for an unread variable."""
+        if isinstance(node, n.WithItem):
+            return None if node.target else node.manager
+        if isinstance(node, n.Assign):
+            is_unread = all(isinstance(it, n.Name) and it.id not in self._read for it in node.targets)
+            return node.value if is_unread else None
+        return node.value if isinstance(node, n.ExprStmt) else None
+
+    @cached_property
+    def _read(self) -> set[str]:
+        """The names that the module reads, in any scope."""
+        nodes = list(walk(self.editor.module.scope.statements))
+        assigned = {target for node in nodes if isinstance(node, n.Assign) for target in node.targets}
+        return {node.id for node in nodes if isinstance(node, n.Name) and node not in assigned}
 
     def _is_set_in_order(self, node: n.Node) -> bool:
         """Whether it is a set whose items are gone through in the order in which it holds them."""
