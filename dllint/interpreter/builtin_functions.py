@@ -195,7 +195,9 @@ def _extreme(is_max: bool, m: Machine, args: Args) -> Value:
     if numbers and (len(numbers) == len(args.positional) or (not is_max and min(numbers) == 0)):
         return const(max(numbers) if is_max else min(numbers))
     positive = [m.assumptions.truth(value) is True for value in args.positional]
-    return m.unknown(*args.positional, kind="positive" if (any if is_max else all)(positive) else "number")
+    result = m.unknown(*args.positional, kind="positive" if (any if is_max else all)(positive) else "number")
+    objects(result)[0].operator = "max" if is_max else "min"
+    return result
 
 
 _models("min")(partial(_extreme, False))
@@ -231,4 +233,6 @@ def _len(m: Machine, args: Args) -> Value:
         return (length,)
     size = m.obj("number", None, tags)
     size.name, size.sources = "len", (value,)
+    if len(value) == 1 and objects(value, "list") and iteration.listed(m, value):
+        m.store(m.assumptions, (size, "true"), TRUE)
     return (size,)

@@ -195,15 +195,17 @@ def _outcome(m: Machine, test: n.Expr, target: n.Expr, atom: Atom) -> bool | Non
 def decide(m: Machine, test: n.Expr) -> Decision:
     if type(test) is n.Unary and test.operator == "not":
         inner = decide(m, test.operand)
-        return Decision(m, test, _answer(m, None if inner.truth is None else not inner.truth, inner.value), [inner])
+        return Decision(m, test, as_bool(m, inner.value, negated=True), [inner])
     if type(test) is n.Boolean:
         decisive, parts = test.operator == "or", []
         for operand in test.operands:
             parts.append(decide(m, operand))
             if parts[-1].truth is decisive:
                 return Decision(m, test, _answer(m, decisive), parts)
-        answer = agreed(part.truth for part in parts)
-        return Decision(m, test, _answer(m, answer, *(part.value for part in parts)), parts)
+        answer = _answer(m, agreed(part.truth for part in parts), *(part.value for part in parts))
+        if type(answer[0]) is Obj:
+            answer[0].operator = test.operator
+        return Decision(m, test, answer, parts)
     value = expressions.evaluate(m, test)
     if m.copied_at and type(test) is not n.Compare:
         m.note_selecting(m.site(test), value)

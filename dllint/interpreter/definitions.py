@@ -27,9 +27,10 @@ def make_function(m: Machine, node: n.FunctionDef | n.Lambda) -> Function:
 
 def defaults_of(m: Machine, function: Function) -> dict[str, Value]:
     if function.defaults is None:
-        caller, m.frame = m.frame, function.frame
+        caller = m.frame, m.path
+        m.frame, m.path = function.frame, function.path
         function.defaults = _evaluate_defaults(m, function.node)
-        m.frame = caller
+        m.frame, m.path = caller
     return function.defaults
 
 

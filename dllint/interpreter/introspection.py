@@ -47,7 +47,7 @@ from dllint.interpreter.values import (
     usual,
 )
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, is_main_test
+from dllint.syntax.walk import dotted_name, is_main_test, walk
 
 # Those that Python gives a meaning. Any other such name is a project's own, which no library's base has.
 _SPECIAL_NAMES = frozenset(
@@ -185,7 +185,11 @@ def _eval(m: Machine, args: Args) -> Value:
 def _if_called(m: Machine, definitions: Value, site: Site) -> Value:
     """Text of which nothing is known may be a number or a list too. Only a call shows that it names a definition."""
     made = m.gap("dllint does not know the text that `eval` is given", site)
-    objects(made)[0].if_called = definitions
+    # The function that asks does not mean itself, nor a helper that it calls by name.
+    own = [m.frame.function] if m.frame.function else []
+    named = {dotted_name(it.func) for function in own for it in walk([function.node]) if isinstance(it, n.Call)}
+    meant = (it for it in definitions if not (isinstance(it, Function) and (it in own or it.name in named)))
+    objects(made)[0].if_called = tuple(meant)
     return made
 
 

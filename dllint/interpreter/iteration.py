@@ -184,7 +184,7 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     step.over, step.count = iterators, length(source)
     outer, m.path = m.path, step
     item, step.drawn = draw(m, iterators, iterable), m.tick()
-    m.alternatives([partial(body, item), None])
+    m.for_any(item if len(source) == len(objects(source, "list", "tuple", "dict-view")) else (), partial(body, item))
     m.path = outer
     return Flow.NEXT
 

@@ -10,9 +10,12 @@ from dllint.interpreter import bounds
 from dllint.interpreter.assumptions import Assumptions
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.libraries import Libraries
+from dllint.interpreter.provenance import made_under
 from dllint.interpreter.values import (
     ABSENT,
+    FALSE,
     NO_TAGS,
+    TRUE,
     Access,
     Atom,
     Class,
@@ -97,6 +100,8 @@ class Machine:
         self.has_missed_key = False
         # Those that execution went past all the same.
         self.failed_assertions: list[Step] = []
+        # The undecided branches in which the main process stops with an error.
+        self.refusals: list[Step] = []
         # The project's files whose content the run depends on.
         self.files_read: set[str] = set()
         # The places whose 0 is taken to be a positive number. See `zeros`.
@@ -308,10 +313,22 @@ class Machine:
 
         None is an action that does nothing.
         """
+        ends = []
+        for action in actions:
+            ends.append((Flow.NEXT, {}) if action is None else self.trial(action))
+        return self._merge(ends)
+
+    def for_any(self, items: Value, body: Callable[[], Flow]) -> None:
+        """Run a loop's body for any of a container's items. Where there is no round, there is no item to differ."""
+        flow, changes = self.trial(body)
+        owners = {it for it in items if type(it) is Obj and it.cls} if flow is Flow.NEXT else ()
+        skipped = {place: value for place, value in changes.items() if place[0] in owners} if owners else {}
+        self._merge([(flow, changes), (Flow.NEXT, skipped)])
+
+    def _merge(self, ends: list[tuple[Flow, Changes]]) -> Flow:
         outcomes = []
         going_on = Flow.QUIT
-        for action in actions:
-            outcome = (Flow.NEXT, {}) if action is None else self.trial(action)
+        for outcome in ends:
             if outcome[0] < Flow.RAISE:
                 outcomes.append(outcome)
             if outcome[0] < going_on:
@@ -334,9 +351,20 @@ class Machine:
         for place, old in before.items():
             values = []
             for changes in kept:
-                values.append(changes.get(place, old))
+                values.append(changes[place] if place in changes else self._left_by(changes, old))
             self._store_any(place[0], place[1], values)
         return going_on
+
+    def _left_by(self, branch: Changes, old: Value) -> Value:
+        """Of a place that the branch does not change, the alternatives that its own tests do not rule out."""
+        if not 1 < len(old) <= bounds.MOST_ALIKE:
+            return old
+
+        def is_refuted(subject: Hashable, holds: bool) -> bool:
+            return branch.get((self.assumptions, (subject, "true"))) == (FALSE if holds else TRUE)
+
+        left = tuple(atom for atom in old if not any(is_refuted(*it) for it in made_under(atom)))
+        return left if 0 < len(left) < len(old) else old
 
     def rejoin(self, since: int, flow: Flow) -> None:
         """Take in the states of the paths that have left in this way since that time."""

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Exit, Obj, Step, Value, objects
+from collections.abc import Iterator
+
+from dllint.interpreter.values import Atom, Const, Exit, Function, Obj, Step, Value, objects
+
+# What is tested, and whether it is true. A test stands for itself where it is of several possible values, or of
+# something that can be filled or emptied before the next test.
+Condition = tuple[Atom | Step, bool]
+_OF_FIXED_TRUTH = ("test", "option", "unknown", "number", "str")
 
 
 def ancestry(*values: Value) -> list[Obj]:
@@ -32,3 +39,32 @@ def guards(path: Step, time: int, since: int = 0) -> list[Step]:
         found += [step] if step.kind == "branch" else []
         found += [test for early in step.exits if early.time <= time for test in tests_before(early, step)]
     return [step for step in dict.fromkeys(found) if step.time > since]
+
+
+def conditions_of(path: Step) -> frozenset[Condition]:
+    """All that holds wherever the path is taken. A module is imported once, whichever path asks for it first."""
+    branches = (step for step in path.outwards(until=("import",)) if step.kind == "branch")
+    return frozenset(it for step in branches for it in _parts(step.over, step.holds, step))
+
+
+def made_under(atom: Atom) -> frozenset[Condition]:
+    is_one_thing = type(atom) is Function or (type(atom) is Obj and not (atom.is_anonymous or atom.stands_for_many))
+    return conditions_of(path) if is_one_thing and (path := getattr(atom, "path", None)) else frozenset()
+
+
+def _parts(tested: Value, holds: bool, step: Step) -> Iterator[Condition]:
+    """`not flag` and `count == 0` are conditions on `flag` and `count`. Where `a and b` holds, so does each."""
+    test = tested[0] if len(tested) == 1 else None
+    if test is None or (type(test) is Obj and test.kind not in _OF_FIXED_TRUTH):
+        yield step, True
+        return
+    if type(test) is Obj and test.kind == "test":
+        if test.implies and len(test.implies[0]) == 1 and None not in test.implies:
+            yield from _parts(test.implies[0], bool(test.implies[1 if holds else 2]), step)
+            return
+        if test.operator == ("and" if holds else "or"):
+            for operand in test.sources:
+                yield from _parts(operand, holds, step)
+            return
+    if type(test) is not Const:
+        yield test, holds

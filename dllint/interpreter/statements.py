@@ -85,6 +85,13 @@ def _note_exit(m: Machine, kind: Literal["break", "continue", "return", "raise"]
         body = body.outer
     if not m.frame.module.is_model:
         body.exits += (Exit(kind, m.path, m.tick()),)
+        if kind == "raise" and m.path.kind == "branch":
+            _note_refusal(m, m.path)
+
+
+def _note_refusal(m: Machine, branch: Step) -> None:
+    if not m.copied_at:
+        m.refusals.append(branch)
 
 
 def _assign(m: Machine, node: n.Assign) -> None:
@@ -141,6 +148,8 @@ def _assert(m: Machine, node: n.Assert) -> Flow | None:
     """One that fails rules out the branch that it is in. Elsewhere it is likelier that we have missed something."""
     decision = conditions.decide(m, node.test)
     decision.assume(True)
+    if decision.truth is None:
+        _note_refusal(m, decision.step(False))
     if decision.truth is not False:
         return None
     if m.path.kind == "branch":

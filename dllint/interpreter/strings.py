@@ -13,6 +13,8 @@ from dllint.interpreter import containers, iteration
 from dllint.interpreter.bounds import LONGEST_STRING, MOST_CONSTANTS
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
+    FALSE,
+    TRUE,
     Args,
     Atom,
     Const,
@@ -23,6 +25,7 @@ from dllint.interpreter.values import (
     constants,
     join,
     objects,
+    only_constant,
     placed,
     tags_of,
 )
@@ -121,6 +124,14 @@ def method(m: Machine, text: str, name: str, args: Args) -> Value:
         if results and all(len(str(result)) < LONGEST_STRING for result in results):
             return join([_as_value(m, result, args) for result in results])
     return m.unknown(*args.values())
+
+
+def ends_with(pattern: str, suffixes: Value) -> Value:
+    """`endswith`, of a string that is partly known. Empty where its known end does not decide."""
+    end, suffix = pattern.rpartition("*")[2], only_constant(suffixes)
+    if suffix is None or not isinstance(suffix.value, str):
+        return ()
+    return TRUE if end.endswith(suffix.value) else () if suffix.value.endswith(end) else FALSE
 
 
 def _as_value(m: Machine, result: str | int | list[str] | tuple[str, ...], args: Args) -> Value:

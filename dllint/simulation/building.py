@@ -97,6 +97,12 @@ def context_of(loader: Loader) -> Value:
     return present(context) + (NONE if ABSENT in context else ())
 
 
+def _is_at_most_one(count: Atom) -> bool:
+    if isinstance(count, Obj) and count.operator == "min":
+        return any(all(map(_is_at_most_one, operand)) for operand in count.sources)
+    return isinstance(count, Const) and count.value == 1
+
+
 def count(world: World, value: Value) -> Count:
     m = world.m
     live = [atom for atom in value if m.assumptions.truth((atom,)) is not False]
@@ -113,7 +119,7 @@ def count(world: World, value: Value) -> Count:
         return Count(True, True, None, zero_by_default=True, usual=None, tested=is_raised, assumed=True)
     return Count(
         may_be_positive=bool(live),
-        may_be_several=any(not isinstance(atom, Const) or atom.value != 1 for atom in live) and not capped,
+        may_be_several=not (capped or all(map(_is_at_most_one, live))),
         setting=setting,
         zero_by_default=not live or (setting is not None and constants(setting.default) == [0]),
         usual=number_of(value),

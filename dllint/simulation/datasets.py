@@ -230,7 +230,7 @@ def stream(world: World, dataset: Value, site: Site) -> Value:
             began = m.tick()
             samples.append(iteration.items_of(m, (obj,), site))
             if world.work is not None:
-                world.work.streams.append(Stream(obj, began, m.tick()))
+                world.work.streams.append(Stream(obj, began, m.tick(), samples[-1]))
         elif inner := objects(children(world, obj)):
             layers += [child for child in inner if child not in layers]
         else:

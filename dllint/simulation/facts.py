@@ -215,6 +215,7 @@ class Stream(NamedTuple):
     dataset: Obj
     began: int
     ended: int
+    items: Value
 
 
 @dataclass(eq=False)
@@ -299,7 +300,8 @@ class Loader(Sealable):
         severity = self.severity if certain else "warning"
         route = (*route[:-1], *self.count_hops, *route[-1:], *self.caller_hops) if route else ()
         hazard = Hazard(span, message, severity, remedy, start_methods, route, self.note if route else "", fix)
-        return self.run.placed(replace(hazard, loader=self.site.span, start_method_chosen=self.start_method_chosen))
+        hazard = replace(hazard, loader=self.site.span, is_dormant=self.count.zero_by_default)
+        return self.run.placed(replace(hazard, start_method_chosen=self.start_method_chosen))
 
     @property
     def count_hops(self) -> list[Hop]:

@@ -59,7 +59,7 @@ def collect_batch(world: World, loader: Loader, batch: Value) -> list[Sent]:
 
 def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iterator[Sent]:
     seen: set[tuple[Atom, bool]] = set()
-    cases = exemptions.cases_without_workers(loader)
+    cases = exemptions.cases_without_workers(world, loader)
     pending = deque(
         Sent(atom, loader, None, name, None, pickled=True, guessed=False)
         for name, value in roots.items()

@@ -131,7 +131,7 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
     if init:
         calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
     work.initialised = m.tick()
-    fetched = exemptions.with_workers(loader, argument("dataset"))
+    fetched = exemptions.with_workers(world, loader, argument("dataset"))
     work.samples = join([_fetch(world, loader, dataset) for dataset in fetched]) or m.unknown()
     work.length = batches.stated_length(argument("dataset"))
     samples, work.collating = work.samples, m.tick()

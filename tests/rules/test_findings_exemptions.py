@@ -81,6 +81,65 @@ class S(IterableDataset):
     def __iter__(self): yield from range(9)
 d = S() if input() else Base()
 TRAIN(d, num_workers=0 if isinstance(d, IterableDataset) else 8)
+## a stream gets one at most
+PARSE
+class S(IterableDataset):
+    def __iter__(self): yield from range(9)
+TRAIN(S(), num_workers=min(1, options.workers))
+## a stream gets two at most
+PARSE
+class S(IterableDataset):
+    def __iter__(self): yield from range(9)  # DLL601
+TRAIN(S(), num_workers=min(2, options.workers))
+## workers are refused where a file is kept
+PARSE
+if options.hdf5 and options.workers > 0: raise ValueError
+TRAIN(Base(h5py.File("a") if options.hdf5 else None), num_workers=options.workers)
+## they are asserted away
+PARSE
+rows = Base()
+if options.hdf5:
+    assert not options.workers
+    rows.file = h5py.File("a")
+TRAIN(rows, num_workers=options.workers)
+## they are refused for another reason
+PARSE
+rows = Base()
+if options.debug and options.workers > 0: raise ValueError
+if options.hdf5: rows.file = h5py.File("a")  # DLL203
+TRAIN(rows, num_workers=options.workers)
+## the refusal is caught
+PARSE
+rows = Base()
+try:
+    if options.hdf5 and options.workers > 0: raise ValueError
+except ValueError: print("slow")
+if options.hdf5: rows.file = h5py.File("a")  # DLL203
+TRAIN(rows, num_workers=options.workers)
+## they are taken away only if there are some
+PARSE
+if options.hdf5 and options.workers > 0: options.workers = 0
+TRAIN(Base(h5py.File("a") if options.hdf5 else None), num_workers=options.workers)
+## the loader with workers is built in the other case
+PARSE
+rows = Base((lambda x: x) if options.debug else abs)
+if __name__ == "__main__":
+    loader = DataLoader(rows) if options.debug else DataLoader(rows, num_workers=2)
+    for batch in loader: pass
+## a default belongs to no case
+PARSE
+def make(transform=lambda x: x): return Base(transform)  # DLL201
+if options.debug: print(make())
+if __name__ == "__main__":
+    if not options.debug:
+        for batch in DataLoader(make(), num_workers=2): pass
+## a list is filled between two tests
+transforms = []
+print(transforms)
+if not transforms: transforms.append(lambda x: x)  # DLL201
+if __name__ == "__main__":
+    if transforms:
+        for batch in DataLoader(Base(transforms), num_workers=2): pass
 """
 
 

@@ -10,6 +10,7 @@ from dllint.analysis.program import Program
 from dllint.configs.nodes import Table, descendants
 from dllint.interpreter.values import (
     ABSENT,
+    NONE,
     Bound,
     Const,
     External,
@@ -272,6 +273,8 @@ def _init_function(loader: Loader, value: Value) -> Iterator[Invalid]:
     argument = Invalid(loader, "called", option, "").argument
     called = argument is not None and isinstance(argument.value, n.Call)
     if isinstance(atom, Const) and atom.value is None and called:
+        if value != NONE:
+            return  # the function spells its None out, so it is one that chooses an init function
         if argument is not None and _is_library_seeder(loader, argument):
             return  # it seeds the parent, as was probably meant, and torch seeds the workers
         message = "this calls the function now and passes None, so it never runs in a worker"

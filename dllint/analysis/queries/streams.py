@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
 from dllint.interpreter.values import External, Function, Obj, Site, Step, constants, objects
-from dllint.simulation import datasets, knowledge
+from dllint.simulation import batches, datasets, knowledge
 from dllint.simulation.facts import Event, EventKind, Loader, Run, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -81,7 +81,7 @@ def unsharded_streams(program: Program) -> Iterator[Unsharded]:
             method = stream.dataset.cls.find("__iter__")[0] if stream.dataset.cls else None
             if not isinstance(method, Function) or not _is_whole(loader, work, stream):
                 continue
-            if _wraps_a_stub(loader, stream):
+            if _wraps_a_stub(loader, stream) or _only_paces(stream):
                 continue
             if not _is_abstract(method) and not _has_unseen_sharding(loader, work, stream):
                 yield Unsharded(loader, stream, method, any(map(is_shuffle, events_in(work, stream, "draw"))))
@@ -237,6 +237,12 @@ def _wraps_a_stub(loader: Loader, stream: Stream) -> bool:
     inner = (it for value in outer.fields.values() for it in objects(value) if datasets.is_iterable(it))
     is_own = outer.cls is not None and is_test(outer.cls.site.file)
     return not is_own and any(it.cls and is_test(it.cls.site.file) for it in inner)
+
+
+def _only_paces(stream: Stream) -> bool:
+    """Whether its items are all empty, as where a loader only counts the steps of a model that holds the data."""
+    empty = [it for it in objects(stream.items, *batches.STRUCTURES) if not (it.fields or it.escaped)]
+    return all(it in empty or constants((it,)) == [None] for it in stream.items)
 
 
 def _is_abstract(method: Function) -> bool:

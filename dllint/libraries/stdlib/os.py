@@ -8,7 +8,18 @@ from collections.abc import Callable
 from dllint.interpreter import calls, containers, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import NONE, Args, Obj, Value, const, constants, join, objects, present
+from dllint.interpreter.values import (
+    COMPARED_BY_LIBRARIES,
+    NONE,
+    Args,
+    Obj,
+    Value,
+    const,
+    constants,
+    join,
+    objects,
+    present,
+)
 from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, knowledge
@@ -17,6 +28,7 @@ from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
 knowledge.SUBMODULES.add("os.path")
+COMPARED_BY_LIBRARIES.add("process-id")
 describe.plain("sys.exit os._exit os.abort")(lambda m, args: m.unknown(kind="exit"))
 describe.plain("os.cpu_count psutil.cpu_count")(lambda m, args: m.unknown(kind="positive"))
 describe.plain("os.fspath os.path.abspath os.path.realpath os.path.normpath os.path.expanduser")(
@@ -114,7 +126,16 @@ def _entries(world: World, name: str, args: Args) -> Value:
 def identify(world: World, name: str, args: Args) -> Value:
     if world.work is not None:
         world.emit("identify", args.site, name=name)
-    return (world.m.obj("unknown", args.site, [PROCESS]),)
+    return (world.m.obj("process-id" if name == "os.getpid" else "unknown", args.site, [PROCESS]),)
+
+
+@registry.method("process-id", "== !=")
+def _is_same_process(world: World, first: Obj, operator: str, args: Args) -> Value:
+    """Decided only in the main process. A worker may have opened its own, for an earlier sample."""
+    asked = objects(args.get(0), "process-id")
+    steps = (step for it in (first, *asked) for step in it.path.outwards())
+    is_main = len(asked) == len(args.get(0)) and not any(step.kind in ("process", "worker") for step in steps)
+    return const(operator == "==") if is_main and world.work is None else ()
 
 
 @registry.method(LAST_RESORT, "__getitem__")

@@ -13,8 +13,9 @@ describe.wrapper("torch.Subset", "dataset indices")
 describe.wrapper("torch.ConcatDataset torch.ChainDataset", "datasets")
 describe.wrapper("torch.StackDataset", "*datasets")
 describe.wrapper("torch.TensorDataset", "*tensors")
-knowledge.KEEPING_PACKAGES.append("torch.nn.Sequential")
-registry.constructor("torch.nn.Sequential")(datasets.wrap)
+_LAYER_HOLDERS = describe.each("torch.nn", "Sequential ModuleList ModuleDict")
+knowledge.KEEPING_PACKAGES.extend(_LAYER_HOLDERS.split())
+registry.constructor(_LAYER_HOLDERS)(datasets.wrap)
 NOT_BUILTIN_CONTAINERS.add("wrapper")
 knowledge.MEASURING.add("torch.ConcatDataset")
 knowledge.ITERABLE_BASES.update(("torch.IterableDataset", "torch.ChainDataset"))
@@ -37,7 +38,7 @@ def _iterate(world: World, receiver: Obj, name: str, args: Args) -> Value:
     return iteration.start(world.m, inner, args.site) if inner else ()
 
 
-@registry.method("torch.Sequential", "append add_module")
+@registry.method("torch.Sequential torch.ModuleList", "append add_module")
 def _add_layer(world: World, layers: Obj, name: str, args: Args) -> Value:
     if layers.cls is None:
         added = args.get(0 if name == "append" else 1, "module")

@@ -1,0 +1,101 @@
+"""Hazards that the program undoes, or that lie on a path which it does not take."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+from support import lint
+
+CASES = """
+## one flag opens a file and drops it
+class D(Base):
+    def __init__(self, is_hdf5):
+        if is_hdf5: self.file = h5py.File("a")
+        if is_hdf5: self.file = None
+TRAIN(D(input()))
+## another flag drops it
+class D(Base):
+    def __init__(self, is_hdf5, is_lazy):
+        if is_hdf5: self.file = h5py.File("a")  # DLL203
+        if is_lazy: self.file = None
+TRAIN(D(input(), input()))
+## a loop over its owners drops it
+class D(Base):
+    def __init__(self): self.file = h5py.File("a")
+parts = [D() for _ in os.listdir(".")]
+for part in parts: part.file = None
+TRAIN(ConcatDataset(parts))
+## a loop over something else drops it
+class D(Base):
+    def __init__(self): self.file = h5py.File("a")  # DLL203
+rows = D()
+for name in os.listdir("."): rows.file = None
+TRAIN(rows)
+## a list has items
+names = ["a"]
+TRAIN(Base(abs if len(names) > 0 else lambda x: x))
+## the end of a path is known
+path = os.path.join(input(), "rows.npy")
+TRAIN(Base(h5py.File(path) if path.endswith(".h5") else None))
+## too little of its end is known
+rows, path = Base(), input() + "5"
+if path.endswith(".h5"): rows.file = h5py.File(path)  # DLL203
+TRAIN(rows)
+## the main process keeps its id
+class D(Base):
+    def __init__(self):
+        self.file, self.pid = open("a"), os.getpid()  # DLL203
+        self.reopen()
+    def reopen(self):
+        if self.pid != os.getpid():
+            self.file, self.pid = open("a"), os.getpid()
+TRAIN(D())
+## a stream only counts steps
+class S(IterableDataset):
+    def __iter__(self):
+        while True: yield {}
+TRAIN(S())
+## a stream fills what it yields
+class S(IterableDataset):
+    def __iter__(self):  # DLL601
+        for number in range(99):
+            sample = {}
+            sample["number"] = number
+            yield sample
+TRAIN(S())
+## a function chooses to have no init function
+def init_for(dataset): return None
+TRAIN(Base(), worker_init_fn=init_for(1))
+## a function that evaluates a name does not mean its own helpers
+# start_methods: fork
+def on_gpu(path): return Base(torch.ones(1).cuda().cpu())
+def padded(rows): return torch.tensor(rows).cuda()  # DLL702
+def loader(name): return DataLoader(on_gpu("a"), num_workers=2, collate_fn=eval(name))
+for batch in loader(input()): pass
+## a list of modules keeps them
+class Apply(torch.nn.Module):
+    def __init__(self, function): self.function = function
+steps = torch.nn.ModuleList([Apply(lambda x: x)])  # DLL201
+TRAIN(Base(steps))
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(CASES))
+def test_only_what_is_left_is_reported(sketch):
+    check_marks(sketch)
+
+
+def test_the_route_ends_at_a_loader_that_has_workers_by_default():
+    (finding,) = lint(
+        {
+            "train.py": """
+                import argparse
+                from torch.utils.data import DataLoader
+                parser = argparse.ArgumentParser()
+                parser.add_argument("--workers", type=int, default=0)
+                collate = lambda rows: rows
+                first = DataLoader(range(9), num_workers=parser.parse_args().workers, collate_fn=collate)
+                second = DataLoader(range(9), num_workers=2, collate_fn=collate)
+            """
+        },
+        select=["DLL201"],
+    )
+    assert finding.related[-1].location.row == 7
