@@ -49,8 +49,8 @@ def blind_spots(loader: Loader) -> Iterator[BlindSpot]:
 
 def name_of(sent: Sent) -> str:
     """As users would call it: `Photos.transform`, or the loader's parameter."""
-    if (link := sent.attribute) and isinstance(link.holder, Obj) and link.holder.cls:
-        return f"`{link.holder.cls.name}.{link.key}`"
+    if (link := sent.attribute) and link.owner:
+        return f"`{link.owner.name}.{link.key}`"
     key = str(list(sent.inwards())[-1].key)
     role = _ROLES.get(key, f"`{key}`")
     return role if sent.via is None else f"part of {role}"

@@ -10,7 +10,20 @@ from typing import Literal, NamedTuple
 from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.assumptions import Assumptions
 from dllint.interpreter.machine import Raised
-from dllint.interpreter.values import Access, Atom, Const, Gap, Holder, Obj, Site, Step, Value, objects, with_defaults
+from dllint.interpreter.values import (
+    Access,
+    Atom,
+    Class,
+    Const,
+    Gap,
+    Holder,
+    Obj,
+    Site,
+    Step,
+    Value,
+    objects,
+    with_defaults,
+)
 from dllint.project.hazard import Hazard, Hop, Rewrite, Severity
 from dllint.project.settings import Settings
 from dllint.project.span import Span
@@ -204,9 +217,15 @@ class Sent:
             sent = sent.via
 
     @property
+    def owner(self) -> Class | None:
+        """The user's class that has it as an attribute. An item of a subclass of dict or list is no attribute."""
+        cls = self.holder.cls if isinstance(self.holder, Obj) and isinstance(self.key, str) else None
+        return None if cls and cls.is_mapping and (self.write is None or self.write.index) else cls
+
+    @property
     def attribute(self) -> Sent | None:
         """The nearest attribute of an instance of the user's that holds it."""
-        return next((sent for sent in self.inwards() if isinstance(sent.holder, Obj) and sent.holder.cls), None)
+        return next((sent for sent in self.inwards() if sent.owner), None)
 
 
 class Stream(NamedTuple):

@@ -164,7 +164,7 @@ def route(sent: Sent) -> tuple[Hop, ...]:
             hops.append(Hop(str(named.value), named.site.span))
         if isinstance(holder, Obj) and holder.cls is not None and holder.site is not None:
             where = holder.site if hops or link.write is None else link.write.site
-            hops.append(Hop(f"{holder.cls.name}.{link.key}", where.span))
+            hops.append(Hop(f"{holder.cls.name}.{link.key}" if link.owner else holder.cls.name, where.span))
         elif isinstance(holder, Obj) and holder.kind in ("wrapper", *PIPELINES) and holder.site is not None:
             name = holder.name.rpartition(".")[2]
             hops.append(Hop(name if name != datasets.GUESSED else f"{link.key}=", holder.site.span))

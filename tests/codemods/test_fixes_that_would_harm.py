@@ -1,5 +1,7 @@
 """Where a plausible fix would change what a working program does, there is another fix or none."""
 
+import re
+
 import pytest
 from forked_runs import assert_cured, fixed, program, refusal, run
 from support import fix, lint
@@ -428,3 +430,49 @@ def test_a_transaction_uses_the_environment_that_either_branch_opened():
     files = {"main.py": program("import lmdb\n" + rows("return self.txn.get(index)", init), SHOW)}
     finding = lint(files, select=["DLL203"])[-1]
     assert "self._txn = self.env.begin()" in "".join(edit.content for edit in finding.fix.edits)
+
+
+@pytest.mark.parametrize("key", ["name", "'first'"])
+def test_an_item_of_a_dict_subclass_is_not_taken_for_an_attribute(key):
+    files = {
+        "main.py": f"""
+            import sys
+            from torch.utils.data import DataLoader, Dataset
+            class Files(dict):
+                def open(self, name):
+                    self[{key}] = open(name)
+            class Rows(Dataset):
+                def __init__(self):
+                    self.files = Files()
+                    self.files.open(sys.argv[1])
+                def __len__(self):
+                    return 4
+                def __getitem__(self, index):
+                    return index
+            loader = DataLoader(Rows(), num_workers=2)
+        """
+    }
+    (finding,) = lint(files, select=["DLL203"])
+    assert "0x" not in repr([hop.message for hop in finding.related])
+    assert re.findall(r"state\[.(.*).\] = None", fix(files, select=["DLL203"])["main.py"]) == ["files"]
+
+
+@pytest.mark.parametrize("evidence", [{"data/__init__.py": ""}, {"run.yaml": "dataset: data.rows.Rows\n"}])
+def test_no_helper_is_imported_by_a_script_that_is_part_of_a_package_too(evidence):
+    script = """
+        import json
+        from torch.utils.data import DataLoader, Dataset
+        class Rows(Dataset):
+            def __init__(self):
+                self.records = json.load(open("records.json"))
+            def __len__(self):
+                return len(self.records)
+            def __getitem__(self, index):
+                return self.records[index]["text"]
+        if __name__ == "__main__":
+            for batch in DataLoader(Rows(), num_workers=2):
+                print(batch)
+    """
+    assert lint({"data/rows.py": script}, select=["DLL301"])[0].fix
+    (finding,) = lint({"data/rows.py": script, **evidence}, select=["DLL301"])
+    assert "both a script and part of a package" in finding.no_fix_reason

@@ -40,11 +40,10 @@ def held_samples(program: Program) -> Iterator[Held]:
     for loader, work in program.working():
         by_dataset: dict[Class, list[Held]] = {}
         for sent in loader.sent:
-            holder = sent.holder
-            if not (isinstance(holder, Obj) and holder.cls and isinstance(sent.atom, Obj) and sent.write):
+            if not (sent.owner and isinstance(sent.atom, Obj) and sent.write):
                 continue
             if list(sent.inwards())[-1].key != "worker_init_fn" and (held := _held(program, sent, sent.atom, work)):
-                by_dataset.setdefault(holder.cls, []).append(held)
+                by_dataset.setdefault(sent.owner, []).append(held)
         for cls, found in by_dataset.items():
             held = min(found, key=_rank)
             # An attribute that several statements may fill is still one culprit.

@@ -99,7 +99,14 @@ def helper_place(editor: Editor) -> tuple[str, str]:
             return top, dots
     # One that is loaded by a computed name is part of a package, unless a script's folder is where it lies.
     on_path = {"", *(posixpath.dirname(run.file) for run in program.runs if run.kind == "script")}
+    if runs_as_script and not found and folder and (in_package or _is_named_by_config(program, file)):
+        raise CannotFix("its file is both a script and part of a package, and no import of a helper suits both")
     return (folder, "") if found or runs_as_script or folder in on_path else (top, dots)
+
+
+def _is_named_by_config(program: Program, file: str) -> bool:
+    project, dotted = program.codebase.project, ".".join(file.removesuffix(".py").split("/")[-2:])
+    return any(dotted.encode() in project.searchable(it) for it in project.config_files)
 
 
 def _top_package(program: Program, file: str, imports_of_it: list[ImportLine]) -> tuple[str, str]:
