@@ -143,6 +143,8 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
         return
     if container.kind == "dict":
         m.store(container, KEYS, join([container.fields.get(KEYS, ()), index]))
+        for used in objects(index):
+            used.is_key = True
     if site is None:
         m.store(container, ANY, join([container.fields.get(ANY, ()), value]))
     else:

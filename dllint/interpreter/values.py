@@ -223,6 +223,7 @@ class Obj(Holder):
     gap: Gap | None = None  # of an unknown value: see `gaps.gap_of`
     if_called: Value = ()  # of an unknown value: what it may be, should the program call it
     assumed = False  # only an annotation or custom says that it exists, or is of its kind
+    is_key = False  # a dict has it as a key, so it is no list or dict, whatever it was read from
     tested = False  # a test has branched on it
     escaped = False  # was handed to code that we cannot see
     is_exact = False  # read from a config or cut from a known string, so that it holds nothing unseen

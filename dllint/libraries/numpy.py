@@ -29,6 +29,7 @@ describe.converts("array", each("numpy", "array asarray ascontiguousarray stack 
 describe.converts("array", each("numpy", "reshape squeeze expand_dims moveaxis float32 uint8 frombuffer pad clip"))
 describe.converts("array", each("numpy", "nan_to_num copy"))
 knowledge.PARTIAL_READS.add("max_rows")
+knowledge.TAKES_PLAIN_LISTS.update(("numpy.array", "numpy.asarray"))
 knowledge.SHAPED.update(each("numpy", "zeros ones full empty stack concatenate arange").split())
 knowledge.BATCH_VIEW_FUNCTIONS["numpy.asarray"] = "batch-array"
 knowledge.SUBMODULES.update(each("numpy", "random linalg fft").split())

@@ -90,7 +90,7 @@ def loaded_in(value: Value) -> list[Obj]:
     while pending:
         obj = pending.pop()
         if obj.kind in DATA and obj.origin is not None:
-            found.append(obj)
+            found += [] if obj.is_key and obj.kind == "records" else [obj]
         elif (obj.kind in batches.STRUCTURES or _is_record(obj)) and id(obj.fields) not in seen:
             seen.add(id(obj.fields))
             pending += reversed(objects(containers.contents(obj)))
@@ -116,7 +116,7 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
         and "dtype" not in args.keywords
     ):
         return batches.view(world, held[0], knowledge.BATCH_VIEW_FUNCTIONS[name])
-    if kind != "table" and name not in ("numpy.array", "numpy.asarray"):  # these take strings too
+    if kind != "table" and name not in knowledge.TAKES_PLAIN_LISTS:
         batches.note_tensors(world, first, args.site)
     if opened := objects(first, "hdf5-dataset"):
         return read(world, kind, name, args, opened[0])

@@ -227,6 +227,8 @@ HANDLE_METHODS = frozenset(
     """read readline write seek get put update apply compute detect detectAndCompute fetch execute run pack unpack
     unpack_from decode encode compress decompress acquire submit""".split()
 )
+# Functions that make an array or a tensor, also of a list of strings or numbers.
+TAKES_PLAIN_LISTS: set[str] = set()
 # Functions that give a module, and attributes of packages that are themselves modules.
 IMPORTERS: set[str] = set()
 SUBMODULES: set[str] = set()

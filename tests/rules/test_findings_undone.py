@@ -70,6 +70,51 @@ def on_gpu(path): return Base(torch.ones(1).cuda().cpu())
 def padded(rows): return torch.tensor(rows).cuda()  # DLL702
 def loader(name): return DataLoader(on_gpu("a"), num_workers=2, collate_fn=eval(name))
 for batch in loader(input()): pass
+## a loop goes through a dict of loaders
+import sys
+if __name__ == "__main__":
+    rows = Base()
+    loaders = {sys.argv[1]: DataLoader(rows, sampler=DistributedSampler(rows))}
+    for name, loader in loaders.items():
+        for batch in loader: pass
+## a strategy is set for a pool, after the workers have started
+if __name__ == "__main__":
+    for batch in DataLoader(Base(), num_workers=2): pass
+    mp.set_sharing_strategy("file_system")
+    mp.Pool(2).map(abs, [1])
+## a function sets a strategy for its own pool
+def scores():
+    mp.set_sharing_strategy("file_system")
+    return mp.Pool(2).map(abs, [1])
+if __name__ == "__main__":
+    scores()
+    for batch in DataLoader(Base(), num_workers=2): pass
+## only a module's classes are chosen from
+from inspect import isclass
+import losses
+classes = dict([(name, getattr(losses, name)) for name in dir(losses) if isclass(getattr(losses, name))])
+TRAIN(Base(classes[input()]))
+# file: losses.py
+import math
+class Loss: pass
+## the keys of records are no records
+class D(Base):
+    def __init__(self):
+        by_key = {}
+        for record in json.load(open("a")): by_key[record["key"]] = 1
+        self.rows = sorted(by_key)
+    def __getitem__(self, i): return self.rows[i]
+TRAIN(D())
+## what is made a tensor may be a list
+import video
+class D(Base):
+    def __getitem__(self, i): return video.timestamps(i)
+def first(batch): return batch[0]
+if __name__ == "__main__":
+    kept = []
+    for times in DataLoader(D(), num_workers=2, collate_fn=first):
+        print(torch.tensor(times))
+        kept.append({"times": times})
 ## a list of modules keeps them
 class Apply(torch.nn.Module):
     def __init__(self, function): self.function = function

@@ -19,8 +19,7 @@ _SMALL_WORDS = frozenset(
     idx index indices indexes inds key keys path paths file files filename filenames fname fnames fn fns dir dirs folder
     folders split splits vocab vocabulary word words stoi itos mapping mean std stats weight weights length stamp
     lengths len lens size sizes offset offsets count counts config cfg param params order perm manifest lookup
-    pose poses intrinsics extrinsics camera cameras cams k rt bounds calib timestamps times speakers configs cfgs
-    settings""".split()
+    pose poses intrinsics extrinsics camera cameras cams k rt bounds calib timestamps times speakers""".split()
 )
 MEDIA_WORDS = frozenset("image images img imgs audio video vision feature features feat feats".split())
 SAMPLE_WORDS = MEDIA_WORDS | frozenset(

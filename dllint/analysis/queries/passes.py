@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from dllint.analysis.queries import places
 from dllint.interpreter import containers, provenance
-from dllint.interpreter.values import SEQUENCES, Obj, Site, Step, Value, constants, objects
+from dllint.interpreter.values import Obj, Site, Step, Value, constants, objects
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -51,7 +51,8 @@ def repeating_loops(loader: Loader, start: Event, since: int) -> list[Step]:
             return len({_caller(other, loop) for other in loader.starts} - {None}) < sum(
                 _caller(other, loop) is not None for other in loader.starts
             )
-        if any(loader.obj in containers.contents(it) for it in iterated(loop.over) if it.kind in SEQUENCES):
+        sources = (it.parent or it if it.kind == "dict-view" else it for it in iterated(loop.over))
+        if any(loader.obj in containers.contents(it) for it in sources if it.kind in containers.KINDS):
             return False  # it goes through several loaders, and takes each once
         return loop.drawn < start.time and _may_go_round_again(loop) and (is_counting(loop) or not is_one_of_many)
 

@@ -36,7 +36,15 @@ def guarded_call(loader: Loader) -> Event | None:
     calls = loader.run.seen("strategy")
     if loader.run.kind != "script" or loader.work.seen("strategy") or not all(call.path.guarded for call in calls):
         return None
-    return next((call for call in calls if "file_system" in constants(call.value) and _is_set_up(call)), None)
+    earlier = (call for call in calls if call.time < loader.work.began and not _serves_a_pool(loader, call))
+    return next((call for call in earlier if "file_system" in constants(call.value) and _is_set_up(call)), None)
+
+
+def _serves_a_pool(loader: Loader, call: Event) -> bool:
+    """Whether its function goes on to start processes of its own, and has no part in building the loader."""
+    function = call.path.within("call")
+    is_launcher = any(function in it.path.outwards() for it in loader.run.seen("launch"))
+    return is_launcher and function not in loader.path.outwards()
 
 
 def _is_set_up(call: Event) -> bool:

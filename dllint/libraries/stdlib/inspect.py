@@ -41,8 +41,11 @@ registry.variable(" ".join(f"inspect.Parameter.{name}" for name in _KIND_VALUES)
 @registry.function("inspect.isclass inspect.isfunction inspect.ismodule")
 def _is_a(world: World, name: str, args: Args) -> Value:
     wanted = {"inspect.isclass": Class, "inspect.isfunction": Function, "inspect.ismodule": ModuleValue}[name]
+    imported = world.m.imported_modules
     if all(isinstance(it, External) and it.name.rpartition(".")[2][:1].isupper() for it in args.get(0)):
         return const(wanted is Class)
+    if all(isinstance(it, External) and it.name in (*knowledge.SUBMODULES, *imported) for it in args.get(0)):
+        return const(wanted is ModuleValue)
     is_known = (
         not isinstance(it, External) and not (isinstance(it, Obj) and it.kind in ("unknown", "option"))
         for it in args.get(0)

@@ -21,6 +21,7 @@ describe.data("tensor", Data("tensors", False, {"numpy": "array", "tolist": "rec
 describe.reads("tensor", "torch.load torchaudio.load")
 knowledge.PARTIAL_READS.add("mmap")
 knowledge.NOT_TENSORS.update("item size dim numel shape dtype device __len__".split())
+knowledge.TAKES_PLAIN_LISTS.update(each("torch", "tensor as_tensor Tensor FloatTensor LongTensor").split())
 knowledge.SHAPED.update(each("torch", "zeros ones full empty stack concatenate cat arange").split())
 knowledge.SUBMODULES.update(("torch.nn", "torch.nn.functional"))
 knowledge.BATCH_VIEWS.update(
