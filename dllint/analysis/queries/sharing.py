@@ -43,8 +43,9 @@ def guarded_call(loader: Loader) -> Event | None:
 def _serves_a_pool(loader: Loader, call: Event) -> bool:
     """Whether its function goes on to start processes of its own, and has no part in building the loader."""
     function = call.path.within("call")
-    is_launcher = any(function in it.path.outwards() for it in loader.run.seen("launch"))
-    return is_launcher and function not in loader.path.outwards()
+    if function is None or function in loader.path.outwards():
+        return False
+    return any(function in it.path.outwards() for it in loader.run.seen("launch"))
 
 
 def _is_set_up(call: Event) -> bool:
