@@ -476,3 +476,37 @@ def test_no_helper_is_imported_by_a_script_that_is_part_of_a_package_too(evidenc
     assert lint({"data/rows.py": script}, select=["DLL301"])[0].fix
     (finding,) = lint({"data/rows.py": script, **evidence}, select=["DLL301"])
     assert "both a script and part of a package" in finding.no_fix_reason
+
+
+@pytest.mark.parametrize(
+    ("start", "test", "state"),
+    [
+        ("{}", "index not in self.files", "{}"),
+        ("{}", "not self.is_open", "{}"),
+        ("make_table()", "not self.is_open", None),
+    ],
+)
+def test_a_table_of_lazy_handles_is_pickled_as_an_empty_one(start, test, state):
+    script = f"""
+        from torch.utils.data import DataLoader, Dataset
+        def make_table():
+            return dict()
+        class Rows(Dataset):
+            def __init__(self):
+                self.is_open = False
+                self.reset()
+            def reset(self):
+                self.files = {start}
+            def __len__(self):
+                return 4
+            def __getitem__(self, index):
+                if {test}:
+                    self.files[index] = open("main.py")
+                    self.is_open = True
+                return self.files[index].name
+        rows = Rows()
+        rows[0]
+        loader = DataLoader(rows, num_workers=2)
+    """
+    fixed = fix({"main.py": script}, select=["DLL203"])["main.py"]
+    assert re.findall(r"state\[.files.\] = (.*)", fixed) == ([state] if state else [])

@@ -258,17 +258,22 @@ def missing_state(member: Member, test: n.Expr) -> dict[str, str | None]:
             uses = member.uses_of(node.attr)
             if not any((use.is_stored or _added(use)) and use.function_name != "__init__" for use in uses):
                 continue
-            first = [use.assigned for use in uses if use.assigned and use.function_name == "__init__"]
-            code = (
-                member.editor.code(first[0])
-                if first and all(use.file == member.editor.file for use in uses)
-                else "None"
-            )
-            if code in ("None", "False", "{}", "dict()", "[]", "OrderedDict()"):
+            if code := unopened(member, node.attr):
                 found[node.attr] = code
-            elif code.startswith("[None] *"):
-                found[node.attr] = f"[None] * len(self.{node.attr})"
     return found
+
+
+def unopened(member: Member, name: str) -> str | None:
+    """Code for what an attribute holds before anything is opened, where that is known."""
+    uses = member.uses_of(name)
+    stores = [use for use in uses if use.assigned] if all(use.file == member.editor.file for use in uses) else []
+    is_filled = any(map(_added, uses))
+    first = [use for use in stores if use.function_name == "__init__" and not (is_filled and is_none(use.assigned))]
+    start = next((use.assigned for use in first or (stores if is_filled else ())), None)
+    code = member.editor.code(start) if start else "" if is_filled else "None"
+    if code.startswith("[None] *"):
+        return f"[None] * len(self.{name})"
+    return code if code in ("None", "False", "{}", "dict()", "[]", "OrderedDict()") else None
 
 
 def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:

@@ -76,9 +76,11 @@ def _leave_out(member: Member) -> Rewrite | None:
         change_state(member, {member.key: None})
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker makes its own", safe=True)
     if guards := reopening.lazy_guards(member):
-        state: dict[str, str | None] = {member.key: "None"}
+        state: dict[str, str | None] = {member.key: reopening.unopened(member, member.name) or ""}
         for test in guards:
             state |= reopening.missing_state(member, test)
+        if state[member.key] == "":
+            raise CannotFix(f"what `{member.name}` holds before anything is opened is not known")
         change_state(member, state)
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker opens its own", safe=True)
     works = [work for _, work in member.patch.program.working()]
