@@ -72,13 +72,7 @@ def _collect(kind: str, m: Machine, args: Args) -> Value:
         copy = containers.sequence(m, kind, spelled, args.site)
         copy.is_exact = not spelled
         return (copy,)
-    made = m.obj(kind, args.site)
-    made.count = iteration.length(source)
-    with m.inside(m.step("loop", args.site)):
-        m.path.count = made.count
-        containers.add(m, made, iteration.items_of(m, source, args.site), args.site)
-        m.path.drawn = m.tick()
-    return (made,)
+    return (iteration.gathered(m, kind, source, args.site),)
 
 
 for _kind in SEQUENCES:

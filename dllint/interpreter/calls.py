@@ -75,7 +75,7 @@ def _splat(m: Machine, args: Args, argument: n.Argument, value: Value) -> None:
     elif argument.star and not args.more_positional and (spelled := iteration.listed(m, value)) is not None:
         args.positional += spelled
     else:
-        loose = iteration.items_of(m, value, m.site(argument)) if argument.star else value
+        loose = iteration.all_items(m, value, m.site(argument)) if argument.star else value
         args.more_positional = join([args.more_positional, loose])
 
 

@@ -165,7 +165,8 @@ def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None
                 if site is not None and key is not KEYS:
                     m.record("add" if key is ANY else "write", container, key, present(value), site)
         elif isinstance(other, Obj) and (other.kind in SEQUENCES or other.draw):
-            for pair in iteration.listed(m, (other,)) or [iteration.items_of(m, (other,), m.site(m.statement))]:
+            at = site or container.site or m.site(m.statement)
+            for pair in iteration.listed(m, (other,)) or [iteration.all_items(m, (other,), at)]:
                 index, value = iteration.unpack(m, pair, 2, None, m.site(m.statement))
                 put(m, container, index, value, site)
         elif not isinstance(other, Const):
@@ -375,7 +376,7 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         return items or m.unknown()
     if name in MUTATORS and args.positional:
         last = args.positional[-1]
-        add(m, receiver, iteration.items_of(m, first, site) if name in ("extend", "update") else last, site)
+        add(m, receiver, iteration.all_items(m, first, site) if name in ("extend", "update") else last, site)
         return NONE
     if name in ("sort", "reverse"):
         m.record("reorder", receiver, ANY, (), site)

@@ -86,7 +86,7 @@ def _sequence(m: Machine, node: n.Sequence) -> Value:
             source = evaluate(m, item.value)
             spelled = iteration.listed(m, source)
             if spelled is None:
-                loose.append(iteration.items_of(m, source, m.site(item)))
+                loose.append(iteration.all_items(m, source, m.site(item)))
             items += spelled or ()
         else:
             items.append(evaluate(m, item))

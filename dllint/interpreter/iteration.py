@@ -133,6 +133,24 @@ def items_of(m: Machine, value: Value, site: Site) -> Value:
     return draw(m, start(m, value, site), site)
 
 
+def gathered(m: Machine, kind: str, source: Value, site: Site) -> Obj:
+    """As by `list(source)`."""
+    made = m.obj(kind, site)
+    made.count = length(source)
+    with m.inside(m.step("loop", site)):
+        m.path.count = made.count
+        containers.add(m, made, items_of(m, source, site), site)
+        m.path.drawn = m.tick()
+    return made
+
+
+def all_items(m: Machine, source: Value, site: Site) -> Value:
+    """Any item, where all are held at once, as by `*source`. A generator or a loader hands them over one by one."""
+    if m.copied_at or not objects(source, "generator", "loader"):
+        return items_of(m, source, site)
+    return containers.contents(gathered(m, "list", source, site))
+
+
 def _is_worth_unrolling(m: Machine, items: list[Value], statement: Site) -> bool:
     atoms = [atom for item in items for atom in item]
     if m.steps_left <= 0 or all(isinstance(atom, Obj) and atom.is_anonymous for atom in atoms):
@@ -172,8 +190,10 @@ def _unrolled(m: Machine, source: Value, items: list[Value], statement: Site, bo
 
 def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Callable[[Value], Flow]) -> Flow:
     """Run the body for each of a few known items, or else once for any item."""
-    if 1 < len(source) <= bounds.MOST_ALIKE and all(listed(m, (it,)) and _is_config(m, (it,)) for it in source):
-        return m.alternatives([partial(loop, m, (atom,), statement, iterable, body) for atom in source])
+    is_few = 1 < len(source) <= bounds.MOST_ALIKE
+    if is_few and (configs := [(it,) for it in source if listed(m, (it,)) and _is_config(m, (it,))]):
+        ways = filter(None, [*configs, tuple(it for it in source if (it,) not in configs)])
+        return m.alternatives([partial(loop, m, way, statement, iterable, body) for way in ways])
     spelled = listed(m, source)
     if spelled is not None and (
         len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled, statement)

@@ -106,7 +106,7 @@ def _assign(m: Machine, node: n.Assign) -> None:
 def _augmented(m: Machine, node: n.AugAssign) -> None:
     old, operand = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
     if node.operator == "+" and (lists := objects(old, "list")):
-        items = iteration.items_of(m, operand, m.site(node))
+        items = iteration.all_items(m, operand, m.site(node))
         for extended in lists:
             containers.add(m, extended, items, m.site(node))
     elif node.operator == "|" and len(dicts := objects(old, "dict")) == len(old):

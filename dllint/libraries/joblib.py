@@ -7,14 +7,17 @@ from dllint.libraries.python_model import PythonModel
 from dllint.simulation import knowledge
 
 # Its processes get their tasks by cloudpickle and do not import the script again, so only the results matter.
+# Those come back as copies.
 _MODEL = PythonModel(
     "joblib",
     """
+    import copy
+
     def delayed(function):
         return lambda *args, **kwargs: (function, args, kwargs)
 
     def run(tasks):
-        return [function(*args, **kwargs) for function, args, kwargs in tasks]
+        return [copy.deepcopy(function(*args, **kwargs)) for function, args, kwargs in tasks]
     """,
 )
 registry.function("joblib.*.delayed")(lambda world, name, args: _MODEL.call(world, "delayed", args))

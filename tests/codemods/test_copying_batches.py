@@ -44,6 +44,9 @@ KEEPING = {
     "comprehension": (PAIR, "kept = [y for _, y in loader]", "[y.clone() for _, y in loader]"),
     "list": (PAIR, "kept = list(loader)", "[deepcopy(batch) for batch in loader]"),
     "list of tensors": ("index", "kept = list(loader)", "[batch.clone() for batch in loader]"),
+    "columns": (PAIR, "xs, kept = zip(*loader)", "zip(*(deepcopy(batch) for batch in loader))"),
+    "extend by a generator": (PAIR, "kept.extend(y for _, y in loader)", "extend(y.clone() for _, y in loader)"),
+    "dict of a generator": (PAIR, "kept = dict((at, b[1]) for at, b in enumerate(loader))", "(at, b[1].clone())"),
     "numbered": (PAIR, "kept = list(enumerate(loader))", "deepcopy(batch[1])"),
     "unknown rows": (
         "eval(str(index)),",

@@ -115,6 +115,18 @@ if __name__ == "__main__":
     for times in DataLoader(D(), num_workers=2, collate_fn=first):
         print(torch.tensor(times))
         kept.append({"times": times})
+## a generator hands batches on one by one
+if __name__ == "__main__":
+    loader = DataLoader(TensorDataset(torch.load("a")), num_workers=2)
+    for labels in (batch[0] for batch in loader): print(labels)
+    print(sum(batch[0] for batch in loader))
+    print(*(batch[0] for batch in loader))  # DLL402?
+## results come back from joblib as copies
+import joblib
+def decode(batch): return batch[0]
+if __name__ == "__main__":
+    loader = DataLoader(TensorDataset(torch.load("a")), num_workers=2)
+    results = joblib.Parallel(4)(joblib.delayed(decode)(batch) for batch in loader)
 ## a list of modules keeps them
 class Apply(torch.nn.Module):
     def __init__(self, function): self.function = function
@@ -144,3 +156,26 @@ def test_the_route_ends_at_a_loader_that_has_workers_by_default():
         select=["DLL201"],
     )
     assert finding.related[-1].location.row == 7
+
+
+def test_a_config_keeps_its_keys_beside_a_value_that_is_not_known():
+    files = {
+        "run.yaml": "size: 4\ndata:\n  workers: 0\n",
+        "train.py": """
+            import sys, yaml
+            from torch.utils.data import DataLoader
+            class Settings(dict):
+                __getattr__ = dict.__getitem__
+            def wrapped(value):
+                if not isinstance(value, dict):
+                    return value
+                made = Settings()
+                for key, item in value.items():
+                    made[key] = wrapped(item)
+                return made
+            settings = wrapped(yaml.safe_load(open("run.yaml")) if sys.stdin.isatty() else sys.modules)
+            loader = DataLoader([settings.size], num_workers=2)
+        """,
+    }
+    assert not lint(files, select=["DLL202"])
+    assert lint({**files, "train.py": files["train.py"].replace(".size", ".data")}, select=["DLL202"])

@@ -44,7 +44,8 @@ def retained_batches(program: Program) -> Iterator[Retained]:
         loaders = {loader.obj: loader for loader in run.loaders if loader.work is not None}
         tensors = {id(event.subject.fields) for event in run.seen("as-tensor") if event.subject}
         for change in run.changes if loaders else ():
-            parts = _parts(change.value) if change.kind == "add" else []
+            is_kept = change.kind == "add" and not objects((change.holder,), "generator")
+            parts = _parts(change.value) if is_kept else []
             loader = loaders.get(parts[0].origin) if parts and parts[0].origin else None
             if loader is None or _is_pinned(loader) or _is_per_item(loader, change):
                 continue

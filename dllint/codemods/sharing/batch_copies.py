@@ -165,6 +165,8 @@ class _Copier:
                 self._one(editor, node.value, value, level)
         elif isinstance(node, n.AugAssign):
             self._each(editor, node.value, value, level, "[]")
+        elif isinstance(node, n.Starred | n.Argument):
+            self._each(editor, node.value, value, level, "()")
         elif isinstance(node, n.Comprehension):
             self._one(editor, node.element, value, level)
         elif not isinstance(node, n.Call) or not node.args or any(argument.star for argument in node.args):
