@@ -42,6 +42,8 @@ DICT_METHODS = frozenset(
 # The name of a dict of a module's names. An unknown key picks one of the project's own definitions from it.
 MODULE_DICT = "module"
 LIST_METHODS = frozenset("append extend insert __init__ __iter__ __getitem__".split())
+# The key under which an instance of a subclass of list holds its items. It is no name, as they are no attribute.
+_OWN_ITEMS = Atom()
 _REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
 
 
@@ -384,10 +386,10 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
 
 
 def inherited_list_method(m: Machine, instance: Obj, name: str, args: Args) -> Value:
-    if "items" not in instance.fields:
+    if _OWN_ITEMS not in instance.fields:
         items = m.obj("list", instance.site)
-        items.born, instance.fields["items"] = instance.born, (items,)
-    held = instance.fields["items"]
+        items.born, instance.fields[_OWN_ITEMS] = instance.born, (items,)
+    held = instance.fields[_OWN_ITEMS]
     if name == "__getitem__":
         return get_item(m, held, args.get(0), args.site)
     return held if name == "__iter__" else calls.call_method(m, held, "extend" if name == "__init__" else name, args)

@@ -510,3 +510,56 @@ def test_a_table_of_lazy_handles_is_pickled_as_an_empty_one(start, test, state):
     """
     fixed = fix({"main.py": script}, select=["DLL203"])["main.py"]
     assert re.findall(r"state\[.files.\] = (.*)", fixed) == ([state] if state else [])
+
+
+@pytest.mark.parametrize(
+    ("value", "later", "applicability"),
+    [
+        ("os.path.abspath('.')", "os.chdir('..')", "unsafe"),
+        ("len(sys.argv)", "sys.argv.append('x')", "unsafe"),
+        ("os.environ['MODE']", "os.environ['MODE'] = 'b'", "unsafe"),
+        ("os.environ['MODE']", "os.environ['OTHER'] = 'b'", "safe"),
+        ("3", "os.chdir('..')", "safe"),
+    ],
+)
+def test_a_value_is_not_worked_out_again_from_what_the_parent_changes(value, later, applicability):
+    head = f"import os, sys\nfrom torch.utils.data import DataLoader, Dataset\n{rows('return index, value')}\n"
+    (finding,) = lint({"main.py": f"{head}value = {value}\n{later}\n{SHOW}\n"}, select=["DLL101"])
+    assert finding.fix.applicability == applicability
+
+
+@pytest.mark.parametrize(
+    ("prepare", "is_per_item"), [("pass", True), ("self.count += 1", False), ("rows = rows + np.random.rand()", False)]
+)
+def test_a_sample_is_loaded_again_only_where_that_has_no_effects(prepare, is_per_item):
+    script = f"""
+        import glob, numpy as np
+        from torch.utils.data import DataLoader, Dataset
+        class Rows(Dataset):
+            def __init__(self):
+                self.count = 0
+                self.samples = [self.prepare(np.load(path)) for path in glob.glob("*.npy")]
+            def prepare(self, rows):
+                {prepare}
+                return rows
+            def __len__(self):
+                return len(self.samples)
+            def __getitem__(self, index):
+                return self.samples[index].reshape(2, 3)
+        loader = DataLoader(Rows(), num_workers=2)
+    """
+    (finding,) = lint({"main.py": script}, select=["DLL301"])
+    assert ("keep the paths" in finding.fix.message) == is_per_item
+
+
+def test_classes_that_each_get_state_through_their_name_are_not_made_one():
+    script = """
+        from torch.utils.data import DataLoader, Dataset
+        def make(number):
+            class Rows(Dataset):
+                numbers = []
+            Rows.numbers.append(number)
+            return Rows()
+        loaders = [DataLoader(make(1), num_workers=2), DataLoader(make(2), num_workers=2)]
+    """
+    assert "come to share one" in lint({"main.py": script}, select=["DLL202"])[0].no_fix_reason

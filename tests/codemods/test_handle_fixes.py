@@ -49,7 +49,24 @@ class Data(IterableDataset):
 """)
 
 
+EACH = 'self.files = [h5py.File(name, "r") for name in names]'
+OPEN_ITEM = f"self.files[i] = {H5}"
 UNPICKLABLE = {
+    "names_from_an_iterator": data(
+        EACH, 'self.files[0]["x"][i, 0]', parameters=", names", dataset='Data(iter(["rows.h5"]))'
+    ),
+    "names_that_are_cleared": data(f'names = ["rows.h5"]\n{EACH}\nnames.clear()', 'self.files[0]["x"][i, 0]'),
+    "table_asked_by_get": data(
+        "self.files = {}\nself[0]",
+        f'file = self.files.get(i)\nif file is None:\n    file = {OPEN_ITEM}\nreturn file["x"][i, 0]',
+    ),
+    "table_asked_by_try": data(
+        "self.files = {}\nself[0]",
+        f'try:\n    file = self.files[i]\nexcept KeyError:\n    file = {OPEN_ITEM}\nreturn file["x"][i, 0]',
+    ),
+    "read_by_a_special_method": data(
+        f"self.f = {H5}", 'i + len(f"{self}") - 7', "def __str__(self):\n    return self.f.filename"
+    ),
     "changed_local": data('path = "rows.h5"\nself.f = h5py.File(path, "r")\npath = None', 'self.f["x"][i, 0]'),
     "derived": data(
         f'self.f = {H5}\nself.x = self.f["x"]\nself.y = self.f["y"]\nself.count = len(self.x)',
@@ -205,6 +222,34 @@ def test_forked_workers_get_their_own_offsets(shared, name):
         (data(f"self.f = {H5}", 'self.f["x"][i]', top="def swap(dataset):\n    dataset.f = 1"), "outside `Data`"),
         (data(f"if self.f is None:\n    pass\nself.f = {H5}", 'self.f["x"][i]', "f = None"), "also declared"),
         (stream("self.f = open(path)\n        for line in self.f: break", "self.f"), "position"),
+        (data(f'names = ["rows.h5"] * 2\n{EACH}\nself.files.pop(0)', "self.files[0][i]"), "changed after"),
+        (data(f"self.files = []\nself.files.append({H5})\nself.files.reverse()", "self.files[0][i]"), "changed after"),
+        (
+            data(
+                f"self.files = Files()\nself.files.put({H5})",
+                "self.files[0][i]",
+                top="class Files(list):\n    def put(self, file):\n        self.append(file)",
+            ),
+            "changed after",
+        ),
+        (
+            data(
+                "self.files = {}\nself.order = []\nself[0]",
+                f"if i not in self.files:\n    {OPEN_ITEM}\n    self.order.append(i)\nreturn i",
+            ),
+            "also changes `order`",
+        ),
+        (
+            data(
+                'self.files = {}\nself.files["scale"] = 2\nself[0]',
+                f"if i not in self.files:\n    {OPEN_ITEM}\nreturn i",
+            ),
+            "also holds items",
+        ),
+        (
+            data('table = json.load(open("a"))\nself.k = table.keys()\ntable["b"] = 2', "len(self.k)"),
+            "changes later",
+        ),
     ],
     ids=lambda value: value[:20] if len(value) < 40 else "",
 )

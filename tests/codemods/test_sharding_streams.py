@@ -30,6 +30,13 @@ def stream(body, top=""):
 
 EACH_ONCE = {
     "loop": "for item in self.items:\n    value = item * 1\n    yield value",
+    "header": """
+        for at, item in enumerate([0, *self.items]):
+            if at == 0:
+                offset = item
+                continue
+            yield item + offset
+        """,
     "delegation": "yield from self.items",
     "returned iterator": "return iter(self.items)",
     "returned generator": "return (item for item in self.items)",
@@ -136,6 +143,22 @@ EACH_ONCE = {
 @pytest.mark.parametrize("shape", EACH_ONCE)
 def test_each_item_comes_once(shape):
     assert_cured("DLL601", stream(EACH_ONCE[shape]), str(list(range(8))))
+
+
+def test_variables_of_one_round_let_it_divide_the_source():
+    body = """
+        for item in self.items:
+            try:
+                value = int(item)
+            except ValueError as error:
+                print(error)
+                continue
+            with open("main.py") as file:
+                for step in range(1):
+                    if (name := file.name) and name:
+                        yield value + step
+        """
+    assert "in islice(self.items" in assert_cured("DLL601", stream(body), str(list(range(8))))
 
 
 def test_it_divides_before_a_function_that_shuffles():

@@ -127,6 +127,16 @@ def decode(batch): return batch[0]
 if __name__ == "__main__":
     loader = DataLoader(TensorDataset(torch.load("a")), num_workers=2)
     results = joblib.Parallel(4)(joblib.delayed(decode)(batch) for batch in loader)
+## a wrapper takes the name of a local function
+def twice(function):
+    @functools.wraps(function)
+    def wrapper(value): return function(function(value))  # DLL202
+    return wrapper
+def make():
+    @twice
+    def double(value): return value * 2
+    return Base(double)
+TRAIN(make())
 ## a list of modules keeps them
 class Apply(torch.nn.Module):
     def __init__(self, function): self.function = function

@@ -113,7 +113,12 @@ def _is_bound_as(run: Run, definition: Class | Function, original: Class | Funct
 def _borrows_a_taken_name(run: Run, wrapper: Class | Function) -> bool:
     """`functools.wraps` helps only if the wrapper also takes the function's place in its module."""
     wrapped = wrapper.fields["__wrapped__"]
-    return all(isinstance(atom, Function) and not atom.owner and _is_bound_as(run, atom, atom) for atom in wrapped)
+    originals = [atom for atom in wrapped if isinstance(atom, Function) and not atom.owner]
+    return len(originals) == len(wrapped) and all(_is_bound_as(run, it, it) or _is_plain_local(it) for it in originals)
+
+
+def _is_plain_local(function: Function) -> bool:
+    return is_local(function) and not {"__wrapped__", "__qualname__"} & function.fields.keys()
 
 
 def _wrapped_parameter(run: Run, wrapper: Class | Function) -> str | None:

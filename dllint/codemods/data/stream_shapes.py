@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.expressions import called_name, receiver, root_name
+from dllint.codemods.refactoring.variables import always_passes
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import children, dotted_name, walk
 
 _FILLS = re.compile(r"append\w*|extend\w*|insert|pop\w*|clear")
 _MOVES_ON = re.compile(r"add|update|setdefault|remove|discard|read\w*|recv\w*|fetch\w*|step|send|seek|__next__")
@@ -86,6 +87,7 @@ def carried(function: n.FunctionDef, loop: n.For) -> Carried:
     bound = {use.name for use in uses if use.binds} - targets
     outside = [use for use in scopes.uses(function.scope.statements) if not scopes.contains(loop, use.node)]
     lasting = bound & ({use.name for use in outside} | {param.name for param in function.params})
+    lasting |= {use.name for use in uses if use.name in bound and not (use.binds or _is_set_in_round(loop, use))}
     fresh = (bound - lasting) | targets
     buffers, changed = set[str](), set(lasting)
     for node in own_nodes(loop.body):
@@ -102,6 +104,28 @@ def carried(function: n.FunctionDef, loop: n.For) -> Carried:
             buffers |= {dotted_name(node.target) or ""} & lasting
         changed |= {dotted_name(it) or root.id for it in subjects if (root := root_name(it)) and root.id not in fresh}
     return Carried(frozenset(buffers), bool(changed - buffers) or _is_repeat(loop) or _leaves_early(loop))
+
+
+def _is_set_in_round(loop: n.For, read: scopes.Use) -> bool:
+    """Whether the round that reads a variable is sure to have assigned it, and so needs no earlier round's value."""
+
+    def sets_or_leaves(node: n.Node) -> bool:
+        is_jump = isinstance(node, n.Keyword) and node.kind != "pass"
+        return is_jump or any(it.binds and it.name == read.name for it in scopes.uses([node]))
+
+    around = [node for node in own_nodes([loop]) if scopes.contains(node, read.node)]
+    heads = [part for node in around for part in children(node) if isinstance(part, n.Expr | n.WithItem)]
+    is_target = any(
+        it.id == read.name for node in around for part in _targets(node) for it in scopes.target_names(part)
+    )
+    suites = (suite for node in around for suite in scopes.blocks(node) if any(it in around for it in suite))
+    earlier = ([it for it in suite if it.end <= read.node.start] for suite in suites)
+    return is_target or any(map(sets_or_leaves, heads)) or any(always_passes(it, sets_or_leaves) for it in earlier)
+
+
+def _targets(node: n.Node) -> Sequence[n.Expr]:
+    """Those that a compound statement assigns before its body runs."""
+    return scopes.targets(node) if isinstance(node, n.For | n.Handler) else ()
 
 
 def _takes_item(call: n.Node, fresh: set[str]) -> bool:

@@ -5,23 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.pickling import openings
+from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.module_variables import variable_holding
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
-from dllint.interpreter.values import Obj
+from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.interpreter.values import Access, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
@@ -51,7 +52,7 @@ def _unshare(program: Program, found: SharedHandle) -> Rewrite:
     if found.sent is None:
         return _reopen_global(program, found.handle, found.loader.run)
     member = Member.holding(Patch(program), found.sent)
-    if guards := lazy_guards(member):
+    if guards := on_demand.guards_of(member):
         return _reopen_lazy(member, guards, found.sent)
     return open_lazily(member, found.sent, found.handle)
 
@@ -65,7 +66,10 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("a transaction cannot use a database that is opened after it began")
     # LMDB refuses to open an environment that the process has inherited, and lets it use that one.
     lazy = LazyAttribute(member, per_process=not handle.kind.startswith("lmdb"))
-    if additions := [use for use in member.reads if _added(use)]:
+    additions = [use for use in member.reads if on_demand.addition(use)]
+    if sent.attribute is not sent:
+        _require_unchanged(member, sent, additions)
+    if additions:
         openings.is_prepared_alike(sent.loader.run, handle)
         return _open_each_lazily(member, lazy, additions, handle)
     if any(use.outer and isinstance(use.parent, n.Subscript) and use.outer.is_stored for use in member.reads):
@@ -108,6 +112,24 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
     is_alike = openings.is_prepared_alike(sent.loader.run, handle, configuring) and opened_here
     return member.patch.rewrite(_MESSAGE, safe=is_alike and handle.kind != "generator" and not member.is_listed)
+
+
+def _require_unchanged(member: Member, sent: Sent, additions: list[Use]) -> None:
+    """A container that is made again would have only its first handles, in their first order."""
+    assert sent.attribute is not None
+    holders = (link.holder for link in takewhile(lambda it: it is not sent.attribute, sent.inwards()))
+    writes = (write for it in holders if it for writes in it.writes.values() for write in writes)
+    stored = sent.attribute.write.time if sent.attribute.write else 0
+    later = (it for it in writes if it.time > stored and _function_name(it) not in CLOSERS)
+    is_changed = any(not any(scopes.contains(use.statement, it.site.node) for use in additions) for it in later)
+    reads = (use for use in member.reads if use not in additions and use.function_name not in CLOSERS)
+    if is_changed or any(it.changes_it for it in trace(Mention(member.patch.edit(it.file), it.node) for it in reads)):
+        raise CannotFix("its items are changed after they are opened")
+
+
+def _function_name(write: Access) -> str:
+    call = write.path.within("call")
+    return call.function.name if call and call.function else ""
 
 
 def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
@@ -166,21 +188,10 @@ def _has_pending_writes(member: Member) -> bool:
     return bool(re.search(r"(?i)\b(insert into|update \w+ set|delete from)\b", code)) and "commit" not in code
 
 
-def _added(use: Use) -> tuple[n.Expr | None, n.Expr] | None:
-    """The key and the value, where the use is `this.append(value)` or `this[key] = value`."""
-    outer = use.outer
-    call = outer.parent if outer else None
-    if use.attribute == "append" and isinstance(call, n.Call) and len(call.args) == 1:
-        return None, call.args[0].value
-    if outer and isinstance(outer.node, n.Subscript) and outer.assigned:
-        return outer.node.index, outer.assigned
-    return None
-
-
 def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use], handle: Obj) -> Rewrite:
     """For a list or dict that a loop fills with handles. A second one is filled with their paths."""
     editor, (use, *more) = member.editor, additions
-    added, empty = _added(use), member.stores[0].assigned if len(member.stores) == 1 else None
+    added, empty = on_demand.addition(use), member.stores[0].assigned if len(member.stores) == 1 else None
     if more or not added or not member.is_in_class(use) or not empty or editor.code(empty) not in ("[]", "{}"):
         raise CannotFix(f"`{member.name}` is filled in more than one way")
     key, recipe = added[0], openings.opening(editor, added[1], handle)
@@ -189,7 +200,7 @@ def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use],
     roles = [wanted.role for wanted in recipe.inputs]
     names = [role if roles.count(role) == 1 else f"{role}_{number}" for number, role in enumerate(roles, 1)]
     paths = "self." + member.fresh(f"_{member.name.strip('_')}_paths")
-    item, target = ", ".join(wanted.code for wanted in recipe.inputs), ", ".join(names)
+    item, target = ", ".join(wanted.snapshot for wanted in recipe.inputs), ", ".join(names)
     if len(names) > 1:
         item, target = f"({item})", f"({target})"
     made = [f"{paths} = {editor.code(empty)}", f"{lazy.slot} = {editor.code(empty)}", *lazy.claim]
@@ -228,57 +239,10 @@ def remake_after_pickling(member: Member, handle: Obj, run: Run) -> Rewrite:
     return member.patch.rewrite("leave it out of the pickle, and make it again in each worker", safe=is_alike)
 
 
-def lazy_guards(member: Member) -> list[n.Expr]:
-    """The tests by which worker code makes the value where it is missing."""
-    making = [use for use in member.stores if not is_none(use.assigned)] + [use for use in member.reads if _added(use)]
-    guards = []
-    for use in making:
-        if use.function and use.function_name in member.worker_methods and member.is_in_class(use):
-            calls = [call for call in member.uses_of(use.function_name) if member.is_in_class(call)]
-            guards += _guards(member, use) or [test for call in calls for test in _guards(member, call)]
-    return list(dict.fromkeys(guards))
-
-
-def _guards(member: Member, use: Use) -> list[n.Expr]:
-    tests = [outer.test for outer in use.chain if isinstance(outer, n.Branch)]
-    for statement in use.function.scope.statements if use.function else ():
-        if isinstance(statement, n.If) and statement.end < use.node.start:
-            tests += [branch.test for branch in statement.branches if isinstance(branch.body[-1], n.Return)]
-    return [test for test in tests if missing_state(member, test)]
-
-
-def missing_state(member: Member, test: n.Expr) -> dict[str, str | None]:
-    """What the attributes in a guard hold before anything is opened. None stands for nothing at all."""
-    found: dict[str, str | None] = {}
-    for node in walk([test]):
-        if isinstance(node, n.Call) and dotted_name(node.func) in ("hasattr", "getattr") and len(node.args) > 1:
-            if isinstance(name := node.args[1].value, n.Constant):
-                found[str(name.value)] = None
-        elif isinstance(node, n.Attribute) and dotted_name(node.value) == "self":
-            uses = member.uses_of(node.attr)
-            if not any((use.is_stored or _added(use)) and use.function_name != "__init__" for use in uses):
-                continue
-            if code := unopened(member, node.attr):
-                found[node.attr] = code
-    return found
-
-
-def unopened(member: Member, name: str) -> str | None:
-    """Code for what an attribute holds before anything is opened, where that is known."""
-    uses = member.uses_of(name)
-    stores = [use for use in uses if use.assigned] if all(use.file == member.editor.file for use in uses) else []
-    is_filled = any(map(_added, uses))
-    first = [use for use in stores if use.function_name == "__init__" and not (is_filled and is_none(use.assigned))]
-    start = next((use.assigned for use in first or (stores if is_filled else ())), None)
-    code = member.editor.code(start) if start else "" if is_filled else "None"
-    if code.startswith("[None] *"):
-        return f"[None] * len(self.{name})"
-    return code if code in ("None", "False", "{}", "dict()", "[]", "OrderedDict()") else None
-
-
 def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
     """The class opens it where it is missing, so a new process need only forget the parent's."""
     editor = member.editor
+    on_demand.require_repeatable(member)
     pid = "self." + member.fresh(f"_{member.name.strip('_')}_pid")
     getpid = ensure_import(editor, "os", at=member.cls) + ".getpid()"
     stores = [use for use in member.stores if use.assigned and not is_none(use.assigned)]
@@ -310,7 +274,7 @@ def _reopen_global(program: Program, handle: Obj, run: Run) -> Rewrite:
     for wanted in recipe.inputs:
         settled = isinstance(wanted.node, n.Name) and len(scopes.bindings(editor.block(store), wanted.code)) == 1
         names.append(wanted.code if settled else variable.companion(wanted.role))
-        before += [] if settled else [f"{names[-1]} = {wanted.code}"]
+        before += [] if settled else [f"{names[-1]} = {wanted.snapshot}"]
     if before:
         editor.insert_before(store, "\n".join(before))
         editor.replace(variable.value, recipe.filled(names))

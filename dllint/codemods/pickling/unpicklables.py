@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.pickling import reopening
+from dllint.codemods.pickling import on_demand, reopening
 from dllint.codemods.pickling.openings import sources
 from dllint.codemods.refactoring import reseeding
 from dllint.codemods.refactoring.expressions import called_name, is_from_library
@@ -16,7 +16,8 @@ from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.tracing import is_given_to
-from dllint.interpreter.values import External, ModuleValue, Obj, constants, objects
+from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.values import KEYS, External, ModuleValue, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")
 _ENDLESS = re.compile(r"\bwhile\b|\b(?:count|cycle|repeat)\(")
 _READS_DATA = re.compile(r"(?i)open\(|load|read")
+_PARENT_ONLY = frozenset({"__init__", "__post_init__", "__enter__", "__exit__", "__getstate__"})
 _LEFT_OUT = "leave it out of the pickle"
 
 
@@ -51,7 +53,7 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
     renewal = sent.obstacle.renewal if sent.obstacle else ""
     run, has_file = sent.loader.run, renewal in ("restore", "reopen")
     if rewrite := _leave_out(member):
-        is_reopened = has_file and reopening.lazy_guards(member)
+        is_reopened = has_file and on_demand.guards_of(member)
         return reopening.where_path_lasts(program, atom, run, lambda: rewrite) if is_reopened else rewrite
     if is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
         return _new_lock(member, atom)
@@ -75,20 +77,18 @@ def _leave_out(member: Member) -> Rewrite | None:
     if any(method.name.id == member.name for method in member.methods):
         change_state(member, {member.key: None})
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker makes its own", safe=True)
-    if guards := reopening.lazy_guards(member):
-        state: dict[str, str | None] = {member.key: reopening.unopened(member, member.name) or ""}
-        for test in guards:
-            state |= reopening.missing_state(member, test)
-        if state[member.key] == "":
-            raise CannotFix(f"what `{member.name}` holds before anything is opened is not known")
-        change_state(member, state)
+    if on_demand.guards_of(member):
+        change_state(member, on_demand.fresh_state(member))
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker opens its own", safe=True)
     works = [work for _, work in member.patch.program.working()]
     renewed = {use.node for use in member.reads if _follows_a_store(member, use)}
     reads = (it for work in works for it in work.reads if it.key == member.name and it.site.node not in renewed)
     read_there = any(not (cls := getattr(it.holder, "cls", None)) or cls.site in member.family for it in reads)
     others = (use for use in member.reads if use.node not in renewed)
-    in_parent = (use.own and use.function_name not in {*member.worker_methods, "__len__"} for use in others)
+    # Syntax calls a special method without naming it.
+    special = {it.name.id for it in member.methods if it.name.id.endswith("__")} - _PARENT_ONLY
+    may_run_there = member.worker_methods | member.reached_from(special)
+    in_parent = (use.own and use.function_name not in may_run_there for use in others)
     finalised = any(use.function_name == "__del__" for use in member.reads)
     is_needed = read_there or finalised or _is_source(member) or _may_be_read_unseen(member)
     if all(in_parent) and not is_needed and all(work.complete for work in works):
@@ -248,8 +248,9 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         is_compared = any(operators not in (("in",), ("not in",)) for operators in compared)
         if is_compared or any(isinstance(use.parent, n.Operation) or use.attribute for use in uses):
             raise CannotFix("it is used as a set")
-        writes = made.parent.writes.values() if made.parent else ()
-        if any(write.time > made.born for each in writes for write in each):
+        # A dict that was read from a file stands behind the unknown keys of the view's own.
+        viewed = [made.parent, *ancestry(made.parent.fields.get(KEYS, ()))] if made.parent else []
+        if any(write.time > made.born for it in viewed for each in it.writes.values() for write in each):
             raise CannotFix("the dict changes later, and a list would not follow it")
     if any(use.attribute in ("send", "close", "throw") for use in uses):
         raise CannotFix("it is used as a coroutine")

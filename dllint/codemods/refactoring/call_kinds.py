@@ -30,6 +30,7 @@ RANDOM = re.compile(
     r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
     r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
 )
+PARSING = re.compile(r"\.parse_(known_)?args")
 SEEDING = re.compile(r"(?i).*seed.*")
 # `{set}` stands for going through a set, whose order differs from one process to another.
 VOLATILE = re.compile(

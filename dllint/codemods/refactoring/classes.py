@@ -127,12 +127,13 @@ def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:
         for part in parts
     ) or any(last_name(it) not in _PLAIN_DECORATORS for it in _calls_in_body(node))
     for name in node.scope.bound:
-        mentions = (
+        mentions = [
             Mention(moves.editor, it) for it in moves.editor.index.mentions(name) if isinstance(it, n.Attribute)
-        )
+        ]
         own = [it for it in mentions if scopes.contains(node, it.node)]
+        on_name = [it for it in mentions if dotted_name(it.node) == f"{node.name.id}.{name}"]
         on_class = any(it.use.is_stored and dotted_name(it.node) != f"self.{name}" for it in own)
-        if on_class or (has_state and any(it.changes_it for it in own)):
+        if on_class or (has_state and any(it.changes_it for it in (*own, *on_name))):
             if not runs_once(moves.editor, node):
                 raise CannotFix(f"each class that is made has its own `{name}`, and they would come to share one")
             moves.safe = False

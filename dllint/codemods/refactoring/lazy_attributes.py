@@ -61,6 +61,10 @@ def kept_already(member: Member, wanted: Input, store: n.Stmt) -> str | None:
 def _is_not_grown(member: Member, name: str, store: n.Stmt) -> bool:
     changing = ("append", "extend", "sort", "pop", "remove", "reverse", "update")
     changes = (use for use in member.uses_of(name) if use.attribute in changing or use.given_to.endswith("shuffle"))
+    held, opened = objects(member.holder.fields.get(name, ())), member.holder.writes.get(member.name, [])[:1]
+    later = (write for it in held for writes in it.writes.values() for write in writes if it.kind == "list")
+    if any(it.draw for it in held) or any(write.time > first.time for write in later for first in opened):
+        return False  # it is spent by then, or is changed under another name
     return all(use.function_name == "__init__" and use.node.end < store.start for use in changes)
 
 
@@ -82,7 +86,7 @@ def keep_inputs(member: Member, recipes: Mapping[n.Stmt, Recipe], *, reuse: bool
 
 
 def keeping(recipe: Recipe, names: Sequence[str], new: Sequence[str]) -> list[str]:
-    return [f"{name} = {wanted.code}" for name, wanted in zip(names, recipe.inputs, strict=True) if name in new]
+    return [f"{name} = {wanted.snapshot}" for name, wanted in zip(names, recipe.inputs, strict=True) if name in new]
 
 
 class LazyAttribute:

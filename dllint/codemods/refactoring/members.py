@@ -105,7 +105,7 @@ class Use(NamedTuple):
     def given_to(self) -> str:
         """The dotted name of the function that this is an argument of."""
         call = self.chain[-2] if isinstance(self.parent, n.Argument) else None
-        return (dotted_name(call.func) or "?") if isinstance(call, n.Call) else ""
+        return (dotted_name(call.func) or f"?.{last_name(call.func)}") if isinstance(call, n.Call) else ""
 
 
 def use_at(editor: Editor, node: n.Expr) -> Use:

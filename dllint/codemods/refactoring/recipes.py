@@ -13,7 +13,7 @@ from dllint.codemods.refactoring.moves import import_line
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import children, dotted_name, walk
+from dllint.syntax.walk import children, walk
 
 _HOLE = re.compile("\0(\\d+)\0")
 
@@ -23,6 +23,12 @@ class Input(NamedTuple):
     # What it is to the call that takes it, such as "path" or a keyword.
     role: str
     node: n.Expr | None = None
+
+    @property
+    def snapshot(self) -> str:
+        """Code for a value that lasts. What a loop goes through may be an iterator, or be changed by its owner."""
+        is_own = self.role != "paths" or re.match(r"(?:sorted|list|range)\(|\[", self.code)
+        return self.code if is_own else f"list({self.code})"
 
 
 class Recipe(NamedTuple):
@@ -108,8 +114,6 @@ class _Splitter:
         if self._must_repeat(expr):
             return self.repeat(expr)
         code = self._editor.code(expr)
-        if role == "paths" and not (dotted_name(expr) or re.match(r"(?:sorted|list|range)\(|\[", code)):
-            code = f"list({code})"
         if all(code != known.code for known in self.inputs):
             self.inputs.append(Input(code, role, expr))
         return hole([known.code for known in self.inputs].index(code))

@@ -25,6 +25,7 @@ from dllint.codemods.refactoring.call_kinds import (
 )
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import makes_type
+from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.worker_names import (
     definitions_sent,
     exported_names,
@@ -262,7 +263,7 @@ class _Plan:
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
         skipped = (step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards)
         differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
-        return not (self._doubtful or differs)
+        return not (self._doubtful or differs or may_differ_in_worker(self.script, self.outside))
 
     def groups(self) -> list[tuple[bool, list[Step]]]:
         """The steps in their new order, in runs that are guarded or not."""

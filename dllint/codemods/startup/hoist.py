@@ -12,12 +12,13 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
-from dllint.codemods.refactoring.call_kinds import RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
+from dllint.codemods.refactoring.call_kinds import PARSING, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.variables import Variable
+from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from dllint.analysis.program import Program
 
 _STARTS_PROCESSES = re.compile(r".*([Ll]oaders?|Pool|Process|Executor|\.spawn|\.fit)")
-_ARGUMENTS = re.compile(r"\.parse_(known_)?args")
 _MESSAGE = "move it to module level"
 
 
@@ -128,10 +128,11 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     has_default = any(
         not scopes.contains(guard, use.node) for use in editor.global_uses if use.binds and use.name in names
     )
-    plain = all(step.effects.is_pure and not step.effects.calls_any(_ARGUMENTS) for step in moving)
+    plain = all(step.effects.is_pure and not step.effects.calls_any(PARSING) for step in moving)
     plain &= all(
         script.can_run_before(it, other) for it in moving for other in script.steps[: it.index] if other not in moving
     )
+    plain &= not may_differ_in_worker(script, moving)
     changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
     return editor.patch.rewrite(
         "move it above the guard", safe=plain and not (has_default or changes_others or settings)
@@ -171,7 +172,7 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
             raise CannotFix("each worker would work out a different value")
         if effects.calls_any(WRITING) or effects.calls_any(_STARTS_PROCESSES) or "print" in step.own.calls:
             raise CannotFix("each worker would repeat work that must happen once")
-        if effects.calls_any(_ARGUMENTS) and next(importers(editor.program, editor.file), None):
+        if effects.calls_any(PARSING) and next(importers(editor.program, editor.file), None):
             raise CannotFix("the module would parse the command line of every program that imports it")
         for other in (it for it in script.steps[: step.index] if it not in moving):
             harmless = all(

@@ -1,0 +1,51 @@
+"""A worker starts with the folder, environment and command line that the parent has by then, not its first ones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from dllint.codemods.refactoring.call_kinds import PARSING
+from dllint.codemods.refactoring.effects import Script, Step
+from dllint.codemods.refactoring.expressions import called_name, last_name
+from dllint.codemods.refactoring.members import use_at
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+_CHANGES_FOLDER = re.compile(r"os\.chdir")
+_NEEDS_FOLDER = re.compile(r"os\.path\.(abspath|realpath)|\.resolve")
+
+
+def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
+    """Whether a step that workers run again reads one of those, and the script goes on to change it."""
+    for step in (it for it in repeated if not it.is_only(n.Import, n.ImportFrom, n.FunctionDef, n.ClassDef)):
+        later = script.steps[step.index :]
+        needs_folder = not step.is_inert or step.effects.calls_any(_NEEDS_FOLDER)
+        if needs_folder and any(it.effects.calls_any(_CHANGES_FOLDER) for it in later):
+            return True
+        needs_arguments = step.effects.calls_any(PARSING) or _mentions(step, "argv")
+        if needs_arguments and any(("sys", "argv") in it.own.changes for it in later):
+            return True
+        read = _variables(script, step, stored=False)
+        if read and any(read & _variables(script, it, stored=True) for it in later):
+            return True
+    return False
+
+
+def _mentions(step: Step, name: str) -> list[n.Expr]:
+    nodes = walk(step.statements, into_definitions=False)
+    return [it for it in nodes if isinstance(it, n.Name | n.Attribute) and last_name(it) == name]
+
+
+def _variables(script: Script, step: Step, *, stored: bool) -> set[object]:
+    """The environment variables that it reads by name, or those that it assigns."""
+    keys: list[n.Node] = []
+    for mention in (*_mentions(step, "environ"), *_mentions(step, "getenv")):
+        use = use_at(script.editor, mention).outer
+        use = use.outer if use and isinstance(use.node, n.Attribute) else use
+        if use and isinstance(use.node, n.Subscript):
+            is_updated = use.is_stored and isinstance(use.parent, n.AugAssign)
+            keys += [use.node.index] * (use.is_stored == stored or is_updated)
+        elif use and isinstance(use.node, n.Call) and not stored and called_name(use.node) != "setdefault":
+            keys += (it.value for it in use.node.args[:1])
+    return {it.value for it in keys if isinstance(it, n.Constant)}
