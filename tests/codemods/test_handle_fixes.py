@@ -49,11 +49,19 @@ class Data(IterableDataset):
 """)
 
 
+OPENED = 'def opened(self):\n    {}\n    return h5py.File(str(self.n), "r")'
 EACH = 'self.files = [h5py.File(name, "r") for name in names]'
 OPEN_ITEM = f"self.files[i] = {H5}"
 UNPICKLABLE = {
     "names_from_an_iterator": data(
         EACH, 'self.files[0]["x"][i, 0]', parameters=", names", dataset='Data(iter(["rows.h5"]))'
+    ),
+    "path_from_the_environment": data(
+        'os.environ["ROWS"] = "rows.h5"\nself.f = h5py.File(os.environ["ROWS"], "r")\ndel os.environ["ROWS"]',
+        'self.f["x"][i, 0]',
+    ),
+    "options_that_are_changed": data(
+        'options = {"mode": "rb"}\nself.file = open("rows.bin", **options)\noptions["mode"] = "r"', SEEK
     ),
     "names_that_are_cleared": data(f'names = ["rows.h5"]\n{EACH}\nnames.clear()', 'self.files[0]["x"][i, 0]'),
     "table_asked_by_get": data(
@@ -250,6 +258,16 @@ def test_forked_workers_get_their_own_offsets(shared, name):
             data('table = json.load(open("a"))\nself.k = table.keys()\ntable["b"] = 2', "len(self.k)"),
             "changes later",
         ),
+        (data("self.n = 0\nself.f = self.opened()", "self.f[i]", OPENED.format("self.n += 1")), "another file"),
+        (data("self.f = self.opened()", "self.f[i]", OPENED.format("self.n = random.random()")), "another file"),
+        (
+            data(
+                'self.file = open("rows.bin", "rb")\nself.reader = Reader(self.file)',
+                "self.file.seek(i)\nreturn self.reader.f.read(1)",
+                top="class Reader:\n    def __init__(self, f):\n        self.f = f",
+            ),
+            "share a position",
+        ),
     ],
     ids=lambda value: value[:20] if len(value) < 40 else "",
 )
@@ -272,6 +290,20 @@ ROW = 'self.db.execute("select * from t").fetchall()[i]["value"]'
 )
 def test_a_setting_is_not_lost_under_another_name(init, top):
     assert "configured after it is opened" in refusal(data(init, ROW, top=top), "DLL203")
+
+
+@pytest.mark.parametrize(
+    ("more", "item", "applicability"),
+    [("", "self.f[i]", "safe"), ("self.n = 1", "self.f[i]", "unsafe"), ("", 'vars(self)["f"][i], self.f', "unsafe")],
+)
+def test_reopening_is_safe_only_where_it_finds_the_same_state(more, item, applicability):
+    text = data(f"self.n = 0\nself.f = self.opened()\n{more}", item, OPENED.format("pass"))
+    assert lint({"main.py": text}, select=["DLL203"])[0].fix.applicability == applicability
+
+
+def test_files_that_are_handed_in_must_be_opened_alike():
+    pair = 'Data(open("rows.csv")) + Data(open("rows.bin", "rb"))'
+    assert "more than one way" in refusal(data("self.file = file", SEEK, parameters=", file", dataset=pair), "DLL203")
 
 
 def test_a_database_is_not_opened_inside_a_transaction():

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING
 
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
-from dllint.codemods.refactoring.call_kinds import RANDOM
-from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import called_name
-from dllint.codemods.refactoring.members import Member, Use
+from dllint.codemods.refactoring.members import Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
+from dllint.codemods.refactoring.repeating import draws_numbers
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
 
 if TYPE_CHECKING:
     from dllint.analysis.queries.memory import Held
@@ -55,7 +53,7 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     text = editor.program.codebase.source(reader.site.file).text[reader.node.start : reader.node.end] if reader else ""
     paths = [it for it in recipe.inputs if it.node and scopes.contains(read, it.node)]
     others = [it for it in recipe.inputs if it not in paths[:1]]
-    has_effects = _UNREPEATABLE.search(recipe.pattern + text) or _draws_numbers(member, element)
+    has_effects = _UNREPEATABLE.search(recipe.pattern + text) or draws_numbers(member, element)
     if not paths or recipe.repeats_local or has_effects or _changes_state(held, element):
         raise CannotFix("loading a sample cannot be repeated")
     for wanted in others:
@@ -86,17 +84,6 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     loading = recipe.filled(["path" if it is paths[0] else it.code for it in recipe.inputs])
     member.add_method(editor.style.template("def $name(self, path):\n    return $loading", name=load, loading=loading))
     return member.patch.rewrite("keep the paths, and load each sample when it is used", safe=False)
-
-
-def _draws_numbers(member: Member, element: n.Expr) -> bool:
-    """Whether one of the project's functions or methods that make a sample does."""
-    script = Script(member.editor, ())
-    effects = script.reach(scopes.free_names([element]))
-    methods = member.reached_from(it.attr for it in walk([element]) if isinstance(it, n.Attribute))
-    for method in member.cls.scope.statements:
-        if isinstance(method, n.FunctionDef) and method.name.id in methods:
-            effects.absorb(script.run(method))
-    return effects.calls_any(RANDOM)
 
 
 def _changes_state(held: Held, element: n.Expr) -> bool:

@@ -104,6 +104,8 @@ def _from_itself(member: Member, value: n.Expr, handle: Obj) -> Recipe:
         raise CannotFix("it is got from a handle that is opened elsewhere")
     if handle.kind == "lmdb":
         raise CannotFix("it is opened elsewhere, and LMDB opens an environment only once in a process")
+    if len({_options(sources(it)[-1]) for it in objects(tuple(member.values()))}) > 1:
+        raise CannotFix("it is opened elsewhere, in more than one way")
     arguments = [hole(0)]
     for label, given in [*(("", it) for it in root.args.positional[1:]), *root.args.keywords.items()]:
         if len(given) != 1 or not isinstance(given[0], Const):
@@ -118,6 +120,16 @@ def _from_itself(member: Member, value: n.Expr, handle: Obj) -> Recipe:
     if root is handle:
         return Recipe(call, (Input(f"{code}.{path}", "path"),))
     return Recipe(f"{call}[{hole(1)}]", (Input(f"{code}.file.filename", "path"), Input(f"{code}.name", "key")))
+
+
+def _options(handle: Obj) -> str:
+    """All that it is opened with, apart from its path."""
+    args = handle.args
+    return (
+        repr((list(map(constants, args.positional[1:])), {key: constants(it) for key, it in args.keywords.items()}))
+        if args
+        else ""
+    )
 
 
 def settings(editor: Editor, handle: Obj, reads: Sequence[Use], store: n.Stmt) -> list[Use]:

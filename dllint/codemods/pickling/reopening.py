@@ -12,6 +12,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import on_demand, openings
+from dllint.codemods.refactoring import repeating
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.module_variables import variable_holding
@@ -19,7 +20,7 @@ from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import Mention, trace
-from dllint.interpreter.values import Access, Obj
+from dllint.interpreter.values import Access, Obj, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
@@ -78,10 +79,15 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         return _map_lazily(member, lazy)
     if sent.attribute and sent.attribute.write and isinstance(sent.attribute.write.site.node, n.With):
         raise CannotFix("its `with` statement closes it, but it is used elsewhere")
-    recipes = {}
+    if handle.kind == "file" and _has_another_holder(member, sent, handle):
+        raise CannotFix("another object holds the same file, and the two would no longer share a position")
+    recipes, is_steady = {}, True
     for use in member.stores:
         if (value := use.assigned or use.paired) and not is_none(value):
+            if repeating.draws_numbers(member, value) or repeating.advances_state(member, value):
+                raise CannotFix("the code that opens it may choose another file when it runs again")
             recipes[use.statement] = openings.opening(editor, value, handle, member)
+            is_steady &= not repeating.later_stores(member, value)
     if not recipes:
         raise CannotFix("the statement that keeps it also assigns other things")
     store = min(recipes, key=lambda statement: statement.start)
@@ -110,8 +116,13 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     summary = _SUMMARY.replace("Opened", "Made") if handle.kind == "generator" else _SUMMARY
     lazy.finish(making, summary, wanted=wanted, preparing=preparing)
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
-    is_alike = openings.is_prepared_alike(sent.loader.run, handle, configuring) and opened_here
+    is_alike = openings.is_prepared_alike(sent.loader.run, handle, configuring) and opened_here and is_steady
     return member.patch.rewrite(_MESSAGE, safe=is_alike and handle.kind != "generator" and not member.is_listed)
+
+
+def _has_another_holder(member: Member, sent: Sent, handle: Obj) -> bool:
+    others = objects(tuple(it.atom for it in sent.loader.sent), "instance")
+    return any(handle in value for it in others if it.cls is not member.holder.cls for value in it.fields.values())
 
 
 def _require_unchanged(member: Member, sent: Sent, additions: list[Use]) -> None:

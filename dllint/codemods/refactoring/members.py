@@ -155,9 +155,11 @@ class Member:
 
     @property
     def is_listed(self) -> bool:
-        """Whether a method goes through the instance's attributes, and so would meet a new or renamed one."""
-        loops = (it for it in walk(it for it in self.methods if it.name.id != "__getstate__") if isinstance(it, n.For))
-        parts = walk(loop.iterable for loop in loops)
+        """Whether a method goes through the instance's attributes or indexes them, and so would miss a renamed one."""
+        nodes = list(walk(it for it in self.methods if it.name.id != "__getstate__"))
+        parts = walk(
+            it.iterable if isinstance(it, n.For) else it.value for it in nodes if isinstance(it, n.For | n.Subscript)
+        )
         return any(last_name(it) in ("vars", "__dict__") for it in parts if isinstance(it, n.Name | n.Attribute))
 
     @cached_property

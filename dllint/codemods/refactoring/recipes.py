@@ -15,6 +15,7 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import children, walk
 
+_COPIED_BY = {"paths": "list", "args": "tuple", "options": "dict"}
 _HOLE = re.compile("\0(\\d+)\0")
 
 
@@ -26,9 +27,9 @@ class Input(NamedTuple):
 
     @property
     def snapshot(self) -> str:
-        """Code for a value that lasts. What a loop goes through may be an iterator, or be changed by its owner."""
-        is_own = self.role != "paths" or re.match(r"(?:sorted|list|range)\(|\[", self.code)
-        return self.code if is_own else f"list({self.code})"
+        """Code for a value that lasts. A collection may be an iterator, or be changed by its owner."""
+        is_own = self.role not in _COPIED_BY or re.match(r"(?:sorted|list|dict|range)\(|[\[{]", self.code)
+        return self.code if is_own else f"{_COPIED_BY[self.role]}({self.code})"
 
 
 class Recipe(NamedTuple):
@@ -157,7 +158,7 @@ class _Splitter:
     def _is_fixed(self, expr: n.Expr) -> bool:
         """Whether it means the same in every method and process."""
         for node in walk([expr]):
-            if isinstance(node, n.Call | n.Lambda | n.Comprehension):
+            if isinstance(node, n.Call | n.Lambda | n.Comprehension | n.Subscript):
                 return False
             if isinstance(node, n.Name) and node.id == "self":
                 return node is expr
