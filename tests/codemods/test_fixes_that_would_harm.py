@@ -519,6 +519,7 @@ def test_a_table_of_lazy_handles_is_pickled_as_an_empty_one(start, test, state):
         ("len(sys.argv)", "sys.argv.append('x')", "unsafe"),
         ("os.environ['MODE']", "os.environ['MODE'] = 'b'", "unsafe"),
         ("os.environ['MODE']", "os.environ['OTHER'] = 'b'", "safe"),
+        ("os.path.isdir('run')", "os.makedirs('run', exist_ok=True)", "unsafe"),
         ("3", "os.chdir('..')", "safe"),
     ],
 )
@@ -563,3 +564,21 @@ def test_classes_that_each_get_state_through_their_name_are_not_made_one():
         loaders = [DataLoader(make(1), num_workers=2), DataLoader(make(2), num_workers=2)]
     """
     assert "come to share one" in lint({"main.py": script}, select=["DLL202"])[0].no_fix_reason
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "numbers = iter(range(9))\nfirst = next(numbers)\nvalue = next(numbers)",
+        "file = open('main.py')\nfirst = file.readline()\nvalue = file.readline()",
+        "rng = np.random.default_rng(0)\nfirst = rng.normal()\nvalue = rng.integers(9)",
+        "value = np.ones(4)\nfirst = value[:2]\nfirst *= 2",
+        "value = np.ones(4)\nfirst = value.reshape(2, 2)\nfirst[0] = 2",
+        "value = []\nfirst = {'all': value}\nfirst['all'].append(1)",
+        "def grow(items):\n    items += [1]\nvalue = []\nfirst = grow(value)",
+    ],
+)
+def test_what_changes_a_value_of_the_workers_stays_outside_the_guard(before):
+    head = f"import numpy as np\nfrom torch.utils.data import DataLoader, Dataset\n{rows('return index, value')}\n"
+    outside, _, _ = fix({"main.py": f"{head}{before}\n{SHOW}\n"}, select=["DLL101"])["main.py"].partition("if __name__")
+    assert before in outside and "DataLoader(" not in outside

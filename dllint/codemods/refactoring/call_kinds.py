@@ -38,7 +38,7 @@ VOLATILE = re.compile(
 )
 WRITING = re.compile(
     r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
-    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|touch|rmdir|commit|FileHandler)"
+    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|rename|touch|rmdir|commit|FileHandler)"
     r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
 )
 OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
@@ -61,6 +61,12 @@ _KNOWN_LIBRARIES = sys.stdlib_module_names | frozenset(
 BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
 # No setting changes what these do.
 BEFORE_SETTINGS = re.compile(r"(torch|numpy|random)\..*(seed\w*|empty_cache)")
+# What these make has a position or a state, which any use of it may move on.
+STATEFUL = re.compile(
+    r"open|iter|map|filter|zip|(gzip|io)\.open|csv\..*|itertools\..*|collections\.defaultdict"
+    r"|.*\.(default_rng|RandomState|Random|Generator)"
+)
+ASKS_FOR_FILE = re.compile(r".*\.(exists|is_?file|is_?dir)")
 CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
     r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"

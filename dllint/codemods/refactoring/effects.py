@@ -11,6 +11,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import imported_as
+from dllint.codemods.refactoring.aliases import Aliases, root_of
 from dllint.codemods.refactoring.call_kinds import (
     BEFORE_IMPORTS,
     BEFORE_SETTINGS,
@@ -20,6 +21,7 @@ from dllint.codemods.refactoring.call_kinds import (
     PURE,
     READING_METHOD,
     SETTINGS,
+    STATEFUL,
     WRITING,
     happens_once,
     writes_a_file,
@@ -115,9 +117,11 @@ class Script:
         self._others = {} if others is None else others
         self._of_definition: dict[n.Node, Effects] = {}
         self._changed: dict[n.FunctionDef, set[str]] = {}
-        # The definitions that a variable's value may run, and the variables whose value it is a part of.
+        # The definitions that a variable's value may run.
         self._holds: dict[str, set[str]] = {}
-        self._part_of: dict[str, set[str]] = {}
+        self._aliases = Aliases()
+        # The variables that hold an open file, an iterator or the like.
+        self._stateful: set[str] = set()
         self.steps = [self._step(index, line) for index, line in enumerate(_by_line(editor.text, statements))]
 
     def step_of(self, node: n.Node) -> Step:
@@ -279,7 +283,9 @@ class Script:
         own.calls |= {self._name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)}
         visible = {use.node for use in uses}
         own.changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in visible}
-        own.changes |= {(whole, "") for name, _ in own.changes for whole in self._part_of.get(name, ())}
+        updated = {dotted_name(it.target) for it in nodes if isinstance(it, n.AugAssign)}
+        own.changes |= {(name, "") for name in (own.reads & self._stateful) | (self._aliases.views & updated)}
+        own.changes |= {(whole, "") for name, _ in own.changes for whole in self._aliases.of(name)}
 
         runs = own.reads | {held for name in own.reads for held in self._holds.get(name, ())}
         if len(statements) == 1 and statements[0] in definitions:
@@ -292,11 +298,14 @@ class Script:
         effects.absorb(self.calls_elsewhere(effects.calls))
         for name in own.binds - self.definitions.keys():
             self._holds[name] = runs & self.definitions.keys()
-        for node in nodes:
-            if isinstance(node, n.Assign | n.For) and (whole := _whole(node)):
-                for part in (it for target in scopes.targets(node) for it in scopes.target_names(target)):
-                    self._part_of[part.id] = {whole, *self._part_of.get(whole, ())}
+        self._aliases.note(nodes)
+        self._stateful = (self._stateful - own.binds) | self._made_stateful(statements)
         return Step(index, statements, own, effects)
+
+    def _made_stateful(self, statements: list[n.Stmt]) -> set[str]:
+        made = (it for it in statements if isinstance(it, n.Assign) and isinstance(it.value, n.Call))
+        found = (it for it in made if isinstance(it.value, n.Call) and STATEFUL.fullmatch(self._name(it.value.func)))
+        return {target.id for it in found for target in it.targets if isinstance(target, n.Name)}
 
     def _name(self, func: n.Expr) -> str:
         dotted = dotted_name(func)
@@ -313,7 +322,7 @@ class Script:
     def _commands(self, nodes: Sequence[n.Node]) -> set[str]:
         """Only those of libraries."""
         calls = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
-        return {self._name(it.func) for it in calls if (root := _root(it.func)[0]) and self.is_library(root.id)}
+        return {self._name(it.func) for it in calls if (root := root_of(it.func)[0]) and self.is_library(root.id)}
 
     def _dropped(self, node: n.Node) -> n.Expr | None:
         """What it evaluates with no use for the result: as a statement, in a bare `with`, or for an unread variable."""
@@ -350,7 +359,8 @@ class Script:
         """The variables whose values the code may change in place."""
         for node in nodes:
             changed = [it for target in scopes.targets(node) for it in scopes.unpacked(target)]
-            changed = [it for it in changed if not isinstance(it, n.Name)]
+            extends = isinstance(node, n.AugAssign) and isinstance(node.value, n.Sequence | n.Comprehension)
+            changed = [it for it in changed if extends or not isinstance(it, n.Name)]
             call = node.value if isinstance(node, n.ExprStmt) else node
             if isinstance(call, n.Call):
                 for_effect = call is not node
@@ -362,7 +372,7 @@ class Script:
                 if for_effect or dotted_name(call.func) in self.definitions or self._elsewhere(self._name(call.func)):
                     changed += self._changed_arguments(call, for_effect)
             for expr in changed:
-                root, attr = _root(expr)
+                root, attr = root_of(expr)
                 if root:
                     yield root, attr
 
@@ -406,23 +416,6 @@ def _by_line(text: str, statements: Sequence[n.Stmt]) -> list[list[n.Stmt]]:
         else:
             lines.append([statement])
     return lines
-
-
-def _root(expr: n.Expr) -> tuple[n.Name | None, str]:
-    """The variable that an expression such as `a.b[c].d` is a part of, and the first attribute."""
-    attr = ""
-    while isinstance(expr, n.Attribute | n.Subscript):
-        expr, attr = expr.value, expr.attr if isinstance(expr, n.Attribute) else ""
-    return (expr if isinstance(expr, n.Name) else None), attr
-
-
-def _whole(statement: n.Assign | n.For) -> str | None:
-    """The variable whose value, or a part of it, a statement gives another name."""
-    value = statement.iterable if isinstance(statement, n.For) else statement.value
-    if isinstance(value, n.Call) and isinstance(value.func, n.Attribute):
-        value = value.func.value if re.fullmatch(r"add_\w+|values|items|get|setdefault", value.func.attr) else None
-    root = _root(value)[0] if value else None
-    return root.id if root else None
 
 
 def _declared_types(statement: n.Stmt) -> list[n.Node]:

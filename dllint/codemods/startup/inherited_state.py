@@ -1,11 +1,11 @@
-"""A worker starts with the folder, environment and command line that the parent has by then, not its first ones."""
+"""A worker starts with the folder, files, environment and command line that the parent has by then."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
 
-from dllint.codemods.refactoring.call_kinds import PARSING
+from dllint.codemods.refactoring.call_kinds import ASKS_FOR_FILE, PARSING, WRITING
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.expressions import called_name, last_name
 from dllint.codemods.refactoring.members import use_at
@@ -13,6 +13,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 _CHANGES_FOLDER = re.compile(r"os\.chdir")
+_MAKES_FOLDER = re.compile(r".*\.(makedirs|mkdir)")
 _NEEDS_FOLDER = re.compile(r"os\.path\.(abspath|realpath)|\.resolve")
 
 
@@ -23,6 +24,8 @@ def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
         needs_folder = not step.is_inert or step.effects.calls_any(_NEEDS_FOLDER)
         if needs_folder and any(it.effects.calls_any(_CHANGES_FOLDER) for it in later):
             return True
+        if step.own.binds and step.effects.calls_any(ASKS_FOR_FILE) and any(map(_makes_files, later)):
+            return True
         needs_arguments = step.effects.calls_any(PARSING) or _mentions(step, "argv")
         if needs_arguments and any(("sys", "argv") in it.own.changes for it in later):
             return True
@@ -30,6 +33,10 @@ def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
         if read and any(read & _variables(script, it, stored=True) for it in later):
             return True
     return False
+
+
+def _makes_files(step: Step) -> bool:
+    return step.effects.calls_any(WRITING) or step.effects.calls_any(_MAKES_FOLDER)
 
 
 def _mentions(step: Step, name: str) -> list[n.Expr]:
