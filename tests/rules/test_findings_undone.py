@@ -123,7 +123,7 @@ if __name__ == "__main__":
     print(*(batch[0] for batch in loader))  # DLL402?
 ## results come back from joblib as copies
 import joblib
-def decode(batch): return batch[0]
+def decode(batch): return "name", batch[0]
 if __name__ == "__main__":
     loader = DataLoader(TensorDataset(torch.load("a")), num_workers=2)
     results = joblib.Parallel(4)(joblib.delayed(decode)(batch) for batch in loader)

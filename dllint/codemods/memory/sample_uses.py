@@ -71,7 +71,7 @@ class Samples:
         methods = {use.function for use in self.building if use.function}
         if len(methods) == 1 and not {it.name.id for it in methods} & member.worker_methods and member.stores:
             return methods.pop()
-        for method in methods - {constructor}:
+        for method in sorted((it for it in methods if it is not constructor), key=lambda it: it.start):
             mentions = member.uses_of(method.name.id)
             if not mentions or any(not use.own or use.function is not constructor for use in mentions):
                 raise CannotFix(f"`{method.name.id}` changes it, and a copy in a file is read-only")

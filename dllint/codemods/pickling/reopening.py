@@ -84,7 +84,8 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     recipes, is_steady = {}, True
     for use in member.stores:
         if (value := use.assigned or use.paired) and not is_none(value):
-            if repeating.draws_numbers(member, value) or repeating.advances_state(member, value):
+            is_chosen = repeating.draws_numbers(member, value) or repeating.advances_state(member, value)
+            if is_chosen and handle.kind != "generator":
                 raise CannotFix("the code that opens it may choose another file when it runs again")
             recipes[use.statement] = openings.opening(editor, value, handle, member)
             is_steady &= not repeating.later_stores(member, value)

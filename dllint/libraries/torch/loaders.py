@@ -81,7 +81,7 @@ def _other_sampler(world: World, name: str, args: Args) -> Value:
 @registry.function("copy.deepcopy")
 def _copy_of_batch(world: World, name: str, args: Args) -> Value:
     is_batch = any(obj.origin for obj in objects(args.get(0), *batches.KINDS, "list", "tuple", "dict"))
-    return world.m.unknown() if is_batch else ()
+    return world.m.unknown() if is_batch or (world.loaders and batches.holds_part(args.get(0))) else ()
 
 
 registry.FUNCTIONS["copy.deepcopy"].sort(key=lambda model: model is not _copy_of_batch)
