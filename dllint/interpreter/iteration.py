@@ -192,11 +192,8 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     """Run the body for each of a few known items, or else once for any item."""
     is_few = 1 < len(source) <= bounds.MOST_ALIKE
     if is_few and (configs := [(it,) for it in source if listed(m, (it,)) and _is_config(m, (it,))]):
-        rest = tuple(it for it in source if (it,) not in configs)
-        # Inside another loop, keeping a config apart from what is unknown costs far more than it shows.
-        if not rest or (len(objects(rest, "unknown")) == len(rest) and not m.path.within("loop")):
-            ways = filter(None, [*configs, rest])
-            return m.alternatives([partial(loop, m, way, statement, iterable, body) for way in ways])
+        ways = filter(None, [*configs, tuple(it for it in source if (it,) not in configs)])
+        return m.alternatives([partial(loop, m, way, statement, iterable, body) for way in ways])
     spelled = listed(m, source)
     if spelled is not None and (
         len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled, statement)

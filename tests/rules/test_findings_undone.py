@@ -189,3 +189,15 @@ def test_a_config_keeps_its_keys_beside_a_value_that_is_not_known():
     }
     assert not lint(files, select=["DLL202"])
     assert lint({**files, "train.py": files["train.py"].replace(".size", ".data")}, select=["DLL202"])
+
+
+@pytest.mark.parametrize(("written", "codes"), [("", []), ("null", ["DLL701"])])
+def test_a_blank_in_a_config_is_for_its_user_to_fill_in(written, codes):
+    script = """
+        import yaml
+        from torch.utils.data import DataLoader
+        settings = yaml.safe_load(open("run.yaml"))
+        loader = DataLoader(range(9), num_workers=settings["num_workers"])
+    """
+    found = lint({"run.yaml": f"size: 1\nnum_workers: {written}\nrate: 2\n", "train.py": script}, select=["DLL701"])
+    assert [it.code for it in found] == codes

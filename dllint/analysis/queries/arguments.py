@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.configs.nodes import Table, descendants
+from dllint.configs.nodes import Scalar, Table, descendants
 from dllint.interpreter.values import (
     ABSENT,
     NONE,
@@ -88,7 +88,7 @@ def invalid_arguments(program: Program) -> Iterator[Invalid]:
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
             yield from _unknown_keywords(loader, given)
             yield from _worker_options(program, loader, given)
-            yield from _values(loader, given)
+            yield from _values(program, loader, given)
             yield from _unset_prefetching(loader, given.get("prefetch_factor", ()))
             yield from _conflicts(loader, given)
             yield from _init_function(loader, given.get("worker_init_fn", ()))
@@ -198,7 +198,16 @@ def _is_configured(program: Program, loader: Loader, option: str) -> bool:
     return any({"num_workers", option} <= {str(key).lower() for key in table.entries} for table in tables)
 
 
-def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
+def _is_left_blank(program: Program, loader: Loader, option: str) -> bool:
+    """Whether it is None because a config is a form, whose user is to fill it in."""
+    if constants(loader.given[option]) != [None] or not loader.run.reads_configs:
+        return False
+    trees = map(program.catalogue.files.tree, program.catalogue.files.names)
+    entries = (node.entries.get(option) for tree in trees for node in descendants(tree) if isinstance(node, Table))
+    return any(isinstance(it, Scalar) and it.span.start == it.span.end for it in entries)
+
+
+def _values(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     for option, (refused, wanted) in _VALUES.items():
         value = given.get(option, ())
         if option == "drop_last" and ("batch_sampler" in given or constants(given.get("batch_size", ())) == [None]):
@@ -207,7 +216,7 @@ def _values(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
         module = option == "multiprocessing_context" and any(
             getattr(atom, "name", "") in knowledge.MULTIPROCESSING for atom in value if isinstance(atom, External)
         )
-        if _always(value, refused) or floats or module:
+        if (_always(value, refused) and not _is_left_blank(program, loader, option)) or floats or module:
             yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
     for flag in objects(given.get("num_workers", ()), "option"):
         if flag.name.startswith("$") and len(given["num_workers"]) == 1 and not flag.escaped:
