@@ -69,9 +69,8 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     is_listed = isinstance(value, n.Comprehension) and len(value.clauses) == 1 and not value.clauses[0].conditions
     if is_listed and isinstance(value, n.Comprehension) and editor.code(value.clauses[0].target) == paths[0].code:
         source = value.clauses[0].iterable
-        editor.replace(
-            value, editor.code(source) if called_name(source) == "sorted" else f"list({editor.code(source)})"
-        )
+        code = editor.code(source)
+        editor.replace(value, code if called_name(source) == "sorted" else f"list({code})")
     else:
         editor.replace(element, paths[0].code)
     for statement in recipe.absorbed:

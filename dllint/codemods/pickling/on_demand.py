@@ -83,9 +83,9 @@ def require_repeatable(member: Member) -> None:
         branches = [it for test in tests if isinstance(it := editor.ancestors(test)[-1], n.Branch)]
         branches = [it for it in branches if not isinstance(it.body[-1], n.Return) or scopes.contains(it, node)]
         is_inside = any(scopes.contains(it, node) for it in branches)
-        for it in walk([*branches, *([] if is_inside or not use.function else [use.function])]):
-            is_other = isinstance(it, n.Attribute) and dotted_name(it.value) == "self" and it.attr not in reset
-            if is_other and isinstance(it, n.Attribute) and _accumulates(Mention(editor, it)):
+        repeated = walk([*branches, *([] if is_inside or not use.function else [use.function])])
+        for it in (it for it in repeated if isinstance(it, n.Attribute) and dotted_name(it.value) == "self"):
+            if it.attr not in reset and _accumulates(Mention(editor, it)):
                 raise CannotFix(f"the code that opens it also changes `{it.attr}`, and would do so again")
 
 

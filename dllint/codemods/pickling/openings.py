@@ -124,12 +124,8 @@ def _from_itself(member: Member, value: n.Expr, handle: Obj) -> Recipe:
 
 def _options(handle: Obj) -> str:
     """All that it is opened with, apart from its path."""
-    args = handle.args
-    return (
-        repr((list(map(constants, args.positional[1:])), {key: constants(it) for key, it in args.keywords.items()}))
-        if args
-        else ""
-    )
+    given = [*enumerate(handle.args.positional[1:]), *handle.args.keywords.items()] if handle.args else []
+    return repr([(key, constants(value)) for key, value in given])
 
 
 def settings(editor: Editor, handle: Obj, reads: Sequence[Use], store: n.Stmt) -> list[Use]:
