@@ -201,7 +201,7 @@ class Survey:
 
 
 def _merge(rule: Rule, hazards: list[Hazard]) -> Found:
-    hazards.sort(key=lambda hazard: (SEVERITIES.index(hazard.severity), hazard.is_dormant))
+    hazards.sort(key=lambda hazard: (SEVERITIES.index(hazard.severity), hazard.has_no_workers_by_default))
     methods = tuple(method for method in START_METHODS if any(method in hazard.start_methods for hazard in hazards))
     fix = next((hazard.fix for hazard in hazards if hazard.fix), None)
     return Found(rule, replace(hazards[0], start_methods=methods, fix=fix), tuple(hazards))

@@ -78,6 +78,6 @@ class Hazard:
     # The place of the loader whose workers it is about.
     loader: Span | None = None
     # Whether that loader has workers only once users ask for some. A route to one that has them is shown first.
-    is_dormant: bool = False
+    has_no_workers_by_default: bool = False
     # Tells apart the culprits of one statement, which come to light one by one as each is fixed.
     subject: str = ""

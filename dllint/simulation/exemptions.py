@@ -38,14 +38,13 @@ def _is_only_write(sent: Sent) -> bool:
     return sent.holder is not None and sum(sent.atom in it.value for it in sent.holder.writes[sent.key]) == 1
 
 
-def with_workers(world: World, loader: Loader, datasets: Value) -> list[Obj]:
+def with_workers(datasets: Value, cases: list[frozenset[Condition]]) -> list[Obj]:
     """Those that are not made only in one of the cases."""
-    cases = cases_without_workers(world, loader)
     return [it for it in objects(datasets) if not any(case <= made_under(it) for case in cases)]
 
 
-def rule_out(world: World, loader: Loader) -> None:
+def rule_out(world: World, cases: list[frozenset[Condition]]) -> None:
     """A worker runs, so none of those cases holds."""
-    for (subject, holds), *more in cases_without_workers(world, loader):
+    for (subject, holds), *more in cases:
         if isinstance(subject, Atom) and not more:
             world.m.store(world.m.assumptions, (subject, "true"), FALSE if holds else TRUE)

@@ -319,7 +319,7 @@ class Loader(Sealable):
         severity = self.severity if certain else "warning"
         route = (*route[:-1], *self.count_hops, *route[-1:], *self.caller_hops) if route else ()
         hazard = Hazard(span, message, severity, remedy, start_methods, route, self.note if route else "", fix)
-        hazard = replace(hazard, loader=self.site.span, is_dormant=self.count.zero_by_default)
+        hazard = replace(hazard, loader=self.site.span, has_no_workers_by_default=self.count.zero_by_default)
         return self.run.placed(replace(hazard, start_method_chosen=self.start_method_chosen))
 
     @property

@@ -233,6 +233,12 @@ TAKES_PLAIN_LISTS: set[str] = set()
 IMPORTERS: set[str] = set()
 SUBMODULES: set[str] = set()
 
+
+def is_module(name: str, imported: set[str]) -> bool:
+    """Of a library's dotted name, given the modules that a run has imported."""
+    return name in SUBMODULES or name in imported
+
+
 # By a handle's kind, or for threads that serve a whole process, by the library's name.
 FORK_HAZARDS: dict[str, ForkHazard] = {}
 

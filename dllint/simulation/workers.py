@@ -119,7 +119,8 @@ def _simulate(world: World, loader: Loader) -> None:
 
 def _work(world: World, loader: Loader, work: Work) -> Flow:
     m, site = world.m, loader.site
-    exemptions.rule_out(world, loader)
+    cases = exemptions.cases_without_workers(world, loader)
+    exemptions.rule_out(world, cases)
 
     def argument(name: str) -> Value:
         value = datasets.used_field(world, loader.obj, name)
@@ -131,7 +132,7 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
     if init:
         calls.call(m, init, Args(site, [(m.obj("number", None, [WORKER_ID]),)]))
     work.initialised = m.tick()
-    fetched = exemptions.with_workers(world, loader, argument("dataset"))
+    fetched = exemptions.with_workers(argument("dataset"), cases)
     work.samples = join([_fetch(world, loader, dataset) for dataset in fetched]) or m.unknown()
     work.length = batches.stated_length(argument("dataset"))
     samples, work.collating = work.samples, m.tick()

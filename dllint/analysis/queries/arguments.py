@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
@@ -193,17 +193,20 @@ def _is_configured(program: Program, loader: Loader, option: str) -> bool:
     argument = Invalid(loader, "needs-workers", option, "").argument
     if argument and isinstance(argument.value, n.Constant):
         return False
-    trees = (files.tree(hop.span.file) for hop in loader.count_hops if hop.span.file in files.names)
-    tables = (node for tree in trees for node in descendants(tree) if isinstance(node, Table))
+    tables = _tables(program, (hop.span.file for hop in loader.count_hops if hop.span.file in files.names))
     return any({"num_workers", option} <= {str(key).lower() for key in table.entries} for table in tables)
+
+
+def _tables(program: Program, configs: Iterable[str]) -> Iterator[Table]:
+    trees = map(program.catalogue.files.tree, configs)
+    return (node for tree in trees for node in descendants(tree) if isinstance(node, Table))
 
 
 def _is_left_blank(program: Program, loader: Loader, option: str) -> bool:
     """Whether it is None because a config is a form, whose user is to fill it in."""
     if constants(loader.given[option]) != [None] or not loader.run.reads_configs:
         return False
-    trees = map(program.catalogue.files.tree, program.catalogue.files.names)
-    entries = (node.entries.get(option) for tree in trees for node in descendants(tree) if isinstance(node, Table))
+    entries = (table.entries.get(option) for table in _tables(program, program.catalogue.files.names))
     return any(isinstance(it, Scalar) and it.span.start == it.span.end for it in entries)
 
 

@@ -12,7 +12,7 @@ from dllint.project.hazard import Hazard
 from dllint.project.settings import PLATFORMS
 from dllint.project.versions import PYTHON_VERSIONS, VersionRange
 from dllint.simulation.facts import PICKLING, Run, Sent, Trap
-from dllint.simulation.knowledge import ANCESTORS, IMPORTERS, SUBMODULES, Handle, key_of
+from dllint.simulation.knowledge import ANCESTORS, IMPORTERS, Handle, is_module, key_of
 from dllint.simulation.sending import OWN_PICKLING
 from dllint.simulation.systems import System
 from dllint.syntax import nodes as n
@@ -140,7 +140,7 @@ def _is_called(sent: Sent) -> bool:
 def _is_module(sent: Sent) -> bool:
     atom = sent.atom
     if isinstance(atom, External):
-        return atom.name in SUBMODULES or atom.name in sent.loader.run.imported_modules
+        return is_module(atom.name, sent.loader.run.imported_modules)
     return isinstance(atom, ModuleValue) or (isinstance(atom, Obj) and atom.name in IMPORTERS)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.tracing import Mention
@@ -9,6 +11,8 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
+# The mentions by which worker code makes the value on demand, each with its tests.
+Openings = dict[n.Expr, list[n.Expr]]
 _EMPTY = ("{}", "dict()", "[]", "OrderedDict()")
 
 
@@ -28,8 +32,7 @@ def guards_of(member: Member) -> list[n.Expr]:
     return list(dict.fromkeys(test for tests in _openings(member).values() for test in tests))
 
 
-def _openings(member: Member) -> dict[n.Expr, list[n.Expr]]:
-    """The mentions by which worker code makes the value on demand, each with its tests."""
+def _openings(member: Member) -> Openings:
     making = [use for use in member.stores if not is_none(use.assigned)] + list(filter(addition, member.reads))
     found = {}
     for use in making:
@@ -62,13 +65,12 @@ def _look_ups(member: Member, adding: Use) -> list[n.Expr]:
 
 def fresh_state(member: Member) -> dict[str, str | None]:
     """What the attribute and those in its guards hold before anything is opened. None stands for nothing at all."""
-    require_repeatable(member)
-    state: dict[str, str | None] = {member.key: _unopened(member, member.name) or ""}
-    for test in guards_of(member):
-        state |= _missing_state(member, test)
+    openings = _openings(member)
+    guarding = _state_in_guards(member, openings)
+    _require_repeatable(member, openings, guarding)
+    state = {member.key: _unopened(member, member.name) or "", **guarding}
     if state[member.key] == "":
         raise CannotFix(f"what `{member.name}` holds before anything is opened is not known")
-    openings = _openings(member)
     if state[member.key] in _EMPTY and any(addition(it) and it.node not in openings for it in member.reads):
         raise CannotFix(f"`{member.name}` also holds items that workers would not put back")
     return state
@@ -76,8 +78,18 @@ def fresh_state(member: Member) -> dict[str, str | None]:
 
 def require_repeatable(member: Member) -> None:
     """The code that opens it will run a second time, so it must not add to any state that is kept."""
-    editor, openings = member.editor, _openings(member)
-    reset = {member.name, *(name for test in guards_of(member) for name in _missing_state(member, test))}
+    openings = _openings(member)
+    _require_repeatable(member, openings, _state_in_guards(member, openings))
+
+
+def _state_in_guards(member: Member, openings: Openings) -> dict[str, str | None]:
+    return {
+        name: code for tests in openings.values() for it in tests for name, code in _missing_state(member, it).items()
+    }
+
+
+def _require_repeatable(member: Member, openings: Openings, guarding: Collection[str]) -> None:
+    editor, reset = member.editor, {member.name, *guarding}
     for node, tests in openings.items():
         use = use_at(editor, node)
         branches = [it for test in tests if isinstance(it := editor.ancestors(test)[-1], n.Branch)]

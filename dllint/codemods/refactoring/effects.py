@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
@@ -303,7 +302,7 @@ class Script:
         return Step(index, statements, own, effects)
 
     def _made_stateful(self, statements: list[n.Stmt]) -> set[str]:
-        made = (it for it in statements if isinstance(it, n.Assign) and isinstance(it.value, n.Call))
+        made = (it for it in statements if isinstance(it, n.Assign))
         found = (it for it in made if isinstance(it.value, n.Call) and STATEFUL.fullmatch(self._name(it.value.func)))
         return {target.id for it in found for target in it.targets if isinstance(target, n.Name)}
 
@@ -329,16 +328,16 @@ class Script:
         if isinstance(node, n.WithItem):
             return None if node.target else node.manager
         if isinstance(node, n.Assign):
-            is_unread = all(isinstance(it, n.Name) and it.id not in self._read for it in node.targets)
+            is_unread = all(isinstance(it, n.Name) and not self._is_read(it.id) for it in node.targets)
             return node.value if is_unread else None
         return node.value if isinstance(node, n.ExprStmt) else None
 
-    @cached_property
-    def _read(self) -> set[str]:
-        """The names that the module reads, in any scope."""
-        nodes = list(walk(self.editor.module.scope.statements))
-        assigned = {target for node in nodes if isinstance(node, n.Assign) for target in node.targets}
-        return {node.id for node in nodes if isinstance(node, n.Name) and node not in assigned}
+    def _is_read(self, name: str) -> bool:
+        """In any scope of the module."""
+        mentions = (it for it in self.editor.index.mentions(name) if isinstance(it, n.Name))
+        return any(
+            not isinstance(on := self.editor.ancestors(it)[-1], n.Assign) or it not in on.targets for it in mentions
+        )
 
     def _is_set_in_order(self, node: n.Node) -> bool:
         """Whether it is a set whose items are gone through in the order in which it holds them."""

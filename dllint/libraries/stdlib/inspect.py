@@ -44,7 +44,7 @@ def _is_a(world: World, name: str, args: Args) -> Value:
     imported = world.m.imported_modules
     if all(isinstance(it, External) and it.name.rpartition(".")[2][:1].isupper() for it in args.get(0)):
         return const(wanted is Class)
-    if all(isinstance(it, External) and it.name in (*knowledge.SUBMODULES, *imported) for it in args.get(0)):
+    if all(isinstance(it, External) and knowledge.is_module(it.name, imported) for it in args.get(0)):
         return const(wanted is ModuleValue)
     is_known = (
         not isinstance(it, External) and not (isinstance(it, Obj) and it.kind in ("unknown", "option"))
