@@ -301,6 +301,12 @@ def test_reopening_is_safe_only_where_it_finds_the_same_state(more, item, applic
     assert lint({"main.py": text}, select=["DLL203"])[0].fix.applicability == applicability
 
 
+def test_a_table_is_not_emptied_where_the_test_is_of_something_else():
+    item = f"file = self.files.get(0)\nif i == 9:\n    file = self.files[0] = {H5}\nreturn file"
+    (finding,) = lint({"main.py": data("self.files = {}\nself[9]", item)}, select=["DLL203"])
+    assert finding.fix is None or finding.fix.applicability == "unsafe"
+
+
 def test_files_that_are_handed_in_must_be_opened_alike():
     pair = 'Data(open("rows.csv")) + Data(open("rows.bin", "rb"))'
     assert "more than one way" in refusal(data("self.file = file", SEEK, parameters=", file", dataset=pair), "DLL203")

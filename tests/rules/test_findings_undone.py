@@ -64,6 +64,11 @@ TRAIN(S())
 ## a function chooses to have no init function
 def init_for(dataset): return None
 TRAIN(Base(), worker_init_fn=init_for(1))
+## a function seeds, and spells its None out
+def seed_worker(number):
+    random.seed(number)
+    return None
+TRAIN(Base(), worker_init_fn=seed_worker(1))  # DLL701?
 ## a function that evaluates a name does not mean its own helpers
 # start_methods: fork
 def on_gpu(path): return Base(torch.ones(1).cuda().cpu())
@@ -201,3 +206,5 @@ def test_a_blank_in_a_config_is_for_its_user_to_fill_in(written, codes):
     """
     found = lint({"run.yaml": f"size: 1\nnum_workers: {written}\nrate: 2\n", "train.py": script}, select=["DLL701"])
     assert [it.code for it in found] == codes
+    literal = script.replace('num_workers=settings["num_workers"]', "num_workers=None")
+    assert lint({"run.yaml": f"num_workers: {written}\n", "train.py": literal}, select=["DLL701"])

@@ -14,7 +14,9 @@ from dllint.interpreter.values import (
     Bound,
     Const,
     External,
+    Frame,
     Function,
+    ModuleValue,
     Obj,
     Site,
     Value,
@@ -204,7 +206,9 @@ def _tables(program: Program, configs: Iterable[str]) -> Iterator[Table]:
 
 def _is_left_blank(program: Program, loader: Loader, option: str) -> bool:
     """Whether it is None because a config is a form, whose user is to fill it in."""
-    if constants(loader.given[option]) != [None] or not loader.run.reads_configs:
+    argument = Invalid(loader, "value", option, "").argument
+    is_literal = argument is not None and isinstance(argument.value, n.Constant)
+    if is_literal or constants(loader.given[option]) != [None] or not loader.run.reads_configs:
         return False
     entries = (table.entries.get(option) for table in _tables(program, program.catalogue.files.names))
     return any(isinstance(it, Scalar) and it.span.start == it.span.end for it in entries)
@@ -285,8 +289,8 @@ def _init_function(loader: Loader, value: Value) -> Iterator[Invalid]:
     argument = Invalid(loader, "called", option, "").argument
     called = argument is not None and isinstance(argument.value, n.Call)
     if isinstance(atom, Const) and atom.value is None and called:
-        if value != NONE:
-            return  # the function spells its None out, so it is one that chooses an init function
+        if value != NONE and argument is not None and not _seeds_or_changes(loader, argument):
+            return  # it only returns None, so it is a function that chooses an init function
         if argument is not None and _is_library_seeder(loader, argument):
             return  # it seeds the parent, as was probably meant, and torch seeds the workers
         message = "this calls the function now and passes None, so it never runs in a worker"
@@ -302,6 +306,14 @@ def _init_function(loader: Loader, value: Value) -> Iterator[Invalid]:
         yield Invalid(loader, "called" if called else "value", option, message)
     elif isinstance(atom, Function | Bound) and not _takes_one_argument(atom):
         yield Invalid(loader, "value", option, "`worker_init_fn` must take one argument, the worker's id")
+
+
+def _seeds_or_changes(loader: Loader, argument: n.Argument) -> bool:
+    """Whether the call that gives the argument did something which may have been meant for workers."""
+    run = loader.run
+    changes = (it for it in run.changes if not isinstance(it.holder, Frame) or isinstance(it.holder, ModuleValue))
+    paths = [it.path for it in run.seen("seed")] + [it.path for it in changes]
+    return any(step.site.node is argument.value for path in paths for step in path.outwards())
 
 
 def _is_library_seeder(loader: Loader, argument: n.Argument) -> bool:

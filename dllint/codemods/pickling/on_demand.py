@@ -57,10 +57,23 @@ def _look_ups(member: Member, adding: Use) -> list[n.Expr]:
     earlier = [it for it in member.reads if it.function is adding.function and it.node.end < adding.node.start]
     for outer in reversed(adding.chain):
         if isinstance(outer, n.Branch):
-            return [it.node for it in earlier if it.attribute == "get"]
+            return [it.node for it in earlier if it.attribute == "get" and _finds_it_missing(outer.test, it)]
         if isinstance(outer, n.Handler) and outer.caught and dotted_name(outer.caught) == "KeyError":
             return [it.node for it in earlier if isinstance(it.parent, n.Subscript)]
     return []
+
+
+def _finds_it_missing(test: n.Expr, getting: Use) -> bool:
+    """Whether the test is `found is None` or `not found`, of what `found = table.get(key)` gave."""
+    if isinstance(test, n.Compare) and test.operators in (("is",), ("==",)) and is_none(test.operands[1]):
+        subject = test.operands[0]
+    elif isinstance(test, n.Unary) and test.operator == "not":
+        subject = test.operand
+    else:
+        return False
+    call, statement = getting.chain[-2], getting.statement
+    kept_as = statement.targets if isinstance(statement, n.Assign) and statement.value is call else ()
+    return subject is call or (isinstance(subject, n.Name) and subject.id in map(dotted_name, kept_as))
 
 
 def fresh_state(member: Member) -> dict[str, str | None]:
