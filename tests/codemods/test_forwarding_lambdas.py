@@ -2,7 +2,7 @@
 
 import pytest
 from forked_runs import program, run
-from support import fix
+from support import fix, lint
 
 PAD = "def pad(batch, size=0, fill=0):\n    return [*batch, *[fill] * size]"
 # Under fork, only this shows that the function can be sent.
@@ -46,3 +46,40 @@ def test_a_later_function_is_passed_only_if_nothing_runs_before_it_is_defined(be
     after = fix({"main.py": script}, select=["DLL201"])["main.py"]
     assert ("collate_fn=pad)" in after) == ("build" not in between)
     assert run(after)[0] == "[[1]]"
+
+
+def probing(function, trial):
+    top = f"""
+        def scale(value, gain=1):
+            return value * gain
+
+        class Rows(list):
+            def __getitems__(self, indices):
+                try:
+                    return {trial}
+                except TypeError:
+                    return self.change(3)
+    """
+    main = f"gain, rows = 2, Rows([0])\nrows.change = {function}\n"
+    return program(top, main + "print(list(DataLoader(rows, num_workers=1, collate_fn=int)))")
+
+
+@pytest.mark.parametrize(
+    ("function", "trial"),
+    [
+        ("lambda it: scale(it)", "self.change(3, 10)"),
+        ("lambda it: scale(it)", "self.change(*(3, 10))"),
+        ("lambda it: scale(it)", 'getattr(self, "change")(3, 10)'),
+        ("lambda it: it * gain", 'self.change(3, **{"gain": 10})'),
+    ],
+)
+def test_it_still_refuses_the_arguments_that_a_caller_tries(function, trial):
+    before = probing(function, trial)
+    after = fix({"main.py": before}, select=["DLL201"], unsafe_fixes=False)["main.py"]
+    assert "lambda" not in after
+    assert run(after)[0] == run(before)[0] != "[30]"
+
+
+def test_it_is_unsafe_to_bind_a_default_that_a_caller_overrides():
+    (finding,) = lint({"main.py": probing("lambda it, by=gain: it * by", "self.change(3, 10)")}, select=["DLL201"])
+    assert finding.fix.applicability == "unsafe"

@@ -14,7 +14,7 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-Interest = Literal["name", "signature", "keywords", "copy", "identity", "other", "unseen"]
+Interest = Literal["name", "signature", "arguments", "keywords", "copy", "identity", "other", "unseen"]
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
 _FUNCTION_TYPES = re.compile("FunctionType|LambdaType|MethodType|partial|__name__")
@@ -53,11 +53,7 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
     if use.attribute.startswith("__") or (use.attribute and is_own_name):
         return _BY_ATTRIBUTE.get(use.attribute, "other")
     if isinstance(parent, n.Call):
-        # A keyword that it refuses today could be one of a partial's.
-        own = {None, *(param.name for param in function.params)}
-        given = {argument.keyword for argument in parent.args}
-        has_keywords = given - {None} or any(argument.star == "**" for argument in parent.args)
-        return "signature" if not own.issuperset(given) else "keywords" if has_keywords else None
+        return _interest_of_call(mention, parent, function)
     if called in ("isinstance", "type"):
         return "other" if _FUNCTION_TYPES.search(editor.code(use.statement)) else None
     is_in_set = isinstance(parent, n.Sequence | n.Comprehension) and parent.kind == "set"
@@ -66,3 +62,16 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
     roots = (it.value for it in scopes.targets(parent) if isinstance(it, n.Attribute) and it is not use.node)
     on_class = any(isinstance(it, n.ClassDef) for root in roots for _, it in definitions_named(editor, last_name(root)))
     return "identity" if is_key else "other" if on_class else _BY_FUNCTION.get(called)
+
+
+def _interest_of_call(mention: Mention, call: n.Call, function: scopes.Function) -> Interest | None:
+    """A caller may try arguments that it refuses today, and that a partial or another function would take."""
+    keywords = {it.keyword or it.star for it in call.args} - {"", "*"}
+    may_be_tried = any(isinstance(it, n.Try) for it in mention.use.chain) or "TypeError" in mention.editor.text
+    if keywords - {"**", *(it.name for it in function.params)} or ("**" in keywords and may_be_tried):
+        return "signature"
+    given = [it.star for it in call.args if not it.keyword and it.star != "**"]
+    required = sum(it.kind.startswith("positional") and not it.default for it in function.params)
+    if "*" in given or len(given) > required or (len(given) < required and not keywords):
+        return "arguments"
+    return "keywords" if keywords else None

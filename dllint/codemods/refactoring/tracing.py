@@ -261,9 +261,18 @@ class _Tracer:
         """On `self` only in the family of the class, where that is known, and on anything else."""
         family = {it for _, it in callers.relatives(editor, cls)} if cls else None
         # Parts go into so many objects that following them by name through other files leads everywhere.
-        for other in [editor] if PART in steps else callers.editors_with(editor, name, r"\.{}\b"):
-            for node in other.index.mentions(name):
-                if not isinstance(node, n.Attribute) or is_from_library(other, node):
-                    continue
-                if family is None or dotted_name(node.value) != "self" or family.intersection(other.ancestors(node)):
+        for other in [editor] if PART in steps else callers.editors_with(editor, name, r"""[."']{}\b"""):
+            for node, holder in _attribute_reads(other, name):
+                if family is None or dotted_name(holder) != "self" or family.intersection(other.ancestors(node)):
                     yield Mention(other, node, steps)
+
+
+def _attribute_reads(editor: Editor, name: str) -> Iterator[tuple[n.Expr, n.Expr]]:
+    """Each `holder.name` and `getattr(holder, "name")`, with its holder."""
+    for node in editor.index.mentions(name):
+        if isinstance(node, n.Attribute) and not is_from_library(editor, node):
+            yield node, node.value
+    for node in editor.index.mentions("getattr") if re.search(rf"""["']{name}["']""", editor.text) else ():
+        call = editor.ancestors(node)[-1]
+        if isinstance(call, n.Call) and any(getattr(it.value, "value", None) == name for it in call.args[1:2]):
+            yield call, call.args[0].value
