@@ -24,7 +24,7 @@ def collecting(sample, body):
 
 KEEPING = {
     "append": (PAIR, "for x, y in loader:\n    kept.append(y)", "kept.append(y.clone())"),
-    "numpy": (PAIR, "for x, y in loader:\n    kept.append(y.numpy())", "y.numpy().copy()"),
+    "numpy": (PAIR, "for x, y in loader:\n    kept.append(y.numpy())", "y.clone().numpy()"),
     "extend": (PAIR, "for x, labels in loader:\n    kept.extend(labels)", "label.clone() for label in labels"),
     "extend by cpu": (PAIR, "for x, y in loader:\n    kept.extend(y.cpu())", "y.cpu().clone()"),
     "extend by unbind": (
@@ -86,6 +86,9 @@ def test_what_is_kept_is_a_copy(shape):
         ("kept.append(y)\ny.add_(1)", "int(sum(kept))", "5050"),
         ("box = Box()\nbox.update(kept, y)\ny *= 2", "int(sum(kept))", "9900"),
         ("kept.append(y[:1])\nalias = y\nalias += 1", "int(sum(kept))", "5050"),
+        ("row = y.numpy()\nkept.append(row)\nnp.multiply(row, 2, row)", "int(np.sum(kept))", "9900"),
+        ("kept.append(y)\nrow = np.asarray(y)\nrow = row.clip(0, 1, row)", "int(sum(kept))", "99"),
+        ("kept.append(y)\nrow = y.numpy()\nrow = np.sign(row, out=(row,))", "int(sum(kept))", "99"),
         ("x.requires_grad_()\nkept.append(x)\nx.sum().backward()", "int(sum(it.grad.sum() for it in kept))", "200"),
     ],
 )
@@ -97,6 +100,17 @@ def test_it_is_copied_on_arrival_where_the_original_matters(body, result, expect
     )
     assert_cured("DLL402", text, expected)
     assert fixed("DLL402", text, unsafe_fixes=False) != text
+
+
+def test_a_batch_whose_name_is_used_again_for_a_part_is_copied_whole():
+    loop = "for batch in loader:\n    batch = batch[1]\n    kept.append(batch)\n    batch *= 2"
+    assert_cured("DLL402", collecting(PAIR, loop).replace("len(kept)", "int(sum(kept))"), "9900")
+
+
+@pytest.mark.parametrize("view", ["x[0].numpy().T", "x[0].t().numpy()"])
+def test_a_transposed_array_keeps_its_layout(view):
+    text = collecting("torch.ones(2, 3)", f"for x in loader:\n    kept.append({view})")
+    assert_cured("DLL402", text.replace("len(kept)", "kept[0].flags.f_contiguous"), "True")
 
 
 def test_a_change_to_another_field_does_not_have_the_whole_batch_copied():

@@ -9,14 +9,22 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name, can_repeat, receiver, root_name, variable
+from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.expressions import (
+    called_name,
+    can_repeat,
+    is_from_library,
+    receiver,
+    root_name,
+    variable,
+)
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, trace
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import batches
-from dllint.simulation.knowledge import BATCH_VIEWS
+from dllint.simulation.knowledge import BATCH_VIEW_FUNCTIONS, BATCH_VIEWS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -27,6 +35,7 @@ if TYPE_CHECKING:
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
 _ONLY_OF_TENSORS = ("cpu", "detach", "permute", "unsqueeze", "contiguous")
+_TO_ARRAY = ("numpy", "asarray")
 _MOST_LEVELS = 4
 _IN_PLACE_LAYER = r"inplace\s*=\s*True|(?:LU6?|Dropout\w*|Hard\w+)\((?:[\d.]+,\s*)?True"
 
@@ -66,12 +75,16 @@ def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: 
     fields = {_field(it) for it in reads if scopes.contains(kept.node, it.node) and editor.file == kept.file}
     if fields and None not in fields:
         reads = [it for it in reads if _field(it) in (None, *fields)]  # what becomes of the other fields is no matter
-    mentions = trace(reads, parts=True, views={*BATCH_VIEWS, "numpy", "to"})
+    views = {*BATCH_VIEWS, *_TO_ARRAY, "to", *(it.rpartition(".")[2] for it in BATCH_VIEW_FUNCTIONS)}
+    mentions = trace(reads, parts=True, views=views)
+    arrays = set(trace((it for it in mentions if called_name(it.node) in _TO_ARRAY), parts=True, views=views))
     is_kept = any(it.editor.file == kept.file and scopes.contains(kept.node, it.node) for it in mentions)
-    if not (is_kept and any(_needs_the_original(it, loop, kept) for it in mentions)):
+    if not (is_kept and any(_needs_the_original(it, loop, kept, is_array=it in arrays) for it in mentions)):
         return ""
     is_whole = any(it.node is _kept_value(kept.node) for it in reads) and called_name(kept.node) in _ADDS_ONE
-    if is_whole and len(objects(value, batches.TENSOR)) == len(value):
+    is_tensor = is_whole and len(objects(value, batches.TENSOR)) == len(value)
+    is_tensor |= any(it.use.attribute == "numpy" for it in reads)
+    if is_tensor and len(scopes.bindings([loop], name.id)) == 1:
         return f"{name.id}.clone()"
     return f"{ensure_import(editor, 'copy', 'deepcopy', at=loop)}({name.id})"
 
@@ -89,20 +102,33 @@ def _kept_value(keeping: n.Node) -> n.Expr | None:
     return keeping.value if isinstance(keeping, n.Assign | n.AugAssign) else None
 
 
-def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site) -> bool:
-    use = mention.use
-    if use.attribute in ("grad", "requires_grad", "requires_grad_") and not mention.steps.strip(PART):
+def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, is_array: bool) -> bool:
+    editor, use, is_itself = mention.editor, mention.use, not mention.steps.strip(PART)
+    if use.attribute in ("grad", "requires_grad", "requires_grad_") and is_itself:
         return True
     is_earlier = use.file == kept.file and scopes.contains(loop, use.node) and use.node.end <= kept.node.start
-    is_earlier &= scopes.contains(loop, kept.node) and mention.editor.statement(use.node) in loop.body
-    # A layer may work in place. The project's own functions are followed, and a library's say so in their names.
-    call = use.chain[-2] if use.given_to and use.node.start >= kept.node.end and not mention.steps.strip(PART) else None
-    is_given = isinstance(call, n.Call) and (
+    if is_earlier and scopes.contains(loop, kept.node) and editor.statement(use.node) in loop.body:
+        return False
+    call = use.chain[-2] if use.given_to else None
+    if mention.changes_it or not isinstance(call, n.Call):
+        return mention.changes_it
+    if not is_itself or (use.file == kept.file and scopes.contains(kept.node, use.node)):
+        return getattr(use.parent, "keyword", "") == "out"
+    # Any function may write to an array, as numpy's do to an `out` that is given by position.
+    is_harmless = use.given_to in scopes.BUILTINS or called_name(call) in (*_ADDS_ONE, "extend")
+    if is_array and not (is_harmless or callees(editor, call)):
+        return True
+    # The project's own functions are followed. Torch's show it in their names, or have no result. A layer may not.
+    return (
         use.given_to.endswith("_")
         or calls.find_argument(call, "inplace") is not None
-        or (call.args[0] is use.parent and is_mentioned(mention.editor.program, "", _IN_PLACE_LAYER))
+        or (isinstance(use.chain[-3], n.ExprStmt) and is_from_library(editor, call.func))
+        or (
+            call.args[0] is use.parent
+            and use.node.start >= kept.node.end
+            and is_mentioned(editor.program, "", _IN_PLACE_LAYER)
+        )
     )
-    return (mention.changes_it and not is_earlier) or is_given
 
 
 def _may_be_text(patch: Patch, found: Retained) -> bool:
@@ -145,8 +171,8 @@ class _Copier:
 
     def _method_for(self, expr: n.Expr | None, value: Value) -> str:
         """The call that copies the value, where all that it may be has one."""
-        if called_name(expr) in ("numpy", "asarray") or len(objects(value, batches.ARRAY)) == len(value):
-            return ".copy()"
+        if called_name(expr) in _TO_ARRAY or len(objects(value, batches.ARRAY)) == len(value):
+            return '.copy(order="K")'  # a plain copy would lay a transposed array out anew
         is_tensor = called_name(expr) in _ONLY_OF_TENSORS or len(objects(value, *self._tensors)) == len(value)
         return ".clone()" if is_tensor else ""
 
@@ -192,8 +218,10 @@ class _Copier:
                 self._where_built(group, level + 1)
             return
         self._note_later_changes(editor, expr)
-        if method := self._method_for(expr, value):
-            editor.wrap(expr, "", method)
+        if isinstance(expr, n.Call) and called_name(expr) == "numpy" and receiver(expr):
+            editor.splice(expr.func.end - len("numpy"), expr.func.end - len("numpy"), "clone().")
+        elif method := self._method_for(expr, value):
+            editor.wrap(expr, "", editor.style.template(method))
         elif self._is_part(value) and self._may_be_row(editor, expr):
             editor.replace(expr, self._clone_if_tensor(editor, expr, editor.operand(expr)))
         elif _is_from_loader(value):
@@ -224,7 +252,7 @@ class _Copier:
         elif isinstance(expr, n.Sequence) and not any(isinstance(item, n.Starred) for item in expr.items):
             for item in expr.items:
                 self._one(editor, item, items, level)
-        elif called_name(expr) in ("numpy", "asarray", "cpu", "detach"):
+        elif called_name(expr) in (*_TO_ARRAY, "cpu", "detach"):
             self._one(editor, expr, items, level)
         elif isinstance(expr, n.Call) and called_name(expr) == "list" and len(expr.args) == 1 and not receiver(expr):
             self._note_later_changes(editor, expr.args[0].value)
@@ -260,7 +288,7 @@ class _Copier:
         if not batches.holds_part(value):
             return code
         if method := self._method_for(None, value):
-            return code + method
+            return code + editor.style.template(method)
         if _is_from_loader(value):
             return f"{ensure_import(editor, 'copy', 'deepcopy', at=at)}({code})"
         groups = objects(value, *_GROUPS)
