@@ -333,12 +333,49 @@ def test_folders_and_a_pools_callback_do_not_split_the_guard(tmp_path):
     assert "    bar = " in text
 
 
-@pytest.mark.parametrize("path", ['os.path.join(root, "{}.py")', 'root / "{}.py"'])
+@pytest.mark.parametrize(
+    "path", ['os.path.join(root, "{}.py")', 'str(root / "tools/{}.py")', 'f"{{root}}/{}.py"', 'root + "/{}.py"']
+)
 def test_a_path_that_is_joined_is_told_by_its_last_part(tmp_path, path):
-    runner = f"from runpy import run_path\nrun_path({path})\n"
+    runner = f"from runpy import run_path\npath = {path}\nrun_path(path)\n"
     assert "__main__" in guarded(tmp_path, "send(f)\n", demo=runner.format("model"))
     with pytest.raises(CannotFix, match="run_path"):
         guarded(tmp_path, "send(f)\n", demo=runner.format("main"))
+
+
+@pytest.mark.parametrize("path", ['f"{stage}n.py"', 'root + "n.py"', "root / name"])
+def test_a_path_whose_last_part_is_not_known_may_be_the_script(tmp_path, path):
+    with pytest.raises(CannotFix, match="run_path"):
+        guarded(tmp_path, "send(f)\n", demo=f"from runpy import run_path\nrun_path({path})\n")
+
+
+def test_exec_runs_the_script_only_if_its_text_may_come_from_a_file(tmp_path):
+    runner = 'name = "main.py"\ntext = {}\nexec(text.strip(), {{}})\n'
+    assert "__main__" in guarded(tmp_path, "send(f)\n", demo=runner.format('"size = 1"'))
+    with pytest.raises(CannotFix, match="exec"):
+        guarded(tmp_path, "send(f)\n", demo=runner.format("load(name)"))
+
+
+@pytest.mark.parametrize(
+    ("top", "item", "applicability"),
+    [
+        ("TAG = __name__", "TAG", "unsafe"),
+        ("", "__name__", "unsafe"),
+        ("", "type(self).__module__", "unsafe"),
+        ("log = logging.getLogger(__name__)", "log.level", "safe"),
+    ],
+)
+def test_it_is_unsafe_where_workers_would_read_another_name_for_the_script(top, item, applicability):
+    source = f"""
+        import logging
+        from torch.utils.data import DataLoader, Dataset
+        {top}
+        class Rows(Dataset):
+            def __getitem__(self, index): return {item}
+        print(list(DataLoader(Rows(), sampler=[0], num_workers=1)))
+    """
+    (finding,) = lint({"main.py": source}, select=["DLL101"])
+    assert finding.fix.applicability == applicability
 
 
 def test_it_declines_where_the_work_defines_what_workers_are_sent():

@@ -1,10 +1,11 @@
-"""A worker starts with the folder, files, environment and command line that the parent has by then."""
+"""A worker starts with the folder, files, environment and command line that the parent has by then, and another name."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
 
+from dllint.codemods import scopes
 from dllint.codemods.refactoring.call_kinds import ASKS_FOR_FILE, PARSING, WRITING
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.expressions import called_name, last_name
@@ -19,6 +20,8 @@ _NEEDS_FOLDER = re.compile(r"os\.path\.(abspath|realpath)|\.resolve")
 
 def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
     """Whether a step that workers run again reads one of those, and the script goes on to change it."""
+    if any(_reads_own_name(script, step) for step in repeated):
+        return True
     for step in (it for it in repeated if not it.is_only(n.Import, n.ImportFrom, n.FunctionDef, n.ClassDef)):
         later = script.steps[step.index :]
         needs_folder = not step.is_inert or step.effects.calls_any(_NEEDS_FOLDER)
@@ -33,6 +36,15 @@ def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
         if read and any(read & _variables(script, it, stored=True) for it in later):
             return True
     return False
+
+
+def _reads_own_name(script: Script, step: Step) -> bool:
+    """In a worker the script is `__mp_main__`. For a logger that changes only a label."""
+    names = (it for it in script.editor.index.mentions("__name__") if isinstance(it, n.Name))
+    uses = (use_at(script.editor, it) for it in names if step.statements[0].start <= it.start < step.statements[-1].end)
+    return any(
+        not (use.given_to.lower().endswith("logger") or any(map(scopes.is_guard, use.chain[:2]))) for use in uses
+    )
 
 
 def _makes_files(step: Step) -> bool:

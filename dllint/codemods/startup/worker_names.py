@@ -12,7 +12,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.effects import Script
-from dllint.codemods.refactoring.expressions import assigned_values, called_name
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, receiver, variable
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
 from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step
@@ -34,6 +34,9 @@ _RUNNERS = (
     "SourceFileLoader",
     "exec",
 )
+_KEEP_FILE_NAME = frozenset("str fspath Path join joinpath with_name abspath realpath resolve as_posix".split())
+_KEEP_TEXT = frozenset({"compile", "dedent", "format", "join", "replace", "strip"})
+_MOST_ASSIGNMENTS = 4
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
     r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"
@@ -170,15 +173,34 @@ def require_own_process(editor: Editor) -> None:
             for call in _calls_under_any_name(other, runner):
                 if not call.args or "__main__" in (code := other.code(call)):
                     continue
-                if all(isinstance(it.value, n.Constant) for it in call.args) or _ends_in_file_name(call.args[0].value):
+                if names := [name for it in call.args if (name := _file_name(other, it.value))]:
+                    runs_it = f"{stem}.py" in names
+                elif all(isinstance(it.value, n.Constant) for it in call.args):
                     runs_it = bool(spelled.search(code))
                 else:
                     in_folder = bool(folders) and re.search(rf"""["'{{]{re.escape(folders[-1])}[./]""", code)
                     is_beside = "iter_modules" in other.text and posixpath.dirname(other.file) == "/".join(folders)
                     is_named = spelled.search(other.text) and _package_of(other, call.args[0].value) in ("", *folders)
                     runs_it = bool(runner.startswith("run_") or in_folder or is_beside or is_named)
-                if runs_it and (runner != "exec" or "__name__" in code or len(call.args) > 1):
+                if runner == "exec":
+                    runs_it &= ("__name__" in code or len(call.args) > 1) and _may_be_read(other, call.args[0].value)
+                if runs_it:
                     raise CannotFix(f"{other.file} may run it with `{runner}`, which would skip what is guarded")
+
+
+def _may_be_read(editor: Editor, code: n.Expr, depth: int = 0) -> bool:
+    """False where the text is made of literals and imported constants alone, so that it comes from no file."""
+    for node in walk([code]):
+        if isinstance(node, n.Call) and called_name(node) not in _KEEP_TEXT:
+            return True
+        if isinstance(node, n.Name) and not (found := variable(editor, node)).is_imported:
+            values = assigned_values(editor, node)
+            is_handed_in = found.is_parameter or isinstance(found.owner, n.Comprehension)
+            if is_handed_in or len(values) < len(found.bindings) or depth == _MOST_ASSIGNMENTS:
+                return True
+            if any(_may_be_read(editor, it, depth + 1) for it in values):
+                return True
+    return False
 
 
 def _package_of(editor: Editor, module: n.Expr) -> str:
@@ -188,12 +210,21 @@ def _package_of(editor: Editor, module: n.Expr) -> str:
     return start[1] if start else ""
 
 
-def _ends_in_file_name(path: n.Expr) -> bool:
-    """As `os.path.join(folder, "model.py")` and `folder / "model.py"` do."""
-    is_joined = isinstance(path, n.Call) and called_name(path) == "join" and bool(path.args)
-    last = path.args[-1].value if isinstance(path, n.Call) and is_joined else path
-    last = last.operands[-1] if isinstance(last, n.Operation) and last.operators[-1] == "/" else last
-    return isinstance(last, n.Constant) and str(last.value).endswith(".py")
+def _file_name(editor: Editor, path: n.Expr, depth: int = 0) -> str:
+    """The `model.py` of a path that is sure to end so, as `str(folder / "model.py")` is. Empty for any other."""
+    last: n.Expr | None = None
+    if isinstance(path, n.Constant):
+        return re.split(r"[/\\]", path.value)[-1] if isinstance(path.value, str) and path.value.endswith(".py") else ""
+    if isinstance(path, n.Operation) and path.operators[-1] == "/":
+        last = path.operands[-1]
+    elif isinstance(path, n.FString | n.Operation):
+        end = path.parts[-1] if isinstance(path, n.FString) else path.operands[-1]
+        last = end if isinstance(end, n.Constant) and "/" in str(end.value) else None
+    elif isinstance(path, n.Call) and called_name(path) in _KEEP_FILE_NAME:
+        last = path.args[-1].value if path.args else receiver(path)
+    elif isinstance(path, n.Name) and variable(editor, path).definition and depth < _MOST_ASSIGNMENTS:
+        last, depth = next(iter(assigned_values(editor, path)), None), depth + 1
+    return _file_name(editor, last, depth) if last else ""
 
 
 def _calls_under_any_name(editor: Editor, function: str) -> Iterator[n.Call]:
@@ -215,11 +246,12 @@ def require_unchanged_files(program: Program, file: str, repeated: Collection[n.
 
 
 def looks_names_up(program: Program) -> bool:
-    """Whether worker code may read the script's variables without naming them."""
+    """Whether worker code may read the script's variables without naming them, or ask for the script's name."""
     functions = {site for _, work in program.working() for site in work.functions}
-    parts = walk(site.node for site in functions)
+    parts = list(walk(site.node for site in functions))
     names = {it.id if isinstance(it, n.Name) else it.value for it in parts if isinstance(it, n.Name | n.Constant)}
-    return not names.isdisjoint(("globals", "eval", "__main__"))
+    asks_for_name = any(isinstance(it, n.Attribute) and it.attr == "__module__" for it in parts)
+    return asks_for_name or not names.isdisjoint(("globals", "eval", "__main__"))
 
 
 def exported_names(editor: Editor) -> dict[str, str] | None:
