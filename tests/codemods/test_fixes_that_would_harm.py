@@ -582,3 +582,26 @@ def test_what_changes_a_value_of_the_workers_stays_outside_the_guard(before):
     head = f"import numpy as np\nfrom torch.utils.data import DataLoader, Dataset\n{rows('return index, value')}\n"
     outside, _, _ = fix({"main.py": f"{head}{before}\n{SHOW}\n"}, select=["DLL101"])["main.py"].partition("if __name__")
     assert before in outside and "DataLoader(" not in outside
+
+
+def closing(item, main):
+    closer = "    def close(self):\n        if not self.file.closed:\n            self.file.close()\n"
+    dataset = rows(f"self.file.seek(index)\n        return {item}", "self.file = open(__file__)", closer)
+    return program(dataset, "data = Rows()\n" + main)
+
+
+def test_a_file_that_workers_find_closed_is_not_opened_again():
+    text = closing("self.file.closed", "data.close()\nlist(DataLoader(data, num_workers=1))")
+    assert "closed before workers start" in refusal("DLL203", text)
+
+
+@pytest.mark.parametrize(("item", "applicability"), [("self.file.closed", "unsafe"), ("self.file.read(1)", "safe")])
+def test_a_file_that_is_closed_later_is_opened_again_safely_only_if_nothing_asks(item, applicability):
+    text = closing(item, "list(DataLoader(data, num_workers=1))\ndata.close()")
+    (finding,) = lint({"main.py": text}, select=["DLL203"])
+    assert finding.fix.applicability == applicability
+
+
+def test_an_unpickled_copy_can_ask_whether_its_file_is_closed():
+    main = "import pickle\nlist(DataLoader(data, num_workers=1))\nprint(pickle.loads(pickle.dumps(data)).close())"
+    assert_cured("DLL203", closing("self.file.read(1)", main), "None")

@@ -10,7 +10,8 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import called_name
-from dllint.codemods.refactoring.members import Member, Use, is_none
+from dllint.codemods.refactoring.lazy_attributes import CLOSERS
+from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
 from dllint.interpreter.strings import spelling
 from dllint.interpreter.values import ANY, NONE, Const, Obj, constants, objects, with_defaults
@@ -166,6 +167,21 @@ def is_prepared_alike(run: Run, handle: Obj, repeated: Sequence[Use] = ()) -> bo
     return None not in effects
 
 
+def is_open_when_asked(run: Run, handle: Obj, reads: Sequence[Use]) -> bool:
+    """False where the parent closes it and other code asks whether it is open, since a new one always would be.
+
+    Raises CannotFix where workers start after that.
+    """
+    own = sources(handle)
+    closings = [it.time for it in run.seen("use-handle") if it.name in ("close", "release") and it.subject in own]
+    uses = [use for use in reads if use.function_name not in CLOSERS] if closings else []
+    is_asked = any(use.attribute in ("closed", "isOpened", "id") or use.is_tested for use in uses)
+    is_tried = any(isinstance(outer, n.Try) and outer.handlers for use in uses for outer in use.chain)
+    if (is_asked or is_tried) and any(it.time > min(closings) for it in run.seen("start")):
+        raise CannotFix("it is closed before workers start, and they would find it open")
+    return not is_asked
+
+
 def _effects(call: Event) -> Iterator[bool | None]:
     assert call.subject is not None
     for argument in call.value or NONE:
@@ -218,13 +234,10 @@ def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], l
 
 
 def _only_names(use: Use) -> bool:
-    parent = use.parent
     stored_reader = use.given_to.endswith(("reader", "Reader")) and isinstance(use.statement, n.Assign)
     if stored_reader and isinstance(use.statement, n.Assign) and use.chain[-2] is use.statement.value:
         return isinstance(use.statement.targets[0], n.Attribute)
-    return isinstance(parent, n.Branch | n.Unary) or (
-        isinstance(parent, n.Compare) and any(map(is_none, parent.operands))
-    )
+    return use.is_tested
 
 
 def restoring(editor: Editor, found: Position, handle: str, mark: str) -> str:

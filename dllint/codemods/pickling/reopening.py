@@ -104,6 +104,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("the main process also reads it, so its position cannot be restored")
     if handle.kind in ("file", "csv-reader") and _takes_next_sample(member, sent, later):
         raise CannotFix("workers read it in sequence, so with a file each they would all give the same samples")
+    is_steady &= openings.is_open_when_asked(sent.loader.run, handle, member.reads)
     configuring = openings.settings(editor, handle, member.reads, store)
     own = re.compile(rf"\bself\.{member.name}\b")
     preparing = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring]
@@ -304,7 +305,7 @@ def _reopen_global(program: Program, handle: Obj, run: Run) -> Rewrite:
     body = editor.style.template(template, pid=spelled(pid), getpid=getpid, lines="\n".join(lines))
     summary = "Opens the file again in each process, since forked workers would share its offset."
     variable.read_through(summary, body, [pid] if container else [name, pid])
-    is_alike = openings.is_prepared_alike(run, handle)
+    is_alike = openings.is_prepared_alike(run, handle) & openings.is_open_when_asked(run, handle, reads)
     return editor.patch.rewrite("open it again when the process id changes", safe=is_alike)
 
 

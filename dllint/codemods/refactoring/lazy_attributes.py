@@ -184,11 +184,12 @@ class LazyAttribute:
         for use in member.reads:
             if use.function_name not in CLOSERS or not member.is_in_class(use):
                 continue
-            tests = [outer.test for outer in use.chain if isinstance(outer, n.Branch)]
-            guarded = any(re.search(rf"self\.{member.name}\b", editor.code(test)) for test in tests)
-            if guarded:
+            tests = (editor.code(outer.test) for outer in use.chain if isinstance(outer, n.Branch))
+            # The slot may be None, which has no `closed` to ask for.
+            dots = [dot for test in tests for dot in re.findall(rf"self\.{member.name}\b(\.?)", test)]
+            if "" in dots:
                 editor.replace(use.node, self.slot)
-            elif use.attribute == "close" and isinstance(use.statement, n.ExprStmt):
+            elif not dots and use.attribute == "close" and isinstance(use.statement, n.ExprStmt):
                 guard = "if $slot is not None:\n    $slot.close()"
                 editor.replace(use.statement, editor.style.template(guard, slot=self.slot))
         for method in filter(None, (find_method(member.cls, name) for name in CLOSERS)):

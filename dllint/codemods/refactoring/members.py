@@ -68,6 +68,15 @@ class Use(NamedTuple):
         return any(self.node in scopes.unpacked(it) for outer in self.chain for it in scopes.targets(outer))
 
     @property
+    def is_tested(self) -> bool:
+        """Whether it is asked for its truth, or compared with None."""
+        parent = self.parent
+        if isinstance(parent, n.Compare):
+            return any(map(is_none, parent.operands))
+        is_test = getattr(parent, "test", None) is self.node or self.given_to == "bool"
+        return is_test or isinstance(parent, n.Unary) or (isinstance(parent, n.Boolean) and parent.operator == "and")
+
+    @property
     def assigned(self) -> n.Expr | None:
         """What is stored, where the statement assigns to nothing else."""
         parent = self.parent
