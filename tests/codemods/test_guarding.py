@@ -2,7 +2,7 @@
 
 import pytest
 from moving_support import Sandbox, clean, cure
-from support import lint
+from support import fix, lint
 
 from dllint.codemods.startup.guard import guard_module
 from dllint.project.hazard import CannotFix
@@ -125,6 +125,27 @@ SCRIPTS = {
         data = [random.random() for _ in "ab"]
         def read():
             return data
+        send(read)
+    """,
+    "a value that is taken before a setting": """
+        import sys
+        before = len(sys.path)
+        sys.path.append("more")
+        def read():
+            return 1
+        send(read)
+        print(len(sys.path) - before)
+    """,
+    "a class that enters itself in a list": """
+        class Base:
+            kinds = []
+            def __init_subclass__(cls):
+                Base.kinds.append(cls.__name__)
+        print(Base.kinds)
+        class Late(Base):
+            pass
+        def read():
+            return 1
         send(read)
     """,
     "a patched library and a decorated function": """
@@ -409,3 +430,49 @@ def test_a_module_that_is_imported_from_another_package_is_not_the_script(tmp_pa
     else:
         with pytest.raises(CannotFix, match="import_module"):
             guarded(tmp_path, "send(f)\n", finder=finder)
+
+
+LOADING = "print(list(DataLoader(range(4), num_workers=2)))"
+POOLING = "with multiprocessing.Pool(2) as pool:\n    print(pool.map(abs, [1]))"
+OPENING = "import multiprocessing, random, torch\nfrom torch.utils.data import DataLoader\n"
+
+
+def fixed(body, **others):
+    files = {"main.py": f"{OPENING}{body}\n", **{f"{name}.py": text for name, text in others.items()}}
+    return fix(files, select=["DLL101"], unsafe_fixes=False)["main.py"]
+
+
+@pytest.mark.parametrize(("work", "guards"), [(LOADING, 1), (POOLING, 2)])
+def test_a_seed_stays_outside_only_where_workers_get_their_own(work, guards):
+    body = f"random.seed(0)\ntorch.backends.cudnn.benchmark = True\nfrom nets import net\nnet.train()\n{work}"
+    assert fixed(body, nets="import torch\nnet = torch.nn.Linear(1, 1)\n").count("__main__") == guards
+
+
+def test_an_import_that_depends_on_the_work_goes_with_it():
+    text = fixed(f"net = torch.nn.Linear(1, 1)\nif net.training:\n    import json\n    json.dumps(1)\n{LOADING}")
+    assert text.startswith(f'{OPENING}\nif __name__ == "__main__":\n    net = ')
+    assert text.count("__main__") == 1
+
+
+def test_a_setting_stays_below_a_tensor_that_it_would_change():
+    text = fixed(f"zeros = torch.zeros(2)\ntorch.set_default_dtype(torch.float64)\n{LOADING}")
+    assert text.index("torch.zeros") < text.index("set_default_dtype") < text.index("__main__")
+
+
+def test_a_change_to_a_list_that_workers_only_measure_stays_outside():
+    rows = "class Rows(list):\n    def __getitem__(self, index):\n        return len(SIZES)\n"
+    body = f"from config import SIZES, grow\ngrow()\n{rows}" + LOADING.replace("range(4)", "Rows([1])")
+    text = fixed(body, config="SIZES = [1]\ndef grow():\n    SIZES.append(2)\n")
+    assert text.index("\ngrow()") < text.index("__main__")
+
+
+def test_it_is_unsafe_to_seed_each_process_of_a_pool_alike():
+    body = "random.seed(0)\nBASE = random.random()\ndef draw(_):\n    return BASE + random.random()\n"
+    (finding,) = lint({"main.py": OPENING + body + POOLING.replace("abs", "draw")}, select=["DLL101"])
+    assert finding.fix.applicability == "unsafe"
+
+
+def test_it_declines_where_workers_would_ask_for_their_rank(tmp_path):
+    source = "import torch.distributed as dist\ndist.init_process_group()\nrank = dist.get_rank()\nsend(f)"
+    with pytest.raises(CannotFix, match="process group"):
+        guard(Sandbox(tmp_path, source), ["rank"])

@@ -19,7 +19,7 @@ PURE = re.compile(
     r"(abs|all|any|bool|dict|enumerate|filter|float|frozenset|getattr|hasattr|int|isinstance|len|list|map|max|min"
     r"|range|reversed|round|set|sorted|str|sum|tuple|type|vars|zip|slice|object|property|staticmethod|classmethod"
     r"|(argparse|collections|typing|enum|dataclasses|math|re|functools|operator|types|string)\..*|pathlib\.\w+"
-    r"|os\.path\.(join|dirname|basename|abspath|realpath|splitext|expanduser)|logging\.getLogger"
+    r"|os\.path\.(join|dirname|basename|abspath|realpath|split|splitext|normpath|expanduser)|logging\.getLogger"
     r"|(torch|numpy)\.(tensor|array|asarray|arange|zeros|ones|full|eye|linspace|device|dtype|stack|cat|no_grad)"
     r"|abc\.abstractmethod|contextlib\.contextmanager|\.setter|torch\.inference_mode|\{set\}"
     r"|torch\.cuda\.(is_available|device_count)|(os|multiprocessing)\.cpu_count|torchvision\.transforms\..*"

@@ -25,6 +25,7 @@ from dllint.codemods.refactoring.call_kinds import (
     happens_once,
     writes_a_file,
 )
+from dllint.codemods.refactoring.callers import ancestry
 from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.variables import Variable, always_binds
 from dllint.interpreter.imports import folders_above
@@ -32,6 +33,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 _MOST_MODULES_DEEP = 2
+_FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 _IN_ORDER = ("list", "tuple", "enumerate", "zip", "join", "fromkeys")
 
 
@@ -134,10 +136,10 @@ class Script:
     def can_run_before(self, step: Step, earlier: Step) -> bool:
         """Whether each does what it did if they change places. The variables that they assign are not considered."""
         if earlier.is_inert:
-            return not (earlier.effects.calls_any(OUTPUT) and step.effects.calls_any(OUTPUT))
+            return not self._may_affect(step, earlier)
         if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
             return not earlier.effects.changes
-        if not (step.effects.is_pure and all(map(self._only_defines, step.imports))):
+        if not (step.effects.is_pure and all(map(self.only_defines, step.imports))):
             return False
         if step.imports and (earlier.prepares_imports or self.may_write_module(earlier, step)):
             return False
@@ -151,7 +153,27 @@ class Script:
             if not (self.is_library(name) or self._is_literal(name))
         )
 
-    def _only_defines(self, statement: n.Import | n.ImportFrom, depth: int = 0) -> bool:
+    def _may_affect(self, step: Step, inert: Step) -> bool:
+        """Whether a step may change what an inert one computes or prints, or must wait for its check."""
+        runs_project = not all(map(self.only_defines, step.imports)) or any(map(self._has_hook, step.statements))
+        runs_project |= any(map(self._elsewhere, step.own.calls))
+        if inert.effects.calls_any(OUTPUT) and (runs_project or any(map(step.effects.calls_any, (OUTPUT, _FORMATS)))):
+            return True
+        if not step.effects.is_pure and any(isinstance(it, n.Assert | n.Raise) for it in walk(inert.statements)):
+            return True
+        changed = {self.imported[root] for root, _ in step.own.changes if root in self.imported} | step.effects.commands
+        packages = {it.partition(".")[0] for it in changed}
+        return any(
+            self.imported.get(name, "?").partition(".")[0] in packages
+            or (runs_project and (name in self.imported or name in self.definitions) and not self.is_library(name))
+            for name in inert.effects.reads
+        )
+
+    def _has_hook(self, statement: n.Stmt) -> bool:
+        bases = ancestry(self.editor, statement)[1:] if isinstance(statement, n.ClassDef) else ()
+        return any("__init_subclass__" in base.scope.bound for _, base in bases)
+
+    def only_defines(self, statement: n.Import | n.ImportFrom, depth: int = 0) -> bool:
         """Whether the project's modules that an import runs, if any, do nothing but define names and import."""
         imports, file = self.editor.program.imports, self.editor.file
         if isinstance(statement, n.Import):
@@ -171,7 +193,7 @@ class Script:
             for step in other.steps:
                 reads_process = not step.own.reads.isdisjoint(("os", "sys"))
                 is_plain = step.effects.is_pure and not (step.effects.changes or reads_process)
-                if not is_plain or not all(other._only_defines(it, depth + 1) for it in step.imports):
+                if not is_plain or not all(other.only_defines(it, depth + 1) for it in step.imports):
                     return False
         return True
 

@@ -250,9 +250,7 @@ def _check_binding_is_possible(moves: Moves, node: scopes.Function, local: Varia
         # A deep copy of a method is bound to the copy, where a closure went on reading the original.
         made = instances_of(editor.program, Site(editor.file, needs.instance.cls))
         moves.safe &= not any(is_given_to(editor.patch, it, ["deepcopy"]) for it in made[:1])
-    moves.safe &= "copy" not in needs.interests and not (
-        needs.defaults and needs.interests & {"signature", "arguments"}
-    )
+    moves.safe &= needs.interests.isdisjoint(("copy", "signature", "arguments") if needs.defaults else ("copy",))
     if local and local.is_global and any(use.deferred and not moves.is_in_guard(use.node) for use in local.reads):
         raise CannotFix("workers look it up by name, and it reads values that exist only in the main process")
     moved = (index for index, param in enumerate(node.params) if param.name in needs.defaults)

@@ -16,6 +16,7 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.call_kinds import (
     OUTPUT,
+    PURE,
     RANDOM,
     SEEDING,
     VOLATILE,
@@ -25,6 +26,7 @@ from dllint.codemods.refactoring.call_kinds import (
 )
 from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import makes_type
+from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.worker_names import (
     definitions_sent,
@@ -34,6 +36,7 @@ from dllint.codemods.startup.worker_names import (
     possible_worker_reads,
     require_own_process,
     require_unchanged_files,
+    starts_own_processes,
     statements_read_by_workers,
 )
 from dllint.project.hazard import CannotFix, Rewrite
@@ -49,6 +52,7 @@ _PREFERENCES = re.compile(
     r"|.*\.(set_sharing_strategy|setNumThreads|setUseOpenCL)"
 )
 _SHARED = re.compile(r"(torch\.)?multiprocessing\.(R?Lock|(Raw)?(Value|Array)|\w*Queue|Event|\w*Semaphore|Manager)")
+_OF_GROUP = re.compile(r"torch\.distributed\.get_(rank|world_size)")
 # Making one of these draws nothing yet.
 _TRANSFORMS = re.compile(r".*\.(Random\w+|default_rng)")
 # These hold no weights and draw no numbers.
@@ -72,6 +76,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
         plan.keep_for_workers(name, certain=False)
     plan.keep_setup(statements_read_by_workers(program, file))
     plan.keep_for_importers(exported_names(editor))
+    plan.keep_chosen_imports()
     plan.keep_settings(settings_of(libraries_of_workers(program)))
     plan.keep_random_state()
     plan.keep_constants()
@@ -96,6 +101,8 @@ class _Plan:
             if not self.work.isdisjoint(script.needs(step)):
                 self.work.add(step)
         self.outside: set[Step] = set()
+        self._chosen_imports: list[Step] = []
+        self._reseeds = not starts_own_processes(script.editor.program, script.editor.file)
         self._doubtful = False
 
     def keep(self, steps: Collection[Step]) -> None:
@@ -108,6 +115,9 @@ class _Plan:
             defines = any(isinstance(node, _DEFINITIONS) or _names_a_definition(node) for node in nested)
             imports = any(isinstance(node, _IMPORTS) for node in nested)
             only_chooses = isinstance(first, n.If | n.Try) and (imports or defines) and _only_binds(step)
+            if only_chooses and not defines and self._only_lends_names(step):
+                self._chosen_imports.append(step)
+                continue
             if isinstance(first, n.FunctionDef) and not self._is_cheap(step):
                 # As in `def evaluate(model=model)`. It is kept later if workers or importers need it.
                 continue
@@ -124,6 +134,19 @@ class _Plan:
 
     def _is_cheap(self, step: Step) -> bool:
         return all(it.effects.is_pure or _is_definition(it) for it in self.script.closure([step]) - self.outside)
+
+    def _only_lends_names(self, step: Step) -> bool:
+        """Whether its imports are there for their names, so that a worker which reads none of them misses nothing."""
+        editor = self.script.editor
+        names = (scopes.bound_name(it, alias) for it in step.imports for alias in it.names)
+        are_read = all(Variable(editor, editor.module, name).reads for name in names)
+        return are_read and all(map(self.script.only_defines, step.imports))
+
+    def keep_chosen_imports(self) -> None:
+        """One like `if rank == 0: import wandb` goes with the work, where it would bring work outside."""
+        for step in self._chosen_imports:
+            if all(map(self._is_cheap, self.script.needs(step))) and not step.effects.calls_any(WRITING):
+                self.keep([step])
 
     def keep_for_workers(self, name: str, *, certain: bool) -> None:
         writers = [step for step in self.steps[: self.last + 1] if name in step.effects.writes]
@@ -153,6 +176,8 @@ class _Plan:
                 raise CannotFix(
                     "each worker would make its own lock, queue or shared value, and share it with no other"
                 )
+            if step.own.calls_any(_OF_GROUP):
+                raise CannotFix("workers read what the process group says, and would not be part of it")
             if step.own.calls_any(RANDOM) and not is_seeded and not step.own.calls_any(_TRANSFORMS):
                 raise CannotFix("workers read random values, which each of them would draw afresh")
 
@@ -243,24 +268,24 @@ class _Plan:
                 raise CannotFix(f"workers are sent `{node.name.id}`, which is defined by the work that must be guarded")
 
     def keep_stragglers(self) -> None:
-        """Between two statements that stay outside, plain assignments and new folders are not worth a guard."""
+        """What is harmless to repeat is not worth a guard of its own. A seed is so where workers get their own."""
+        prints = any(step.effects.calls_any(OUTPUT) for step in self.outside) and not self.is_safe()
+        harmless = re.compile("|".join([PURE.pattern, *[".*[sS]eed.*"] * self._reseeds, *[OUTPUT.pattern] * prints]))
         for guarded, steps in self.groups():
-            plain = all(
-                (it.is_only(n.Assign) and not (it.own.calls or it.own.changes)) or _ensures_folder(it) for it in steps
-            )
-            if (
-                guarded
-                and plain
-                and self.work.isdisjoint(steps)
-                and self.script.closure(steps) <= {*self.outside, *steps}
-            ):
-                self.keep(steps)
+            is_free = guarded and self.work.isdisjoint(steps) and self.script.closure(steps) <= {*self.outside, *steps}
+            if is_free and all(_ensures_folder(it) or all(map(harmless.fullmatch, it.effects.calls)) for it in steps):
+                was_safe = self.is_safe()
+                self.outside.update(steps)
+                if was_safe and not self.is_safe():
+                    self.outside.difference_update(steps)
 
     def is_safe(self) -> bool:
         """Workers run all that is outside again, which must do no harm, give the same values, and be all they need."""
         repeated = [step for step in self.outside if not step.is_only(*_IMPORTS)]
         differs = any(step.effects.calls_any(it) for step in repeated for it in (WRITING, VOLATILE))
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
+        # A forked process seeds `random` afresh.
+        differs |= not self._reseeds and any("random.seed" in step.effects.calls for step in repeated)
         skipped = (step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards)
         differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
         return not (self._doubtful or differs or may_differ_in_worker(self.script, self.outside))

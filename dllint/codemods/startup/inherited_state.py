@@ -1,4 +1,4 @@
-"""A worker starts with the folder, files, environment and command line that the parent has by then, and another name."""
+"""A worker has another name for the script, and the folder, files and variables that the parent has by then."""
 
 from __future__ import annotations
 

@@ -15,7 +15,8 @@ from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, receiver, variable
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
 from dllint.codemods.refactoring.search import editors_of, files_with
-from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step
+from dllint.interpreter import containers
+from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step, objects
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -36,6 +37,7 @@ _RUNNERS = (
 )
 _KEEP_FILE_NAME = frozenset("str fspath Path join joinpath with_name abspath realpath resolve as_posix".split())
 _KEEP_TEXT = frozenset({"compile", "dedent", "format", "join", "replace", "strip"})
+_CONTAINERS = ("list", "tuple", "set", "dict")
 _MOST_ASSIGNMENTS = 4
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
@@ -142,14 +144,26 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
     found: set[n.Node | None] = set()
     for loader, work in program.working():
         sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)}
+        seen: set[int] = set()
         for read in work.reads:
             holder = read.holder
             if id(holder.fields) in sent or (isinstance(holder, Frame) and not isinstance(holder, ModuleValue)):
                 continue
             keys = holder.writes.keys() if read.kind == "pick" else (read.key, ANY)
-            for write in (it for key in keys for it in holder.writes.get(key, ()) if it.time < work.began):
-                found.add(_top_statement(write.path, file))
+            writes = [it for key in keys for it in holder.writes.get(key, ())]
+            # A builtin such as `len` or `sum` reads a container whole.
+            pending = list(objects(read.value, *_CONTAINERS))
+            for container in (it for it in pending if id(it.fields) not in sent and id(it.fields) not in seen):
+                seen.add(id(container.fields))
+                writes += (it for each in container.writes.values() for it in each)
+                pending += objects(containers.contents(container), *_CONTAINERS)
+            found.update(_top_statement(write.path, file) for write in writes if write.time < work.began)
     return {statement for statement in found if statement}
+
+
+def starts_own_processes(program: Program, file: str) -> bool:
+    """Only a loader's workers are given seeds of their own."""
+    return any(run.seen("launch") for run in program.runs if run.file == file)
 
 
 def libraries_of_workers(program: Program) -> set[str]:
