@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from page_examples import PAGES, difference, examples_on, missing_lines
 
+from dllint.analysis import studies
 from dllint.registry import all_rules
 
 EXAMPLES = {f"{page.stem}-{number}": it for page in PAGES for number, it in enumerate(examples_on(page), 1)}
@@ -33,6 +34,17 @@ def test_a_page_opens_with_its_rule_and_proves_its_claim(page):
 @each_example()
 def test_the_marked_lines_get_findings(example):
     assert example.found() == example.marks
+
+
+@each_example(lambda example: example.diff is not None)
+def test_facts_that_were_written_and_read_give_the_same(example, monkeypatch):
+    expected, make = example.fixed(), studies.make
+
+    def make_and_copy(topic, inputs, *rest):
+        return studies.read(studies.write(make(topic, inputs, *rest), {}), inputs)
+
+    monkeypatch.setattr(studies, "make", make_and_copy)
+    assert (example.found(), example.fixed()) == (example.marks, expected)
 
 
 @each_example(lambda example: example.diff is not None)
