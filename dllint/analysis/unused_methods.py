@@ -9,6 +9,7 @@ from dllint.interpreter import calls
 from dllint.interpreter.values import Class, Function, Obj, Value
 from dllint.simulation import knowledge, trainers
 from dllint.simulation.world import World
+from dllint.syntax import deferred
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -60,6 +61,7 @@ def _is_unused(world: World, method: Function) -> bool:
 def _refers(world: World, method: Function, names: Collection[str]) -> bool:
     if method.frame.module.is_model:
         return False
+    deferred.note_read(method.node)
     return bool(referred_to(world.run.codebase.source(method.site.file).text, method.node, names))
 
 

@@ -35,7 +35,9 @@ _SHARED = (
     click.option("--assume-workers", is_flag=True, help="Treat loaders that are pinned to 0 workers as having some."),
     _list_option("--config", "FILE|SETTING", "A settings file, or one line of TOML."),
     click.option("-n", "--no-cache", is_flag=True, help="Neither read nor write the cache."),
-    click.option("-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Use at most N processes."),
+    click.option(
+        "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Analyse in at most N processes at once."
+    ),
     click.option("-q", "--quiet", is_flag=True, help="Print the report, but no summary, warnings or progress."),
     click.option("-v", "--verbose", is_flag=True, help="Tell what is read and assumed, and show notes in full."),
 )
@@ -59,7 +61,9 @@ def shared_request(options: Mapping[str, Any]) -> Request:
         assume_workers=options["assume_workers"] or None,
         config=options["config"],
     )
-    request = Request(options["paths"] or ["."], overrides=overrides, cache=not options["no_cache"])
+    request = Request(
+        options["paths"] or ["."], overrides=overrides, cache=not options["no_cache"], jobs=options["jobs"]
+    )
     return replace(request, log=lambda message: complain("info", message)) if options["verbose"] else request
 
 

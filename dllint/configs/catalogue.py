@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection
 from functools import cached_property
 from itertools import chain
 
@@ -21,8 +20,8 @@ _PYTHON_CONFIG = re.compile(rb"dict\(|_base_|LazyCall|def get_config|^from \.", 
 
 class Catalogue:
     def __init__(self, project: Project) -> None:
-        self.files, self._vocabulary = ConfigFiles(project), Vocabulary(project)
-        self._searches: dict[tuple[str, str], list[str]] = {}
+        self.files, self.vocabulary = ConfigFiles(project), Vocabulary(project)
+        self.searches: set[tuple[str, str]] = set()
 
     @cached_property
     def deployment(self) -> Deployment:
@@ -38,7 +37,7 @@ class Catalogue:
 
     @cached_property
     def mentions(self) -> Mentions:
-        return Mentions(self.files, self._vocabulary)
+        return Mentions(self.files, self.vocabulary)
 
     @cached_property
     def python_configs(self) -> list[str]:
@@ -50,13 +49,5 @@ class Catalogue:
 
     def search_code(self, word: str, pattern: str = "") -> list[str]:
         """The Python files that may define what a config names."""
-        found = self._searches[word, pattern] = self.files.project.files_holding(word, pattern)
-        return found
-
-    def answers_as(self, earlier: Catalogue, edited: Collection[str]) -> bool:
-        """Whether an edit of these Python files leaves the same configs worth a run, and naming the same code."""
-        if any(self.search_code(*search) != found for search, found in earlier._searches.items()):
-            return False
-        configs = {*self.python_configs, *earlier.python_configs}
-        is_same = configs.isdisjoint(edited) and self.folders_with_code == earlier.folders_with_code
-        return is_same and self._vocabulary.is_same_as(earlier._vocabulary)
+        self.searches.add((word, pattern))
+        return self.files.project.files_holding(word, pattern)

@@ -38,8 +38,13 @@ class Vocabulary:
         """Whether code that loads data may branch on a setting of this name."""
         return key.lower() in self._tested
 
-    def is_same_as(self, other: Vocabulary) -> bool:
-        return (self._defined, self._compared, self._tested) == (other._defined, other._compared, other._tested)
+    @property
+    def is_used(self) -> bool:
+        return "_codes" in vars(self)
+
+    def everything(self) -> object:
+        """All that its answers rest on."""
+        return sorted(self._defined.items()), sorted(self._compared.items()), sorted(self._tested)
 
     @cached_property
     def _codes(self) -> dict[str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 
+from dllint.analysis import processes
 from dllint.analysis.analyser import Analyser
 from dllint.engine.add_noqa import add_noqa
 from dllint.engine.fixing import MAX_PASSES, Fixer
@@ -59,7 +60,8 @@ def edit_project(target: Target, request: Request, cache: Cache | None, changed:
 
 def _survey(target: Target, request: Request, cache: Cache | None) -> Survey:
     codebase = Codebase(target.project, cache)
-    return Survey(codebase, Analyser(codebase, target.covers), request.progress, request.evidence)
+    analyser = Analyser(codebase, target.covers, cache, processes.usable(request.jobs))
+    return Survey(codebase, analyser, request.progress, request.evidence)
 
 
 def _fix(first: Survey, target: Target, request: Request, veto: Veto) -> Result:

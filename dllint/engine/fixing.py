@@ -118,7 +118,7 @@ class Fixer:
         codebase = before.codebase.fork(before.project.with_overlays(contents))
         if broken := broken_syntax(before, codebase, contents):
             return Verdict(f"the rewrite would leave {before.name(broken)} with a syntax error")
-        after = Survey(codebase, before.analyser.fork(codebase, contents), evidence=before.evidence)
+        after = Survey(codebase, before.analyser.fork(codebase), evidence=before.evidence)
         return judge(before, after, [candidate.found for candidate in batch]) or after
 
 

@@ -29,6 +29,8 @@ class Request:
     # Whether findings have their fixes, which take time to work out.
     offers: bool = True
     cache: bool = True
+    # How many processes may analyse at once. None is one for each core. As a library, dllint never forks its host.
+    jobs: int | None = 1
     # Is told the file that is being analysed.
     progress: Callable[[str], None] | None = None
     # Is told what `--verbose` prints.

@@ -43,7 +43,7 @@ DICT_METHODS = frozenset(
 MODULE_DICT = "module"
 LIST_METHODS = frozenset("append extend insert __init__ __iter__ __getitem__".split())
 # The key under which an instance of a subclass of list holds its items. It is no name, as they are no attribute.
-_OWN_ITEMS = Atom()
+OWN_ITEMS = Atom()
 _REMOVERS = frozenset({"pop", "popleft", "popitem", "remove", "discard", "clear"})
 
 
@@ -386,10 +386,10 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
 
 
 def inherited_list_method(m: Machine, instance: Obj, name: str, args: Args) -> Value:
-    if _OWN_ITEMS not in instance.fields:
+    if OWN_ITEMS not in instance.fields:
         items = m.obj("list", instance.site)
-        items.born, instance.fields[_OWN_ITEMS] = instance.born, (items,)
-    held = instance.fields[_OWN_ITEMS]
+        items.born, instance.fields[OWN_ITEMS] = instance.born, (items,)
+    held = instance.fields[OWN_ITEMS]
     if name == "__getitem__":
         return get_item(m, held, args.get(0), args.site)
     return held if name == "__iter__" else calls.call_method(m, held, "extend" if name == "__init__" else name, args)

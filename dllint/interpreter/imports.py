@@ -57,25 +57,16 @@ class Imports:
         self._resolved: dict[tuple[str, str, int], str | None] = {}
         self._matched: dict[tuple[str, str, int], list[str]] = {}
         self._lines: dict[str, list[ImportLine]] = {}
-        self._search_paths: dict[str, list[str]] = {}
+        # By importer, for those that have been asked about.
+        self.search_paths: dict[str, list[str]] = {}
         self._imported: dict[str, list[str]] = {}
 
-    def forget(self, files: Collection[str]) -> bool:
-        """Drop what was read from files whose text has changed. Answers whether imports may now lead elsewhere."""
-        before, had_hooks = self._search_paths, self._has_subclass_hooks
-        self._search_paths, self._imported, self._resolved, self.plans = {}, {}, {}, {}
+    def forget(self, files: Collection[str]) -> None:
+        """Drop what was read from files whose text has changed."""
+        self.search_paths, self._imported, self._resolved, self.plans = {}, {}, {}, {}
         self._matched, self._has_subclass_hooks = {}, None
         for file in files:
             self._lines.pop(file, None)
-        return self._differs_from(before, had_hooks)
-
-    def may_lead_elsewhere_than(self, earlier: Imports) -> bool:
-        """`earlier` is of the same project before an edit."""
-        return self._files != earlier._files or self._differs_from(earlier._search_paths, earlier._has_subclass_hooks)
-
-    def _differs_from(self, search_paths: dict[str, list[str]], had_hooks: bool | None) -> bool:
-        moved = any(self._search_path(file, "sys") != roots for file, roots in search_paths.items())
-        return moved or had_hooks not in (None, self.has_subclass_hooks())
 
     def resolve(self, importer: str, module: str, level: int = 0) -> str | None:
         """The place of a module as one file sees it, or None where it is not in the project."""
@@ -171,7 +162,8 @@ class Imports:
         top = module.partition(".")[0]
         if top not in self._named:
             return None
-        places = [self._place(posixpath.join(root, path)) for root in self._search_path(importer, top)]
+        roots = [*self.search_path(importer), *(() if top in sys.stdlib_module_names else folders_above(importer))]
+        places = [self._place(posixpath.join(root, path)) for root in roots]
         # A file that imports its own name means a library's, but a top package's `__init__.py` means itself.
         means_itself = "." in module or (self.module_name(importer) == top and importer.endswith("__init__.py"))
         itself = None if means_itself else importer
@@ -183,16 +175,15 @@ class Imports:
         # Python takes a folder without `__init__.py` only where nothing else on the path has the name.
         return self._only_candidate(importer, top, path, only_installed=bool(places)) or next(iter(places), None)
 
-    def _search_path(self, importer: str, top: str) -> list[str]:
-        if importer not in self._search_paths:
+    def search_path(self, importer: str) -> list[str]:
+        if importer not in self.search_paths:
             above = folders_above(importer)
             # A package's own folder is on the path only when one of its files is run as a script.
             outside = [folder for folder in above if posixpath.join(folder, "__init__.py") not in self._files]
             own, anyones = self._project.settings_for(importer).source_roots, self._project.settings.source_roots
             roots = [*own, *outside, *self._added_to_path(importer, above)]
-            self._search_paths[importer] = [*roots, *(posixpath.join(top, "src") for top in outside), "", *anyones]
-        roots = self._search_paths[importer]
-        return roots if top in sys.stdlib_module_names else [*roots, *folders_above(importer)]
+            self.search_paths[importer] = [*roots, *(posixpath.join(top, "src") for top in outside), "", *anyones]
+        return self.search_paths[importer]
 
     def _added_to_path(self, importer: str, above: list[str]) -> Iterator[str]:
         """Folders that the file puts on `sys.path`, itself or by importing a neighbour such as `_init_paths`."""

@@ -153,7 +153,13 @@ class Machine:
 
     def site(self, node: n.Node) -> Site:
         module = self.frame.module
-        return self.user_site if module.is_model else _tuple(Site, (module.file, node))
+        if module.is_model:
+            return self.user_site
+        # Facts hold hundreds of thousands of sites, and few are distinct.
+        site = module.sites.get(node)
+        if site is None:
+            site = module.sites[node] = _tuple(Site, (module.file, node))
+        return site
 
     def tick(self) -> int:
         self.clock += 1

@@ -262,11 +262,12 @@ class Frame(Holder):
 
 
 class ModuleValue(Frame):
-    is_model = False  # it is dllint's own description of a library, written in Python
-
     def __init__(self, place: str, scope: n.Scope | None) -> None:
         super().__init__(self, None, scope)
         self.file = place
+        # Whether it is dllint's own description of a library, written in Python.
+        self.is_model = False
+        self.sites: dict[n.Node, Site] = {}
         self.loaded = False
         self.stars: list[Atom] = []
         # Definitions and imports that have not been run, since nothing has asked for their names.

@@ -9,8 +9,9 @@ from dllint.interpreter import calls, statements
 from dllint.interpreter.values import Args, ModuleValue, Site, Step, Value, const
 from dllint.project.source import Source
 from dllint.simulation.world import World
-from dllint.syntax import nodes as n
 from dllint.syntax.summary import Summary
+
+BY_PLACE: dict[str, PythonModel] = {}
 
 
 class PythonModel:
@@ -18,19 +19,20 @@ class PythonModel:
 
     def __init__(self, name: str, source: str) -> None:
         self._place, self._source = f"<{name}>", dedent(source)
+        BY_PLACE[self._place] = self
 
     @cached_property
-    def _summary(self) -> n.Module:
-        return Summary.parse(Source(self._place, self._source)).module
+    def summary(self) -> Summary:
+        return Summary.parse(Source(self._place, self._source))
 
     def get(self, world: World, name: str) -> Value:
         """One of its top-level names."""
         m = world.m
         if self._place not in m.modules:
-            module = m.modules[self._place] = ModuleValue(self._place, self._summary.scope)
+            module = m.modules[self._place] = ModuleValue(self._place, self.summary.module.scope)
             module.is_model, module.fields["__name__"] = True, const(self._place)
             with m.importing(module, Step(None, "import", Site(m.entry, m.path.site.node), 0)):
-                statements.run_block(m, self._summary.scope.statements)
+                statements.run_block(m, self.summary.module.scope.statements)
         return m.modules[self._place].fields[name]
 
     def call(self, world: World, name: str, args: Args) -> Value:

@@ -42,7 +42,11 @@ class Codebase:
         return self.project.source(file).text[start:end]
 
     def module(self, file: str) -> n.Module | None:
-        """The file's summary. None where it has none, and then `unreadable` has the cause."""
+        """None where the file has no summary, and then `unreadable` has the cause."""
+        summary = self._summaries.get(file) or self.summary(file)
+        return summary.module if summary else None
+
+    def summary(self, file: str) -> Summary | None:
         if file not in self._summaries:
             if file in self._refused:
                 return None
@@ -53,11 +57,17 @@ class Codebase:
                 self._refused[file] = error
                 return None
             self._spares.pop(file, None)
-        return self._summaries[file].module
+        return self._summaries[file]
+
+    def watch(self) -> None:
+        """From now on, each summary's `parts.read` has the functions whose bodies are looked at."""
+        for summary in self._summaries.values():
+            summary.parts.watch()
 
     def _known(self, source: Source) -> Summary | None:
         spare = self._spares.get(source.file)
         if spare and spare.parts.source.text == source.text:
+            spare.parts.watch()
             return spare
         data = self._cache.get(_CACHE_KIND, cache_key(source)) if self._cache else None
         summary = Summary.decode(source, data) if data else None

@@ -32,7 +32,9 @@ class Parts:
         self.parse_count = 0
         self._encoded = encoded or {}
         self._parsed: dict[str, tuple[Signature | n.Scope, int]] = {}
-        self._functions: list[Deferred] = []
+        self.functions: list[n.FunctionDef] = []
+        # Those whose bodies have been looked at since `watch` was last called.
+        self.read: set[n.FunctionDef] = set()
 
     def function(
         self,
@@ -47,9 +49,15 @@ class Parts:
         """A function with nothing but its heading. `signature` and `body` are the offsets of the other parts."""
         node = n.FunctionDef.__new__(n.FunctionDef)
         node.start, node.end, node.name, node.decorators, node.is_async = start, end, name, decorators, is_async
-        node.deferred = deferred = Deferred(self, signature, body, end)
-        self._functions.append(deferred)
+        node.deferred = Deferred(self, signature, body, end)
+        self.functions.append(node)
         return node
+
+    def watch(self) -> None:
+        """Starts `read` afresh. A body is taken off its node, so that the next look at it comes through `fill`."""
+        while self.read:
+            with suppress(AttributeError):
+                del self.read.pop().scope
 
     def load(self, kind: type[Part], start: int, end: int) -> Part:
         key = digest(self.source.text[start:end])
@@ -74,7 +82,8 @@ class Parts:
             with suppress(RecursionError):
                 self._encoded[key] = codec.encode(part, start)
         text = self.source.text
-        spans = [span for each in self._functions for span in ((each.signature, each.body), (each.body, each.end))]
+        cuts = (node.deferred for node in self.functions)
+        spans = [span for each in cuts for span in ((each.signature, each.body), (each.body, each.end))]
         keys = (digest(text[start:end]) for start, end in spans)
         return {key: self._encoded[key] for key in keys if key in self._encoded}
 
@@ -85,13 +94,23 @@ class Deferred:
     signature: int
     body: int
     end: int
+    scope: n.Scope | None = None
 
     def fill(self, node: n.FunctionDef, field: str) -> None:
         if field != "scope":
             signature = self.parts.load(Signature, self.signature, self.body)
             node.params, node.returns = signature.params, signature.returns
             return
-        scope = self.parts.load(n.Scope, self.body, self.end)
-        bound = scope.bound | ({param.name for param in node.params} - scope.globals - scope.nonlocals)
-        statements = scope.statements or (n.Keyword(self.body, self.end, "pass"),)
-        node.scope = n.Scope(statements, bound, scope.globals, scope.nonlocals, scope.yields)
+        if self.scope is None:
+            scope = self.parts.load(n.Scope, self.body, self.end)
+            bound = scope.bound | ({param.name for param in node.params} - scope.globals - scope.nonlocals)
+            statements = scope.statements or (n.Keyword(self.body, self.end, "pass"),)
+            self.scope = n.Scope(statements, bound, scope.globals, scope.nonlocals, scope.yields)
+        node.scope = self.scope
+        self.parts.read.add(node)
+
+
+def note_read(function: n.FunctionDef | n.Lambda) -> None:
+    """For code that looks at the text of a function's body, and not at its nodes."""
+    if isinstance(function, n.FunctionDef) and hasattr(function, "deferred"):
+        function.deferred.parts.read.add(function)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 
 from dllint.project.source import Source
 from dllint.syntax import codec
 from dllint.syntax import nodes as n
 from dllint.syntax.deferred import Parts, digest
+from dllint.syntax.sections import Sections
 from dllint.version import VERSION
 
 
@@ -16,12 +18,16 @@ def cache_key(source: Source) -> str:
     return digest(f"{VERSION} {source.text}")
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Summary:
     module: n.Module
     parts: Parts
     # The parts' `parse_count` when the cache last had all of this, or None if it has never had it.
     saved_at: int | None = None
+
+    @cached_property
+    def sections(self) -> Sections:
+        return Sections(self.module, self.parts)
 
     @classmethod
     def parse(cls, source: Source, earlier: Summary | None = None) -> Summary:
