@@ -89,6 +89,8 @@ def test_what_is_kept_is_a_copy(shape):
         ("row = y.numpy()\nkept.append(row)\nnp.multiply(row, 2, row)", "int(np.sum(kept))", "9900"),
         ("kept.append(y)\nrow = np.asarray(y)\nrow = row.clip(0, 1, row)", "int(sum(kept))", "99"),
         ("kept.append(y)\nrow = y.numpy()\nrow = np.sign(row, out=(row,))", "int(sum(kept))", "99"),
+        ("kept.append(x)\nleft, right = x.chunk(2, 1)\nleft.zero_()", "int(sum(kept).sum())", "100"),
+        ("kept.append(x)\nscaled = x.float()\nscaled /= 2", "int(sum(kept).sum())", "100"),
         ("x.requires_grad_()\nkept.append(x)\nx.sum().backward()", "int(sum(it.grad.sum() for it in kept))", "200"),
     ],
 )
@@ -100,6 +102,12 @@ def test_it_is_copied_on_arrival_where_the_original_matters(body, result, expect
     )
     assert_cured("DLL402", text, expected)
     assert fixed("DLL402", text, unsafe_fixes=False) != text
+
+
+def test_it_is_copied_on_arrival_where_a_model_changes_its_input():
+    text = collecting(PAIR, "net = Net()\nfor x, y in loader:\n    kept.append(y)\n    out = net(y)")
+    net = "class Net(torch.nn.Module):\n    def forward(self, x):\n        x *= 2\n\n\ndef main"
+    assert_cured("DLL402", text.replace("def main", net).replace("len(kept)", "int(sum(kept))"), "9900")
 
 
 def test_a_batch_whose_name_is_used_again_for_a_part_is_copied_whole():

@@ -605,3 +605,17 @@ def test_a_file_that_is_closed_later_is_opened_again_safely_only_if_nothing_asks
 def test_an_unpickled_copy_can_ask_whether_its_file_is_closed():
     main = "import pickle\nlist(DataLoader(data, num_workers=1))\nprint(pickle.loads(pickle.dumps(data)).close())"
     assert_cured("DLL203", closing("self.file.read(1)", main), "None")
+
+
+def test_it_is_unsafe_to_list_a_view_of_a_loaded_dict_that_is_updated():
+    init = 'table = json.load(open("a.json"))\n        self.rows = table.values()\n        table.update(MORE)'
+    text = program("import json\nMORE = {}\n" + rows("return list(self.rows)[index]", init), SHOW)
+    (finding,) = lint({"main.py": text}, select=["DLL203"])
+    assert finding.fix.applicability == "unsafe"
+
+
+def test_it_is_unsafe_to_merge_classes_that_are_told_apart():
+    top = "def make():\n    class Rows(list):\n        pass\n    return Rows"
+    main = "first, second = make(), make()\nprint(first is second, list(DataLoader(first([1]), num_workers=1)))"
+    (finding,) = lint({"main.py": program(top, main)}, select=["DLL202"])
+    assert finding.fix.applicability == "unsafe"

@@ -460,8 +460,7 @@ def test_a_setting_stays_below_a_tensor_that_it_would_change():
 
 
 def test_a_change_to_a_list_that_workers_only_measure_stays_outside():
-    rows = "class Rows(list):\n    def __getitem__(self, index):\n        return len(SIZES)\n"
-    body = f"from config import SIZES, grow\ngrow()\n{rows}" + LOADING.replace("range(4)", "Rows([1])")
+    body = "from config import SIZES, grow\ngrow()\n" + reading("len(SIZES)")
     text = fixed(body, config="SIZES = [1]\ndef grow():\n    SIZES.append(2)\n")
     assert text.index("\ngrow()") < text.index("__main__")
 
@@ -476,3 +475,32 @@ def test_it_declines_where_workers_would_ask_for_their_rank(tmp_path):
     source = "import torch.distributed as dist\ndist.init_process_group()\nrank = dist.get_rank()\nsend(f)"
     with pytest.raises(CannotFix, match="process group"):
         guard(Sandbox(tmp_path, source), ["rank"])
+
+
+def reading(item):
+    rows = f"class Rows(list):\n    def __getitem__(self, index):\n        return {item}\n"
+    return rows + LOADING.replace("range(4)", "Rows([1])")
+
+
+def test_a_seed_stays_outside_with_a_module_that_draws_at_import():
+    body = "random.seed(0)\nprint('seeded')\nimport noise\n" + reading("noise.BASE")
+    assert "\nrandom.seed(0)" in fixed(body, noise="import random\nBASE = random.random()\n")
+
+
+@pytest.mark.parametrize(("item", "is_outside"), [("logging.info(index)", True), ("index", False)])
+def test_logging_is_configured_outside_where_workers_log(item, is_outside):
+    text = fixed("import logging\nlogging.basicConfig(level=20)\n" + reading(item))
+    assert (text.index("basicConfig") < text.index("__main__")) == is_outside
+
+
+def test_it_is_unsafe_where_the_work_changes_a_cached_result():
+    config = "import functools\n@functools.cache\ndef settings():\n    return {'gain': 1}\n"
+    main = OPENING + "from config import settings\nsettings()['gain'] = 2\n" + reading("settings()['gain']")
+    (finding,) = lint({"main.py": main, "config.py": config}, select=["DLL101"])
+    assert finding.fix.applicability == "unsafe"
+
+
+@pytest.mark.parametrize(("written", "is_fixed"), [("log.txt", False), ("log.csv", True), ("out/log.txt", True)])
+def test_it_declines_where_workers_would_list_a_file_that_the_script_writes(written, is_fixed):
+    body = f"import glob\nNAMES = glob.glob('*.txt')\nopen('{written}', 'w').close()\n" + reading("len(NAMES)")
+    assert ("__main__" in fixed(body)) == is_fixed

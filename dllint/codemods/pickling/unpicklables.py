@@ -15,7 +15,7 @@ from dllint.codemods.refactoring.expressions import called_name, is_from_library
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.search import files_with
-from dllint.codemods.refactoring.tracing import is_given_to
+from dllint.codemods.refactoring.tracing import Mention, is_given_to, trace
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import KEYS, External, ModuleValue, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
@@ -243,6 +243,7 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
     if isinstance(place.parent, n.Assign) and isinstance(target := place.parent.targets[0], n.Name):
         names = scopes.uses(editor.block(place.parent))
         uses += (use_at(editor, it.node) for it in names if isinstance(it.node, n.Name) and it.name == target.id)
+    is_safe = False
     if made.kind == "dict-view":
         compared = (it.parent.operators for it in uses if isinstance(it.parent, n.Compare))
         is_compared = any(operators not in (("in",), ("not in",)) for operators in compared)
@@ -252,6 +253,10 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         viewed = [made.parent, *ancestry(made.parent.fields.get(KEYS, ()))] if made.parent else []
         if any(write.time > made.born for it in viewed for each in it.writes.values() for write in each):
             raise CannotFix("the dict changes later, and a list would not follow it")
+        # What is added to a dict that was read from a file leaves no fact.
+        sites = (it.site for it in viewed if it.site and not it.writes)
+        mentions = trace(Mention(patch.edit(file), call) for file, call in sites if isinstance(call, n.Call))
+        is_safe = not any(it.changes_it and it.use.attribute for it in mentions)
     if any(use.attribute in ("send", "close", "throw") for use in uses):
         raise CannotFix("it is used as a coroutine")
     stepped = any(
@@ -267,4 +272,4 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         is_searched = made.name == "keys" and any(isinstance(it.parent, n.Compare) for it in uses)
         editor.wrap(node, f"{before}{'dict.fromkeys' if is_searched else 'list'}(", f"){after}")
     # A generator's code now runs earlier, and a second pass is no longer empty.
-    return patch.rewrite("keep a list of it", safe=made.kind == "dict-view")
+    return patch.rewrite("keep a list of it", safe=is_safe)

@@ -15,7 +15,7 @@ from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.search import files_with
-from dllint.codemods.refactoring.tracing import Mention, trace_class
+from dllint.codemods.refactoring.tracing import Mention, reads_of, trace, trace_class
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -23,6 +23,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 # Bases whose constructor takes nothing, and which give an instance no attributes.
 _PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "ABC", "Generic"})
+_CLASS_TESTS = ("isinstance", "issubclass")
 _PLAIN_DECORATORS = frozenset({"dataclass", "total_ordering", "property", "staticmethod", "classmethod", "field"})
 
 
@@ -51,6 +52,11 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
     for use in body:
         moves.make_available(Variable.seen_from(editor, node, use.name), node)
     _check_made_at_import(moves, node)
+
+    if not runs_once(editor, node):
+        # The classes that are made here become one.
+        uses = (it.use for it in trace(reads_of(editor, local)) if not it.steps and not scopes.contains(node, it.node))
+        moves.safe &= not any(isinstance(it.parent, n.Compare) or it.given_to in _CLASS_TESTS for it in uses)
 
     name = moves.name_for(local, keep=True)
     # Its name shows in reprs and in mangled attributes.

@@ -175,6 +175,18 @@ class Script:
 
     def only_defines(self, statement: n.Import | n.ImportFrom, depth: int = 0) -> bool:
         """Whether the project's modules that an import runs, if any, do nothing but define names and import."""
+        for other in self.run_by(statement):
+            if other is None or depth >= _MOST_MODULES_DEEP:
+                return False
+            for step in other.steps:
+                reads_process = not step.own.reads.isdisjoint(("os", "sys"))
+                is_plain = step.effects.is_pure and not (step.effects.changes or reads_process)
+                if not is_plain or not all(other.only_defines(it, depth + 1) for it in step.imports):
+                    return False
+        return True
+
+    def run_by(self, statement: n.Import | n.ImportFrom) -> Iterator[Script | None]:
+        """The project's modules that an import names, and their packages. None for one that cannot be read."""
         imports, file = self.editor.program.imports, self.editor.file
         if isinstance(statement, n.Import):
             places = [imports.resolve(file, alias.name) for alias in statement.names]
@@ -182,20 +194,12 @@ class Script:
             places = [source := imports.resolve(file, statement.module, statement.level)]
             places += (imports.submodule(source, alias.name) for alias in statement.names if source)
             if statement.level and source is None:
-                return False
+                yield None
         own = [place for place in places if place is not None]
         packages = (f"{folder}/__init__.py" for place in own for folder in folders_above(place))
-        for module in filter(imports.is_file, dict.fromkeys([*own, *packages])):
-            if depth >= _MOST_MODULES_DEEP or not self.editor.program.codebase.module(module):
-                return False
-            editor = self.editor.patch.edit(module)
-            other = Script(editor, editor.module.scope.statements, self._others)
-            for step in other.steps:
-                reads_process = not step.own.reads.isdisjoint(("os", "sys"))
-                is_plain = step.effects.is_pure and not (step.effects.changes or reads_process)
-                if not is_plain or not all(other.only_defines(it, depth + 1) for it in step.imports):
-                    return False
-        return True
+        for name in filter(imports.is_file, dict.fromkeys([*own, *packages])):
+            module = self.editor.program.codebase.module(name)
+            yield module and Script(self.editor.patch.edit(name), module.scope.statements, self._others)
 
     def may_write_module(self, earlier: Step, step: Step) -> bool:
         """Whether it may write or fetch a module that a later step imports."""

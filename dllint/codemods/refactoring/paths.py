@@ -71,6 +71,11 @@ def is_at_or_above(upper: Value, lower: Value) -> bool:
     return any(f"{below}/".startswith(f"{above}/") or (above == "." and below[0] != "/") for above, below in pairs)
 
 
+def matches(path: Value, pattern: Value) -> bool:
+    pairs = ((name, it) for name in _spellings(path) for it in _spellings(pattern))
+    return any(fnmatchcase(name, it) and name.count("/") == it.count("/") for name, it in pairs)
+
+
 def _may_be_at_or_above(upper: Value, lower: Value) -> bool:
     pairs = (
         (_UNKNOWN_PART.sub("*", a), _UNKNOWN_PART.sub("*", b)) for a in _spellings(upper) for b in _spellings(lower)

@@ -9,7 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.callers import callees, definitions_named
 from dllint.codemods.refactoring.expressions import (
     called_name,
     can_repeat,
@@ -20,13 +20,14 @@ from dllint.codemods.refactoring.expressions import (
 )
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, trace
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import batches
 from dllint.simulation.knowledge import BATCH_VIEW_FUNCTIONS, BATCH_VIEWS
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import dotted_name, walk
 
 if TYPE_CHECKING:
     from dllint.analysis.program import Program
@@ -34,8 +35,14 @@ if TYPE_CHECKING:
 
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
+_ADDS = _ADDS_ONE | {"extend"}
 _ONLY_OF_TENSORS = ("cpu", "detach", "permute", "unsqueeze", "contiguous")
 _TO_ARRAY = ("numpy", "asarray")
+# These give the same memory, as a cast does where the type is right already.
+_MAY_SHARE = frozenset(
+    "to type type_as float double half long int bool chunk split tensor_split unbind select expand expand_as reshape_as"
+    " unflatten unfold diagonal movedim moveaxis swapaxes swapdims ravel as_strided ascontiguousarray".split()
+)
 _MOST_LEVELS = 4
 _IN_PLACE_LAYER = r"inplace\s*=\s*True|(?:LU6?|Dropout\w*|Hard\w+)\((?:[\d.]+,\s*)?True"
 
@@ -75,7 +82,7 @@ def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: 
     fields = {_field(it) for it in reads if scopes.contains(kept.node, it.node) and editor.file == kept.file}
     if fields and None not in fields:
         reads = [it for it in reads if _field(it) in (None, *fields)]  # what becomes of the other fields is no matter
-    views = {*BATCH_VIEWS, *_TO_ARRAY, "to", *(it.rpartition(".")[2] for it in BATCH_VIEW_FUNCTIONS)}
+    views = {*BATCH_VIEWS, *_TO_ARRAY, *_MAY_SHARE, *(it.rpartition(".")[2] for it in BATCH_VIEW_FUNCTIONS)}
     mentions = trace(reads, parts=True, views=views)
     arrays = set(trace((it for it in mentions if called_name(it.node) in _TO_ARRAY), parts=True, views=views))
     is_kept = any(it.editor.file == kept.file and scopes.contains(kept.node, it.node) for it in mentions)
@@ -115,7 +122,7 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
     if not is_itself or (use.file == kept.file and scopes.contains(kept.node, use.node)):
         return getattr(use.parent, "keyword", "") == "out"
     # Any function may write to an array, as numpy's do to an `out` that is given by position.
-    is_harmless = use.given_to in scopes.BUILTINS or called_name(call) in (*_ADDS_ONE, "extend")
+    is_harmless = use.given_to in scopes.BUILTINS or called_name(call) in _ADDS
     if is_array and not (is_harmless or callees(editor, call)):
         return True
     # The project's own functions are followed. Torch's show it in their names, or have no result. A layer may not.
@@ -126,9 +133,19 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
         or (
             call.args[0] is use.parent
             and use.node.start >= kept.node.end
-            and is_mentioned(editor.program, "", _IN_PLACE_LAYER)
+            and (is_mentioned(editor.program, "", _IN_PLACE_LAYER) or _changes_its_input(editor, call))
         )
     )
+
+
+def _changes_its_input(editor: Editor, call: n.Call) -> bool:
+    """For a call that may be one of a model or a transform of the project's."""
+    if dotted_name(call.func) in scopes.BUILTINS or called_name(call) in _ADDS or is_from_library(editor, call.func):
+        return False
+    methods = (it for name in ("forward", "__call__") for it in definitions_named(editor, name))
+    inputs = ((home, it, param) for home, it in methods if isinstance(it, n.FunctionDef) for param in it.params[1:2])
+    reads = (it for home, method, param in inputs for it in reads_of(home, Variable(home, method, param.name)))
+    return any(it.changes_it for it in reads)
 
 
 def _may_be_text(patch: Patch, found: Retained) -> bool:

@@ -29,6 +29,7 @@ from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.worker_names import (
+    cached_in_workers,
     definitions_sent,
     exported_names,
     libraries_of_workers,
@@ -38,6 +39,7 @@ from dllint.codemods.startup.worker_names import (
     require_unchanged_files,
     starts_own_processes,
     statements_read_by_workers,
+    workers_log,
 )
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -225,6 +227,8 @@ class _Plan:
                 matters = any(settings.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
                 self._doubtful |= matters and step in self.work
                 wanted |= matters or step.own.calls_any(settings)
+            if "logging.basicConfig" in step.own.calls and step not in self.work and not step.own.calls_any(WRITING):
+                wanted |= workers_log(script.editor.program)
             if wanted or step.own.calls_any(_PREFERENCES) or self._prepares_imports(step):
                 self._doubtful |= step in self.work and step not in self.starters | self.guards
                 self.keep([step])
@@ -238,13 +242,24 @@ class _Plan:
 
     def keep_random_state(self) -> None:
         """Workers draw the parent's numbers only if they repeat all that it did since the seed."""
-        draws = [step for step in self.steps if step in self.outside and step.effects.calls_any(RANDOM)]
-        for draw in draws:
+        first = next((it.index for it in self.steps if it.effects.calls_any(SEEDING)), len(self.steps))
+        draws = [
+            it for it in self.steps if it.effects.calls_any(RANDOM) or (it.index > first and self._imports_draw(it))
+        ]
+        for draw in [it for it in draws if it in self.outside]:
             seeds = [step for step in self.steps[: draw.index + 1] if step.effects.calls_any(SEEDING)]
             between = self.steps[seeds[0].index : draw.index] if seeds else []
             between = [step for step in between if not step.is_inert]
             self._doubtful |= not (seeds or _has_own_seed(self._text(draw))) or not self.work.isdisjoint(between)
             self.keep(between)
+
+    def _imports_draw(self, step: Step) -> bool:
+        modules = (it for statement in step.imports for it in self.script.run_by(statement) if it)
+        return any(
+            it.effects.calls_any(RANDOM) and not scopes.is_guard(it.statements[0])
+            for other in modules
+            for it in other.steps
+        )
 
     def keep_constants(self) -> None:
         leading = True
@@ -286,7 +301,10 @@ class _Plan:
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
         # A forked process seeds `random` afresh.
         differs |= not self._reseeds and any("random.seed" in step.effects.calls for step in repeated)
-        skipped = (step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards)
+        skipped = [step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards]
+        # A forked worker inherited the result, with whatever the script did to it.
+        called = (it.rpartition(".")[2] for step in skipped for it in step.own.calls | step.effects.calls)
+        differs |= not cached_in_workers(self.script.editor.program).isdisjoint(called)
         differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
         return not (self._doubtful or differs or may_differ_in_worker(self.script, self.outside))
 

@@ -12,8 +12,8 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.effects import Script
-from dllint.codemods.refactoring.expressions import assigned_values, called_name, receiver, variable
-from dllint.codemods.refactoring.paths import changes_after, is_at_or_above
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name, receiver, variable
+from dllint.codemods.refactoring.paths import changes_after, is_at_or_above, matches
 from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step, objects
@@ -161,6 +161,21 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
     return {statement for statement in found if statement}
 
 
+def cached_in_workers(program: Program) -> set[str]:
+    """The functions that workers run, and that remember their results."""
+    functions = (site.node for _, work in program.working() for site in work.functions)
+    named = (it for it in functions if isinstance(it, n.FunctionDef))
+    return {it.name.id for it in named if any(last_name(each) in ("cache", "lru_cache") for each in it.decorators)}
+
+
+def workers_log(program: Program) -> bool:
+    return any(called_name(it) in ("debug", "info", "warning") for it in _worker_code(program))
+
+
+def _worker_code(program: Program) -> Iterator[n.Node]:
+    return walk(site.node for site in {site for _, work in program.working() for site in work.functions})
+
+
 def starts_own_processes(program: Program, file: str) -> bool:
     """Only a loader's workers are given seeds of their own."""
     return any(run.seen("launch") for run in program.runs if run.file == file)
@@ -255,14 +270,14 @@ def require_unchanged_files(program: Program, file: str, repeated: Collection[n.
             changes = [it for it in changes_after(run, read.value, read.path, read.time) if it.kind != "change-folder"]
             changes += (it for it in run.seen("write-file") if it.time > read.time and read.name.endswith("dir"))
             for change in (it for it in changes if _top_statement(it.path, file) not in repeated):
-                if is_at_or_above(change.value, read.value) or is_at_or_above(read.value, change.value):
+                is_listed = read.name == "glob.glob" and matches(change.value, read.value)
+                if is_listed or is_at_or_above(change.value, read.value) or is_at_or_above(read.value, change.value):
                     raise CannotFix("workers would read a file again after the script has changed it")
 
 
 def looks_names_up(program: Program) -> bool:
     """Whether worker code may read the script's variables without naming them, or ask for the script's name."""
-    functions = {site for _, work in program.working() for site in work.functions}
-    parts = list(walk(site.node for site in functions))
+    parts = list(_worker_code(program))
     names = {it.id if isinstance(it, n.Name) else it.value for it in parts if isinstance(it, n.Name | n.Constant)}
     asks_for_name = any(isinstance(it, n.Attribute) and it.attr == "__module__" for it in parts)
     return asks_for_name or not names.isdisjoint(("globals", "eval", "__main__"))
