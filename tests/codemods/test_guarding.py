@@ -445,7 +445,7 @@ def fixed(body, **others):
 @pytest.mark.parametrize(("work", "guards"), [(LOADING, 1), (POOLING, 2)])
 def test_a_seed_stays_outside_only_where_workers_get_their_own(work, guards):
     body = f"random.seed(0)\ntorch.backends.cudnn.benchmark = True\nfrom nets import net\nnet.train()\n{work}"
-    assert fixed(body, nets="import torch\nnet = torch.nn.Linear(1, 1)\n").count("__main__") == guards
+    assert fixed(body, nets="import torch\nnet = torch.nn.ReLU()\n").count("__main__") == guards
 
 
 def test_an_import_that_depends_on_the_work_goes_with_it():

@@ -199,7 +199,7 @@ class Script:
         packages = (f"{folder}/__init__.py" for place in own for folder in folders_above(place))
         for name in filter(imports.is_file, dict.fromkeys([*own, *packages])):
             module = self.editor.program.codebase.module(name)
-            yield module and Script(self.editor.patch.edit(name), module.scope.statements, self._others)
+            yield Script(self.editor.patch.edit(name), module.scope.statements, self._others) if module else None
 
     def may_write_module(self, earlier: Step, step: Step) -> bool:
         """Whether it may write or fetch a module that a later step imports."""

@@ -243,23 +243,18 @@ class _Plan:
     def keep_random_state(self) -> None:
         """Workers draw the parent's numbers only if they repeat all that it did since the seed."""
         first = next((it.index for it in self.steps if it.effects.calls_any(SEEDING)), len(self.steps))
-        draws = [
-            it for it in self.steps if it.effects.calls_any(RANDOM) or (it.index > first and self._imports_draw(it))
-        ]
-        for draw in [it for it in draws if it in self.outside]:
+        kept = [it for it in self.steps if it in self.outside]
+        for draw in (it for it in kept if it.effects.calls_any(RANDOM) or (it.index > first and self._loads_draws(it))):
             seeds = [step for step in self.steps[: draw.index + 1] if step.effects.calls_any(SEEDING)]
             between = self.steps[seeds[0].index : draw.index] if seeds else []
             between = [step for step in between if not step.is_inert]
             self._doubtful |= not (seeds or _has_own_seed(self._text(draw))) or not self.work.isdisjoint(between)
             self.keep(between)
 
-    def _imports_draw(self, step: Step) -> bool:
-        modules = (it for statement in step.imports for it in self.script.run_by(statement) if it)
-        return any(
-            it.effects.calls_any(RANDOM) and not scopes.is_guard(it.statements[0])
-            for other in modules
-            for it in other.steps
-        )
+    def _loads_draws(self, step: Step) -> bool:
+        """Whether it imports a module that draws numbers."""
+        steps = (it for each in step.imports for other in self.script.run_by(each) if other for it in other.steps)
+        return any(it.effects.calls_any(RANDOM) and not scopes.is_guard(it.statements[0]) for it in steps)
 
     def keep_constants(self) -> None:
         leading = True
