@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import children, is_main_test, walk
+from dllint.syntax.walk import children, dotted_name, is_main_test, walk
 
 BUILTINS = frozenset(dir(builtins)) | {"__file__", "__path__", "__builtins__", "WindowsError"}
 
@@ -52,10 +52,10 @@ def uses(roots: Iterable[n.Node]) -> list[Use]:
         elif isinstance(node, n.Import | n.ImportFrom):
             found += (Use(bound_name(node, alias), alias, True, False) for alias in node.names)
         elif not isinstance(node, n.Declare):
-            stored = [name for target in targets(node) for name in target_names(target)]
-            found += (Use(name.id, name, True, False) for name in stored)
-            if stored and not isinstance(node, n.AugAssign | n.Delete):
-                pending += (leaf for child in children(node) for leaf in _leaves(child, targets(node), stored))
+            names = stored_names(node)
+            found += (Use(name.id, name, True, False) for name in names)
+            if names and not isinstance(node, n.AugAssign | n.Delete):
+                pending += (leaf for child in children(node) for leaf in _leaves(child, targets(node), names))
             else:
                 pending += children(node)
     return sorted(found, key=lambda use: (use.node.start, use.binds))
@@ -126,13 +126,22 @@ def unpacked(target: n.Expr) -> Iterator[n.Expr]:
         yield target
 
 
+def stored(node: n.Node) -> list[n.Expr]:
+    """The names, attributes and subscripts that a statement or clause assigns to or deletes."""
+    return [part for target in targets(node) for part in unpacked(target)]
+
+
+def stored_names(node: n.Node) -> list[n.Name]:
+    return [part for part in stored(node) if isinstance(part, n.Name)]
+
+
 def target_names(target: n.Expr) -> list[n.Name]:
     return [part for part in unpacked(target) if isinstance(part, n.Name)]
 
 
-def _leaves(child: n.Node, assigned: Sequence[n.Expr], stored: list[n.Name]) -> Iterable[n.Node]:
+def _leaves(child: n.Node, assigned: Sequence[n.Expr], names: list[n.Name]) -> Iterable[n.Node]:
     if isinstance(child, n.Expr) and child in assigned:
-        return [part for part in unpacked(child) if part not in stored]
+        return [part for part in unpacked(child) if part not in names]
     return (child,)
 
 
@@ -181,6 +190,15 @@ def blocks(node: n.Node) -> list[tuple[n.Stmt, ...]]:
         return [node.scope.statements]
     suites = (getattr(node, field, ()) for field in ("body", "orelse", "final"))
     return [suite for suite in suites if suite and isinstance(suite, tuple)]
+
+
+def is_definition(node: n.Node) -> bool:
+    return isinstance(node, n.FunctionDef | n.ClassDef)
+
+
+def own_attributes(roots: Iterable[n.Node]) -> list[n.Attribute]:
+    """Each `self.name`."""
+    return [it for it in walk(roots) if isinstance(it, n.Attribute) and dotted_name(it.value) == "self"]
 
 
 def is_guard(statement: n.Node) -> bool:

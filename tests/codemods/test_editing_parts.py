@@ -9,7 +9,6 @@ from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.style import style_of
-from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
 
@@ -129,8 +128,6 @@ def test_methods_and_definitions_keep_line_ends_and_comments(tmp_path):
     ("before", "after"),
     [
         ("f()", "f(k=1)"),
-        ("f(a, b)", "f(a, 1)"),
-        ("f(a, k=(2))", "f(a, k=(1))"),
         ("f(*a, b)", "f(*a, b, k=1)"),
         ("f(a, **b)", "f(a, k=1, **b)"),
         ("f(a for a in b)", "f((a for a in b), k=1)"),
@@ -138,28 +135,20 @@ def test_methods_and_definitions_keep_line_ends_and_comments(tmp_path):
         ("f(\n    a  # why\n)", "f(\n    a,  # why\n    k=1\n)"),
     ],
 )
-def test_setting_an_argument(tmp_path, before, after):
-    assert (
-        edit(tmp_path, before, lambda editor, box: calls.set_argument(editor, box.find(n.Call), "k", "1", 1)) == after
-    )
+def test_adding_an_argument(tmp_path, before, after):
+    assert edit(tmp_path, before, lambda editor, box: calls.add_argument(editor, box.find(n.Call), "k=1")) == after
 
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("f(a, b, c)", "f(a, third=c)"), ("f(a, k=b)", "f(a)"), ("f(\n    a,\n    k=b,\n)", "f(\n    a,\n)")],
+    [("f(a, k=b, m=c)", "f(a, m=c)"), ("f(a, k=b)", "f(a)"), ("f(\n    a,\n    k=b,\n)", "f(\n    a,\n)")],
 )
-def test_removing_an_argument_shifts_nothing(tmp_path, before, after):
+def test_removing_an_argument(tmp_path, before, after):
     def change(editor, box):
         call = box.find(n.Call)
-        calls.remove_argument(editor, call, call.args[1], ["third"])
+        calls.remove_item(editor, call.args, call.args[1])
 
     assert edit(tmp_path, before, change) == after
-
-
-def test_an_argument_before_star_args_stays(tmp_path):
-    box = Sandbox(tmp_path, "f(a, *b)")
-    with pytest.raises(CannotFix):
-        calls.remove_argument(Patch(box.program).edit("main.py"), box.find(n.Call), box.find(n.Argument), ["second"])
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.expressions import local_name
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import workers
+from dllint.simulation.facts import Event, Loader
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Event, Loader
 
 # By the module of the global generator: what makes one with the same methods.
 _MAKERS = {"random": "Random", "numpy.random": "default_rng"}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
 from dllint.analysis.queries import streams
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
@@ -13,12 +12,9 @@ from dllint.codemods.refactoring.members import is_none
 from dllint.interpreter.values import Obj, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import pipelines
+from dllint.simulation.facts import Event, Loader, Stream
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Event, Loader, Stream
 
 
 def add_dividing_stage(program: Program, loader: Loader, stream: Stream) -> Rewrite:
@@ -107,7 +103,7 @@ def _is_divided_elsewhere(program: Program, first: Obj) -> bool:
 def _split_by_worker(editor: Editor, first: Obj, call: n.Call) -> None:
     splitter = calls.find_argument(call, "workersplitter")
     if pipelines.role(first) == "WebDataset" and splitter and isinstance(splitter.value, n.Constant):
-        calls.remove_argument(editor, call, splitter)
+        calls.remove_item(editor, call.args, splitter)
         return
     steps: tuple[n.Node, ...] = call.args
     if len(call.args) == 1 and isinstance(call.args[0].value, n.Sequence):

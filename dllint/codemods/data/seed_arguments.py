@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, seedings, seeds
+from dllint.analysis.queries.seedings import Seeding
+from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods import scopes
 from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
@@ -18,14 +20,9 @@ from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.seedings import Seeding
-    from dllint.analysis.queries.seeds import Repeated
-    from dllint.simulation.facts import Loader, Work
 
 _FROM_TORCH = "seed it from torch's generator, which each worker seeds differently"
 _IN_WORKERS = """

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
+from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -13,10 +13,6 @@ from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.interpreter.values import Bound, Function, Obj, constants, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.seeds import Repeated
 
 _OPTION = "worker_init_fn"
 _SEED_NUMPY = '''

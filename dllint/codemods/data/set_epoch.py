@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.epochs import TORCH_SAMPLER, Unadvanced
 from dllint.codemods import scopes
@@ -26,12 +26,9 @@ from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Event, Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Event, Loader
 
 # These iterate their first argument, and the others every positional one.
 _WRAPPERS = frozenset({"enumerate", "iter", "next", "list", "tuple", "sorted", "sum", "tqdm", "track", "islice"})
@@ -245,7 +242,7 @@ def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:
 def _outside_wrapping_branch(editor: Editor, at: n.Node, loader: str) -> n.Node:
     """A pass that begins where the loader is wrapped also takes place where that branch is skipped."""
     statement = editor.statement(at)
-    names = [name for it in scopes.targets(statement) for name in scopes.target_names(it)]
+    names = scopes.stored_names(statement)
     meanings = (editor.code(it) for name in names for it in (name, *assigned_values(editor, name)))
     if not isinstance(statement, n.Assign) or loader not in meanings:
         return at

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from dllint.analysis.queries.streams import is_shuffle
+from dllint.analysis.queries.streams import Unsharded, is_shuffle
 from dllint.codemods import scopes
 from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shards import Shard
@@ -17,13 +17,10 @@ from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, local_name, receiver
 from dllint.interpreter.values import Function, Site, Value, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
+from dllint.simulation.facts import Event
 from dllint.simulation.knowledge import SHUFFLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.queries.streams import Unsharded
-    from dllint.simulation.facts import Event
 
 _SHUFFLED = "each worker shuffles in its own way, and no point before the shuffle can be divided"
 # By function: the position of the argument whose items it passes on, one for one.

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries.streams import Unsharded, is_sharded
 from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shard_plans import Plan, draws_of
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.data.worker_identity import require_undivided
 from dllint.codemods.edits.editor import Patch
+from dllint.codemods.refactoring.callers import SUBCLASS
 from dllint.codemods.refactoring.search import code_at, files_with
 from dllint.interpreter.values import Site, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
 
 _ASKS_FOR_WORKER = re.compile(r"worker_(?:id|info)|get_worker|_by_worker")
 _COMBINES = re.compile(r"\b(?:zip|zip_longest|chain|product|enumerate|islice|next)\(")
@@ -120,7 +118,7 @@ def _dividing_subclass(program: Program, base: str, function: Site) -> str | Non
     """A subclass that no loader was seen to use may divide itself too."""
     assert isinstance(function.node, n.FunctionDef)
     method = function.node.name.id
-    for file in files_with(program, base, r"^\s*class\s+\w+\s*\([^)]*\b{}\b"):
+    for file in files_with(program, base, SUBCLASS):
         module, text = program.codebase.module(file), program.codebase.source(file).text
         for cls in module.scope.statements if module else ():
             if isinstance(cls, n.ClassDef) and _ASKS_FOR_WORKER.search(text, cls.start, cls.end):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries import places
+from dllint.analysis.queries.state import Lost
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
@@ -17,10 +18,6 @@ from dllint.interpreter.values import Access, Class, Const, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.state import Lost
 
 _SETTINGS = re.compile(r"(?:^|\.)_?(?:args|opts?|cfg|conf|config|hparams|flags)$", re.IGNORECASE)
 _COPIERS = ("copy", "deepcopy", "dump", "dumps", "save")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dllint.codemods import scopes
@@ -91,8 +91,8 @@ def carried(function: n.FunctionDef, loop: n.For) -> Carried:
     fresh = (bound - lasting) | targets
     buffers, changed = set[str](), set(lasting)
     for node in own_nodes(loop.body):
-        subjects = [part for target in scopes.targets(node) for part in scopes.unpacked(target)]
-        subjects = [it.value if isinstance(it, n.Subscript) else it for it in subjects if not isinstance(it, n.Name)]
+        parts = (it for it in scopes.stored(node) if not isinstance(it, n.Name))
+        subjects = [it.value if isinstance(it, n.Subscript) else it for it in parts]
         method, subject = called_name(node), receiver(node)
         if subject and _FILLS.fullmatch(method) and (root := root_name(subject)) and root.id not in fresh:
             buffers.add(dotted_name(subject) or root.id)
@@ -115,17 +115,11 @@ def _is_set_in_round(loop: n.For, read: scopes.Use) -> bool:
 
     around = [node for node in own_nodes([loop]) if scopes.contains(node, read.node)]
     heads = [part for node in around for part in children(node) if isinstance(part, n.Expr | n.WithItem)]
-    is_target = any(
-        it.id == read.name for node in around for part in _targets(node) for it in scopes.target_names(part)
-    )
+    entered = (node for node in around if isinstance(node, n.For | n.Handler))
+    is_target = any(it.id == read.name for node in entered for it in scopes.stored_names(node))
     suites = (suite for node in around for suite in scopes.blocks(node) if any(it in around for it in suite))
     earlier = ([it for it in suite if it.end <= read.node.start] for suite in suites)
     return is_target or any(map(sets_or_leaves, heads)) or any(always_passes(it, sets_or_leaves) for it in earlier)
-
-
-def _targets(node: n.Node) -> Sequence[n.Expr]:
-    """Those that a compound statement assigns before its body runs."""
-    return scopes.targets(node) if isinstance(node, n.For | n.Handler) else ()
 
 
 def _takes_item(call: n.Node, fresh: set[str]) -> bool:

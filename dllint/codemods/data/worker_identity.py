@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.queries.streams import Unsharded
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.expressions import called_name
@@ -15,9 +15,6 @@ from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.queries.streams import Unsharded
 
 # Calls that take the worker's number without choosing items by it.
 _CHOOSES_NOTHING = re.compile(r"(?i).*seed.*|default_rng|Random\w*|Generator|print|info|debug|warning|sleep|set_device")

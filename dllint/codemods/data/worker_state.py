@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
+from dllint.analysis.queries.state import Lost
 from dllint.codemods.data.shared_numbers import share_number
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
@@ -14,12 +15,8 @@ from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling, has_workers
 from dllint.interpreter.values import Class, ModuleValue
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.state import Lost
-    from dllint.simulation.facts import Loader
 
 _OPTION = "persistent_workers"
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
-from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
 
@@ -18,14 +17,6 @@ def find_argument(call: n.Call, keyword: str, position: int | None = None) -> n.
         if index == position and not any(other.star or other.keyword for other in call.args[: index + 1]):
             return argument
     return None
-
-
-def set_argument(editor: Editor, call: n.Call, keyword: str, code: str, position: int | None = None) -> None:
-    """Gives an argument a new value where it stands, or adds it by keyword."""
-    if argument := find_argument(call, keyword, position):
-        editor.replace(argument.value, code)
-    else:
-        add_argument(editor, call, f"{keyword}={code}")
 
 
 def add_argument(editor: Editor, call: n.Call, code: str) -> None:
@@ -41,18 +32,6 @@ def add_argument(editor: Editor, call: n.Call, code: str) -> None:
         insert_item(editor, last, code)
     else:
         append_item(editor, last, code, bracketed=True)
-
-
-def remove_argument(editor: Editor, call: n.Call, argument: n.Argument, later_names: Sequence[str] = ()) -> None:
-    """`later_names` are the parameters after a positional argument. Positionals that follow it become keywords."""
-    if argument.keyword is None and not argument.star:
-        following = [other for other in call.args if other.start > argument.start and other.keyword is None]
-        following = [other for other in following if other.star != "**"]
-        if len(following) > len(later_names) or any(other.star for other in following):
-            raise CannotFix("removing the argument would shift the positional arguments after it")
-        for other, name in zip(following, later_names, strict=False):
-            editor.splice(other.start, other.start, f"{name}=")
-    remove_item(editor, call.args, argument)
 
 
 def insert_item(editor: Editor, before: n.Node, code: str) -> None:

@@ -13,10 +13,11 @@ from __future__ import annotations
 import itertools
 import keyword
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.style import Style, style_of
@@ -25,12 +26,8 @@ from dllint.project.hazard import CannotFix, Edit, Rewrite
 from dllint.project.span import Span
 from dllint.syntax import nodes as n
 
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-
 _BARE_NEWLINE = re.compile(r"(?<!\r)\n")
 _PRIMARIES = (n.Name, n.Attribute, n.Subscript, n.Call, n.Sequence, n.Dict, n.Comprehension, n.FString)
-_DEFINITIONS = (n.FunctionDef, n.ClassDef)
 
 
 class _Splice(NamedTuple):
@@ -52,6 +49,11 @@ class Patch:
         if file not in self._editors:
             self._editors[file] = Editor(self, file)
         return self._editors[file]
+
+    def readable(self, place: str | None) -> Editor | None:
+        """For what an import leads to, where that is a file that can be parsed."""
+        is_readable = place and self.program.imports.is_file(place) and self.program.codebase.module(place)
+        return self.edit(place) if place and is_readable else None
 
     def rewrite(self, message: str, *, safe: bool, on_request: bool = False) -> Rewrite:
         editors = self._editors.values()
@@ -139,6 +141,13 @@ class Editor:
         before = [other.end for other in self.block(statement) if other.end <= statement.start]
         start = layout.comments_above(self.text, statement.start, before[-1] if before else 0)
         return start, layout.line_end(self.text, statement.end)
+
+    def with_comments(self, statements: Sequence[n.Stmt]) -> str:
+        """The lines of these statements and of their comments, at column zero."""
+        text, first = self.text, statements[0]
+        start = self.lines(first)[0] if layout.begins_line(text, first.start) else first.start
+        end = layout.line_end(text, statements[-1].end)
+        return layout.reindent(text[start:end], layout.indentation(text, first.start), "")
 
     def stands_alone(self, statement: n.Stmt) -> bool:
         return layout.begins_line(self.text, statement.start) and layout.ends_line(self.text, statement.end)
@@ -240,7 +249,7 @@ class Editor:
         is_definition = re.search(r"^(?:def|class|async) ", code, re.MULTILINE) is not None
         missing = (2 if is_definition else 1) - layout.blank_lines_above(self.text, start)[1]
         above = "\n" * missing if start and not self.source.is_notebook else ""
-        below = "\n" * (3 if is_definition or isinstance(top, _DEFINITIONS) or scopes.is_guard(top) else 2)
+        below = "\n" * (3 if is_definition or scopes.is_definition(top) or scopes.is_guard(top) else 2)
         self.splice(start, start, above + code + below, rank=2)
 
     def add_method(self, cls: n.ClassDef, code: str, after: n.Stmt | None = None) -> None:

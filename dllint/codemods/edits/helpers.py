@@ -5,17 +5,14 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
+from dllint.interpreter.imports import ImportLine
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.interpreter.imports import ImportLine
 
 
 def ensure_helper(

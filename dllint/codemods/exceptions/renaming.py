@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
-from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import imported_as
+from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.search import files_with, is_mentioned
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.classes import builtin_exception
@@ -75,8 +76,8 @@ def _model(editor: Editor, base: n.Expr, depth: int = 0) -> type:
         return builtin
     if isinstance(statement, n.ImportFrom) and depth < 10:
         place = editor.program.imports.resolve(editor.file, statement.module, statement.level)
-        if place and editor.program.imports.is_file(place) and editor.program.codebase.module(place):
-            editor = Patch(editor.program).edit(place)
+        if home := editor.patch.readable(place):
+            editor = home
             statement = next((it for it in editor.module.scope.statements if scopes.bindings([it], name)), None)
     if not isinstance(statement, n.ClassDef) or depth >= 10:
         return type("Unknown", (Exception,), {})
@@ -199,7 +200,7 @@ class Renamer:
             read = [it.attr for it in parts if parent.name and dotted_name(it.value) == parent.name.id]
             return all(hasattr(builtin_exception(self._old), attr) for attr in read)
         if isinstance(outer, n.Call) and isinstance(parent, n.Argument):
-            return (dotted_name(outer.func) or "").rpartition(".")[2] in ("suppress", "isinstance")
+            return called_name(outer) in ("suppress", "isinstance")
         return in_tuple and isinstance(parent, n.Assign) and not isinstance(parent.targets[0], n.Sequence)
 
     def _attributes(self, editor: Editor) -> Iterator[tuple[n.Attribute, str]]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
@@ -15,12 +15,9 @@ from dllint.codemods.exceptions.renaming import Renamer, derive_from_builtin, ne
 from dllint.codemods.refactoring import callers
 from dllint.interpreter.classes import builtin_exception
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Loader
 
 _DISGUISES = ("__qualname__", "__module__", "__name__")
 _WHY = "# The loader rebuilds a worker's error from its text alone."
@@ -81,7 +78,7 @@ def remove_disguise(program: Program, file: str, statements: Sequence[n.Stmt]) -
     editor = patch.edit(file)
     doomed = dict.fromkeys(statements)
     for statement in statements:
-        for part in (it for target in scopes.targets(statement) for it in scopes.unpacked(target)):
+        for part in scopes.stored(statement):
             if (part.attr if isinstance(part, n.Attribute) else dotted_name(part)) not in _DISGUISES:
                 raise CannotFix("the same statement assigns to something else")
         loop = editor.ancestors(statement)[-1]
@@ -207,8 +204,7 @@ def _stored_attributes(lineage: list[n.ClassDef]) -> list[str]:
     found: dict[str, None] = {}
     for constructor in filter(None, (find_method(cls, "__init__") for cls in lineage)):
         own = constructor.params[0].name if constructor.params else None
-        targets = (target for node in walk(constructor.scope.statements) for target in scopes.targets(node))
-        parts = (part for target in targets for part in scopes.unpacked(target))
+        parts = (part for node in walk(constructor.scope.statements) for part in scopes.stored(node))
         found |= {it.attr: None for it in parts if isinstance(it, n.Attribute) and dotted_name(it.value) == own}
     return list(found)
 

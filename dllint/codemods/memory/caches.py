@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries.caches import Cache
 from dllint.codemods import scopes
-from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.members import Member, Use, use_at
@@ -15,13 +15,9 @@ from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Obj, Site, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import workers
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.caches import Cache
-    from dllint.simulation.facts import Loader
 
 BOUND = 16
 _BOUNDED = f"keep only the last {BOUND} entries"
@@ -172,7 +168,7 @@ def _drop(editor: Editor, store: n.Stmt, target: n.Subscript, uses: list[Use]) -
         return False
     for use in rest:
         editor.replace(use.parent, name)
-    lines = [filling if it is store else _with_comments(editor, it) for it in miss]
+    lines = [filling if it is store else editor.with_comments([it]) for it in miss]
     if any(lines):
         editor.replace(choice, "\n".join(filter(None, lines)))
     else:
@@ -182,8 +178,3 @@ def _drop(editor: Editor, store: n.Stmt, target: n.Subscript, uses: list[Use]) -
     elif store not in miss:
         editor.remove(store)
     return True
-
-
-def _with_comments(editor: Editor, statement: n.Stmt) -> str:
-    start, end = editor.lines(statement)
-    return layout.reindent(editor.text[start:end], layout.indentation(editor.text, statement.start), "")

@@ -42,8 +42,8 @@ def _repeats(part: Obj, loop: Step) -> bool:
     """Whether a part of the item that a loop adds is a sliding window, or the same in each of its rounds."""
     cut, header = part.site and part.site.node, loop.site.node
     if isinstance(cut, n.Subscript) and isinstance(cut.index, n.Slice) and isinstance(header, n.For | n.Comprehension):
-        targets = [header.target] if isinstance(header, n.For) else [it.target for it in header.clauses]
-        counters = {name.id for target in targets for name in scopes.target_names(target)}
+        heads = (header,) if isinstance(header, n.For) else header.clauses
+        counters = {name.id for it in heads for name in scopes.stored_names(it)}
         slides = any(isinstance(it, n.Name) and it.id in counters for it in (cut.index.lower, cut.index.upper))
         return slides and any(len(it.sources) < 3 for it in objects(loop.over, "range"))
     outer = (it for it in loop.outwards(until=("call",)) if it.kind == "loop" and it is not loop)

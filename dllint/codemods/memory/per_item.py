@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.queries.memory import Held
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
 from dllint.codemods.refactoring.expressions import called_name
@@ -14,9 +14,6 @@ from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.repeating import draws_numbers
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.queries.memory import Held
 
 # What must not run again for each use: it would give another result, or depends on state that moves on.
 _UNREPEATABLE = re.compile(r"(?i)rand|transform|aug|noise|shuffle|\bnext\(|\.read\w*\(")

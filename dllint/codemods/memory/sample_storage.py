@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries.item_uses import sounds_small
-from dllint.analysis.queries.memory import is_pickle
+from dllint.analysis.queries.memory import Held, is_pickle
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -26,13 +26,9 @@ from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.interpreter.values import Const, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
+from dllint.simulation.facts import Sent
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.memory import Held
-    from dllint.simulation.facts import Sent
 
 _EXTRAS = {
     "DiskList": [],

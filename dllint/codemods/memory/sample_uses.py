@@ -141,8 +141,7 @@ def is_taken_in_a_loop(member: Member) -> bool:
     for use in (it for it in member.reads if it.function_name in member.worker_methods):
         index = scopes.free_names([use.parent.index]) if isinstance(use.parent, n.Subscript) and use.outer else None
         loops = [it for it in use.chain if isinstance(it, n.For | n.Comprehension) and _is_in_rounds(use.node, it)]
-        targets = (target for it in walk(loops) for target in scopes.targets(it))
-        rebound = {name.id for target in targets for name in scopes.target_names(target)}
+        rebound = {name.id for it in walk(loops) for name in scopes.stored_names(it)}
         if index is not None and loops and index.isdisjoint(rebound):
             return True
     return False
@@ -185,7 +184,7 @@ def _positions(function: n.FunctionDef, item: set[n.Expr], at: n.Node) -> set[st
     found = {param.name for param in function.params[1:]}
     for node in walk(function.scope.statements):
         if isinstance(node, n.Assign) and node.value and node.end <= at.start:
-            targets = {name.id for target in node.targets for name in scopes.target_names(target)}
+            targets = {name.id for name in scopes.stored_names(node)}
             if found & scopes.free_names([node.value]) and item.isdisjoint(walk([node.value])):
                 found |= targets
             elif node in function.scope.statements:

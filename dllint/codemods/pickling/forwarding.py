@@ -51,18 +51,15 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
     """The project's `def` that the name always means, if it is there by the time that the lambda is made."""
     editor, statement = moves.editor, callee.definition
     if callee.is_global and isinstance(statement, n.ImportFrom) and callee.exists_before(moves.top):
-        file = editor.program.imports.resolve(editor.file, statement.module, statement.level)
+        home = editor.patch.readable(editor.program.imports.resolve(editor.file, statement.module, statement.level))
         alias = callee.bindings[0].node
-        if not (file and editor.program.imports.is_file(file) and editor.program.codebase.module(file)):
+        if home is None:
             return None
-        home = editor.patch.edit(file)
         statement = Variable(home, home.module, alias.name).definition if isinstance(alias, n.Alias) else None
         is_ready = statement in home.module.scope.statements
     elif callee.is_global and statement and statement in editor.module.scope.statements:
         between = [it for it in editor.module.scope.statements if moves.top.start <= it.start < statement.end]
-        is_ready = all(
-            it.is_only(n.FunctionDef, n.ClassDef) and not it.own.calls for it in Script(editor, between).steps
-        )
+        is_ready = all(it.is_definition and not it.own.calls for it in Script(editor, between).steps)
     else:
         is_ready = not callee.is_global and statement is not None and statement.end <= node.start
         is_ready = is_ready and callee.is_settled_at(node)

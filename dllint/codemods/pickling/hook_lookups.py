@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
 from dllint.codemods.edits.editor import Patch, find_method
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.interpreter.values import Site
 
 _MESSAGE = "raise `AttributeError` for pickle's hooks"
 _REFUSAL = """

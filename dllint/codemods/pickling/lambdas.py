@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Patch
@@ -14,9 +13,6 @@ from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import Rewrite
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
 
 
 def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:

@@ -108,8 +108,7 @@ def _require_repeatable(member: Member, openings: Openings, guarding: Collection
         branches = [it for test in tests if isinstance(it := editor.ancestors(test)[-1], n.Branch)]
         branches = [it for it in branches if not isinstance(it.body[-1], n.Return) or scopes.contains(it, node)]
         is_inside = any(scopes.contains(it, node) for it in branches)
-        repeated = walk([*branches, *([] if is_inside or not use.function else [use.function])])
-        for it in (it for it in repeated if isinstance(it, n.Attribute) and dotted_name(it.value) == "self"):
+        for it in scopes.own_attributes([*branches, *([] if is_inside or not use.function else [use.function])]):
             if it.attr not in reset and _accumulates(Mention(editor, it)):
                 raise CannotFix(f"the code that opens it also changes `{it.attr}`, and would do so again")
 

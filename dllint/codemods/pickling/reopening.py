@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries.handles import SharedHandle
+from dllint.analysis.queries.places import function_site
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -20,15 +22,11 @@ from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import Mention, trace
-from dllint.interpreter.values import Access, Obj, objects
+from dllint.interpreter.values import Obj, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Run, Sent
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.handles import SharedHandle
-    from dllint.simulation.facts import Run, Sent
 
 _SUMMARY = "Opened again in each process, since workers cannot share it."
 _MESSAGE = "open it again in each worker"
@@ -133,16 +131,12 @@ def _require_unchanged(member: Member, sent: Sent, additions: list[Use]) -> None
     holders = (link.holder for link in takewhile(lambda it: it is not sent.attribute, sent.inwards()))
     writes = (write for it in holders if it for writes in it.writes.values() for write in writes)
     stored = sent.attribute.write.time if sent.attribute.write else 0
-    later = (it for it in writes if it.time > stored and _function_name(it) not in CLOSERS)
+    closers = {it for it in member.methods if it.name.id in CLOSERS}
+    later = (it for it in writes if it.time > stored and getattr(function_site(it.path), "node", None) not in closers)
     is_changed = any(not any(scopes.contains(use.statement, it.site.node) for use in additions) for it in later)
     reads = (use for use in member.reads if use not in additions and use.function_name not in CLOSERS)
     if is_changed or any(it.changes_it for it in trace(Mention(member.patch.edit(it.file), it.node) for it in reads)):
         raise CannotFix("its items are changed after they are opened")
-
-
-def _function_name(write: Access) -> str:
-    call = write.path.within("call")
-    return call.function.name if call and call.function else ""
 
 
 def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -19,13 +19,10 @@ from dllint.codemods.refactoring.tracing import Mention, is_given_to, trace
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import KEYS, External, ModuleValue, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Sent
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Sent
 
 _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")
 _ENDLESS = re.compile(r"\bwhile\b|\b(?:count|cycle|repeat)\(")

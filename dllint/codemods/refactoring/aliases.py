@@ -27,7 +27,7 @@ class Aliases:
         for node in nodes:
             value = node.iterable if isinstance(node, n.For) else node.value if isinstance(node, n.Assign) else None
             if value is not None and (shared := _shared_by(value)):
-                for name in (it.id for target in scopes.targets(node) for it in scopes.target_names(target)):
+                for name in (it.id for it in scopes.stored_names(node)):
                     self._shares[name] = shared.union(*map(self.of, shared))
                     self.views |= {name} if _is_view(value) else set()
 

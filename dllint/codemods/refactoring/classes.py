@@ -13,6 +13,7 @@ from dllint.codemods.refactoring.callers import ancestry, runs_once
 from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace, trace_class
@@ -32,7 +33,7 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
     local = Variable.seen_from(editor, node, node.name.id)
     moves.begin(node)
     moves.leaving.append(node)
-    if any(isinstance(user, n.Attribute) and _is_assigned(editor, user) for user in moves.users(local)):
+    if any(isinstance(user, n.Attribute) and use_at(editor, user).is_stored for user in moves.users(local)):
         raise CannotFix("its class attributes are set at run time, and workers would not see them")
     for part in scopes.header(node):
         moves.make_evaluable(part, node)
@@ -109,11 +110,6 @@ def _dedented(moves: Moves, node: n.ClassDef) -> str:
     text = moves.editor.text
     code = moves.render(node.start, layout.line_end(text, node.end))
     return layout.hang(code, layout.indentation(text, node.start), "")
-
-
-def _is_assigned(editor: Editor, attribute: n.Attribute) -> bool:
-    targets = scopes.targets(editor.statement(attribute))
-    return any(attribute in scopes.unpacked(target) for target in targets)
 
 
 def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:

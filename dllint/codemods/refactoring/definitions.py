@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import keyword
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
@@ -14,9 +14,6 @@ from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
 
 
 def moves_for(editor: Editor, node: n.Node) -> Moves:

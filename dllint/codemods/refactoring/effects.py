@@ -79,6 +79,14 @@ class Step:
         return all(isinstance(statement, kinds) for statement in self.statements)
 
     @property
+    def is_definition(self) -> bool:
+        return self.is_only(n.FunctionDef, n.ClassDef)
+
+    @property
+    def is_import(self) -> bool:
+        return self.is_only(n.Import, n.ImportFrom)
+
+    @property
     def imports(self) -> list[n.Import | n.ImportFrom]:
         return [it for it in walk(self.statements, into_definitions=False) if isinstance(it, n.Import | n.ImportFrom)]
 
@@ -198,8 +206,8 @@ class Script:
         own = [place for place in places if place is not None]
         packages = (f"{folder}/__init__.py" for place in own for folder in folders_above(place))
         for name in filter(imports.is_file, dict.fromkeys([*own, *packages])):
-            module = self.editor.program.codebase.module(name)
-            yield Script(self.editor.patch.edit(name), module.scope.statements, self._others) if module else None
+            other = self.editor.patch.readable(name)
+            yield Script(other, other.module.scope.statements, self._others) if other else None
 
     def may_write_module(self, earlier: Step, step: Step) -> bool:
         """Whether it may write or fetch a module that a later step imports."""
@@ -232,11 +240,11 @@ class Script:
         module, _, name = call[level:].rpartition(".")
         is_imported = any(f"{call}.".startswith(f"{it}.") for it in self.imported.values())
         file = program.imports.resolve(self.editor.file, module, level) if is_imported else None
-        if not (file and program.imports.is_file(file) and program.codebase.module(file)):
+        if not (other := self.editor.patch.readable(file)):
             return None
-        if file not in self._others:
-            self._others[file] = Script(self.editor.patch.edit(file), (), self._others)
-        return self._others[file], name
+        if other.file not in self._others:
+            self._others[other.file] = Script(other, (), self._others)
+        return self._others[other.file], name
 
     def suppliers(self, name: str, before: int) -> list[Step]:
         """The steps that give a variable the value that it has on reaching a step, latest first."""
@@ -383,9 +391,8 @@ class Script:
     def _changes(self, nodes: Iterable[n.Node]) -> Iterator[tuple[n.Name, str]]:
         """The variables whose values the code may change in place."""
         for node in nodes:
-            changed = [it for target in scopes.targets(node) for it in scopes.unpacked(target)]
             extends = isinstance(node, n.AugAssign) and isinstance(node.value, n.Sequence | n.Comprehension)
-            changed = [it for it in changed if extends or not isinstance(it, n.Name)]
+            changed = [it for it in scopes.stored(node) if extends or not isinstance(it, n.Name)]
             call = node.value if isinstance(node, n.ExprStmt) else node
             if isinstance(call, n.Call):
                 for_effect = call is not node

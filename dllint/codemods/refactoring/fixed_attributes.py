@@ -61,5 +61,5 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
 
 
 def _stores(root: n.Node, name: str) -> list[n.Attribute]:
-    parts = (part for node in walk([root]) for target in scopes.targets(node) for part in scopes.unpacked(target))
+    parts = (part for node in walk([root]) for part in scopes.stored(node))
     return [part for part in parts if isinstance(part, n.Attribute) and part.attr == name]

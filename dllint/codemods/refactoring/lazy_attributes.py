@@ -13,6 +13,7 @@ from dllint.codemods.refactoring.instances import is_set_by_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.pickle_hooks import change_state
 from dllint.codemods.refactoring.recipes import Input, Recipe
+from dllint.codemods.refactoring.tracing import Mention
 from dllint.interpreter.values import Site, objects
 from dllint.project.hazard import CannotFix
 from dllint.simulation.knowledge import HANDLES
@@ -59,8 +60,7 @@ def kept_already(member: Member, wanted: Input, store: n.Stmt) -> str | None:
 
 
 def _is_not_grown(member: Member, name: str, store: n.Stmt) -> bool:
-    changing = ("append", "extend", "sort", "pop", "remove", "reverse", "update")
-    changes = (use for use in member.uses_of(name) if use.attribute in changing or use.given_to.endswith("shuffle"))
+    changes = (use for use in member.uses_of(name) if Mention(member.patch.edit(use.file), use.node).changes_it)
     held, opened = objects(member.holder.fields.get(name, ())), member.holder.writes.get(member.name, [])[:1]
     later = (write for it in held for writes in it.writes.values() for write in writes if it.kind == "list")
     if any(it.draw for it in held) or any(write.time > first.time for write in later for first in opened):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch, breaks_outside_brackets
@@ -17,13 +17,11 @@ from dllint.codemods.refactoring.expressions import (
     receiver,
     variable,
 )
+from dllint.interpreter.values import Step
 from dllint.project.hazard import CannotFix
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.interpreter.values import Step
-    from dllint.simulation.facts import Loader
 
 _MOST_STEPS = 5
 # By option: torch's default, which a positional argument is given so that those after it keep their places.

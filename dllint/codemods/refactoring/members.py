@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dllint.analysis.queries.places import words
 from dllint.codemods import scopes
@@ -18,11 +18,9 @@ from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Atom, Obj, Site, present
 from dllint.project.hazard import CannotFix
+from dllint.simulation.facts import Sent
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.simulation.facts import Sent
 
 _WORKER_METHODS = ("__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward")
 _DATASET_WORDS = frozenset(
@@ -65,7 +63,7 @@ class Use(NamedTuple):
     @property
     def is_stored(self) -> bool:
         """Whether it is assigned or deleted."""
-        return any(self.node in scopes.unpacked(it) for outer in self.chain for it in scopes.targets(outer))
+        return any(self.node in scopes.stored(outer) for outer in self.chain)
 
     @property
     def is_tested(self) -> bool:

@@ -11,7 +11,7 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import add_import_line, imported_as, means, source_of
 from dllint.codemods.refactoring import expressions
-from dllint.codemods.refactoring.expressions import is_from_library, root_name
+from dllint.codemods.refactoring.expressions import called_name, is_from_library, root_name
 from dllint.codemods.refactoring.instances import Instance
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
@@ -314,9 +314,7 @@ def import_line(statement: n.Import | n.ImportFrom, alias: n.Alias) -> str:
 
 def makes_type(value: n.Expr | None) -> bool:
     """Whether it is a call that makes a class, as `namedtuple(...)` does."""
-    if not isinstance(value, n.Call) or len(value.args) < 2:
-        return False
-    return (dotted_name(value.func) or "").rpartition(".")[2] in _TYPE_MAKERS
+    return isinstance(value, n.Call) and len(value.args) > 1 and called_name(value) in _TYPE_MAKERS
 
 
 def _always_there(editor: Editor) -> set[str]:

@@ -7,13 +7,11 @@ from dllint.codemods.refactoring.call_kinds import RANDOM
 from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
 
 
 def _methods(member: Member, expr: n.Expr) -> list[n.FunctionDef]:
     """Those of the member's class and its family that the expression may run."""
-    own = (it.attr for it in walk([expr]) if isinstance(it, n.Attribute) and dotted_name(it.value) == "self")
-    names = member.reached_from(own)
+    names = member.reached_from(it.attr for it in scopes.own_attributes([expr]))
     return [method for method in member.methods if method.name.id in names]
 
 
@@ -27,8 +25,7 @@ def draws_numbers(member: Member, expr: n.Expr) -> bool:
 
 def later_stores(member: Member, expr: n.Expr) -> list[Use]:
     """The assignments, after the constructor has evaluated it, to attributes that the methods which it runs use."""
-    methods = _methods(member, expr)
-    names = {it.attr for it in walk(methods) if isinstance(it, n.Attribute) and dotted_name(it.value) == "self"}
+    names = {it.attr for it in scopes.own_attributes(_methods(member, expr))}
     stores = (use for name in sorted(names - {member.name}) for use in member.uses_of(name) if use.is_stored)
     function = member.editor.scopes_around(expr)[-1]
     return [

@@ -5,8 +5,7 @@ The new seed mixes the worker's seed with a draw from the generator, so that two
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
 from dllint.analysis.queries import seeds
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
@@ -17,13 +16,10 @@ from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_st
 from dllint.interpreter.values import Const, Obj
 from dllint.libraries import imgaug
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader, Sent, Work
 from dllint.simulation.knowledge import GENERATOR_KEYWORDS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Loader, Sent, Work
 
 _MESSAGE = "reseed it once in each worker"
 _SUMMARY = "Reseeded once in each worker, so that workers and epochs draw different numbers."

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import importers
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.interpreter.values import Site
-    from dllint.simulation.facts import Run
+from dllint.interpreter.values import Site
+from dllint.simulation.facts import Run
 
 
 def files_with(program: Program, word: str, pattern: str = r"\b{}\b") -> Iterator[str]:

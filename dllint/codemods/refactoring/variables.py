@@ -87,7 +87,7 @@ class Variable:
 
     def _is_bound_on_entry(self, outer: n.Node, node: n.Node) -> bool:
         heads = outer.items if isinstance(outer, n.With) else [outer] if isinstance(outer, n.For | n.Handler) else []
-        if any(_names(target, self.name) for target in _targets(heads)):
+        if any(it.id == self.name for head in heads for it in scopes.stored_names(head)):
             return True
         suites = [suite for suite in scopes.blocks(outer) if suite[0].start <= node.start < suite[-1].end]
         return any(always_binds([it for it in suite if it.end <= node.start], self.name) for suite in suites)
@@ -122,14 +122,6 @@ def always_passes(statements: Sequence[n.Stmt], is_wanted: Callable[[n.Node], bo
         if all(always_passes(suite, is_wanted) for suite in suites):
             return True
     return False
-
-
-def _targets(heads: Sequence[n.Node]) -> list[n.Expr]:
-    return [target for head in heads for target in scopes.targets(head)]
-
-
-def _names(target: n.Expr, name: str) -> bool:
-    return any(found.id == name for found in scopes.target_names(target))
 
 
 def _parts_ways(outer: n.Node, node: n.Node, later: n.Node) -> bool:

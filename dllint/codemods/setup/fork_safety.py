@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries.forking import Inherited
 from dllint.analysis.queries.handles import SharedHandle
 from dllint.codemods.pickling.reopening import unshare
 from dllint.codemods.setup.spawning import ask_for_spawn
 from dllint.project.hazard import CannotFix, Rewrite
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.forking import Inherited
 
 
 def avoid_inheriting(program: Program, found: Inherited, everything: Sequence[Inherited]) -> Rewrite:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
@@ -14,10 +13,8 @@ from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
 from dllint.codemods.refactoring.search import code_at
 from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.simulation.facts import Loader
 
 _WORKER_ID = re.compile(r"_*(?:|id|wid|w_id|worker|work\w*_(?:id|idx|index))")
 _VARIES_BY_WORKER = re.compile(r"initial_seed|worker_info|getpid")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from dllint.analysis.queries.arguments import intended_keyword
+from dllint.analysis.program import Program
+from dllint.analysis.queries.arguments import Invalid, intended_keyword
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -18,13 +18,9 @@ from dllint.codemods.setup.init_functions import accept_worker_id, pass_uncalled
 from dllint.interpreter.values import External, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import datasets
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.arguments import Invalid
-    from dllint.simulation.facts import Loader
 
 # By option: the value that torch accepts without workers.
 _WITHOUT_WORKERS = {"timeout": "0", "multiprocessing_context": "None"}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
@@ -18,11 +18,8 @@ from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
 from dllint.codemods.refactoring.synchronised import synchronised
 from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Loader
 
 _OPTION = "multiprocessing_context"
 

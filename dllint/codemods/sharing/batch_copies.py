@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries.retention import Retained
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -28,10 +29,6 @@ from dllint.simulation import batches
 from dllint.simulation.knowledge import BATCH_VIEW_FUNCTIONS, BATCH_VIEWS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.retention import Retained
 
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
@@ -66,7 +63,7 @@ def _copy_on_arrival(patch: Patch, found: Retained) -> bool:
     taken = (it for it in walk(loop.body) if isinstance(it, n.Assign) and called_name(it.value) == "next")
     copied = False
     for arrival in (loop, *taken):
-        names = (name for target in scopes.targets(arrival) for name in scopes.target_names(target))
+        names = scopes.stored_names(arrival)
         copies = [f"{it.id} = {copy}" for it in names if (copy := _copy_if_needed(editor, it, loop, found))]
         if copies and arrival is loop:
             editor.insert_before(loop.body[0], "\n".join(copies))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
@@ -12,11 +12,8 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.search import code_at
 from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Event, Loader
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.simulation.facts import Event, Loader
 
 # Every platform has `file_system`, so a call under such a test can do without it.
 _NEEDLESS_TEST = re.compile(r"platform|os\.name|sharing_strateg")
@@ -39,7 +36,7 @@ def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on
     call = editor.style.template('$module.set_sharing_strategy("file_system")', module=module)
     above = [statement for statement in editor.module.scope.statements if statement.end <= anchor.start]
     if above and isinstance(above[-1], n.Import | n.ImportFrom):
-        is_cramped = layout.blank_lines_below(editor.text, above[-1].end)[1] < 2 and _is_definition(anchor)
+        is_cramped = layout.blank_lines_below(editor.text, above[-1].end)[1] < 2 and scopes.is_definition(anchor)
         editor.insert_after(above[-1], "\n" + call + "\n" * is_cramped, rank=2)
     else:
         editor.define(call, anchor)
@@ -71,7 +68,7 @@ def _below_imports(editor: Editor, loader: Loader) -> n.Stmt:
     position = int(scopes.is_docstring(statements[0]))
     for index, statement in enumerate(statements[:-1]):
         if (
-            _is_definition(statement)
+            scopes.is_definition(statement)
             or scopes.is_guard(statement)
             or any(scopes.contains(statement, node) for node in uses)
         ):
@@ -79,7 +76,3 @@ def _below_imports(editor: Editor, loader: Loader) -> n.Stmt:
         if isinstance(statement, n.Import | n.ImportFrom):
             position = index + 1
     return statements[position]
-
-
-def _is_definition(statement: n.Stmt) -> bool:
-    return isinstance(statement, n.FunctionDef | n.ClassDef)

@@ -9,11 +9,12 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.aliases import root_of
 from dllint.codemods.refactoring.call_kinds import (
     OUTPUT,
     PURE,
@@ -45,9 +46,6 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-
 # Settings of one process that workers should have too, though they change no result.
 _PREFERENCES = re.compile(
     r"sys\.path\..*|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)"
@@ -59,8 +57,6 @@ _OF_GROUP = re.compile(r"torch\.distributed\.get_(rank|world_size)")
 _TRANSFORMS = re.compile(r".*\.(Random\w+|default_rng)")
 # These hold no weights and draw no numbers.
 _TOOLS = re.compile(r"torch\.nn\.\w+Loss")
-_DEFINITIONS = (n.FunctionDef, n.ClassDef)
-_IMPORTS = (n.Import, n.ImportFrom)
 
 
 def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker_reads: Collection[str]) -> Rewrite:
@@ -114,9 +110,8 @@ class _Plan:
         for step in self.steps:
             first = step.statements[0]
             nested = list(walk(step.statements, into_definitions=False))
-            defines = any(isinstance(node, _DEFINITIONS) or _names_a_definition(node) for node in nested)
-            imports = any(isinstance(node, _IMPORTS) for node in nested)
-            only_chooses = isinstance(first, n.If | n.Try) and (imports or defines) and _only_binds(step)
+            defines = any(scopes.is_definition(node) or _names_a_definition(node) for node in nested)
+            only_chooses = isinstance(first, n.If | n.Try) and (step.imports or defines) and _only_binds(step)
             if only_chooses and not defines and self._only_lends_names(step):
                 self._chosen_imports.append(step)
                 continue
@@ -127,7 +122,7 @@ class _Plan:
             if (
                 is_header
                 or only_chooses
-                or step.is_only(*_IMPORTS, *_DEFINITIONS, n.Declare)
+                or step.is_only(n.Import, n.ImportFrom, n.FunctionDef, n.ClassDef, n.Declare)
                 or _names_a_definition(first)
             ):
                 self.keep([step])
@@ -135,7 +130,7 @@ class _Plan:
             self.keep([step for step in self.steps if _assigns_to(step, name)])
 
     def _is_cheap(self, step: Step) -> bool:
-        return all(it.effects.is_pure or _is_definition(it) for it in self.script.closure([step]) - self.outside)
+        return all(it.effects.is_pure or it.is_definition for it in self.script.closure([step]) - self.outside)
 
     def _only_lends_names(self, step: Step) -> bool:
         """Whether its imports are there for their names, so that a worker which reads none of them misses nothing."""
@@ -168,12 +163,12 @@ class _Plan:
             raise CannotFix(f"workers read `{name}`, which is set by the work that must go under the guard")
         changed = {attr for step in writers if step in self.work for root, attr in step.own.changes if root == name}
         self._doubtful |= bool(late) or (certain and any(self._is_read_by_a_class(attr) for attr in changed))
-        self.keep(early or [step for step in self.steps if name in step.own.binds and step.is_only(*_IMPORTS)])
+        self.keep(early or [step for step in self.steps if name in step.own.binds and step.is_import])
 
     def require_same_values(self) -> None:
         """What is outside so far is certain to be read by workers, each of which will make its own."""
         is_seeded = any(step.effects.calls_any(SEEDING) or _has_own_seed(self._text(step)) for step in self.steps)
-        for step in (it for it in self.outside if not _is_definition(it)):
+        for step in (it for it in self.outside if not it.is_definition):
             if step.own.calls_any(_SHARED):
                 raise CannotFix(
                     "each worker would make its own lock, queue or shared value, and share it with no other"
@@ -265,7 +260,7 @@ class _Plan:
 
     def keep_tools(self) -> None:
         """A loss or the like that the file opens with stays beside the functions that use it."""
-        used = self.script.reach(name for step in self.outside if _is_definition(step) for name in step.own.binds).reads
+        used = self.script.reach(name for step in self.outside if step.is_definition for name in step.own.binds).reads
         for step in (it for it in self.steps if it not in self.outside):
             is_tool = step.is_only(n.Assign) and all(map(_TOOLS.fullmatch, step.effects.calls)) and not step.own.changes
             if not (is_tool and step.own.binds <= used and _is_set_once(self.script, step)):
@@ -291,7 +286,7 @@ class _Plan:
 
     def is_safe(self) -> bool:
         """Workers run all that is outside again, which must do no harm, give the same values, and be all they need."""
-        repeated = [step for step in self.outside if not step.is_only(*_IMPORTS)]
+        repeated = [step for step in self.outside if not step.is_import]
         differs = any(step.effects.calls_any(it) for step in repeated for it in (WRITING, VOLATILE))
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
         # A forked process seeds `random` afresh.
@@ -322,14 +317,11 @@ class _Plan:
 
     def _can_pass(self, step: Step, guarded: list[Step]) -> bool:
         """Whether a step can move above these without changing what any of them does."""
-        is_import = step.is_only(*_IMPORTS)
         for other in guarded:
             clash = step.effects.writes & (other.effects.reads | other.effects.writes)
             for name in clash:
                 has_older_value = name in scopes.BUILTINS or self.script.suppliers(name, step.index)
-                imported_again = is_import and all(
-                    it.is_only(*_IMPORTS) for it in self.script.suppliers(name, step.index)
-                )
+                imported_again = step.is_import and all(it.is_import for it in self.script.suppliers(name, step.index))
                 if (has_older_value and not imported_again) or (name in other.own.reads and not has_older_value):
                     return False
             if "*" in step.own.binds and other.own.binds:
@@ -359,10 +351,7 @@ def _assigns_to(step: Step, name: str) -> bool:
     """As `name.attribute = value` and `name = decorate(name)` do."""
     for node in walk(step.statements, into_definitions=False):
         for target in scopes.targets(node) if isinstance(node, n.Assign | n.AugAssign) else ():
-            part = target
-            while isinstance(part, n.Attribute | n.Subscript):
-                part = part.value
-            if isinstance(part, n.Name) and part.id == name and (part is not target or name in step.own.reads):
+            if (root := root_of(target)[0]) and root.id == name and (root is not target or name in step.own.reads):
                 return True
     return False
 
@@ -429,13 +418,13 @@ def _write(editor: Editor, script: Script, groups: list[tuple[bool, list[Step]]]
             elif above and guarded:
                 pieces.append(gap(above, step, 0 if step.index == above.index + 1 else 1))
             elif above:
-                pieces.append(gap(above, step, 2 if _is_definition(above) or _is_definition(step) else 0))
+                pieces.append(gap(above, step, 2 if above.is_definition or step.is_definition else 0))
             pieces.append(code)
         blocks.append("".join(pieces))
 
     new = blocks[0]
     for (_, upper), (_, lower), block in zip(groups, groups[1:], blocks[1:], strict=False):
-        wide = _is_definition(upper[-1]) or _is_definition(lower[0])
+        wide = upper[-1].is_definition or lower[0].is_definition
         new += newline * (3 if wide else 2) + block
     start, end = extents[script.steps[0]][0], extents[script.steps[-1]][1]
     old_lines, new_lines = text[start:end].splitlines(keepends=True), new.splitlines(keepends=True)
@@ -448,10 +437,6 @@ def _write(editor: Editor, script: Script, groups: list[tuple[bool, list[Step]]]
 
 def _same_count(old: list[str], new: list[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, old, new)))
-
-
-def _is_definition(step: Step) -> bool:
-    return step.is_only(*_DEFINITIONS)
 
 
 def _extents(editor: Editor, steps: list[Step]) -> dict[Step, tuple[int, int]]:

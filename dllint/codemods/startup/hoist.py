@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
@@ -22,9 +22,6 @@ from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
 
 _STARTS_PROCESSES = re.compile(r".*([Ll]oaders?|Pool|Process|Executor|\.spawn|\.fit)")
 _MESSAGE = "move it to module level"
@@ -145,9 +142,9 @@ def _cut(editor: Editor, moving: list[Step]) -> str:
     for above, step in zip([None, *moving], moving, strict=False):
         if above:
             spaced = layout.blank_lines_above(editor.text, editor.lines(step.statements[0])[0])[1] > 0
-            wide = any(it.is_only(n.FunctionDef, n.ClassDef) for it in (above, step))
+            wide = any(it.is_definition for it in (above, step))
             code += "\n" * (3 if wide else 1 + spaced)
-        code += _code(editor, step.statements)
+        code += editor.with_comments(step.statements)
         for each in step.statements:
             editor.remove(each, with_comments=True)
     return code
@@ -180,7 +177,7 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
             )
             ran_before = not (harmless or other.effects.is_pure or script.can_run_before(step, other))
             # An import is moved on trust, and the fix is unsafe.
-            ran_before &= not step.is_only(n.Import, n.ImportFrom)
+            ran_before &= not step.is_import
             shared = effects.writes & other.effects.reads
             was_read = any(script.suppliers(name, other.index) or name in other.own.reads for name in shared)
             was_read |= any(
@@ -203,14 +200,6 @@ def _has_default(editor: Editor, name: str, guard: n.If) -> bool:
     )
 
 
-def _code(editor: Editor, statements: list[n.Stmt]) -> str:
-    """At column zero, with their comments."""
-    text, first = editor.text, statements[0]
-    end = layout.line_end(text, statements[-1].end)
-    start = editor.lines(first)[0] if layout.begins_line(text, first.start) else first.start
-    return layout.reindent(text[start:end], layout.indentation(text, first.start), "")
-
-
 def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt) -> None:
     module = source_of(statement) if isinstance(statement, n.ImportFrom) else statement.names[0].name
     for alias in statement.names:
@@ -220,7 +209,7 @@ def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt
         if any(isinstance(it, n.Assign) and it.end <= top.start for it in bindings):
             # It must come after the placeholder that it replaces.
             module = ""
-    code = _code(editor, [statement]) if editor.stands_alone(statement) else editor.code(statement)
+    code = editor.with_comments([statement]) if editor.stands_alone(statement) else editor.code(statement)
     if module:
         add_import_line(editor, code, module, top)
     else:

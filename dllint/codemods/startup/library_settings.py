@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.expressions import variable
 from dllint.interpreter.provenance import guards
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Event
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.interpreter.values import Site
-    from dllint.simulation.facts import Event
 
 
 def set_at_import(program: Program, made: Event) -> Rewrite:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from dllint.analysis.program import Program
 from dllint.analysis.queries.startup import MainOnly, main_only_names
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -15,9 +16,6 @@ from dllint.interpreter.values import Access, Class, ModuleValue, Value, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.config_values import dicts_in
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
 
 _OPTION = "worker_init_fn"
 _ASSIGNMENT = "{} = {}"

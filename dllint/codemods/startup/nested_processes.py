@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
+from dllint.analysis.queries.startup import Nested
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -21,10 +22,6 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.launching import launcher_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.startup import Nested
 
 _THREADED_FUNCTIONS = {"tqdm.contrib.concurrent.process_map": "tqdm.contrib.concurrent.thread_map"}
 # By the thread-based class: how many leading positional arguments mean the same to it.
@@ -63,7 +60,7 @@ def unnest(program: Program, found: Nested) -> Rewrite:
     _require_independent_tasks(editor, call)
     for argument in call.args:
         if argument.keyword in _PROCESS_KEYWORDS:
-            calls.remove_argument(editor, call, argument)
+            calls.remove_item(editor, call.args, argument)
     _call_instead(editor, call, threaded)
     return patch.rewrite(f"use {name}", safe=False)
 
@@ -129,7 +126,7 @@ def _stop_being_daemon(editor: Editor, call: n.Call) -> None:
     if not any(called_name(node) == "join" and isinstance(receiver(node), n.Name) for node in nodes):
         raise CannotFix("nothing waits for the process, so it could keep the program from ending")
     if argument := calls.find_argument(call, "daemon"):
-        calls.remove_argument(editor, call, argument)
+        calls.remove_item(editor, call.args, argument)
     holders = {f"{dotted_name(target)}.daemon" for target in scopes.targets(editor.statement(call))}
     for node in nodes:
         if isinstance(node, n.Assign) and dotted_name(node.targets[0]) in holders:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
@@ -16,11 +16,6 @@ from dllint.codemods.refactoring.moves import import_line
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-
-_DEFINITIONS = (n.FunctionDef, n.ClassDef)
 
 
 def move_to_module(program: Program, file: str, definitions: Sequence[n.Stmt]) -> Rewrite:
@@ -34,7 +29,7 @@ def move_to_module(program: Program, file: str, definitions: Sequence[n.Stmt]) -
         start, end = editor.lines(step.statements[0])[0], layout.line_end(editor.text, step.statements[-1].end)
         if editor.source.cell_spans:
             start = max(start, editor.source.cell_spans[editor.source.cell_index(step.statements[0].start)].start)
-        wide = step.is_only(*_DEFINITIONS) or (above is not None and above.is_only(*_DEFINITIONS))
+        wide = step.is_definition or (above is not None and above.is_definition)
         pieces += ["\n" * (3 if wide else 1 if above else 2)] * bool(pieces) + [editor.text[start:end]]
         editor.splice(start, end, f"from {stem} import {', '.join(sorted(step.own.binds))}")
     path = posixpath.join(posixpath.dirname(file), f"{stem}.py")
@@ -53,7 +48,7 @@ def _needed(editor: Editor, script: Script, definitions: Sequence[n.Stmt]) -> tu
         if editor.text[start:end] != editor.source.written[start:end]:
             raise CannotFix("it holds a magic or a shell line, which a module cannot run")
         is_value = step.is_only(n.Assign) and step.effects.is_pure and not step.own.changes
-        if not (is_value or step.is_only(*_DEFINITIONS)):
+        if not (is_value or step.is_definition):
             names = ", ".join(f"`{name}`" for name in sorted(step.effects.writes & seen))
             raise CannotFix(f"it needs {names or 'a value'}, which the notebook works out as it runs")
         moving.add(step)
@@ -62,7 +57,7 @@ def _needed(editor: Editor, script: Script, definitions: Sequence[n.Stmt]) -> tu
             writers = [
                 it for it in script.steps if name in it.own.binds or name in it.own.writes - script.imported.keys()
             ]
-            if name in script.imported and all(it.is_only(n.Import, n.ImportFrom) for it in writers):
+            if name in script.imported and all(it.is_import for it in writers):
                 imports |= _import_lines(writers, name)
             elif len(writers) > 1 or any(it.deferred and it.binds and it.name == name for it in editor.global_uses):
                 raise CannotFix(f"it needs `{name}`, which the notebook sets more than once")

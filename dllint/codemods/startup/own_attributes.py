@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from dllint.analysis.program import Program
+from dllint.analysis.queries.startup import MainOnly
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Access, Function, ModuleValue, Obj, objects
 from dllint.project.hazard import CannotFix, Rewrite
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
-
-if TYPE_CHECKING:
-    from dllint.analysis.program import Program
-    from dllint.analysis.queries.startup import MainOnly
-    from dllint.simulation.facts import Loader
 
 _NO_ATTRIBUTE = "what reads it does not hold it too"
 
