@@ -619,3 +619,26 @@ def test_it_is_unsafe_to_merge_classes_that_are_told_apart():
     main = "first, second = make(), make()\nprint(first is second, list(DataLoader(first([1]), num_workers=1)))"
     (finding,) = lint({"main.py": program(top, main)}, select=["DLL202"])
     assert finding.fix.applicability == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("top", "path", "change"),
+    [
+        ("class Paths:\n    DATA = __file__\n", "Paths.DATA", "Paths.DATA = os.devnull"),
+        ('DATA = os.environ.get("DATA", __file__)\n', "DATA", 'os.environ["DATA"] = os.devnull'),
+    ],
+)
+def test_a_path_that_a_worker_may_find_changed_is_kept(top, path, change):
+    dataset = rows("self.file.seek(0)\n        return self.file.read(1)", f"self.file = open({path})")
+    text = program(top + dataset, f"data = Rows()\n{change}\nprint(list(DataLoader(data, 4, num_workers=1)))")
+    after = fixed("DLL203", text, unsafe_fixes=False)
+    assert f"self._file_path = {path}" in after
+    assert run(after)[0] == run(text)[0]
+
+
+def test_it_is_unsafe_to_move_a_list_above_the_guard_that_fills_it_under_another_name():
+    holder = "class Filler:\n    def __init__(self, items): self.items = items\n    def run(self): self.items += [1]\n"
+    text = program(holder + rows("return len(GAINS)"), SHOW).removesuffix("main()\n")
+    text += "GAINS = [1]\n    filler = Filler(GAINS)\n    filler.run()\n    main()\n"
+    (finding,) = lint({"main.py": text}, select=["DLL102"])
+    assert finding.fix.applicability == "unsafe"

@@ -9,13 +9,16 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.expressions import is_from_library, last_name
 from dllint.codemods.refactoring.moves import import_line
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import children, walk
 
 _COPIED_BY = {"paths": "list", "args": "tuple", "options": "dict"}
+_OF_PROCESS = re.compile(r"\b(environ|getenv|argv)\b")
 _HOLE = re.compile("\0(\\d+)\0")
 
 
@@ -171,7 +174,16 @@ class _Splitter:
                     return False
                 if isinstance(expr, n.Attribute) and re.match(r"(?i)(cfg|conf|arg|opt|setting)", node.id):
                     return False
+                if isinstance(made := variable.definition, n.Assign) and _OF_PROCESS.search(self._editor.code(made)):
+                    return False
+            if isinstance(node, n.Name | n.Attribute) and self._is_assigned_from_outside(node):
+                return False
         return True
+
+    def _is_assigned_from_outside(self, name: n.Name | n.Attribute) -> bool:
+        """As by `paths.DATA = ...`, for a variable of a module or a class."""
+        is_data = (isinstance(name, n.Attribute) or name.id.isupper()) and not is_from_library(self._editor, name)
+        return is_data and is_mentioned(self._editor.program, last_name(name), r"(?<!self)\.{}\s*=[^=]")
 
 
 def _role(parent: n.Node, child: n.Node) -> str:

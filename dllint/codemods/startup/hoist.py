@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries import places
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
@@ -19,6 +20,7 @@ from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
+from dllint.interpreter.values import Obj, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -129,11 +131,23 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     plain &= all(
         script.can_run_before(it, other) for it in moving for other in script.steps[: it.index] if other not in moving
     )
-    plain &= not may_differ_in_worker(script, moving)
+    plain &= not (may_differ_in_worker(script, moving) or _is_changed_later(editor, moving))
     changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
     return editor.patch.rewrite(
         "move it above the guard", safe=plain and not (has_default or changes_others or settings)
     )
+
+
+def _is_changed_later(editor: Editor, moving: list[Step]) -> bool:
+    """Whether code that stays changes a container which the steps make, under any name."""
+    spans = [Site(editor.file, it) for step in moving if not step.is_definition for it in step.statements]
+
+    def moves(site: Site | None) -> bool:
+        return any(places.contains(span, site) for span in spans)
+
+    changes = (it for run in editor.program.runs for it in run.changes)
+    ours = (it for it in changes if isinstance(it.holder, Obj) and moves(it.holder.site))
+    return any(not (moves(it.site) or any(moves(step.site) for step in it.path.outwards())) for it in ours)
 
 
 def _cut(editor: Editor, moving: list[Step]) -> str:
