@@ -165,6 +165,8 @@ class EntryFinder:
         if file.endswith("__init__.py") or (self._reach.importers(file) and not self._project.holds(file, "__main__")):
             return False
         statements = self._reach.statements(file)
+        if not any(map(_acts, statements)):
+            return False
         own = set(bound_in(it for it in statements if isinstance(it, n.FunctionDef | n.ClassDef)))
         # Such as `app`, which calls the functions that `@app.command()` gives it.
         decorators = [node for it in statements if isinstance(it, n.FunctionDef) for node in walk(it.decorators)]
@@ -177,8 +179,6 @@ class EntryFinder:
                 own.add(line.alias or line.name or line.module.partition(".")[0])
             elif line.name in self._dynamic:
                 own.add(line.alias or line.name)
-        if not any(map(_acts, statements)):
-            return False
         calls = (
             node
             for node in walk([it for it in statements if _runs(it)], into_definitions=False)

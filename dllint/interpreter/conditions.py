@@ -6,7 +6,7 @@ import operator as op
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dllint.interpreter import bounds, calls, classes, containers, expressions, iteration, names
+from dllint.interpreter import bounds, calls, choices, classes, containers, expressions, iteration, names
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -70,6 +70,8 @@ def _learn(m: Machine, value: Value, holds: bool) -> None:
             subject, when_true, when_false = atom.implies
             if (implied := when_true if holds else when_false) is not None:
                 _learn(m, subject, implied)
+        elif atom.operator in ("in", "not in") and len(atom.sources) == 2:
+            choices.learn(m, atom.sources[0], atom.sources[1], holds == (atom.operator == "in"))
         elif atom.kind == "test":
             for subject_atom in atom.default:
                 m.store(m.assumptions, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
@@ -78,11 +80,16 @@ def _learn(m: Machine, value: Value, holds: bool) -> None:
 class Decision:
     """A test, evaluated once."""
 
-    __slots__ = ("_m", "_parts", "test", "truth", "value")
+    __slots__ = ("_m", "_parts", "is_about_choices", "test", "truth", "value")
 
     def __init__(self, m: Machine, test: n.Expr, value: Value, parts: list[Decision]) -> None:
         self._m, self.test, self.value, self._parts = m, test, value, parts
         self.truth = m.assumptions.holds(value[0]) if len(value) == 1 else m.assumptions.truth(value)
+        self.is_about_choices = self.truth is None and choices.is_about_choices(m, value)
+
+    def is_ruled_out(self, holds: bool) -> bool:
+        """An `elif` chain's tests are all evaluated before any is assumed, and may then leave an option no value."""
+        return self.is_about_choices and choices.outcome(self._m, self.value) is (not holds)
 
     @property
     def truth_in_child(self) -> bool | None:
@@ -286,6 +293,8 @@ def _is_type(atom: Atom) -> bool:
 
 def _contains(m: Machine, item: Value, container: Value) -> bool | None:
     needle = only_constant(item)
+    if needle is None and choices.left(m, item):
+        return choices.is_among(m, item, choices.written(m, container))
     if needle is None or not 0 < len(container) <= bounds.MOST_ALIKE:
         return None
     if len(container) > 1:
@@ -361,6 +370,8 @@ def _same_question(m: Machine, operator: str, subject: Value, other: Const | Non
     """Asking `mode == "train"` twice gives one atom, so that the second branch knows how the first went."""
     if other is None or operator not in ("==", "!=") or len(subject) != 1 or not isinstance(subject[0], Obj):
         return ()
+    if (is_equal := choices.is_among(m, subject, (other,))) is not None:
+        return _answer(m, is_equal == (operator == "=="))
     question = m.member(subject[0], ("==", other.value))
     objects(question)[0].kind = "test"
     return question if operator == "==" else as_bool(m, question, negated=True)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from dllint.interpreter import (
     attributes,
+    choices,
     classes,
     conditions,
     containers,
@@ -54,6 +55,7 @@ _SPECIAL_NAMES = frozenset(
     {name for kind in (type, dict, list, float, property) for name in dir(kind)}
     | set("__next__ __enter__ __exit__ __slots__ __getattr__ __getitems__ __setstate__ __dataclass_fields__".split())
 )
+_METACLASSES = frozenset({"builtins.type", "abc.ABCMeta"})
 
 
 def _isinstance(m: Machine, args: Args) -> Value:
@@ -119,7 +121,7 @@ def _getattr(m: Machine, args: Args) -> Value:
     unknown = tuple(atom for atom in wanted if not isinstance(atom, Const))
     if unknown and gaps.names_nothing(unknown):
         return join([*results, m.unknown(unknown)])
-    for pattern in strings.patterns(unknown):
+    for pattern in strings.patterns(choices.spelled_out(m, unknown)):
         results.append(_matching(m, owner, pattern, args.site) or m.unknown(unknown))
     return reflection.note_naming(m, wanted, join(results))
 
@@ -141,11 +143,13 @@ def _matching(m: Machine, owner: Value, pattern: str, site: Site) -> Value:
 
 
 def _may_be_chosen(m: Machine, atom: Atom, pattern: str) -> bool:
-    """Nobody picks a `namedtuple(...)`, or another script's own program, by a name of which nothing is known."""
+    """Nobody picks a `namedtuple(...)`, a metaclass or another script's program by a wholly unknown name."""
     if isinstance(atom, Function):
         return pattern != "*" or atom.frame is m.main or not _is_run_by_guard(atom)
-    is_record = isinstance(atom, Class) and atom.is_tuple and isinstance(atom.site.node, n.Call)
-    return isinstance(atom, Class) and not (is_record and pattern == "*")
+    if not isinstance(atom, Class):
+        return False
+    is_record = atom.is_tuple and isinstance(atom.site.node, n.Call)
+    return pattern != "*" or not (is_record or _METACLASSES.intersection(atom.outside_bases))
 
 
 def _is_run_by_guard(function: Function) -> bool:
@@ -164,7 +168,7 @@ def _eval(m: Machine, args: Args) -> Value:
     if gaps.names_nothing(args.get(0)):
         return m.unknown(args.get(0))
     found = []
-    for pattern in strings.patterns(args.get(0)):
+    for pattern in strings.patterns(choices.spelled_out(m, args.get(0))):
         first, *rest = pattern.split(".")
         if not all(part.replace("*", "_").isidentifier() for part in (first, *rest)):
             return m.gap("dllint follows `eval` only of a name or a known expression", args.site, args.get(0))
@@ -185,11 +189,12 @@ def _eval(m: Machine, args: Args) -> Value:
 def _if_called(m: Machine, definitions: Value, site: Site) -> Value:
     """Text of which nothing is known may be a number or a list too. Only a call shows that it names a definition."""
     made = m.gap("dllint does not know the text that `eval` is given", site)
-    # The function that asks does not mean itself, nor a helper that it calls by name.
+    # The function that asks does not mean itself, the class that it builds, or a helper that it calls by name.
     own = [m.frame.function] if m.frame.function else []
+    built = [it.owner for it in own if it.name == "__init__"]
     named = {dotted_name(it.func) for function in own for it in walk([function.node]) if isinstance(it, n.Call)}
     meant = (it for it in definitions if not (isinstance(it, Function) and (it in own or it.name in named)))
-    objects(made)[0].if_called = tuple(meant)
+    objects(made)[0].if_called = tuple(it for it in meant if it not in built)
     return made
 
 

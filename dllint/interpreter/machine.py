@@ -40,6 +40,8 @@ from dllint.syntax.codebase import Codebase
 # These spare the calls of constructors written in Python.
 _allocate, _tuple = object.__new__, tuple.__new__
 
+RAISES = "<raises>"
+
 HolderType = TypeVar("HolderType", bound=Holder)
 Changes = dict[tuple[Holder, Hashable], Value]
 
@@ -202,6 +204,12 @@ class Machine:
         """An unknown value with a reason of its own, which is a clause that users read."""
         made = self.obj("unknown", None, tags_of(*sources))
         made.gap = Gap(reason, site)
+        return (made,)
+
+    def raising(self, site: Site) -> Value:
+        """The result of a call that is sure to raise. Assigning it ends the path."""
+        made = self.obj("unknown")
+        made.gap, made.name = Gap("the call raises an exception", site), RAISES
         return (made,)
 
     def member(self, parent: Obj, name: Hashable) -> Value:

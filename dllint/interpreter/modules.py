@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import bounds, containers, gaps, iteration, names, reflection, statements, strings, top_level
+from dllint.interpreter import (
+    bounds,
+    choices,
+    containers,
+    gaps,
+    iteration,
+    names,
+    reflection,
+    statements,
+    strings,
+    top_level,
+)
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     MAIN_NAME,
@@ -167,7 +178,7 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
     if gaps.names_nothing(name):
         return m.unknown(name)
     found: list[Atom] = []
-    for pattern in strings.patterns(name):
+    for pattern in strings.patterns(choices.spelled_out(m, name)):
         dots, dotted = level + len(pattern) - len(pattern.lstrip(".")), pattern.lstrip(".")
         if "*" in dotted:
             places = m.imports.matching(site.file, dotted, dots)

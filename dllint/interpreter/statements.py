@@ -19,7 +19,7 @@ from dllint.interpreter import (
     names,
     patterns,
 )
-from dllint.interpreter.machine import Flow, Machine, Raised
+from dllint.interpreter.machine import RAISES, Flow, Machine, Raised
 from dllint.interpreter.values import (
     NONE,
     TRACED_MANAGERS,
@@ -94,13 +94,16 @@ def _note_refusal(m: Machine, branch: Step) -> None:
         m.refusals.append(branch)
 
 
-def _assign(m: Machine, node: n.Assign) -> None:
+def _assign(m: Machine, node: n.Assign) -> Flow | None:
     if node.value is not None:
         value = expressions.evaluate(m, node.value)
         if type(node.value) is n.Call:
+            if len(value) == 1 and type(value[0]) is Obj and value[0].name == RAISES and m.path.within("try"):
+                return Flow.RAISE
             conditions.note_asked(m, node.value, value)
         for target in node.targets:
             assign(m, target, value)
+    return None
 
 
 def _augmented(m: Machine, node: n.AugAssign) -> None:
@@ -182,7 +185,7 @@ def _if(m: Machine, node: n.If) -> Flow:
         actions.append(partial(_branch, m, node, branch.body, decision, refused, is_guard))
         if decision.truth:
             break
-        refused = (*refused[-3:], decision)
+        refused = (*(refused if decision.is_about_choices else refused[-3:]), decision)
     else:
         if not actions:
             return _branch(m, node, node.orelse, None, (), is_past_child)
@@ -199,7 +202,11 @@ def _branch(
     is_guard: bool,
 ) -> Flow:
     for other in refused:
+        if other.is_ruled_out(False):
+            return Flow.RAISE
         other.assume(False)
+    if refused and taken is not None and taken.is_ruled_out(True):
+        return Flow.RAISE
     if not body:
         return Flow.NEXT
     if taken is not None:

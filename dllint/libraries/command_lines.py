@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from dllint.configs.files import YAML_SUFFIXES
-from dllint.interpreter import calls, classes, strings
+from dllint.interpreter import calls, classes, definitions, strings
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import FALSE, NONE, Args, Atom, Class, Function, Obj, Value, constants, join, objects
 from dllint.libraries import describe, registry
@@ -30,11 +30,24 @@ def _call(world: World, name: str, args: Args) -> Value:
         if isinstance(entry, Function):
             given = calls.open_arguments(world.m, entry)
             given.site, flags = args.site, command_line.keywords(world)
+            given.keywords.update(_typer_options(world, entry))
             given.keywords.update((it.name, flags[it.name]) for it in entry.node.params if it.name in flags)
             results.append(calls.call_function(world.m, entry, given))
         elif isinstance(entry, Class) and name == "tyro.cli":
             results.append(classes.instantiate_openly(world.m, entry))
     return join(results) or world.m.unknown()
+
+
+def _typer_options(world: World, command: Function) -> Iterator[tuple[str, Value]]:
+    """The parameters whose default is `typer.Option(default, *flags)` or `typer.Argument(default)`."""
+    for name, declared in definitions.defaults_of(world.m, command).items():
+        for info in objects(declared, "unknown"):
+            if info.name in ("typer.Option", "typer.Argument") and info.args is not None:
+                flags = [it for it in constants(join(info.args.positional[1:])) if str(it).startswith("--")]
+                flag = str(flags[0]).partition("/")[0] if flags else f"--{name.replace('_', '-')}"
+                default = info.args.get(0, "default")
+                default = default if len(constants(default)) == len(default) else ()
+                yield name, calls.option(world.m, flag if info.name == "typer.Option" else name, default)
 
 
 @registry.function("click.option click.argument")

@@ -124,6 +124,14 @@ def _to_container(world: World, name: str, args: Args) -> Value:
     return config_values.copied(world, args.get(0, "cfg"), args.site)
 
 
+@registry.function(_function("to_yaml"))
+def _to_yaml(world: World, name: str, args: Args) -> Value:
+    """Programs read the text back, to have plain dicts."""
+    text = world.m.unknown(kind="str")
+    world.state[config_values.DUMPED, text] = args.get(0, "cfg")
+    return text
+
+
 @registry.function(_function("select"))
 def _select(world: World, name: str, args: Args) -> Value:
     key = usual(args.get(1, "key"))
@@ -155,5 +163,4 @@ def _register(world: World, name: str, args: Args) -> Value:
 
 
 describe.unrelated(_function("resolve set_struct set_readonly save"))
-describe.plain(_function("to_yaml"))(lambda m, args: m.unknown(kind="str"))
 describe.plain(_function("open_dict read_write"))(lambda m, args: args.get(0))

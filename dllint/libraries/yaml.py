@@ -14,6 +14,8 @@ _LOADERS = "safe_load load full_load unsafe_load round_trip_load"
 @registry.function(" ".join(describe.each(library, _LOADERS) for library in ("yaml", "oyaml", "ruamel.yaml")))
 def _load(world: World, name: str, args: Args) -> Value:
     source = args.get(0, "stream")
+    if dumped := world.state.get((config_values.DUMPED, source)):
+        return config_values.copied(world, dumped, args.site)
     path = config_choices.path_of(source)
     if path == source and not any(map(_may_be_file, objects(source))):
         return world.m.gap("it is YAML text that dllint does not read", args.site)

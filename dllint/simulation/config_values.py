@@ -38,6 +38,8 @@ from dllint.simulation.world import World
 from dllint.syntax import nodes as n
 
 _PYTHON_NAME = "!!python/name:"
+# With a piece of YAML text, the key in a world's state of the config that it was written from.
+DUMPED = "dumped config"
 
 
 def site_of(span: Span) -> Site:

@@ -146,3 +146,26 @@ def test_a_command_line_that_takes_its_config_from_a_variable_borrows_one_that_f
     runs = run_deep(Analyser(Codebase(in_memory(files_of(sketch) | files))).analyse).runs
     assert any("command line" in run.chosen for run in runs)
     assert not any(run.open_questions for run in runs)
+
+
+def test_a_module_that_only_defines_is_no_script_whatever_it_imports():
+    files = {
+        "settings.py": "import importlib\nplugin = importlib.import_module('x')\nif plugin: print(plugin)\n",
+        "layers.py": "from settings import *\nclass Layer: pass\n",
+    }
+    files |= files_of("TRAIN(Base())")
+    assert [run.file for run in run_deep(Analyser(Codebase(in_memory(files))).analyse).runs] == ["main.py"]
+
+
+def test_unknown_text_in_eval_means_no_metaclass_and_not_the_class_being_built():
+    check_marks("""
+class Meta(type):
+    def __new__(meta, *parts): return Base(lambda: 1)
+class Step:
+    def __init__(self): self.run = lambda: 2  # DLL201
+class Rows(Base):
+    def __init__(self, spare=None):
+        self.spare = spare
+        self.step = eval(os.environ["STEP"])(*[lambda: 3][:0])
+TRAIN(Rows())
+""")

@@ -299,6 +299,14 @@ if __name__ == "__main__":
     labels = {}
     for x, names, people in DataLoader(People(), 8, num_workers=2):
         for name, person in zip(names, people): labels[name] = person  # DLL402?
+## a field that is a list of names under one collate function, and a tensor under another
+def with_names(rows): return torch.ones(2), [str(row) for row in rows]
+def with_mask(rows): return torch.ones(2), torch.ones(2)
+if __name__ == "__main__":
+    firsts, seconds = [], []
+    for batch in DataLoader(Base(), 8, num_workers=2, collate_fn=with_names if os.getenv("A") else with_mask):
+        firsts.append(batch[0])  # DLL402?
+        seconds.append(batch[1])
 ## cycle keeps every batch
 if __name__ == "__main__":
     for batch in itertools.cycle(DataLoader(Base(), 8, num_workers=2)): pass  # DLL402?

@@ -68,6 +68,8 @@ def _parts(value: Value) -> list[Obj]:
     places_held, seen = [value], set[int]()
     for held in places_held:
         alternatives = objects(held)
+        if any(map(_has_tensor, alternatives)) and any(map(_may_be_field_without_tensors, alternatives)):
+            continue
         if all(obj.kind in (*batches.KINDS, *batches.STRUCTURES) for obj in alternatives):
             for obj in alternatives:
                 if obj.kind in batches.KINDS:
@@ -78,6 +80,17 @@ def _parts(value: Value) -> list[Obj]:
                     # Items whose places are not known are there side by side, and are no alternatives.
                     places_held += [(item,) for item in obj.fields.get(ANY, ())]
     return found
+
+
+def _may_be_field_without_tensors(obj: Obj) -> bool:
+    """As where one of several collate functions puts a list of names in the place that another gives to a tensor."""
+    is_field = obj.kind in batches.STRUCTURES and obj.origin is not None
+    # Its unlisted items are what each sample may give, and so are alternatives.
+    return is_field and not all(map(_has_tensor, (obj, *objects(obj.fields.get(ANY, ())))))
+
+
+def _has_tensor(obj: Obj) -> bool:
+    return any(it.kind in (batches.TENSOR, batches.ARRAY) for it in batches.within((obj,)))
 
 
 def _is_per_item(loader: Loader, change: Access) -> bool:

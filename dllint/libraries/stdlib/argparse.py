@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from dllint.configs.nodes import Scalar
 from dllint.configs.text import Text
-from dllint.interpreter import calls, containers, strings, zeros
+from dllint.interpreter import calls, choices, containers, strings, zeros
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,
@@ -135,7 +135,20 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
             values[name] = (zeros.raised(world.m, site) or placed(0, site)) if site else (option,)
     for name, option in declared.items():
         values[name] = _opened(world, option, values[name]) or values[name]
+        _declare_choices(world.m, option)
     return values, loose + unknown
+
+
+def _declare_choices(m: Machine, option: Obj) -> None:
+    """argparse does not check a default against them."""
+    assert option.args is not None
+    given = option.args
+    allowed = choices.written(m, given.get(None, "choices"))
+    if not allowed or given.more_keywords or given.get(None, "nargs", "action"):
+        return
+    is_required = given.get(None, "required") == const(True) or not option.name.startswith("-")
+    if is_required or 0 < len(constants(option.default)) == len(option.default):
+        choices.declare(m, option, allowed if is_required else allowed + option.default)
 
 
 def _opened(world: World, option: Obj, value: Value) -> Value:

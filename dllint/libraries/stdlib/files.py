@@ -72,7 +72,7 @@ registry.method("handle-method", "__call__")(
 _UNPICKLERS = "pickle.load _pickle.load cPickle.load"
 knowledge.PICKLE_READERS.update(_UNPICKLERS.split())
 describe.reads("records", _UNPICKLERS)
-describe.converts("records", "pickle.loads ast.literal_eval")
+describe.converts("records", "pickle.loads")
 
 _ONLY_LOOKING = ("builtins.isinstance", "builtins.hasattr", "builtins.print", "builtins.getattr")
 
