@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Measures dllint's CPU time and peak memory on copies of projects, beside ruff and another dllint. Needs Unix.
 
-    python scripts/benchmark.py FOLDER... [--release DLLINT] [--edit FILE]...
+    python scripts/benchmark.py FOLDER... [--release DLLINT] [--edit FILE:FUNCTION]...
 
-Times are summed over the folders. Each FILE, from the root of the only folder, gets a new statement in each of its
-functions before a run with the cache. Rounds take turns, so that every command meets the same load.
+Times are summed over the folders. Each FUNCTION, in a FILE from the root of the only folder, gets a new statement
+before a run with the cache. Rounds take turns, so that every command meets the same load.
 """
 
 from __future__ import annotations
@@ -73,14 +73,13 @@ class Bench:
             print(f"| {label} | {cpu:.2f} | {spread} | {cpu / ruff:.2f} | {wall:.2f} | {peak:.0f} |")
 
 
-def with_statements(text: str) -> str:
-    """A new statement before the last of each function, so that the edit is sure to touch code that is analysed."""
+def with_statement(text: str, function: str) -> str:
+    """With a new statement before the last of the first function of that name. Empty where there is none."""
+    found = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef) and node.name == function)
+    if not (last := next((node.body[-1] for node in found), None)):
+        return ""
     lines = text.split("\n")
-    last = [node.body[-1] for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
-    for node in sorted(last, key=lambda node: -node.lineno):
-        indent = lines[node.lineno - 1][: node.col_offset]
-        if not indent.strip() and not hasattr(node, "decorator_list"):
-            lines.insert(node.lineno - 1, f"{indent}edited = 1")
+    lines.insert(last.lineno - 1, f"{lines[last.lineno - 1][: last.col_offset]}edited = 1")
     return "\n".join(lines)
 
 
@@ -100,7 +99,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
     parser.add_argument("--release", metavar="DLLINT", help="also measure cold runs of this other dllint")
-    parser.add_argument("--edit", metavar="FILE", action="append", default=[], help="also measure a run after an edit")
+    parser.add_argument("--edit", metavar="FILE:FUNCTION", action="append", default=[], help="also measure an edit")
     parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
     parser.add_argument("--copies", type=int, metavar="N", help="also measure a project of N copies, once")
     arguments = parser.parse_args()
@@ -109,9 +108,11 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"no such folder: {folder}")
     if (arguments.edit or arguments.copies) and len(arguments.folders) > 1:
         parser.error("--edit and --copies take one folder")
-    for file in arguments.edit:
-        if not (arguments.folders[0] / file).is_file():
-            parser.error(f"no such file in {arguments.folders[0]}: {file}")
+    arguments.edit = [edit.partition(":")[::2] for edit in arguments.edit]
+    for file, function in arguments.edit:
+        path = arguments.folders[0] / file
+        if not path.is_file() or not with_statement(path.read_text(encoding="utf-8"), function):
+            parser.error(f"no function `{function}` in {path}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     for program in filter(None, ("ruff", arguments.release)):
@@ -134,16 +135,20 @@ def main() -> None:
             bench.measure("ruff", RUFF, projects)
             if release:
                 bench.measure("the other dllint, cold", (*release, "check", "--no-cache"), projects)
+            alone = bench.measure("dllint, no cache, one process", (*check, "--no-cache", "--jobs", "1"), projects)
             for project in projects:
                 shutil.rmtree(project / ".dllint_cache", ignore_errors=True)
             cold = bench.measure("dllint, cold", check, projects)
             bench.measure("ruff", RUFF, projects)
-            if bench.measure("dllint, nothing changed", check, projects) != cold:
-                sys.exit("the cache changed the output")
-        for file in (projects[0] / name for name in arguments.edit):
-            file.write_text(with_statements(file.read_text(encoding="utf-8")), encoding="utf-8")
-            bench.measure("dllint, one file edited", check, projects)
+            if not alone == cold == bench.measure("dllint, nothing changed", check, projects):
+                sys.exit("the cache or the number of processes changed the output")
+        for file, function in arguments.edit:
+            path = projects[0] / file
+            path.write_text(with_statement(path.read_text(encoding="utf-8"), function), encoding="utf-8")
+            edited = bench.measure("dllint, one function edited", check, projects)
             bench.measure("ruff", RUFF, projects)
+        if arguments.edit and edited != [bench.run((*check, "--no-cache"), projects[0])[1]]:
+            sys.exit("after the edits, the cache changed the output")
         if arguments.copies:
             for number in range(arguments.copies):
                 copy(arguments.folders[0], scratch / "copies" / f"copy{number}")

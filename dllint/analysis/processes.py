@@ -12,7 +12,6 @@ from typing import NamedTuple, NoReturn
 
 # With more, the process that reads their results is the bottleneck.
 _MOST = 8
-_CHUNK_BYTES = 1 << 20
 
 
 def usable(wanted: int | None) -> int:
@@ -25,7 +24,6 @@ def usable(wanted: int | None) -> int:
 class _Child(NamedTuple):
     key: Hashable
     pid: int
-    chunks: list[bytes]
 
 
 class Forks:
@@ -41,8 +39,8 @@ class Forks:
         return key in self.finished or any(child.key == key for child in self._running.values())
 
     @property
-    def has_room(self) -> bool:
-        return len(self._running) < self._most
+    def idle(self) -> int:
+        return self._most - len(self._running)
 
     def start(self, key: Hashable, work: Callable[[], bytes]) -> None:
         pipe: tuple[int, ...] = ()
@@ -57,20 +55,19 @@ class Forks:
         if not pid:
             _serve(work, writer, [reader, *self._running])
         os.close(writer)
-        self._running[reader] = _Child(key, pid, [])
+        self._running[reader] = _Child(key, pid)
 
-    def wait(self) -> None:
-        """Until one more has finished."""
+    def collect(self, *, wait: bool) -> None:
+        """Takes the results that are ready. With `wait`, at least one."""
         with selectors.DefaultSelector() as pipes:
             for reader in self._running:
                 pipes.register(reader, selectors.EVENT_READ)
-            while True:
-                reader = pipes.select()[0][0].fd
-                if not (chunk := os.read(reader, _CHUNK_BYTES)):
-                    break
-                self._running[reader].chunks.append(chunk)
-        key, _, chunks = self._running[reader]
-        self.finished[key] = b"".join(chunks) if self._reap(reader) else b""
+            ready = [found.fd for found, _ in pipes.select(None if wait else 0)]
+        for reader in ready:
+            # A child writes nothing until its work is done, so the rest follows at once.
+            with open(reader, "rb", closefd=False) as pipe:
+                key, data = self._running[reader].key, pipe.read()
+            self.finished[key] = data if self._reap(reader) else b""
 
     def stop(self) -> None:
         for reader, child in list(self._running.items()):
@@ -91,8 +88,10 @@ def _serve(work: Callable[[], bytes], writer: int, readers: list[int]) -> NoRetu
     status = 1
     try:
         # Should the parent be killed, nobody is left waiting for this process's output, and its write fails.
-        for descriptor in (*readers, 1, 2):
-            os.close(descriptor)
+        for reader in readers:
+            os.close(reader)
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         # A collection would otherwise touch, and so copy, every page of the parent's.
         gc.freeze()

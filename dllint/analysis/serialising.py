@@ -70,7 +70,8 @@ class _Writer(pickle.Pickler):
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
         self._unfilled: list[tuple[object, dict[str, Any]]] = []
         self.dispatch_table = {
-            **dict.fromkeys((Step, Holder, Frame, Assumptions), self._empty),
+            **dict.fromkeys((Holder, Frame, Assumptions), self._empty),
+            Step: lambda step: self._empty(step, conditions=None) if step.conditions else self._empty(step),
             **dict.fromkeys(_CALLBACKS, self._without_callback),
             **dict.fromkeys((Atom, Const, External), _atom),
             ModuleValue: lambda module: self._empty(module, waiting={}, sites={}),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import json
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from typing import NamedTuple
 
 from dllint.analysis import serialising
@@ -54,13 +54,23 @@ class Study(NamedTuple):
         return not any(read.summary.parts.failure for read in self.code.values())
 
 
-def make(topic: Topic, inputs: Inputs, performed: MutableMapping[Job, Run], base: Study | None) -> Study:
-    """One that assumes workers repeats only the runs that this changes. The others are `base`'s, in `performed`."""
+def make(
+    topic: Topic,
+    inputs: Inputs,
+    performed: MutableMapping[Job, Run],
+    base: Study | None,
+    between_runs: Callable[[int], None],
+) -> Study:
+    """One that assumes workers repeats only the runs that this changes. The others are `base`'s, in `performed`.
+
+    `between_runs` is told the steps so far.
+    """
     files_read, reads_configs, steps, jobs = set[str](), False, 0, dict[int, Job]()
 
     def run(job: Job) -> Run:
         nonlocal reads_configs, steps
         _free_discarded_runs()
+        between_runs(steps)
         done = None if is_reference_mode() else performed.get(job)
         if done is None:
             done = performed[job] = perform(job, inputs.codebase, inputs.imports, inputs.catalogue, inputs.leading)

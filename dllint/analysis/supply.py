@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -51,7 +52,7 @@ class Supply:
         """`later` are those likely to be asked for next. Idle processes take them."""
         study = self._known(topic) or self._from_other_process(topic, later)
         if study is None:
-            study = self._make(topic)
+            study = self._make(topic, partial(self._keep_others_busy, later))
             if self._cache and self._steps + study.steps > LONG_ANALYSIS and (data := self._written(study)):
                 self._cache.put(_CACHE_KIND, ascii(topic), data)
         self._steps += study.steps
@@ -86,15 +87,13 @@ class Supply:
 
     def _from_other_process(self, topic: Topic, later: Iterator[Topic]) -> Study | None:
         forks = self._forks
-        if forks is None or self._steps <= LONG_ANALYSIS:
+        if forks is None or (self._steps <= LONG_ANALYSIS and topic not in forks):
             return None
-        lacking = (it for it in later if it not in forks and it not in self._studies and not self._in_cache(it))
-        while True:
-            while forks.has_room and (wanted := topic if topic not in forks else next(lacking, None)):
-                forks.start(wanted, partial(self._make_and_write, wanted))
-            if topic in forks.finished:
-                break
-            forks.wait()
+        while topic not in forks.finished:
+            self._start(forks, chain([topic], later), forks.idle)
+            if topic not in forks.finished:
+                forks.collect(wait=True)
+        self._start(forks, later, forks.idle)
         data = forks.finished.pop(topic)
         if not data or not studies.still_holds(data, self._inputs):
             return None
@@ -102,8 +101,20 @@ class Supply:
             self._cache.put(_CACHE_KIND, ascii(topic), data)
         return self._read(data)
 
-    def _make(self, topic: Topic) -> Study:
-        return studies.make(topic, self._inputs, self._performed, self._studies.get(Topic(topic.entry)))
+    def _keep_others_busy(self, later: Iterator[Topic], steps: int) -> None:
+        """While this process makes a study, which has taken so many steps so far."""
+        if self._forks and self._steps + steps > LONG_ANALYSIS:
+            self._forks.collect(wait=False)
+            self._start(self._forks, later, self._forks.idle - 1)
+
+    def _start(self, forks: Forks, topics: Iterator[Topic], count: int) -> None:
+        lacking = (it for it in topics if it not in forks and it not in self._studies and not self._in_cache(it))
+        for topic in islice(lacking, max(count, 0)):
+            forks.start(topic, partial(self._make_and_write, topic))
+
+    def _make(self, topic: Topic, between_runs: Callable[[int], None] = lambda steps: None) -> Study:
+        base = self._studies.get(Topic(topic.entry))
+        return studies.make(topic, self._inputs, self._performed, base, between_runs)
 
     def _make_and_write(self, topic: Topic) -> bytes:
         return self._written(self._make(topic))

@@ -43,8 +43,13 @@ def guards(path: Step, time: int, since: int = 0) -> list[Step]:
 
 def conditions_of(path: Step) -> frozenset[Condition]:
     """All that holds wherever the path is taken. A module is imported once, whichever path asks for it first."""
-    branches = (step for step in path.outwards(until=("import",)) if step.kind == "branch")
-    return frozenset(it for step in branches for it in _parts(step.over, step.holds, step))
+    branch = path.within("branch", until=("import",))
+    if branch is None:
+        return frozenset()
+    if branch.conditions is None:
+        outer = conditions_of(branch.outer) if branch.outer else frozenset()
+        branch.conditions = outer.union(_parts(branch.over, branch.holds, branch))
+    return branch.conditions
 
 
 def made_under(atom: Atom) -> frozenset[Condition]:

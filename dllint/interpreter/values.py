@@ -80,6 +80,7 @@ class Step:
     function: Function | None = None  # of a call
     over: Value = ()  # of a loop: what it iterates; of a branch: what was tested; of a library's stage: itself
     holds = True  # of a branch: whether the test is taken to be true
+    conditions: frozenset[tuple[Atom | Step, bool]] | None = None  # of a branch: see `provenance.conditions_of`
     test: Value = ()  # of a `while` loop
     unrolled = False  # of a loop: whether its body is run for each item in turn
     count: int | None = None  # of a loop: how often it goes round

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, replace
 from functools import cached_property
@@ -426,6 +427,9 @@ class Run(EventLog):
     def open_questions(self) -> list[Hashable]:
         """Those that it went on without an answer to."""
         return [asked for asked, offer in self.offers.items() if offer.taken is None and asked not in self.chosen]
+
+    def changes_since(self, time: int) -> Sequence[Access]:
+        return self.changes[bisect_left(self.changes, time, key=lambda change: change.time) :]
 
     def placed(self, hazard: Hazard) -> Hazard:
         """The hazard, limited to the platforms and versions that this run stands for."""

@@ -29,8 +29,8 @@ def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]
     """The parent's changes to what a worker reads, each with the first such read."""
     fields = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
     contents = _reads_of_contents(work)
-    for write in loader.run.changes:
-        if not write.time >= loader.time >= write.holder.born:
+    for write in loader.run.changes_since(loader.time):
+        if write.holder.born > loader.time:
             continue
         read = contents.get(id(write.holder.fields)) if write.kind != "write" else fields.get(write.place)
         for cls in write.holder.cls.order if isinstance(write.holder, Obj) and write.holder.cls else ():

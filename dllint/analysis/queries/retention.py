@@ -68,7 +68,7 @@ def _parts(value: Value) -> list[Obj]:
     places_held, seen = [value], set[int]()
     for held in places_held:
         alternatives = objects(held)
-        if any(map(_has_tensor, alternatives)) and any(map(_may_be_field_without_tensors, alternatives)):
+        if any(map(_may_be_field_without_tensors, alternatives)) and any(map(_has_tensor, alternatives)):
             continue
         if all(obj.kind in (*batches.KINDS, *batches.STRUCTURES) for obj in alternatives):
             for obj in alternatives:
