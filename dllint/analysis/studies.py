@@ -36,6 +36,8 @@ class Study(NamedTuple):
     code: dict[str, CodeRead]
     # About the files that it read and that have no summary.
     texts: Answers
+    # What it was read from, where an edit has moved it once and another may.
+    written: bytes = b""
 
     def edited_code(self, inputs: Inputs) -> list[CodeRead]:
         return [read for file, read in self.code.items() if inputs.codebase.summary(file) is not read.summary]
@@ -102,7 +104,7 @@ def write(study: Study, shared_answers: Answers) -> bytes:
         "answers": [pair for some in answers for pair in some.items()],
         "code": {file: (read.summary.sections.starts, read.bodies) for file, read in study.code.items()},
     }
-    return b"\n".join([json.dumps(header).encode(), serialising.write(study._replace(code={}))])
+    return b"\n".join([json.dumps(header).encode(), serialising.write(study._replace(code={}, written=b""))])
 
 
 def still_holds(data: bytes, inputs: Inputs) -> bool:

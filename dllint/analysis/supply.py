@@ -75,9 +75,13 @@ class Supply:
         if is_reference_mode():
             return None
         if study := self._studies.get(topic):
-            # An edit has moved its places, which reading finds again.
-            return self._read(self._written(study)) if study.edited_code(self._inputs) else study
+            return self._moved(study) if study.edited_code(self._inputs) else study
         return self._read(self._in_cache(topic) and self._stored.pop(topic))
+
+    def _moved(self, study: Study) -> Study | None:
+        """Reading it finds its places again in the edited files."""
+        moved = self._read(data := study.written or self._written(study))
+        return moved and moved._replace(written=data)
 
     def _in_cache(self, topic: Topic) -> bytes:
         if topic not in self._stored:
