@@ -42,7 +42,7 @@ def _remedy(held: memory.Held) -> str:
 
 def _outcome(held: memory.Held) -> str:
     if memory.is_saved_by_torch(held.data):
-        return "and without fork each worker gets a copy, but for tensors, which each take a file descriptor"
+        return "and without fork each worker gets a copy, or a file descriptor for each tensor"
     if held.data.kind == "tensor":
         return "and without fork each tensor is moved to shared memory and takes a file descriptor"
     if held.data.kind == "memmap":

@@ -93,7 +93,7 @@ _ANSWERS: dict[str, Callable[..., object]] = {
     "body": lambda inputs, file, number: inputs.codebase.summary(file).sections.body_digest(number),
     "text": lambda inputs, file: inputs.project.digest(file),
     "size": lambda inputs, path: inputs.project.data_size(path),
-    "search path": lambda inputs, file: inputs.imports.search_path(file),
+    "search path": lambda inputs, file: (inputs.imports.search_path(file), inputs.imports.own_name_as_script(file)),
     "search": lambda inputs, word, pattern: inputs.catalogue.search_code(word, pattern),
     "vocabulary": lambda inputs: inputs.catalogue.vocabulary.everything(),
     "layout": _layout,

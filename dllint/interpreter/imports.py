@@ -166,7 +166,7 @@ class Imports:
         places = [self._place(posixpath.join(root, path)) for root in roots]
         # A file that imports its own name means a library's, but a top package's `__init__.py` means itself.
         means_itself = "." in module or (self.module_name(importer) == top and importer.endswith("__init__.py"))
-        itself = None if means_itself else importer
+        itself = None if means_itself or top == self.own_name_as_script(importer) else importer
         places = [place for place in places if place is not None and place != itself]
         if files := [place for place in places if place in self._files]:
             return files[0]
@@ -174,6 +174,15 @@ class Imports:
             return None
         # Python takes a folder without `__init__.py` only where nothing else on the path has the name.
         return self._only_candidate(importer, top, path, only_installed=bool(places)) or next(iter(places), None)
+
+    def own_name_as_script(self, file: str) -> str:
+        """The name under which a script imports its own definitions again. Empty where it does not."""
+        name = posixpath.basename(file).removesuffix(".py")
+        wanted = {line.name for line in self.lines(file) if line.module == name and not line.level}
+        module = self._codebase.module(file) if wanted and self._project.holds(file, "__main__") else None
+        defined = module.scope.statements if module else ()
+        own = {it.name.id for it in defined if isinstance(it, n.ClassDef | n.FunctionDef)}
+        return name if wanted and wanted <= own else ""
 
     def search_path(self, importer: str) -> list[str]:
         if importer not in self.search_paths:

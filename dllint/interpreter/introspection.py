@@ -27,6 +27,7 @@ from dllint.interpreter.values import (
     ANY,
     FALSE,
     NONE,
+    SEQUENCES,
     TRUE,
     Args,
     Atom,
@@ -263,9 +264,10 @@ def _type_of(atom: Atom) -> Value:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
     if isinstance(atom, Const):
-        # A path is kept as its text too.
-        is_plain = atom.site is not None or not isinstance(atom.value, str)
-        return external(f"builtins.{type(atom.value).__name__}") if is_plain else ()
+        # A path is kept as its text, and passes for a string here as it does with `isinstance`.
+        return external(f"builtins.{type(atom.value).__name__}")
+    if isinstance(atom, Obj) and atom.kind in SEQUENCES and not (atom.cls or atom.name or atom.assumed):
+        return external(f"builtins.{atom.kind}")
     if isinstance(atom, Obj) and atom.cls is None and atom.kind in ("dict", "list") and atom.is_exact:
         return external(atom.name if "." in atom.name else f"builtins.{atom.kind}")
     return (atom.cls,) if isinstance(atom, Obj) and atom.cls else ()

@@ -23,6 +23,7 @@ from dllint.interpreter.values import (
     join,
     objects,
 )
+from dllint.syntax import nodes as n
 
 # The tag of a value that changes from one round of a loop to the next.
 VARIES = "varies"
@@ -55,10 +56,27 @@ def listed(m: Machine, value: Value) -> list[Value] | None:
 
 
 def _listed_dict(m: Machine, source: Obj, view: str) -> list[Value] | None:
+    if _is_just_made_empty(m, source):
+        return []
     if containers.is_open(source) or any(ABSENT in value for value in source.fields.values()):
         return None
     pairs = [(const(key), value) for key, value in source.fields.items() if not isinstance(key, Atom)]
+    if source.parent is not None and source.parent.cls is not None:
+        pairs = [(key, value) for key, value in pairs if not _is_bookkeeping(source, constants(key)[0])]
     return [_viewed(m, view, key, value) for key, value in pairs]
+
+
+def _is_bookkeeping(items: Obj, key: object) -> bool:
+    """A subclass of dict has one table here for items and attributes. `self.__dict__["__frozen__"]` is no item."""
+    statement = writes[-1].site.node if str(key).endswith("__") and (writes := items.writes.get(key)) else None
+    target = statement.targets[0] if isinstance(statement, n.Assign) else None
+    return isinstance(target, n.Subscript) and isinstance(target.value, n.Attribute) and target.value.attr == "__dict__"
+
+
+def _is_just_made_empty(m: Machine, found: Obj) -> bool:
+    """As after `items = {} if items is None else items`. Any other empty dict may have been filled unseen."""
+    is_fresh = found.born == m.clock and not (found.fields or found.escaped) and bool(m.calls)
+    return is_fresh and found.site is not None and type(found.site.node) is n.Dict and found.path is m.path
 
 
 def _viewed(m: Machine, view: str, key: Value, value: Value) -> Value:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import posixpath
+import sys
 from functools import lru_cache
 
 from dllint.interpreter import (
@@ -29,6 +31,7 @@ from dllint.interpreter.values import (
     constants,
     external,
     join,
+    only_constant,
 )
 from dllint.project.settings import is_reference_mode
 from dllint.syntax import nodes as n
@@ -188,7 +191,7 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
                 found += [import_place(m, place) for place in places]
         elif constants(m.frame.module.fields.get("__name__", ())) == [dotted]:
             found.append(m.frame.module)
-        elif place := m.imports.resolve(site.file, dotted, dots) or (not dots and m.imports.resolve(m.entry, dotted)):
+        elif place := _place_of(m, name, dotted, dots, site):
             found.append(import_place(m, place))
         elif not dots and _is_inside_a_module(m, dotted):
             # This import raises, so the program is trying each way to split the name, and will come to the same thing.
@@ -197,6 +200,22 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
             m.imported_modules.add(dotted)
             found += external(dotted)
     return reflection.note_naming(m, name, join([tuple(found)]))
+
+
+def _place_of(m: Machine, name: Value, dotted: str, dots: int, site: Site) -> str | None:
+    if dots:
+        return m.imports.resolve(site.file, dotted, dots)
+    on_path = m.imports.resolve(m.entry, dotted)
+    return (not on_path and _beside_its_config(m, name, dotted)) or m.imports.resolve(site.file, dotted) or on_path
+
+
+def _beside_its_config(m: Machine, name: Value, dotted: str) -> str | None:
+    """A program that lets each config name code of its own puts the config's folder on the path."""
+    given = only_constant(name)
+    folder = posixpath.dirname(given.site.file) if given and given.site else ""
+    place = posixpath.join(folder, f"{dotted.replace('.', '/')}.py")
+    is_ours = folder and dotted.partition(".")[0] not in sys.stdlib_module_names
+    return place if is_ours and m.imports.is_file(place) else None
 
 
 def _is_inside_a_module(m: Machine, dotted: str) -> bool:
@@ -210,6 +229,9 @@ def submodule(m: Machine, package: ModuleValue, name: str) -> Value:
 
 
 def _missing(m: Machine, module: ModuleValue, name: str, site: Site) -> Value:
+    # A folder without `__init__.py` does not hide an installed package of its name.
+    if not m.imports.is_file(module.file) and m.libraries.knows(dotted := f"{posixpath.basename(module.file)}.{name}"):
+        return external(dotted)
     if module.loaded and module.scope is None:
         return m.gap(f"`{name}` comes from {module.file}, which cannot be read", site)
     return m.gap(f"{module.file} is not seen to define `{name}`", site)

@@ -10,7 +10,7 @@ from dllint.configs.catalogue import Catalogue
 from dllint.configs.nodes import Unresolved
 from dllint.interpreter import strings
 from dllint.interpreter.gaps import gap_of
-from dllint.interpreter.values import Const, Obj, Site, Value, constants, join, objects, only_constant, usual
+from dllint.interpreter.values import Const, Obj, Site, Value, join, objects, only_constant, usual
 from dllint.simulation import config_values, datasets
 from dllint.simulation.facts import Offer, Way
 from dllint.simulation.world import World
@@ -61,7 +61,10 @@ def choose_file(world: World, path: Value, suffixes: tuple[str, ...], site: Site
 
     Where users set the path, the run takes its default, and offers each other file that the path may stand for.
     """
-    known = [found for text in constants(path) if (found := find(world, text, site))]
+    # A launch script or a config may name a file from its own folder.
+    texts = (atom for atom in path if isinstance(atom, Const))
+    places = (find(world, text.value, site) or find(world, text.value, text.site or site) for text in texts)
+    known = list(filter(None, places))
     settable = objects(path)
     if not settable and not known:
         named = next((atom for atom in path if isinstance(atom, Const)), Const(None))

@@ -169,3 +169,28 @@ class Rows(Base):
         self.step = eval(os.environ["STEP"])(*[lambda: 3][:0])
 TRAIN(Rows())
 """)
+
+
+def test_a_folder_of_scripts_does_not_hide_the_library_of_its_name():
+    check_marks("""
+from datasets import load_dataset
+rows = load_dataset("text", streaming=True)["train"].map(lambda row: row)  # DLL201
+TRAIN(rows)
+# file: datasets/convert.py
+print("converted")
+""")
+
+
+def test_a_launch_script_names_a_config_from_its_own_folder():
+    script = """
+import yaml
+parser = argparse.ArgumentParser()
+parser.add_argument("--config", required=True)
+config = yaml.safe_load(open(parser.parse_args().config))
+TRAIN(Base(), num_workers=config["workers"])
+"""
+    others = {"small/run.sh": "python ../main.py --config conf/a.yaml\n", "small/conf/a.yaml": "workers: 3\n"}
+    with project(files_of(script) | others | {"large/conf/a.yaml": "depth: 9\n"}) as root:
+        shown = command(root, "loaders").stdout
+    assert "small/conf/a.yaml:1" in shown
+    assert "not in the project" not in shown

@@ -457,7 +457,10 @@ def test_an_item_of_a_dict_subclass_is_not_taken_for_an_attribute(key):
     assert re.findall(r"state\[.(.*).\] = None", fix(files, select=["DLL203"])["main.py"]) == ["files"]
 
 
-@pytest.mark.parametrize("evidence", [{"data/__init__.py": ""}, {"run.yaml": "dataset: data.rows.Rows\n"}])
+@pytest.mark.parametrize(
+    "evidence",
+    [{"data/__init__.py": ""}, {"run.yaml": "dataset: data.rows.Rows\n"}, {"train.py": "from data.rows import Rows\n"}],
+)
 def test_no_helper_is_imported_by_a_script_that_is_part_of_a_package_too(evidence):
     script = """
         import json

@@ -154,3 +154,12 @@ def test_prefetching_becomes_none_only_where_no_old_torch_minds(pin, factor, is_
     """
     after = fix({"main.py": program("", body), "requirements.txt": pin}, select=["DLL701"])["main.py"]
     assert ("**({" in after, "else None" in after) == (is_left_out, not is_left_out)
+
+
+def test_a_condition_that_would_be_too_long_takes_a_second_line():
+    margin = " " * len("training_rows = DataLoader(")
+    call = f"DataLoader(range(4),\n{margin}num_workers=args.jobs,\n{margin}prefetch_factor=max(3, 4))"
+    before = program("", f"{FLAG}training_rows = {call}\nprint(len(training_rows))")
+    after = fixed("DLL701", before)
+    assert max(map(len, set(after.splitlines()) - set(before.splitlines()))) <= 88
+    assert run(after)[0] == "4"

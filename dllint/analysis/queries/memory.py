@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import caches, passes, places, sizes
 from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
+from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
 from dllint.simulation import contents, datasets
 from dllint.simulation.facts import Loader, Sent, Work
@@ -98,6 +99,8 @@ def _description(kept: Obj, data: Obj, use: ItemUse) -> str:
         return "unpickled samples"
     if is_saved_by_torch(data):
         return "samples from `torch.load`"
+    if data.kind == "text" and objects(containers.contents(kept), "dict", "list", "tuple"):
+        return "records made from lines of text"
     return (kept is not data and _PLURALS.get(data.kind)) or DATA[data.kind].description
 
 

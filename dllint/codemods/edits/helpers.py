@@ -14,6 +14,8 @@ from dllint.interpreter.imports import ImportLine
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
+_SCRIPT_IN_PACKAGE = "its file is both a script and part of a package, and no import of a helper suits both"
+
 
 def ensure_helper(
     editor: Editor, module: str, name: str, template: str, *, at: n.Node, extras: Sequence[str] = ()
@@ -91,13 +93,13 @@ def helper_place(editor: Editor) -> tuple[str, str]:
                 return root, ""
     for other, line in found:
         if _names_package(program, file, other, line):
-            if runs_as_script and line.level == 0 and not in_package:
-                return folder, f"{_dotted_folder(line, file)}."
+            if runs_as_script:
+                raise CannotFix(_SCRIPT_IN_PACKAGE)
             return top, dots
     # One that is loaded by a computed name is part of a package, unless a script's folder is where it lies.
     on_path = {"", *(posixpath.dirname(run.file) for run in program.runs if run.kind == "script")}
     if runs_as_script and not found and folder and (in_package or _is_named_by_config(program, file)):
-        raise CannotFix("its file is both a script and part of a package, and no import of a helper suits both")
+        raise CannotFix(_SCRIPT_IN_PACKAGE)
     return (folder, "") if found or runs_as_script or folder in on_path else (top, dots)
 
 
@@ -141,7 +143,3 @@ def importers(program: Program, file: str) -> Iterator[tuple[str, ImportLine]]:
 def _root_of(place: str, module: str) -> str | None:
     path, tail = "/" + place.removesuffix(".py").removesuffix("/__init__"), "/" + module.replace(".", "/")
     return path.removesuffix(tail).lstrip("/") if path.endswith(tail) else None
-
-
-def _dotted_folder(line: ImportLine, file: str) -> str:
-    return line.module.removesuffix("." + posixpath.basename(file).removesuffix(".py"))

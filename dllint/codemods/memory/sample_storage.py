@@ -51,7 +51,9 @@ def share_samples(program: Program, held: Held) -> Rewrite:
         raise CannotFix("a tensor is saved with all that it is a view of, so a file of them could be far larger")
     patch, others, holder = Patch(program), _other_holders(held), held.sent.holder
     if others and isinstance(holder, Obj) and holder.cls and not holder.cls.find("__getitem__"):
-        raise CannotFix(f"`{holder.cls.name}` has several indexes of the same records, which a file would part")
+        raise CannotFix(
+            f"`{holder.cls.name}` keeps the same records in several containers, and a file would give each its own copy"
+        )
     for sent in (held.sent, *others):
         _move_to_file(Samples(Member.holding(patch, sent)), sent, held.is_object_array)
     if held.data.kind == "memmap":

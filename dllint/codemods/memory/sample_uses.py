@@ -259,4 +259,4 @@ def _require_plain_read(member: Member, use: Use, depth: int = 0) -> None:
                 _require_plain_read(member, use_at(editor, node), depth + 1)
         return
     line = editor.source.row(use.node.start)
-    raise CannotFix(f"line {line} of {use.file} needs more of it than a list on disk offers")
+    raise CannotFix(f"line {line} of {use.file} does more with it than index it, iterate it or take its length")

@@ -245,7 +245,9 @@ def _check_binding_is_possible(moves: Moves, node: scopes.Function, local: Varia
         raise CannotFix("the program looks into it as a function, and it reads variables of the code around it")
     changed = (it for variable in needs.variables for it in reads_of(editor, variable) if it.changes_it)
     if "copy" in needs.interests and (needs.instance or any(changed)):
-        raise CannotFix("what holds it is given to `deepcopy`, which would part it from the values that it reads")
+        raise CannotFix(
+            "what holds it is given to `deepcopy`, and the copy would no longer share the values that it reads"
+        )
     if needs.instance:
         # A deep copy of a method is bound to the copy, where a closure went on reading the original.
         made = instances_of(editor.program, Site(editor.file, needs.instance.cls))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dllint.analysis.program import Program
 from dllint.analysis.queries.arguments import Invalid, intended_keyword
 from dllint.codemods import scopes
-from dllint.codemods.edits import calls
+from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import editors_with
@@ -138,14 +138,15 @@ class _Repair:
         if self._option == "persistent_workers":
             editor.replace(value, test if isinstance(value, n.Constant) else f"{code} and {test}")
         elif self._option in _WITHOUT_WORKERS:
-            editor.replace(value, f"{code} if {test} else {_WITHOUT_WORKERS[self._option]}")
+            _replace_by_choice(editor, value, "", code, test, _WITHOUT_WORKERS[self._option])
         elif isinstance(spelling.holder, n.Assign):
             statement = editor.code(spelling.holder)
             editor.replace(spelling.holder, editor.style.template("if $test:\n    $it", test=test, it=statement))
         elif self._may_pass_none(value):
-            editor.replace(value, f"{code} if {test} else None")
+            _replace_by_choice(editor, value, "", code, test, "None")
         else:
-            editor.replace(spelling.item, f"**({{{editor.style.string(self._option)}: {code}}} if {test} else {{}})")
+            option = f"{{{editor.style.string(self._option)}: {code}}}"
+            _replace_by_choice(editor, spelling.item, "**", option, test, "{}")
 
     def _may_pass_none(self, prefetch_factor: n.Expr) -> bool:
         """Without workers, torch before 2.0 refuses None, and every number but 2."""
@@ -318,3 +319,16 @@ def _make_whole(editor: Editor, expr: n.Expr) -> None:
         editor.replace(expr, str(int(expr.value)))
     else:
         editor.wrap(expr, "int(", ")")
+
+
+def _replace_by_choice(editor: Editor, old: n.Node, stars: str, chosen: str, test: str, otherwise: str) -> None:
+    """An item on a line of its own goes on to a second line, where one would be too long for the file."""
+    text, code = editor.text, f"{chosen} if {test} else {otherwise}"
+    code = f"{stars}({code})" if stars else code
+    before = text[layout.line_start(text, old.start) : old.start]
+    is_too_long = len(before + code) + layout.line_end(text, old.end) - old.end > editor.style.width
+    # The parentheses cost what a value of one character saves.
+    if is_too_long and not set(before) & set("([{,") and "\n" not in chosen and len(chosen) > 1:
+        margin = " " * len(f"{before.lstrip()}{stars}(")
+        code = f"{stars}({chosen}\n{margin}if {test} else {otherwise})"
+    editor.replace(old, code)
