@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import gc
 import os
+import select
 import selectors
 import signal
 import sys
+import threading
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, NoReturn
 
@@ -87,12 +89,13 @@ class Forks:
 def _serve(work: Callable[[], bytes], writer: int, readers: list[int]) -> NoReturn:
     status = 1
     try:
-        # Should the parent be killed, nobody is left waiting for this process's output, and its write fails.
+        # Only the parent may hold these, so that others see its end.
         for reader in readers:
             os.close(reader)
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+        threading.Thread(target=_end_with_parent, args=(os.dup(writer),), daemon=True).start()
         # A collection would otherwise touch, and so copy, every page of the parent's.
         gc.freeze()
         with open(writer, "wb") as pipe:
@@ -100,3 +103,11 @@ def _serve(work: Callable[[], bytes], writer: int, readers: list[int]) -> NoRetu
         status = 0
     finally:
         os._exit(status)
+
+
+def _end_with_parent(writer: int) -> None:
+    """A pipe reports an error once nothing can read it."""
+    pipe = select.poll()
+    pipe.register(writer, select.POLLERR)
+    pipe.poll()
+    os._exit(1)

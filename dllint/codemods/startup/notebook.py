@@ -84,7 +84,8 @@ def _import_lines(steps: Sequence[Step], name: str) -> dict[tuple[int, int], str
 def _module_name(editor: Editor) -> str:
     folder, name = posixpath.split(editor.file)
     words = re.findall(r"[a-z0-9]+", name.removesuffix(".ipynb").lower())
-    stem = ("_".join(words).lstrip("0123456789_") or "notebook") + "_data"
+    # pytest would collect a module named `test_...`.
+    stem = ("_".join(words).lstrip("0123456789_").removeprefix("test_") or "notebook") + "_data"
     number = 1
     while is_module_taken(editor, folder, name := stem if number == 1 else f"{stem}_{number}"):
         number += 1
