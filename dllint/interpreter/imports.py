@@ -16,6 +16,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 from dllint.syntax.limits import Refusal
 from dllint.syntax.mask import mask
+from dllint.syntax.walk import is_main_test
 
 if TYPE_CHECKING:
     from dllint.interpreter.top_level import Plan
@@ -179,10 +180,11 @@ class Imports:
         """The name under which a script imports its own definitions again. Empty where it does not."""
         name = posixpath.basename(file).removesuffix(".py")
         wanted = {line.name for line in self.lines(file) if line.module == name and not line.level}
-        module = self._codebase.module(file) if wanted and self._project.holds(file, "__main__") else None
-        defined = module.scope.statements if module else ()
-        own = {it.name.id for it in defined if isinstance(it, n.ClassDef | n.FunctionDef)}
-        return name if wanted and wanted <= own else ""
+        module = self._codebase.module(file) if wanted else None
+        statements = module.scope.statements if module else ()
+        is_script = any(isinstance(it, n.If) and is_main_test(it.branches[0].test) for it in statements)
+        own = {it.name.id for it in statements if isinstance(it, n.ClassDef | n.FunctionDef)}
+        return name if is_script and wanted <= own else ""
 
     def search_path(self, importer: str) -> list[str]:
         if importer not in self.search_paths:

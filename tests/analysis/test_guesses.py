@@ -6,6 +6,7 @@ from support import command, lint, project
 
 from dllint.analysis.analyser import Analyser
 from dllint.engine.stack import run_deep
+from dllint.interpreter.imports import Imports
 from dllint.syntax.codebase import Codebase
 
 PROGRAMS = """
@@ -194,3 +195,9 @@ TRAIN(Base(), num_workers=config["workers"])
         shown = command(root, "loaders").stdout
     assert "small/conf/a.yaml:1" in shown
     assert "not in the project" not in shown
+
+
+def test_a_comment_does_not_make_a_module_a_script_that_imports_itself():
+    wrapper = "# not for __main__\nfrom datasets import load_dataset as real\ndef load_dataset(): return real()\n"
+    imports = Imports(Codebase(in_memory({"datasets.py": wrapper})))
+    assert run_deep(lambda: imports.resolve("datasets.py", "datasets")) is None

@@ -645,3 +645,25 @@ def test_it_is_unsafe_to_move_a_list_above_the_guard_that_fills_it_under_another
     text += "GAINS = [1]\n    filler = Filler(GAINS)\n    filler.run()\n    main()\n"
     (finding,) = lint({"main.py": text}, select=["DLL102"])
     assert finding.fix.applicability == "unsafe"
+
+
+@pytest.mark.parametrize(("call", "is_guarded"), [("fixtures.seed_database()", True), ("torch.manual_seed(0)", False)])
+def test_only_a_known_seeding_is_left_for_workers_to_repeat(call, is_guarded):
+    script = f"""
+        import os
+        import fixtures
+        import torch
+        from torch.utils.data import DataLoader, Dataset
+        {call}
+        os.environ["SIZE"] = "1"
+        from sizes import SIZE
+        class Rows(Dataset):
+            def __len__(self):
+                return SIZE
+            def __getitem__(self, index):
+                return index
+        for batch in DataLoader(Rows(), num_workers=2):
+            print(batch)
+    """
+    files = {"main.py": script, "sizes.py": 'import os\nSIZE = int(os.environ["SIZE"])\n'}
+    assert (f"    {call}" in fix(files, select=["DLL101"])["main.py"]) is is_guarded

@@ -53,6 +53,8 @@ _PREFERENCES = re.compile(
 )
 _SHARED = re.compile(r"(torch\.)?multiprocessing\.(R?Lock|(Raw)?(Value|Array)|\w*Queue|Event|\w*Semaphore|Manager)")
 _OF_GROUP = re.compile(r"torch\.distributed\.get_(rank|world_size)")
+# Not SEEDING, which goes by a word in the name: `seed_database` must not run again in each worker.
+_GLOBAL_SEEDS = r"(numpy\.)?random\.seed|torch\.(\w+\.)?manual_seed(_all)?"
 # Making one of these draws nothing yet.
 _TRANSFORMS = re.compile(r".*\.(Random\w+|default_rng)")
 # These hold no weights and draw no numbers.
@@ -275,7 +277,7 @@ class _Plan:
     def keep_stragglers(self) -> None:
         """What is harmless to repeat is not worth a guard of its own. A seed is so where workers get their own."""
         prints = any(step.effects.calls_any(OUTPUT) for step in self.outside) and not self.is_safe()
-        harmless = re.compile("|".join([PURE.pattern, *[".*[sS]eed.*"] * self._reseeds, *[OUTPUT.pattern] * prints]))
+        harmless = re.compile("|".join([PURE.pattern, *[_GLOBAL_SEEDS] * self._reseeds, *[OUTPUT.pattern] * prints]))
         for guarded, steps in self.groups():
             is_free = guarded and self.work.isdisjoint(steps) and self.script.closure(steps) <= {*self.outside, *steps}
             if is_free and all(_ensures_folder(it) or all(map(harmless.fullmatch, it.effects.calls)) for it in steps):
