@@ -160,11 +160,7 @@ def _of_super(m: Machine, proxy: Obj, name: str, node: n.Node) -> Value:
     after, results = proxy.cls, []
     for receiver in proxy.default:
         cls = receiver.cls if isinstance(receiver, Obj) else receiver
-        if (
-            after is not None
-            and isinstance(receiver, Class)
-            and {"builtins.type", "abc.ABCMeta"} & {*after.outside_bases}
-        ):
+        if after is not None and isinstance(receiver, Class) and after.is_metaclass:
             results.append(_of_class(m, after, after, name, node, after) or outside_attribute("builtins.type", name))
             continue
         found = _of_class(m, cls, receiver, name, node, after) if isinstance(cls, Class) else ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import iteration, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Atom, Obj, Value, const, constants, join, objects, only_constant
+from dllint.interpreter.values import SEQUENCES, Atom, Obj, Value, const, constants, join, objects, only_constant
 from dllint.syntax import nodes as n
 
 # What a test has shown ends with its branch, so it is kept apart from what always holds.
@@ -14,7 +14,7 @@ _COMPARISONS = ("==", "!=", "in", "not in")
 
 def written(m: Machine, container: Value) -> Value:
     """The strings of a list, tuple or set that the code spells out whole. Nothing for any other value."""
-    found = objects(container, "list", "tuple", "set")
+    found = objects(container, *SEQUENCES)
     is_literal = len(found) == len(container) == 1 and found[0].site and type(found[0].site.node) is n.Sequence
     items = iteration.listed(m, container) if is_literal and not found[0].writes else None
     texts = [text.value for text in map(only_constant, items or ()) if text and isinstance(text.value, str)]

@@ -167,7 +167,8 @@ class Imports:
         places = [self._place(posixpath.join(root, path)) for root in roots]
         # A file that imports its own name means a library's, but a top package's `__init__.py` means itself.
         means_itself = "." in module or (self.module_name(importer) == top and importer.endswith("__init__.py"))
-        itself = None if means_itself or top == self.own_name_as_script(importer) else importer
+        means_itself = means_itself or (importer in places and top == self.own_name_as_script(importer))
+        itself = None if means_itself else importer
         places = [place for place in places if place is not None and place != itself]
         if files := [place for place in places if place in self._files]:
             return files[0]

@@ -56,7 +56,6 @@ _SPECIAL_NAMES = frozenset(
     {name for kind in (type, dict, list, float, property) for name in dir(kind)}
     | set("__next__ __enter__ __exit__ __slots__ __getattr__ __getitems__ __setstate__ __dataclass_fields__".split())
 )
-_METACLASSES = frozenset({"builtins.type", "abc.ABCMeta"})
 
 
 def _isinstance(m: Machine, args: Args) -> Value:
@@ -150,7 +149,7 @@ def _may_be_chosen(m: Machine, atom: Atom, pattern: str) -> bool:
     if not isinstance(atom, Class):
         return False
     is_record = atom.is_tuple and isinstance(atom.site.node, n.Call)
-    return pattern != "*" or not (is_record or _METACLASSES.intersection(atom.outside_bases))
+    return pattern != "*" or not (is_record or atom.is_metaclass)
 
 
 def _is_run_by_guard(function: Function) -> bool:

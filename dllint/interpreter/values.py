@@ -321,6 +321,10 @@ class Class(Holder):
         self.outside_bases: tuple[str, ...] = tuple(dict.fromkeys(it for it in outside if it not in _IGNORED_BASES))
         self.is_mapping = not MAPPING_BASES.isdisjoint(self.outside_bases)
 
+    @property
+    def is_metaclass(self) -> bool:
+        return "builtins.type" in self.outside_bases or "abc.ABCMeta" in self.outside_bases
+
     def owner_of(self, name: str, after: Class | None = None) -> Class | None:
         classes = self.order
         if after is not None and after in classes:

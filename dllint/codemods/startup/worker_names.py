@@ -37,7 +37,6 @@ _RUNNERS = (
 )
 _KEEP_FILE_NAME = frozenset("str fspath Path join joinpath with_name abspath realpath resolve as_posix".split())
 _KEEP_TEXT = frozenset({"compile", "dedent", "format", "join", "replace", "strip"})
-_CONTAINERS = ("list", "tuple", "set", "dict")
 _MOST_ASSIGNMENTS = 4
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
@@ -152,11 +151,11 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
             keys = holder.writes.keys() if read.kind == "pick" else (read.key, ANY)
             writes = [it for key in keys for it in holder.writes.get(key, ())]
             # A builtin such as `len` or `sum` reads a container whole.
-            pending = list(objects(read.value, *_CONTAINERS))
+            pending = list(objects(read.value, *containers.KINDS))
             for container in (it for it in pending if id(it.fields) not in sent and id(it.fields) not in seen):
                 seen.add(id(container.fields))
                 writes += (it for each in container.writes.values() for it in each)
-                pending += objects(containers.contents(container), *_CONTAINERS)
+                pending += objects(containers.contents(container), *containers.KINDS)
             found.update(_top_statement(write.path, file) for write in writes if write.time < work.began)
     return {statement for statement in found if statement}
 
