@@ -73,13 +73,13 @@ class Bench:
             print(f"| {label} | {cpu:.2f} | {spread} | {cpu / ruff:.2f} | {wall:.2f} | {peak:.0f} |")
 
 
-def with_statement(text: str, function: str) -> str:
+def with_statement(text: str, function: str, statement: str = "edited = 1") -> str:
     """With a new statement before the last of the first function of that name. Empty where there is none."""
     found = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef) and node.name == function)
     if not (last := next((node.body[-1] for node in found), None)):
         return ""
     lines = text.split("\n")
-    lines.insert(last.lineno - 1, f"{lines[last.lineno - 1][: last.col_offset]}edited = 1")
+    lines.insert(last.lineno - 1, f"{lines[last.lineno - 1][: last.col_offset]}{statement}")
     return "\n".join(lines)
 
 

@@ -1,24 +1,22 @@
 #!/usr/bin/env python3
 """Times the language server from a change in a buffer to that buffer's diagnostics.
 
-    python scripts/benchmark_lsp.py PROJECT FILE
+    python scripts/benchmark_lsp.py PROJECT FILE:FUNCTION... [--statement CODE]
 
-It starts `dllint lsp`, opens FILE, and sends changes that each add a statement in a new place. No file is written.
-Where an analysis is slow, the first diagnostics are the earlier ones, moved, so both times are shown.
+It starts `dllint lsp`, opens the files, and adds the statement to each function in turn. No file is written.
 """
 
 from __future__ import annotations
 
 import argparse
-import ast
-import itertools
 import json
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
+
+from benchmark import with_statement
 
 from dllint.lsp.server import DEBOUNCE_SECONDS
 
@@ -42,73 +40,60 @@ class Client:
             raise SystemExit("the server has ended")
         return json.loads(self.server.stdout.read(int(headers[b"Content-Length"])))
 
-    def until(self, wanted: Callable[[dict], bool]) -> None:
-        while not wanted(message := self.receive()):
+    def timed(self, uri: str, version: int) -> tuple[float, float]:
+        """The seconds until this version of the file shows its final diagnostics, and until its analysis ends."""
+        started, shown, since = time.perf_counter(), None, 0.0
+        while True:
+            message = self.receive()
+            now, params = time.perf_counter() - started, message.get("params", {})
             if message.get("method") == "window/showMessage":
-                raise SystemExit(message["params"]["message"])
-
-    def timed(self, method: str, params: dict) -> tuple[float, float]:
-        """The ms until this version has diagnostics, and until its analysis ends."""
-        document, started = params["textDocument"], time.perf_counter()
-
-        def is_shown(message: dict) -> bool:
-            found = message.get("params", {})
-            return all(found.get(key) == document[key] for key in ("uri", "version"))
-
-        self.send(method, params)
-        self.until(is_shown)
-        first = time.perf_counter()
-        # A request is answered only from a finished analysis.
-        place = {"textDocument": {"uri": document["uri"]}, "position": {"line": 0, "character": 0}}
-        self.send("textDocument/hover", place, id=0)
-        self.until(lambda message: message.get("id") == 0)
-        return (first - started) * 1000, (time.perf_counter() - started) * 1000
-
-
-def versions(text: str, count: int) -> list[str]:
-    """The text with a new statement before one of its own, at places spread through the file."""
-    lines = text.split("\n")
-    kinds = (ast.Assign, ast.Return)
-    found = [node for node in ast.walk(ast.parse(text)) if isinstance(node, kinds)]
-    places = sorted((node.lineno - 1, node.col_offset) for node in found)
-    starts = [(row, lines[row][:column]) for row, column in places if not lines[row][:column].strip()]
-    chosen = [starts[number * len(starts) // count] for number in range(count)]
-    return [
-        "\n".join([*lines[:row], f"{indent}typed_{number} = {number}", *lines[row:]])
-        for number, (row, indent) in enumerate(chosen)
-    ]
+                raise SystemExit(params["message"])
+            if message.get("id") == 0:
+                return since, now
+            if (params.get("uri"), params.get("version")) != (uri, version):
+                continue
+            if shown is None:
+                # A request is answered only from a finished analysis.
+                place = {"textDocument": {"uri": uri}, "position": {"line": 0, "character": 0}}
+                self.send("textDocument/hover", place, id=0)
+            if (found := sorted(json.dumps([it["code"], it["range"]]) for it in params["diagnostics"])) != shown:
+                shown, since = found, now
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("project", type=Path)
-    parser.add_argument("file", help="a path from the project's root")
-    parser.add_argument("--changes", type=int, default=10)
+    parser.add_argument("edits", nargs="+", metavar="FILE:FUNCTION", help="FILE is a path from the project's root")
+    parser.add_argument("--statement", default="edited = 1", metavar="CODE")
     arguments = parser.parse_args()
     root = arguments.project.resolve()
-    uri, text = (root / arguments.file).as_uri(), (root / arguments.file).read_text(encoding="utf-8")
+    edits = [(root / edit.partition(":")[0], edit.partition(":")[2]) for edit in arguments.edits]
+    texts = {path: path.read_text(encoding="utf-8") for path, _ in edits}
+    for path, function in edits:
+        if not with_statement(texts[path], function):
+            parser.error(f"no function `{function}` in {path}")
 
     client = Client()
     client.send("initialize", {"capabilities": {}, "processId": None, "rootUri": root.as_uri()}, id=1)
     client.receive()
     client.send("initialized", {})
-    opened = {"uri": uri, "languageId": "python", "version": 0, "text": text}
-    opening, _ = client.timed("textDocument/didOpen", {"textDocument": opened})
-    numbers = itertools.count(1)
+    for path, text in texts.items():
+        opened = {"uri": path.as_uri(), "languageId": "python", "version": 0, "text": text}
+        client.send("textDocument/didOpen", {"textDocument": opened})
+    print(f"the first analysis ends after {client.timed(path.as_uri(), 0)[1]:.1f} s")
 
-    def change(changed: str) -> list[float]:
-        params = {"textDocument": {"uri": uri, "version": next(numbers)}, "contentChanges": [{"text": changed}]}
-        return [ms - DEBOUNCE_SECONDS * 1000 for ms in client.timed("textDocument/didChange", params)]
-
-    times = [change(changed) for changed in versions(text, arguments.changes)]
+    times = []
+    for version, (path, function) in enumerate(edits, 1):
+        texts[path] = with_statement(texts[path], function, arguments.statement)
+        document = {"uri": path.as_uri(), "version": version}
+        client.send("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": texts[path]}]})
+        times.append([seconds - DEBOUNCE_SECONDS for seconds in client.timed(path.as_uri(), version)])
     client.send("shutdown", None, id=2)
     client.send("exit", None)
     client.server.communicate()
 
-    first, final = zip(*times, strict=True)
-    print(f"{arguments.file}, {len(text.splitlines())} lines: diagnostics {opening:.0f} ms after opening")
-    for label, found in (("first diagnostics", first), ("analysis finished", final)):
-        print(f"{label}, after the debounce: median {statistics.median(found):.0f} ms, slowest {max(found):.0f} ms")
+    for label, found in zip(("final diagnostics", "the analysis ends"), zip(*times, strict=True), strict=True):
+        print(f"{label}: median {statistics.median(found):.1f} s, from {min(found):.1f} to {max(found):.1f} s")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 
 from dllint import libraries
 from dllint.analysis.entries import Entries, EntryFinder
-from dllint.analysis.gathering import Gatherer, site_of
+from dllint.analysis.gathering import Gatherer, Preview, Progress, site_of
 from dllint.analysis.inputs import Inputs
 from dllint.analysis.program import Program
 from dllint.analysis.reach import Symbol
@@ -21,8 +21,6 @@ from dllint.project.span import Span
 from dllint.simulation.datasets import is_declared_dataset
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
-
-Progress = Callable[[str], None]
 
 
 class Analyser:
@@ -59,7 +57,12 @@ class Analyser:
         return other
 
     def analyse(
-        self, progress: Progress | None = None, *, pinned: Collection[Span] = (), sent_datasets: Collection[Symbol] = ()
+        self,
+        progress: Progress | None = None,
+        *,
+        preview: Preview | None = None,
+        pinned: Collection[Span] = (),
+        sent_datasets: Collection[Symbol] = (),
     ) -> Program:
         """The entries that build a loader at one of the places in `pinned` assume workers, whatever the settings say.
 
@@ -70,7 +73,7 @@ class Analyser:
             inputs = Inputs(self._codebase, self._imports, self._catalogue, entries.leading)
             self._state = entries, Supply(inputs, self._kept, self._cache, self._processes)
         entries, supply = self._state
-        gatherer = Gatherer(Program(self._codebase, self._imports, self._catalogue), supply, progress, pinned)
+        gatherer = Gatherer(Program(self._codebase, self._imports, self._catalogue), supply, progress, preview, pinned)
         try:
             self._run_entries(gatherer, entries, sent_datasets)
         finally:
@@ -84,7 +87,10 @@ class Analyser:
         def remoteness(file: str) -> tuple[int, ...]:
             return not self._is_wanted(file), file.count("/"), file not in entries.direct
 
-        gatherer.add_all([Job("script", file) for file in sorted(entries.scripts, key=remoteness)])
+        scripts = [Job("script", file) for file in sorted(entries.scripts, key=remoteness)]
+        definitions = [Job("definition", *symbol) for symbol in entries.definitions]
+        gatherer.preview_outdated({*scripts, *definitions, *(Job("dataset", *it) for it in entries.datasets)})
+        gatherer.add_all(scripts)
         for file in sorted({*self._project.files}.difference(entries.scripts)) if is_reference_mode() else ():
             gatherer.add_if_it_has_processes(Job("script", file))
         program.runs.sort(key=lambda run: run.file)
@@ -94,7 +100,7 @@ class Analyser:
             site = site_of(self._codebase, job.file, job.name)
             return site not in gatherer.used and not (site.file in in_use and self._finder.is_left_over(*site))
 
-        gatherer.add_all([Job("definition", *symbol) for symbol in entries.definitions], is_unused)
+        gatherer.add_all(definitions, is_unused)
         loaded = {site for run in program.runs for site, has_workers in run.loaded_classes.items() if has_workers}
         unseen = [it for it in sent_datasets if it in entries.datasets and self._site_of(it) not in loaded]
         lone = dict.fromkeys([*self._lone_datasets(program, entries), *unseen])

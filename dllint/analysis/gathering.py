@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.runs import Job
@@ -15,6 +17,10 @@ from dllint.project.span import Span
 from dllint.simulation.facts import Run
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
+
+Progress = Callable[[str], None]
+# During a long analysis, it is given the runs of each entry as soon as they are made, as a program of their own.
+Preview = Callable[[Program], None]
 
 
 def site_of(codebase: Codebase, file: str, name: str) -> Site:
@@ -29,13 +35,27 @@ class Gatherer:
     """Entries count in the order given, so the result is the same however many processes study them."""
 
     def __init__(
-        self, program: Program, supply: Supply, progress: Callable[[str], None] | None, pinned: Collection[Span]
+        self,
+        program: Program,
+        supply: Supply,
+        progress: Progress | None,
+        preview: Preview | None,
+        pinned: Collection[Span],
     ) -> None:
         self.program, self._project = program, program.codebase.project
-        self._supply, self._progress, self._pinned = supply, progress, pinned
+        self._supply, self._pinned = supply, pinned
+        self._progress, self._preview = progress or (lambda file: None), preview
         # The functions that have been run, and the classes that have instances.
         self.used: set[Site] = set()
         self._spent = Counter[tuple[bounds.Limit, str]]()
+
+    def preview_outdated(self, jobs: Container[Job]) -> None:
+        """Studies those of these that an edit affects before their turn, so that its findings show soon."""
+        for job in self._supply.outdated() if self._preview and self._supply.is_long else ():
+            # A fault will come again in the entry's turn, and is reported then.
+            with suppress(Exception):
+                if job in jobs:
+                    self._study(job, iter(()), [])
 
     def add_all(self, jobs: Sequence[Job], is_needed: Callable[[Job], bool] = bool) -> None:
         """`is_needed` is asked as each job's turn comes, since it may rest on what the earlier ones used."""
@@ -64,13 +84,8 @@ class Gatherer:
             self._keep(run for run in self._runs_of(job, iter(()), []) if run.loaders or run.seen("launch"))
 
     def _runs_of(self, job: Job, later: Iterator[Topic], allowances: list[tuple[bounds.Limit, str]]) -> list[Run]:
-        if self._progress is not None:
-            self._progress(job.file)
         try:
-            study = self._supply.get(Topic(job), later)
-            self._spent.update(dict.fromkeys(allowances, study.steps))
-            if self._should_assume_workers(job, study):
-                study = self._supply.get(Topic(job, assumes_workers=True), later)
+            study = self._study(job, later, allowances)
         except Exception as fault:
             self.program.faults.append((job.file, fault))
             return []
@@ -79,6 +94,20 @@ class Gatherer:
             self.program.stops += [gap for gap in study.gaps if gap.limit]
             self.program.untried_configs.update(dict.fromkeys(runs, study.gaps))
         return runs
+
+    def _study(self, job: Job, later: Iterator[Topic], allowances: list[tuple[bounds.Limit, str]]) -> Study:
+        report = partial(self._progress, job.file)
+        report()
+        is_new = self._supply.peek(Topic(job)) is None
+        study = self._supply.get(Topic(job), later, report)
+        self._spent.update(dict.fromkeys(allowances, study.steps))
+        if self._should_assume_workers(job, study):
+            study = self._supply.get(Topic(job, assumes_workers=True), later, report)
+        if self._preview and is_new and self._supply.is_long and any(run.loaders for run in study.runs.values()):
+            part = Program(self.program.codebase, self.program.imports, self.program.catalogue)
+            part.runs += study.runs.values()
+            self._preview(part)
+        return study
 
     def _keep(self, runs: Iterable[Run]) -> None:
         for run in runs:

@@ -28,6 +28,8 @@ class Kept(NamedTuple):
 
     studies: Mapping[Topic, Study] = {}
     shared_answers: Mapping[bool, Answers] = {}
+    # The steps of each entry that built a loader when it was last studied, even if that study no longer holds.
+    costs: Mapping[Job, int] = {}
 
 
 class Supply:
@@ -46,18 +48,34 @@ class Supply:
         self._stored: dict[Topic, bytes] = {}
         # The runs that are still in use, so that assuming workers repeats only those that it changes.
         self._performed: WeakValueDictionary[Job, Run] = WeakValueDictionary()
-        self._steps = 0
+        self._steps, self._costs = 0, dict(earlier.costs)
 
-    def get(self, topic: Topic, later: Iterator[Topic]) -> Study:
+    @property
+    def is_long(self) -> bool:
+        """Whether the analysis has taken seconds, or did the last time."""
+        return max(self._steps, sum(self._costs.values())) > LONG_ANALYSIS
+
+    def outdated(self) -> list[Job]:
+        """The entries with loaders that edits have affected, the cheapest first."""
+        return sorted((job for job in self._costs if Topic(job) not in self._studies), key=self._costs.__getitem__)
+
+    def get(self, topic: Topic, later: Iterator[Topic], before_run: Callable[[], None]) -> Study:
         """`later` are those likely to be asked for next. Idle processes take them."""
+
+        def between_runs(steps: int) -> None:
+            before_run()
+            self._keep_others_busy(later, steps)
+
         study = self._known(topic) or self._from_other_process(topic, later)
         if study is None:
-            study = self._make(topic, partial(self._keep_others_busy, later))
+            study = self._make(topic, between_runs)
             if self._cache and self._steps + study.steps > LONG_ANALYSIS and (data := self._written(study)):
                 self._cache.put(_CACHE_KIND, ascii(topic), data)
         self._steps += study.steps
         self._studies[topic] = study
         self._performed.update(study.runs)
+        if not topic.assumes_workers and any(run.loaders for run in study.runs.values()):
+            self._costs[topic.entry] = study.steps
         return study
 
     def peek(self, topic: Topic) -> Study | None:
@@ -69,7 +87,8 @@ class Supply:
         if self._forks:
             self._forks.stop()
         kinds = {study.reads_configs for study in self._studies.values()}
-        return Kept(dict(self._studies), {kind: self._inputs.shared_answers(with_configs=kind) for kind in kinds})
+        answers = {kind: self._inputs.shared_answers(with_configs=kind) for kind in kinds}
+        return Kept(dict(self._studies), answers, dict(self._costs))
 
     def _known(self, topic: Topic) -> Study | None:
         if is_reference_mode():

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dllint.analysis.gathering import Progress
 from dllint.engine.presenting import by_file, with_fix
 from dllint.engine.results import Finding
 from dllint.engine.rewrites import Veto, offer
-from dllint.engine.survey import Found, Progress, Survey
+from dllint.engine.survey import Found, Survey
 from dllint.engine.verifying import Identity, Verdict, broken_syntax, identity, judge
 from dllint.project.hazard import CannotFix, Edit, Rewrite
 

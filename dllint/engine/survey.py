@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dllint.analysis.analyser import Analyser
+from dllint.analysis.gathering import Progress
 from dllint.analysis.overview import LoaderOverview, loader_overviews
 from dllint.analysis.program import Program
 from dllint.engine.evidence import RunEvidence
@@ -28,7 +29,6 @@ from dllint.project.suppression_comments import UnusedSuppression
 from dllint.registry import Rule, all_rules
 from dllint.syntax.codebase import Codebase
 
-Progress = Callable[[str], None]
 _MAY_SUPPRESS = re.compile(rb"#\s*(?i:dllint|noqa\b[^\r\n]*dll)")
 
 
@@ -51,17 +51,20 @@ class Survey:
         evidence: RunEvidence | None = None,
         *,
         pinned: Collection[Span] = (),
+        preview: Callable[[Survey], None] | None = None,
+        part: Program | None = None,
     ) -> None:
+        """During a long analysis, `preview` is given surveys that are each of one `part` of the program."""
         self.evidence = evidence
         self.codebase = codebase
         self.project: Project = codebase.project
         self.faults: list[Fault] = []
         self._found: dict[Rule, list[Found]] = {}
         self._suppressions: dict[str, Suppressions] = {}
-        self._program: Program | None = None
+        self._program, self._is_whole = part, part is None
         self.analyser, self._progress = analyser, progress
         try:
-            self._program = self._analyse(pinned)
+            self._program = part or self._analyse(pinned, preview)
         except Exception as error:
             self.record_fault(None, None, error)
 
@@ -114,9 +117,10 @@ class Survey:
             if os.environ.get("DLLINT_TRACEBACK"):
                 traceback.print_exception(error, limit=-40)
 
-    def _analyse(self, pinned: Collection[Span]) -> Program:
+    def _analyse(self, pinned: Collection[Span], preview: Callable[[Survey], None] | None) -> Program:
         sent = self.evidence.datasets if self.evidence else ()
-        program = self.analyser.analyse(self._progress, pinned=pinned, sent_datasets=sent)
+        on_part = (lambda part: preview(Survey(self.codebase, self.analyser, part=part))) if preview else None
+        program = self.analyser.analyse(self._progress, preview=on_part, pinned=pinned, sent_datasets=sent)
         for file, error in program.faults:
             if not self.project.is_excluded(file):
                 self.record_fault(file, None, error)
@@ -149,7 +153,7 @@ class Survey:
         if self._program is None:
             return ()
         if rule.audits_suppressions:
-            return map(rule.audit, self._unused_suppressions())
+            return map(rule.audit, self._unused_suppressions()) if self._is_whole else ()
         if self.evidence is None:
             return rule.check(self._program)
         known = list(rule.check(self._program))

@@ -62,7 +62,7 @@ class Server(LanguageServer):
         self._tasks: set[asyncio.Task[None]] = set()
         self._pending: Snapshot | None = None
         self._running: Snapshot | None = None
-        # From the last analysis that was finished.
+        # From the last analysis that was finished, and from later ones as far as they came.
         self._texts: dict[str, str] = {}
         self._diagnostics: dict[str, list[types.Diagnostic]] = {}
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
@@ -71,7 +71,12 @@ class Server(LanguageServer):
     def begin(self) -> None:
         encoding = self.workspace.position_encoding or "utf-16"
         positions = Positions(str(getattr(encoding, "value", encoding)))
-        self.analysis, self.notebooks = Workspace(positions), OpenNotebooks(positions)
+        loop = asyncio.get_running_loop()
+
+        def show_early(uri: str, diagnostic: types.Diagnostic) -> None:
+            loop.call_soon_threadsafe(self._publish_early, self.analysis.snapshot, uri, diagnostic)
+
+        self.analysis, self.notebooks = Workspace(positions, show_early), OpenNotebooks(positions)
         resolved = self.capability("text_document.code_action.resolve_support.properties") or ()
         versions = bool(self.capability("workspace.workspace_edit.document_changes"))
         operations = self.capability("workspace.workspace_edit.resource_operations") or ()
@@ -148,6 +153,15 @@ class Server(LanguageServer):
         edited = {uri for uri, text in texts.items() if self._texts.get(uri, text) != text}
         moved = LineMoves(self._texts, texts).moved(self._diagnostics)
         self._publish(documents, moved, edited)
+
+    def _publish_early(self, snapshot: Snapshot, uri: str, diagnostic: types.Diagnostic) -> None:
+        """It joins the last diagnostics, so that it stays if a further change abandons its analysis."""
+        texts = {uri: document.text for uri, document in snapshot.documents.items()}
+        self._texts, self._diagnostics = texts, LineMoves(self._texts, texts).moved(self._diagnostics)
+        shown = self._diagnostics.setdefault(uri, [])
+        if all((each.code, each.range) != (diagnostic.code, diagnostic.range) for each in shown):
+            shown.append(diagnostic)
+            self._publish(snapshot.documents, self._diagnostics, [uri])
 
     async def _in_worker(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._worker, run_deep, work)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from dllint.analysis.analyser import Analyser
+from dllint.analysis.gathering import Progress
 from dllint.engine.configuration import Overrides
 from dllint.engine.fixing import Fixer
 from dllint.engine.loaders import summarise
@@ -13,7 +14,7 @@ from dllint.engine.presenting import locate
 from dllint.engine.results import Finding, LoaderReport
 from dllint.engine.review import review
 from dllint.engine.rewrites import Veto
-from dllint.engine.survey import Found, Progress, Survey
+from dllint.engine.survey import Found, Survey
 from dllint.engine.targets import Target, open_project
 from dllint.engine.verifying import compiles
 from dllint.project.files import Project
@@ -31,10 +32,19 @@ class Session:
     While a buffer has a syntax error, its last text that parsed is analysed in its place.
     """
 
-    def __init__(self, root: Path, buffers: Mapping[str, str], progress: Progress) -> None:
-        """`progress` may raise to abandon an analysis. The runs that were finished serve for the next attempt."""
+    def __init__(
+        self,
+        root: Path,
+        buffers: Mapping[str, str],
+        progress: Progress,
+        found_early: Callable[[Session, Found, Finding], None] | None = None,
+    ) -> None:
+        """`progress` may raise to abandon an analysis. The studies that were finished serve for the next attempt.
+
+        `found_early` is given the errors and warnings of a long analysis as they arise.
+        """
         self.root = root
-        self._progress = progress
+        self._progress, self._found_early = progress, found_early
         self._loaders: list[tuple[Span, LoaderReport]] | None = None
         self.buffers: dict[str, str] = {}
         self._survey: Survey | None = None
@@ -60,7 +70,7 @@ class Session:
     @property
     def survey(self) -> Survey:
         if self._survey is None:
-            self._survey = Survey(self._codebase, self._analyser, self._progress)
+            self._survey = Survey(self._codebase, self._analyser, self._progress, preview=self._preview)
         return self._survey
 
     def source(self, file: str) -> Source:
@@ -109,6 +119,12 @@ class Session:
 
         fixer = Fixer(self.survey, wanted, False, veto)
         return fixer if fixer.run() else None
+
+    def _preview(self, part: Survey) -> None:
+        # A note is about the project as a whole, so one script cannot tell whether it is due.
+        for found, finding in review(part, Target(self.project, tuple(self.buffers))).findings:
+            if self._found_early and finding.severity != "note":
+                self._found_early(self, found, finding)
 
     def _adopt(self, project: Project) -> None:
         self.project = project

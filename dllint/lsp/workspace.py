@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,8 +43,9 @@ class ShownFinding(NamedTuple):
 
 
 class Workspace:
-    def __init__(self, positions: Positions) -> None:
-        self.positions = positions
+    def __init__(self, positions: Positions, show_early: Callable[[str, types.Diagnostic], None] | None = None) -> None:
+        """`show_early` is given a URI and a diagnostic, before a long analysis ends."""
+        self.positions, self._show_early = positions, show_early
         self.snapshot = Snapshot()
         # By the URI of the file or the cell.
         self.shown: dict[str, list[ShownFinding]] = {}
@@ -139,7 +140,7 @@ class Workspace:
             saved = [file for file, uri in uris.items() if uri in snapshot.saved]
             session.update(buffers, saved, rescan=snapshot.rescan)
         else:
-            session = self._sessions[root] = Session(root, buffers, self._stop_if_outdated)
+            session = self._sessions[root] = Session(root, buffers, self._stop_if_outdated, self._found_early)
         for found, finding in session.findings():
             self._show(session, found, finding)
         self.problems += map(fault_line, session.survey.faults)
@@ -148,13 +149,24 @@ class Workspace:
         if self.snapshot.is_outdated:
             raise Outdated
 
+    def _found_early(self, session: Session, found: Found, finding: Finding) -> None:
+        if self._show_early and (placed := self._diagnostic(session, found, finding)):
+            self._show_early(*placed)
+
     def _show(self, session: Session, found: Found, finding: Finding) -> None:
+        if placed := self._diagnostic(session, found, finding):
+            uri, diagnostic = placed
+            shown = self.shown.setdefault(uri, [])
+            if all(each.diagnostic != diagnostic for each in shown):
+                shown.append(ShownFinding(session, found, finding, diagnostic))
+
+    def _diagnostic(self, session: Session, found: Found, finding: Finding) -> tuple[str, types.Diagnostic] | None:
         span = found.hazard.span
         is_in_closed_notebook = finding.cell is not None and not self.cells(session, span.file)
         if is_in_closed_notebook or not (where := self.location(session, span)):
-            return
+            return None
         steps = [(self.location(session, span), label) for label, span in found.hazard.route]
-        diagnostic = types.Diagnostic(
+        return where.uri, types.Diagnostic(
             range=where.range,
             message=finding.message + where_it_fails(finding),
             severity=_SEVERITIES[finding.severity],
@@ -162,9 +174,6 @@ class Workspace:
             source=SOURCE,
             related_information=[types.DiagnosticRelatedInformation(step, label) for step, label in steps if step],
         )
-        shown = self.shown.setdefault(where.uri, [])
-        if all(each.diagnostic != diagnostic for each in shown):
-            shown.append(ShownFinding(session, found, finding, diagnostic))
 
 
 def _checkable(snapshot: Snapshot) -> Iterator[tuple[str, Path]]:

@@ -135,13 +135,18 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def editing(root, files, client_name="neovim", folders=("",), encoding="utf-16", slow_seconds=600):
+async def editing(
+    root, files, client_name="neovim", folders=("",), encoding="utf-16", slow_seconds=600, long_steps=10**9
+):
     write(root, files)
     client = make_test_lsp_client()
     client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda params: None)
     client.feature(types.WORKSPACE_CODE_LENS_REFRESH)(lambda params: None)
     # With the time fixed, what is published does not depend on the machine's speed.
-    start = f"import dllint.cli, dllint.lsp.server as s; s.SLOW_SECONDS = {slow_seconds}; dllint.cli.main(['lsp'])"
+    start = (
+        "import dllint.cli, dllint.lsp.server as server, dllint.analysis.supply as supply;"
+        f"server.SLOW_SECONDS, supply.LONG_ANALYSIS = {slow_seconds}, {long_steps}; dllint.cli.main(['lsp'])"
+    )
     await client.start_io(sys.executable, "-c", start)
     capabilities = client_capabilities(client_name) if client_name else types.ClientCapabilities()
     capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])

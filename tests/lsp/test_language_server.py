@@ -5,6 +5,7 @@ from lsp_editor import editing, until
 from lsprotocol import types
 from support import TWO_FILES, command, write
 
+from dllint.analysis import supply
 from dllint.lsp.documents import Document, Outdated, Snapshot
 from dllint.lsp.positions import Positions
 from dllint.lsp.workspace import Workspace
@@ -143,6 +144,42 @@ async def test_a_long_analysis_is_preceded_by_the_last_findings_moved(tmp_path):
             editor.change("data.py", f"{DATA}count = {number}\n")
             await asyncio.sleep(0.11)
         await editor.shows("data.py", "DLL201")
+
+
+async def test_a_long_analysis_shows_the_findings_of_the_cheapest_affected_script_first(tmp_path):
+    data = (
+        "class Rows:\n"
+        "    def __init__(self, is_short):\n"
+        "        if is_short:\n"
+        "            self.short = abs\n"
+        "        else:\n"
+        "            self.long = abs\n"
+        "    def __getitem__(self, index):\n"
+        "        return index\n"
+    )
+    script = (
+        "from torch.utils.data import DataLoader\nfrom data import Rows\n"
+        "if __name__ == '__main__':\n    list(DataLoader(Rows({}), num_workers=2))\n"
+    )
+    files = {"data.py": data, "a.py": script.format(False) + "    print(1)\n" * 50, "b.py": script.format(True)}
+    async with editing(tmp_path, files | {"pyproject.toml": ""}, long_steps=0) as editor:
+        editor.open("data.py")
+        await editor.shows("data.py")
+        history = editor.client.diagnostics = Recording()
+        editor.change("data.py", data.replace("abs", "lambda: 0"))
+        await editor.shows("data.py", "DLL201", "DLL201")
+        rows = [[it.range.start.line for it in found] for uri, found in history.log if uri == editor.uri("data.py")]
+        assert rows[:2] == [[3], [3, 5]]
+
+
+def test_one_script_of_a_long_analysis_does_not_show_notes_on_the_whole_project(tmp_path, monkeypatch):
+    monkeypatch.setattr(supply, "LONG_ANALYSIS", 0)
+    text = TRAIN + "unused = 1  # dllint: ignore[DLL602]\n"
+    uri, early = (write(tmp_path, TWO_FILES | {"pyproject.toml": ""}) / "train.py").as_uri(), []
+    workspace = Workspace(Positions("utf-16"), lambda uri, diagnostic: early.append(diagnostic.code))
+    workspace.refresh(Snapshot({uri: Document(text, 1, "python")}))
+    assert early == ["DLL201"]
+    assert sorted(shown.finding.code for shown in workspace.shown[uri]) == ["DLL003", "DLL401"]
 
 
 class Recording(dict):
