@@ -43,7 +43,7 @@ Reduced = tuple[Any, ...]
 
 # Atoms compare by identity, so these must come back as themselves.
 _UNIQUE: tuple[Atom, ...] = (
-    *(values.ABSENT, values.ANY, values.KEYS, containers.OWN_ITEMS),
+    *(values.ABSENT, values.ANY, values.KEYS, values.CACHED, containers.OWN_ITEMS),
     *(values.NONE + values.TRUE + values.FALSE + values.MAIN_NAME + values.TRUE_IN_MAIN + values.FALSE_IN_MAIN),
 )
 _NUMBERS = {atom: number for number, atom in enumerate(_UNIQUE)}

@@ -34,6 +34,12 @@ def blind_spots(loader: Loader) -> Iterator[BlindSpot]:
     yield from map(BlindSpot, loader.run.unread_configs)
     if work is None:
         return
+    if loader.start_method_chosen and not loader.start_methods:
+        yield BlindSpot(
+            Gap("loky starts its workers, with a pickler of its own", loader.site),
+            "whether {} can be pickled",
+            _ROLES["dataset"],
+        )
     used = {event.subject: _USES[event.name] for event in work.seen("unseen") if event.name in _USES}
     for sent in loader.unknowns:
         assert isinstance(sent.atom, Obj)

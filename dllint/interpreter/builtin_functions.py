@@ -215,6 +215,8 @@ def _int(m: Machine, args: Args) -> Value:
 def _len(m: Machine, args: Args) -> Value:
     value = args.get(0)
     tags = NO_TAGS
+    if m.copied_at:
+        m.note_survey(value, args.site)
     for sized in objects(value):
         tags |= sized.tags
         if not sized.is_anonymous and sized.kind not in containers.KINDS:

@@ -25,6 +25,7 @@ from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
+    CACHED,
     NONE,
     Args,
     Atom,
@@ -328,10 +329,20 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
         generator = m.obj("generator", args.site)
         generator.draw = partial(_run, m, function, frame, args.site)
         return (generator,)
-    result = m.libraries.returned(function, args, _run(m, function, frame, args.site))
+    run = _run_once if function.is_memoised and not any(args.values()) else _run
+    result = m.libraries.returned(function, args, run(m, function, frame, args.site))
     if function.unbounded_cache is not None:
         m.record("add", function, ANY, result, function.unbounded_cache, m.unknown(*args.values()))
     return result
+
+
+def _run_once(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
+    """A forked worker has the parent's result, and any other makes its own."""
+    kept = function.fields.get(CACHED, (ABSENT,))
+    if ABSENT in kept:
+        m.store(function, CACHED, result := _run(m, function, frame, site))
+        return result
+    return join([kept, _run(m, function, frame, site)]) if m.copied_at else kept
 
 
 def _recurses_in_vain(m: Machine, frame: Frame) -> bool:

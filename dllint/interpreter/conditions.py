@@ -86,6 +86,8 @@ class Decision:
         self._m, self.test, self.value, self._parts = m, test, value, parts
         self.truth = m.assumptions.holds(value[0]) if len(value) == 1 else m.assumptions.truth(value)
         self.is_about_choices = self.truth is None and choices.is_about_choices(m, value)
+        if m.copied_at and not parts:
+            m.note_survey(value, m.site(test))
 
     def is_ruled_out(self, holds: bool) -> bool:
         """An `elif` chain's tests are all evaluated before any is assumed, and may then leave an option no value."""
@@ -324,6 +326,8 @@ def compare(m: Machine, node: n.Compare) -> Value:
     if m.copied_at:
         m.note_selecting(m.site(node), *operands)
     operator = node.operators[-1]
+    if m.copied_at and operator in ("in", "not in"):
+        m.note_survey(operands[-1], m.site(node.operands[-1]))
     answer = _answer(m, None, *operands) if len(operands) > 2 else compared(m, operator, *operands)
     if type(test := answer[0]) is Obj:
         test.operator, test.sources = operator, tuple(operands)

@@ -272,6 +272,12 @@ class Machine:
         if holder.born < self.copied_at or key in self.watched:
             self.reads.append(Access("read", holder, key, value, self.site(node), self.path, self.clock))
 
+    def note_survey(self, value: Value, site: Site) -> None:
+        """In a copied process."""
+        for it in value:
+            if type(it) is Obj and it.born < self.copied_at and it.kind in ("list", "set", "dict"):
+                self.reads.append(Access("survey", it, None, (), site, self.path, self.clock))
+
     def note_selecting(self, site: Site, *values: Value, among: Value = ()) -> None:
         if self.copied_at and (tags := tags_of(*values)):
             self.libraries.selecting(tags, site, among)

@@ -166,14 +166,18 @@ TRUE_IN_MAIN: Value = (Const(True),)
 FALSE_IN_MAIN: Value = (Const(False),)
 ABSENT = Atom()  # among the alternatives of a field that is set on some paths only
 ANY = Atom()  # the key under which a container holds items whose place is not known
+CACHED = Atom()  # the key under which a memoised function holds its result for no arguments
 KEYS = Atom()  # the key under which a dict holds the keys of those items
 
 
 @dataclass(slots=True, eq=False)
 class Access:
-    """One use of a field, global or item. `site` is the statement of a write, and the expression otherwise."""
+    """One use of a field, global or item. `site` is the statement of a write, and the expression otherwise.
 
-    kind: Literal["read", "write", "add", "remove", "reorder", "pick", "field"]
+    "survey" asks which items a container has without taking one, as `len`, `in` and a test of its truth do.
+    """
+
+    kind: Literal["read", "write", "add", "remove", "reorder", "pick", "field", "survey"]
     holder: Holder
     key: Hashable
     value: Value
@@ -281,6 +285,7 @@ class ModuleValue(Frame):
 class Function(Holder):
     owner: Class | None = None
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
+    is_memoised = False
     unbounded_cache: Site | None = None
     stands_in_for: Value = ()  # what had to be None or false for it to be made
     is_sent_by_value = False  # a library has wrapped it in something that pickles its code

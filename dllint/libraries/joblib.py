@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dllint.interpreter.machine import Machine
+from dllint.interpreter.values import Args, Value, const
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation import knowledge
+from dllint.simulation.world import LOKY
 
 # Its processes get their tasks by cloudpickle and do not import the script again, so only the results matter.
 # Those come back as copies.
@@ -26,3 +29,10 @@ registry.method("joblib-parallel", "__call__")(lambda world, parallel, name, arg
 
 knowledge.PICKLE_READERS.add("joblib.load")
 describe.reads("records", "joblib.load")
+
+
+@describe.plain("joblib.*.get_context loky.*.get_context")
+def _get_context(m: Machine, args: Args) -> Value:
+    context = m.obj("context", args.site)
+    context.default = args.get(0, "method") or const(LOKY)
+    return (context,)

@@ -95,6 +95,21 @@ registry.METHODS["instance", "__call__"].insert(0, _draw)
 registry.method("instance wrapper", "randomize")(_draw)
 
 
+def _load_image(world: World, transform: Obj, name: str, args: Args) -> Value:
+    """Its sample is a path, or a dict of them."""
+    if world.work is not None and key_of(transform.name).startswith("monai.LoadImage"):
+        world.emit("open", args.site, transform, transform.name, args.get(0))
+    return ()
+
+
+registry.METHODS["wrapper", "__call__"].insert(0, _load_image)
+
+
+@registry.function("monai.*.apply_transform")
+def _apply_transform(world: World, name: str, args: Args) -> Value:
+    return calls.call(world.m, args.get(0, "transform"), Args(args.site, [args.get(1, "data") or world.m.unknown()]))
+
+
 @registry.method("instance wrapper", "set_random_state")
 def _set_random_state(world: World, owner: Obj, name: str, args: Args) -> Value:
     if not _is_random(owner):

@@ -39,6 +39,7 @@ SLICED_BY_AXIS = "sliced by axis"
 # The name of an array of strings.
 STRINGS = "strings"
 STRUCTURES = ("list", "tuple", "dict")
+_PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _NUMERIC = ("number", "float", "positive", "test", "tensor", "array", "memmap")
 # What only a tensor has, among the things that a batch is made of.
 _OF_TENSORS = frozenset("to cuda size shape long float half item tolist clone sum dim".split())
@@ -72,7 +73,7 @@ def collate(world: World, samples: Value, site: Site) -> Value:
 def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) -> Value:
     m, results = world.m, list[Atom]()
     for atom in present(sample):
-        if isinstance(atom, Obj) and atom.kind in STRUCTURES:
+        if isinstance(atom, Obj) and (atom.kind in STRUCTURES or _is_named_tuple(atom)):
             if atom not in copies:
                 copy = copies[atom] = containers.copy_of(m, atom, site)
                 copy.born, copy.count = atom.born, repeats(atom)
@@ -93,6 +94,10 @@ def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) ->
         else:
             results.append(m.obj("unknown", site))
     return tuple(results) or m.unknown()
+
+
+def _is_named_tuple(obj: Obj) -> bool:
+    return obj.cls is not None and any(it.is_tuple for it in obj.cls.order)
 
 
 def _is_sliced_by_axis(world: World, data: Atom) -> bool:
@@ -169,9 +174,10 @@ def received(world: World, loader: Loader, site: Site) -> Value:
 def _shared(world: World, loader: Loader, value: Value, site: Site, copies: dict[Obj, Obj]) -> Value:
     m, results = world.m, list[Atom]()
     for atom in objects(value):
-        if atom.kind in STRUCTURES:
+        if atom.kind in STRUCTURES or _arrives_field_by_field(atom, loader):
             if atom not in copies:
                 copy = copies[atom] = m.obj(atom.kind, site)
+                copy.cls = atom.cls
                 copy.fields = {
                     key: m.unknown() if key is KEYS else _shared(world, loader, item, site, copies)
                     for key, item in atom.fields.items()
@@ -185,6 +191,14 @@ def _shared(world: World, loader: Loader, value: Value, site: Site, copies: dict
         else:
             results.append(m.obj("str" if atom.kind == "str" else "unknown", site, [BATCH]))
     return tuple(results) or m.unknown()
+
+
+def _arrives_field_by_field(obj: Obj, loader: Loader) -> bool:
+    """Whether it is an instance of the project's own class for a batch, which pickle copies in the usual way."""
+    assert loader.work is not None
+    if obj.kind != "instance" or obj.cls is None or obj.born < loader.work.began:
+        return False
+    return _is_named_tuple(obj) or not (obj.cls.outside_bases or any(map(obj.cls.find, _PICKLE_HOOKS)))
 
 
 def holds_part(value: Value) -> bool:

@@ -15,6 +15,7 @@ from dllint.interpreter.values import (
     Obj,
     Site,
     Value,
+    const,
     constants,
     join,
     objects,
@@ -255,6 +256,9 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
         if obj.kind == "array" or (world.work is None and obj.kind != "memmap"):
             m.record("add", obj, ANY, args.get(1) if obj.kind == "array" else (), args.site, first)
         return m.unknown()
+    if name == "update" and obj.kind == "records" and world.work is None:
+        keys = join(map(const, args.keywords)) if not first and not args.more_keywords else m.unknown()
+        m.record("add", obj, ANY, (), args.site, keys)
     if name in knowledge.IN_PLACE_METHODS and world.work is None:
         m.record("add", obj, ANY, (), args.site)
     if name == "__getitem__" and origin is not None and _is_text(first) and _may_be_archive(obj, origin):

@@ -13,6 +13,8 @@ from dllint.simulation import systems
 from dllint.simulation.facts import SYSTEM, Event, EventKind, Loader, Offer, Run, Work
 
 Answer = TypeVar("Answer", bound=Hashable)
+# A start method with a pickler of its own, whose processes neither inherit memory nor import the script again.
+LOKY = "loky"
 _DEFAULT: Value = const("default")
 
 
@@ -131,7 +133,7 @@ class World:
 
     def _asked_for(self, context: Value) -> list[object]:
         context = join([context or NONE, *(found.default for found in objects(context, "context"))])
-        asked: list[object] = [name for name in constants(context) if name in START_METHODS]
+        asked: list[object] = [name for name in constants(context) if name in (*START_METHODS, LOKY)]
         if len(asked) + len(objects(context, "context")) < len(context):
             asked += constants(self.process.fields["start method"])
         return asked

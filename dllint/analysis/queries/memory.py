@@ -153,6 +153,10 @@ def _is_media(name: str, data: Obj, use: ItemUse) -> bool:
     return is_pickle(data) and not use.gives_paths and bool(places.words(name) & MEDIA_WORDS)
 
 
+def _has_media(name: str, use: ItemUse) -> bool:
+    return any(places.words(it) & MEDIA_WORDS for it in (name, *use.fields)) or use.has_annotations
+
+
 def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     """Whether worker code takes its samples from it."""
     assert data.origin is not None
@@ -162,7 +166,7 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
-        return data.origin.name == "torch.load" and bool(use.fields)
+        return is_saved_by_torch(data) and bool(use.fields) and (not use.gives_paths or _has_media(name, use))
     if data.kind in _NUMERIC:
         is_content = not use.opens_files or data.kind in ("image", "memmap") or bool(words & SAMPLE_WORDS)
         return (use.is_looked_up or use.is_streamed) and not use.gives_paths and is_content

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
@@ -11,14 +11,18 @@ from dllint.configs.launches import Launch
 from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import (
     ANY,
+    CACHED,
     Access,
+    Atom,
     Class,
     Const,
     Frame,
     Function,
+    Holder,
     ModuleValue,
     Obj,
     Site,
+    constants,
     objects,
     only_constant,
     tags_of,
@@ -128,44 +132,81 @@ def main_only_names(program: Program) -> Iterator[MainOnly]:
 def _read_too_early(program: Program, loader: Loader, work: Work) -> Iterator[MainOnly]:
     sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
     written = {change.place for change in work.changes}
+    seen = set[Hashable]()
     # The objects that workers cannot reach, since they fail on a name that leads there.
-    seen, unreachable = set(), set[int]()
+    unreachable = set[int]()
+    # Those that the parent made on demand, as it would a singleton, so that workers make their own in the same way.
+    remade = set[int]()
     for read in work.reads:
-        holder = read.holder
+        holder, held = read.holder, [id(obj.fields) for obj in objects(read.value)]
         if id(holder.fields) in unreachable:
-            unreachable.update(id(obj.fields) for obj in objects(read.value))
+            unreachable.update(held)
             continue
         call = read.path.within("call")
         if call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
             continue  # the function that reads it is the culprit
-        if read.kind == "field" or (read.kind == "pick" and only_constant(read.index)):
+        if read.kind == "field" or (read.kind == "pick" and only_constant(read.index) and not _is_loaded(holder)):
             continue
-        key = ANY if read.kind == "pick" else read.key
-        if (place := (id(holder.fields), key)) in seen or place in written or id(holder.fields) in sent:
+        key = read.key if read.kind == "read" else ANY
+        asked = (id(holder.fields), key, read.kind == "survey", *constants(read.index))
+        if asked in seen or (id(holder.fields), key) in written or id(holder.fields) in sent:
             continue
-        seen.add(place)
-        if not isinstance(holder, Frame) and (
-            holder.born >= work.began or not hasattr(holder, "path") or holder.path.guarded
-        ):
+        seen.add(asked)
+        if not isinstance(holder, Frame) and (holder.born >= work.began or not hasattr(holder, "path")):
+            continue
+        is_remade = id(holder.fields) in remade or _is_memoised(holder, work)
+        remade.update(held if is_remade else ())
+        if not isinstance(holder, Frame) and holder.path.guarded and not is_remade:
             continue
         if isinstance(holder, Obj) and (id(holder.fields), ANY) in written:
             continue
-        relevant = holder.writes.values() if key is ANY else [holder.writes.get(key, []), holder.writes.get(ANY, [])]
-        writes = [write for found in relevant for write in found if write.time < work.began and write.kind != "remove"]
-        late = [write for write in writes if write.path.guarded]
-        if not late or any(places.function_site(write.path) in work.functions for write in late):
+        writes = [write for write in _writes_seen_by(read) if write.time < work.began]
+        late = [write for write in writes if write.path.guarded and not (is_remade and _is_repeated(write, work))]
+        if any(places.function_site(write.path) in work.functions for write in late):
+            remade.update(held)
             continue
-        if any(_fills_on_demand(read, write) for write in late):
+        if not late or any(_fills_on_demand(read, write) for write in late):
             continue
-        early = [write for write in writes if not write.path.guarded]
+        early = [write for write in writes if write not in late]
         if early and all(_is_same(loader.run, write, early[-1]) for write in late):
             continue
         if all(_is_always_passed(program, loader.run, write) for write in late):
             continue
         name = str(key) if key is not ANY else _name_of(read.site.node)
         has_default = bool(early) or isinstance(holder, Obj)
-        unreachable.update(() if has_default else (id(obj.fields) for obj in objects(read.value)))
+        unreachable.update(() if has_default else held)
         yield MainOnly(loader, name, late[0].site, has_default, workers.route(loader, read.path, read.site))
+
+
+def _is_loaded(holder: Holder) -> bool:
+    """Whether it was read from a file, so that its keys are not known."""
+    return bool(objects((holder,), "records"))
+
+
+def _is_memoised(holder: Holder, work: Work) -> bool:
+    """Whether it was made for the cache of a function that workers call too."""
+    calls = (step.function for step in holder.path.outwards()) if isinstance(holder, Obj) else ()
+    return any(it and CACHED in it.fields and it.site in work.functions for it in calls)
+
+
+def _is_repeated(write: Access, work: Work) -> bool:
+    return any(step.function and step.function.site in work.functions for step in write.path.outwards())
+
+
+def _writes_seen_by(read: Access) -> list[Access]:
+    holder = read.holder
+    loose = holder.writes.get(ANY, [])
+    if read.kind == "survey":
+        # An unknown key may well be one of those that it has already.
+        has_items = any(not isinstance(key, Atom) for key in holder.fields)
+        return [write for write in loose if write.kind == "add" and not (write.index and has_items)]
+    if read.kind == "read":
+        found = [*holder.writes.get(read.key, ()), *loose]
+    elif key := only_constant(read.index):
+        found = [it for it in loose if objects(it.index) or key.value in constants(it.index)]
+    else:
+        found = [write for writes in holder.writes.values() for write in writes]
+    return [write for write in found if write.kind != "remove"]
 
 
 def _fills_on_demand(read: Access, write: Access) -> bool:

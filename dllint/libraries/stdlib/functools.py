@@ -6,7 +6,7 @@ from functools import partial
 
 from dllint.interpreter import attributes, calls, classes, introspection
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Args, Bound, External, Function, Obj, Value, constants, join
+from dllint.interpreter.values import CACHED, NONE, Args, Bound, External, Function, Obj, Value, constants, join
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.knowledge import Handle
@@ -58,9 +58,20 @@ def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
         memoised.args, memoised.default = args, cached
         return (memoised,)
     for function in cached:
-        if isinstance(function, Function) and constants(maker.default) == [None]:
-            function.unbounded_cache = args.site
+        if isinstance(function, Function):
+            clear = world.m.obj("cache-clearer", args.site)
+            clear.default, function.fields["cache_clear"], function.is_memoised = (function,), (clear,), True
+            if constants(maker.default) == [None]:
+                function.unbounded_cache = args.site
     return cached
+
+
+@registry.method("cache-clearer", "__call__")
+def _clear(world: World, clear: Obj, name: str, args: Args) -> Value:
+    (function,) = clear.default
+    assert isinstance(function, Function)
+    world.m.store(function, CACHED, ())
+    return NONE
 
 
 registry.method("memoised", "__call__")(lambda world, cache, name, args: calls.call(world.m, cache.default, args))
