@@ -43,6 +43,13 @@ class Program:
                 if isinstance(node, n.ClassDef) and node.name.id in names:
                     yield file, node
 
+    @cached_property
+    def standalone_scripts(self) -> set[str]:
+        """Those that nothing imports. No two of them are ever in one process."""
+        imported = {other for file in self.needed for other in self.imports.imported_by(file)}
+        imported.update(file for run in self.runs for file in run.files_read if file != run.file)
+        return {run.file for run in self.runs if run.kind == "script"} - imported
+
     def loaders(self) -> Iterator[Loader]:
         return (loader for run in self.runs for loader in run.loaders)
 

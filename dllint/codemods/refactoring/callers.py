@@ -19,7 +19,10 @@ def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Ed
     """For the files that have the word, of this one, those that it imports and those that the analysis followed."""
     program = editor.program
     near = {editor.file, *program.imports.imported_by(editor.file)}
-    files = (file for file in files_with(program, word, pattern) if file in near or file in program.needed)
+    apart = program.standalone_scripts if editor.file in program.standalone_scripts else ()
+    files = [
+        it for it in files_with(program, word, pattern) if it in near or (it not in apart and it in program.needed)
+    ]
     return editors_of(editor.patch, files)
 
 
