@@ -57,12 +57,14 @@ WORDING = {
 # With these the numbers may be meant to repeat, or repeat only in part.
 DOUBTFUL = ("worker-id-seed", "per-pass", "fixed-per-call")
 ALONE = "each epoch's worker starts from the same state of this generator, so it draws the same numbers"
+FIRST_WORD = "; in a worker, `get_state()[1][0]` is always 2**31"
 
 
 def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
         message = ALONE if found.only_epochs and found.cause in ("copied", "copied-global", "global") else message
+        message += FIRST_WORD if found.has_first_word_as_seed else ""
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods
         hazard = found.loader.hazard(

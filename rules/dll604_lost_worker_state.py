@@ -10,6 +10,7 @@ from dllint.project.hazard import Hazard, Hop
 from dllint.simulation import workers
 
 SHARE = "keep it in shared memory, such as a `multiprocessing.Value`"
+MANAGE = "keep it in a `list()` or `dict()` of a `multiprocessing.Manager`"
 # By cause: what happens to the name, and the remedy.
 WORDING = {
     "persistent": (
@@ -31,6 +32,7 @@ def check(program: Program) -> Iterator[Hazard]:
     for found in everything:
         loader, cause, name, write, read = found
         outcome, remedy = WORDING[cause]
+        remedy = remedy if found.may_be_number else remedy.replace(SHARE, MANAGE)
         in_worker = read if cause in ("persistent", "running") else write
         route = workers.route(loader, in_worker.path, in_worker.site)
         if cause == "unseen":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import partial
+from itertools import islice
 
 from dllint.interpreter import (
     alike,
@@ -129,10 +130,23 @@ def _each(m: Machine, value: Value, apply: Callable[[Atom], Value], args: Args) 
         return apply(value[0]) or m.unknown()
     m.steps_left -= len(value) // 2
     atoms = [atom for atom in value if not (isinstance(atom, Const) and atom.value is None)]
+    if len(atoms) > 1:
+        apply = partial(_as_one_of_several, m, apply)
     # In a worker, all code bears on the samples.
     if len(atoms) > bounds.FEW_CALLEES and not m.copied_at:
         return join(effort.try_each(m, atoms, apply, args)) or m.unknown()
     return join([apply(atom) for atom in atoms]) or m.unknown()
+
+
+def _as_one_of_several(m: Machine, apply: Callable[[Atom], Value], callee: Atom) -> Value:
+    """What one possible callee insists on, by raising otherwise, need not hold where another is the real one."""
+    shown, began = m.assumptions.fields, m.clock
+    known = len(shown)
+    result = apply(callee)
+    for key in list(islice(reversed(shown), len(shown) - known)) if len(shown) > known else ():
+        if isinstance(key, tuple) and isinstance(key[0], Holder) and key[0].born < began:
+            m.store(m.assumptions, key, ())
+    return result
 
 
 def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import Args, Site, Value, constants, external, with_defaults
+from dllint.interpreter.values import Args, Site, Value, constants, external, objects, tags_of, with_defaults
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.simulation import contents, knowledge, randomness
@@ -40,6 +40,17 @@ registry.function(each("numpy.random", "default_rng RandomState Generator"))(ran
 registry.function(each("numpy.random", "PCG64 MT19937 Philox SFC64 SeedSequence"))(
     partial(randomness.generator, kind="bit-generator")
 )
+
+
+@registry.function("numpy.random.get_state")
+def _get_state(world: World, name: str, args: Args) -> Value:
+    """From 1.9, torch seeds each worker's generator with an array, which always leaves 2**31 as the first word."""
+    m, work, state = world.m, world.work, randomness.global_function(world, name, args)
+    is_untouched = work is not None and not work.seen("seed", "draw")
+    if is_untouched and not world.settings.torch_versions.is_below((1, 9)):
+        words, first = m.obj("unknown", args.site, tags_of(state)), m.obj("number", args.site)
+        objects(state)[0].fields[1], words.fields[0], first.name = (words,), (first,), randomness.FIRST_WORD
+    return state
 
 
 @registry.variable("numpy.random.mtrand._rand")

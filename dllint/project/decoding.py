@@ -25,7 +25,9 @@ def decode(file: str, content: bytes, *, is_python: bool) -> str:
         row = len(error.object[: error.start + 1].splitlines())
         raise UnreadableFile(file, f"line {row} is not valid {error.encoding}; save it as UTF-8") from None
     except (SyntaxError, LookupError, ValueError) as error:
-        raise UnreadableFile(file, f"Python cannot decode it ({error}); save it as UTF-8") from None
+        raise UnreadableFile(
+            file, f"Python cannot decode it ({error}); save it as UTF-8, and declare no other encoding"
+        ) from None
 
 
 def encode(text: str, like: bytes, *, is_python: bool) -> bytes:

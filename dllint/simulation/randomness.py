@@ -11,6 +11,8 @@ from dllint.simulation.world import World
 SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
 # The name of a drawn number that is really an array of them.
 SEVERAL = "several"
+# The name of a part of a generator's state that looks like its seed, and is the same in every worker.
+FIRST_WORD = "first word"
 _NOT_DRAWS = frozenset({"get_state", "getstate", "initial_seed", "spawn", "__len__"})
 
 ALWAYS_TRUE.add("rng")

@@ -1,7 +1,8 @@
-"""State that workers reach through a cache, a singleton or a question, and batches of the project's own classes."""
+"""Findings that rest on something indirect: a cache, a singleton, a batch's own class, or one of several callees."""
 
 import pytest
-from analysis.sketches import check_marks, sketches
+from analysis.sketches import check_marks, files_of, sketches
+from support import lint
 
 READER = """
 class Rows(Base):
@@ -115,6 +116,90 @@ class Rows(Base):
         self.load = Compose([LoadImaged("image")])
     def __getitem__(self, i): return apply_transform(self.load, self.scans[i])
 TRAIN(Rows())
+## short texts beside files count where the data set is known to have millions
+class Rows(Base):
+    def __init__(self, path):
+        table = pd.read_csv(path)
+        self.images = table["image"].tolist()
+        self.captions = table["caption"].tolist()  # DLL301?
+    def __getitem__(self, i): return Image.open(self.images[i]), self.captions[i]
+TRAIN(Rows("cc12m/train.tsv"))
+## and not elsewhere
+class Rows(Base):
+    def __init__(self, path):
+        table = pd.read_csv(path)
+        self.images, self.captions = table["image"].tolist(), table["caption"].tolist()
+    def __getitem__(self, i): return Image.open(self.images[i]), self.captions[i]
+TRAIN(Rows("birds/train.tsv"))
+## text for a pretrained model is not small where each record has a list of records
+import transformers
+class Rows(Base):
+    def __init__(self): self.questions = json.load(open("train.json"))  # DLL301?
+    def __getitem__(self, i): return [passage["text"] for passage in self.questions[i]["passages"]]
+model = transformers.AutoModel.from_pretrained("reader")
+TRAIN(Rows())
+"""
+
+ALTERNATIVES = """
+## what one possible callee refuses, another may accept
+parser = argparse.ArgumentParser()
+parser.add_argument("--source")
+parser.add_argument("--fast", action="store_true")
+args = parser.parse_args()
+def quickly():
+    if args.source == "odd": raise NotImplementedError
+    return Base()
+def slowly(): return Base(lambda: 0) if args.source == "odd" else Base()  # DLL201
+build = quickly if args.fast else slowly
+TRAIN(build())
+"""
+
+REPEATS = """
+## the first word of numpy's state is no seed
+def prepare(worker): np.random.seed(np.random.get_state()[1][0] + worker)  # DLL602?
+class Rows(Base):
+    def __getitem__(self, i): return np.random.rand()
+TRAIN(Rows(), worker_init_fn=prepare)
+## its other words are
+def prepare(worker): np.random.seed(np.random.get_state()[1][1] + worker)
+class Rows(Base):
+    def __getitem__(self, i): return np.random.rand()
+TRAIN(Rows(), worker_init_fn=prepare)
+## workers that are started on first use are not started again, unless the iterator is dropped
+def prepare(worker): np.random.seed(worker)
+def prepare_again(worker): np.random.seed(worker)  # DLL602?
+class Rows(Base):
+    def __getitem__(self, i): return np.random.rand()
+class Feed:
+    batches = None
+    def __init__(self, prepare): self.loader = DataLoader(Rows(), num_workers=2, worker_init_fn=prepare)
+    def take(self):
+        if self.batches is None:
+            self.batches = iter(self.loader)
+        return next(self.batches)
+if __name__ == "__main__":
+    kept, dropped = Feed(prepare), Feed(prepare_again)
+    for step in range(999):
+        kept.take()
+        try: dropped.take()
+        except StopIteration: dropped.batches = None
+## a loop that peeks at a batch is not the epoch loop
+if __name__ == "__main__":
+    loader = DataLoader(Base(), sampler=DistributedSampler(Base()))
+    while not fits(next(iter(loader))): pass
+    for attempt in range(9): fits(next(iter(loader)))
+    for epoch in range(9):  # DLL605
+        for batch in loader: model(batch).backward()
+## a second phase of training needs its own call
+if __name__ == "__main__":
+    loader = DataLoader(Base(), sampler=DistributedSampler(Base()))
+    for epoch in range(9):
+        loader.sampler.set_epoch(epoch)
+        for batch in loader: model(batch).backward()
+    for epoch in range(9):  # DLL605
+        for batch in loader: model(batch).backward()
+    for setting in range(9):
+        for batch in loader: model(batch)
 """
 
 
@@ -123,6 +208,37 @@ def test_what_is_changed_under_the_guard(definitions, read, write):
     check_marks(definitions + READER.format(read, write))
 
 
-@pytest.mark.parametrize("sketch", sketches(CACHES + BATCHES + INDEXES))
+@pytest.mark.parametrize("sketch", sketches(CACHES + BATCHES + INDEXES + ALTERNATIVES + REPEATS))
 def test_marked_lines_and_no_others(sketch):
     check_marks(sketch)
+
+
+KEEPER = """
+torch.multiprocessing.set_sharing_strategy("{}")
+if __name__ == "__main__":
+    kept = []
+    for batch in DataLoader(Base(), num_workers=2): kept.append(batch)
+"""
+
+
+@pytest.mark.parametrize(("strategy", "has_descriptors"), [("file_system", False), ("file_descriptor", True)])
+def test_a_kept_batch_pins_a_descriptor_only_under_that_strategy(strategy, has_descriptors):
+    (finding,) = lint(files_of(KEEPER.format(strategy)))
+    assert ("descriptor" in finding.message) is has_descriptors
+
+
+LAUNCHED = """
+class Rows(Base):
+    def __init__(self, path): self.rows = json.load(open(path))
+    def __getitem__(self, i): return self.rows[i]["instruction"]
+parser = argparse.ArgumentParser()
+parser.add_argument("--data")
+TRAIN(Rows(parser.parse_args().data))
+"""
+
+
+@pytest.mark.parametrize(("files", "is_reported"), [(["alpaca"], False), (["alpaca", "books"], True)])
+def test_data_is_small_where_every_launch_names_a_small_set(files, is_reported):
+    launches = "".join(f"python main.py --data $ROOT/{name}.json\n" for name in files)
+    found = lint(files_of(LAUNCHED) | {"run.sh": launches}, select=["DLL301"])
+    assert bool(found) is is_reported

@@ -34,9 +34,10 @@ def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
         if loader.is_told_epochs or run.stops:
             continue
         for sampler, attributes in (*_samplers(loader), *_own_shuffler(loader)):
-            found = next(filter(None, (_judge(loader, sampler, attributes, start) for start in loader.starts)), None)
+            found = list(filter(None, (_judge(loader, sampler, attributes, start) for start in loader.starts)))
             if found and not passes.only_evaluates(loader):
-                yield found
+                # A loop that only peeks at one batch, as a search for the batch size does, is no epoch loop.
+                yield next((it for it in found if passes.takes_many(loader, it.loop)), found[0])
 
 
 def _judge(loader: Loader, sampler: Obj, attributes: tuple[str, ...], start: Event) -> Unadvanced | None:
@@ -50,7 +51,7 @@ def _judge(loader: Loader, sampler: Obj, attributes: tuple[str, ...], start: Eve
         return None
     if wrapper is None:
         is_told = any(other.value and loops[-1] in other.path.outwards() for other in loader.starts)
-        is_told = is_told or _is_advanced(run, sampler, start, loops)
+        is_told = is_told or _is_advanced(run, sampler, start, loops, passes.learns_in(loader, loops[0]))
         return None if is_told else Unadvanced(loader, sampler, attributes, start, loops[0])
     in_loop = [other for other in loader.starts if loops[0] in other.path.outwards()]
     if all(passes.is_cut_short(loader, it, loops[0]) for it in in_loop) and not _is_advanced(
@@ -117,10 +118,13 @@ def _rebuilding_loops(loader: Loader, sampler: Obj, start: Event) -> list[Step]:
     return [] if is_new or is_changed or len(data) != 1 else loops
 
 
-def _is_advanced(run: Run, sampler: Obj, start: Event, loops: list[Step]) -> bool:
+def _is_advanced(run: Run, sampler: Obj, start: Event, loops: list[Step], needs_own: bool = False) -> bool:
+    """With `needs_own`, what other loops do for their epochs does not count."""
     since = min(sampler.born, loops[-1].time - 1)
 
     def in_loop(path: Step) -> bool:
+        if needs_own:
+            return loops[-1] in path.outwards()
         return any(step.kind == "loop" and step.time > since for step in path.outwards())
 
     writes = [it for key in ("epoch", "seed") for it in sampler.writes.get(key, ()) if in_loop(it.path)]

@@ -125,10 +125,14 @@ class ItemUse:
         return any(subject and _field_names(subject.tags) for subject in iterated)
 
     @property
-    def has_annotations(self) -> bool:
-        """Whether an item holds a list of records of its own."""
+    def has_inner_records(self) -> bool:
+        """Whether an item is seen to hold a list of records of its own."""
         is_nested = any(_field_names(read.holder.tags) and _field_names(read.index) for read in self._field_reads)
-        return (is_nested and self.has_lists) or any(places.words(name) & _BULKY_FIELDS for name in self.fields)
+        return is_nested and self.has_lists
+
+    @property
+    def has_annotations(self) -> bool:
+        return self.has_inner_records or any(places.words(name) & _BULKY_FIELDS for name in self.fields)
 
 
 def _large_names(keys: Iterable[Atom]) -> list[str]:

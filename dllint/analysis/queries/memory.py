@@ -66,7 +66,12 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
         return None
     data = min(loaded, key=lambda found: found.kind not in ("image", "array"))
     use = ItemUse(kept, data, work)
-    if not (data.kind == "coco" or _is_bulk(str(sent.key), kept, data, use)):
+    assert isinstance(sent.holder, Obj) and sent.holder.cls is not None
+    name, cls = str(sent.key), sent.holder.cls
+    is_large = _has_text_for_each(name, data, use) and sizes.is_well_known_to_be_large(
+        program, sent.loader.run, cls, data
+    )
+    if not (data.kind == "coco" or is_large or _is_bulk(name, kept, data, use)):
         return None
     if not _is_worth_reporting(sent, kept, data, use):
         return None
@@ -78,12 +83,12 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     # A pickle may hold numeric buffers, which fork shares. Only its use shows that it is made of objects.
     if is_pickle(data) and methods != ("fork",) and not (use.fields or use.is_text):
         methods = tuple(method for method in methods if method != "fork")
-    assert isinstance(sent.holder, Obj) and sent.holder.cls is not None
-    if not methods or sizes.is_small(program, sent.loader.run, sent.holder.cls, kept, data):
+    if not methods or sizes.is_small(program, sent.loader.run, cls, kept, data):
         return None
     size = sizes.size_on_disk(program, kept, data)
-    is_for_evaluation = sent.loader.inferred and passes.says_evaluation([sent.holder.cls.name])
-    if size is None and (is_for_evaluation or _is_small_by_purpose(sent.loader, str(sent.key), kept, data, use)):
+    is_for_evaluation = sent.loader.inferred and passes.says_evaluation([cls.name])
+    is_small = _only_infers(sent.loader) if is_large else _is_small_by_purpose(sent.loader, name, kept, data, use)
+    if size is None and (is_for_evaluation or is_small):
         return None
     what = "records" if of_objects else _description(kept, data, use)
     return Held(sent, _keeping_site(sent, kept, data), data, what, methods, size, of_objects)
@@ -119,7 +124,7 @@ def _is_small_by_purpose(loader: Loader, name: str, kept: Obj, data: Obj, use: I
     if _only_infers(loader) or (data.origin.name in TEXT_ARRAY_READERS and not use.has_parts):
         return True
     is_text = data.kind not in (*_NUMERIC, "coco") and not use.opens_files and not _is_media(name, data, use)
-    return is_text and bool(loader.run.seen("pretrained"))
+    return is_text and not use.has_inner_records and bool(loader.run.seen("pretrained"))
 
 
 def _only_infers(loader: Loader) -> bool:
@@ -151,6 +156,12 @@ def is_pickle(data: Obj) -> bool:
 
 def _is_media(name: str, data: Obj, use: ItemUse) -> bool:
     return is_pickle(data) and not use.gives_paths and bool(places.words(name) & MEDIA_WORDS)
+
+
+def _has_text_for_each(name: str, data: Obj, use: ItemUse) -> bool:
+    """Whether each sample has more in it than a path and a label."""
+    has_more = bool(use.fields) or not use.gives_paths
+    return data.kind not in _NUMERIC and use.is_indexed and has_more and not sounds_small(name)
 
 
 def _has_media(name: str, use: ItemUse) -> bool:

@@ -9,7 +9,7 @@ from dllint.interpreter import containers, provenance
 from dllint.interpreter.values import Obj, Site, Step, Value, constants, objects
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import dotted_name, walk
 
 _EVALUATION = frozenset(
     "val valid validate validation test testing eval evaluate evaluation dev infer inference predict holdout".split()
@@ -42,6 +42,8 @@ def _may_go_round_again(loop: Step) -> bool:
 
 def repeating_loops(loader: Loader, start: Event, since: int) -> list[Step]:
     """The loops, begun after `since`, that may start the loader more than once. Innermost first."""
+    if _is_made_on_first_use(loader, start):
+        return []
     around = list(start.path.outwards())
     # It stands for several loaders, and a loop over items may take each of them once.
     is_one_of_many = any(step.kind == "loop" and step not in around for step in loader.path.outwards())
@@ -57,6 +59,21 @@ def repeating_loops(loader: Loader, start: Event, since: int) -> list[Step]:
         return loop.drawn < start.time and _may_go_round_again(loop) and (is_counting(loop) or not is_one_of_many)
 
     return [step for step in around if step.kind == "loop" and step.time > since and repeats(step)]
+
+
+def _is_made_on_first_use(loader: Loader, start: Event) -> bool:
+    """As in `if self.batches is None: self.batches = iter(loader)`, a test that is decided and leaves no step."""
+    match [it for it in places.around(loader.run, start.site) if isinstance(it, n.Stmt | n.Branch)]:
+        case [n.Assign() as statement, n.Branch(test=n.Compare(operators=("is",)) as test), *_]:
+            later = loader.run.changes_since(start.time)
+            write = next((it for it in later if it.site.node is statement), None)
+            is_tested = dotted_name(test.operands[0]) == dotted_name(statement.targets[0])
+            return (
+                is_tested
+                and write is not None
+                and all(it.site == write.site for it in later if it.place == write.place)
+            )
+    return False
 
 
 def _caller(start: Event, loop: Step) -> tuple[Site, ...] | None:
@@ -133,6 +150,17 @@ def trains(loader: Loader) -> bool:
         if any(step.time > batch.time and not loops.isdisjoint(step.path.outwards()) for step in steps):
             return True
     return False
+
+
+def takes_many(loader: Loader, epochs: Step) -> bool:
+    """Whether each round of the loop has a loop of its own over the batches."""
+    return any(epochs in it.path.outwards() and it.path.within("loop") is not epochs for it in _batches(loader))
+
+
+def learns_in(loader: Loader, epochs: Step) -> bool:
+    """Whether each round of the loop goes through the batches, and an optimiser steps as it does."""
+    taking = {it.path.within("loop") for it in _batches(loader) if epochs in it.path.outwards()} - {epochs}
+    return any(not taking.isdisjoint(step.path.outwards()) for step in loader.run.seen("optimise"))
 
 
 def _batches(loader: Loader) -> list[Event]:

@@ -24,6 +24,7 @@ from dllint.simulation.facts import (
     Sent,
     Work,
 )
+from dllint.simulation.randomness import FIRST_WORD
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -58,6 +59,10 @@ class Repeated(NamedTuple):
     seeding: Seeding | None = None
     # No two workers draw from copies of one generator, but the next epoch's worker does.
     only_epochs: bool = False
+
+    @property
+    def has_first_word_as_seed(self) -> bool:
+        return self.seeding is not None and any(it.name == FIRST_WORD for it in provenance.ancestry(self.seeding.seed))
 
     @property
     def route(self) -> tuple[Hop, ...]:

@@ -30,6 +30,12 @@ def unreached_under(loader: Loader) -> tuple[str, ...]:
     return () if loader.work.seen("strategy") or loader.run.seen("strategy") else loader.start_methods
 
 
+def uses_descriptors(loader: Loader) -> bool:
+    assert loader.work is not None
+    chosen = [it.value for log in (loader.run, loader.work) for it in log.seen("strategy")]
+    return bool(unreached_under(loader)) or any(constants(it) != ["file_system"] for it in chosen)
+
+
 def guarded_call(loader: Loader) -> Event | None:
     """A call that is meant to give workers the `file_system` strategy, and that only forked ones inherit."""
     assert loader.work is not None

@@ -24,7 +24,7 @@ from dllint.interpreter.values import (
     present,
     tags_of,
 )
-from dllint.simulation import contents
+from dllint.simulation import command_line, contents
 from dllint.simulation.facts import INDEX, Run
 
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
@@ -38,7 +38,12 @@ _MOST_PATHS = 64
 # Public data sets of at most about 200 MB, which libraries such as torchvision hold in memory too.
 _SMALL_SETS = re.compile(
     r"(?<![a-z])(?:cifar(?!.?5m|.?10+.?c\b)|(?:fashion|k|q|med)?(?<!moving)(?<!moving.)mnist|svhn|usps|omniglot"
-    r"|conll|sst.?[25]|mrpc|wikitext.?2|ml.?100k|ml.?1m|citeseer)"
+    r"|conll|sst.?[25]|mrpc|wikitext.?2|ml.?100k|ml.?1m|citeseer|alpaca|gsm8k|dolly)"
+)
+# Public data sets of millions of records, so that even one short text for each adds up.
+_LARGE_SETS = re.compile(
+    r"(?<![a-z])(?:cc.?(?:3|12)m|conceptual.?(?:cap|12m)|laion|yfcc|redcaps|coyo|webvid|how.?to.?100m|ms.?marco"
+    r"|wiki(?:data)?.?5m)"
 )
 
 
@@ -81,9 +86,28 @@ def is_small(program: Program, run: Run, owner: Class, kept: Obj, data: Obj) -> 
     size = size_on_disk(program, kept, data)
     if size is not None:
         return size < SMALL
+    launched = _launched_with(program, run, data)
+    is_named = any(map(_SMALL_SETS.search, _names(owner, data))) or (
+        launched and all(map(_SMALL_SETS.search, launched))
+    )
+    return bool(is_named) or _has_small_shape(run, kept, data)
+
+
+def is_well_known_to_be_large(program: Program, run: Run, owner: Class, data: Obj) -> bool:
+    return any(map(_LARGE_SETS.search, (*_names(owner, data), *_launched_with(program, run, data))))
+
+
+def _launched_with(program: Program, run: Run, data: Obj) -> list[str]:
+    """For each launch command, what it gives the flags that the data's path is made of."""
+    flags = {it.name for it in ancestry(_file_of(data)) if it.kind == "option" and it.name.startswith("-")}
+    commands = (command_line.flags(it.arguments) for it in program.catalogue.deployment.launches(run.file) if flags)
+    return [" ".join(word.value for flag, words in it if flag in flags for word in words).lower() for it in commands]
+
+
+def _names(owner: Class, data: Obj) -> Iterator[str]:
+    """Of the data's file and of the class that holds it."""
     names = [*_paths(_file_of(data)), *(cls.name for cls in owner.order)]
-    spaced = (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names)
-    return any(map(_SMALL_SETS.search, spaced)) or _has_small_shape(run, kept, data)
+    return (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names)
 
 
 def _has_small_shape(run: Run, kept: Obj, data: Obj) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from dllint.interpreter.values import Access, Class, ModuleValue, Obj
+from dllint.interpreter.values import Access, Class, ModuleValue, Obj, objects
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import DATA
 
@@ -18,6 +18,12 @@ class Lost(NamedTuple):
     # The write that the other side never sees, and the read that misses it.
     write: Access
     read: Access
+
+    @property
+    def may_be_number(self) -> bool:
+        """Or an array of them. Shared memory holds nothing else."""
+        changed = self.write.value if self.write.kind == "write" else (self.write.holder,)
+        return not objects(changed, "list", "dict", "set", "instance", "wrapper")
 
     @property
     def start_methods(self) -> tuple[str, ...]:

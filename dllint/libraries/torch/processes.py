@@ -13,7 +13,8 @@ from dllint.simulation.world import World
 describe.launcher(each("torch.multiprocessing", "spawn start_processes"), Launcher("ranks", start_method="spawn"))
 _GROUP = "torch.distributed.init_process_group"
 knowledge.SET_UPS[_GROUP] = SetUp(
-    "the process group", "read the rank and the world size in `__init__`, and keep them on the dataset"
+    "the process group",
+    "read the rank and the world size in the parent, and pass them to what needs them",
 )
 describe.about_set_up(_GROUP, "ask-set-up", "torch.distributed.is_initialized")
 
