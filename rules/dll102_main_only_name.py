@@ -27,11 +27,12 @@ def check(program: Program) -> Iterator[Hazard]:
         outcome = "workers see its earlier value" if found.has_default else "workers do not have it"
         yield found.loader.hazard(
             places.head(found.site),
-            f"`{found.name}` is set only under the main guard, so {outcome}",
+            f"`{found.name}` {'is' if found.certain else 'may be'} set only under the main guard, so {outcome}",
             REMEDY,
             found.loader.pickling_methods,
             found.route,
             partial(_repair, program, found),
+            certain=found.certain,
         )
     for loader, state, made, use, is_silent in set_ups.missing_in_workers(program):
         outcome = "every rank's workers take the same samples" if is_silent else state.outcome

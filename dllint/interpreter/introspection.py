@@ -228,7 +228,9 @@ def set_named(m: Machine, args: Args) -> Value:
     else:
         for owner in objects(args.get(0), "instance", "unknown", "namespace", "dict"):
             containers.open_constants(m, owner)
-            m.store(owner, ANY, m.unknown())
+            m.store(owner, ANY, given := m.unknown())
+            if not m.copied_at:
+                m.record("write", owner, ANY, given, args.site)
     return NONE
 
 

@@ -19,6 +19,7 @@ from dllint.interpreter.values import (
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.registry import LAST_RESORT
+from dllint.libraries.torch import cuda
 from dllint.simulation import datasets, knowledge, pipelines
 from dllint.simulation.pipelines import SOURCE, Traversal
 from dllint.simulation.world import World
@@ -28,6 +29,7 @@ TABLE, STREAM = "hf-table", "hf-stream"
 _ROW = "hf-row"
 # The name of a dict of tables or streams. Its methods apply to each split, so one object stands for them all.
 _SPLITS = "datasets.DatasetDict"
+_FORMAT = "datasets.formatting.TorchFormatter"
 _OF_BOTH = """map filter shuffle shard take skip repeat batch add_column rename_column rename_columns remove_columns
     select_columns cast cast_column"""
 _OF_TABLES = "select sort flatten flatten_indices class_encode_column train_test_split"
@@ -89,8 +91,26 @@ def _split_by_node(world: World, name: str, args: Args) -> Value:
 def _derive_table(world: World, table: Obj, name: str, args: Args) -> Value:
     if name == "filter" and world.work is not None:
         calls.call(world.m, args.get(0, "function"), Args(args.site, [world.m.unknown(), world.m.unknown()]))
-    transform = table.fields.get("transform", ()) if name != "with_format" else ()
+    transform = table.fields.get("transform", ()) if name != "with_format" else _format(world, args)
     return _table(world, args, transform, has_splits=table.name == _SPLITS or name == "train_test_split")
+
+
+def _format(world: World, args: Args) -> Value:
+    """A format with a device stands where a transform would, since each replaces the other."""
+    if not (device := args.get(None, "device")):
+        return ()
+    made = world.m.obj("wrapper", args.site)
+    made.name, made.default = _FORMAT, device
+    return (made,)
+
+
+def _place_row(world: World, transform: Obj, name: str, args: Args) -> Value:
+    if transform.name == _FORMAT and transform.site is not None:
+        cuda.note_placing(world, transform.default, transform.site)
+    return ()
+
+
+registry.METHODS["wrapper", "__call__"].insert(0, _place_row)
 
 
 @registry.method(TABLE, "with_transform")
@@ -99,8 +119,8 @@ def _with_transform(world: World, table: Obj, name: str, args: Args) -> Value:
 
 
 @registry.method(TABLE, "set_format reset_format")
-def _drop_transform(world: World, table: Obj, name: str, args: Args) -> Value:
-    world.m.store(table, "transform", ())
+def _set_format(world: World, table: Obj, name: str, args: Args) -> Value:
+    world.m.store(table, "transform", _format(world, args))
     return NONE
 
 

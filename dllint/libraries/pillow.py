@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dllint.interpreter.values import Args, Obj, Value, tags_of
 from dllint.libraries import describe, registry
-from dllint.libraries.describe import gives
+from dllint.libraries.describe import each, gives
 from dllint.simulation import contents, knowledge
 from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
+
+knowledge.SUBMODULES.update(each("PIL", "Image ImageDraw ImageEnhance ImageFilter ImageOps").split())
 
 knowledge.PICKLABLE_LIBRARIES.add("PIL")
 describe.data("image", Data("images", False, gives("image", "convert resize rotate crop copy transpose")))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dllint.libraries import describe
 from dllint.libraries.describe import gives
+from dllint.simulation import knowledge
 from dllint.simulation.knowledge import Data
 
 describe.data("coco", Data("the COCO annotations", True, gives("records", "anns imgToAnns dataset loadAnns load_anns")))
 describe.reads("coco", "pycocotools.coco.COCO xtcocotools.coco.COCO lvis.LVIS")
+knowledge.SUBMODULES.add("pycocotools.mask")

@@ -9,6 +9,8 @@ from dllint.simulation import datasets, knowledge, randomness
 from dllint.simulation.facts import RANDOM
 from dllint.simulation.world import World
 
+knowledge.SUBMODULES.update(each("scipy", "interpolate io ndimage signal sparse spatial stats").split())
+
 _DISTRIBUTIONS = """bernoulli beta betabinom binom cauchy chi chi2 dirichlet expon gamma geom halfnorm laplace logistic
     lognorm loguniform multinomial multivariate_normal nbinom norm ortho_group pareto poisson powerlaw randint rayleigh
     rv_discrete rv_histogram skewnorm special_ortho_group t triang truncexpon truncnorm uniform vonmises weibull_min

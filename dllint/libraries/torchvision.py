@@ -48,3 +48,4 @@ registry.function("torchvision.transforms.functional.*")(tensor_function)
 knowledge.RANDOM_TRANSFORMS.extend(
     f"torchvision.{start}" for start in "Rand ColorJitter AutoAugment TrivialAugment AugMix GaussianNoise".split()
 )
+knowledge.SUBMODULES.update(each("torchvision", "transforms transforms.functional transforms.v2").split())

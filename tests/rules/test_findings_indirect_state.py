@@ -15,6 +15,7 @@ if __name__ == "__main__": main()
 LISTS = "NAMES, TABLE = [], {'a': 1}\n"
 LOADED = "SETTINGS = json.load(open('settings.json'))\n"
 MEMOISED = "@functools.cache\ndef settings(): return {'scale': 1, 'data': {'size': 1}}\n"
+PLAIN = "class Settings:\n    scale = 1\n    def describe(self): pass\nSETTINGS = Settings()\n"
 SINGLETON = """
 class Settings:
     one = None
@@ -40,6 +41,8 @@ UNDER_THE_GUARD = [
     (MEMOISED, "settings()['scale']", "settings()['scale'] = 2  # DLL102"),
     (MEMOISED, "settings()['data']['size']", "settings()['data']['size'] = 2  # DLL102"),
     (MEMOISED, "settings()['scale']", "print(settings())"),
+    (PLAIN, "SETTINGS.scale", "for key in os.environ: setattr(SETTINGS, key, 2)  # DLL102?"),
+    (PLAIN, "SETTINGS.describe()", "for key in os.environ: setattr(SETTINGS, key, 2)"),
     (SINGLETON, "Settings.get().scale", "Settings.get().scale = 2  # DLL102"),
     (SINGLETON, "Settings.get().size", "Settings.get().scale = 2"),
 ]
@@ -152,6 +155,35 @@ def quickly():
 def slowly(): return Base(lambda: 0) if args.source == "odd" else Base()  # DLL201
 build = quickly if args.fast else slowly
 TRAIN(build())
+## a count that is 0 on some paths
+workers = 0 if os.getenv("DEBUG") else 4
+TRAIN(Base(), num_workers=workers, persistent_workers=True)  # DLL701?
+## unless the same test, or one of the count, decides whether the loader is built
+def load(debug):
+    workers = 0 if debug else 4
+    if debug: return DataLoader(Base())
+    return DataLoader(Base(), num_workers=workers, persistent_workers=True)
+def load_if_any(debug):
+    workers = 0 if debug else 4
+    if workers > 0: return DataLoader(Base(), num_workers=workers, persistent_workers=True)
+def load_either(debug):
+    workers = 0 if debug else 4
+    return DataLoader(Base(), num_workers=workers, persistent_workers=workers > 0)
+## a table whose rows are made on a GPU
+import datasets
+table = datasets.load_from_disk("rows").with_format("torch", device="cuda")  # DLL702
+torch.ones(1).cuda()
+TRAIN(table)
+## and one whose rows are not
+import datasets
+table = datasets.load_from_disk("rows").with_format("torch", device="cuda").with_format("torch", device="cpu")
+torch.ones(1).cuda()
+TRAIN(table)
+## a library's module that is imported from its package
+from PIL import ImageOps
+class Rows(Base):
+    def __init__(self): self.operations = ImageOps  # DLL203
+TRAIN(Rows())
 """
 
 REPEATS = """
@@ -190,6 +222,16 @@ if __name__ == "__main__":
     for attempt in range(9): fits(next(iter(loader)))
     for epoch in range(9):  # DLL605
         for batch in loader: model(batch).backward()
+## each loop that trains is reported
+def find_rate(loader):
+    for epoch in range(2):  # DLL605
+        for batch in loader: model(batch).backward()
+def train(loader):
+    for epoch in range(9):  # DLL605
+        for batch in loader: model(batch).backward()
+if __name__ == "__main__":
+    loader = DataLoader(Base(), sampler=DistributedSampler(Base()))
+    (find_rate if os.getenv("TUNE") else train)(loader)
 ## a second phase of training needs its own call
 if __name__ == "__main__":
     loader = DataLoader(Base(), sampler=DistributedSampler(Base()))

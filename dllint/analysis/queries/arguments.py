@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.configs.nodes import Scalar, Table, descendants
+from dllint.interpreter.provenance import ancestry, guards
 from dllint.interpreter.values import (
     ABSENT,
     NONE,
@@ -16,6 +17,7 @@ from dllint.interpreter.values import (
     External,
     Frame,
     Function,
+    MaybeZero,
     ModuleValue,
     Obj,
     Site,
@@ -171,15 +173,18 @@ def _unset_prefetching(loader: Loader, value: Value) -> Iterator[Invalid]:
 
 
 def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
-    count = loader.count
-    if count.may_be_positive and count.setting is None and (not count.assumed or count.tested):
+    count, is_zero_at_times = loader.count, _is_zero_on_some_path(loader)
+    if count.may_be_positive and count.setting is None and (not count.assumed or count.tested) and not is_zero_at_times:
         return
     for option, refused in _NEEDS_WORKERS.items():
         value = given.get(option, ())
         if option == "prefetch_factor" and _is_before_torch_2(loader):
             refused = _differs_from_old_default
         fixed = _always(value, refused) or (bool(value) and len(objects(value, "context")) == len(value))
-        if count.zero_by_default and (
+        if is_zero_at_times:
+            message = f"`{option}` needs workers, and `num_workers` is 0 on some paths"
+            yield from [Invalid(loader, "needs-workers", option, message, certain=False)] if fixed else ()
+        elif count.zero_by_default and (
             fixed or (_always(with_defaults(value), refused) and value != given.get("num_workers"))
         ):
             cause = "is 0" if count.setting is None else f"is 0 unless `{count.setting.name}` is set"
@@ -187,6 +192,20 @@ def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -
         elif fixed and count.setting is not None and count.setting.name and not _is_configured(program, loader, option):
             message = f"`{option}` needs workers, so this fails when `{count.setting.name}` is 0"
             yield Invalid(loader, "needs-workers", option, message, certain=False)
+
+
+def _is_zero_on_some_path(loader: Loader) -> bool:
+    """As in `0 if debug else 4`, where no test of the same things decides whether the loader is built."""
+    count = loader.given["num_workers"]
+    if not isinstance(count, MaybeZero) or not loader.count.may_be_positive or loader.count.assumed:
+        return False
+    around = set(guards(loader.path, loader.time))
+    for path in count.paths if 0 in constants(count) else ():
+        own = set(guards(path, 0))
+        deciding, guarding = (ancestry(*(it.over for it in steps)) for steps in (own - around, around - own))
+        if deciding and {*deciding, *objects(count)}.isdisjoint(guarding):
+            return True
+    return False
 
 
 def _is_configured(program: Program, loader: Loader, option: str) -> bool:

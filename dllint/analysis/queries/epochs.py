@@ -36,8 +36,14 @@ def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
         for sampler, attributes in (*_samplers(loader), *_own_shuffler(loader)):
             found = list(filter(None, (_judge(loader, sampler, attributes, start) for start in loader.starts)))
             if found and not passes.only_evaluates(loader):
-                # A loop that only peeks at one batch, as a search for the batch size does, is no epoch loop.
-                yield next((it for it in found if passes.takes_many(loader, it.loop)), found[0])
+                yield from _epoch_loops(loader, found)
+
+
+def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:
+    """Each that trains. One that only peeks at a batch, as a search for the batch size does, comes last."""
+    whole = [it for it in found if passes.takes_many(loader, it.loop)]
+    training = {it.loop.site: it for it in reversed(whole) if passes.learns_in(loader, it.loop)}
+    return list(training.values()) or (whole or found)[:1]
 
 
 def _judge(loader: Loader, sampler: Obj, attributes: tuple[str, ...], start: Event) -> Unadvanced | None:

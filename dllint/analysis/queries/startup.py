@@ -14,6 +14,7 @@ from dllint.interpreter.values import (
     CACHED,
     Access,
     Atom,
+    Bound,
     Class,
     Const,
     Frame,
@@ -114,6 +115,8 @@ class MainOnly(NamedTuple):
     # Whether workers silently see an earlier value, where they would otherwise fail.
     has_default: bool
     route: tuple[Hop, ...]
+    # False where attributes are set by computed names, of which this may be none.
+    certain: bool = True
 
 
 def main_only_names(program: Program) -> Iterator[MainOnly]:
@@ -175,7 +178,11 @@ def _read_too_early(program: Program, loader: Loader, work: Work) -> Iterator[Ma
         name = str(key) if key is not ANY else _name_of(read.site.node)
         has_default = bool(early) or isinstance(holder, Obj)
         unreachable.update(() if has_default else held)
-        yield MainOnly(loader, name, late[0].site, has_default, workers.route(loader, read.path, read.site))
+        certain = any(write.key is not ANY or write.kind != "write" for write in late)
+        route = workers.route(loader, read.path, read.site)
+        # A method is not what a setting replaces.
+        if certain or not any(isinstance(it, Function | Bound) for it in read.value):
+            yield MainOnly(loader, name, late[0].site, has_default, route, certain)
 
 
 def _is_loaded(holder: Holder) -> bool:

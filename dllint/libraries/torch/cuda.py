@@ -119,6 +119,12 @@ def _pin(world: World, tensor: Obj, name: str, args: Args) -> Value:
 registry.WORKER_CALLS.append(_note_call)
 
 
+def note_placing(world: World, device: Value, site: Site) -> None:
+    """A library makes a tensor on a device that it was given at that site."""
+    if _is_cuda(world, device):
+        _note_use(world, site)
+
+
 def placed(world: World, tensor: Value, args: Args) -> Value:
     given = args.get(None, "device")
     return world.m.unknown(tensor, kind="cuda-tensor") if given and _is_cuda(world, given) else tensor
