@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
 from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.variables import Variable
 from dllint.syntax import nodes as n
 

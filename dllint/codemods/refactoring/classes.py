@@ -10,11 +10,11 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import ancestry, runs_once
-from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace, trace_class
 from dllint.codemods.refactoring.variables import Variable

@@ -16,7 +16,7 @@ from dllint.codemods.edits.editor import Editor, breaks_outside_brackets
 from dllint.codemods.edits.imports import ensure_import, imported_as, means
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import runs_once
-from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.fixed_attributes import fixed_attributes
 from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
@@ -227,7 +227,7 @@ def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]
                 raise CannotFix("it has a decorator, and reads variables of the code around it")
             if not runs_once(moves.editor, node):
                 raise CannotFix(f"each one that is made has a `{name}` of its own, and they would come to share one")
-            moves.safe &= name in _CACHES and Script(moves.editor, ()).run(node).is_pure
+            moves.safe &= name in _CACHES and ModuleEffects(moves.editor).run(node).is_pure
         moves.make_evaluable(decorator, node)
         kept.append(f"@{moves.editor.code(decorator)}")
     return kept

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.call_kinds import RANDOM
-from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.syntax import nodes as n
 
@@ -16,7 +16,7 @@ def _methods(member: Member, expr: n.Expr) -> list[n.FunctionDef]:
 
 
 def draws_numbers(member: Member, expr: n.Expr) -> bool:
-    script = Script(member.editor, ())
+    script = ModuleEffects(member.editor)
     effects = script.reach(scopes.free_names([expr]))
     for method in (it for it in _methods(member, expr) if it in member.cls.scope.statements):
         effects.absorb(script.run(method))

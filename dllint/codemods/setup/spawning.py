@@ -12,9 +12,9 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import function_around
-from dllint.codemods.refactoring.effects import Script
 from dllint.codemods.refactoring.expressions import assigned_values, root_name
 from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
+from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.synchronised import synchronised
 from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite

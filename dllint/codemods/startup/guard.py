@@ -6,14 +6,12 @@ outside and cannot move, the guard is closed above it and opened again below, so
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Collection, Sequence
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
-from dllint.codemods.edits import layout
-from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.aliases import root_of
 from dllint.codemods.refactoring.call_kinds import (
     OUTPUT,
@@ -25,18 +23,19 @@ from dllint.codemods.refactoring.call_kinds import (
     may_be_a_setting,
     settings_of,
 )
-from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import makes_type
+from dllint.codemods.refactoring.reordering import can_run_before, only_defines, run_by
+from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
+from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
+from dllint.codemods.startup.other_callers import exported_names, require_own_process
 from dllint.codemods.startup.worker_names import (
     cached_in_workers,
     definitions_sent,
-    exported_names,
     libraries_of_workers,
     looks_names_up,
     possible_worker_reads,
-    require_own_process,
     require_unchanged_files,
     starts_own_processes,
     statements_read_by_workers,
@@ -84,7 +83,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_stragglers()
     plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
-    _write(editor, plan.script, plan.groups())
+    write_groups(plan.script, plan.groups())
     is_safe = plan.is_safe() and not looks_names_up(program)
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
@@ -139,7 +138,7 @@ class _Plan:
         editor = self.script.editor
         names = (scopes.bound_name(it, alias) for it in step.imports for alias in it.names)
         are_read = all(Variable(editor, editor.module, name).reads for name in names)
-        return are_read and all(map(self.script.only_defines, step.imports))
+        return are_read and all(only_defines(self.script, it) for it in step.imports)
 
     def keep_chosen_imports(self) -> None:
         """One like `if rank == 0: import wandb` goes with the work, where it would bring work outside."""
@@ -250,7 +249,7 @@ class _Plan:
 
     def _loads_draws(self, step: Step) -> bool:
         """Whether it imports a module that draws numbers."""
-        steps = (it for each in step.imports for other in self.script.run_by(each) if other for it in other.steps)
+        steps = (it for each in step.imports for other in run_by(self.script, each) if other for it in other.steps)
         return any(it.effects.calls_any(RANDOM) and not scopes.is_guard(it.statements[0]) for it in steps)
 
     def keep_constants(self) -> None:
@@ -305,7 +304,7 @@ class _Plan:
         groups: list[tuple[bool, list[Step]]] = [(False, [])]
         pending: list[Step] = []
         for step in self.steps:
-            if step in self.guards and not _is_plain_guard(self.script.editor, step):
+            if step in self.guards and not is_plain_guard(self.script.editor, step):
                 groups += [(True, pending), (False, [step])]
                 pending = []
             elif step not in self.outside:
@@ -328,7 +327,7 @@ class _Plan:
                     return False
             if "*" in step.own.binds and other.own.binds:
                 return False
-            if not self.script.can_run_before(step, other):
+            if not can_run_before(self.script, step, other):
                 return False
         return True
 
@@ -378,88 +377,3 @@ def _ensures_folder(step: Step) -> bool:
     """Whether it only makes a folder where that is missing, and so does nothing in a worker."""
     # One that would fail the second time also counts as the call `.write`.
     return {it for it in step.effects.calls if not it.startswith("os.path.")} == {"os.makedirs"}
-
-
-def _is_plain_guard(editor: Editor, step: Step) -> bool:
-    """One that other statements can join."""
-    guard = step.statements[0]
-    if not isinstance(guard, n.If) or not scopes.is_guard(guard) or len(guard.branches) > 1 or guard.orelse:
-        return False
-    branch = guard.branches[0]
-    return isinstance(branch.test, n.Compare) and layout.begins_line(editor.text, branch.body[0].start)
-
-
-def _write(editor: Editor, script: Script, groups: list[tuple[bool, list[Step]]]) -> None:
-    text, newline = editor.text, editor.style.newline
-    extents = _extents(editor, script.steps)
-
-    def gap(above: Step, below: Step, usual: int) -> str:
-        """The author's own blank lines where the two were neighbours."""
-        if below.index == above.index + 1:
-            return text[extents[above][1] : extents[below][0]]
-        blank = layout.blank_lines_above(text, extents[below][0])[1]
-        return newline * (1 + (min(blank, 1) if usual == 0 else usual))
-
-    blocks = []
-    for guarded, steps in groups:
-        existing = [step for step in steps if guarded and _is_plain_guard(editor, step)]
-        header, indent = editor.style.template('if __name__ == "__main__":'), editor.style.indent
-        if existing:
-            header, indent = _split_guard(editor, existing[0], extents[existing[0]])[::2]
-        pieces = [header, newline] if guarded else []
-        for above, step in zip([None, *steps], steps, strict=False):
-            code = text[slice(*extents[step])]
-            if step in existing:
-                own_header, code, old = _split_guard(editor, step, extents[step])
-                comments = re.findall(r"#[^\r\n]*", own_header) if step is not existing[0] else []
-                code = "".join(indent + it + newline for it in comments) + layout.reindent(code, old, indent)
-            elif guarded:
-                code = layout.reindent(code, "", indent, is_statement=True)
-            if above and (step in existing or above in existing):
-                pieces.append(newline * 2)
-            elif above and guarded:
-                pieces.append(gap(above, step, 0 if step.index == above.index + 1 else 1))
-            elif above:
-                pieces.append(gap(above, step, 2 if above.is_definition or step.is_definition else 0))
-            pieces.append(code)
-        blocks.append("".join(pieces))
-
-    new = blocks[0]
-    for (_, upper), (_, lower), block in zip(groups, groups[1:], blocks[1:], strict=False):
-        wide = upper[-1].is_definition or lower[0].is_definition
-        new += newline * (3 if wide else 2) + block
-    start, end = extents[script.steps[0]][0], extents[script.steps[-1]][1]
-    old_lines, new_lines = text[start:end].splitlines(keepends=True), new.splitlines(keepends=True)
-    head = _same_count(old_lines[:-1], new_lines[:-1])
-    tail = _same_count(old_lines[:head:-1], new_lines[:head:-1])
-    start += sum(map(len, old_lines[:head]))
-    end -= sum(map(len, old_lines[len(old_lines) - tail :]))
-    editor.splice(start, end, "".join(new_lines[head : len(new_lines) - tail]))
-
-
-def _same_count(old: list[str], new: list[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, old, new)))
-
-
-def _extents(editor: Editor, steps: list[Step]) -> dict[Step, tuple[int, int]]:
-    """Each step with all the comments above it, and the indented ones below it."""
-    text, extents, floor = editor.text, {}, None
-    for step in steps:
-        start = editor.lines(step.statements[0])[0]
-        if floor is not None:
-            start = min(start, layout.blank_lines_below(text, floor)[0])
-        floor = layout.line_end(text, step.statements[-1].end)
-        while re.match(r"[ \t]+#", text[(below := layout.blank_lines_below(text, floor)[0]) : below + 200]):
-            floor = layout.line_end(text, below)
-        extents[step] = (start, floor)
-    return extents
-
-
-def _split_guard(editor: Editor, step: Step, extent: tuple[int, int]) -> tuple[str, str, str]:
-    """An existing guard's header with the comments above it, its body, and the body's indentation."""
-    text, guard = editor.text, step.statements[0]
-    assert isinstance(guard, n.If)
-    first = guard.branches[0].body[0]
-    header_end = layout.line_end(text, layout.closing_colon(text, guard.start))
-    body = text[layout.blank_lines_below(text, header_end)[0] : extent[1]]
-    return text[extent[0] : header_end], body, layout.indentation(text, first.start)

@@ -16,8 +16,9 @@ from dllint.codemods.exceptions.repairs import accept_one_message
 from dllint.codemods.refactoring.call_kinds import PARSING, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
-from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.moves import Moves, makes_type
+from dllint.codemods.refactoring.reordering import can_run_before, may_write_module
+from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.interpreter.values import Obj, Site
@@ -107,11 +108,11 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     imports = is_import or any(step.imports for step in _needed_steps(script, [target]))
     uses_process = imports or any("os" in step.effects.reads for step in _needed_steps(script, [target]))
     settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (uses_process and it.prepares_imports)]
-    if any(script.may_write_module(it, step) for it in earlier for step in _needed_steps(script, [target])):
+    if any(may_write_module(script, it, step) for it in earlier for step in _needed_steps(script, [target])):
         raise CannotFix("it needs a module that the program writes first")
     if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):
         _move_import(editor, statement, guard)
-        is_first = all(script.can_run_before(target, it) for it in earlier)
+        is_first = all(can_run_before(script, target, it) for it in earlier)
         safe = statement in target.statements and is_first and all(map(script.is_library, target.own.binds))
         return editor.patch.rewrite("import it at the top of the module", safe=safe)
 
@@ -129,7 +130,7 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     )
     plain = all(step.effects.is_pure and not step.effects.calls_any(PARSING) for step in moving)
     plain &= all(
-        script.can_run_before(it, other) for it in moving for other in script.steps[: it.index] if other not in moving
+        can_run_before(script, it, other) for it in moving for other in script.steps[: it.index] if other not in moving
     )
     plain &= not (may_differ_in_worker(script, moving) or _is_changed_later(editor, moving))
     changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
@@ -189,7 +190,7 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
             harmless = all(
                 call == "print" or SEEDING.fullmatch(call) or "set_start" in call for call in other.effects.calls
             )
-            ran_before = not (harmless or other.effects.is_pure or script.can_run_before(step, other))
+            ran_before = not (harmless or other.effects.is_pure or can_run_before(script, step, other))
             # An import is moved on trust, and the fix is unsafe.
             ran_before &= not step.is_import
             shared = effects.writes & other.effects.reads

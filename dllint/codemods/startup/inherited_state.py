@@ -7,9 +7,9 @@ from collections.abc import Collection
 
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.call_kinds import ASKS_FOR_FILE, PARSING, WRITING
-from dllint.codemods.refactoring.effects import Script, Step
 from dllint.codemods.refactoring.expressions import called_name, last_name
 from dllint.codemods.refactoring.members import use_at
+from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 

@@ -13,7 +13,7 @@ from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import ensure_import, imported_as
 from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import definitions_named
-from dllint.codemods.refactoring.effects import Script
+from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.expressions import called_name, last_name, receiver, root_name, variable
 from dllint.codemods.refactoring.search import code_at
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
@@ -77,7 +77,7 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
     for home, task in (it for name in sorted(names) for it in definitions_named(editor, name)):
         if not isinstance(task, n.FunctionDef):
             continue
-        script = Script(home, ())
+        script = ModuleEffects(home)
         effects = script.reach(script.run(task).reads)
         effects.absorb(script.run(task))
         effects.absorb(script.calls_elsewhere(effects.calls))

@@ -1,20 +1,16 @@
-"""The module-level names that must outlive a main guard: those that workers may read, and those that others import."""
+"""What workers need of a script, which must outlive a main guard."""
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Collection, Iterator
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Editor
-from dllint.codemods.edits.helpers import importers
-from dllint.codemods.refactoring.effects import Script
-from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name, receiver, variable
+from dllint.codemods.refactoring.expressions import called_name, last_name
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above, matches
-from dllint.codemods.refactoring.search import editors_of, files_with
+from dllint.codemods.refactoring.scripts import Script
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step, objects
 from dllint.project.hazard import CannotFix
@@ -26,18 +22,6 @@ _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Pr
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
 # Of a pool's `apply_async` and `map_async`.
 _CALLED_IN_PARENT = ("callback", "error_callback")
-_RUNNERS = (
-    "run_path",
-    "run_module",
-    "import_module",
-    "__import__",
-    "spec_from_file_location",
-    "SourceFileLoader",
-    "exec",
-)
-_KEEP_FILE_NAME = frozenset("str fspath Path join joinpath with_name abspath realpath resolve as_posix".split())
-_KEEP_TEXT = frozenset({"compile", "dedent", "format", "join", "replace", "strip"})
-_MOST_ASSIGNMENTS = 4
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
     r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"
@@ -191,77 +175,6 @@ def _top_statement(path: Step, file: str) -> n.Node | None:
     return steps[-1].site.node if is_ours else None
 
 
-def require_own_process(editor: Editor) -> None:
-    """Code that runs a script by its name or path gives it another `__name__`, and so would skip what is guarded."""
-    program = editor.program
-    *folders, stem = editor.file.removesuffix(".py").split("/")
-    spelled = re.compile(rf"""["'./]{re.escape(stem)}(\.py)?["']""")
-    for runner in _RUNNERS:
-        for other in editors_of(editor.patch, set(files_with(program, runner)) - {editor.file}):
-            for call in _calls_under_any_name(other, runner):
-                if not call.args or "__main__" in (code := other.code(call)):
-                    continue
-                if names := [name for it in call.args if (name := _file_name(other, it.value))]:
-                    runs_it = f"{stem}.py" in names
-                elif all(isinstance(it.value, n.Constant) for it in call.args):
-                    runs_it = bool(spelled.search(code))
-                else:
-                    in_folder = bool(folders) and re.search(rf"""["'{{]{re.escape(folders[-1])}[./]""", code)
-                    is_beside = "iter_modules" in other.text and posixpath.dirname(other.file) == "/".join(folders)
-                    is_named = spelled.search(other.text) and _package_of(other, call.args[0].value) in ("", *folders)
-                    runs_it = bool(runner.startswith("run_") or in_folder or is_beside or is_named)
-                if runner == "exec":
-                    runs_it &= ("__name__" in code or len(call.args) > 1) and _may_be_read(other, call.args[0].value)
-                if runs_it:
-                    raise CannotFix(f"{other.file} may run it with `{runner}`, which would skip what is guarded")
-
-
-def _may_be_read(editor: Editor, code: n.Expr, depth: int = 0) -> bool:
-    """False where the text is made of literals and imported constants alone, so that it comes from no file."""
-    for node in walk([code]):
-        if isinstance(node, n.Call) and called_name(node) not in _KEEP_TEXT:
-            return True
-        if isinstance(node, n.Name) and not (found := variable(editor, node)).is_imported:
-            values = assigned_values(editor, node)
-            is_handed_in = found.is_parameter or isinstance(found.owner, n.Comprehension)
-            if is_handed_in or len(values) < len(found.bindings) or depth == _MOST_ASSIGNMENTS:
-                return True
-            if any(_may_be_read(editor, it, depth + 1) for it in values):
-                return True
-    return False
-
-
-def _package_of(editor: Editor, module: n.Expr) -> str:
-    """The `models` of a name that is built as `"models." + name` is. Empty where it begins in another way."""
-    values = assigned_values(editor, module) if isinstance(module, n.Name) else [module]
-    start = re.match(r"""f?["'](\w+)\.""", editor.code(values[0])) if len(values) == 1 else None
-    return start[1] if start else ""
-
-
-def _file_name(editor: Editor, path: n.Expr, depth: int = 0) -> str:
-    """The `model.py` of a path that is sure to end so, as `str(folder / "model.py")` is. Empty for any other."""
-    last: n.Expr | None = None
-    if isinstance(path, n.Constant):
-        return re.split(r"[/\\]", path.value)[-1] if isinstance(path.value, str) and path.value.endswith(".py") else ""
-    if isinstance(path, n.Operation) and path.operators[-1] == "/":
-        last = path.operands[-1]
-    elif isinstance(path, n.FString | n.Operation):
-        end = path.parts[-1] if isinstance(path, n.FString) else path.operands[-1]
-        last = end if isinstance(end, n.Constant) and "/" in str(end.value) else None
-    elif isinstance(path, n.Call) and called_name(path) in _KEEP_FILE_NAME:
-        last = path.args[-1].value if path.args else receiver(path)
-    elif isinstance(path, n.Name) and variable(editor, path).definition and depth < _MOST_ASSIGNMENTS:
-        last, depth = next(iter(assigned_values(editor, path)), None), depth + 1
-    return _file_name(editor, last, depth) if last else ""
-
-
-def _calls_under_any_name(editor: Editor, function: str) -> Iterator[n.Call]:
-    aliases = (line.alias for line in editor.program.imports.lines(editor.file) if line.name == function)
-    for name in {function, *filter(None, aliases)}:
-        parents = (editor.ancestors(node)[-1] for node in editor.index.mentions(name))
-        yield from (parent for parent in parents if isinstance(parent, n.Call))
-
-
 def require_unchanged_files(program: Program, file: str, repeated: Collection[n.Node]) -> None:
     """These top-level statements will read their files again in each worker, and so later than they did."""
     for run in (run for run in program.runs if run.file == file):
@@ -280,29 +193,3 @@ def looks_names_up(program: Program) -> bool:
     names = {it.id if isinstance(it, n.Name) else it.value for it in parts if isinstance(it, n.Name | n.Constant)}
     asks_for_name = any(isinstance(it, n.Attribute) and it.attr == "__module__" for it in parts)
     return asks_for_name or not names.isdisjoint(("globals", "eval", "__main__"))
-
-
-def exported_names(editor: Editor) -> dict[str, str] | None:
-    """Each name that another file takes from this one, with that file. None where nothing imports it."""
-    program, found, imported = editor.program, dict[str, str](), False
-    for other, line in importers(program, editor.file):
-        module = program.codebase.module(other)
-        names = {line.name}
-        if line.name == "*":
-            uses = scopes.uses(module.scope.statements) if module else []
-            own = {use.name for use in uses if use.binds}
-            names = ({use.name for use in uses} - own) & editor.module.scope.bound
-        elif not line.name or program.imports.resolve(other, line.module, line.level) != editor.file:
-            alias = re.escape(line.alias or line.name or line.module).encode()
-            text = program.codebase.project.searchable(other)
-            names = {name.decode() for name in re.findall(rb"(?<![\w.])%s\.(\w+)" % alias, text)}
-            if not names and module and not _is_used(module, (line.alias or line.name or line.module).split(".")[0]):
-                raise CannotFix(f"{other} imports it only to run it, which a guard would prevent")
-        imported = True
-        found |= dict.fromkeys(names, other)
-    return found if imported else None
-
-
-def _is_used(module: n.Module, name: str) -> bool:
-    mentions = [use for use in scopes.uses(module.scope.statements) if use.name == name]
-    return not mentions or any(not use.binds for use in mentions)

@@ -1,0 +1,129 @@
+"""Whether two steps of a script can change places."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.call_kinds import (
+    BEFORE_SETTINGS,
+    OUTPUT,
+    SETTINGS,
+    WRITING,
+)
+from dllint.codemods.refactoring.callers import ancestry
+from dllint.codemods.refactoring.effects import MOST_MODULES_DEEP
+from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.imports import folders_above
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
+
+_FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
+
+
+def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
+    """Whether each does what it did if they change places. The variables that they assign are not considered."""
+    if earlier.is_inert:
+        return not _may_affect(script, step, earlier)
+    if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
+        return not earlier.effects.changes
+    if not (step.effects.is_pure and all(only_defines(script, it) for it in step.imports)):
+        return False
+    if step.imports and (earlier.prepares_imports or may_write_module(script, earlier, step)):
+        return False
+    if step.effects.calls and (earlier.effects.calls_any(SETTINGS) or earlier.prepares_imports):
+        return False
+    # A call may change, unseen, any object that it is given or that lives in another of the project's modules.
+    headers = (it for statement in step.statements for it in _declared_types(statement))
+    return not any(
+        name in script.imported or name in earlier.effects.reads
+        for name in step.own.reads - scopes.free_names(headers) - script.definitions.keys() - scopes.BUILTINS
+        if not (script.is_library(name) or _is_literal(script.editor, name))
+    )
+
+
+def _may_affect(script: Script, step: Step, inert: Step) -> bool:
+    """Whether a step may change what an inert one computes or prints, or must wait for its check."""
+    runs_project = not all(only_defines(script, it) for it in step.imports) or any(
+        _has_hook(script.editor, it) for it in step.statements
+    )
+    runs_project |= any(map(script.elsewhere, step.own.calls))
+    if inert.effects.calls_any(OUTPUT) and (runs_project or any(map(step.effects.calls_any, (OUTPUT, _FORMATS)))):
+        return True
+    if not step.effects.is_pure and any(isinstance(it, n.Assert | n.Raise) for it in walk(inert.statements)):
+        return True
+    changed = {script.imported[root] for root, _ in step.own.changes if root in script.imported} | step.effects.commands
+    packages = {it.partition(".")[0] for it in changed}
+    return any(
+        script.imported.get(name, "?").partition(".")[0] in packages
+        or (runs_project and (name in script.imported or name in script.definitions) and not script.is_library(name))
+        for name in inert.effects.reads
+    )
+
+
+def _has_hook(editor: Editor, statement: n.Stmt) -> bool:
+    bases = ancestry(editor, statement)[1:] if isinstance(statement, n.ClassDef) else ()
+    return any("__init_subclass__" in base.scope.bound for _, base in bases)
+
+
+def only_defines(script: Script, statement: n.Import | n.ImportFrom, depth: int = 0) -> bool:
+    """Whether the project's modules that an import runs, if any, do nothing but define names and import."""
+    for other in run_by(script, statement):
+        if other is None or depth >= MOST_MODULES_DEEP:
+            return False
+        for step in other.steps:
+            reads_process = not step.own.reads.isdisjoint(("os", "sys"))
+            is_plain = step.effects.is_pure and not (step.effects.changes or reads_process)
+            if not is_plain or not all(only_defines(other, it, depth + 1) for it in step.imports):
+                return False
+    return True
+
+
+def run_by(script: Script, statement: n.Import | n.ImportFrom) -> Iterator[Script | None]:
+    """The project's modules that an import names, and their packages. None for one that cannot be read."""
+    imports, file = script.editor.program.imports, script.editor.file
+    if isinstance(statement, n.Import):
+        places = [imports.resolve(file, alias.name) for alias in statement.names]
+    else:
+        places = [source := imports.resolve(file, statement.module, statement.level)]
+        places += (imports.submodule(source, alias.name) for alias in statement.names if source)
+        if statement.level and source is None:
+            yield None
+    own = [place for place in places if place is not None]
+    packages = (f"{folder}/__init__.py" for place in own for folder in folders_above(place))
+    for name in filter(imports.is_file, dict.fromkeys([*own, *packages])):
+        other = script.editor.patch.readable(name)
+        yield Script(other, other.module.scope.statements, script.others) if other else None
+
+
+def may_write_module(script: Script, earlier: Step, step: Step) -> bool:
+    """Whether it may write or fetch a module that a later step imports."""
+    text = script.editor.text[earlier.statements[0].start : earlier.statements[-1].end]
+    text += "".join(script.editor.code(it) for name in earlier.effects.reads for it in script.definitions.get(name, ()))
+    modules = (getattr(it, "module", "") or alias.name for it in step.imports for alias in it.names)
+    quoted = (rf"""["'/]{re.escape(module.partition(".")[0])}(\.py|["'/])""" for module in modules)
+    return earlier.effects.calls_any(WRITING) and any(re.search(it, text) for it in quoted)
+
+
+def _is_literal(editor: Editor, name: str) -> bool:
+    statement = Variable(editor, editor.module, name).definition
+    return isinstance(statement, n.Assign) and isinstance(statement.value, n.Constant)
+
+
+def _is_plain_setting(step: Step) -> bool:
+    """As `torch.set_float32_matmul_precision("high")` is."""
+    call = step.statements[0].value if isinstance(step.statements[0], n.ExprStmt) else None
+    is_literal = isinstance(call, n.Call) and all(isinstance(it.value, n.Constant) for it in call.args)
+    return is_literal and len(step.statements) == 1 and all(map(SETTINGS.fullmatch, step.effects.calls))
+
+
+def _declared_types(statement: n.Stmt) -> list[n.Node]:
+    """The bases and annotations of a definition."""
+    if isinstance(statement, n.ClassDef):
+        return [*statement.args, *(it for inner in statement.scope.statements for it in _declared_types(inner))]
+    if isinstance(statement, n.FunctionDef):
+        return [it for it in (statement.returns, *(param.annotation for param in statement.params)) if it]
+    return [statement.annotation] if isinstance(statement, n.Assign) and statement.annotation else []

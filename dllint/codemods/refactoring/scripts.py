@@ -1,0 +1,149 @@
+"""The statements of a script as steps, and which steps need which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from dllint.codemods import scopes
+from dllint.codemods.edits import layout
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.aliases import Aliases
+from dllint.codemods.refactoring.call_kinds import (
+    BEFORE_IMPORTS,
+    OUTPUT,
+    STATEFUL,
+)
+from dllint.codemods.refactoring.effects import Effects, ModuleEffects
+from dllint.codemods.refactoring.variables import always_binds
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+
+@dataclass(eq=False)
+class Step:
+    """The statements that share a line. `own` leaves out what the functions that they mention do."""
+
+    index: int
+    statements: list[n.Stmt]
+    own: Effects
+    effects: Effects
+
+    def is_only(self, *kinds: type) -> bool:
+        return all(isinstance(statement, kinds) for statement in self.statements)
+
+    @property
+    def is_definition(self) -> bool:
+        return self.is_only(n.FunctionDef, n.ClassDef)
+
+    @property
+    def is_import(self) -> bool:
+        return self.is_only(n.Import, n.ImportFrom)
+
+    @property
+    def imports(self) -> list[n.Import | n.ImportFrom]:
+        return [it for it in walk(self.statements, into_definitions=False) if isinstance(it, n.Import | n.ImportFrom)]
+
+    @property
+    def prepares_imports(self) -> bool:
+        return self.effects.calls_any(BEFORE_IMPORTS) or any(it in ("environ", "path") for _, it in self.own.changes)
+
+    @property
+    def is_inert(self) -> bool:
+        """Whether nothing that it does can change what another statement computes, apart from through variables."""
+        quiet = Effects(calls={call for call in self.effects.calls if not OUTPUT.fullmatch(call)})
+        return quiet.is_pure and all(root in self.effects.writes for root, _ in self.own.changes)
+
+
+class Script(ModuleEffects):
+    """A run of statements that work on a module's variables."""
+
+    def __init__(
+        self, editor: Editor, statements: Sequence[n.Stmt], others: dict[str, ModuleEffects] | None = None
+    ) -> None:
+        super().__init__(editor, others)
+        # The definitions that a variable's value may run.
+        self._holds: dict[str, set[str]] = {}
+        self._aliases = Aliases()
+        # The variables that hold an open file, an iterator or the like.
+        self._stateful: set[str] = set()
+        self.steps = [self._step(index, line) for index, line in enumerate(_by_line(editor.text, statements))]
+
+    def step_of(self, node: n.Node) -> Step:
+        return next(step for step in self.steps if any(scopes.contains(it, node) for it in step.statements))
+
+    def suppliers(self, name: str, before: int) -> list[Step]:
+        """The steps that give a variable the value that it has on reaching a step, latest first."""
+        found = []
+        for step in reversed(self.steps[:before]):
+            if name in step.effects.writes:
+                found.append(step)
+                if name in step.own.binds and always_binds(step.statements, name):
+                    break
+        return found
+
+    def needs(self, step: Step) -> set[Step]:
+        return {supplier for name in step.effects.reads for supplier in self.suppliers(name, step.index)}
+
+    def closure(self, steps: Iterable[Step]) -> set[Step]:
+        found = set(steps)
+        pending = list(found)
+        while pending:
+            fresh = self.needs(pending.pop()) - found
+            found |= fresh
+            pending += fresh
+        return found
+
+    def _step(self, index: int, statements: list[n.Stmt]) -> Step:
+        nodes = list(walk(statements, into_definitions=False))
+        definitions = [node for node in nodes if isinstance(node, n.FunctionDef | n.ClassDef)]
+        for definition in definitions:
+            nodes += walk(scopes.header(definition), into_definitions=False)
+            if isinstance(definition, n.ClassDef):
+                nodes += (body := list(walk(definition.scope.statements, into_definitions=False)))
+                definitions += (it for it in body if isinstance(it, n.FunctionDef | n.ClassDef))
+        named = [it for group in self.definitions.values() for it in group if scopes.contains(statements[-1], it)]
+        uses = scopes.uses(statements)
+        uses = [use for use in uses if not (use.deferred and any(scopes.contains(it, use.node) for it in named))]
+        own = Effects({use.name for use in uses if not use.binds}, {use.name for use in uses if use.binds})
+        own.calls, own.commands = self._calls(nodes), self._commands(nodes)
+        own.calls |= {
+            self.full_name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)
+        }
+        visible = {use.node for use in uses}
+        own.changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in visible}
+        updated = {dotted_name(it.target) for it in nodes if isinstance(it, n.AugAssign)}
+        own.changes |= {(name, "") for name in (own.reads & self._stateful) | (self._aliases.views & updated)}
+        own.changes |= {(whole, "") for name, _ in own.changes for whole in self._aliases.of(name)}
+
+        runs = own.reads | {held for name in own.reads for held in self._holds.get(name, ())}
+        if len(statements) == 1 and statements[0] in definitions:
+            # Naming a base class or a default runs nothing.
+            runs &= {call.partition(".")[0] for call in own.calls} | scopes.free_names(definitions[0].decorators)
+        effects = self.reach(runs)
+        effects.absorb(own)
+        effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
+        effects.calls -= self.definitions.keys()
+        effects.absorb(self.calls_elsewhere(effects.calls))
+        for name in own.binds - self.definitions.keys():
+            self._holds[name] = runs & self.definitions.keys()
+        self._aliases.note(nodes)
+        self._stateful = (self._stateful - own.binds) | self._made_stateful(statements)
+        return Step(index, statements, own, effects)
+
+    def _made_stateful(self, statements: list[n.Stmt]) -> set[str]:
+        made = (it for it in statements if isinstance(it, n.Assign))
+        found = (
+            it for it in made if isinstance(it.value, n.Call) and STATEFUL.fullmatch(self.full_name(it.value.func))
+        )
+        return {target.id for it in found for target in it.targets if isinstance(target, n.Name)}
+
+
+def _by_line(text: str, statements: Sequence[n.Stmt]) -> list[list[n.Stmt]]:
+    lines: list[list[n.Stmt]] = []
+    for statement in statements:
+        if lines and not layout.ends_line(text, lines[-1][-1].end):
+            lines[-1].append(statement)
+        else:
+            lines.append([statement])
+    return lines
