@@ -54,6 +54,8 @@ def bind(m: Machine, name: str, value: Value) -> None:
     m.store(frame, name, value)
     if frame.parent is None or (frame.is_class_body and type(m.statement) is n.Assign):
         m.record("write", frame, name, value)
+    elif frame is not m.frame and not m.copied_at:
+        m.record("write", frame, name, value)  # the main process sets a `nonlocal`, which workers may read
 
 
 def load_global(m: Machine, module: ModuleValue, name: str, node: n.Node) -> Value:
