@@ -69,3 +69,14 @@ def test_an_init_function_in_a_partial_comes_to_seed_numpy():
     start = "def begin(worker, name): print(name)\nstart = functools.partial(begin, name='a')"
     files = {"main.py": program(f"import functools\n{NOISY}\n{start}", TWO_EPOCHS), "requirements.txt": "torch==1.7.1"}
     assert "np.random.seed(torch.initial_seed()" in fix(files, select=["DLL602"])["main.py"]
+
+
+def test_seeding_numpy_on_an_old_torch_leads_to_no_second_edit():
+    noisy = NOISY.replace("np.random.rand()", "np.random.rand() + random.random()")
+    files = {
+        "main.py": program(f"{noisy}\ndef start(worker):\n    random.seed(7 + worker)", TWO_EPOCHS),
+        "requirements.txt": "torch==1.7.1",
+    }
+    assert len(lint(files, select=["DLL602"])) == 1
+    after = fix(files, select=["DLL602"])["main.py"]
+    assert "np.random.seed(torch.initial_seed() % 2**32)\n    random.seed(7 + worker)\n" in after

@@ -244,9 +244,12 @@ def _is_projection(draw: Event) -> bool:
 
 
 def _has_other_randomness(work: Work) -> bool:
-    """Whether samples also draw from a global generator that torch has seeded, so that epochs differ all the same."""
-    seeded = {event.name for event in work.seen("seed")}
-    return any(draw.subject is None and seedings.stream_of(draw) not in seeded for draw in work.seen("draw"))
+    """Whether samples also draw from a global generator that has torch's seed, so that epochs differ all the same."""
+    for draw in (it for it in work.seen("draw") if it.subject is None):
+        given = seedings.seedings_for(work, draw)
+        if all(it.time < work.initialised and WORKER_SEED in tags_of(it.seed) for it in given):
+            return True
+    return False
 
 
 def _copied(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated | None:
