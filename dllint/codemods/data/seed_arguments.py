@@ -13,11 +13,12 @@ from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.draws import seeded_by
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, comparand, local_name, variable
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
-from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader, Work
@@ -114,8 +115,9 @@ def _seed_in_place_of_id(patch: Patch, site: Site) -> Rewrite | None:
 def _same_seeds(editor: Editor, seed: n.Expr) -> list[n.Expr]:
     """With those that the statements beside it give to other generators, drawn from today or not."""
     beside = (it.value for it in editor.block(editor.statement(seed)) if isinstance(it, n.ExprStmt))
-    given = (it.args[0].value for it in beside if isinstance(it, n.Call) and it.args and "seed" in called_name(it))
-    return list(dict.fromkeys([seed, *(it for it in given if editor.code(it) == editor.code(seed))]))
+    given = (it.args[0].value for it in beside if isinstance(it, n.Call) and it.args)
+    alike = (it for it in given if editor.code(it) == editor.code(seed) and _only_seed([Mention(editor, it)]))
+    return list(dict.fromkeys([seed, *alike]))
 
 
 def _computation(editor: Editor, seed: n.Expr) -> n.Expr | None:
@@ -124,11 +126,13 @@ def _computation(editor: Editor, seed: n.Expr) -> n.Expr | None:
     if held is None or held.is_global or not isinstance(made := held.definition, n.Assign):
         return None
     is_plain = [type(it) for it in made.targets] == [n.Name]
-    return made.value if is_plain and _only_seeds(editor, held) else None
+    return made.value if is_plain and _only_seed(reads_of(editor, held)) else None
 
 
-def _only_seeds(editor: Editor, held: Variable) -> bool:
-    return all("seed" in it.use.given_to for it in reads_of(editor, held))
+def _only_seed(mentions: list[Mention]) -> bool:
+    """Whether each is given to a call that seeds, directly or through the project's functions."""
+    given = ((it.editor, it.use.call) for it in trace(mentions))
+    return all(call and (seeded_by(editor, call) or callees(editor, call)) for editor, call in given)
 
 
 def _drop_seeding(patch: Patch, work: Work, seeding: Seeding) -> Rewrite:
@@ -248,7 +252,7 @@ def _function_taking(editor: Editor, seed: n.Expr) -> n.FunctionDef | None:
     """The function whose parameter the seed is, where it does nothing with that but seed."""
     if not isinstance(seed, n.Name) or not isinstance(owner := (held := variable(editor, seed)).owner, n.FunctionDef):
         return None
-    return owner if held.is_parameter and not held.bindings and _only_seeds(editor, held) else None
+    return owner if held.is_parameter and not held.bindings and _only_seed(reads_of(editor, held)) else None
 
 
 def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:

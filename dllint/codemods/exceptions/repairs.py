@@ -10,9 +10,9 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.signatures import header_span, rewrite_header
-from dllint.codemods.exceptions import handlers
 from dllint.codemods.exceptions.renaming import Renamer, derive_from_builtin, new_name
-from dllint.codemods.refactoring import callers
+from dllint.codemods.refactoring import callers, handlers
+from dllint.codemods.refactoring.tracing import Mention, trace, trace_class
 from dllint.interpreter.classes import builtin_exception
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
@@ -114,7 +114,32 @@ def accept_one_message(program: Program, file: str, node: n.ClassDef) -> Rewrite
         editor.add_method(node, editor.style.template(template), after=attributes[-1] if attributes else None)
     else:
         raise CannotFix("its constructor comes from a class in another module")
-    return patch.rewrite("let it be built from one message", safe=safe)
+    return patch.rewrite(
+        "let it be built from one message", safe=safe and not _is_built_on_trial(editor, owner or node)
+    )
+
+
+def _is_built_on_trial(editor: Editor, cls: n.ClassDef) -> bool:
+    """Whether a call that its constructor may refuse today has a handler, as `type(error)(text)` often has."""
+    constructor = find_method(cls, "__init__")
+    required = [it for it in constructor.params[1:] if not it.default and "*" not in it.kind] if constructor else []
+    named = [Mention(*it) for each in callers.descendants(editor, cls) for it in callers.mentions_of(*each)]
+    try:
+        instances = [*trace_class(editor, cls), *trace(handlers.caught_errors(editor, cls))]
+        asked = (
+            it for it in instances if not it.steps and (it.use.given_to == "type" or it.use.attribute == "__class__")
+        )
+        types = [Mention(it.editor, node) for it in asked if isinstance(node := it.use.call or it.use.parent, n.Expr)]
+        calls = [(it.editor, it.use.parent) for it in trace([*named, *types]) if not it.steps]
+    except CannotFix:
+        return True
+    fields = [it for it in cls.scope.statements if isinstance(it, n.Assign) and it.annotation and not it.value]
+    return any(
+        handlers.first_to_catch(way, handlers.builtin_names("TypeError"))
+        for other, call in calls
+        if isinstance(call, n.Call) and sum(not it.star for it in call.args) < len(required or fields)
+        for way in handlers.ways_from(other, call)
+    )
 
 
 def _lineage(editor: Editor, node: n.ClassDef) -> list[n.ClassDef]:

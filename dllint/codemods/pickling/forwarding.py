@@ -8,6 +8,7 @@ from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
 from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.variables import Variable
 from dllint.syntax import nodes as n
@@ -50,6 +51,8 @@ def _forwarded_call(node: n.Lambda) -> n.Call | None:
 def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.FunctionDef | None:
     """The project's `def` that the name always means, if it is there by the time that the lambda is made."""
     editor, statement = moves.editor, callee.definition
+    if callee.is_global and may_be_rebound(editor, callee):
+        return None
     if callee.is_global and isinstance(statement, n.ImportFrom) and callee.exists_before(moves.top):
         home = editor.patch.readable(editor.program.imports.resolve(editor.file, statement.module, statement.level))
         alias = callee.bindings[0].node

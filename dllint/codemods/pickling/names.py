@@ -11,8 +11,8 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import calls_of, function_around
 from dllint.codemods.refactoring.definitions import moves_for
-from dllint.codemods.refactoring.expressions import last_name, variable
-from dllint.codemods.refactoring.introspection import interests
+from dllint.codemods.refactoring.expressions import last_name, library_name, variable
+from dllint.codemods.refactoring.introspection import interests, lists_attributes
 from dllint.codemods.refactoring.naming import snake_case
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import reads_of
@@ -118,4 +118,14 @@ def rename_private_method(program: Program, file: str, method: n.FunctionDef) ->
         if word == old and not any(scopes.contains(other, node) for other in inner):
             editor.splice(node.end - len(old), node.end, new)
     editor.introduced.add(new)
-    return patch.rewrite(f"rename it to `{new}`", safe=True)
+    is_hidden = interests(editor, method).isdisjoint(("name", "other", "unseen")) and not lists_attributes(editor, cls)
+    return patch.rewrite(f"rename it to `{new}`", safe=is_hidden and not _looks_up_by_text(editor, cls))
+
+
+def _looks_up_by_text(editor: Editor, cls: n.ClassDef) -> bool:
+    """As `getattr(self, f"_Class__{name}")` does."""
+    calls = (it for it in walk([cls]) if isinstance(it, n.Call) and len(it.args) > 1)
+    lookups = (it for it in calls if dotted_name(it.args[0].value) == "self" and library_name(editor, it.func))
+    return any(
+        last_name(it) in ("getattr", "hasattr") and not isinstance(it.args[1].value, n.Constant) for it in lookups
+    )

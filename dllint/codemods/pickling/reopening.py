@@ -15,6 +15,7 @@ from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring import repeating
+from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.module_variables import variable_holding
@@ -117,7 +118,9 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     lazy.finish(making, summary, wanted=wanted, preparing=preparing)
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
     is_alike = openings.is_prepared_alike(sent.loader.run, handle, configuring) and opened_here and is_steady
-    return member.patch.rewrite(_MESSAGE, safe=is_alike and handle.kind != "generator" and not member.is_listed)
+    return member.patch.rewrite(
+        _MESSAGE, safe=is_alike and handle.kind != "generator" and not lists_attributes(editor, member.cls)
+    )
 
 
 def _has_another_holder(member: Member, sent: Sent, handle: Obj) -> bool:
@@ -243,7 +246,10 @@ def remake_after_pickling(member: Member, handle: Obj, run: Run) -> Rewrite:
     change_state(member, {member.key: None})
     lines = [f"self.{member.name} = {recipe.filled(names)}", *(editor.code(use.statement) for use in configuring)]
     after_unpickling(member, "\n".join(lines))
-    return member.patch.rewrite("leave it out of the pickle, and make it again in each worker", safe=is_alike)
+    return member.patch.rewrite(
+        "leave it out of the pickle, and make it again in each worker",
+        safe=is_alike and not (new and lists_attributes(editor, member.cls)),
+    )
 
 
 def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
@@ -263,7 +269,9 @@ def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
         opens = isinstance(branch, n.Branch) and bool(re.search(r"is None|== None|^not ", code))
         code = f"({code})" if isinstance(test, n.Boolean | n.Conditional) else code
         editor.replace(test, f"{code} or {pid} != {getpid}" if opens else f"{code} and {pid} == {getpid}")
-    return member.patch.rewrite("open it again when the process id changes", safe=True)
+    return member.patch.rewrite(
+        "open it again when the process id changes", safe=not lists_attributes(editor, member.cls)
+    )
 
 
 def _reopen_global(program: Program, handle: Obj, run: Run) -> Rewrite:

@@ -12,6 +12,7 @@ from dllint.codemods.pickling import on_demand, reopening
 from dllint.codemods.pickling.openings import sources
 from dllint.codemods.refactoring import reseeding
 from dllint.codemods.refactoring.expressions import called_name, is_from_library
+from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.search import files_with
@@ -181,7 +182,9 @@ def _as_local(member: Member) -> Rewrite:
     name = name or member.editor.fresh_name("handle")
     for use in member.uses:
         member.editor.replace(use.node, name)
-    return member.patch.rewrite("keep it in a local variable, since nothing else uses it", safe=True)
+    return member.patch.rewrite(
+        "keep it in a local variable, since nothing else uses it", safe=not lists_attributes(member.editor, member.cls)
+    )
 
 
 def _is_made_in_class(member: Member, made: Obj) -> bool:

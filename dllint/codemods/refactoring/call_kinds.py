@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.expressions import called_name, receiver
+from dllint.codemods.refactoring.expressions import called_name, last_name, library_name, receiver
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 PURE = re.compile(
     r"(abs|all|any|bool|dict|enumerate|filter|float|frozenset|getattr|hasattr|int|isinstance|len|list|map|max|min"
@@ -31,7 +32,6 @@ RANDOM = re.compile(
     r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
 )
 PARSING = re.compile(r"\.parse_(known_)?args")
-SEEDING = re.compile(r"(?i).*seed.*")
 # `{set}` stands for going through a set, whose order differs from one process to another.
 VOLATILE = re.compile(
     r"input|hash|id|\{set\}|sys\.stdin\..*|(time|datetime|uuid|tempfile|secrets)\..*|os\.(getpid|urandom)"
@@ -66,6 +66,7 @@ STATEFUL = re.compile(
     r"open|iter|map|filter|zip|(gzip|io)\.open|csv\..*|itertools\..*|collections\.defaultdict"
     r"|.*\.(default_rng|RandomState|Random|Generator)"
 )
+_OF_PROCESS = ("environ", "getenv", "expandvars", "argv")
 ASKS_FOR_FILE = re.compile(r".*\.(exists|is_?file|is_?dir)")
 CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
@@ -89,7 +90,18 @@ def settings_of(libraries: Collection[str]) -> re.Pattern[str]:
 def may_be_a_setting(command: str) -> bool:
     """Whether a library's call, made only for its effect, may leave something behind that workers would go without."""
     is_known = command.partition(".")[0] in _KNOWN_LIBRARIES
-    return not (is_known or any(it.fullmatch(command) for it in (SEEDING, WRITING, OUTPUT)))
+    return not (is_known or any(it.fullmatch(command) for it in (WRITING, OUTPUT)) or is_named_as_seeding(command))
+
+
+def is_named_as_seeding(library_function: str) -> bool:
+    """As `set_seed` and `seed_everything` are. Only a library's names count."""
+    return "seed" in library_function.rpartition(".")[2].lower().split("_")
+
+
+def reads_environment(editor: Editor, roots: Iterable[n.Node]) -> bool:
+    """Whether it mentions the environment's variables or the command line."""
+    named = (it for it in walk(roots) if isinstance(it, n.Name | n.Attribute) and last_name(it) in _OF_PROCESS)
+    return any(library_name(editor, it) for it in named)
 
 
 def writes_a_file(node: n.Node) -> bool:

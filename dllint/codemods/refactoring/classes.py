@@ -12,6 +12,7 @@ from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import ancestry, runs_once
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.scripts import Script
@@ -65,6 +66,7 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
     if captured:
         # A deep copy of an instance will take these values along, where a closure went on sharing them.
         moves.safe &= not any(it.use.given_to.endswith("deepcopy") for it in trace_class(editor, node))
+        moves.safe &= not lists_attributes(editor, node)
         _pass_to_constructor(moves, node, local, captured)
     moves.substitute(node.name, name)
     if local.definition:

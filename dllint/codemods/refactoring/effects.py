@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dllint.codemods import scopes
@@ -14,11 +14,13 @@ from dllint.codemods.refactoring.call_kinds import (
     CHANGING_METHOD,
     LEAVES_ARGUMENT,
     PURE,
+    RANDOM,
     READING_METHOD,
     happens_once,
     writes_a_file,
 )
-from dllint.codemods.refactoring.expressions import called_name, variable
+from dllint.codemods.refactoring.draws import drawn_by, seeded_by
+from dllint.codemods.refactoring.expressions import called_name, is_from_library, library_name, variable
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -35,6 +37,9 @@ class Effects:
     calls: set[str] = field(default_factory=set)
     # Those of the calls whose result is dropped.
     commands: set[str] = field(default_factory=set)
+    # The generators that it seeds, and those that it draws from, as `draws` names them.
+    seeds: set[str] = field(default_factory=set)
+    draws: set[str] = field(default_factory=set)
 
     @property
     def writes(self) -> set[str]:
@@ -53,6 +58,8 @@ class Effects:
         self.changes |= other.changes
         self.calls |= other.calls
         self.commands |= other.commands
+        self.seeds |= other.seeds
+        self.draws |= other.draws
 
 
 class ModuleEffects:
@@ -76,6 +83,8 @@ class ModuleEffects:
                 for use in scopes.uses([statement]):
                     if use.binds and isinstance(use.node, n.Name):
                         self.imported.pop(use.name, None)
+        lines = editor.program.imports.lines(editor.file)
+        self._imported_anywhere = {it.alias or it.name or it.module.partition(".")[0] for it in lines}
         # The project's other modules that have been looked into.
         self.others = {} if others is None else others
         self._of_definition: dict[n.Node, Effects] = {}
@@ -95,7 +104,7 @@ class ModuleEffects:
                 reached = other.reach([name])
                 inner = reached.calls - other.definitions.keys()
                 inner |= {other.imported[name]} if name in other.imported else set()
-                found.absorb(Effects(calls=inner, commands=reached.commands))
+                found.absorb(Effects(calls=inner, commands=reached.commands, seeds=reached.seeds, draws=reached.draws))
                 found.absorb(other.calls_elsewhere(inner, depth + 1))
         return found
 
@@ -133,14 +142,8 @@ class ModuleEffects:
                 reads |= scopes.free_names(definition.args)
                 body = [method] if (method := find_method(definition, "__init__")) else []
             outer = {use.node for use in uses if any(scopes.contains(part, use.node) for part in body)}
-            nodes = list(walk(body))
-            self._of_definition[definition] = Effects(
-                reads,
-                {use.name for use in uses if use.binds and use.node in outer},
-                {(root.id, attr) for root, attr in self._changes(nodes) if root in outer},
-                self._calls(nodes),
-                self._commands(nodes),
-            )
+            effects = self._of_definition[definition] = self.of_nodes(list(walk(body)), outer)
+            effects.reads, effects.binds = reads, {use.name for use in uses if use.binds and use.node in outer}
         return self._of_definition[definition]
 
     def full_name(self, func: n.Expr) -> str:
@@ -148,17 +151,34 @@ class ModuleEffects:
         root, dot, rest = (dotted or "").partition(".")
         if root in self.imported:
             return self.imported[root] + dot + rest
+        if root in self._imported_anywhere and (name := library_name(self.editor, func)):
+            return name
         return f".{func.attr}" if isinstance(func, n.Attribute) else dotted or "?"
 
-    def _calls(self, nodes: Sequence[n.Node]) -> set[str]:
-        found = {self.full_name(node.func) for node in nodes if isinstance(node, n.Call)}
-        found |= {".write" for node in nodes if writes_a_file(node) and not happens_once(self.editor, node)}
-        return found | {"{set}" for node in nodes if self._is_set_in_order(node)}
+    def of_nodes(self, nodes: Sequence[n.Node], variables: Collection[n.Node]) -> Effects:
+        """What they call, and what they change through these mentions of variables."""
+        editor, called = self.editor, {it: self.full_name(it.func) for it in nodes if isinstance(it, n.Call)}
+        calls = {*called.values(), *("{set}" for node in nodes if self._is_set_in_order(node))}
+        calls |= {".write" for it in called if writes_a_file(it) and not happens_once(editor, it)}
+        dropped = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
+        # The project's functions are looked into, whatever they are called.
+        drawing = (it for it, name in called.items() if RANDOM.fullmatch(name) and not self.is_followed(name))
+        return Effects(
+            changes={(root.id, attr) for root, attr in self._changes(nodes) if root in variables},
+            calls=calls,
+            commands={self.full_name(it.func) for it in dropped if self._is_of_library(it.func)},
+            seeds={seeded_by(editor, it) for it, name in called.items() if "seed" in name.lower()} - {""},
+            draws={drawn_by(editor, it, called[it]) for it in drawing} - {""},
+        )
 
-    def _commands(self, nodes: Sequence[n.Node]) -> set[str]:
-        """Only those of libraries."""
-        calls = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
-        return {self.full_name(it.func) for it in calls if (root := root_of(it.func)[0]) and self.is_library(root.id)}
+    def _is_of_library(self, func: n.Expr) -> bool:
+        root = root_of(func)[0]
+        return root is not None and (self.is_library(root.id) or is_from_library(self.editor, root))
+
+    def is_followed(self, call: str) -> bool:
+        """Whether it is a definition of the project's, whose effects are looked into."""
+        home, name = self.elsewhere(call) or (self, call)
+        return name in home.definitions
 
     def _dropped(self, node: n.Node) -> n.Expr | None:
         """What it evaluates with no use for the result: as a statement, in a bare `with`, or for an unread variable."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.imports import imported_as, source_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -52,12 +53,26 @@ def variable(editor: Editor, name: n.Name) -> Variable:
 
 def is_from_library(editor: Editor, expr: n.Expr) -> bool:
     """Whether it is a dotted name that begins with something imported from outside the project."""
-    found = Variable.seen_from(editor, expr, (dotted_name(expr) or "").partition(".")[0])
-    statement = found.statements[0] if found.is_imported else None
-    if isinstance(statement, n.ImportFrom):
-        return not statement.level and editor.program.imports.resolve(editor.file, statement.module) is None
-    names = statement.names if isinstance(statement, n.Import) else ()
-    return bool(names) and not any(editor.program.imports.resolve(editor.file, alias.name) for alias in names)
+    return bool(_imported_name(editor, expr))
+
+
+def _imported_name(editor: Editor, expr: n.Expr) -> str:
+    root, dot, rest = (dotted_name(expr) or "").partition(".")
+    found = Variable.seen_from(editor, expr, root)
+    statement, alias = (found.statements[0], found.bindings[0].node) if found.is_imported else (None, None)
+    if not (isinstance(statement, n.Import | n.ImportFrom) and isinstance(alias, n.Alias)):
+        return ""
+    module = source_of(statement) if isinstance(statement, n.ImportFrom) else alias.name
+    is_own = module.startswith(".") or editor.program.imports.resolve(editor.file, module) is not None
+    return "" if is_own else imported_as(statement, alias) + dot + rest
+
+
+def library_name(editor: Editor, expr: n.Expr) -> str:
+    """The `numpy.random.seed` of `np.random.seed`, and the name of a builtin. Empty for what is the project's own."""
+    dotted = dotted_name(expr) or ""
+    found = Variable.seen_from(editor, expr, dotted.partition(".")[0])
+    is_builtin = found.name in scopes.BUILTINS and not (found.bindings or found.is_parameter)
+    return dotted if is_builtin else _imported_name(editor, expr)
 
 
 def assigned_values(editor: Editor, name: n.Name) -> list[n.Expr]:

@@ -109,10 +109,14 @@ class Use(NamedTuple):
         return self.parent.attr if isinstance(self.parent, n.Attribute) else ""
 
     @property
+    def call(self) -> n.Call | None:
+        """The one that this is an argument of."""
+        return self.chain[-2] if isinstance(self.parent, n.Argument) and isinstance(self.chain[-2], n.Call) else None
+
+    @property
     def given_to(self) -> str:
         """The dotted name of the function that this is an argument of."""
-        call = self.chain[-2] if isinstance(self.parent, n.Argument) else None
-        return (dotted_name(call.func) or f"?.{last_name(call.func)}") if isinstance(call, n.Call) else ""
+        return (dotted_name(self.call.func) or f"?.{last_name(self.call.func)}") if self.call else ""
 
 
 def use_at(editor: Editor, node: n.Expr) -> Use:
@@ -159,15 +163,6 @@ class Member:
     @property
     def is_frozen(self) -> bool:
         return any("frozen" in self.editor.code(decorator) for decorator in self.cls.decorators)
-
-    @property
-    def is_listed(self) -> bool:
-        """Whether a method goes through the instance's attributes or indexes them, and so would miss a renamed one."""
-        nodes = list(walk(it for it in self.methods if it.name.id != "__getstate__"))
-        parts = walk(
-            it.iterable if isinstance(it, n.For) else it.value for it in nodes if isinstance(it, n.For | n.Subscript)
-        )
-        return any(last_name(it) in ("vars", "__dict__") for it in parts if isinstance(it, n.Name | n.Attribute))
 
     @cached_property
     def methods(self) -> list[n.FunctionDef]:

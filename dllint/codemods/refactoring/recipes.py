@@ -9,16 +9,19 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.expressions import is_from_library, last_name
+from dllint.codemods.refactoring.call_kinds import PARSING, VOLATILE, reads_environment
+from dllint.codemods.refactoring.callers import definitions_named
+from dllint.codemods.refactoring.expressions import last_name, library_name
 from dllint.codemods.refactoring.moves import import_line
-from dllint.codemods.refactoring.search import is_mentioned
+from dllint.codemods.refactoring.rebinding import may_be_rebound
+from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import children, walk
+from dllint.syntax.walk import children, dotted_name, walk
 
 _COPIED_BY = {"paths": "list", "args": "tuple", "options": "dict"}
-_OF_PROCESS = re.compile(r"\b(environ|getenv|argv)\b")
+_NEW_COLLECTIONS = ("sorted", "list", "dict", "set", "range")
 _HOLE = re.compile("\0(\\d+)\0")
 
 
@@ -31,7 +34,8 @@ class Input(NamedTuple):
     @property
     def snapshot(self) -> str:
         """Code for a value that lasts. A collection may be an iterator, or be changed by its owner."""
-        is_own = self.role not in _COPIED_BY or re.match(r"(?:sorted|list|dict|range)\(|[\[{]", self.code)
+        made = dotted_name(self.node.func) if isinstance(self.node, n.Call) else getattr(self.node, "kind", "")
+        is_own = self.role not in _COPIED_BY or made in _NEW_COLLECTIONS or isinstance(self.node, n.Dict)
         return self.code if is_own else f"{_COPIED_BY[self.role]}({self.code})"
 
 
@@ -160,30 +164,38 @@ class _Splitter:
 
     def _is_fixed(self, expr: n.Expr) -> bool:
         """Whether it means the same in every method and process."""
-        for node in walk([expr]):
-            if isinstance(node, n.Call | n.Lambda | n.Comprehension | n.Subscript):
-                return False
-            if isinstance(node, n.Name) and node.id == "self":
-                return node is expr
-            if isinstance(node, n.Name):
-                variable = Variable.seen_from(self._editor, node, node.id)
-                if not variable.is_global or variable.is_under_guard():
-                    return False
-                defined = isinstance(variable.definition, n.FunctionDef | n.ClassDef) or not variable.bindings
-                if not (defined or variable.is_imported or (variable.definition and node.id.isupper())):
-                    return False
-                if isinstance(expr, n.Attribute) and re.match(r"(?i)(cfg|conf|arg|opt|setting)", node.id):
-                    return False
-                if isinstance(made := variable.definition, n.Assign) and _OF_PROCESS.search(self._editor.code(made)):
-                    return False
-            if isinstance(node, n.Name | n.Attribute) and self._is_assigned_from_outside(node):
-                return False
-        return True
+        if isinstance(expr, n.Call | n.Lambda | n.Comprehension | n.Subscript):
+            return False
+        if not (dotted := dotted_name(expr)):
+            return all(self._is_fixed(it) for it in children(expr) if isinstance(it, n.Expr))
+        editor, (root, _, rest) = self._editor, dotted.partition(".")
+        variable = Variable.seen_from(editor, expr, root)
+        if root == "self":
+            return not rest
+        if not variable.is_global or variable.is_under_guard():
+            return False
+        if library_name(editor, expr):
+            return not reads_environment(editor, [expr])
+        parent = editor.ancestors(expr)[-1]
+        is_called = isinstance(parent, n.Call) and parent.func is expr
+        if variable.is_imported or not variable.bindings:
+            # Another module's data may be set at run time.
+            return is_called or bool(definitions_named(editor, last_name(expr)))
+        return (is_called or not rest) and _has_one_value(editor, variable)
 
-    def _is_assigned_from_outside(self, name: n.Name | n.Attribute) -> bool:
-        """As by `paths.DATA = ...`, for a variable of a module or a class."""
-        is_data = (isinstance(name, n.Attribute) or name.id.isupper()) and not is_from_library(self._editor, name)
-        return is_data and is_mentioned(self._editor.program, last_name(name), r"(?<!self)\.{}\s*=[^=]")
+
+def _has_one_value(editor: Editor, variable: Variable) -> bool:
+    """Whether each process gives a variable of the module the same value, and nothing changes that."""
+    if variable.definition is None or may_be_rebound(editor, variable):
+        return False
+    if scopes.is_definition(variable.definition):
+        return True
+    script = Script(editor, editor.module.scope.statements)
+    writers = [it for it in script.steps if variable.name in it.effects.writes]
+    steps = [it for it in script.closure(writers) if not it.is_import]
+    differs = any(it.effects.draws or it.effects.calls_any(VOLATILE) or it.effects.calls_any(PARSING) for it in steps)
+    is_set_once = len(writers) == 1 and not variable.bindings[0].deferred
+    return is_set_once and not (differs or reads_environment(editor, (it for step in steps for it in step.statements)))
 
 
 def _role(parent: n.Node, child: n.Node) -> str:

@@ -105,13 +105,11 @@ class Script(ModuleEffects):
         named = [it for group in self.definitions.values() for it in group if scopes.contains(statements[-1], it)]
         uses = scopes.uses(statements)
         uses = [use for use in uses if not (use.deferred and any(scopes.contains(it, use.node) for it in named))]
-        own = Effects({use.name for use in uses if not use.binds}, {use.name for use in uses if use.binds})
-        own.calls, own.commands = self._calls(nodes), self._commands(nodes)
+        own = self.of_nodes(nodes, {use.node for use in uses})
+        own.reads, own.binds = {use.name for use in uses if not use.binds}, {use.name for use in uses if use.binds}
         own.calls |= {
             self.full_name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)
         }
-        visible = {use.node for use in uses}
-        own.changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in visible}
         updated = {dotted_name(it.target) for it in nodes if isinstance(it, n.AugAssign)}
         own.changes |= {(name, "") for name in (own.reads & self._stateful) | (self._aliases.views & updated)}
         own.changes |= {(whole, "") for name, _ in own.changes for whole in self._aliases.of(name)}

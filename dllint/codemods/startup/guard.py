@@ -16,23 +16,25 @@ from dllint.codemods.refactoring.aliases import root_of
 from dllint.codemods.refactoring.call_kinds import (
     OUTPUT,
     PURE,
-    RANDOM,
-    SEEDING,
     VOLATILE,
     WRITING,
     may_be_a_setting,
+    reads_environment,
     settings_of,
 )
+from dllint.codemods.refactoring.draws import GLOBAL_SEEDS
 from dllint.codemods.refactoring.moves import makes_type
-from dllint.codemods.refactoring.reordering import can_run_before, only_defines, run_by
+from dllint.codemods.refactoring.reordering import can_run_before, only_defines
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.other_callers import exported_names, require_own_process
+from dllint.codemods.startup.random_state import RandomState
 from dllint.codemods.startup.worker_names import (
     cached_in_workers,
     definitions_sent,
+    edits_functions,
     libraries_of_workers,
     looks_names_up,
     possible_worker_reads,
@@ -52,10 +54,7 @@ _PREFERENCES = re.compile(
 )
 _SHARED = re.compile(r"(torch\.)?multiprocessing\.(R?Lock|(Raw)?(Value|Array)|\w*Queue|Event|\w*Semaphore|Manager)")
 _OF_GROUP = re.compile(r"torch\.distributed\.get_(rank|world_size)")
-# Not SEEDING, which goes by a word in the name: `seed_database` must not run again in each worker.
-_GLOBAL_SEEDS = r"(numpy\.)?random\.seed|torch\.(\w+\.)?manual_seed(_all)?"
-# Making one of these draws nothing yet.
-_TRANSFORMS = re.compile(r".*\.(Random\w+|default_rng)")
+_GLOBAL_SEEDS = "|".join([*map(re.escape, GLOBAL_SEEDS), r"torch\.\w+\.manual_seed(_all)?"])
 # These hold no weights and draw no numbers.
 _TOOLS = re.compile(r"torch\.nn\.\w+Loss")
 
@@ -84,7 +83,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     write_groups(plan.script, plan.groups())
-    is_safe = plan.is_safe() and not looks_names_up(program)
+    is_safe = plan.is_safe() and not (looks_names_up(program) or edits_functions(editor))
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
 
@@ -102,6 +101,7 @@ class _Plan:
         self.outside: set[Step] = set()
         self._chosen_imports: list[Step] = []
         self._reseeds = not starts_own_processes(script.editor.program, script.editor.file)
+        self._random = RandomState(script)
         self._doubtful = False
 
     def keep(self, steps: Collection[Step]) -> None:
@@ -168,7 +168,6 @@ class _Plan:
 
     def require_same_values(self) -> None:
         """What is outside so far is certain to be read by workers, each of which will make its own."""
-        is_seeded = any(step.effects.calls_any(SEEDING) or _has_own_seed(self._text(step)) for step in self.steps)
         for step in (it for it in self.outside if not it.is_definition):
             if step.own.calls_any(_SHARED):
                 raise CannotFix(
@@ -176,7 +175,7 @@ class _Plan:
                 )
             if step.own.calls_any(_OF_GROUP):
                 raise CannotFix("workers read what the process group says, and would not be part of it")
-            if step.own.calls_any(RANDOM) and not is_seeded and not step.own.calls_any(_TRANSFORMS):
+            if self._random.is_unseeded(step):
                 raise CannotFix("workers read random values, which each of them would draw afresh")
 
     def _is_read_by_a_class(self, attr: str) -> bool:
@@ -203,7 +202,7 @@ class _Plan:
 
     def keep_settings(self, settings: re.Pattern[str]) -> None:
         script = self.script
-        readers = (step for step in self.outside if step.imports or re.search("environ|getenv", self._text(step)))
+        readers = (step for step in self.outside if step.imports or reads_environment(script.editor, step.statements))
         last_reader = max((step.index for step in readers), default=0)
         for step in self.steps[: self.last + 1]:
             changed = {script.imported.get(root, "") + "." + attr for root, attr in step.own.changes}
@@ -234,23 +233,17 @@ class _Plan:
         below = next((it for it in self.steps[step.index :] if not it.is_only(n.ExprStmt)), step)
         if not (step.is_only(n.ExprStmt) and below.imports and self.outside.issuperset(self.steps[: step.index])):
             return False
-        return not any(map(step.effects.calls_any, (OUTPUT, WRITING, SEEDING)))
+        return not (step.effects.seeds or any(map(step.effects.calls_any, (OUTPUT, WRITING))))
 
     def keep_random_state(self) -> None:
         """Workers draw the parent's numbers only if they repeat all that it did since the seed."""
-        first = next((it.index for it in self.steps if it.effects.calls_any(SEEDING)), len(self.steps))
-        kept = [it for it in self.steps if it in self.outside]
-        for draw in (it for it in kept if it.effects.calls_any(RANDOM) or (it.index > first and self._loads_draws(it))):
-            seeds = [step for step in self.steps[: draw.index + 1] if step.effects.calls_any(SEEDING)]
-            between = self.steps[seeds[0].index : draw.index] if seeds else []
-            between = [step for step in between if not step.is_inert]
-            self._doubtful |= not (seeds or _has_own_seed(self._text(draw))) or not self.work.isdisjoint(between)
+        first = next((it.index for it in self._random.seeding), len(self.steps))
+        for draw in [it for it in self.steps if it in self.outside and self._random.draws(it)]:
+            between = [
+                step for step in self.steps[first : draw.index] if not step.is_inert or step in self._random.seeding
+            ]
+            self._doubtful |= not self._random.is_seeded(draw) or not self.work.isdisjoint(between)
             self.keep(between)
-
-    def _loads_draws(self, step: Step) -> bool:
-        """Whether it imports a module that draws numbers."""
-        steps = (it for each in step.imports for other in run_by(self.script, each) if other for it in other.steps)
-        return any(it.effects.calls_any(RANDOM) and not scopes.is_guard(it.statements[0]) for it in steps)
 
     def keep_constants(self) -> None:
         leading = True
@@ -331,13 +324,6 @@ class _Plan:
                 return False
         return True
 
-    def _text(self, step: Step) -> str:
-        return self.script.editor.text[step.statements[0].start : step.statements[-1].end]
-
-
-def _has_own_seed(code: str) -> bool:
-    return re.search(r"(?i)seed|random_state|(default_rng|RandomState|Random)\(\w", code) is not None
-
 
 def _names_a_definition(node: n.Node) -> bool:
     return isinstance(node, n.Assign) and isinstance(node.targets[0], n.Name) and makes_type(node.value)
@@ -359,7 +345,7 @@ def _assigns_to(step: Step, name: str) -> bool:
 
 def _changes_on_purpose(step: Step) -> bool:
     words = re.compile(r"(?i).*(update|merge|overr?ide|register|defrost|freeze|[._]set(_|$)).*")
-    return step.own.calls_any(words) and not step.own.calls_any(SEEDING)
+    return step.own.calls_any(words) and not step.effects.seeds
 
 
 def _is_constant(script: Script, step: Step, leading: bool) -> bool:

@@ -13,7 +13,7 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
-from dllint.codemods.refactoring.call_kinds import PARSING, RANDOM, SEEDING, SETTINGS, VOLATILE, WRITING
+from dllint.codemods.refactoring.call_kinds import PARSING, RANDOM, SETTINGS, VOLATILE, WRITING, is_named_as_seeding
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.moves import Moves, makes_type
@@ -187,9 +187,7 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
         if effects.calls_any(PARSING) and next(importers(editor.program, editor.file), None):
             raise CannotFix("the module would parse the command line of every program that imports it")
         for other in (it for it in script.steps[: step.index] if it not in moving):
-            harmless = all(
-                call == "print" or SEEDING.fullmatch(call) or "set_start" in call for call in other.effects.calls
-            )
+            harmless = all(_only_prepares(script, other, call) for call in other.effects.calls)
             ran_before = not (harmless or other.effects.is_pure or can_run_before(script, step, other))
             # An import is moved on trust, and the fix is unsafe.
             ran_before &= not step.is_import
@@ -207,6 +205,16 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
                 elsewhere = scopes.under_guard(editor.ancestors(use.node)) and not scopes.contains(guard, use.node)
                 if elsewhere:
                     raise CannotFix(f"it needs `{name}`, which exists only in the main process")
+
+
+def _only_prepares(script: Script, step: Step, call: str) -> bool:
+    """Whether one of a step's calls just prints, seeds or chooses the start method."""
+    if script.is_followed(call):
+        # What it goes on to call is among the step's calls too.
+        return bool(step.effects.seeds)
+    return (
+        call == "print" or call.endswith(".set_start_method") or bool(step.effects.seeds and is_named_as_seeding(call))
+    )
 
 
 def _has_default(editor: Editor, name: str, guard: n.If) -> bool:

@@ -7,9 +7,11 @@ from collections.abc import Collection
 
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.call_kinds import ASKS_FOR_FILE, PARSING, WRITING
-from dllint.codemods.refactoring.expressions import called_name, last_name
+from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.expressions import called_name, last_name, library_name
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -39,12 +41,22 @@ def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
 
 
 def _reads_own_name(script: Script, step: Step) -> bool:
-    """In a worker the script is `__mp_main__`. For a logger that changes only a label."""
-    names = (it for it in script.editor.index.mentions("__name__") if isinstance(it, n.Name))
-    uses = (use_at(script.editor, it) for it in names if step.statements[0].start <= it.start < step.statements[-1].end)
-    return any(
-        not (use.given_to.lower().endswith("logger") or any(map(scopes.is_guard, use.chain[:2]))) for use in uses
+    """In a worker the script is `__mp_main__`."""
+    editor, start, end = script.editor, step.statements[0].start, step.statements[-1].end
+    names = (
+        Mention(editor, it)
+        for it in editor.index.mentions("__name__")
+        if isinstance(it, n.Name) and start <= it.start < end
     )
+    return not all(map(_only_labels_logs, trace(it for it in names if not any(map(scopes.is_guard, it.use.chain[:2])))))
+
+
+def _only_labels_logs(name: Mention) -> bool:
+    """Whether it names a library's logger that is not asked for its name, or goes on to a function of the project's."""
+    editor, call = name.editor, name.use.call
+    if call is None or not library_name(editor, call.func).lower().endswith("logger"):
+        return call is not None and bool(callees(editor, call))
+    return not any(it.use.attribute == "name" and not it.steps for it in trace([Mention(editor, call)]))
 
 
 def _makes_files(step: Step) -> bool:

@@ -13,6 +13,7 @@ from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import ensure_import, imported_as
 from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import definitions_named
+from dllint.codemods.refactoring.draws import OTHER
 from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.expressions import called_name, last_name, receiver, root_name, variable
 from dllint.codemods.refactoring.search import code_at
@@ -81,9 +82,7 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
         effects = script.reach(script.run(task).reads)
         effects.absorb(script.run(task))
         effects.absorb(script.calls_elsewhere(effects.calls))
-        seeds_globally = any(
-            it.startswith(("random.", "numpy.random.", "torch.")) and "seed" in it for it in effects.calls
-        )
+        seeds_globally = bool(effects.seeds - {OTHER})
         given = (it for param in task.params for it in reads_of(home, Variable(home, task, param.name)))
         changes_given = any(it.changes_it and not it.use.is_stored for it in trace(given, parts=True))
         if (

@@ -6,14 +6,18 @@ import re
 from collections.abc import Collection, Iterator
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling
+from dllint.analysis.queries import pickling, places
 from dllint.codemods import scopes
-from dllint.codemods.refactoring.expressions import called_name, last_name
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.callers import callees, editors_with
+from dllint.codemods.refactoring.expressions import called_name, library_name
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above, matches
 from dllint.codemods.refactoring.scripts import Script
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.interpreter import containers
-from dllint.interpreter.values import ANY, External, Frame, ModuleValue, Obj, Step, objects
+from dllint.interpreter.values import ANY, Access, External, Frame, Function, ModuleValue, Obj, Step, objects
 from dllint.project.hazard import CannotFix
+from dllint.simulation.facts import Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -22,6 +26,8 @@ _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Pr
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
 # Of a pool's `apply_async` and `map_async`.
 _CALLED_IN_PARENT = ("callback", "error_callback")
+_PARTS_OF_FUNCTIONS = ("__defaults__", "__kwdefaults__", "__code__", "__closure__")
+_LEVELS = ("debug", "info", "warning", "error", "exception", "critical")
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
     r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"
@@ -141,22 +147,59 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
                 writes += (it for each in container.writes.values() for it in each)
                 pending += objects(containers.contents(container), *containers.KINDS)
             found.update(_top_statement(write.path, file) for write in writes if write.time < work.began)
+        changes = (it for it in loader.run.changes if it.time < work.began and _alters_a_function(it, work))
+        found.update(_top_statement(it.path, file) for it in changes)
     return {statement for statement in found if statement}
 
 
+def _alters_a_function(change: Access, work: Work) -> bool:
+    """Whether it sets what a function that workers run carries with it: a captured variable, a default or its code."""
+    holder = change.holder
+    if isinstance(holder, Function):
+        return change.key in _PARTS_OF_FUNCTIONS and holder.site in work.functions
+    owner = holder.function.site if isinstance(holder, Frame) and holder.function else None
+    inner = (it.node for it in work.functions if owner and it != owner and places.contains(owner, it))
+    return any(change.key in scopes.free_names([it]) for it in inner)
+
+
+def edits_functions(editor: Editor) -> bool:
+    """As `function.__kwdefaults__["size"] = 2` does, which leaves no fact."""
+    parts = (
+        Mention(other, it)
+        for part in _PARTS_OF_FUNCTIONS
+        for other in editors_with(editor, part)
+        for it in other.index.mentions(part)
+    )
+    return any(it.changes_it for it in trace(parts, parts=True))
+
+
 def cached_in_workers(program: Program) -> set[str]:
-    """The functions that workers run, and that remember their results."""
-    functions = (site.node for _, work in program.working() for site in work.functions)
-    named = (it for it in functions if isinstance(it, n.FunctionDef))
-    return {it.name.id for it in named if any(last_name(each) in ("cache", "lru_cache") for each in it.decorators)}
+    """The functions that workers run, and that a library's decorator makes remember their results."""
+    functions = ((editor, it) for editor, it in _worker_functions(program) if isinstance(it, n.FunctionDef))
+    return {
+        function.name.id
+        for editor, function in functions
+        for it in function.decorators
+        if "cache" in library_name(editor, it.func if isinstance(it, n.Call) else it)
+    }
 
 
 def workers_log(program: Program) -> bool:
-    return any(called_name(it) in ("debug", "info", "warning") for it in _worker_code(program))
+    """Whether they call a function of `logging`, or a logger's method that is not one of the project's."""
+    calls = (
+        (editor, it) for editor, root in _worker_functions(program) for it in walk([root]) if isinstance(it, n.Call)
+    )
+    return any(
+        name.startswith("logging.")
+        if (name := library_name(editor, call.func))
+        else called_name(call) in _LEVELS and not callees(editor, call)
+        for editor, call in calls
+    )
 
 
-def _worker_code(program: Program) -> Iterator[n.Node]:
-    return walk(site.node for site in {site for _, work in program.working() for site in work.functions})
+def _worker_functions(program: Program) -> list[tuple[Editor, n.Node]]:
+    patch, sites = Patch(program), {site for _, work in program.working() for site in work.functions}
+    return [(editor, site.node) for site in sites if (editor := patch.readable(site.file))]
 
 
 def starts_own_processes(program: Program, file: str) -> bool:
@@ -189,7 +232,7 @@ def require_unchanged_files(program: Program, file: str, repeated: Collection[n.
 
 def looks_names_up(program: Program) -> bool:
     """Whether worker code may read the script's variables without naming them, or ask for the script's name."""
-    parts = list(_worker_code(program))
+    parts = list(walk(it for _, it in _worker_functions(program)))
     names = {it.id if isinstance(it, n.Name) else it.value for it in parts if isinstance(it, n.Name | n.Constant)}
     asks_for_name = any(isinstance(it, n.Attribute) and it.attr == "__module__" for it in parts)
     return asks_for_name or not names.isdisjoint(("globals", "eval", "__main__"))

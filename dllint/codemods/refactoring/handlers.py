@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.refactoring import callers
-from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name
-from dllint.codemods.refactoring.tracing import IN_CONTAINER, IN_OBJECT, PART, Mention, trace
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name, variable
+from dllint.codemods.refactoring.tracing import IN_CONTAINER, IN_OBJECT, PART, Mention, reads_of, trace
 from dllint.interpreter.values import Class, External
 from dllint.simulation.facts import Event, Loader
 from dllint.syntax import nodes as n
@@ -38,6 +38,15 @@ def builtin_names(name: str) -> set[str]:
 
 def first_to_catch(way: Way, names: Collection[str]) -> Catcher | None:
     return next((catcher for catcher, caught in way if not caught.isdisjoint(names)), None)
+
+
+def caught_errors(editor: Editor, cls: n.ClassDef) -> Iterator[Mention]:
+    """The reads of `error` under each `except ... as error` that may catch it."""
+    names = class_names(editor, cls)
+    for other in callers.editors_with(editor, "except", r"\b{}\b[^:]*\bas\b"):
+        for it in (it for it in walk([other.module]) if isinstance(it, n.Handler)):
+            if it.name and it.caught and not names.isdisjoint(_caught(other, [it.caught])):
+                yield from reads_of(other, variable(other, it.name))
 
 
 def ways_from(editor: Editor, node: n.Node, depth: int = 0) -> Iterator[Way]:

@@ -1,0 +1,166 @@
+"""What a program changes or looks at without naming it is kept by a safe fix, or makes the fix unsafe."""
+
+import pytest
+from support import fix, lint
+
+HEAD = """\
+import argparse, logging, os, random, sys
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+"""
+SHOW = "print(next(iter(DataLoader(rows, batch_size=3, num_workers=1))).tolist())"
+
+
+def script(top, item, work="", *, init="pass", library="", guarded=False):
+    """`top` comes above a dataset that gives `item`, and `work` between making it, as `rows`, and loading it."""
+    rows = f"class Rows(Dataset):\n    def __init__(self, step=None):\n        self.step = step\n        {init}\n"
+    rows += f"    def __len__(self):\n        return 3\n    def __getitem__(self, i):\n        return {item}\n"
+    main = "\n".join([*["rows = Rows()"] * ("rows = " not in work), work, SHOW])
+    if guarded:
+        main = 'if __name__ == "__main__":\n    ' + main.replace("\n", "\n    ")
+    return {"main.py": f"{HEAD}{top}\n{rows}{main}\n", "library.py": library and f"{HEAD}{library}\n"}
+
+
+CELL = """
+def make():
+    k = 1
+    def put(value):
+        nonlocal k
+        k = value
+    return (lambda: k), put
+get, put = make()
+"""
+SCALE = "def scale(x, k=1):\n    return x * k\ndef tune(k):\n    scale.__defaults__ = (k,)"
+ORDER = "order = np.random.permutation(9)"
+SEED_FLAG = "parser = argparse.ArgumentParser()\nparser.add_argument('--seed'{})\nargs = parser.parse_args([])\n"
+# Safe fixes cure these, and workers that are not forked then give this batch.
+CURED = {
+    "a nonlocal": (script(CELL, "i * get()", "put(5)"), [0, 5, 10]),
+    "another module's nonlocal": (
+        script("from library import get, put", "i * get()", "put(5)", library=CELL),
+        [0, 5, 10],
+    ),
+    "new defaults": (script("from library import scale, tune", "scale(i)", "tune(5)", library=SCALE), [0, 5, 10]),
+    "a seed in a helper with any name": (
+        script(f"import library\nlibrary.go()\n{ORDER}", "order[i]", library="def go():\n    np.random.seed(0)"),
+        [7, 2, 1],
+    ),
+    "a seed in a method": (
+        script(f"class Lab:\n    def go(self):\n        np.random.seed(0)\nLab().go()\n{ORDER}", "order[i]"),
+        [7, 2, 1],
+    ),
+    "a generator of its own": (
+        script("rng = np.random.RandomState(0)\norder = rng.permutation(9)", "order[i]"),
+        [7, 2, 1],
+    ),
+    "a logger from a helper": (
+        script("def make(name):\n    return logging.getLogger(name)\nlog = make(__name__)", "log.debug('a') or i"),
+        [0, 1, 2],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CURED)
+def test_workers_get_the_value_that_forked_ones_had(output, name):
+    files, batch = CURED[name]
+    assert output(fix(files, unsafe_fixes=False), "forkserver") == f"{batch}\n"
+
+
+@pytest.mark.parametrize(
+    "rebinding",
+    ["globals()['double'] = abs", "globals().update(double=abs)", "setattr(sys.modules[__name__], 'double', abs)"],
+)
+def test_a_lambda_goes_on_looking_up_a_function_that_is_replaced(output, rebinding):
+    work = f"rows = Rows(lambda x: double(x))\n{rebinding}"
+    after = fix(script("def double(x):\n    return 2 * x", "self.step(i)", work, guarded=True), select=["DLL201"])
+    assert "lambda" not in after["main.py"]
+    assert output(after, "fork") == "[0, 1, 2]\n"
+
+
+def opening(work, top=""):
+    return script(top, "len(self.file.name)", work, init="self.file = open('main.py')", guarded=True)
+
+
+def private(work):
+    init = "self.step = self.__double\n    def __double(self, x):\n        return 2 * x"
+    return script("", "self.step(i)", work, init=init, guarded=True)
+
+
+def tearing(work):
+    top = "class Torn(Exception):\n    def __init__(self, row, why):\n        super().__init__(row, why)\n"
+    top += "def check(i):\n    if os.path.exists('torn'):\n        raise Torn(i, 'edge')\n    return i\n"
+    top += "def annotate(error):\n    try:\n        return type(error)('at a row')\n"
+    top += "    except TypeError:\n        return error"
+    return script(top, "check(i)", work, guarded=True)
+
+
+# The fix of each program's one finding: how it applies, or words of the reason why there is none.
+VERDICTS = {
+    "a default that is changed in place": (
+        script(
+            "from library import scale, tune",
+            "scale(i)",
+            "tune(5)",
+            library="def scale(x, *, k=1):\n    return x * k\ndef tune(k):\n    scale.__kwdefaults__['k'] = k",
+        ),
+        "unsafe",
+    ),
+    "a function that is named like a logger": (
+        script("def logger(name):\n    return len(name)\nk = logger(__name__)", "k"),
+        "unsafe",
+    ),
+    "a logger's name": (script("log = logging.getLogger(__name__)", "len(log.name)"), "unsafe"),
+    "a seed for another generator": (script(f"torch.manual_seed(0)\n{ORDER}", "order[i]"), "draw afresh"),
+    "a function that is named like a seed": (
+        script(f"def seed_table():\n    pass\nseed_table()\n{ORDER}", "order[i]"),
+        "draw afresh",
+    ),
+    "a seed that may be None": (
+        script(f"{SEED_FLAG.format('')}np.random.seed(args.seed)\n{ORDER}", "order[i]"),
+        "unsafe",
+    ),
+    "a seed under a test": (script(f"if len(sys.argv) > 1:\n    np.random.seed(1)\n{ORDER}", "order[i]"), "unsafe"),
+    "a seed from a flag": (
+        script(f"{SEED_FLAG.format(', default=1')}np.random.seed(args.seed)\n{ORDER}", "order[i]"),
+        "safe",
+    ),
+    "a generator without a seed": (
+        script("np.random.seed(1)\norder = np.random.default_rng().permutation(9)", "order[i]"),
+        "unsafe",
+    ),
+    "the attributes of a dataset": (opening("print(list(vars(rows)))"), "unsafe"),
+    "its attributes in a helper": (opening("show(rows)", "def show(it):\n    print(*it.__dict__)"), "unsafe"),
+    "the attributes of something else": (opening("print(vars(argparse.Namespace()))"), "safe"),
+    "a private method's name": (private("print(rows.step.__name__)"), "unsafe"),
+    "a private method among others": (private("print(dir(rows))"), "unsafe"),
+    "a private method that is only called": (private("print(rows.step(1))"), "safe"),
+    "too few arguments on trial": (tearing("try:\n    Torn(1)\nexcept TypeError:\n    pass"), "unsafe"),
+    "an error that is made again": (
+        tearing("try:\n    check(1)\nexcept Torn as error:\n    annotate(error)"),
+        "unsafe",
+    ),
+    "another error that is made again": (tearing("annotate(ValueError())"), "safe"),
+}
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_a_fix_is_safe_only_where_nothing_can_tell(name):
+    files, verdict = VERDICTS[name]
+    (finding,) = (it for it in lint(files) if it.severity != "note")
+    assert finding.fix.applicability == verdict if finding.fix else verdict in finding.no_fix_reason
+
+
+@pytest.mark.parametrize(
+    ("path", "is_kept"),
+    [
+        ("'main.py'", False),
+        ("os.path.join('.', 'main.py')", False),
+        ("sys.argv[0]", True),
+        ("f'{os.getpid()}.txt'", True),
+    ],
+)
+@pytest.mark.parametrize("name", ["PATH", "config"])
+def test_a_path_is_kept_where_a_worker_would_work_out_another(name, path, is_kept):
+    files = script(f"{name} = {path}", "len(self.file.name)", init=f"self.file = open({name})", guarded=True)
+    assert (f"self._file_path = {name}" in fix(files, select=["DLL203"])["main.py"]) == is_kept
