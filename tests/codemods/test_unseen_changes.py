@@ -32,6 +32,20 @@ def make():
 get, put = make()
 """
 SCALE = "def scale(x, k=1):\n    return x * k\ndef tune(k):\n    scale.__defaults__ = (k,)"
+CONFIG = """
+k = 1
+class Options:
+    k = 1
+    def parse(self, values):
+        for name, value in values.items():
+            setattr(self, name, value)
+opt = Options()
+def load(values):
+    for name, value in values.items():
+        setattr(opt, name, value)
+def spread(values):
+    globals().update(values)
+"""
 ORDER = "order = np.random.permutation(9)"
 SEED_FLAG = "parser = argparse.ArgumentParser()\nparser.add_argument('--seed'{})\nargs = parser.parse_args([])\n"
 # Safe fixes cure these, and workers that are not forked then give this batch.
@@ -53,6 +67,54 @@ CURED = {
     "a generator of its own": (
         script("rng = np.random.RandomState(0)\norder = rng.permutation(9)", "order[i]"),
         [7, 2, 1],
+    ),
+    "records changed through zip": (
+        script(
+            "import json\nrecords = json.loads('[{}, {}, {}]')\nfor it, y in zip(records, range(3)):\n    it['y'] = y",
+            "records[i].get('y', 9)",
+        ),
+        [0, 1, 2],
+    ),
+    "an array that a function updates": (
+        script(
+            "def shift(a):\n    a -= 1\n    return a\nx = np.arange(3)\ny = shift(x)\nprint(y, file=sys.stderr)", "x[i]"
+        ),
+        [-1, 0, 1],
+    ),
+    "an array behind a tensor": (script("x = np.arange(3)\nt = torch.from_numpy(x)\nt.mul_(2)", "x[i]"), [0, 2, 4]),
+    "an array behind a view": (script("x = np.arange(4)\nview = x[1:]\nx[1] = 9", "view[i]"), [9, 2, 3]),
+    "a model that is cast": (
+        script("net = torch.nn.PReLU()\nsame = net.double()", "net.weight.element_size()"),
+        [8, 8, 8],
+    ),
+    "a model's weights": (
+        script("net = torch.nn.PReLU()\nfor it in net.parameters():\n    it.data.fill_(3)", "int(net.weight)"),
+        [3, 3, 3],
+    ),
+    "options changed through vars": (
+        script(
+            "import json\nargs = argparse.Namespace(k=1)\ntable = vars(args)\ntable.update(json.loads('{\"k\": 4}'))",
+            "args.k",
+        ),
+        [4, 4, 4],
+    ),
+    **{
+        f"a config that is set by {how}": (
+            script(
+                "import json, library\nfrom library import opt",
+                "opt.k * library.k",
+                f"{call}(json.loads('{{\"k\": 4}}'))",
+                library=CONFIG,
+            ),
+            [4, 4, 4],
+        )
+        for how, call in {"a method": "opt.parse", "a function": "library.load", "globals": "library.spread"}.items()
+    },
+    "a library's variable that a function sets": (
+        script(
+            "import library\nlibrary.prepare()", "getattr(np, 'extra', 0)", library="def prepare():\n    np.extra = 1"
+        ),
+        [1, 1, 1],
     ),
     "a logger from a helper": (
         script("def make(name):\n    return logging.getLogger(name)\nlog = make(__name__)", "log.debug('a') or i"),
@@ -85,6 +147,12 @@ def opening(work, top=""):
 def private(work):
     init = "self.step = self.__double\n    def __double(self, x):\n        return 2 * x"
     return script("", "self.step(i)", work, init=init, guarded=True)
+
+
+def local_model(value):
+    top = f"def make():\n    extra = {value}\n    class Net(torch.nn.Module):\n"
+    top += "        def forward(self, x):\n            return x, extra\n    return Net()"
+    return script(top, "self.step(i)[0]", "rows = Rows(make())", guarded=True)
 
 
 def tearing(work):
@@ -127,6 +195,69 @@ VERDICTS = {
     ),
     "a generator without a seed": (
         script("np.random.seed(1)\norder = np.random.default_rng().permutation(9)", "order[i]"),
+        "unsafe",
+    ),
+    "a value for the next workers": (script("k = 2", "i * k", f"{SHOW}\nk = 3"), "only the last"),
+    "a function for the next workers": (
+        script("def f(x):\n    return x", "f(i)", f"{SHOW}\ndef f(x):\n    return -x"),
+        "only the last",
+    ),
+    "the same function again": (script("def f(x):\n    return x", "f(i)", f"{SHOW}\ndef f(x):\n    return x"), "safe"),
+    "a module that runs after the work": (
+        script("", "i", f"{SHOW}\nimport library", library="print('testing')"),
+        "unsafe",
+    ),
+    "a class that reads what the work saved": (
+        script("", "i", f"{SHOW}\nnp.save('w', 1)\nclass Later:\n    w = np.load('w.npy')"),
+        "unsafe",
+    ),
+    "a model that is trained while workers use it": (
+        script(
+            "net = torch.nn.PReLU()\noptimiser = torch.optim.SGD(net.parameters())",
+            "net.weight.item()",
+            f"for epoch in range(2):\n    {SHOW}\n    optimiser.step()",
+        ),
+        "changed by the work",
+    ),
+    "an option that depends on a new folder": (
+        script(
+            "args = argparse.Namespace(k=1)\nif os.path.exists('a'):\n    args.k = 2\nos.makedirs('a', exist_ok=True)",
+            "args.k",
+        ),
+        "unsafe",
+    ),
+    "a layer that a local model captures": (local_model("torch.nn.PReLU()"), "unsafe"),
+    "a number that a local model captures": (local_model("2"), "safe"),
+    "a function that is picked from the locals": (
+        script(
+            "def pick():\n    def double(x):\n        return 2 * x\n    return locals()['double']",
+            "self.step(i)",
+            "rows = Rows(pick())",
+            guarded=True,
+        ),
+        "unsafe",
+    ),
+    "a function's type under another name": (
+        script(
+            "from types import FunctionType as Plain\ndef make(k):\n    return lambda x: x * k",
+            "isinstance(self.step, Plain)",
+            "rows = Rows(make(2))",
+            guarded=True,
+        ),
+        "looks into it",
+    ),
+    "keys that serve as a set elsewhere": (
+        script("", "i", "known = rows.keys\nprint(known - {1})", init="self.keys = {1: 2}.keys()", guarded=True),
+        "unsafe",
+    ),
+    "a file that is deleted and asked for": (
+        script(
+            "",
+            "len(self.file.name)",
+            "Rows().close()\nprint(hasattr(rows, 'file'))",
+            init="self.file = open('main.py')\n    def close(self):\n        del self.file",
+            guarded=True,
+        ),
         "unsafe",
     ),
     "the attributes of a dataset": (opening("print(list(vars(rows)))"), "unsafe"),

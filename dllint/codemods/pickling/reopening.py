@@ -15,6 +15,7 @@ from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring import repeating
+from dllint.codemods.refactoring.callers import editors_with
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
@@ -28,6 +29,7 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Run, Sent
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 _SUMMARY = "Opened again in each process, since workers cannot share it."
 _MESSAGE = "open it again in each worker"
@@ -103,7 +105,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("the main process also reads it, so its position cannot be restored")
     if handle.kind in ("file", "csv-reader") and _takes_next_sample(member, sent, later):
         raise CannotFix("workers read it in sequence, so with a file each they would all give the same samples")
-    is_steady &= openings.is_open_when_asked(sent.loader.run, handle, member.reads)
+    is_steady &= openings.is_open_when_asked(sent.loader.run, handle, member.reads) and not _is_missed(member)
     configuring = openings.settings(editor, handle, member.reads, store)
     own = re.compile(rf"\bself\.{member.name}\b")
     preparing = [own.sub(lazy.slot, editor.code(use.statement)) for use in configuring]
@@ -121,6 +123,18 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     return member.patch.rewrite(
         _MESSAGE, safe=is_alike and handle.kind != "generator" and not lists_attributes(editor, member.cls)
     )
+
+
+def _is_missed(member: Member) -> bool:
+    """Whether it is deleted and other code asks if it is there, as a property always would be."""
+    if not any(isinstance(use.statement, n.Delete) for use in member.stores):
+        return False
+    editors = editors_with(member.editor, member.name, r"""["']{}["']""")
+    asking = (
+        use_at(other, it) for other in editors for word in ("hasattr", "getattr") for it in other.index.mentions(word)
+    )
+    texts = (walk([use.parent]) for use in asking if use.function_name not in CLOSERS)
+    return any(isinstance(it, n.Constant) and it.value == member.name for parts in texts for it in parts)
 
 
 def _has_another_holder(member: Member, sent: Sent, handle: Obj) -> bool:

@@ -29,6 +29,7 @@ _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")
 _ENDLESS = re.compile(r"\bwhile\b|\b(?:count|cycle|repeat)\(")
 _READS_DATA = re.compile(r"(?i)open\(|load|read")
 _PARENT_ONLY = frozenset({"__init__", "__post_init__", "__enter__", "__exit__", "__getstate__"})
+_TELLS_TYPE = ("print", "str", "repr", "type", "isinstance")
 _LEFT_OUT = "leave it out of the pickle"
 
 
@@ -245,9 +246,7 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         uses += (use_at(editor, it.node) for it in names if isinstance(it.node, n.Name) and it.name == target.id)
     is_safe = False
     if made.kind == "dict-view":
-        compared = (it.parent.operators for it in uses if isinstance(it.parent, n.Compare))
-        is_compared = any(operators not in (("in",), ("not in",)) for operators in compared)
-        if is_compared or any(isinstance(use.parent, n.Operation) or use.attribute for use in uses):
+        if any(use.attribute or _is_operand(use) for use in uses):
             raise CannotFix("it is used as a set")
         # A dict that was read from a file stands behind the unknown keys of the view's own.
         viewed = [made.parent, *ancestry(made.parent.fields.get(KEYS, ()))] if made.parent else []
@@ -257,6 +256,10 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         sites = (it.site for it in viewed if it.site and not it.writes)
         mentions = trace(Mention(patch.edit(file), call) for file, call in sites if isinstance(call, n.Call))
         is_safe = not any(it.changes_it and it.use.attribute for it in mentions)
+        further = (it.use for it in trace([Mention(editor, node)]) if not it.steps)
+        is_safe &= not any(
+            _is_operand(it) or it.given_to in _TELLS_TYPE or it.attribute == "isdisjoint" for it in further
+        )
     if any(use.attribute in ("send", "close", "throw") for use in uses):
         raise CannotFix("it is used as a coroutine")
     stepped = any(
@@ -273,3 +276,10 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         editor.wrap(node, f"{before}{'dict.fromkeys' if is_searched else 'list'}(", f"){after}")
     # A generator's code now runs earlier, and a second pass is no longer empty.
     return patch.rewrite("keep a list of it", safe=is_safe)
+
+
+def _is_operand(use: Use) -> bool:
+    """Of anything but `in`, which a list answers as a view does."""
+    if isinstance(use.parent, n.Compare):
+        return use.parent.operators not in (("in",), ("not in",))
+    return isinstance(use.parent, n.Operation)

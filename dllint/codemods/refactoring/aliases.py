@@ -6,30 +6,56 @@ import re
 from collections.abc import Iterable
 
 from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.expressions import called_name, library_name, receiver
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import children
 
 # These give a part of their receiver, or the same data in another shape.
-_PARTS = re.compile(r"add_\w+|values|items|get|setdefault")
+_PARTS = re.compile(r"add_\w+|values|items|get|setdefault|(named_)?(parameters|buffers|modules|children)|state_dict")
 _VIEWS = re.compile(r"reshape|view|ravel|transpose|squeeze|unsqueeze|numpy|detach")
+# By full name: these give or keep the items of what they are given, and these its memory.
+_HOLDERS = re.compile(
+    r"vars|zip|enumerate|reversed|sorted|list|tuple|tqdm\.(\w+\.)?tqdm|itertools\.chain|torch\.optim\.[A-Z]\w*"
+)
+_CONVERSIONS = ("torch.from_numpy", "torch.as_tensor", "numpy.asarray")
 
 
 class Aliases:
-    def __init__(self) -> None:
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
         self._shares: dict[str, set[str]] = {}
         # Those that `+=` would change in place, where it gives an attribute or an item a new number.
         self.views: set[str] = set()
 
     def of(self, name: str) -> set[str]:
-        return self._shares.get(name, set())
+        """What it is a part of or holds, and the views of it."""
+        return self._shares.get(name, set()) | {it for it in self.views if name in self._shares[it]}
 
     def note(self, nodes: Iterable[n.Node]) -> None:
         for node in nodes:
             value = node.iterable if isinstance(node, n.For) else node.value if isinstance(node, n.Assign) else None
-            if value is not None and (shared := _shared_by(value)):
+            if value is not None and (shared := self._shared_by(value)):
                 for name in (it.id for it in scopes.stored_names(node)):
-                    self._shares[name] = shared.union(*map(self.of, shared))
-                    self.views |= {name} if _is_view(value) else set()
+                    self._shares[name] = shared.union(*(self._shares.get(it, ()) for it in shared))
+                    self.views |= {name} if self._is_view(value) else set()
+
+    def _shared_by(self, value: n.Expr) -> set[str]:
+        """The variables whose value the expression gives, gives a part of, or holds."""
+        if isinstance(value, n.Sequence | n.Dict):
+            return {it.id for it in children(value) if isinstance(it, n.Name)}
+        if not isinstance(value, n.Call):
+            return {root.id} if (root := root_of(value)[0]) else set()
+        if (name := library_name(self._editor, value.func)) in _CONVERSIONS or _HOLDERS.fullmatch(name):
+            return {it for given in value.args if not given.keyword for it in self._shared_by(given.value)}
+        subject, method = receiver(value), called_name(value)
+        return self._shared_by(subject) if subject and (_PARTS.fullmatch(method) or self._is_view(value)) else set()
+
+    def _is_view(self, value: n.Expr) -> bool:
+        if not isinstance(value, n.Call):
+            return isinstance(value, n.Subscript) and isinstance(value.index, n.Slice | n.Sequence)
+        name = library_name(self._editor, value.func)
+        return name in _CONVERSIONS if name else bool(receiver(value) and _VIEWS.fullmatch(called_name(value)))
 
 
 def root_of(expr: n.Expr) -> tuple[n.Name | None, str]:
@@ -38,20 +64,3 @@ def root_of(expr: n.Expr) -> tuple[n.Name | None, str]:
     while isinstance(expr, n.Attribute | n.Subscript):
         expr, attr = expr.value, expr.attr if isinstance(expr, n.Attribute) else ""
     return (expr if isinstance(expr, n.Name) else None), attr
-
-
-def _shared_by(value: n.Expr) -> set[str]:
-    """The variables whose value the expression gives, gives a part of, or holds."""
-    if isinstance(value, n.Sequence | n.Dict):
-        return {it.id for it in children(value) if isinstance(it, n.Name)}
-    if isinstance(value, n.Call) and isinstance(value.func, n.Attribute):
-        is_shared = _PARTS.fullmatch(value.func.attr) or _is_view(value)
-        return _shared_by(value.func.value) if is_shared else set()
-    root = root_of(value)[0]
-    return {root.id} if root else set()
-
-
-def _is_view(value: n.Expr) -> bool:
-    if isinstance(value, n.Call):
-        return isinstance(value.func, n.Attribute) and bool(_VIEWS.fullmatch(value.func.attr))
-    return isinstance(value, n.Subscript) and isinstance(value.index, n.Slice | n.Sequence)

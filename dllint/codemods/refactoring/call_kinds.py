@@ -70,7 +70,12 @@ _OF_PROCESS = ("environ", "getenv", "expandvars", "argv")
 ASKS_FOR_FILE = re.compile(r".*\.(exists|is_?file|is_?dir)")
 CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
-    r"|load)(?![a-z])\w*|setdefault|popitem|\w*[^_]_"
+    r"|load)(?![a-z])\w*|setdefault|popitem|subtract|partial_fit|\w*[^_]_"
+)
+# These give a model back, changed in place. For a tensor they may give the same one.
+CASTS = frozenset({"to", "cuda", "cpu", "half", "float", "double", "bfloat16", "eval", "train"})
+MAKES_MODEL = re.compile(
+    r"torch\.(nn\.[A-Z]\w*|(hub|jit)\.load)|torchvision\.models\..*|.*\.(from_pretrained|create_model)"
 )
 LEAVES_ARGUMENT = re.compile(
     r"(?i)(p?print|save|dump|(im)?show|plot|log|info|debug|warn|error|(im)?write|summary|watch|makedirs|mkdir|remove"

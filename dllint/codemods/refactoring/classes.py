@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
@@ -11,7 +12,7 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import ancestry, runs_once
 from dllint.codemods.refactoring.expressions import last_name
-from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves
@@ -19,12 +20,15 @@ from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace, trace_class
 from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import Site, objects
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 # Bases whose constructor takes nothing, and which give an instance no attributes.
 _PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "ABC", "Generic"})
+_NAMES = ("__name__", "__qualname__")
+_PLAIN_KINDS = ("number", "float", "str", "list", "tuple", "dict", "option", "namespace")
 _CLASS_TESTS = ("isinstance", "issubclass")
 _PLAIN_DECORATORS = frozenset({"dataclass", "total_ordering", "property", "staticmethod", "classmethod", "field"})
 
@@ -61,12 +65,11 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
         moves.safe &= not any(isinstance(it.parent, n.Compare) or it.given_to in _CLASS_TESTS for it in uses)
 
     name = moves.name_for(local, keep=True)
-    # Its name shows in reprs and in mangled attributes.
-    moves.safe &= name == local.name or not re.search(r"\.__\w*[^\W_]\b|__name__|__qualname__", editor.code(node))
+    moves.safe &= name == local.name or not _shows_its_name(editor, node, local)
     if captured:
         # A deep copy of an instance will take these values along, where a closure went on sharing them.
         moves.safe &= not any(it.use.given_to.endswith("deepcopy") for it in trace_class(editor, node))
-        moves.safe &= not lists_attributes(editor, node)
+        moves.safe &= not (lists_attributes(editor, node) or _may_gain_weights(editor, node, captured))
         _pass_to_constructor(moves, node, local, captured)
     moves.substitute(node.name, name)
     if local.definition:
@@ -78,6 +81,26 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
                 moves.substitute(use.node, name)
         moves.rebind(node, f"{local.name} = {name}")
     moves.add(lambda: _dedented(moves, node), node)
+
+
+def _shows_its_name(editor: Editor, node: n.ClassDef, local: Variable) -> bool:
+    """In a private attribute, in the repr that a library gives it, or to code that asks."""
+    attributes = {it.attr for it in walk([node]) if isinstance(it, n.Attribute)}
+    if any(it in _NAMES or (it.startswith("__") and not it.endswith("__")) for it in attributes):
+        return True
+    uses = (it.use for it in (*trace_class(editor, node), *trace(reads_of(editor, local))) if not it.steps)
+    return any(it.given_to in ("type", "repr", "str", "print") or it.attribute in ("__class__", *_NAMES) for it in uses)
+
+
+def _may_gain_weights(editor: Editor, node: n.ClassDef, captured: Collection[str]) -> bool:
+    """A model takes a layer or a parameter that it is assigned for its own, to be trained and saved with it."""
+    made = (base for it in instances_of(editor.program, Site(editor.file, node)) if it.cls for base in it.cls.order)
+    for cls in {it for it in made if it.site.node is node}:
+        if not all(it.startswith("torch.utils.data") for it in cls.outside_bases):
+            values = [cls.frame.fields.get(name, ()) for name in captured]
+            if not all(it and len(objects(it)) == len(objects(it, *_PLAIN_KINDS)) for it in values):
+                return True
+    return False
 
 
 def lift_type(moves: Moves, statement: n.Assign) -> None:

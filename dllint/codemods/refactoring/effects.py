@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import imported_as
 from dllint.codemods.refactoring.aliases import root_of
 from dllint.codemods.refactoring.call_kinds import (
+    CASTS,
     CHANGING_METHOD,
     LEAVES_ARGUMENT,
+    MAKES_MODEL,
     PURE,
     RANDOM,
     READING_METHOD,
@@ -20,11 +22,19 @@ from dllint.codemods.refactoring.call_kinds import (
     writes_a_file,
 )
 from dllint.codemods.refactoring.draws import drawn_by, seeded_by
-from dllint.codemods.refactoring.expressions import called_name, is_from_library, library_name, variable
+from dllint.codemods.refactoring.expressions import (
+    assigned_values,
+    called_name,
+    is_from_library,
+    library_name,
+    receiver,
+    variable,
+)
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 MOST_MODULES_DEEP = 2
+_ADDING = ("update", "append", "extend", "insert", "setdefault")
 _IN_ORDER = ("list", "tuple", "enumerate", "zip", "join", "fromkeys")
 
 
@@ -37,6 +47,8 @@ class Effects:
     calls: set[str] = field(default_factory=set)
     # Those of the calls whose result is dropped.
     commands: set[str] = field(default_factory=set)
+    # The full names of the libraries' variables that it assigns or adds to.
+    patches: set[str] = field(default_factory=set)
     # The generators that it seeds, and those that it draws from, as `draws` names them.
     seeds: set[str] = field(default_factory=set)
     draws: set[str] = field(default_factory=set)
@@ -53,13 +65,8 @@ class Effects:
         return any(map(pattern.fullmatch, self.calls))
 
     def absorb(self, other: Effects) -> None:
-        self.reads |= other.reads
-        self.binds |= other.binds
-        self.changes |= other.changes
-        self.calls |= other.calls
-        self.commands |= other.commands
-        self.seeds |= other.seeds
-        self.draws |= other.draws
+        for name, theirs in vars(other).items():
+            getattr(self, name).update(theirs)
 
 
 class ModuleEffects:
@@ -104,7 +111,7 @@ class ModuleEffects:
                 reached = other.reach([name])
                 inner = reached.calls - other.definitions.keys()
                 inner |= {other.imported[name]} if name in other.imported else set()
-                found.absorb(Effects(calls=inner, commands=reached.commands, seeds=reached.seeds, draws=reached.draws))
+                found.absorb(replace(reached, reads=set(), binds=set(), changes=set(), calls=inner))
                 found.absorb(other.calls_elsewhere(inner, depth + 1))
         return found
 
@@ -167,6 +174,7 @@ class ModuleEffects:
             changes={(root.id, attr) for root, attr in self._changes(nodes) if root in variables},
             calls=calls,
             commands={self.full_name(it.func) for it in dropped if self._is_of_library(it.func)},
+            patches={self.full_name(it) for node in nodes for it in _patched_by(node) if self._is_of_library(it)},
             seeds={seeded_by(editor, it) for it, name in called.items() if "seed" in name.lower()} - {""},
             draws={drawn_by(editor, it, called[it]) for it in drawing} - {""},
         )
@@ -221,6 +229,7 @@ class ModuleEffects:
                 for_effect = call is not node
                 if isinstance(call.func, n.Attribute) and (
                     CHANGING_METHOD.fullmatch(call.func.attr)
+                    or (call.func.attr in CASTS and self._is_model(call.func.value))
                     or (for_effect and not READING_METHOD.fullmatch(call.func.attr))
                 ):
                     changed.append(call.func.value)
@@ -235,9 +244,19 @@ class ModuleEffects:
                 if root:
                     yield root, attr
 
+    def _is_model(self, expr: n.Expr) -> bool:
+        """Whether it is a variable that is given one of torch's modules."""
+        for value in assigned_values(self.editor, expr) if isinstance(expr, n.Name) else ():
+            for call in (it for it in walk([value]) if isinstance(it, n.Call)):
+                home, name = self.elsewhere(called := self.full_name(call.func)) or (self, called)
+                classes = (it for it in home.definitions.get(name, ()) if isinstance(it, n.ClassDef))
+                if MAKES_MODEL.fullmatch(called) or any("forward" in it.scope.bound for it in classes):
+                    return True
+        return False
+
     def _changed_arguments(self, call: n.Call, for_effect: bool) -> Iterator[n.Expr]:
         name = dotted_name(call.func) or ""
-        yield from (argument.value for argument in call.args if argument.keyword == "out")
+        yield from (argument.value for argument in call.args if argument.keyword in ("out", "namespace"))
         is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
         is_own = name in self.definitions or self.elsewhere(self.full_name(call.func))
         # A library's function that is called for its effect may change what it is given. `a.update(b)` changes `a`.
@@ -256,5 +275,19 @@ class ModuleEffects:
         if function not in self._changed:
             # Set first, for the sake of recursive functions.
             self._changed[function] = set()
-            self._changed[function] = {root.id for root, _ in self._changes(walk(function.scope.statements))}
+            nodes = list(walk(function.scope.statements))
+            # It may be given an array.
+            updated = {it.target.id for it in nodes if isinstance(it, n.AugAssign) and isinstance(it.target, n.Name)}
+            self._changed[function] = updated | {root.id for root, _ in self._changes(nodes)}
         return self._changed[function]
+
+
+def _patched_by(node: n.Node) -> Iterator[n.Expr]:
+    """The `a.b` of `a.b = c`, of `a.b[c] = d` and of a bare `a.b.update(c)`."""
+    call = node.value if isinstance(node, n.ExprStmt) else None
+    parts = [it for it in scopes.stored(node) if not isinstance(it, n.Name)]
+    parts += filter(None, [receiver(call)] if called_name(call) in _ADDING else [])
+    for part in parts:
+        while isinstance(part, n.Subscript):
+            part = part.value
+        yield part

@@ -7,6 +7,7 @@ import re
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring.callers import editors_with, relatives
+from dllint.codemods.refactoring.expressions import library_name
 from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import Site
@@ -41,6 +42,8 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
     setting = next((it for it in constructor.scope.statements if stores and stores[0] in scopes.targets(it)), None)
     if len(stores) != 1 or setting is None or (instance.method is constructor and setting.end > closure.start):
         return False
+    if any(isinstance(it, n.Call) and library_name(editor, it.func) == "torch.nn.Buffer" for it in walk([setting])):
+        return False  # a model replaces its buffers when it is cast or moved
     earlier = [statement for statement in constructor.scope.statements if statement.start <= setting.start]
     if any(isinstance(node, n.Attribute) and node.attr in cls.scope.bound - {"__init__"} for node in walk(earlier)):
         return False
@@ -52,7 +55,14 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
             if is_ours and node is not stores[0] and node in _stores(other.statement(node), name):
                 return False
     # These assign to an attribute without spelling out its name.
-    if any(re.search(r"__dict__|__setattr__", other.code(it)) for other, it in family):
+    hooks = (
+        (it, node)
+        for other, it in family
+        for word in ("__dict__", "__setattr__")
+        for node in other.index.mentions(word)
+        if it in other.ancestors(node)
+    )
+    if any(hooks):
         return False
     if is_set_by_name(editor.program, Site(editor.file, cls), name):
         return False

@@ -5,13 +5,12 @@ What a fix puts in their place must give the same answers.
 
 from __future__ import annotations
 
-import re
 from typing import Literal
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.callers import definitions_named, editors_with, mentions_of, relatives
-from dllint.codemods.refactoring.expressions import last_name, library_name, variable
+from dllint.codemods.refactoring.expressions import assigned_values, last_name, library_name, variable
 from dllint.codemods.refactoring.handlers import builtin_names, first_to_catch, ways_from
 from dllint.codemods.refactoring.instances import instances_of
 from dllint.codemods.refactoring.members import Use, use_at
@@ -25,7 +24,7 @@ Interest = Literal["name", "signature", "arguments", "keywords", "copy", "identi
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
 _COPYING_HOOKS = ("__getstate__", "__setstate__", "__copy__", "__deepcopy__")
-_FUNCTION_TYPES = re.compile("FunctionType|LambdaType|MethodType|partial|__name__")
+_FUNCTION_TYPES = ("types.FunctionType", "types.LambdaType", "types.MethodType", "functools.partial")
 _BY_FUNCTION: dict[str, Interest] = {
     "signature": "signature",
     **dict.fromkeys(
@@ -65,13 +64,30 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
     if isinstance(parent, n.Call):
         return _interest_of_call(mention, parent, function)
     if called in ("isinstance", "type"):
-        return "other" if _FUNCTION_TYPES.search(editor.code(use.statement)) else None
+        return "other" if _asks_for_function(editor, use.statement) else None
     is_in_set = isinstance(parent, n.Sequence | n.Comprehension) and parent.kind == "set"
     is_key = is_in_set or (isinstance(parent, n.Dict) and use.node in parent.keys)
     # On a class, a function becomes a method and a partial does not.
     roots = (it.value for it in scopes.targets(parent) if isinstance(it, n.Attribute) and it is not use.node)
     on_class = any(isinstance(it, n.ClassDef) for root in roots for _, it in definitions_named(editor, last_name(root)))
     return "identity" if is_key else "other" if on_class else _BY_FUNCTION.get(called)
+
+
+def _asks_for_function(editor: Editor, statement: n.Stmt) -> bool:
+    """Whether it mentions a type of function under any name, or the name of a type."""
+    parts = list(walk([statement]))
+    parts += walk(it for name in parts[:] if isinstance(name, n.Name) for it in assigned_values(editor, name))
+    return any(
+        library_name(editor, it) in _FUNCTION_TYPES
+        or last_name(it) == "__name__"
+        or (
+            isinstance(it, n.Call)
+            and last_name(it) == "type"
+            and any(isinstance(given.value, n.Lambda) for given in it.args)
+        )
+        for it in parts
+        if isinstance(it, n.Expr)
+    )
 
 
 def _interest_of_call(mention: Mention, call: n.Call, function: scopes.Function) -> Interest | None:

@@ -135,6 +135,7 @@ class Moves:
         """The definition's own name where it can `keep` it and nothing else has it, or else a private one."""
         editor, name = self.editor, local.name
         if keep and local.definition and local.is_global:
+            self.safe &= name not in scopes.BUILTINS
             return name
         is_free = name not in editor.global_names | editor.introduced | scopes.BUILTINS
         is_vague = name.strip("_") in _VAGUE_NAMES
@@ -234,6 +235,7 @@ class Moves:
     def remove(self, statement: n.Stmt, *, by_name: bool) -> None:
         self._settle(statement, by_name)
         self.editor.remove(statement, with_comments=True)
+        self.safe &= not _looks_up_locals(self.editor.scopes_around(statement)[-1])
 
     def rebind(self, statement: n.Stmt, code: str) -> None:
         self._settle(statement, False)
@@ -320,6 +322,12 @@ def makes_type(value: n.Expr | None) -> bool:
 def _always_there(editor: Editor) -> set[str]:
     at_top = (statement for statement in editor.module.scope.statements if isinstance(statement, n.Import))
     return {"torch", *sys.stdlib_module_names, *(alias.name for statement in at_top for alias in statement.names)}
+
+
+def _looks_up_locals(owner: scopes.Owner) -> bool:
+    """As `locals()[name]` does, which would miss a definition that has left."""
+    calls = (it for it in walk([owner]) if isinstance(it, n.Call)) if isinstance(owner, n.FunctionDef) else ()
+    return any(dotted_name(it.func) in (("eval", "exec") if it.args else ("locals", "vars")) for it in calls)
 
 
 def _calls_bare_super(node: n.Node) -> bool:

@@ -21,6 +21,8 @@ from dllint.interpreter.imports import folders_above
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
+# What is imported below one of these need not be installed.
+_EXITS = re.compile(r"(sys\.|os\._)?exit|quit")
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 
@@ -32,7 +34,9 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
         return not earlier.effects.changes
     if not (step.effects.is_pure and all(only_defines(script, it) for it in step.imports)):
         return False
-    if step.imports and (earlier.prepares_imports or may_write_module(script, earlier, step)):
+    if step.imports and (
+        earlier.prepares_imports or earlier.effects.calls_any(_EXITS) or may_write_module(script, earlier, step)
+    ):
         return False
     if step.effects.calls and (earlier.effects.calls_any(SETTINGS) or earlier.prepares_imports):
         return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.aliases import Aliases
+from dllint.codemods.refactoring.aliases import Aliases, root_of
 from dllint.codemods.refactoring.call_kinds import (
     BEFORE_IMPORTS,
     OUTPUT,
@@ -54,6 +54,14 @@ class Step:
         quiet = Effects(calls={call for call in self.effects.calls if not OUTPUT.fullmatch(call)})
         return quiet.is_pure and all(root in self.effects.writes for root, _ in self.own.changes)
 
+    def assigns_to(self, name: str) -> bool:
+        """As `name.attribute = value` and `name = decorate(name)` do."""
+        assignments = (
+            it for it in walk(self.statements, into_definitions=False) if isinstance(it, n.Assign | n.AugAssign)
+        )
+        roots = ((root_of(it)[0], it) for node in assignments for it in scopes.targets(node))
+        return any(root and root.id == name and (root is not it or name in self.own.reads) for root, it in roots)
+
 
 class Script(ModuleEffects):
     """A run of statements that work on a module's variables."""
@@ -64,7 +72,7 @@ class Script(ModuleEffects):
         super().__init__(editor, others)
         # The definitions that a variable's value may run.
         self._holds: dict[str, set[str]] = {}
-        self._aliases = Aliases()
+        self._aliases = Aliases(editor)
         # The variables that hold an open file, an iterator or the like.
         self._stateful: set[str] = set()
         self.steps = [self._step(index, line) for index, line in enumerate(_by_line(editor.text, statements))]
@@ -110,6 +118,7 @@ class Script(ModuleEffects):
         own.calls |= {
             self.full_name(it) for node in definitions for it in node.decorators if not isinstance(it, n.Call)
         }
+        self._aliases.note(nodes)
         updated = {dotted_name(it.target) for it in nodes if isinstance(it, n.AugAssign)}
         own.changes |= {(name, "") for name in (own.reads & self._stateful) | (self._aliases.views & updated)}
         own.changes |= {(whole, "") for name, _ in own.changes for whole in self._aliases.of(name)}
@@ -121,11 +130,11 @@ class Script(ModuleEffects):
         effects = self.reach(runs)
         effects.absorb(own)
         effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
+        effects.changes |= {(whole, "") for name, _ in effects.changes for whole in self._aliases.of(name)}
         effects.calls -= self.definitions.keys()
         effects.absorb(self.calls_elsewhere(effects.calls))
         for name in own.binds - self.definitions.keys():
             self._holds[name] = runs & self.definitions.keys()
-        self._aliases.note(nodes)
         self._stateful = (self._stateful - own.binds) | self._made_stateful(statements)
         return Step(index, statements, own, effects)
 

@@ -7,12 +7,11 @@ outside and cannot move, the guard is closed above it and opened again below, so
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.aliases import root_of
 from dllint.codemods.refactoring.call_kinds import (
     OUTPUT,
     PURE,
@@ -29,14 +28,17 @@ from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
+from dllint.codemods.startup.later_steps import may_see_later_steps
 from dllint.codemods.startup.other_callers import exported_names, require_own_process
 from dllint.codemods.startup.random_state import RandomState
+from dllint.codemods.startup.settings import changes_import, is_preference, patches_library, sets_environment
 from dllint.codemods.startup.worker_names import (
     cached_in_workers,
     definitions_sent,
     edits_functions,
     libraries_of_workers,
     looks_names_up,
+    names_by_start,
     possible_worker_reads,
     require_unchanged_files,
     starts_own_processes,
@@ -47,11 +49,6 @@ from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-# Settings of one process that workers should have too, though they change no result.
-_PREFERENCES = re.compile(
-    r"sys\.path\..*|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)"
-    r"|.*\.(set_sharing_strategy|setNumThreads|setUseOpenCL)"
-)
 _SHARED = re.compile(r"(torch\.)?multiprocessing\.(R?Lock|(Raw)?(Value|Array)|\w*Queue|Event|\w*Semaphore|Manager)")
 _OF_GROUP = re.compile(r"torch\.distributed\.get_(rank|world_size)")
 _GLOBAL_SEEDS = "|".join([*map(re.escape, GLOBAL_SEEDS), r"torch\.\w+\.manual_seed(_all)?"])
@@ -80,6 +77,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_constants()
     plan.keep_tools()
     plan.keep_stragglers()
+    plan.require_one_version(names_by_start(program, file))
     plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     write_groups(plan.script, plan.groups())
@@ -102,6 +100,7 @@ class _Plan:
         self._chosen_imports: list[Step] = []
         self._reseeds = not starts_own_processes(script.editor.program, script.editor.file)
         self._random = RandomState(script)
+        self._worker_reads: set[str] = set()
         self._doubtful = False
 
     def keep(self, steps: Collection[Step]) -> None:
@@ -128,7 +127,7 @@ class _Plan:
             ):
                 self.keep([step])
         for name in self.script.definitions:
-            self.keep([step for step in self.steps if _assigns_to(step, name)])
+            self.keep([step for step in self.steps if step.assigns_to(name)])
 
     def _is_cheap(self, step: Step) -> bool:
         return all(it.effects.is_pure or it.is_definition for it in self.script.closure([step]) - self.outside)
@@ -147,6 +146,7 @@ class _Plan:
                 self.keep([step])
 
     def keep_for_workers(self, name: str, *, certain: bool) -> None:
+        self._worker_reads.add(name)
         writers = [step for step in self.steps[: self.last + 1] if name in step.effects.writes]
         writers = [step for step in writers if step not in self.guards]
         early = [step for step in writers if step not in self.work]
@@ -162,7 +162,7 @@ class _Plan:
             and (not early or late[0] in rounds or late[0].index < max(it.index for it in self.starters))
         ):
             raise CannotFix(f"workers read `{name}`, which is set by the work that must go under the guard")
-        changed = {attr for step in writers if step in self.work for root, attr in step.own.changes if root == name}
+        changed = {attr for step in writers if step in self.work for root, attr in step.effects.changes if root == name}
         self._doubtful |= bool(late) or (certain and any(self._is_read_by_a_class(attr) for attr in changed))
         self.keep(early or [step for step in self.steps if name in step.own.binds and step.is_import])
 
@@ -205,18 +205,10 @@ class _Plan:
         readers = (step for step in self.outside if step.imports or reads_environment(script.editor, step.statements))
         last_reader = max((step.index for step in readers), default=0)
         for step in self.steps[: self.last + 1]:
-            changed = {script.imported.get(root, "") + "." + attr for root, attr in step.own.changes}
-            patched = {root for root, _ in step.own.changes if root in script.imported}
-            assigns = any(
-                isinstance(node, n.Assign | n.AugAssign) for node in walk(step.statements, into_definitions=False)
-            )
-            if any(it.startswith(("os.environ", "torch.backends", "matplotlib", "sys.std")) for it in changed):
-                wanted = step.index < last_reader and any(it.startswith("os.environ") for it in changed)
-            else:
-                # A setting of a library, or an object that another of the project's modules shares with workers.
-                wanted = any(not script.is_library(root) and _changes_on_purpose(step) for root in patched)
-                wanted |= assigns and any(_assigns_to(step, root) for root in patched)
-                wanted |= bool(patched) and "setattr" in step.own.calls
+            wanted = (sets_environment(step) and step.index < last_reader) or changes_import(script, step)
+            if patches_library(step) and step not in self.guards:
+                self._doubtful |= step in self.work
+                wanted = True
             if step.effects.calls_any(settings) and step not in self.guards:
                 # Where it comes with other work, a worker either repeats that or goes without the setting.
                 matters = any(settings.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
@@ -224,7 +216,7 @@ class _Plan:
                 wanted |= matters or step.own.calls_any(settings)
             if "logging.basicConfig" in step.own.calls and step not in self.work and not step.own.calls_any(WRITING):
                 wanted |= workers_log(script.editor.program)
-            if wanted or step.own.calls_any(_PREFERENCES) or self._prepares_imports(step):
+            if wanted or is_preference(step) or self._prepares_imports(step):
                 self._doubtful |= step in self.work and step not in self.starters | self.guards
                 self.keep([step])
 
@@ -265,6 +257,11 @@ class _Plan:
         for node in sent:
             if (step := self.script.step_of(node)) not in self.outside and step not in self.guards:
                 raise CannotFix(f"workers are sent `{node.name.id}`, which is defined by the work that must be guarded")
+
+    def require_one_version(self, needed: Mapping[n.Node, set[str]]) -> None:
+        for start in sorted(self.starters, key=lambda it: it.index):
+            certain = {name for it in start.statements for name in needed.get(it, ())}
+            self._doubtful |= may_see_later_steps(self.script, start, self.outside, certain, self._worker_reads)
 
     def keep_stragglers(self) -> None:
         """What is harmless to repeat is not worth a guard of its own. A seed is so where workers get their own."""
@@ -332,20 +329,6 @@ def _names_a_definition(node: n.Node) -> bool:
 def _only_binds(step: Step) -> bool:
     """As `try: import a` and `if flag: def f` do, unlike a loop that happens to hold a definition."""
     return not any(isinstance(node, n.For | n.While | n.With) for node in walk(step.statements, into_definitions=False))
-
-
-def _assigns_to(step: Step, name: str) -> bool:
-    """As `name.attribute = value` and `name = decorate(name)` do."""
-    for node in walk(step.statements, into_definitions=False):
-        for target in scopes.targets(node) if isinstance(node, n.Assign | n.AugAssign) else ():
-            if (root := root_of(target)[0]) and root.id == name and (root is not target or name in step.own.reads):
-                return True
-    return False
-
-
-def _changes_on_purpose(step: Step) -> bool:
-    words = re.compile(r"(?i).*(update|merge|overr?ide|register|defrost|freeze|[._]set(_|$)).*")
-    return step.own.calls_any(words) and not step.effects.seeds
 
 
 def _is_constant(script: Script, step: Step, leading: bool) -> bool:

@@ -193,6 +193,7 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
             ran_before &= not step.is_import
             shared = effects.writes & other.effects.reads
             was_read = any(script.suppliers(name, other.index) or name in other.own.reads for name in shared)
+            was_read |= not shared.isdisjoint(scopes.BUILTINS)
             was_read |= any(
                 not other.effects.is_pure and not harmless
                 for name in shared

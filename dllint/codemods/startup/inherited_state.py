@@ -29,7 +29,7 @@ def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
         needs_folder = not step.is_inert or step.effects.calls_any(_NEEDS_FOLDER)
         if needs_folder and any(it.effects.calls_any(_CHANGES_FOLDER) for it in later):
             return True
-        if step.own.binds and step.effects.calls_any(ASKS_FOR_FILE) and any(map(_makes_files, later)):
+        if step.effects.writes and step.effects.calls_any(ASKS_FOR_FILE) and any(map(_makes_files, later)):
             return True
         needs_arguments = step.effects.calls_any(PARSING) or _mentions(step, "argv")
         if needs_arguments and any(("sys", "argv") in it.own.changes for it in later):

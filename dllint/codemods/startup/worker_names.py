@@ -128,6 +128,18 @@ def definitions_sent(program: Program, file: str) -> list[n.FunctionDef | n.Clas
     return [node for node in dict.fromkeys(nodes) if isinstance(node, n.FunctionDef | n.ClassDef)]
 
 
+def names_by_start(program: Program, file: str) -> dict[n.Node, set[str]]:
+    """For each top-level statement that starts a loader: the script's names that its workers read or are sent."""
+    found: dict[n.Node, set[str]] = {}
+    for loader, work in program.working():
+        names = {str(it.key) for it in work.reads if isinstance(it.holder, ModuleValue) and it.holder.file == file}
+        sent = (pickling.definition_of(it.atom) for it in loader.sent if it.pickled)
+        names |= {it.name for it in sent if it and it.site.file == file and not pickling.is_local(it)}
+        for statement in filter(None, (_top_statement(it.path, file) for it in loader.starts)):
+            found.setdefault(statement, set()).update(names)
+    return found
+
+
 def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
     """The script's top-level statements that led to a value which a worker reads, and is not sent."""
     found: set[n.Node | None] = set()

@@ -1,0 +1,94 @@
+"""The steps that set something for the whole process, outside the script's own variables."""
+
+from __future__ import annotations
+
+import re
+
+from dllint.codemods.edits.editor import Editor
+from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.expressions import called_name, library_name, receiver, root_name, variable
+from dllint.codemods.refactoring.members import use_at
+from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+# Settings of one process that workers should have too, though they change no result.
+_PREFERENCES = re.compile(
+    r"sys\.path\..*|site\.addsitedir|matplotlib\.(use|pyplot\.switch_backend)"
+    r"|.*\.(set_sharing_strategy|setNumThreads|setUseOpenCL)"
+)
+# Workers are handed these by the parent, or have no use for them.
+_FOR_PARENT = ("os.environ", "sys.path", "sys.std", "torch.backends", "matplotlib", "wandb", "mlflow", "tqdm")
+# How libraries name the methods that change a config or a registry.
+_CONFIGURES = re.compile(r"(?i).*(update|merge|overr?ide|register|defrost|freeze|[._]set(_|$)).*")
+_MOST_CALLS_DEEP = 2
+
+
+def is_preference(step: Step) -> bool:
+    return step.own.calls_any(_PREFERENCES)
+
+
+def sets_environment(step: Step) -> bool:
+    return "os.environ" in step.effects.patches
+
+
+def patches_library(step: Step) -> bool:
+    """As `ImageFile.LOAD_TRUNCATED_IMAGES = True` does, also in a function that the step calls."""
+    return any(not it.startswith(_FOR_PARENT) for it in step.effects.patches)
+
+
+def changes_import(script: Script, step: Step) -> bool:
+    """Whether it changes something imported, such as the config that another module shares with workers."""
+    changed = {
+        root for root, _ in step.own.changes if not script.imported.get(root, "os.environ").startswith(_FOR_PARENT)
+    }
+    if changed and "setattr" in step.own.calls:
+        return True
+    own = {root for root in changed if not script.is_library(root)}
+    if any(step.assigns_to(root) for root in own) or (
+        own and step.own.calls_any(_CONFIGURES) and not step.effects.seeds
+    ):
+        return True
+    for call in (it for it in walk(step.statements, into_definitions=False) if isinstance(it, n.Call)):
+        if any(it.keyword == "namespace" and (root := root_name(it.value)) and root.id in own for it in call.args):
+            return True
+        is_shared = (root := root_name(receiver(call))) is not None and root.id in own
+        if _sets_by_name(script.editor, call, script.editor, is_shared=is_shared):
+            return True
+    return False
+
+
+def _sets_by_name(editor: Editor, call: n.Call, script: Editor, *, is_shared: bool, depth: int = 0) -> bool:
+    """Whether it sets attributes by computed names in another module, or on a receiver that is shared with one."""
+    for home, function in (
+        callees(editor, call) if depth < _MOST_CALLS_DEEP and (is_shared or not _is_method(editor, call)) else ()
+    ):
+        for inner in (it for it in walk([function]) if isinstance(it, n.Call)):
+            if root := root_name(_set_by_name(home, inner)):
+                if is_shared if root.id == "self" else home is not script and variable(home, root).is_global:
+                    return True
+            elif _sets_by_name(
+                home,
+                inner,
+                script,
+                is_shared=is_shared and dotted_name(receiver(inner) or inner) == "self",
+                depth=depth + 1,
+            ):
+                return True
+    return False
+
+
+def _is_method(editor: Editor, call: n.Call) -> bool:
+    root = root_name(receiver(call))
+    return root is not None and not variable(editor, root).is_imported
+
+
+def _set_by_name(editor: Editor, call: n.Call) -> n.Expr | None:
+    """The `x` of `setattr(x, name, value)` and `x.__dict__.update(values)`. For `globals()`, that call."""
+    name, subject = library_name(editor, call.func), receiver(call)
+    if name == "setattr" and call.args:
+        return call.args[0].value
+    if name == "globals":
+        outer = use_at(editor, call).outer
+        return call if outer and (outer.is_stored or called_name(outer.parent) == "update") else None
+    return subject if called_name(call) == "update" and getattr(subject, "attr", "") == "__dict__" else None
