@@ -149,6 +149,12 @@ def private(work):
     return script("", "self.step(i)", work, init=init, guarded=True)
 
 
+def on_demand(opened, work):
+    init = "self.file, self.path = None, 'main.py'\n    def load(self):\n        if self.file is None:\n"
+    init += f"            self.file = open(self.path)\n            self.order = {opened}\n        return self.file"
+    return script("", "len(self.load().name) + self.order[i]", f"rows.load()\n{work}", init=init, guarded=True)
+
+
 def local_model(value):
     top = f"def make():\n    extra = {value}\n    class Net(torch.nn.Module):\n"
     top += "        def forward(self, x):\n            return x, extra\n    return Net()"
@@ -260,6 +266,20 @@ VERDICTS = {
         ),
         "unsafe",
     ),
+    "an opening that can be repeated": (on_demand("[0, 1, 2]", ""), "safe"),
+    "an opening that undoes a change": (on_demand("[0, 1, 2]", "rows.order.reverse()"), "unsafe"),
+    "an opening that draws": (on_demand("np.random.permutation(3)", ""), "unsafe"),
+    "an opening whose path has changed": (on_demand("[0, 1, 2]", "rows.path = 'library.py'"), "unsafe"),
+    "a lambda's name": (
+        script("f = lambda x: x", "self.step(i)", "rows = Rows(f)\nprint(f.__name__)", guarded=True),
+        "unsafe",
+    ),
+    "a refusal that is expected": (
+        script(
+            "", "i", "try:\n    DataLoader(rows, persistent_workers=True)\nexcept ValueError:\n    pass", guarded=True
+        ),
+        "unsafe",
+    ),
     "the attributes of a dataset": (opening("print(list(vars(rows)))"), "unsafe"),
     "its attributes in a helper": (opening("show(rows)", "def show(it):\n    print(*it.__dict__)"), "unsafe"),
     "the attributes of something else": (opening("print(vars(argparse.Namespace()))"), "safe"),
@@ -295,3 +315,27 @@ def test_a_fix_is_safe_only_where_nothing_can_tell(name):
 def test_a_path_is_kept_where_a_worker_would_work_out_another(name, path, is_kept):
     files = script(f"{name} = {path}", "len(self.file.name)", init=f"self.file = open({name})", guarded=True)
     assert (f"self._file_path = {name}" in fix(files, select=["DLL203"])["main.py"]) == is_kept
+
+
+LOSS = """
+def shift(labels):
+    labels += 5
+class Loss(torch.nn.Module):
+    def forward(self, x, y):
+        shift(y)
+"""
+
+
+@pytest.mark.parametrize(
+    "change", ["loss(batch['x'], batch['y'])", "loss(**batch)", "torch.autograd.Variable(batch['y']).add_(5)"]
+)
+def test_a_kept_batch_still_follows_a_change_in_place(output, change):
+    work = "kept, loss = [], Loss()\nfor batch in DataLoader(rows, num_workers=1):\n"
+    work += f"    kept.append(batch['y'])\n    {change}\nprint(torch.cat(kept).tolist())"
+    before = script(LOSS, "{'x': 0, 'y': i}", work, guarded=True)
+    before["main.py"] = (
+        before["main.py"].replace("return 3", "return len(os.path.basename(__file__))").replace(SHOW, "")
+    )
+    after = fix(before, select=["DLL402"], unsafe_fixes=False)
+    assert after["main.py"] != before["main.py"]
+    assert output(after, "fork") == "[5, 6, 7, 8, 9, 10, 11]\n"

@@ -8,6 +8,7 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.pickling.forwarding import name_what_it_calls
 from dllint.codemods.refactoring.definitions import moves_for
+from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import lambda_parts, lift_function
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.variables import Variable
@@ -19,7 +20,7 @@ def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:
     patch = Patch(program)
     moves = moves_for(patch.edit(file), node)
     if _define_in_place(moves, node):
-        return patch.rewrite("define it with `def`", safe=True)
+        return patch.rewrite("define it with `def`", safe="name" not in interests(moves.editor, node))
     if name_what_it_calls(moves, node):
         moves.finish()
         return patch.rewrite("pass the function that it calls", safe=moves.safe)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from dllint.codemods import scopes
+from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.tracing import Mention
 from dllint.project.hazard import CannotFix
@@ -102,15 +103,33 @@ def _state_in_guards(member: Member, openings: Openings) -> dict[str, str | None
 
 
 def _require_repeatable(member: Member, openings: Openings, guarding: Collection[str]) -> None:
-    editor, reset = member.editor, {member.name, *guarding}
+    for it in scopes.own_attributes(_opening_code(member, openings)):
+        if it.attr not in (member.name, *guarding) and _accumulates(Mention(member.editor, it)):
+            raise CannotFix(f"the code that opens it also changes `{it.attr}`, and would do so again")
+
+
+def opens_alike(member: Member) -> bool:
+    """Whether the code that opens it draws no numbers, and nothing else changes the attributes that it uses or sets."""
+    openings = _openings(member)
+    code = _opening_code(member, openings)
+    names = {it.attr for it in scopes.own_attributes(code)} - {member.name, *_state_in_guards(member, openings)}
+    for use in (it for name in sorted(names) for it in member.uses_of(name) if it.function_name != "__init__"):
+        is_inside = use.file == member.editor.file and any(scopes.contains(it, use.node) for it in code)
+        if not is_inside and (use.is_stored or Mention(member.patch.edit(use.file), use.node).changes_it):
+            return False
+    return not ModuleEffects(member.editor).of_nodes(list(walk(code)), ()).draws
+
+
+def _opening_code(member: Member, openings: Openings) -> list[n.Node]:
+    """The branches that run where it is missing, and the methods that they leave the opening to."""
+    editor, code = member.editor, list[n.Node]()
     for node, tests in openings.items():
-        use = use_at(editor, node)
+        function = use_at(editor, node).function
         branches = [it for test in tests if isinstance(it := editor.ancestors(test)[-1], n.Branch)]
         branches = [it for it in branches if not isinstance(it.body[-1], n.Return) or scopes.contains(it, node)]
         is_inside = any(scopes.contains(it, node) for it in branches)
-        for it in scopes.own_attributes([*branches, *([] if is_inside or not use.function else [use.function])]):
-            if it.attr not in reset and _accumulates(Mention(editor, it)):
-                raise CannotFix(f"the code that opens it also changes `{it.attr}`, and would do so again")
+        code += [*branches, *([] if is_inside or not function else [function])]
+    return code
 
 
 def _accumulates(mention: Mention) -> bool:

@@ -284,7 +284,8 @@ def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
         code = f"({code})" if isinstance(test, n.Boolean | n.Conditional) else code
         editor.replace(test, f"{code} or {pid} != {getpid}" if opens else f"{code} and {pid} == {getpid}")
     return member.patch.rewrite(
-        "open it again when the process id changes", safe=not lists_attributes(editor, member.cls)
+        "open it again when the process id changes",
+        safe=on_demand.opens_alike(member) and not lists_attributes(editor, member.cls),
     )
 
 

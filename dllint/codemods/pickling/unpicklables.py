@@ -78,7 +78,9 @@ def _leave_out(member: Member) -> Rewrite | None:
         return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker makes its own", safe=True)
     if on_demand.guards_of(member):
         change_state(member, on_demand.fresh_state(member))
-        return member.patch.rewrite(f"{_LEFT_OUT}, so that each worker opens its own", safe=True)
+        return member.patch.rewrite(
+            f"{_LEFT_OUT}, so that each worker opens its own", safe=on_demand.opens_alike(member)
+        )
     works = [work for _, work in member.patch.program.working()]
     renewed = {use.node for use in member.reads if _follows_a_store(member, use)}
     reads = (it for work in works for it in work.reads if it.key == member.name and it.site.node not in renewed)

@@ -107,6 +107,25 @@ def reads_of(editor: Editor, found: Variable, steps: str = "") -> list[Mention]:
     return [Mention(editor, use.node, steps) for use in found.reads if isinstance(use.node, n.Name)]
 
 
+def received(editor: Editor, callee: n.Node, call: n.Call, argument: n.Argument, steps: str = "") -> Iterator[Mention]:
+    """The reads of the parameters that may take an argument."""
+    if not isinstance(callee, n.FunctionDef):
+        return
+    position = call.args.index(argument)
+    is_method = isinstance(editor.ancestors(callee)[-1], n.ClassDef)
+    is_unbound = called_name(call) == "__init__" and called_name(receiver(call)) != "super"
+    is_static = instance_parameter(callee) is None and "classmethod" not in map(dotted_name, callee.decorators)
+    params = callee.params[is_method and not (is_static or is_unbound) :]
+    if argument.keyword:
+        taken = [it for it in params if it.name == argument.keyword] or [it for it in params if it.kind == "**"]
+    elif any(it.star for it in call.args[: position + 1]):
+        taken = list(params)
+    else:
+        taken = [it for it in params[: position + 1] if it.kind == "*"] or [*params[position : position + 1]]
+    for param in taken:
+        yield from reads_of(editor, Variable(editor, callee, param.name), steps + IN_CONTAINER * ("*" in param.kind))
+
+
 class _Tracer:
     def __init__(self, parts: bool, views: Collection[str]) -> None:
         self._parts, self._views = parts, views
@@ -171,7 +190,7 @@ class _Tracer:
                 yield from self._bind(editor, subject, item + IN_CONTAINER)
         elif name == "dict" and argument.keyword:
             yield Mention(editor, call, steps + IN_CONTAINER)
-        elif name[:1].isupper() or name == "partial":
+        elif (name[:1].isupper() and name not in self._views) or name == "partial":
             yield Mention(editor, call, steps + IN_OBJECT)
         elif name not in ("get", "pop"):
             yield from self._result(editor, call, steps)
@@ -198,20 +217,7 @@ class _Tracer:
             for name in [argument.keyword] if argument.keyword else map(dotted_name, fields[position : position + 1]):
                 yield from self._attributes(editor, name or "", callee, steps)
             return
-        is_method = isinstance(editor.ancestors(callee)[-1], n.ClassDef)
-        is_unbound = called_name(call) == "__init__" and called_name(receiver(call)) != "super"
-        is_static = instance_parameter(callee) is None and "classmethod" not in map(dotted_name, callee.decorators)
-        params = callee.params[is_method and not (is_static or is_unbound) :]
-        if argument.keyword:
-            taken = [it for it in params if it.name == argument.keyword] or [it for it in params if it.kind == "**"]
-        elif any(it.star for it in call.args[: position + 1]):
-            taken = list(params)
-        else:
-            taken = [it for it in params[: position + 1] if it.kind == "*"] or [*params[position : position + 1]]
-        for param in taken:
-            yield from reads_of(
-                editor, Variable(editor, callee, param.name), steps + IN_CONTAINER * ("*" in param.kind)
-            )
+        yield from received(editor, callee, call, argument, steps)
 
     def _return(self, editor: Editor, node: n.Expr, steps: str) -> Iterator[Mention]:
         function = editor.scopes_around(node)[-1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries.arguments import Invalid, intended_keyword
@@ -12,6 +13,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import editors_with
 from dllint.codemods.refactoring.expressions import can_repeat, comparand, variable
+from dllint.codemods.refactoring.handlers import first_to_catch, ways_from
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
 from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.setup.init_functions import accept_worker_id, pass_uncalled
@@ -29,6 +31,13 @@ _DEFAULT_PREFETCH = 2
 
 def repair_argument(program: Program, found: Invalid, everything: Sequence[Invalid]) -> Rewrite:
     """`everything` is all that was found, since several loaders may share a call or a dict of options."""
+    rewrite, site = _repair(program, found, everything), found.loader.site
+    # The program may count on torch's refusal, and build another loader then.
+    ways = ways_from(Patch(program).edit(site.file), site.node)
+    return replace(rewrite, safe=rewrite.safe and not any(first_to_catch(way, ["ValueError"]) for way in ways))
+
+
+def _repair(program: Program, found: Invalid, everything: Sequence[Invalid]) -> Rewrite:
     if found.problem == "unknown":
         return _respell(program, found)
     if found.statement is not None:

@@ -15,20 +15,20 @@ from dllint.codemods.refactoring.expressions import (
     called_name,
     can_repeat,
     is_from_library,
+    library_name,
     receiver,
     root_name,
     variable,
 )
 from dllint.codemods.refactoring.search import is_mentioned
-from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, trace
-from dllint.codemods.refactoring.variables import Variable
+from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, received, trace
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import batches
 from dllint.simulation.knowledge import BATCH_VIEW_FUNCTIONS, BATCH_VIEWS
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import walk
 
 _GROUPS = ("list", "tuple", "dict")
 _ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
@@ -38,7 +38,8 @@ _TO_ARRAY = ("numpy", "asarray")
 # These give the same memory, as a cast does where the type is right already.
 _MAY_SHARE = frozenset(
     "to type type_as float double half long int bool chunk split tensor_split unbind select expand expand_as reshape_as"
-    " unflatten unfold diagonal movedim moveaxis swapaxes swapdims ravel as_strided ascontiguousarray".split()
+    " unflatten unfold diagonal movedim moveaxis swapaxes swapdims ravel as_strided ascontiguousarray"
+    " Variable as_tensor from_numpy".split()
 )
 _MOST_LEVELS = 4
 _IN_PLACE_LAYER = r"inplace\s*=\s*True|(?:LU6?|Dropout\w*|Hard\w+)\((?:[\d.]+,\s*)?True"
@@ -122,27 +123,27 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
     is_harmless = use.given_to in scopes.BUILTINS or called_name(call) in _ADDS
     if is_array and not (is_harmless or callees(editor, call)):
         return True
+    is_later = not (is_earlier and scopes.contains(loop, kept.node))
     # The project's own functions are followed. Torch's show it in their names, or have no result. A layer may not.
     return (
         use.given_to.endswith("_")
         or calls.find_argument(call, "inplace") is not None
         or (isinstance(use.chain[-3], n.ExprStmt) and is_from_library(editor, call.func))
-        or (
-            call.args[0] is use.parent
-            and use.node.start >= kept.node.end
-            and (is_mentioned(editor.program, "", _IN_PLACE_LAYER) or _changes_its_input(editor, call))
-        )
+        or (is_later and call.args[0] is use.parent and is_mentioned(editor.program, "", _IN_PLACE_LAYER))
+        or (is_later and _changes_its_input(editor, call, use.parent))
     )
 
 
-def _changes_its_input(editor: Editor, call: n.Call) -> bool:
-    """For a call that may be one of a model or a transform of the project's."""
-    if dotted_name(call.func) in scopes.BUILTINS or called_name(call) in _ADDS or is_from_library(editor, call.func):
+def _changes_its_input(editor: Editor, call: n.Call, argument: n.Node) -> bool:
+    """For a call that may be one of a model, a loss or a transform of the project's."""
+    if called_name(call) in _ADDS or library_name(editor, call.func) or not isinstance(argument, n.Argument):
         return False
     methods = (it for name in ("forward", "__call__") for it in definitions_named(editor, name))
-    inputs = ((home, it, param) for home, it in methods if isinstance(it, n.FunctionDef) for param in it.params[1:2])
-    reads = (it for home, method, param in inputs for it in reads_of(home, Variable(home, method, param.name)))
-    return any(it.changes_it for it in reads)
+    inputs = (it for home, method in methods for it in received(home, method, call, argument))
+    try:
+        return any(it.changes_it for it in trace(inputs, parts=True))
+    except CannotFix:
+        return True
 
 
 def _may_be_text(patch: Patch, found: Retained) -> bool:
