@@ -339,3 +339,24 @@ def test_a_kept_batch_still_follows_a_change_in_place(output, change):
     after = fix(before, select=["DLL402"], unsafe_fixes=False)
     assert after["main.py"] != before["main.py"]
     assert output(after, "fork") == "[5, 6, 7, 8, 9, 10, 11]\n"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "if self.ready is False:\n            {}",
+        "if not self.ready:\n            {}",
+        "if self.ready:\n            return\n        {}",
+    ],
+)
+def test_a_file_is_opened_again_however_its_test_is_spelled(output, opening):
+    init = "self.file = None\n        self.ready = False\n    def load(self):\n        "
+    init += opening.format("self.file = open('main.py', 'rb'); self.ready = True")
+    init += "\n    def __getstate__(self):\n        return {'file': None, 'ready': False}"
+    before = script(
+        "", "self.load() or self.file.seek(i) * 0 + self.file.read(1)[0]", "rows.load()", init=init, guarded=True
+    )
+    before["main.py"] = before["main.py"].replace("num_workers=1", "num_workers=2")
+    after = fix(before, select=["DLL603"], unsafe_fixes=False)
+    assert "getpid" in after["main.py"]
+    assert output(after, "fork") == f"{list(b'imp')}\n"

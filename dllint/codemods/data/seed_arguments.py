@@ -15,10 +15,19 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import callees
 from dllint.codemods.refactoring.draws import seeded_by
-from dllint.codemods.refactoring.expressions import assigned_values, called_name, comparand, local_name, variable
+from dllint.codemods.refactoring.expressions import (
+    assigned_values,
+    called_name,
+    calls_in,
+    comparand,
+    library_name,
+    local_name,
+    variable,
+)
 from dllint.codemods.refactoring.instances import instance_parameter
+from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
-from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
+from dllint.codemods.refactoring.tracing import Mention, made_at, reads_of, trace
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader, Work
@@ -159,19 +168,15 @@ def _require_meant_to_vary(program: Program, found: Repeated) -> None:
         return  # Nobody chose its seed.
     if all(map(passes.only_evaluates, loaders)):
         raise CannotFix("it has a fixed seed and serves only evaluation, whose numbers may be meant to repeat")
-    for loader in (it for it in loaders if isinstance(it.site.node, n.Call)):
+    for loader in loaders:
         for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
             if _zips(patch, loader) & _zips(patch, other):
                 raise CannotFix("two loaders are read side by side, and may be meant to draw the same numbers")
 
 
-def _mentions(patch: Patch, loader: Loader) -> list[Mention]:
-    call = loader.site.node
-    return trace([Mention(patch.edit(loader.site.file), call)]) if isinstance(call, n.Call) else []
-
-
-def _zips(patch: Patch, loader: Loader) -> set[n.Node]:
-    return {it.use.chain[-2] for it in _mentions(patch, loader) if it.use.given_to.endswith(("zip", "zip_longest"))}
+def _zips(patch: Patch, loader: Loader) -> set[n.Call | None]:
+    uses = (it.use for it in trace(made_at(patch, [loader.site])))
+    return {it.call for it in uses if called_name(it.call) in ("zip", "zip_longest")}
 
 
 def _seed_of(call: n.Node) -> n.Expr:
@@ -226,7 +231,7 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
     editor = patch.edit(file)
     info = worker_info(editor, seed)
     assert outermost.function is not None
-    called = re.search(rf"(?<!def )\b{outermost.function.name}\(", editor.text)
+    called = any(use_at(editor, it).outer for it in editor.index.mentions(outermost.function.name))
     if (inner or called) and (function := _function_taking(editor, seed)):
         # One change serves all the generators that it seeds.
         worker = local_name(editor, seed, "worker_info", "worker")
@@ -281,8 +286,7 @@ def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
         loop = step.site.node
         if step.kind == "loop" and isinstance(loop, n.For) and (names := scopes.target_names(loop.target)):
             editor = patch.edit(file)
-            counts = re.search(r"\b(?:t?range|enumerate|count)\(", editor.code(loop.iterable))
-            if counts:
+            if any(called_name(it) in ("range", "trange", "enumerate", "count") for it in calls_in([loop.iterable])):
                 code = editor.code(seed) if isinstance(seed, n.Constant) else editor.operand(seed)
                 editor.replace(seed, f"{code} + {names[0].id}")
                 return patch.rewrite("add the epoch to the seed", safe=False)
@@ -305,11 +309,8 @@ def _call_through_module(patch: Patch, found: Repeated) -> Rewrite:
         editor = patch.edit(file)
         nodes = list(walk([root]))
         called = {node.func for node in nodes if isinstance(node, n.Call)}
-        spelled = re.compile(
-            rf"(?:[\w.]+\.)?random\.{name}" + f"|{name}" * bool(re.search(rf"random import .*\b{name}\b", editor.text))
-        )
         inner = {node.value for node in nodes if isinstance(node, n.Attribute)}
-        mentions = [it for it in nodes if isinstance(it, n.Expr) and spelled.fullmatch(dotted_name(it) or "")]
+        mentions = [it for it in nodes if isinstance(it, n.Expr) and library_name(editor, it) == found.draw.name]
         if mentions := [it for it in mentions if it not in called and it not in inner]:
             wrapper = editor.fresh_name(f"_{name}", f"_draw_{name}")
             module, _, _ = found.draw.name.partition(".")

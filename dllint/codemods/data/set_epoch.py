@@ -22,7 +22,7 @@ from dllint.codemods.refactoring.expressions import (
     variable,
 )
 from dllint.codemods.refactoring.instances import instance_parameter
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import made_at, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, Step, objects
 from dllint.project.hazard import CannotFix, Rewrite
@@ -295,8 +295,7 @@ def _may_be_a_bar(editor: Editor, found: Unadvanced, at: n.Node, loader: str) ->
     """A bar has no `sampler`. Where it replaces the loader under one name, the call goes before that."""
     if any(_wraps(it, loader) for it in Variable.seen_from(editor, at, loader).statements):
         return False
-    sites = (bar.site for bar in _bars(found))
-    made = (Mention(editor.patch.edit(file), node) for file, node in sites if isinstance(node, n.Call))
+    made = made_at(editor.patch, (bar.site for bar in _bars(found)))
     seen = (it.node for it in trace(made) if it.editor is editor and not it.steps and editor.code(it.node) == loader)
     return any(function_around(editor, it) is function_around(editor, at) for it in seen)
 

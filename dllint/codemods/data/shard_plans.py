@@ -13,8 +13,9 @@ from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.data.stream_shapes import Source, own_nodes, places_in
 from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.call_kinds import RANDOM
 from dllint.codemods.refactoring.callers import definitions_named
-from dllint.codemods.refactoring.expressions import called_name, can_repeat, local_name, receiver
+from dllint.codemods.refactoring.expressions import called_name, calls_in, can_repeat, local_name, receiver, words_in
 from dllint.interpreter.values import Function, Site, Value, constants, objects, with_defaults
 from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Event
@@ -110,7 +111,7 @@ class Plan:
         seen.add(body.site)
         nodes = list(walk(body.node.scope.statements))
         for call in (node for node in nodes if isinstance(node, n.Call) and node not in self._shuffling):
-            keys = (argument.value for argument in call.args if argument.keyword == "key")
+            keys = [argument.value for argument in call.args if argument.keyword == "key"]
             callees = self._callees_of(body, call)
             if callees:
                 bodies = (
@@ -122,7 +123,7 @@ class Plan:
             elif call in self._random:
                 continue
             else:
-                shuffles = called_name(call) in _SHUFFLES or any("rand" in body.editor.code(key) for key in keys)
+                shuffles = called_name(call) in _SHUFFLES or any(map(RANDOM.fullmatch, words_in(keys)))
             if shuffles:
                 self.has_unrun_shuffle = True
                 self._shuffling.add(call)
@@ -202,7 +203,7 @@ class Plan:
         name, subject = called_name(call), receiver(call)
         given = [argument.value for argument in call.args if not (argument.keyword or argument.star)]
         self._explained.add(call)
-        lengths = [it.args[0].value for it in walk(given) if isinstance(it, n.Call) and called_name(it) == "len"]
+        lengths = [it.args[0].value for it in calls_in(given) if called_name(it) == "len"]
         if name in _PASSING_METHODS and subject and call not in self._callees:
             self._trace(body, subject, as_sequence=True)
         elif name in _PASSES_ON and len(given) == _PASSES_ON[name] + 1:
@@ -215,9 +216,8 @@ class Plan:
             self.actions[body.site].append(lambda shard: divide(shard, call))
         elif callees := self._callees_of(body, call):
             if given and all(_passes_on_argument(callee.node) for callee in callees):
-                texts = [self._patch.edit(callee.file).code(callee.node) for callee in callees]
                 is_lazy = all(callee.node.scope.yields for callee in callees if isinstance(callee.node, n.FunctionDef))
-                self._trace(body, given[0], as_sequence=not is_lazy or any(map(_needs_sequence, callees, texts)))
+                self._trace(body, given[0], as_sequence=not is_lazy or any(_needs_sequence(it.node) for it in callees))
             else:
                 for callee in callees:
                     self.divide(callee)
@@ -374,6 +374,7 @@ def _passes_on_argument(function: n.Node) -> bool:
     return first in map(dotted_name, iterated) and not limited
 
 
-def _needs_sequence(callee: Site, text: str) -> bool:
-    first = _first_parameter(callee.node)
-    return any(use in text for use in (f"shuffle({first})", f"len({first})", f"{first}["))
+def _needs_sequence(function: n.Node) -> bool:
+    subjects = [it.value for it in walk([function]) if isinstance(it, n.Subscript)]
+    subjects += (it.args[0].value for it in calls_in([function]) if it.args and called_name(it) in ("shuffle", "len"))
+    return _first_parameter(function) in map(dotted_name, subjects)

@@ -11,17 +11,16 @@ from dllint.codemods.data import stream_shapes
 from dllint.codemods.data.shard_plans import Plan, draws_of
 from dllint.codemods.data.shards import Shard
 from dllint.codemods.data.worker_identity import require_undivided
-from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.callers import SUBCLASS
-from dllint.codemods.refactoring.search import code_at, files_with
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.callers import descendants
+from dllint.codemods.refactoring.expressions import called_name, calls_in, words_in
 from dllint.interpreter.values import Site, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import RANDOM, WORKER_ID, WORKER_SEED, Event, Stream, Work
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name
 
 _ASKS_FOR_WORKER = re.compile(r"worker_(?:id|info)|get_worker|_by_worker")
-_COMBINES = re.compile(r"\b(?:zip|zip_longest|chain|product|enumerate|islice|next)\(")
+_COMBINES = ("zip", "zip_longest", "chain", "product", "enumerate", "islice", "next")
 
 
 def shard_by_worker(program: Program, found: Unsharded, everything: Sequence[Unsharded]) -> Rewrite:
@@ -79,7 +78,7 @@ def _functions(work: Work, stream: Stream) -> set[Site]:
 
 def _only_passes_on(wrapper: Unsharded) -> bool:
     node = wrapper.method.node
-    if not isinstance(node, n.FunctionDef) or _COMBINES.search(code_at(wrapper.loader.run, wrapper.method.site)):
+    if not isinstance(node, n.FunctionDef) or any(called_name(it) in _COMBINES for it in calls_in([node])):
         return False
     found, loose = stream_shapes.sources(node)
     return len(found) == 1 and not loose and not (found[0].loop and stream_shapes.carried(node, found[0].loop).other)
@@ -106,25 +105,21 @@ def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]
             wraps = function not in own and getattr(getattr(function.node, "name", None), "id", "") == "__iter__"
             if wraps and stream in unsharded and not _only_passes_on(unsharded[stream]):
                 return f"`{stream.dataset.cls.name}` combines this stream with others"
-    module = program.codebase.module(function.file)
-    owners = (it for it in (module.scope.statements if module else ()) if isinstance(it, n.ClassDef))
-    owner = next((it for it in owners if function.node in it.scope.statements), None)
-    if owner and (name := _dividing_subclass(program, owner.name.id, function)):
+    editor = Patch(program).edit(function.file)
+    owner = editor.ancestors(function.node)[-1]
+    if isinstance(owner, n.ClassDef) and (name := _dividing_subclass(editor, owner, function)):
         return f"`{name}` inherits the same code, and would be divided twice"
     return None
 
 
-def _dividing_subclass(program: Program, base: str, function: Site) -> str | None:
+def _dividing_subclass(editor: Editor, base: n.ClassDef, function: Site) -> str | None:
     """A subclass that no loader was seen to use may divide itself too."""
     assert isinstance(function.node, n.FunctionDef)
     method = function.node.name.id
-    for file in files_with(program, base, SUBCLASS):
-        module, text = program.codebase.module(file), program.codebase.source(file).text
-        for cls in module.scope.statements if module else ():
-            if isinstance(cls, n.ClassDef) and _ASKS_FOR_WORKER.search(text, cls.start, cls.end):
-                derives = any((dotted_name(it.value) or "").rpartition(".")[2] == base for it in cls.args)
-                if derives and (method not in cls.scope.bound or f".{method}(" in text[cls.start : cls.end]):
-                    return cls.name.id
+    for _, cls in descendants(editor, base)[1:]:
+        runs_it = method not in cls.scope.bound or method in map(called_name, calls_in([cls]))
+        if runs_it and any(map(_ASKS_FOR_WORKER.search, words_in([cls]))):
+            return cls.name.id
     return None
 
 
@@ -140,7 +135,7 @@ def _override_in_subclasses(patch: Patch, group: Sequence[Unsharded], objection:
     for site, (found, cls) in subclasses.items():
         if "__iter__" in cls.fields or site in sharded or not isinstance(site.node, n.ClassDef):
             raise CannotFix(objection)
-        if _dividing_subclass(patch.program, cls.name, found.method.site):
+        if _dividing_subclass(patch.edit(site.file), site.node, found.method.site):
             raise CannotFix(objection)
         if not any(base.site in subclasses for base in (cls.order or [])[1:]):
             is_own_iterator = bool(cls.find("__next__"))

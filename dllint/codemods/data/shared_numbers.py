@@ -11,7 +11,7 @@ from dllint.analysis.queries.state import Lost
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name, can_repeat, variable
+from dllint.codemods.refactoring.expressions import called_name, can_repeat, variable, words_in
 from dllint.codemods.refactoring.search import files_with, is_mentioned
 from dllint.codemods.refactoring.tracing import is_given_to
 from dllint.interpreter.values import Access, Class, Const, Obj
@@ -22,7 +22,7 @@ from dllint.syntax.walk import dotted_name, walk
 _SETTINGS = re.compile(r"(?:^|\.)_?(?:args|opts?|cfg|conf|config|hparams|flags)$", re.IGNORECASE)
 _COPIERS = ("copy", "deepcopy", "dump", "dumps", "save")
 _WHOLE_WORDS = frozenset({"epoch", "step", "iteration"})
-_NEEDS_PLAIN_STATE = re.compile(r"__(?:getstate|setstate|reduce|reduce_ex|slots)__|__dict__|\bvars\(")
+_NEEDS_PLAIN_STATE = re.compile(r"__(?:getstate|setstate|reduce|reduce_ex|slots)__|__dict__|vars")
 
 
 def share_number(program: Program, found: Lost) -> Rewrite:
@@ -83,7 +83,7 @@ def _initialiser(patch: Patch, family: list[Class], name: str) -> tuple[Editor, 
         if not isinstance(node, n.ClassDef) or name in cls.fields or name in (cls.record_fields or ()):
             raise CannotFix(f"`{name}` belongs to the class")
         editor, constructor = patch.edit(cls.site.file), find_method(node, "__init__")
-        if _NEEDS_PLAIN_STATE.search(editor.code(node)):
+        if any(map(_NEEDS_PLAIN_STATE.fullmatch, words_in([node]))):
             raise CannotFix(f"`{cls.name}` handles its own attributes")
         for statement in constructor.scope.statements if constructor else ():
             if isinstance(statement, n.Assign) and [dotted_name(it) for it in statement.targets] == [f"self.{name}"]:

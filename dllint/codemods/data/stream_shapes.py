@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dllint.codemods import scopes
-from dllint.codemods.refactoring.expressions import called_name, receiver, root_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in, receiver, root_name
 from dllint.codemods.refactoring.variables import always_passes
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import children, dotted_name, walk
@@ -75,9 +75,7 @@ def _is_repeat(loop: n.For) -> bool:
 def drained(statement: n.Stmt) -> n.Expr | None:
     """The list of `while items:` or `while position < len(items):`."""
     test = statement.test if isinstance(statement, n.While) else None
-    lengths = [
-        it.args[0].value for it in walk([test] if test else []) if isinstance(it, n.Call) and called_name(it) == "len"
-    ]
+    lengths = [it.args[0].value for it in calls_in([test] if test else []) if called_name(it) == "len"]
     return lengths[0] if len(lengths) == 1 else test if test and dotted_name(test) else None
 
 

@@ -7,14 +7,13 @@ import re
 from dllint.analysis.queries.streams import Unsharded
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.expressions import called_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in
 from dllint.codemods.refactoring.synchronised import synchronised
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
 
 # Calls that take the worker's number without choosing items by it.
 _CHOOSES_NOTHING = re.compile(r"(?i).*seed.*|default_rng|Random\w*|Generator|print|info|debug|warning|sleep|set_device")
@@ -30,7 +29,7 @@ def require_undivided(patch: Patch, found: Unsharded, functions: set[Site]) -> N
     inits = [it.site for it in loader.given.get("worker_init_fn", ()) if isinstance(it, Function)]
     for file, function in {*functions, *classes, *inits}:
         editor = patch.edit(file)
-        for call in (it for it in walk([function]) if isinstance(it, n.Call)):
+        for call in calls_in([function]):
             if called_name(call) == "get_worker_info":
                 asked = (it.use for it in trace([Mention(editor, call)]) if not it.steps)
                 numbers += [

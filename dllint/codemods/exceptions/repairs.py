@@ -12,6 +12,7 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.exceptions.renaming import Renamer, derive_from_builtin, new_name
 from dllint.codemods.refactoring import callers, handlers
+from dllint.codemods.refactoring.expressions import library_names
 from dllint.codemods.refactoring.tracing import Mention, trace, trace_class
 from dllint.interpreter.classes import builtin_exception
 from dllint.project.hazard import CannotFix, Rewrite
@@ -100,7 +101,7 @@ def accept_one_message(program: Program, file: str, node: n.ClassDef) -> Rewrite
     by_keyword = any(map(_has_message, lineage))
     owner = next((cls for cls in lineage if find_method(cls, "__init__")), None)
     safe = True
-    if any("dataclass" in editor.code(decorator) for decorator in node.decorators) and owner is not node:
+    if any("dataclass" in it for it in library_names(editor, node.decorators)) and owner is not node:
         _default_fields(editor, node, by_keyword=by_keyword)
     elif owner and (constructor := find_method(owner, "__init__")):
         safe = _extend_constructor(editor, lineage, owner, constructor, by_keyword=by_keyword)

@@ -55,10 +55,9 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
         return None
     if callee.is_global and isinstance(statement, n.ImportFrom) and callee.exists_before(moves.top):
         home = editor.patch.readable(editor.program.imports.resolve(editor.file, statement.module, statement.level))
-        alias = callee.bindings[0].node
         if home is None:
             return None
-        statement = Variable(home, home.module, alias.name).definition if isinstance(alias, n.Alias) else None
+        statement = Variable(home, home.module, callee.first_import[1].name).definition
         is_ready = statement in home.module.scope.statements
     elif callee.is_global and statement and statement in editor.module.scope.statements:
         between = [it for it in editor.module.scope.statements if moves.top.start <= it.start < statement.end]

@@ -11,7 +11,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import calls_of, function_around
 from dllint.codemods.refactoring.definitions import moves_for
-from dllint.codemods.refactoring.expressions import last_name, library_name, variable
+from dllint.codemods.refactoring.expressions import calls_in, last_name, library_name, variable
 from dllint.codemods.refactoring.introspection import interests, lists_attributes
 from dllint.codemods.refactoring.naming import snake_case
 from dllint.codemods.refactoring.search import is_mentioned
@@ -124,7 +124,7 @@ def rename_private_method(program: Program, file: str, method: n.FunctionDef) ->
 
 def _looks_up_by_text(editor: Editor, cls: n.ClassDef) -> bool:
     """As `getattr(self, f"_Class__{name}")` does."""
-    calls = (it for it in walk([cls]) if isinstance(it, n.Call) and len(it.args) > 1)
+    calls = (it for it in calls_in([cls]) if len(it.args) > 1)
     lookups = (it for it in calls if dotted_name(it.args[0].value) == "self" and library_name(editor, it.func))
     return any(
         last_name(it) in ("getattr", "hasattr") and not isinstance(it.args[1].value, n.Constant) for it in lookups

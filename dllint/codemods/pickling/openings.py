@@ -216,7 +216,7 @@ def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], l
     last = max(moving, key=lambda use: use.node.start)
     if all(scopes.contains(n.Node(store.end, block[-1].end), use.node) for use in moving):
         after = next(statement for statement in block if scopes.contains(statement, last.node))
-        if last.statement is after and re.search(r"\.seek\(0\)$", editor.code(after)):
+        if last.statement is after and _rewinds(last):
             return None
         if all(use.attribute in _POSITIONED for use in moving) or (
             last.attribute == "seek" and last.statement is after
@@ -231,6 +231,11 @@ def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], l
         if once and not looped and all(use.given_to == "next" or use.attribute == "readline" for use in moving):
             return Position(after, len(moving))
     raise CannotFix("part of it is read before the workers start, and that position cannot be restored")
+
+
+def _rewinds(use: Use) -> bool:
+    given = use.chain[-2].args if use.attribute == "seek" and isinstance(use.chain[-2], n.Call) else ()
+    return len(given) == 1 and isinstance(given[0].value, n.Constant) and given[0].value.value == 0
 
 
 def _only_names(use: Use) -> bool:

@@ -16,6 +16,7 @@ from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring import repeating
 from dllint.codemods.refactoring.callers import editors_with
+from dllint.codemods.refactoring.expressions import called_name, calls_in
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
@@ -280,13 +281,18 @@ def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
         editor.insert_after(use.statement, f"{pid} = {getpid}")
     for test in guards:
         branch, code = editor.ancestors(test)[-1], editor.code(test)
-        opens = isinstance(branch, n.Branch) and bool(re.search(r"is None|== None|^not ", code))
+        opens = isinstance(branch, n.Branch) and any(_leads_to(branch, use) for use in stores)
         code = f"({code})" if isinstance(test, n.Boolean | n.Conditional) else code
         editor.replace(test, f"{code} or {pid} != {getpid}" if opens else f"{code} and {pid} == {getpid}")
     return member.patch.rewrite(
         "open it again when the process id changes",
         safe=on_demand.opens_alike(member) and not lists_attributes(editor, member.cls),
     )
+
+
+def _leads_to(branch: n.Branch, store: Use) -> bool:
+    """False for one that returns early, because the handle is there already."""
+    return scopes.contains(branch, store.node) or store.function_name in map(called_name, calls_in(branch.body))
 
 
 def _reopen_global(program: Program, handle: Obj, run: Run) -> Rewrite:

@@ -6,17 +6,17 @@ import re
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import on_demand, reopening
 from dllint.codemods.pickling.openings import sources
 from dllint.codemods.refactoring import reseeding
-from dllint.codemods.refactoring.expressions import called_name, is_from_library
+from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, library_names
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
-from dllint.codemods.refactoring.search import files_with
-from dllint.codemods.refactoring.tracing import Mention, is_given_to, trace
+from dllint.codemods.refactoring.tracing import Mention, is_given_to, made_at, trace
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import KEYS, External, ModuleValue, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
@@ -26,8 +26,8 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 _PLAIN_LOCKS = ("threading.Lock", "threading.RLock")
-_ENDLESS = re.compile(r"\bwhile\b|\b(?:count|cycle|repeat)\(")
-_READS_DATA = re.compile(r"(?i)open\(|load|read")
+_ENDLESS = ("itertools.count", "itertools.cycle", "itertools.repeat")
+_READS_DATA = re.compile(r"(?i)open|load|read")
 _PARENT_ONLY = frozenset({"__init__", "__post_init__", "__enter__", "__exit__", "__getstate__"})
 _TELLS_TYPE = ("print", "str", "repr", "type", "isinstance")
 _LEFT_OUT = "leave it out of the pickle"
@@ -105,7 +105,7 @@ def _leave_out(member: Member) -> Rewrite | None:
 def _may_be_read_unseen(member: Member) -> bool:
     """Whether worker code hands the whole object to a library, or asks it for an attribute by a computed name."""
     for method in (it for it in member.methods if it.name.id in member.worker_methods):
-        calls = (it for it in walk([method]) if isinstance(it, n.Call))
+        calls = calls_in([method])
         for call in (it for it in calls if any(dotted_name(given.value) == "self" for given in it.args)):
             if called_name(call) == "getattr" and not any(type(it.value) is n.Constant for it in call.args[1:2]):
                 return True
@@ -225,15 +225,17 @@ def _can_be_listed(program: Program, made: Obj) -> bool:
         return False
     if made.kind == "dict-view" or made.args is not None:
         return True
-    file, node = made.site
-    texts = [program.codebase.source(file).text[node.start : node.end]]
-    for call in (found for found in walk([node]) if isinstance(found, n.Call)):
-        name = (dotted_name(call.func) or "?").rpartition(".")[2]
-        for other in files_with(program, name, r"\bdef {}\b"):
-            module = program.codebase.module(other)
-            functions = (it for it in walk([module] if module else []) if isinstance(it, n.FunctionDef))
-            texts += (program.codebase.source(other).text[it.start : it.end] for it in functions if it.name.id == name)
-    return not any(_ENDLESS.search(text) or _READS_DATA.search(text) for text in texts)
+    patch = Patch(program)
+    if (editor := patch.readable(made.site.file)) is None:
+        return False
+    code: list[tuple[Editor, n.Node]] = [(editor, made.site.node)]
+    code += (it for call in calls_in([made.site.node]) for it in callees(editor, call))
+    return not any(
+        any(isinstance(it, n.While) for it in walk([node]))
+        or library_names(home, [node]).intersection(_ENDLESS)
+        or any(_READS_DATA.search(called_name(it)) for it in calls_in([node]))
+        for home, node in code
+    )
 
 
 def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
@@ -255,8 +257,7 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
         if any(write.time > made.born for it in viewed for each in it.writes.values() for write in each):
             raise CannotFix("the dict changes later, and a list would not follow it")
         # What is added to a dict that was read from a file leaves no fact.
-        sites = (it.site for it in viewed if it.site and not it.writes)
-        mentions = trace(Mention(patch.edit(file), call) for file, call in sites if isinstance(call, n.Call))
+        mentions = trace(made_at(patch, (it.site for it in viewed if not it.writes)))
         is_safe = not any(it.changes_it and it.use.attribute for it in mentions)
         further = (it.use for it in trace([Mention(editor, node)]) if not it.steps)
         is_safe &= not any(

@@ -11,7 +11,7 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import ancestry, runs_once
-from dllint.codemods.refactoring.expressions import last_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in, last_name, words_in
 from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import use_at
@@ -176,14 +176,16 @@ def _evaluated(node: n.ClassDef) -> list[n.Node]:
 
 
 def _calls_in_body(node: n.ClassDef) -> list[n.Call]:
-    return [it for it in walk(_evaluated(node), into_definitions=False) if isinstance(it, n.Call)]
+    return list(calls_in(_evaluated(node), into_definitions=False))
 
 
 def _constructions(moves: Moves, node: n.ClassDef, local: Variable, captured: str) -> list[n.Node]:
     """Every call of the class, and each mention that hands it to a caller. Nothing else may make an instance."""
     editor, calls = moves.editor, list[n.Node]()
     refusal = CannotFix(f"its methods read `{captured}`, and it is not certain where instances are made")
-    makes_its_own = re.search(r"\btype\(\w+\)\(|__class__\(|\bcls\(|__new__|__slots__|__reduce", editor.code(node))
+    callees = (it.func for it in calls_in([node]))
+    makes_its_own = any(last_name(it) in ("cls", "__class__") or called_name(it) == "type" for it in callees)
+    makes_its_own |= not words_in([node]).isdisjoint(("__new__", "__slots__", "__reduce__", "__reduce_ex__"))
     if makes_its_own or is_exception(node) or node.decorators or not local.definition:
         raise refusal
     for use in local.reads:
@@ -304,6 +306,6 @@ def _extend_constructor(
     after = statements[0].end if scopes.is_docstring(statements[0]) else end
     if is_module:
         # A torch module takes no submodule before its own constructor has run.
-        after = next((it.end for it in statements if ".__init__(" in editor.code(it)), after)
+        after = next((it.end for it in statements if "__init__" in map(called_name, calls_in([it]))), after)
     inner, at = layout.indentation(text, statements[0].start), layout.line_end(text, after)
     moves.splice(at, at, "".join(f"\n{inner}{line}" for line in settings))

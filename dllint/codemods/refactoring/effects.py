@@ -25,6 +25,7 @@ from dllint.codemods.refactoring.draws import drawn_by, seeded_by
 from dllint.codemods.refactoring.expressions import (
     assigned_values,
     called_name,
+    calls_in,
     is_from_library,
     library_name,
     receiver,
@@ -247,7 +248,7 @@ class ModuleEffects:
     def _is_model(self, expr: n.Expr) -> bool:
         """Whether it is a variable that is given one of torch's modules."""
         for value in assigned_values(self.editor, expr) if isinstance(expr, n.Name) else ():
-            for call in (it for it in walk([value]) if isinstance(it, n.Call)):
+            for call in calls_in([value]):
                 home, name = self.elsewhere(called := self.full_name(call.func)) or (self, called)
                 classes = (it for it in home.definitions.get(name, ()) if isinstance(it, n.ClassDef))
                 if MAKES_MODEL.fullmatch(called) or any("forward" in it.scope.bound for it in classes):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
@@ -39,6 +39,15 @@ def root_name(expr: n.Expr | None) -> n.Name | None:
     return expr if isinstance(expr, n.Name) else None
 
 
+def calls_in(roots: Iterable[n.Node], *, into_definitions: bool = True) -> Iterator[n.Call]:
+    return (it for it in walk(roots, into_definitions=into_definitions) if isinstance(it, n.Call))
+
+
+def words_in(roots: Iterable[n.Node]) -> set[str]:
+    """The variables and attributes that are mentioned."""
+    return {it.id if isinstance(it, n.Name) else it.attr for it in walk(roots) if isinstance(it, n.Name | n.Attribute)}
+
+
 def can_repeat(expr: n.Expr) -> bool:
     """Whether evaluating it once more has no effect and gives the same value."""
     return all(
@@ -59,9 +68,9 @@ def is_from_library(editor: Editor, expr: n.Expr) -> bool:
 def _imported_name(editor: Editor, expr: n.Expr) -> str:
     root, dot, rest = (dotted_name(expr) or "").partition(".")
     found = Variable.seen_from(editor, expr, root)
-    statement, alias = (found.statements[0], found.bindings[0].node) if found.is_imported else (None, None)
-    if not (isinstance(statement, n.Import | n.ImportFrom) and isinstance(alias, n.Alias)):
+    if not found.is_imported:
         return ""
+    statement, alias = found.first_import
     module = source_of(statement) if isinstance(statement, n.ImportFrom) else alias.name
     is_own = module.startswith(".") or editor.program.imports.resolve(editor.file, module) is not None
     return "" if is_own else imported_as(statement, alias) + dot + rest
@@ -73,6 +82,10 @@ def library_name(editor: Editor, expr: n.Expr) -> str:
     found = Variable.seen_from(editor, expr, dotted.partition(".")[0])
     is_builtin = found.name in scopes.BUILTINS and not (found.bindings or found.is_parameter)
     return dotted if is_builtin else _imported_name(editor, expr)
+
+
+def library_names(editor: Editor, roots: Iterable[n.Node]) -> set[str]:
+    return {library_name(editor, it) for it in walk(roots) if isinstance(it, n.Name | n.Attribute)} - {""}
 
 
 def assigned_values(editor: Editor, name: n.Name) -> list[n.Expr]:

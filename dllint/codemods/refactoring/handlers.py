@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.refactoring import callers
-from dllint.codemods.refactoring.expressions import assigned_values, called_name, last_name, variable
-from dllint.codemods.refactoring.tracing import IN_CONTAINER, IN_OBJECT, PART, Mention, reads_of, trace
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, calls_in, last_name, variable
+from dllint.codemods.refactoring.tracing import IN_CONTAINER, IN_OBJECT, PART, Mention, made_at, reads_of, trace
 from dllint.interpreter.values import Class, External
 from dllint.simulation.facts import Event, Loader
 from dllint.syntax import nodes as n
@@ -67,7 +67,7 @@ def _way_out(editor: Editor, node: n.Node) -> Way:
         if isinstance(outer, n.Try) and outer.body[0].start <= node.start < outer.body[-1].end:
             for handler in outer.handlers:
                 # A test in its body for a class of error is a handler within the handler.
-                tests = (it for it in walk(handler.body) if isinstance(it, n.Call) and called_name(it) == "isinstance")
+                tests = (it for it in calls_in(handler.body) if called_name(it) == "isinstance")
                 way += ((it, _caught(editor, it.args[1:])) for it in tests if handler.name)
                 way.append((handler, _caught(editor, [handler.caught]) if handler.caught else {"BaseException"}))
         elif isinstance(outer, n.With) and node.start >= outer.body[0].start:
@@ -110,11 +110,10 @@ def _way_taken(patch: Patch, event: Event) -> Way:
 def ways_from_loader(patch: Patch, loader: Loader) -> Iterator[Way]:
     """From each place that takes batches from it."""
     places = [(patch.edit(start.site.file), start.site.node) for start in loader.starts]
-    if isinstance(loader.site.node, n.Call):
-        for it in trace([Mention(patch.edit(loader.site.file), loader.site.node)], parts=True):
-            gives_batches = it.steps in ("", IN_OBJECT) or it.steps.rstrip(IN_CONTAINER) == PART != it.steps
-            if gives_batches and (it.use.given_to == "next" or isinstance(it.use.parent, n.For | n.Clause)):
-                places.append((it.editor, it.node))
+    for it in trace(made_at(patch, [loader.site]), parts=True):
+        gives_batches = it.steps in ("", IN_OBJECT) or it.steps.rstrip(IN_CONTAINER) == PART != it.steps
+        if gives_batches and (it.use.given_to == "next" or isinstance(it.use.parent, n.For | n.Clause)):
+            places.append((it.editor, it.node))
     # Making an iterator raises nothing yet.
     yield from (way for editor, node in places if called_name(node) != "iter" for way in ways_from(editor, node))
     yield from (_way_taken(patch, start) for start in loader.starts if called_name(start.site.node) != "iter")

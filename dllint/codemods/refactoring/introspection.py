@@ -14,7 +14,7 @@ from dllint.codemods.refactoring.expressions import assigned_values, last_name, 
 from dllint.codemods.refactoring.handlers import builtin_names, first_to_catch, ways_from
 from dllint.codemods.refactoring.instances import instances_of
 from dllint.codemods.refactoring.members import Use, use_at
-from dllint.codemods.refactoring.tracing import Mention, reads_of, trace, trace_class
+from dllint.codemods.refactoring.tracing import Mention, made_at, reads_of, trace, trace_class
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -126,12 +126,7 @@ def lists_attributes(editor: Editor, cls: n.ClassDef) -> bool:
     family = [it for _, it in relatives(editor, cls)]
     if any(dotted_name(it) == "self" and set(family).intersection(other.ancestors(it)) for other, it in listed):
         return True
-    sites = (it.site for it in instances_of(editor.program, Site(editor.file, cls)) if it.site)
-    made = {
-        Mention(other, node)
-        for file, node in sites
-        if isinstance(node, n.Call) and (other := editor.patch.readable(file))
-    }
+    made = made_at(editor.patch, (it.site for it in instances_of(editor.program, Site(editor.file, cls))))
     try:
         return any((it.editor, it.node) in listed for it in trace_class(editor, cls, made) if not it.steps)
     except CannotFix:

@@ -156,8 +156,7 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
         if local and local.definition and (variable.owner, variable.name) == (local.owner, local.name):
             needs.recursive = True
         elif variable.is_imported and len(variable.statements) == 1:
-            statement, alias = variable.statements[0], variable.bindings[0].node
-            assert isinstance(statement, n.Import | n.ImportFrom) and isinstance(alias, n.Alias)
+            statement, alias = variable.first_import
             outer = Variable(editor, editor.module, variable.name)
             at_top = outer.bindings and outer.exists_before(moves.top) and not variable.is_global
             if not (

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from dllint.analysis.queries.places import words
 from dllint.codemods import scopes
+from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.refactoring.callers import descendants
-from dllint.codemods.refactoring.expressions import last_name
+from dllint.codemods.refactoring.expressions import calls_in, last_name, words_in
 from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.variables import Variable
@@ -127,6 +128,10 @@ def is_none(expr: n.Node | None) -> bool:
     return isinstance(expr, n.Constant) and expr.value is None
 
 
+def _is_false(expr: n.Node | None) -> bool:
+    return isinstance(expr, n.Constant) and expr.value is False
+
+
 class Member:
     def __init__(self, patch: Patch, holder: Obj, name: str, site: Site) -> None:
         """`site` is in the class that is to be changed."""
@@ -162,7 +167,8 @@ class Member:
 
     @property
     def is_frozen(self) -> bool:
-        return any("frozen" in self.editor.code(decorator) for decorator in self.cls.decorators)
+        given = (find_argument(it, "frozen") for it in calls_in(self.cls.decorators))
+        return "frozen" in words_in(self.cls.decorators) or any(it and not _is_false(it.value) for it in given)
 
     @cached_property
     def methods(self) -> list[n.FunctionDef]:
@@ -252,8 +258,9 @@ class Member:
         if not isinstance(line, n.Assign) or [dotted_name(it) for it in line.targets] != [self.name]:
             return None
         if line.annotation and (self.cls.decorators or (self.holder.cls and self.holder.cls.record_fields)):
-            is_field = isinstance(line.value, n.Call) and re.search(r"\binit\s*=\s*False", self.editor.code(line))
-            if not is_field or "factory" in self.editor.code(line):
+            call = line.value if isinstance(line.value, n.Call) else None
+            options = {it.keyword: it.value for it in call.args} if call else {}
+            if not _is_false(options.get("init")) or {"factory", "default_factory"} & options.keys():
                 return None
         elif line.value and not is_none(line.value):
             return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,7 +10,7 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import add_import_line, imported_as, means, source_of
 from dllint.codemods.refactoring import expressions
-from dllint.codemods.refactoring.expressions import called_name, is_from_library, root_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, library_names, root_name
 from dllint.codemods.refactoring.instances import Instance
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
@@ -23,7 +22,7 @@ Definition = n.FunctionDef | n.ClassDef | n.Lambda
 
 # Names that say too little once they are out of their function.
 _VAGUE_NAMES = frozenset({"wrapper", "wrapped", "inner", "closure", "run", "call", "apply", "f", "fn", "func"})
-_PREPARES_IMPORTS = re.compile(r"sys\.path|addsitedir|environ\b|chdir")
+_PREPARES_IMPORTS = ("sys.path", "site.addsitedir", "os.environ", "os.chdir")
 _IMMUTABLE = (n.Constant, n.OtherLiteral, n.Name, n.Attribute, n.Unary, n.Operation, n.Sequence)
 _TYPE_MAKERS = frozenset({"namedtuple", "NamedTuple", "type", "Enum", "IntEnum", "TypedDict", "make_dataclass"})
 
@@ -197,8 +196,7 @@ class Moves:
 
     def _import_at_top(self, variable: Variable) -> None:
         editor, name = self.editor, variable.name
-        statement, alias = variable.statements[0], variable.bindings[0].node
-        assert isinstance(statement, n.Import | n.ImportFrom) and isinstance(alias, n.Alias)
+        statement, alias = variable.first_import
         if any((other.owner, other.name) == (variable.owner, name) for other in self.imports_moved):
             return
         if not means(editor, name, imported_as(statement, alias), self.top):
@@ -209,9 +207,10 @@ class Moves:
         ):
             module = source_of(statement) if isinstance(statement, n.ImportFrom) else alias.name
             top = module.partition(".")[0]
-            if top not in _always_there(editor) and _PREPARES_IMPORTS.search(
-                editor.text, self.top.start, statement.start
-            ):
+            earlier = (
+                it for it in walk([self.top]) if isinstance(it, n.Attribute | n.Name) and it.end <= statement.start
+            )
+            if top not in _always_there(editor) and not library_names(editor, earlier).isdisjoint(_PREPARES_IMPORTS):
                 raise CannotFix(f"it needs `{name}`, which can be imported only once the code above it has run")
             add_import_line(editor, import_line(statement, alias), module, self.top)
             editor.introduced.add(name)
@@ -297,13 +296,13 @@ class Moves:
         return "\n".join([*(line.strip() for line in above), *filter(None, [beside]), code])
 
     def _drop_unused_imports(self) -> None:
-        unused = {
-            variable.bindings[0].node: variable.statements[0]
-            for variable in self.imports_moved
-            if all(any(scopes.contains(node, use.node) for node in self.leaving) for use in variable.reads)
-        }
+        leaving = (
+            it
+            for it in self.imports_moved
+            if all(any(scopes.contains(node, use.node) for node in self.leaving) for use in it.reads)
+        )
+        unused = {alias: statement for statement, alias in (it.first_import for it in leaving)}
         for statement in dict.fromkeys(unused.values()):
-            assert isinstance(statement, n.Import | n.ImportFrom)
             tested = isinstance(self.editor.ancestors(statement)[-1], n.Try)
             if not tested and all(alias in unused for alias in statement.names):
                 self.editor.remove(statement)
@@ -326,10 +325,9 @@ def _always_there(editor: Editor) -> set[str]:
 
 def _looks_up_locals(owner: scopes.Owner) -> bool:
     """As `locals()[name]` does, which would miss a definition that has left."""
-    calls = (it for it in walk([owner]) if isinstance(it, n.Call)) if isinstance(owner, n.FunctionDef) else ()
+    calls = calls_in([owner]) if isinstance(owner, n.FunctionDef) else ()
     return any(dotted_name(it.func) in (("eval", "exec") if it.args else ("locals", "vars")) for it in calls)
 
 
 def _calls_bare_super(node: n.Node) -> bool:
-    calls = (part for part in walk([node]) if isinstance(part, n.Call) and not part.args)
-    return any(dotted_name(call.func) == "super" for call in calls)
+    return any(dotted_name(it.func) == "super" and not it.args for it in calls_in([node]))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 
 from dllint.codemods.edits.editor import find_method
+from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Member
 from dllint.codemods.refactoring.tracing import is_given_to
 from dllint.codemods.refactoring.variables import Variable
@@ -20,7 +20,6 @@ _COPY = '''
         duplicate.__dict__.update($state)
         return duplicate
     '''
-_COPIES = re.compile(r"\.copy\(|copy\(|^dict\(|^\{")
 
 
 def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
@@ -51,7 +50,7 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
             raise CannotFix("its `__getstate__` does not return a dict")
         if isinstance(node.value, n.Name):
             made = Variable(editor, hook, node.value.id).statements
-            if all(isinstance(it, n.Assign) and it.value and _COPIES.search(editor.code(it.value)) for it in made):
+            if all(isinstance(it, n.Assign) and _is_new_dict(it.value) for it in made):
                 editor.insert_before(node, lines(node.value.id))
                 continue
         # What it returns may be the live `__dict__`.
@@ -59,6 +58,10 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
             node.value.id if isinstance(node.value, n.Name) else "pickled" if "state" in hook.scope.bound else "state"
         )
         editor.replace(node, f"{name} = dict({editor.code(node.value)})\n{lines(name)}\nreturn {name}")
+
+
+def _is_new_dict(value: n.Expr | None) -> bool:
+    return isinstance(value, n.Dict | n.Comprehension) or called_name(value) in ("copy", "deepcopy", "dict")
 
 
 def _keep_shallow_copies(member: Member, keys: Collection[str]) -> None:

@@ -7,12 +7,7 @@ from collections.abc import Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.call_kinds import (
-    BEFORE_SETTINGS,
-    OUTPUT,
-    SETTINGS,
-    WRITING,
-)
+from dllint.codemods.refactoring.call_kinds import BEFORE_SETTINGS, OUTPUT, SETTINGS, WRITING
 from dllint.codemods.refactoring.callers import ancestry
 from dllint.codemods.refactoring.effects import MOST_MODULES_DEEP
 from dllint.codemods.refactoring.scripts import Script, Step

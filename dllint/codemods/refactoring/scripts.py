@@ -9,11 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.aliases import Aliases, root_of
-from dllint.codemods.refactoring.call_kinds import (
-    BEFORE_IMPORTS,
-    OUTPUT,
-    STATEFUL,
-)
+from dllint.codemods.refactoring.call_kinds import BEFORE_IMPORTS, OUTPUT, STATEFUL
 from dllint.codemods.refactoring.effects import Effects, ModuleEffects
 from dllint.codemods.refactoring.variables import always_binds
 from dllint.syntax import nodes as n

@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator
 from dllint.analysis.program import Program
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import importers
-from dllint.interpreter.values import Site
-from dllint.simulation.facts import Run
 
 
 def files_with(program: Program, word: str, pattern: str = r"\b{}\b") -> Iterator[str]:
@@ -25,10 +23,6 @@ def editors_of(patch: Patch, files: Iterable[str]) -> list[Editor]:
 
 def is_mentioned(program: Program, word: str, pattern: str = r"\b{}\b") -> bool:
     return next(files_with(program, word, pattern), None) is not None
-
-
-def code_at(run: Run, site: Site) -> str:
-    return run.codebase.code(site.file, site.node.start, site.node.end)
 
 
 def is_star_imported(program: Program, file: str) -> bool:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.edits.imports import imported_as
-from dllint.codemods.refactoring.expressions import called_name, root_name, variable
+from dllint.codemods.refactoring.expressions import called_name, library_names, root_name, variable
 from dllint.interpreter.values import Obj, objects
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
@@ -33,10 +32,10 @@ def synchronised(patch: Patch, loader: Loader) -> Iterator[tuple[Editor, n.Call]
 def _is_multiprocessing(editor: Editor, expr: n.Expr, depth: int = 0) -> bool:
     """Whether it begins with that module, or with a context or a manager from it."""
     root = root_name(expr)
+    if root and variable(editor, root).is_imported:
+        return any("multiprocessing" in it for it in library_names(editor, [expr]))
     for use in variable(editor, root).bindings if root and depth < 3 else ():
         maker = editor.ancestors(use.node)[-1]
-        if isinstance(maker, n.Import | n.ImportFrom) and isinstance(use.node, n.Alias):
-            return "multiprocessing" in f"{imported_as(maker, use.node)}{use.node.name}{editor.code(expr)}"
         value = maker.manager if isinstance(maker, n.WithItem) else getattr(maker, "value", None)
         if isinstance(value, n.Call) and _is_multiprocessing(editor, value, depth + 1):
             return True

@@ -17,7 +17,7 @@ from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import Use, use_at
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Obj, objects
+from dllint.interpreter.values import Obj, Site, objects
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
@@ -62,6 +62,12 @@ class Mention(NamedTuple):
         return use.given_to.endswith(("shuffle", "setattr")) or (use.is_stored and isinstance(use.parent, n.AugAssign))
 
 
+def made_at(patch: Patch, sites: Iterable[Site | None]) -> list[Mention]:
+    """For those that are calls in the project's files."""
+    calls = (it for it in dict.fromkeys(sites) if it and patch.program.codebase.module(it.file))
+    return [Mention(patch.edit(file), node) for file, node in calls if isinstance(node, n.Call)]
+
+
 def trace(starts: Iterable[Mention], *, parts: bool = False, views: Collection[str] = ()) -> list[Mention]:
     """With `parts`, its items and attributes are followed too. `views` are methods that give the same data."""
     tracer, found = _Tracer(parts, views), list(starts)
@@ -86,9 +92,8 @@ def is_given_to(patch: Patch, instance: Obj, functions: Collection[str]) -> bool
     # `items.copy()` is given nothing.
     if not any(is_mentioned(patch.program, name, r"\b{}\(\s*[^\s)]") for name in functions):
         return False
-    made = [Mention(patch.edit(it.file), it.node) for it in [instance.site] if it and isinstance(it.node, n.Call)]
     try:
-        mentions = trace_class(patch.edit(instance.cls.site.file), cls, made)
+        mentions = trace_class(patch.edit(instance.cls.site.file), cls, made_at(patch, [instance.site]))
     except CannotFix:
         return True
     return any(it.use.given_to.rpartition(".")[2] in functions for it in mentions)

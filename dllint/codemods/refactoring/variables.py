@@ -52,6 +52,13 @@ class Variable:
         imports = [isinstance(statement, n.Import | n.ImportFrom) for statement in self.statements]
         return bool(imports) and all(imports) and not self.is_parameter
 
+    @property
+    def first_import(self) -> tuple[n.Import | n.ImportFrom, n.Alias]:
+        """Of one that is imported."""
+        statement, alias = self.statements[0], self.bindings[0].node
+        assert isinstance(statement, n.Import | n.ImportFrom) and isinstance(alias, n.Alias)
+        return statement, alias
+
     def is_under_guard(self) -> bool:
         return any(scopes.under_guard(self._editor.ancestors(use.node)) for use in self.bindings)
 

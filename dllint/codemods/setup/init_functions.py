@@ -7,17 +7,16 @@ import re
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name, local_name
+from dllint.codemods.refactoring.expressions import called_name, local_name, words_in
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
-from dllint.codemods.refactoring.search import code_at
 from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
 _WORKER_ID = re.compile(r"_*(?:|id|wid|w_id|worker|work\w*_(?:id|idx|index))")
-_VARIES_BY_WORKER = re.compile(r"initial_seed|worker_info|getpid")
+_VARIES_BY_WORKER = ("initial_seed", "get_worker_info", "getpid")
 
 
 def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
@@ -32,7 +31,7 @@ def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
         event.site.node is call or any(step.site.node is call for step in event.path.outwards())
         for event in run.seen("seed")
     )
-    if seeds and not takes_id and not any(_VARIES_BY_WORKER.search(code_at(run, it)) for it in callees):
+    if seeds and not takes_id and words_in(it.node for it in callees).isdisjoint(_VARIES_BY_WORKER):
         # Run in each worker, it would give them all the same numbers.
         _call_beforehand(spelling)
         return patch.rewrite("seed before building the loader, from which torch seeds each worker", safe=False)

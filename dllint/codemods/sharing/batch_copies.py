@@ -114,8 +114,7 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
     is_earlier = use.file == kept.file and scopes.contains(loop, use.node) and use.node.end <= kept.node.start
     if is_earlier and scopes.contains(loop, kept.node) and editor.statement(use.node) in loop.body:
         return False
-    call = use.chain[-2] if use.given_to else None
-    if mention.changes_it or not isinstance(call, n.Call):
+    if mention.changes_it or (call := use.call) is None:
         return mention.changes_it
     if not is_itself or (use.file == kept.file and scopes.contains(kept.node, use.node)):
         return getattr(use.parent, "keyword", "") == "out"

@@ -9,7 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.search import code_at
+from dllint.codemods.refactoring.expressions import library_names
 from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Event, Loader
@@ -24,7 +24,7 @@ def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on
     editor = patch.edit(_imported_by_workers(program, loader))
     if too_late is not None:
         tests = [it.site for it in too_late.path.outwards() if it.kind == "branch" and isinstance(it.site.node, n.Expr)]
-        if not all(_NEEDLESS_TEST.search(code_at(loader.run, test)) for test in tests):
+        if not all(any(map(_NEEDLESS_TEST.search, library_names(patch.edit(file), [test]))) for file, test in tests):
             raise CannotFix("the call depends on a test that only the main process makes")
         # A function in another file may serve other scripts.
         if too_late.site.file == editor.file:

@@ -16,6 +16,7 @@ from dllint.codemods.exceptions.repairs import accept_one_message
 from dllint.codemods.refactoring.call_kinds import PARSING, RANDOM, SETTINGS, VOLATILE, WRITING, is_named_as_seeding
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
+from dllint.codemods.refactoring.expressions import calls_in
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.reordering import can_run_before, may_write_module
 from dllint.codemods.refactoring.scripts import Script, Step
@@ -63,7 +64,7 @@ def hoist_binding(program: Program, file: str, statement: n.Stmt) -> Rewrite:
     bound = {use.name for use in scopes.uses([statement]) if use.binds}
     if isinstance(function, n.FunctionDef) and bound and bound <= function.scope.globals:
         return _out_of_function(editor, function, statement, bound)
-    made = next((node for node in walk([statement]) if isinstance(node, n.Call) and makes_type(node)), None)
+    made = next((node for node in calls_in([statement]) if makes_type(node)), None)
     if made is None:
         raise CannotFix("its value is worked out at run time")
     if not (

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from dllint.codemods.refactoring.call_kinds import (
-    SETTINGS,
-    WRITING,
-)
+from dllint.codemods.refactoring.call_kinds import SETTINGS, WRITING
 from dllint.codemods.refactoring.reordering import only_defines, run_by
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.startup.settings import patches_library

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from dllint.analysis.program import Program
 from dllint.analysis.queries.startup import Nested
 from dllint.codemods import scopes
@@ -15,8 +13,7 @@ from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.draws import OTHER
 from dllint.codemods.refactoring.effects import ModuleEffects
-from dllint.codemods.refactoring.expressions import called_name, last_name, receiver, root_name, variable
-from dllint.codemods.refactoring.search import code_at
+from dllint.codemods.refactoring.expressions import called_name, last_name, library_names, receiver, root_name, variable
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
@@ -28,8 +25,8 @@ _THREADED_FUNCTIONS = {"tqdm.contrib.concurrent.process_map": "tqdm.contrib.conc
 # By the thread-based class: how many leading positional arguments mean the same to it.
 _SHARED_POSITIONS = {"ThreadPool": 3, "ThreadPoolExecutor": 1}
 _PROCESS_KEYWORDS = frozenset({"maxtasksperchild", "context", "mp_context", "max_tasks_per_child"})
+_NEEDS_OWN_PROCESS = ("signal.signal", "signal.alarm", "os.chdir", "os._exit", "resource.setrlimit")
 _PROCESS_ATTRIBUTES = frozenset({"terminate", "kill", "close", "pid", "exitcode", "sentinel"})
-_NEEDS_OWN_PROCESS = re.compile(r"\bsignal\.(?:signal|alarm)\(|\bos\.(?:chdir|_exit)\(|\bsetrlimit\(")
 
 
 def unnest(program: Program, found: Nested) -> Rewrite:
@@ -56,7 +53,8 @@ def unnest(program: Program, found: Nested) -> Rewrite:
         if any(isinstance(node, n.Attribute) and node.attr in _PROCESS_ATTRIBUTES for node in around):
             raise CannotFix("the code treats it as a process, which can be killed or has an exit code")
     work = found.loader.work
-    if work and any(_NEEDS_OWN_PROCESS.search(code_at(found.loader.run, site)) for site in work.functions):
+    homes = ((patch.readable(it.file), it.node) for it in (work.functions if work else ()))
+    if any(home and library_names(home, [node]).intersection(_NEEDS_OWN_PROCESS) for home, node in homes):
         raise CannotFix("its tasks change the state of their whole process")
     _require_independent_tasks(editor, call)
     for argument in call.args:

@@ -6,11 +6,11 @@ import re
 
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.callers import callees
-from dllint.codemods.refactoring.expressions import called_name, library_name, receiver, root_name, variable
+from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name, receiver, root_name, variable
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import dotted_name
 
 # Settings of one process that workers should have too, though they change no result.
 _PREFERENCES = re.compile(
@@ -49,7 +49,7 @@ def changes_import(script: Script, step: Step) -> bool:
         own and step.own.calls_any(_CONFIGURES) and not step.effects.seeds
     ):
         return True
-    for call in (it for it in walk(step.statements, into_definitions=False) if isinstance(it, n.Call)):
+    for call in calls_in(step.statements, into_definitions=False):
         if any(it.keyword == "namespace" and (root := root_name(it.value)) and root.id in own for it in call.args):
             return True
         is_shared = (root := root_name(receiver(call))) is not None and root.id in own
@@ -63,7 +63,7 @@ def _sets_by_name(editor: Editor, call: n.Call, script: Editor, *, is_shared: bo
     for home, function in (
         callees(editor, call) if depth < _MOST_CALLS_DEEP and (is_shared or not _is_method(editor, call)) else ()
     ):
-        for inner in (it for it in walk([function]) if isinstance(it, n.Call)):
+        for inner in calls_in([function]):
             if root := root_name(_set_by_name(home, inner)):
                 if is_shared if root.id == "self" else home is not script and variable(home, root).is_global:
                     return True

@@ -10,7 +10,7 @@ from dllint.analysis.queries import pickling, places
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.callers import callees, editors_with
-from dllint.codemods.refactoring.expressions import called_name, library_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above, matches
 from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.tracing import Mention, trace
@@ -79,9 +79,7 @@ def _later_methods(cls: n.ClassDef) -> list[n.FunctionDef | n.Lambda]:
     mentions = {method: {it.attr for it in walk([method]) if isinstance(it, n.Attribute)} for method in methods}
     early = [method for method in methods if method.name.id == "__init__"]
     for constructor in early[:1]:
-        called = {
-            it.func.attr for it in walk([constructor]) if isinstance(it, n.Call) and isinstance(it.func, n.Attribute)
-        }
+        called = {it.func.attr for it in calls_in([constructor]) if isinstance(it.func, n.Attribute)}
         others = {name for method in methods if method is not constructor for name in mentions[method]}
         is_own = len(cls.args) == 0 or all(
             (dotted_name(it.value) or "").endswith(".Dataset") or dotted_name(it.value) == "Dataset" for it in cls.args
