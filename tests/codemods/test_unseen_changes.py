@@ -46,6 +46,13 @@ def load(values):
 def spread(values):
     globals().update(values)
 """
+OPTIONS = """
+class Options:
+    def parse(self):
+        return self.finish()
+    def finish(self):
+        return {}
+"""
 ORDER = "order = np.random.permutation(9)"
 SEED_FLAG = "parser = argparse.ArgumentParser()\nparser.add_argument('--seed'{})\nargs = parser.parse_args([])\n"
 # Safe fixes cure these, and workers that are not forked then give this batch.
@@ -83,6 +90,7 @@ CURED = {
     ),
     "an array behind a tensor": (script("x = np.arange(3)\nt = torch.from_numpy(x)\nt.mul_(2)", "x[i]"), [0, 2, 4]),
     "an array behind a view": (script("x = np.arange(4)\nview = x[1:]\nx[1] = 9", "view[i]"), [9, 2, 3]),
+    "an array behind a view without a name": (script("x = np.arange(3)\nx.ravel()[0] = 9", "x[i]"), [9, 1, 2]),
     "a model that is cast": (
         script("net = torch.nn.PReLU()\nsame = net.double()", "net.weight.element_size()"),
         [8, 8, 8],
@@ -115,6 +123,10 @@ CURED = {
             "import library\nlibrary.prepare()", "getattr(np, 'extra', 0)", library="def prepare():\n    np.extra = 1"
         ),
         [1, 1, 1],
+    ),
+    "variables that are set through globals": (
+        script("import json\nk = 1\nglobals().update(json.loads('{\"k\": 3}'))", "k"),
+        [3, 3, 3],
     ),
     "a logger from a helper": (
         script("def make(name):\n    return logging.getLogger(name)\nlog = make(__name__)", "log.debug('a') or i"),
@@ -280,6 +292,40 @@ VERDICTS = {
         ),
         "unsafe",
     ),
+    **{
+        f"a method that {what}": (
+            script(
+                "from library import Options\nk = Options().parse()",
+                "k",
+                library=OPTIONS.format(code),
+            ),
+            verdict,
+        )
+        for what, code, verdict in [
+            ("draws", "random.random()", "unsafe"),
+            ("writes", "open('log', 'a').write('a')", "unsafe"),
+            ("only computes", "max(1, 2)", "safe"),
+        ]
+    },
+    **{
+        f"the order of {made}": (script(f"def letters():\n    return set('ab')\nwords = {made}", "words[0]"), verdict)
+        for made, verdict in [
+            ("list(set('ab') | {'c'})", "unsafe"),
+            ("list(set('ab').union('c'))", "unsafe"),
+            ("list(letters())", "unsafe"),
+            ("sorted(letters())", "safe"),
+        ]
+    },
+    "a count of folders that the script adds to": (
+        script("import glob\nk = len(glob.glob('run*'))\nos.makedirs(f'run{k}', exist_ok=True)", "k"),
+        "read a file again",
+    ),
+    "a global that the training counts up": (
+        script("k = 0", "k", f"def train():\n    global k\n    {SHOW}\n    k += 1\ntrain()"),
+        "unsafe",
+    ),
+    "a variable that exec may set": (script("exec('k = 3')", "k"), "unsafe"),
+    "exec where workers read no variable": (script("exec('k = 3')", "i"), "safe"),
     "the attributes of a dataset": (opening("print(list(vars(rows)))"), "unsafe"),
     "its attributes in a helper": (opening("show(rows)", "def show(it):\n    print(*it.__dict__)"), "unsafe"),
     "the attributes of something else": (opening("print(vars(argparse.Namespace()))"), "safe"),

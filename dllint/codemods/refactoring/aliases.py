@@ -63,4 +63,6 @@ def root_of(expr: n.Expr) -> tuple[n.Name | None, str]:
     attr = ""
     while isinstance(expr, n.Attribute | n.Subscript):
         expr, attr = expr.value, expr.attr if isinstance(expr, n.Attribute) else ""
+    if (subject := receiver(expr)) and _VIEWS.fullmatch(called_name(expr)):
+        return root_of(subject)
     return (expr if isinstance(expr, n.Name) else None), attr

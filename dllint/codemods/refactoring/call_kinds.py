@@ -29,7 +29,7 @@ PURE = re.compile(
 )
 RANDOM = re.compile(
     r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
-    r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
+    r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Bilinear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
 )
 PARSING = re.compile(r"\.parse_(known_)?args")
 # `{set}` stands for going through a set, whose order differs from one process to another.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
@@ -29,14 +30,13 @@ from dllint.codemods.refactoring.expressions import (
     is_from_library,
     library_name,
     receiver,
-    variable,
 )
+from dllint.codemods.refactoring.set_orders import is_set_in_order
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 MOST_MODULES_DEEP = 2
 _ADDING = ("update", "append", "extend", "insert", "setdefault")
-_IN_ORDER = ("list", "tuple", "enumerate", "zip", "join", "fromkeys")
 
 
 @dataclass
@@ -110,11 +110,45 @@ class ModuleEffects:
             if place := self.elsewhere(call):
                 other, name = place
                 reached = other.reach([name])
-                inner = reached.calls - other.definitions.keys()
-                inner |= {other.imported[name]} if name in other.imported else set()
-                found.absorb(replace(reached, reads=set(), binds=set(), changes=set(), calls=inner))
-                found.absorb(other.calls_elsewhere(inner, depth + 1))
+                reached.calls |= {other.imported[name]} if name in other.imported else set()
+                found.absorb(other.seen_from_outside(reached, depth + 1))
         return found
+
+    def seen_from_outside(self, effects: Effects, depth: int) -> Effects:
+        """Without this module's variables, and with what it calls in others."""
+        found = replace(effects, reads=set(), binds=set(), changes=set(), calls=effects.calls - self.definitions.keys())
+        found.absorb(self.calls_elsewhere(found.calls, depth))
+        return found
+
+    def methods_run(self, calls: Collection[str]) -> Effects:
+        """What the methods with these names go on to call, of all that the analysis saw run."""
+        found, pending, seen = Effects(), list(calls), set[str]()
+        while pending:
+            name = pending.pop()
+            for file, method in self._methods.get(name, ()) if name not in seen else ():
+                home = self._module(self.editor.patch.edit(file))
+                effects = home.reach(home.run(method).reads)
+                effects.absorb(home.run(method))
+                found.absorb(effects := home.seen_from_outside(effects, 1))
+                pending += effects.calls
+            seen.add(name)
+        return found
+
+    @cached_property
+    def _methods(self) -> dict[str, list[tuple[str, n.FunctionDef]]]:
+        """By the name that a call of each has."""
+        editor, found = self.editor, dict[str, list[tuple[str, n.FunctionDef]]]()
+        for file, node in {it for run in editor.program.runs if run.file == editor.file for it in run.visited}:
+            home = editor.patch.readable(file)
+            is_method = home is not None and isinstance(home.ancestors(node)[-1], n.ClassDef)
+            if is_method and isinstance(node, n.FunctionDef) and not node.name.id.endswith("__"):
+                found.setdefault(f".{node.name.id}", []).append((file, node))
+        return found
+
+    def _module(self, other: Editor) -> ModuleEffects:
+        if other.file not in self.others:
+            self.others[other.file] = ModuleEffects(other, self.others)
+        return self.others[other.file]
 
     def elsewhere(self, call: str) -> tuple[ModuleEffects, str] | None:
         """The project's module that a call's full name leads to, and the name there."""
@@ -122,11 +156,7 @@ class ModuleEffects:
         module, _, name = call[level:].rpartition(".")
         is_imported = any(f"{call}.".startswith(f"{it}.") for it in self.imported.values())
         file = program.imports.resolve(self.editor.file, module, level) if is_imported else None
-        if not (other := self.editor.patch.readable(file)):
-            return None
-        if other.file not in self.others:
-            self.others[other.file] = ModuleEffects(other, self.others)
-        return self.others[other.file], name
+        return (self._module(other), name) if (other := self.editor.patch.readable(file)) else None
 
     def reach(self, names: Iterable[str]) -> Effects:
         """What running the definitions with these names, and those that they mention, may do."""
@@ -151,6 +181,8 @@ class ModuleEffects:
                 body = [method] if (method := find_method(definition, "__init__")) else []
             outer = {use.node for use in uses if any(scopes.contains(part, use.node) for part in body)}
             effects = self._of_definition[definition] = self.of_nodes(list(walk(body)), outer)
+            bases = (self.full_name(it.value) for it in definition.args) if isinstance(definition, n.ClassDef) else ()
+            effects.calls.update(filter(self.elsewhere, bases))
             effects.reads, effects.binds = reads, {use.name for use in uses if use.binds and use.node in outer}
         return self._of_definition[definition]
 
@@ -166,7 +198,7 @@ class ModuleEffects:
     def of_nodes(self, nodes: Sequence[n.Node], variables: Collection[n.Node]) -> Effects:
         """What they call, and what they change through these mentions of variables."""
         editor, called = self.editor, {it: self.full_name(it.func) for it in nodes if isinstance(it, n.Call)}
-        calls = {*called.values(), *("{set}" for node in nodes if self._is_set_in_order(node))}
+        calls = {*called.values(), *("{set}" for node in nodes if is_set_in_order(editor, node))}
         calls |= {".write" for it in called if writes_a_file(it) and not happens_once(editor, it)}
         dropped = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
         # The project's functions are looked into, whatever they are called.
@@ -203,21 +235,6 @@ class ModuleEffects:
         mentions = (it for it in self.editor.index.mentions(name) if isinstance(it, n.Name))
         return any(
             not isinstance(on := self.editor.ancestors(it)[-1], n.Assign) or it not in on.targets for it in mentions
-        )
-
-    def _is_set_in_order(self, node: n.Node) -> bool:
-        """Whether it is a set whose items are gone through in the order in which it holds them."""
-        if not (isinstance(node, n.Expr) and (getattr(node, "kind", "") == "set" or called_name(node) == "set")):
-            return False
-        mentions: list[n.Node] = [node]
-        if isinstance(parent := self.editor.ancestors(node)[-1], n.Assign):
-            names = (variable(self.editor, name) for name in scopes.target_names(parent.targets[0]))
-            mentions += (use.node for name in names for use in name.reads)
-        chains = (self.editor.ancestors(it) for it in mentions)
-        return any(
-            isinstance(chain[-1], n.For | n.Clause | n.Starred) or called_name(chain[-2]) in _IN_ORDER
-            for chain in chains
-            if len(chain) > 1 and "sorted" not in map(called_name, chain)
         )
 
     def _changes(self, nodes: Iterable[n.Node]) -> Iterator[tuple[n.Name, str]]:

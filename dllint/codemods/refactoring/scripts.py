@@ -129,6 +129,7 @@ class Script(ModuleEffects):
         effects.changes |= {(whole, "") for name, _ in effects.changes for whole in self._aliases.of(name)}
         effects.calls -= self.definitions.keys()
         effects.absorb(self.calls_elsewhere(effects.calls))
+        effects.absorb(self.methods_run(effects.calls))
         for name in own.binds - self.definitions.keys():
             self._holds[name] = runs & self.definitions.keys()
         self._stateful = (self._stateful - own.binds) | self._made_stateful(statements)

@@ -31,7 +31,13 @@ from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.later_steps import may_see_later_steps
 from dllint.codemods.startup.other_callers import exported_names, require_own_process
 from dllint.codemods.startup.random_state import RandomState
-from dllint.codemods.startup.settings import changes_import, is_preference, patches_library, sets_environment
+from dllint.codemods.startup.settings import (
+    binds_by_name,
+    changes_import,
+    is_preference,
+    patches_library,
+    sets_environment,
+)
 from dllint.codemods.startup.worker_names import (
     cached_in_workers,
     definitions_sent,
@@ -69,6 +75,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.require_same_values()
     for name in sorted(possible_worker_reads(plan.script) - set(worker_reads)):
         plan.keep_for_workers(name, certain=False)
+    plan.keep_unnamed_bindings()
     plan.keep_setup(statements_read_by_workers(program, file))
     plan.keep_for_importers(exported_names(editor))
     plan.keep_chosen_imports()
@@ -163,6 +170,7 @@ class _Plan:
         ):
             raise CannotFix(f"workers read `{name}`, which is set by the work that must go under the guard")
         changed = {attr for step in writers if step in self.work for root, attr in step.effects.changes if root == name}
+        self._doubtful |= certain and any(name in it.effects.binds - it.own.binds for it in writers if it in self.work)
         self._doubtful |= bool(late) or (certain and any(self._is_read_by_a_class(attr) for attr in changed))
         self.keep(early or [step for step in self.steps if name in step.own.binds and step.is_import])
 
@@ -181,6 +189,15 @@ class _Plan:
     def _is_read_by_a_class(self, attr: str) -> bool:
         classes = [it for group in self.script.definitions.values() for it in group if isinstance(it, n.ClassDef)]
         return not attr or any(isinstance(node, n.Attribute) and node.attr == attr for node in walk(classes))
+
+    def keep_unnamed_bindings(self) -> None:
+        script = self.script
+        if self._worker_reads <= {*script.definitions, *script.imported, *scopes.BUILTINS}:
+            return
+        steps = [it for it in self.steps[: self.last + 1] if it not in self.guards and binds_by_name(script, it)]
+        # What `exec` runs may also read variables that go under the guard.
+        self._doubtful |= any(it in self.work or "exec" in it.own.calls for it in steps)
+        self.keep(steps)
 
     def keep_setup(self, statements: Collection[n.Node]) -> None:
         """These set, in any module, what workers go on to read."""

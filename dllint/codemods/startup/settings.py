@@ -37,6 +37,13 @@ def patches_library(step: Step) -> bool:
     return any(not it.startswith(_FOR_PARENT) for it in step.effects.patches)
 
 
+def binds_by_name(script: Script, step: Step) -> bool:
+    """As `globals().update(values)` and `exec(text)` do, which may set any variable that workers read."""
+    calls = [it for it in calls_in(step.statements, into_definitions=False) if not it.args]
+    tables = (_set_by_name(script.editor, it) for it in calls)
+    return "exec" in step.own.calls or any(called_name(it) in ("globals", "locals") for it in tables)
+
+
 def changes_import(script: Script, step: Step) -> bool:
     """Whether it changes something imported, such as the config that another module shares with workers."""
     changed = {
@@ -59,22 +66,20 @@ def changes_import(script: Script, step: Step) -> bool:
 
 
 def _sets_by_name(editor: Editor, call: n.Call, script: Editor, *, is_shared: bool, depth: int = 0) -> bool:
-    """Whether it sets attributes by computed names in another module, or on a receiver that is shared with one."""
-    for home, function in (
-        callees(editor, call) if depth < _MOST_CALLS_DEEP and (is_shared or not _is_method(editor, call)) else ()
-    ):
-        for inner in calls_in([function]):
-            if root := root_name(_set_by_name(home, inner)):
-                if is_shared if root.id == "self" else home is not script and variable(home, root).is_global:
-                    return True
-            elif _sets_by_name(
-                home,
-                inner,
-                script,
-                is_shared=is_shared and dotted_name(receiver(inner) or inner) == "self",
-                depth=depth + 1,
-            ):
-                return True
+    """Whether it sets attributes by computed names in a module, or on a receiver that is shared with another."""
+    if depth == _MOST_CALLS_DEEP or (_is_method(editor, call) and not is_shared):
+        return False
+    for home, inner in ((home, it) for home, function in callees(editor, call) for it in calls_in([function])):
+        root = root_name(_set_by_name(home, inner))
+        if root is None:
+            on_self = is_shared and dotted_name(receiver(inner) or inner) == "self"
+            found = _sets_by_name(home, inner, script, is_shared=on_self, depth=depth + 1)
+        elif root.id in ("self", "globals", "locals"):
+            found = root.id == "globals" or (root.id == "self" and is_shared)
+        else:
+            found = home is not script and variable(home, root).is_global
+        if found:
+            return True
     return False
 
 
@@ -88,7 +93,7 @@ def _set_by_name(editor: Editor, call: n.Call) -> n.Expr | None:
     name, subject = library_name(editor, call.func), receiver(call)
     if name == "setattr" and call.args:
         return call.args[0].value
-    if name == "globals":
+    if name in ("globals", "locals"):
         outer = use_at(editor, call).outer
         return call if outer and (outer.is_stored or called_name(outer.parent) == "update") else None
     return subject if called_name(call) == "update" and getattr(subject, "attr", "") == "__dict__" else None

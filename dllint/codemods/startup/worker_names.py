@@ -233,7 +233,9 @@ def require_unchanged_files(program: Program, file: str, repeated: Collection[n.
     for run in (run for run in program.runs if run.file == file):
         for read in (it for it in run.seen("read-file") if _top_statement(it.path, file) in repeated):
             changes = [it for it in changes_after(run, read.value, read.path, read.time) if it.kind != "change-folder"]
-            changes += (it for it in run.seen("write-file") if it.time > read.time and read.name.endswith("dir"))
+            changes += (
+                it for it in run.seen("write-file") if it.time > read.time and read.name.endswith(("dir", "glob"))
+            )
             for change in (it for it in changes if _top_statement(it.path, file) not in repeated):
                 is_listed = read.name == "glob.glob" and matches(change.value, read.value)
                 if is_listed or is_at_or_above(change.value, read.value) or is_at_or_above(read.value, change.value):
