@@ -64,7 +64,7 @@ def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
         message = ALONE if found.only_epochs and found.cause in ("copied", "copied-global", "global") else message
-        message += FIRST_WORD if found.has_first_word_as_seed else ""
+        message += FIRST_WORD if found.first_word else ""
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods
         hazard = found.loader.hazard(

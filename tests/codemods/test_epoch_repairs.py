@@ -35,8 +35,14 @@ EPOCHS = {
     "a wrapper that also takes lists": (
         "class Logged:\n    def __init__(self, items):\n        self.items = items\n"
         "    def __iter__(self):\n        return iter(self.items)",
-        BUILD + LOOP.replace("in loader", "in Logged(loader)") + "\nlist(Logged([1]))",
+        BUILD + "logged = Logged(loader)\n" + LOOP.replace("in loader", "in logged") + "\nlist(Logged([1]))",
         'getattr(self.items, "sampler", None)',
+    ),
+    "a wrapper that each epoch makes": (
+        "class Logged:\n    def __init__(self, items):\n        self.items = items\n"
+        "    def __iter__(self):\n        return iter(self.items)",
+        BUILD + LOOP.replace("in loader", "in Logged(loader)") + "\nlist(Logged([1]))",
+        "sampler.set_epoch(epoch)",
     ),
     "a generator that also takes lists": (
         "def endless(items):\n    while True:\n        yield from items",

@@ -406,3 +406,33 @@ def test_a_file_is_opened_again_however_its_test_is_spelled(output, opening):
     after = fix(before, select=["DLL603"], unsafe_fixes=False)
     assert "getpid" in after["main.py"]
     assert output(after, "fork") == f"{list(b'imp')}\n"
+
+
+NETWORK = """
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.size = 2
+def scaled(x, size):
+    return x * size
+def build():
+    net = Net()
+    rows = Rows(lambda x: {})
+    {}
+    return rows
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "later", "sent", "batch"),
+    [
+        ("scaled(x, size=net.size)", "", "size=net.size", [0, 2, 4]),
+        ("x * net.size", "", "size=net.size", [0, 2, 4]),
+        ("x * net.size", "net.size = 3", "net=net", [0, 3, 6]),
+    ],
+)
+def test_a_setting_is_sent_in_place_of_its_network_unless_it_changes(output, body, later, sent, batch):
+    files = script(NETWORK.format(body, later), "self.step(i)", "rows = build()", guarded=True)
+    after = fix(files, select=["DLL201"])
+    assert f", {sent})" in after["main.py"]
+    assert output(after, "fork") == f"{batch}\n"

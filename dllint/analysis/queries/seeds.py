@@ -61,8 +61,10 @@ class Repeated(NamedTuple):
     only_epochs: bool = False
 
     @property
-    def has_first_word_as_seed(self) -> bool:
-        return self.seeding is not None and any(it.name == FIRST_WORD for it in provenance.ancestry(self.seeding.seed))
+    def first_word(self) -> Site | None:
+        """The call that gives numpy's state, where the seed is made from the first word of that."""
+        parts = provenance.ancestry(self.seeding.seed) if self.seeding else []
+        return next((it.site for it in parts if it.name == FIRST_WORD), None)
 
     @property
     def route(self) -> tuple[Hop, ...]:

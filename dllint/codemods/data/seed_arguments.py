@@ -57,6 +57,8 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         return _call_through_module(patch, found)
     if found.cause == "parent-seed":
         return _add_epoch(patch, found)
+    if found.first_word:
+        return _replace_first_word(patch, found.first_word)
     work, seeding = found.loader.work, found.seeding
     assert work is not None and seeding is not None
     if seeding.time < work.initialised and not seeds.is_unseeded(found.draw, seeding):
@@ -72,6 +74,18 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         return rewrite
     _require_torch_unseeded(work, but_at=found.site)
     return _seed_from_torch(patch, found)
+
+
+def _replace_first_word(patch: Patch, state: Site) -> Rewrite:
+    """It is a numpy integer, which would overflow if a worker's seed were added to it."""
+    editor = patch.edit(state.file)
+    word, words = editor.ancestors(state.node)[-2:]
+    if not (isinstance(word, n.Subscript) and isinstance(words, n.Subscript)):
+        raise CannotFix("the state is kept, and may have other uses")
+    code, user = f"{ensure_import(editor, 'torch', at=word)}.initial_seed() % 2**31", editor.ancestors(word)[-1]
+    is_sum = isinstance(user, n.Operation) and set(user.operators) <= {"+", "-"}
+    editor.replace(word, code if is_sum or isinstance(user, n.Argument | n.Call | n.Assign) else f"({code})")
+    return patch.rewrite("take the number from `torch.initial_seed()`", safe=False)
 
 
 def _draw_from_numpy(program: Program, found: Repeated) -> Rewrite:

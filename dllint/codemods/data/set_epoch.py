@@ -94,9 +94,10 @@ class _Advancer:
 
     def _place(self, found: Unadvanced) -> tuple[Editor, n.Node, str]:
         """Where the pass begins, and the loader's name there: in the loop, or failing that as near to it as can be."""
-        editor, at = self.patch.edit(found.start.site.file), found.start.site.node
+        site, path = _wrapping(found) or (found.start.site, found.start.path)
+        editor, at = self.patch.edit(site.file), site.node
         leaves = _iterated(editor, at, _calls_that_add_a_bar(found))
-        steps = [it for it in found.start.path.outwards() if it.kind == "call" and it.time > found.loop.time]
+        steps = [it for it in path.outwards() if it.kind == "call" and it.time > found.loop.time]
         if not isinstance(found.loop.site.node, n.For | n.While):
             steps = steps[:-1]  # a comprehension has no room for a statement
         options = [self._outwards(editor, at, leaf, steps) for leaf in leaves if _is_place(leaf)]
@@ -178,6 +179,20 @@ class _Advancer:
         if loop not in self._counters:
             self._counters[loop] = _epoch_variable(self.patch.edit(found.loop.site.file), found)
         return self._counters[loop]
+
+
+def _wrapping(found: Unadvanced) -> tuple[Site, Step] | None:
+    """Where each epoch hands the loader to a new object of the project's, such as a progress log, that iterates it."""
+    methods = {it.function for it in found.start.path.outwards() if it.function and it.function.name == "__iter__"}
+    for made in found.loader.run.instances:
+        is_new = found.loop in made.path.outwards() and made.born < found.start.time
+        if not (is_new and made.cls and made.args and made.site and isinstance(made.site.node, n.Call)):
+            continue
+        if not methods.isdisjoint(made.cls.find("__iter__")):
+            given = zip(made.site.node.args, made.args.positional, strict=False)
+            if argument := next((it for it, value in given if found.loader.obj in value and not it.star), None):
+                return Site(made.site.file, argument.value), made.path
+    return None
 
 
 def _is_in_wrapper(editor: Editor, at: n.Node, found: Unadvanced, loader: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.expressions import variable
+from dllint.codemods.refactoring.fixed_attributes import settings_of_network
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
 from dllint.codemods.refactoring.moves import Moves
@@ -70,6 +71,8 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
 
 def _has_last_value(editor: Editor, value: n.Expr, node: n.Lambda) -> bool:
     """A global is left out, since it would have to be pickled."""
+    if isinstance(value, n.Attribute) and isinstance(owner := value.value, n.Name):
+        return _has_last_value(editor, owner, node) and bool(settings_of_network(editor, node, owner.id, [owner]))
     if not isinstance(value, n.Name):
         return isinstance(value, n.Constant)
     held = variable(editor, value)

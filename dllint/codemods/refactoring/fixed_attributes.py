@@ -1,4 +1,4 @@
-"""The attributes that a closure may take from `self` once, when it is made, because they never change."""
+"""The attributes that a closure may take from an object once, when it is made, because they never change."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import re
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
-from dllint.codemods.refactoring.callers import editors_with, relatives
+from dllint.codemods.refactoring.callers import editors_with, function_around, relatives
 from dllint.codemods.refactoring.expressions import library_name
 from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.tracing import trace_class
-from dllint.interpreter.values import Site
+from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, objects
+from dllint.simulation.knowledge import NETWORK_BASES, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
+_CHOICES = (n.Conditional, n.Boolean, n.Comprehension)
 _GOES_TO_WORKERS = frozenset({"__getitem__", "__getitems__", "__call__"})
 
 
@@ -32,6 +34,46 @@ def fixed_attributes(editor: Editor, instance: Instance, closure: n.Node, reads:
     if len(attributes) < len(found) or not all(_is_fixed(editor, instance, closure, name) for name in names):
         return []
     return attributes
+
+
+def settings_of_network(editor: Editor, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
+    """The closure's uses of a variable that holds a network, if all read what only its constructor sets.
+
+    Sending the network itself would copy its weights to every worker.
+    """
+    found = [editor.ancestors(read)[-1] for read in reads]
+    attributes = [parent for parent in found if isinstance(parent, n.Attribute)]
+    sent = (it.atom for it in editor.program.pickled())
+    values = [it.frame.fields.get(name, ()) for it in sent if isinstance(it, Function) and it.node is closure]
+    if not values or not all(values) or len(attributes) < len(found):
+        return []
+    names = {attribute.attr for attribute in attributes}
+    # A lambda that always reads them shows that even an unknown value has them.
+    is_certain = isinstance(closure, n.Lambda) and not any(isinstance(it, _CHOICES) for it in walk([closure]))
+    known = [it for value in values for it in value if not (is_certain and objects((it,), "unknown"))]
+    is_plain = bool(known) and all(_has_settings(it, names) for it in known)
+    return attributes if is_plain and all(_is_set_only_by_constructors(editor, it) for it in names) else []
+
+
+def _has_settings(network: Atom, names: set[str]) -> bool:
+    if not (isinstance(network, Obj) and network.cls) or ANY in network.fields:
+        return False
+    values = [network.fields.get(name, (ABSENT,)) for name in names]
+    is_data = all(
+        ABSENT not in it and not objects(it, "instance", "wrapper", "tensor", "list", "dict") for it in values
+    )
+    return is_data and not NETWORK_BASES.isdisjoint(map(key_of, network.cls.outside_bases))
+
+
+def _is_set_only_by_constructors(editor: Editor, name: str) -> bool:
+    for other in editors_with(editor, name, r"\.{}\b"):
+        for node in other.index.mentions(name):
+            if isinstance(node, n.Attribute) and node in _stores(other.statement(node), name):
+                method = function_around(other, node)
+                is_constructor = isinstance(method, n.FunctionDef) and method.name.id == "__init__"
+                if not is_constructor or dotted_name(node.value) != "self":
+                    return False
+    return True
 
 
 def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) -> bool:

@@ -18,7 +18,7 @@ from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import runs_once
 from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.expressions import last_name
-from dllint.codemods.refactoring.fixed_attributes import fixed_attributes
+from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, settings_of_network
 from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
 from dllint.codemods.refactoring.introspection import Interest, interests
 from dllint.codemods.refactoring.members import use_at
@@ -173,7 +173,9 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
         elif needs.instance is None and (instance := as_instance(editor, variable)):
             _take_from_instance(moves, node, needs, instance, reads)
         else:
-            needs.captured[variable.name] = variable.name
+            attributes = settings_of_network(editor, node, variable.name, reads)
+            _take_attributes(moves, node, needs, variable.name, attributes)
+            needs.captured |= {} if attributes else {variable.name: variable.name}
             needs.variables.append(variable)
     if needs.instance is None:
         moves.check_private_names(node)
@@ -201,15 +203,22 @@ def _submodule_imports(variable: Variable) -> list[str]:
 def _take_from_instance(
     moves: Moves, node: scopes.Function, needs: _Needs, instance: Instance, reads: list[n.Node]
 ) -> None:
-    attributes, taken = fixed_attributes(moves.editor, instance, node, reads), scopes.names_in([node])
-    for attribute in attributes:
-        name = attribute.attr
-        while name in taken:
-            name = f"own_{name}"
-        needs.captured[name] = f"{instance.name}.{attribute.attr}"
-        moves.substitute(attribute, name)
+    attributes = fixed_attributes(moves.editor, instance, node, reads)
+    _take_attributes(moves, node, needs, instance.name, attributes)
     if not attributes:
         needs.instance = instance
+
+
+def _take_attributes(
+    moves: Moves, node: scopes.Function, needs: _Needs, owner: str, attributes: list[n.Attribute]
+) -> None:
+    taken = scopes.names_in([node])
+    for attribute in attributes:
+        name, code = attribute.attr, f"{owner}.{attribute.attr}"
+        while name in taken or needs.captured.get(name, code) != code:
+            name = f"own_{name}"
+        needs.captured[name] = code
+        moves.substitute(attribute, name)
 
 
 def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]:

@@ -144,7 +144,9 @@ class Moves:
         stem = name.lstrip("_")
         outer = getattr(local.owner, "name", None)
         qualified = [f"_{outer.id.strip('_')}_{stem}"] if isinstance(outer, n.Name) and stem.islower() else []
-        return editor.fresh_name(*(qualified if is_vague and qualified else [f"_{stem}", *qualified]))
+        # Beside another of its name, an underscore alone would not tell the two apart.
+        needs_more = is_vague or (keep and name in editor.global_names | editor.introduced)
+        return editor.fresh_name(*(qualified if needs_more and qualified else [f"_{stem}", *qualified]))
 
     def _is_star_imported(self) -> bool:
         return "__all__" not in self.editor.module.scope.bound and is_star_imported(
