@@ -196,7 +196,14 @@ def reseed(worker):
     random.seed(worker)  # DLL602?
     torch.manual_seed(torch.initial_seed() + 1)
 class Noisy(Base):
-    def __getitem__(self, i): return np.random.rand(), random.random(), torch.rand(1)
+    def __getitem__(self, i): return np.random.rand(), random.random()
+TRAIN(Noisy(), worker_init_fn=reseed)
+## the worker's id, where another generator has the worker's seed
+def reseed(worker):
+    random.seed(worker)
+    torch.manual_seed(torch.initial_seed() + 1)
+class Noisy(Base):
+    def __getitem__(self, i): return random.random(), torch.rand(1)
 TRAIN(Noisy(), worker_init_fn=reseed)
 ## the worker's id, where another generator still varies
 def reseed(worker): random.seed(worker)
