@@ -91,6 +91,10 @@ CURED = {
     "an array behind a tensor": (script("x = np.arange(3)\nt = torch.from_numpy(x)\nt.mul_(2)", "x[i]"), [0, 2, 4]),
     "an array behind a view": (script("x = np.arange(4)\nview = x[1:]\nx[1] = 9", "view[i]"), [9, 2, 3]),
     "an array behind a view without a name": (script("x = np.arange(3)\nx.ravel()[0] = 9", "x[i]"), [9, 1, 2]),
+    "weights that torch initialises": (
+        script("w = torch.zeros(1, 1)\ntorch.manual_seed(0)\ntorch.nn.init.xavier_uniform_(w)", "int(w != 0)"),
+        [1, 1, 1],
+    ),
     "a model that is cast": (
         script("net = torch.nn.PReLU()\nsame = net.double()", "net.weight.element_size()"),
         [8, 8, 8],

@@ -79,7 +79,7 @@ MAKES_MODEL = re.compile(
 )
 LEAVES_ARGUMENT = re.compile(
     r"(?i)(p?print|save|dump|(im)?show|plot|log|info|debug|warn|error|(im)?write|summary|watch|makedirs|mkdir|remove"
-    r"|rmtree|copy$|chdir|system|exit|sleep|set_|x|y|title|figure|scatter|hist|\w*seed|clip_grad|all_|broadcast)\w*"
+    r"|rmtree|copy$|chdir|system|exit|sleep|set_|[xy](label|lim|ticks|scale)|title|figure|scatter|hist|\w*seed|clip_grad|all_|broadcast)\w*"
 )
 READING_METHOD = re.compile(
     r"(print|save|dump|show|plot|log|info|debug|warn|error|write|to_|summary|close|head|describe)\w*"
