@@ -610,11 +610,10 @@ def test_an_unpickled_copy_can_ask_whether_its_file_is_closed():
     assert_cured("DLL203", closing("self.file.read(1)", main), "None")
 
 
-def test_it_is_unsafe_to_list_a_view_of_a_loaded_dict_that_is_updated():
+def test_a_view_of_a_loaded_dict_that_is_updated_is_not_listed():
     init = 'table = json.load(open("a.json"))\n        self.rows = table.values()\n        table.update(MORE)'
     text = program("import json\nMORE = {}\n" + rows("return list(self.rows)[index]", init), SHOW)
-    (finding,) = lint({"main.py": text}, select=["DLL203"])
-    assert finding.fix.applicability == "unsafe"
+    assert "changes later" in refusal("DLL203", text)
 
 
 def test_it_is_unsafe_to_merge_classes_that_are_told_apart():

@@ -493,11 +493,13 @@ def test_logging_is_configured_outside_where_workers_log(item, is_outside):
     assert (text.index("basicConfig") < text.index("__main__")) == is_outside
 
 
-def test_it_is_unsafe_where_the_work_changes_a_cached_result():
+def test_a_change_to_a_cached_result_stays_outside_or_makes_it_unsafe():
     config = "import functools\n@functools.cache\ndef settings():\n    return {'gain': 1}\n"
-    main = OPENING + "from config import settings\nsettings()['gain'] = 2\n" + reading("settings()['gain']")
-    (finding,) = lint({"main.py": main, "config.py": config}, select=["DLL101"])
-    assert finding.fix.applicability == "unsafe"
+    body = "from config import settings\n{}\n"
+    after = fixed(body.format("settings()['gain'] = 2") + reading("settings()['gain']"), config=config)
+    assert "\nsettings()['gain'] = 2\n" in after.partition("__main__")[0]
+    assert "__main__" in after
+    assert "__main__" not in fixed(body.format("print(settings())") + reading("settings()['gain']"), config=config)
 
 
 @pytest.mark.parametrize(("written", "is_fixed"), [("log.txt", False), ("log.csv", True), ("out/log.txt", True)])
