@@ -409,3 +409,12 @@ def test_a_read_only_map_is_sent_as_its_place_in_the_file(tmp_path):
     make, arguments = helper["SharedArray"](np.load(tmp_path / "rows.npy", mmap_mode="r")[1:3]).__reduce_ex__(4)
     assert (make(*arguments) == rows[1:3]).all()
     assert make(*arguments).filename == tmp_path / "rows.npy"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the file needs a name")
+def test_a_program_that_is_killed_leaves_no_file_of_samples(tmp_path):
+    use = "rows = DiskList('ab')\nprint(rows[1], flush=True)\nos.kill(os.getpid(), 9)"
+    source = f"{textwrap.dedent(DISK_LIST)}\n{use}"
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", source], env=environment, capture_output=True, text=True)
+    assert (done.stdout, list(tmp_path.iterdir())) == ("b\n", [])

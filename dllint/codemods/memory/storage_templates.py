@@ -1,6 +1,20 @@
 """The helper modules that the fixes for data held in memory write into a project. Each fits on one screen."""
 
-DISK_LIST = '''
+_KEEP = """
+
+    def _keep(owner, file):
+        if not os.path.isdir("/proc/self/fd"):
+            weakref.finalize(owner, os.remove, file.name)
+            return file.name
+        # A file without a name goes with its process, even one that is killed.
+        os.remove(file.name)
+        descriptor = os.dup(file.fileno())
+        weakref.finalize(owner, os.close, descriptor)
+        return os.path.join(os.path.realpath("/proc/self/fd"), str(descriptor))
+    """
+
+DISK_LIST = (
+    '''
     """Read-only containers in a temporary file, so that DataLoader workers do not each get a copy."""
 
     import os
@@ -18,8 +32,7 @@ DISK_LIST = '''
             with tempfile.NamedTemporaryFile(suffix=".samples", delete=False) as file:
                 for item in items:
                     self._ends.append(self._ends[-1] + file.write(pickle.dumps(item)))
-            self._path = file.name
-            weakref.finalize(self, os.remove, file.name)
+                self._path = _keep(self, file)
 
         def __len__(self):
             return len(self._ends) - 1
@@ -36,6 +49,8 @@ DISK_LIST = '''
             # Workers share the file. A saved or copied list must outlive it.
             return super().__reduce_ex__(protocol) if get_spawning_popen() else (list, (self[:],))
     '''
+    + _KEEP
+)
 
 DISK_DICT = """
     class DiskDict(abc.Mapping):
@@ -72,7 +87,8 @@ COCO_ON_DISK = """
         return moved
     """
 
-SHARED_ARRAY = '''
+SHARED_ARRAY = (
+    '''
     """An array that spawned DataLoader workers map from a file, so that they do not each get a copy."""
 
     import os
@@ -108,7 +124,8 @@ SHARED_ARRAY = '''
             if self._path is None:
                 with tempfile.NamedTemporaryFile(suffix=".npy", delete=False) as file:
                     np.save(file, self)
-                self._path = file.name
-                weakref.finalize(self, os.remove, file.name)
+                    self._path = _keep(self, file)
             return np.load, (self._path, "c")
     '''
+    + _KEEP
+)
