@@ -39,7 +39,10 @@ def _warning(program: Program, loader: Loader) -> Hazard | None:
     else:
         return None
     fix, methods = partial(set_strategy, program, loader, too_late), sharing.unreached_under(loader)
-    return loader.hazard(span, message, f"{SET_IT}\n{MEASURE}", methods, (loader.hop,), fix, certain=False)
+    hazard = loader.hazard(span, message, f"{SET_IT}\n{MEASURE}", methods, (loader.hop,), fix, certain=False)
+    # Elsewhere `file_system` is the only strategy.
+    is_on_linux = "linux" in (hazard.platforms or loader.run.settings.platforms)
+    return replace(hazard, platforms=("linux",)) if is_on_linux else None
 
 
 def _too_many(count: int) -> str:

@@ -327,7 +327,9 @@ class Loader(Sealable):
     def count_hops(self) -> list[Hop]:
         """The config or launch file that gives it its workers."""
         counts = (atom for atom in with_defaults(self.given["num_workers"]) if isinstance(atom, Const))
-        return [Hop(f"num_workers={count.value}", count.site.span) for count in counts if count.site][:1]
+        return [Hop(f"num_workers={count.value}", count.site.span) for count in counts if count.site and count.value][
+            :1
+        ]
 
     @property
     def has_unseen_init(self) -> bool:

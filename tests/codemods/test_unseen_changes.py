@@ -440,3 +440,13 @@ def test_a_setting_is_sent_in_place_of_its_network_unless_it_changes(output, bod
     after = fix(files, select=["DLL201"])
     assert f", {sent})" in after["main.py"]
     assert output(after, "fork") == f"{batch}\n"
+
+
+@pytest.mark.parametrize(
+    ("work", "is_forwarded", "batch"), [("", True, [0, 2, 4]), ("rows.scale = pow", False, [0, 1, 4])]
+)
+def test_a_lambda_gives_way_to_the_method_that_it_calls_unless_that_is_replaced(output, work, is_forwarded, batch):
+    init = "self.step = lambda x: self.scale(x, exp=2)\n    def scale(self, x, exp):\n        return x * exp"
+    after = fix(script("", "self.step(i)", work, init=init, guarded=True), select=["DLL201"])
+    assert ("partial(self.scale, exp=2)" in after["main.py"]) is is_forwarded
+    assert output(after, "forkserver") == f"{batch}\n"

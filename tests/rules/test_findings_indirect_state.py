@@ -89,7 +89,13 @@ if __name__ == "__main__":
         names.append(batch.names)
         batch.to("cuda")
         moved.append(batch.labels)
-## and of a named tuple, which the default collate function keeps
+## what is kept for one of many items, taken by its index, does not pile up
+if __name__ == "__main__":
+    slides = os.listdir()
+    for at in range(len(slides)):
+        kept = []
+        for batch in DataLoader(Base(slides[at]), num_workers=2): kept.append(batch)
+## a field of a named tuple, which the default collate function keeps
 Row = collections.namedtuple("Row", "label name")
 class Rows(Base):
     def __getitem__(self, i): return Row(i, "name")
@@ -179,6 +185,12 @@ import datasets
 table = datasets.load_from_disk("rows").with_format("torch", device="cuda").with_format("torch", device="cpu")
 torch.ones(1).cuda()
 TRAIN(table)
+## an open file is true, so the branch that replaces it is always taken
+parser = argparse.ArgumentParser()
+parser.add_argument("--config", type=argparse.FileType("r"), default="a.yaml")
+args = parser.parse_args()
+if args.config: args.config = "read"
+TRAIN(Base(args))
 ## a library's module that is imported from its package
 from PIL import ImageOps
 class Rows(Base):
@@ -284,3 +296,9 @@ def test_data_is_small_where_every_launch_names_a_small_set(files, is_reported):
     launches = "".join(f"python main.py --data $ROOT/{name}.json\n" for name in files)
     found = lint(files_of(LAUNCHED) | {"run.sh": launches}, select=["DLL301"])
     assert bool(found) is is_reported
+
+
+def test_only_linux_is_said_to_need_a_sharing_strategy():
+    files = files_of("if __name__ == '__main__': mp.set_sharing_strategy('file_system')\nTRAIN(Base())")
+    assert [finding.fails_on for finding in lint(files)] == ["Linux from Python 3.14"]
+    assert not lint(files, platform=["windows"])

@@ -96,8 +96,10 @@ def _has_tensor(obj: Obj) -> bool:
 def _is_per_item(loader: Loader, change: Access) -> bool:
     """Whether both the loader and the container are made anew for each of many items, so that little piles up."""
     loop = loader.path.within("loop", until=("call",))
-    is_for_items = loop is not None and isinstance(loop.site.node, n.For) and not objects(loop.over, "range")
-    return loop is not None and is_for_items and change.holder.born >= loop.time
+    if loop is None or not isinstance(loop.site.node, n.For) or change.holder.born < loop.time:
+        return False
+    ranges = objects(loop.over, "range")
+    return all(any(it.name == "len" for it in objects(sum(numbers.sources, ()))) for numbers in ranges)
 
 
 def _groups_batches(change: Access, loop: Step) -> bool:

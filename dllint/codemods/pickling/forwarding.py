@@ -2,35 +2,38 @@
 
 from __future__ import annotations
 
-from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import variable
-from dllint.codemods.refactoring.fixed_attributes import settings_of_network
+from dllint.codemods.refactoring.expressions import last_name, variable
+from dllint.codemods.refactoring.fixed_attributes import settings_of_network, stores_of
+from dllint.codemods.refactoring.instances import as_instance, is_set_by_name
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import Site
 from dllint.syntax import nodes as n
 
 
 def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     """False, with nothing changed, where the lambda does more, or something could tell the two apart."""
     editor, call, own = moves.editor, _forwarded_call(node), len(node.params)
-    if call is None or not isinstance(call.func, n.Name) or isinstance(editor.scopes_around(node)[-1], n.ClassDef):
+    if call is None or isinstance(editor.scopes_around(node)[-1], n.ClassDef) or "#" in editor.code(node):
         return False
-    callee = variable(editor, call.func)
-    function = _plain_function(moves, callee, node)
-    if function is None or "#" in editor.code(node) or (asked := interests(editor, node)) - {"unseen"}:
+    callee = variable(editor, call.func) if isinstance(call.func, n.Name) else None
+    function = callee and _plain_function(moves, callee, node)
+    if not (function or _is_own_method(editor, call.func)) or (asked := interests(editor, node)) - {"unseen"}:
         return False
-    names = [it.name if it.kind == "positional" else None for it in function.params][own:]
+    # A subclass may give a method's parameters other names.
+    names = [it.name if it.kind == "positional" else None for it in function.params][own:] if function else []
     extra = {it.keyword or next(iter(names[at:]), None): it.value for at, it in enumerate(call.args[own:])}
     if None in extra or not all(_has_last_value(editor, value, node) for value in extra.values()):
         return False
     moves.leaving.append(node)
     moves.safe = moves.safe and not asked
-    if not callee.is_global:
+    if callee and not callee.is_global:
         moves.take_along(callee, node)
     parts = [moves.render(call.func.start, call.func.end), *(f"{name}={editor.code(it)}" for name, it in extra.items())]
     code = f"{ensure_import(editor, 'functools', 'partial', at=node)}({', '.join(parts)})" if extra else parts[0]
@@ -67,6 +70,18 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
         is_ready = not callee.is_global and statement is not None and statement.end <= node.start
         is_ready = is_ready and callee.is_settled_at(node)
     return statement if is_ready and isinstance(statement, n.FunctionDef) and not statement.decorators else None
+
+
+def _is_own_method(editor: Editor, callee: n.Expr) -> bool:
+    """Whether it is `self.name`, for a method of the class that nothing replaces on an instance."""
+    if not (isinstance(callee, n.Attribute) and isinstance(callee.value, n.Name)) or callee.attr.startswith("__"):
+        return False
+    instance = as_instance(editor, variable(editor, callee.value))
+    method = instance and find_method(instance.cls, callee.attr)
+    if not (instance and method) or any(last_name(it) != "abstractmethod" for it in method.decorators):
+        return False
+    is_set = is_set_by_name(editor.program, Site(editor.file, instance.cls), callee.attr)
+    return not is_set and not stores_of(editor, callee.attr)
 
 
 def _has_last_value(editor: Editor, value: n.Expr, node: n.Lambda) -> bool:

@@ -66,14 +66,21 @@ def _has_settings(network: Atom, names: set[str]) -> bool:
 
 
 def _is_set_only_by_constructors(editor: Editor, name: str) -> bool:
-    for other in editors_with(editor, name, r"\.{}\b"):
-        for node in other.index.mentions(name):
-            if isinstance(node, n.Attribute) and node in _stores(other.statement(node), name):
-                method = function_around(other, node)
-                is_constructor = isinstance(method, n.FunctionDef) and method.name.id == "__init__"
-                if not is_constructor or dotted_name(node.value) != "self":
-                    return False
-    return True
+    places = ((function_around(other, node), node) for other, node in stores_of(editor, name))
+    return all(
+        isinstance(method, n.FunctionDef) and method.name.id == "__init__" and dotted_name(node.value) == "self"
+        for method, node in places
+    )
+
+
+def stores_of(editor: Editor, name: str) -> list[tuple[Editor, n.Attribute]]:
+    """Each assignment to an attribute of that name, on whatever object."""
+    return [
+        (other, node)
+        for other in editors_with(editor, name, r"\.{}\b")
+        for node in other.index.mentions(name)
+        if isinstance(node, n.Attribute) and node in _stores(other.statement(node), name)
+    ]
 
 
 def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) -> bool:
@@ -90,12 +97,10 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
     if any(isinstance(node, n.Attribute) and node.attr in cls.scope.bound - {"__init__"} for node in walk(earlier)):
         return False
     family = relatives(editor, cls)
-    for other in editors_with(editor, name, r"\.{}\b"):
-        for node in other.index.mentions(name):
-            is_ours = not isinstance(node, n.Attribute) or dotted_name(node.value) != "self"
-            is_ours |= any((other, it) in family for it in other.ancestors(node))
-            if is_ours and node is not stores[0] and node in _stores(other.statement(node), name):
-                return False
+    for other, node in stores_of(editor, name):
+        is_ours = dotted_name(node.value) != "self" or any((other, it) in family for it in other.ancestors(node))
+        if is_ours and node is not stores[0]:
+            return False
     # These assign to an attribute without spelling out its name.
     hooks = (
         (it, node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import calls
-from dllint.interpreter.values import Args, objects
+from dllint.interpreter.values import ALWAYS_TRUE, Args, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.project.versions import VersionRange
@@ -26,6 +26,7 @@ _OF_A_FILE = gives("text", "read readline") | gives("lines", "readlines __iter__
 _OF_AN_ARCHIVE = gives("stream", "open extractfile")
 _KEEP_THE_PATH = "keep its path, and open that in each process"
 
+ALWAYS_TRUE.add("file")
 describe.handle(
     "file",
     Handle("an open file", True, _OF_A_FILE, renewal="restore"),
