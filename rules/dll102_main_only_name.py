@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places, set_ups, startup
+from dllint.analysis.queries import main_names, places, set_ups
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.codemods.startup.library_settings import set_at_import
 from dllint.codemods.startup.main_values import send_to_workers
@@ -23,7 +23,7 @@ ORDERING = Ordering(hidden_by=("DLL2",))
 
 
 def check(program: Program) -> Iterator[Hazard]:
-    for found in startup.main_only_names(program):
+    for found in main_names.main_only_names(program):
         outcome = "workers see its earlier value" if found.has_default else "workers do not have it"
         yield found.loader.hazard(
             places.head(found.site),
@@ -47,7 +47,7 @@ def check(program: Program) -> Iterator[Hazard]:
         )
 
 
-def _repair(program: Program, found: startup.MainOnly) -> Rewrite:
+def _repair(program: Program, found: main_names.MainOnly) -> Rewrite:
     with suppress(CannotFix):
         return read_from_instance(program, found)
     try:

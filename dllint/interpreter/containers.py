@@ -236,7 +236,7 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
         if position is not None and position < 0 and ANY not in atom.fields:
             position += len(atom.fields)
         return m.picked(atom, index, present(atom.fields.get(position, ())) or contents(atom) or m.unknown(), site)
-    if atom.cls is not None and any(found.is_tuple for found in atom.cls.order):
+    if atom.is_named_tuple:
         return _get_item(m, sequence(m, "tuple", list(atom.fields.values()), site), index, site)
     if atom.kind in ("unknown", "option", "namespace") and key is not None:
         stored = atom.fields.get(key.value, (ABSENT,))

@@ -39,7 +39,7 @@ def listed(m: Machine, value: Value) -> list[Value] | None:
         return _listed_dict(m, source, "keys")
     if source.cls is not None and source.cls.is_mapping and not source.cls.find("__iter__"):
         return listed(m, containers.as_dicts(m, value))
-    if source.cls is not None and any(found.is_tuple for found in source.cls.order):
+    if source.is_named_tuple:
         return list(source.fields.values()) or None
     if source.kind == "range" and any(type(atom) is Const and atom.is_length for it in source.sources for atom in it):
         limits = [limit for it in source.sources for limit in constants(it) if type(limit) is int]

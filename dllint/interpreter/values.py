@@ -244,6 +244,10 @@ class Obj(Holder):
         """Whether another of its kind would serve as well."""
         return self.kind in INTERCHANGEABLE and (not self.fields or self.kind == "slice")
 
+    @property
+    def is_named_tuple(self) -> bool:
+        return self.cls is not None and any(it.is_tuple for it in self.cls.order)
+
     def with_tags(self, tags: frozenset[Hashable]) -> Obj:
         """An alias, which shares its fields."""
         alias = Obj(self.kind)

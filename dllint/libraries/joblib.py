@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Value, const
+from dllint.interpreter.values import const
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
+from dllint.libraries.stdlib.multiprocessing import get_context
 from dllint.simulation import knowledge
 from dllint.simulation.world import LOKY
 
@@ -29,10 +29,4 @@ registry.method("joblib-parallel", "__call__")(lambda world, parallel, name, arg
 
 knowledge.PICKLE_READERS.add("joblib.load")
 describe.reads("records", "joblib.load")
-
-
-@describe.plain("joblib.*.get_context loky.*.get_context")
-def _get_context(m: Machine, args: Args) -> Value:
-    context = m.obj("context", args.site)
-    context.default = args.get(0, "method") or const(LOKY)
-    return (context,)
+describe.plain("joblib.*.get_context loky.*.get_context")(lambda m, args: get_context(m, args, const(LOKY)))

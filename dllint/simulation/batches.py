@@ -73,7 +73,7 @@ def collate(world: World, samples: Value, site: Site) -> Value:
 def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) -> Value:
     m, results = world.m, list[Atom]()
     for atom in present(sample):
-        if isinstance(atom, Obj) and (atom.kind in STRUCTURES or _is_named_tuple(atom)):
+        if isinstance(atom, Obj) and (atom.kind in STRUCTURES or atom.is_named_tuple):
             if atom not in copies:
                 copy = copies[atom] = containers.copy_of(m, atom, site)
                 copy.born, copy.count = atom.born, repeats(atom)
@@ -94,10 +94,6 @@ def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) ->
         else:
             results.append(m.obj("unknown", site))
     return tuple(results) or m.unknown()
-
-
-def _is_named_tuple(obj: Obj) -> bool:
-    return obj.cls is not None and any(it.is_tuple for it in obj.cls.order)
 
 
 def _is_sliced_by_axis(world: World, data: Atom) -> bool:
@@ -198,7 +194,7 @@ def _arrives_field_by_field(obj: Obj, loader: Loader) -> bool:
     assert loader.work is not None
     if obj.kind != "instance" or obj.cls is None or obj.born < loader.work.began:
         return False
-    return _is_named_tuple(obj) or not (obj.cls.outside_bases or any(map(obj.cls.find, _PICKLE_HOOKS)))
+    return obj.is_named_tuple or not (obj.cls.outside_bases or any(map(obj.cls.find, _PICKLE_HOOKS)))
 
 
 def holds_part(value: Value) -> bool:

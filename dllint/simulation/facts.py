@@ -326,10 +326,8 @@ class Loader(Sealable):
     @property
     def count_hops(self) -> list[Hop]:
         """The config or launch file that gives it its workers."""
-        counts = (atom for atom in with_defaults(self.given["num_workers"]) if isinstance(atom, Const))
-        return [Hop(f"num_workers={count.value}", count.site.span) for count in counts if count.site and count.value][
-            :1
-        ]
+        counts = (it for it in with_defaults(self.given["num_workers"]) if isinstance(it, Const) and it.value)
+        return [Hop(f"num_workers={count.value}", count.site.span) for count in counts if count.site][:1]
 
     @property
     def has_unseen_init(self) -> bool:

@@ -182,8 +182,9 @@ def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -
             refused = _differs_from_old_default
         fixed = _always(value, refused) or (bool(value) and len(objects(value, "context")) == len(value))
         if is_zero_at_times:
-            message = f"`{option}` needs workers, and `num_workers` is 0 on some paths"
-            yield from [Invalid(loader, "needs-workers", option, message, certain=False)] if fixed else ()
+            if fixed:
+                message = f"`{option}` needs workers, and `num_workers` is 0 on some paths"
+                yield Invalid(loader, "needs-workers", option, message, certain=False)
         elif count.zero_by_default and (
             fixed or (_always(with_defaults(value), refused) and value != given.get("num_workers"))
         ):

@@ -41,7 +41,7 @@ def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
 
 def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:
     """Each that trains. One that only peeks at a batch, as a search for the batch size does, comes last."""
-    whole = [it for it in found if passes.takes_many(loader, it.loop)]
+    whole = [it for it in found if passes.batch_loops(loader, it.loop)]
     training = {it.loop.site: it for it in reversed(whole) if passes.learns_in(loader, it.loop)}
     return list(training.values()) or (whole or found)[:1]
 

@@ -152,14 +152,14 @@ def trains(loader: Loader) -> bool:
     return False
 
 
-def takes_many(loader: Loader, epochs: Step) -> bool:
-    """Whether each round of the loop has a loop of its own over the batches."""
-    return any(epochs in it.path.outwards() and it.path.within("loop") is not epochs for it in _batches(loader))
+def batch_loops(loader: Loader, epochs: Step) -> set[Step | None]:
+    """The loops over the batches that each round of this loop has of its own."""
+    return {it.path.within("loop") for it in _batches(loader) if epochs in it.path.outwards()} - {epochs}
 
 
 def learns_in(loader: Loader, epochs: Step) -> bool:
     """Whether each round of the loop goes through the batches, and an optimiser steps as it does."""
-    taking = {it.path.within("loop") for it in _batches(loader) if epochs in it.path.outwards()} - {epochs}
+    taking = batch_loops(loader, epochs)
     return any(not taking.isdisjoint(step.path.outwards()) for step in loader.run.seen("optimise"))
 
 

@@ -100,7 +100,9 @@ def is_well_known_to_be_large(program: Program, run: Run, owner: Class, data: Ob
 def _launched_with(program: Program, run: Run, data: Obj) -> list[str]:
     """For each launch command, what it gives the flags that the data's path is made of."""
     flags = {it.name for it in ancestry(_file_of(data)) if it.kind == "option" and it.name.startswith("-")}
-    commands = (command_line.flags(it.arguments) for it in program.catalogue.deployment.launches(run.file) if flags)
+    if not flags:
+        return []
+    commands = (command_line.flags(it.arguments) for it in program.catalogue.deployment.launches(run.file))
     return [" ".join(word.value for flag, words in it if flag in flags for word in words).lower() for it in commands]
 
 

@@ -7,7 +7,7 @@ import re
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring.callers import editors_with, function_around, relatives
-from dllint.codemods.refactoring.expressions import library_name
+from dllint.codemods.refactoring.expressions import calls_in, library_name
 from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, objects
@@ -28,12 +28,15 @@ def fixed_attributes(editor: Editor, instance: Instance, closure: n.Node, reads:
     is_dataset = any(re.search("Dataset|Transform", editor.code(base)) for base in cls.args)
     if is_dataset or not _GOES_TO_WORKERS.isdisjoint(cls.scope.bound):
         return []
-    found = [editor.ancestors(read)[-1] for read in reads]
-    attributes = [parent for parent in found if isinstance(parent, n.Attribute)]
+    attributes = _only_attributes(editor, reads)
     names = {attribute.attr for attribute in attributes}
-    if len(attributes) < len(found) or not all(_is_fixed(editor, instance, closure, name) for name in names):
-        return []
-    return attributes
+    return attributes if all(_is_fixed(editor, instance, closure, name) for name in names) else []
+
+
+def _only_attributes(editor: Editor, reads: list[n.Node]) -> list[n.Attribute]:
+    """The attributes that these reads of a variable take. None where any of them uses the whole."""
+    attributes = [parent for read in reads if isinstance(parent := editor.ancestors(read)[-1], n.Attribute)]
+    return attributes if len(attributes) == len(reads) else []
 
 
 def settings_of_network(editor: Editor, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
@@ -41,11 +44,11 @@ def settings_of_network(editor: Editor, closure: n.Node, name: str, reads: list[
 
     Sending the network itself would copy its weights to every worker.
     """
-    found = [editor.ancestors(read)[-1] for read in reads]
-    attributes = [parent for parent in found if isinstance(parent, n.Attribute)]
+    if not (attributes := _only_attributes(editor, reads)):
+        return []
     sent = (it.atom for it in editor.program.pickled())
     values = [it.frame.fields.get(name, ()) for it in sent if isinstance(it, Function) and it.node is closure]
-    if not values or not all(values) or len(attributes) < len(found):
+    if not values or not all(values):
         return []
     names = {attribute.attr for attribute in attributes}
     # A lambda that always reads them shows that even an unknown value has them.
@@ -91,7 +94,7 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
     setting = next((it for it in constructor.scope.statements if stores and stores[0] in scopes.targets(it)), None)
     if len(stores) != 1 or setting is None or (instance.method is constructor and setting.end > closure.start):
         return False
-    if any(isinstance(it, n.Call) and library_name(editor, it.func) == "torch.nn.Buffer" for it in walk([setting])):
+    if any(library_name(editor, it.func) == "torch.nn.Buffer" for it in calls_in([setting])):
         return False  # a model replaces its buffers when it is cast or moved
     earlier = [statement for statement in constructor.scope.statements if statement.start <= setting.start]
     if any(isinstance(node, n.Attribute) and node.attr in cls.scope.bound - {"__init__"} for node in walk(earlier)):

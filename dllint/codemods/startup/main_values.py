@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries.startup import MainOnly, main_only_names
+from dllint.analysis.queries.main_names import MainOnly, main_only_names
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import

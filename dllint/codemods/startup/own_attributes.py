@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries.startup import MainOnly
+from dllint.analysis.queries.main_names import MainOnly
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.instances import instance_parameter

@@ -196,9 +196,7 @@ def cached_in_workers(program: Program) -> set[str]:
 
 def workers_log(program: Program) -> bool:
     """Whether they call a function of `logging`, or a logger's method that is not one of the project's."""
-    calls = (
-        (editor, it) for editor, root in _worker_functions(program) for it in walk([root]) if isinstance(it, n.Call)
-    )
+    calls = ((editor, it) for editor, root in _worker_functions(program) for it in calls_in([root]))
     return any(
         name.startswith("logging.")
         if (name := library_name(editor, call.func))

@@ -51,9 +51,9 @@ registry.OPERATIONS.insert(0, lambda world, operator, left, right: left if objec
 
 
 @describe.plain(_in_both("get_context"))
-def _get_context(m: Machine, args: Args) -> Value:
+def get_context(m: Machine, args: Args, default: Value = NONE) -> Value:
     context = m.obj("context", args.site)
-    context.default = args.get(0, "method") or NONE
+    context.default = args.get(0, "method") or default
     return (context,)
 
 
