@@ -450,3 +450,11 @@ def test_a_lambda_gives_way_to_the_method_that_it_calls_unless_that_is_replaced(
     after = fix(script("", "self.step(i)", work, init=init, guarded=True), select=["DLL201"])
     assert ("partial(self.scale, exp=2)" in after["main.py"]) is is_forwarded
     assert output(after, "forkserver") == f"{batch}\n"
+
+
+@pytest.mark.parametrize("body", ["scaled(x, size=net.size)", "x * net.size"])
+@pytest.mark.parametrize(("other", "applicability"), [("Net()", "safe"), ("torch.hub.load('a', 'b')", "unsafe")])
+def test_a_setting_of_what_may_be_a_librarys_network_is_not_known_to_stay(body, other, applicability):
+    top = NETWORK.format(body, "").replace("net = Net()", f"net = Net() if os.getenv('OWN') else {other}")
+    (finding,) = lint(script(top, "self.step(i)", "rows = build()", guarded=True), select=["DLL201"])
+    assert finding.fix.applicability == applicability

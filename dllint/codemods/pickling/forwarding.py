@@ -29,7 +29,7 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     # A subclass may give a method's parameters other names.
     names = [it.name if it.kind == "positional" else None for it in function.params][own:] if function else []
     extra = {it.keyword or next(iter(names[at:]), None): it.value for at, it in enumerate(call.args[own:])}
-    if None in extra or not all(_has_last_value(editor, value, node) for value in extra.values()):
+    if None in extra or not all(_has_last_value(moves, value, node) for value in extra.values()):
         return False
     moves.leaving.append(node)
     moves.safe = moves.safe and not asked
@@ -84,12 +84,12 @@ def _is_own_method(editor: Editor, callee: n.Expr) -> bool:
     return not is_set and not stores_of(editor, callee.attr)
 
 
-def _has_last_value(editor: Editor, value: n.Expr, node: n.Lambda) -> bool:
+def _has_last_value(moves: Moves, value: n.Expr, node: n.Lambda) -> bool:
     """A global is left out, since it would have to be pickled."""
     if isinstance(value, n.Attribute) and isinstance(owner := value.value, n.Name):
-        return _has_last_value(editor, owner, node) and bool(settings_of_network(editor, node, owner.id, [owner]))
+        return _has_last_value(moves, owner, node) and bool(settings_of_network(moves, node, owner.id, [owner]))
     if not isinstance(value, n.Name):
         return isinstance(value, n.Constant)
-    held = variable(editor, value)
+    held = variable(moves.editor, value)
     is_definition = held.is_imported or any(isinstance(it, n.FunctionDef | n.ClassDef) for it in held.statements)
     return held.owner is not node and not (held.is_global or is_definition) and held.is_settled_at(node)

@@ -9,6 +9,7 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring.callers import editors_with, function_around, relatives
 from dllint.codemods.refactoring.expressions import calls_in, library_name
 from dllint.codemods.refactoring.instances import Instance, is_set_by_name
+from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, objects
 from dllint.simulation.knowledge import NETWORK_BASES, key_of
@@ -39,11 +40,12 @@ def _only_attributes(editor: Editor, reads: list[n.Node]) -> list[n.Attribute]:
     return attributes if len(attributes) == len(reads) else []
 
 
-def settings_of_network(editor: Editor, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
+def settings_of_network(moves: Moves, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
     """The closure's uses of a variable that holds a network, if all read what only its constructor sets.
 
     Sending the network itself would copy its weights to every worker.
     """
+    editor = moves.editor
     if not (attributes := _only_attributes(editor, reads)):
         return []
     sent = (it.atom for it in editor.program.pickled())
@@ -55,7 +57,11 @@ def settings_of_network(editor: Editor, closure: n.Node, name: str, reads: list[
     is_certain = isinstance(closure, n.Lambda) and not any(isinstance(it, _CHOICES) for it in walk([closure]))
     known = [it for value in values for it in value if not (is_certain and objects((it,), "unknown"))]
     is_plain = bool(known) and all(_has_settings(it, names) for it in known)
-    return attributes if is_plain and all(_is_set_only_by_constructors(editor, it) for it in names) else []
+    if not (is_plain and all(_is_set_only_by_constructors(editor, it) for it in names)):
+        return []
+    # Code out of view may change those of an unknown value.
+    moves.safe &= len(known) == sum(map(len, values))
+    return attributes
 
 
 def _has_settings(network: Atom, names: set[str]) -> bool:

@@ -173,7 +173,7 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
         elif needs.instance is None and (instance := as_instance(editor, variable)):
             _take_from_instance(moves, node, needs, instance, reads)
         else:
-            attributes = settings_of_network(editor, node, variable.name, reads)
+            attributes = settings_of_network(moves, node, variable.name, reads)
             _take_attributes(moves, node, needs, variable.name, attributes)
             needs.captured |= {} if attributes else {variable.name: variable.name}
             needs.variables.append(variable)
