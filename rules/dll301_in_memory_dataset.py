@@ -42,9 +42,9 @@ def _remedy(held: memory.Held) -> str:
 
 def _outcome(held: memory.Held) -> str:
     if memory.is_saved_by_torch(held.data):
-        return "and without fork each worker gets a copy, or a file descriptor for each tensor"
+        return "and without fork each worker gets a copy, or shared memory for each tensor"
     if held.data.kind == "tensor":
-        return "and without fork each tensor is moved to shared memory and takes a file descriptor"
+        return "and without fork each tensor is moved to shared memory, which on Linux takes a file descriptor"
     if held.data.kind == "memmap":
         return "which is read in full and copied to each worker that is not forked"
     if "fork" not in held.start_methods:

@@ -41,6 +41,7 @@ from dllint.interpreter.values import (
     Obj,
     Site,
     Value,
+    const,
     join,
     objects,
     present,
@@ -322,9 +323,17 @@ def _left_out(m: Machine, function: Function, param: n.Parameter, args: Args) ->
     default = definitions.defaults_of(m, function).get(param.name, ())
     if args.more_positional and param.kind != "keyword":
         return join([args.more_positional, default])
-    if not default or (args.more_keywords and all(isinstance(atom, Const) for atom in default)):
-        return option(m, param.name, default)
-    return default
+    if not default:
+        return splatted_field(m, args, param.name) or option(m, param.name, default)
+    is_open = args.more_keywords and all(isinstance(atom, Const) for atom in default)
+    return option(m, param.name, default) if is_open else default
+
+
+def splatted_field(m: Machine, args: Args, name: str) -> Value:
+    """What `**record` gives a required parameter, where a loop takes such records from loaded data."""
+    splatted = objects(join(source for rest in objects(args.more_keywords) for source in rest.sources))
+    records = tuple(it for it in splatted if it.origin)
+    return containers.get_item(m, records, const(name), args.site) if records and m.path.within("loop") else ()
 
 
 def call_function(m: Machine, function: Function, args: Args) -> Value:

@@ -99,9 +99,9 @@ def _fill_record(m: Machine, instance: Obj, cls: Class, args: Args) -> None:
     for position, name in enumerate(cls.all_record_fields()):
         value = args.get(position, name)
         if not value:
-            value = record_default(m, cls, name, args.site)
-            if not value or args.more_keywords or args.more_positional:
-                value = calls.option(m, name, value)
+            default = value = record_default(m, cls, name, args.site)
+            if not default or args.more_keywords or args.more_positional:
+                value = (not default and calls.splatted_field(m, args, name)) or calls.option(m, name, default)
         m.store(instance, name, value)
         m.record("write", instance, name, value, args.site)
     if cls.find("__post_init__"):
@@ -122,7 +122,7 @@ def derives_from(cls: Class, base: Atom, libraries: Libraries | None = None) -> 
     outside = cls.outside_bases
     if any(name.rpartition(".")[2] == base.name.rpartition(".")[2] for name in outside):
         return True
-    known = {libraries.is_subclass(name, base.name) if libraries else None for name in outside}
+    known = {libraries.is_subclass(name, base.name) if libraries else None for name in outside or ("builtins.object",)}
     if True in known or known == {False}:
         return True in known
     wanted, actual = builtin_exception(base.name), [builtin_exception(name) for name in outside]

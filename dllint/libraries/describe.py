@@ -211,7 +211,7 @@ def data(kind: str, described: Data) -> None:
     """A kind of data in memory."""
     knowledge.DATA[kind] = described
     NOT_TEXT.update(() if described.objects else (kind,))
-    INTERCHANGEABLE.update(() if kind in ("memmap", "coco") else (kind,))
+    INTERCHANGEABLE.update(() if kind == "memmap" or described.is_whole_index else (kind,))
     registry.method(kind)(contents.data_method)
     registry.attribute(kind)(contents.data_attribute)
 

@@ -15,11 +15,16 @@ _READERS = each("pandas", "read_csv read_parquet read_json read_pickle read_tabl
 _GIVES = gives("table", f"{_KEEPING} __getitem__ values to_numpy")
 
 knowledge.PICKLABLE_LIBRARIES.add("pandas")
-describe.data("table", Data("a table", False, _GIVES | gives("records", "tolist to_list to_dict iterrows itertuples")))
-describe.converts("table", "pandas.DataFrame pandas.concat")
+describe.data(
+    "table", Data("tabular data", False, _GIVES | gives("records", "tolist to_list to_dict iterrows itertuples"))
+)
 knowledge.PARTIAL_READS.update(("chunksize", "iterator", "nrows"))
 _ROW = "itertuples"
-_CHUNKS = describe.reader("an open table", "pandas.HDFStore")
+_CHUNKS = "pandas-chunks"
+describe.handle(
+    _CHUNKS, Handle("an open table", gives=gives("table", "__iter__ __next__ get_chunk read"), renewal="reopen")
+)
+describe.reader("an open table", "pandas.HDFStore")
 describe.unpicklable("an Excel writer", "pandas.ExcelWriter")
 describe.unpicklable_if_named(
     "records iterator", _ROW, Handle("rows of `itertuples`", remedy='pass `name=None`, or use `to_dict("records")`')
@@ -32,7 +37,14 @@ def _read_in_chunks(world: World, name: str, args: Args) -> Value:
     return contents.open_handle(world, _CHUNKS, name, args) if is_lazy else ()
 
 
+@registry.function("pandas.concat")
+def _join_chunks(world: World, name: str, args: Args) -> Value:
+    readers = objects(args.get(0), _CHUNKS)
+    return contents.read(world, "table", name, args, readers[0]) if readers else ()
+
+
 describe.reads("table", _READERS)
+describe.converts("table", "pandas.DataFrame pandas.concat")
 
 
 @registry.method("table", "itertuples iterrows")

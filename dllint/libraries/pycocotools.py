@@ -7,6 +7,8 @@ from dllint.libraries.describe import gives
 from dllint.simulation import knowledge
 from dllint.simulation.knowledge import Data
 
-describe.data("coco", Data("the COCO annotations", True, gives("records", "anns imgToAnns dataset loadAnns load_anns")))
+_GIVES = gives("records", "anns imgToAnns dataset loadAnns load_anns")
+
+describe.data("coco", Data("the COCO annotations", True, _GIVES, is_whole_index=True))
 describe.reads("coco", "pycocotools.coco.COCO xtcocotools.coco.COCO lvis.LVIS")
 knowledge.SUBMODULES.add("pycocotools.mask")

@@ -222,7 +222,7 @@ def generator(world: World, name: str, args: Args, items: Callable[[], Value]) -
 
 
 def _note_data_use(world: World, data: Obj, name: str, site: Site) -> None:
-    if data.origin is not None and (world.work is not None or data.kind == "coco"):
+    if data.origin is not None and (world.work is not None or DATA[data.kind].is_whole_index):
         world.emit("use", site, data, name)
 
 

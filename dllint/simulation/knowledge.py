@@ -129,6 +129,8 @@ class Data(NamedTuple):
     objects: bool
     # The kind of what a method, an attribute, `__getitem__` or `__iter__` gives. Anything else is no longer the data.
     gives: Mapping[str, str]
+    # It holds a public data set's annotations, and so is large whatever workers take from it.
+    is_whole_index: bool = False
 
 
 class Launcher(NamedTuple):
@@ -178,7 +180,7 @@ TABLES: set[str] = set()
 # The kinds and keys of the iterable datasets that a loader can shuffle.
 SHUFFLING_STREAMS: set[str] = set()
 # By key: which of the other keys here it derives from.
-ANCESTORS: dict[str, tuple[str, ...]] = {}
+ANCESTORS: dict[str, tuple[str, ...]] = {"builtins.object": ()}
 # By top package: what a subclass defines, where the library's own `__getitem__` does the rest.
 ITEM_METHODS: dict[str, tuple[str, ...]] = {}
 # In these top packages a class whose name ends in `Dataset` is one. Under these dotted prefixes every class is.
@@ -186,6 +188,8 @@ DATASET_LIBRARIES: set[str] = set()
 DATASET_PACKAGES: list[str] = []
 # The dotted prefixes of datasets whose samples are pairs.
 PAIR_DATASETS: list[str] = []
+# By key: the most samples that a public data set has where `train` is true, and where it is false.
+SPLIT_LENGTHS: dict[str, tuple[int, int]] = {}
 # The last names of libraries' registries of datasets. A class in one is built from a config, for a loader with workers.
 DATASET_REGISTRIES: set[str] = set()
 # The dotted prefixes of streams that divide themselves between workers.
@@ -267,6 +271,8 @@ NOT_TENSORS: set[str] = set()
 # Processes and random numbers.
 LAUNCHERS: dict[str, Launcher] = {}
 MULTIPROCESSING: set[str] = set()
+# Libraries' start methods with a pickler of their own, whose processes neither inherit memory nor import the script.
+OTHER_START_METHODS: list[str] = []
 # By the module of its functions: the global generators, which torch reseeds in each worker.
 GLOBAL_STREAMS: dict[str, str] = {}
 # How the keys begin of the transforms that draw from torch's global generator.

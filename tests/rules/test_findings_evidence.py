@@ -77,6 +77,11 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 StatefulDataLoader(Base(), snapshot_every_n_steps=1, in_order=False)
 """
 UNREACHED = """
+## a class without bases is none of torch's
+class Tokens:
+    pass
+def wrapped(part): return (lambda: part) if isinstance(part, (torch.nn.Module, IterableDataset)) else part
+TRAIN(Base(wrapped(Tokens())))
 ## left over beside what the script imports
 from sets import Used
 TRAIN(Used())

@@ -56,7 +56,7 @@ def _rank(held: Held) -> tuple[bool, bool, int, int]:
     origin = held.data.origin
     assert origin is not None
     named = bool(places.words(str(held.sent.key)) & SAMPLE_WORDS)
-    return held.data.kind != "coco", not named, -len(held.start_methods), origin.born
+    return not DATA[held.data.kind].is_whole_index, not named, -len(held.start_methods), origin.born
 
 
 def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
@@ -71,7 +71,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     is_large = _has_text_for_each(name, data, use) and sizes.is_well_known_to_be_large(
         program, sent.loader.run, cls, data
     )
-    if not (data.kind == "coco" or is_large or _is_bulk(name, kept, data, use)):
+    if not (DATA[data.kind].is_whole_index or is_large or _is_bulk(name, kept, data, use)):
         return None
     if not _is_worth_reporting(sent, kept, data, use):
         return None
@@ -123,7 +123,9 @@ def _is_small_by_purpose(loader: Loader, name: str, kept: Obj, data: Obj, use: I
         return False  # a file for each sample adds up, even in a small split
     if _only_infers(loader) or (data.origin.name in TEXT_ARRAY_READERS and not use.has_parts):
         return True
-    is_text = data.kind not in (*_NUMERIC, "coco") and not use.opens_files and not _is_media(name, data, use)
+    is_text = not (
+        data.kind in _NUMERIC or DATA[data.kind].is_whole_index or use.opens_files or _is_media(name, data, use)
+    )
     return is_text and not use.has_inner_records and bool(loader.run.seen("pretrained"))
 
 
@@ -135,9 +137,9 @@ def _only_infers(loader: Loader) -> bool:
 def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
     loader, holder, work = sent.loader, sent.holder, sent.loader.work
     assert holder is not None and work is not None
-    if data.kind == "coco":
+    if DATA[data.kind].is_whole_index:
         uses = (*work.seen("use"), *loader.run.seen("use"))
-        return not loader.inferred or any(it.subject is data and it.name in DATA["coco"].gives for it in uses)
+        return not loader.inferred or any(it.subject is data and it.name in DATA[data.kind].gives for it in uses)
     last = holder.writes[sent.key][-1]
     if data.kind == "array" and kept in last.value and objects(last.value, "tensor"):
         return False  # it is made one tensor, which is shared, unless it is one already

@@ -27,6 +27,7 @@ from dllint.interpreter.values import Const, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
 from dllint.simulation.facts import Sent
+from dllint.simulation.knowledge import DATA
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -40,7 +41,7 @@ _VIEWS = ("reshape", "ravel", "view", "transpose", "squeeze")
 
 
 def share_samples(program: Program, held: Held) -> Rewrite:
-    if held.data.kind == "coco":
+    if DATA[held.data.kind].is_whole_index:
         return _move_coco(Member.holding(Patch(program), held.sent), held)
     first = _map_file if _is_array(held.sent) else load_per_item
     with suppress(CannotFix):
