@@ -10,7 +10,7 @@ from dllint.project.hazard import Hazard
 from dllint.simulation import workers
 
 PERSISTENT = "each worker fills its own copy of this cache, until every one holds the whole dataset"
-RESTARTED = "each worker fills its own copy of this cache, which is thrown away at the end of the epoch"
+RESTARTED = "each worker fills its own copy of this cache, and loses it whenever the loader starts again"
 REMEDY = "bound the cache or drop it; the operating system already caches files for all workers"
 
 

@@ -54,6 +54,8 @@ class CountSource(NamedTuple):
     name: str
     value: int | None
     span: Span | None
+    # The value is the code's own, and no config or launch script gives it.
+    is_default: bool = False
 
 
 class LoaderOverview(NamedTuple):
@@ -136,9 +138,9 @@ def _count_sources(loader: Loader) -> Iterator[CountSource]:
         value = next((number for number in numbers if type(number) is int), None)
         if isinstance(atom, Obj):
             site = atom.site or (atom.args.site if atom.args else None)
-            yield CountSource(
-                atom.name if atom.args is None or atom.kind == "option" else "", value, site and site.span
-            )
+            name = atom.name if atom.args is None or atom.kind == "option" else ""
+            is_default = not any(isinstance(it, Const) and it.site for it in atom.default)
+            yield CountSource(name, value, site and site.span, is_default)
         else:
             yield CountSource("", value, atom.site.span if isinstance(atom, Const) and atom.site else None)
 

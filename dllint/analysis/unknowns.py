@@ -35,11 +35,8 @@ def blind_spots(loader: Loader) -> Iterator[BlindSpot]:
     if work is None:
         return
     if loader.start_method_chosen and not loader.start_methods:
-        yield BlindSpot(
-            Gap("loky starts its workers, with a pickler of its own", loader.site),
-            "whether {} can be pickled",
-            _ROLES["dataset"],
-        )
+        gap = Gap("a library's own context starts its workers, with its own pickler", loader.site)
+        yield BlindSpot(gap, "whether {} can be pickled", _ROLES["dataset"])
     used = {event.subject: _USES[event.name] for event in work.seen("unseen") if event.name in _USES}
     for sent in loader.unknowns:
         assert isinstance(sent.atom, Obj)

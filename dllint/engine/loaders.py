@@ -77,12 +77,16 @@ def _counts_in_words(sources: Sequence[CountSource]) -> Iterator[tuple[str, Span
     """One phrase for the numbers in the code, and one for each flag or key, at the first place that sets it."""
     for name in sorted({source.name for source in sources}):
         own = [source for source in sources if source.name == name]
-        values = [str(value) for value in sorted({source.value for source in own if source.value is not None})]
         spans = sorted({source.span for source in own if source.span})
         if name:
-            words = f"set by `{name}`" + (f", {' or '.join(values)} by default" if values else "")
+            given, default = (" or ".join(_values(it for it in own if it.is_default is kind)) for kind in (False, True))
+            words = f"set by `{name}`" + (given and f" to {given}") + (default and f", {default} by default")
         else:
-            words = " or ".join(values + ["a computed number"] * any(source.value is None for source in own))
+            words = " or ".join(_values(own) + ["a computed number"] * any(source.value is None for source in own))
         others = len({span.file for span in spans}) - 1
         words += f", here and in {others} more file{'s' * (others > 1)}" if others > 0 else ""
         yield words, spans[0] if spans else None
+
+
+def _values(sources: Iterable[CountSource]) -> list[str]:
+    return [str(value) for value in sorted({source.value for source in sources if source.value is not None})]

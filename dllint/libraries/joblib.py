@@ -7,7 +7,6 @@ from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.libraries.stdlib.multiprocessing import get_context
 from dllint.simulation import knowledge
-from dllint.simulation.world import LOKY
 
 # Its processes get their tasks by cloudpickle and do not import the script again, so only the results matter.
 # Those come back as copies.
@@ -29,4 +28,5 @@ registry.method("joblib-parallel", "__call__")(lambda world, parallel, name, arg
 
 knowledge.PICKLE_READERS.add("joblib.load")
 describe.reads("records", "joblib.load")
-describe.plain("joblib.*.get_context loky.*.get_context")(lambda m, args: get_context(m, args, const(LOKY)))
+knowledge.OTHER_START_METHODS.append("loky")
+describe.plain("joblib.*.get_context loky.*.get_context")(lambda m, args: get_context(m, args, const("loky")))

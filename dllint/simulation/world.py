@@ -9,12 +9,10 @@ from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import NONE, Holder, Obj, Site, Value, const, constants, join, objects
 from dllint.project.settings import START_METHODS, Settings
-from dllint.simulation import systems
+from dllint.simulation import knowledge, systems
 from dllint.simulation.facts import SYSTEM, Event, EventKind, Loader, Offer, Run, Work
 
 Answer = TypeVar("Answer", bound=Hashable)
-# A start method with a pickler of its own, whose processes neither inherit memory nor import the script again.
-LOKY = "loky"
 _DEFAULT: Value = const("default")
 
 
@@ -133,7 +131,8 @@ class World:
 
     def _asked_for(self, context: Value) -> list[object]:
         context = join([context or NONE, *(found.default for found in objects(context, "context"))])
-        asked: list[object] = [name for name in constants(context) if name in (*START_METHODS, LOKY)]
+        known = (*START_METHODS, *knowledge.OTHER_START_METHODS)
+        asked: list[object] = [name for name in constants(context) if name in known]
         if len(asked) + len(objects(context, "context")) < len(context):
             asked += constants(self.process.fields["start method"])
         return asked

@@ -107,6 +107,13 @@ def test_a_flag_is_named_as_the_source_of_the_count(cli, tmp_path):
     assert json.loads(cli("loaders", "--output-format", "json").out)[0]["workers"] == "configurable"
 
 
+def test_a_count_from_a_config_is_no_default(cli, tmp_path):
+    reading = "import yaml\nconfig = yaml.safe_load(open('run.yaml'))\n"
+    script = reading + TWO_FILES["train.py"].replace("=2", "=config['workers']")
+    write(tmp_path, TWO_FILES | {"train.py": script, "run.yaml": "workers: 6\n"})
+    assert "set by `workers` to 6  run.yaml:1" in cli("loaders").out
+
+
 def test_a_gap_is_no_clean_bill(cli, tmp_path):
     write(tmp_path, UNSEEN)
     done = cli(*QUIET)

@@ -12,6 +12,38 @@ class Photos(Base):
         for name in os.listdir(): self.images.append(Image.open(name).convert("RGB"))  # DLL301?
     def __getitem__(self, i): return self.images[i]
 TRAIN(Photos())
+## a table that is read in chunks, and kept whole
+import pandas as pd
+class Reviews(Base):
+    def __init__(self):
+        self.texts = []
+        for chunk in pd.read_csv("a.csv", chunksize=1000): self.texts.extend(chunk["text"].tolist())  # DLL301?
+    def __getitem__(self, i): return self.texts[i].split()
+class Joined(Base):
+    def __init__(self): self.table = pd.concat(pd.read_csv("a.csv", chunksize=1000))  # DLL301?
+    def __getitem__(self, i): return self.table.iloc[i]["text"].split()
+TRAIN(ConcatDataset([Reviews(), Joined()]))
+## records that are splatted into a class
+import dataclasses
+@dataclasses.dataclass
+class Example:
+    text: str
+class Plain:
+    def __init__(self, text): self.text = text
+class Reviews(Base):
+    def __init__(self): self.examples = [Example(**json.loads(line)) for line in open("a.jsonl")]  # DLL301?
+    def __getitem__(self, i): return self.examples[i].text.split()
+class Others(Reviews):
+    def __init__(self): self.examples = [Plain(**row) for row in json.load(open("a.json"))]  # DLL301?
+TRAIN(ConcatDataset([Reviews(), Others()]))
+## the tables of nuScenes, unless it is the small version
+from nuscenes.nuscenes import NuScenes
+class Sweeps(Base):
+    def __init__(self): self.nusc = NuScenes("v1.0-trainval", "data")  # DLL301?
+    def __getitem__(self, i): return self.nusc.get("sample", i)
+class Demo(Sweeps):
+    def __init__(self): self.nusc = NuScenes(dataroot="data")
+TRAIN(ConcatDataset([Sweeps(), Demo()]))
 ## a pickle with a column for each field
 import joblib
 class Motions(Base):
@@ -299,6 +331,13 @@ if __name__ == "__main__":
     labels = {}
     for x, names, people in DataLoader(People(), 8, num_workers=2):
         for name, person in zip(names, people): labels[name] = person  # DLL402?
+## a public data set in few batches, and in many
+from torchvision.datasets import CIFAR10
+if __name__ == "__main__":
+    few, more, most = [], [], []
+    for x, y in DataLoader(CIFAR10("data", train=False), 64, num_workers=2): few.append(y)
+    for x, y in DataLoader(CIFAR10("data", train=False), 8, num_workers=2): more.append(y)  # DLL402?
+    for x, y in DataLoader(CIFAR10("data"), 64, num_workers=2): most.append(y)  # DLL402?
 ## a field that is a list of names under one collate function, and a tensor under another
 def with_names(rows): return torch.ones(2), [str(row) for row in rows]
 def with_mask(rows): return torch.ones(2), torch.ones(2)

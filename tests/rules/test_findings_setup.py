@@ -16,6 +16,7 @@ data, order = Base(), torch.utils.data.SequentialSampler(Base())
 DataLoader({}){}
 """
 REJECTED = [
+    "data, prefetch_factor=max(2, len(data) // 100)",
     *("data, prefetch_factor=2", "data, persistent_workers=True", "data, timeout=5"),
     *("data, multiprocessing_context='spawn'", "data, multiprocessing_context=mp.get_context('spawn')"),
     "data, num_workers=args.none, persistent_workers=True",

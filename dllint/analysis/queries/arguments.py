@@ -178,9 +178,12 @@ def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -
         return
     for option, refused in _NEEDS_WORKERS.items():
         value = given.get(option, ())
+        kinds = ["context"]
         if option == "prefetch_factor" and _is_before_torch_2(loader):
             refused = _differs_from_old_default
-        fixed = _always(value, refused) or (bool(value) and len(objects(value, "context")) == len(value))
+        elif option == "prefetch_factor":
+            kinds += ["number", "positive"]
+        fixed = _always(value, refused) or (bool(value) and len(objects(value, *kinds)) == len(value))
         if is_zero_at_times:
             if fixed:
                 message = f"`{option}` needs workers, and `num_workers` is 0 on some paths"

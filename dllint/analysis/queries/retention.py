@@ -31,6 +31,8 @@ from dllint.syntax import nodes as n
 _MANY_ROUNDS = 64
 # A whole dataset of fewer batches than this is little more than the workers have in flight anyway.
 _MANY_BATCHES = 16
+# A public data set does not grow, as a stand-in of a few samples will. So it may come nearer to the limit.
+_MANY_PUBLIC_BATCHES = 256
 
 
 class Retained(NamedTuple):
@@ -119,10 +121,11 @@ def _has_few_batches(loader: Loader, change: Access, loop: Step) -> bool:
     assert loader.work is not None
     passes = [step.count for step in loop.outwards() if step.kind == "loop" and step.time > change.holder.born][1:]
     is_one_pass = objects(loop.over, "batches", "iterator") or isinstance(loop.site.node, n.Call)
-    if loader.work.length is None or None in passes or not is_one_pass:
+    public = sizes.published_length(loader.given.get("dataset", ()))
+    length, most = (public, _MANY_PUBLIC_BATCHES) if public else (loader.work.length, _MANY_BATCHES)
+    if length is None or None in passes or not is_one_pass:
         return False
-    size = number_of(loader.given.get("batch_size", ())) or 1
-    return loader.work.length * prod(filter(None, passes)) < _MANY_BATCHES * size
+    return length * prod(filter(None, passes)) < most * (number_of(loader.given.get("batch_size", ())) or 1)
 
 
 def _has_new_keys(change: Access, loop: Step) -> bool:

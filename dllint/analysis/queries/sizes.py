@@ -24,8 +24,9 @@ from dllint.interpreter.values import (
     present,
     tags_of,
 )
-from dllint.simulation import command_line, contents
+from dllint.simulation import command_line, contents, datasets
 from dllint.simulation.facts import INDEX, Run
+from dllint.simulation.knowledge import SPLIT_LENGTHS, key_of
 
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
 COMPARISONS = ORDERINGS | {"==", "!="}
@@ -91,6 +92,18 @@ def is_small(program: Program, run: Run, owner: Class, kept: Obj, data: Obj) -> 
         launched and all(map(_SMALL_SETS.search, launched))
     )
     return bool(is_named) or _has_small_shape(run, kept, data)
+
+
+def published_length(dataset: Value) -> int | None:
+    """The most samples that it has, where each alternative is a library's class for a well-known data set."""
+    lengths = []
+    for obj in objects(dataset):
+        splits = next(filter(None, (SPLIT_LENGTHS.get(key_of(it)) for it in datasets.library_bases(obj))), None)
+        if splits is None or (obj.cls and obj.cls.find("__len__")):
+            return None
+        is_test = constants(train := obj.fields.get("train", ())) == [False] and len(train) == 1
+        lengths.append(splits[is_test])
+    return max(lengths, default=None)
 
 
 def is_well_known_to_be_large(program: Program, run: Run, owner: Class, data: Obj) -> bool:
