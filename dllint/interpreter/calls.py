@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from itertools import islice
 
 from dllint.interpreter import (
     alike,
@@ -141,13 +140,17 @@ def _each(m: Machine, value: Value, apply: Callable[[Atom], Value], args: Args) 
 
 def _as_one_of_several(m: Machine, apply: Callable[[Atom], Value], callee: Atom) -> Value:
     """What one possible callee insists on, by raising otherwise, need not hold where another is the real one."""
-    shown, began = m.assumptions.fields, m.clock
-    known = len(shown)
-    result = apply(callee)
-    for key in list(islice(reversed(shown), len(shown) - known)) if len(shown) > known else ():
-        if isinstance(key, tuple) and isinstance(key[0], Holder) and key[0].born < began:
-            m.store(m.assumptions, key, ())
-    return result
+    results, began = list[Value](), m.clock
+
+    def run() -> Flow:
+        results.append(apply(callee))
+        return Flow.NEXT
+
+    for (holder, key), value in m.trial(run)[1].items():
+        subject = key[0] if holder is m.assumptions and isinstance(key, tuple) else None
+        if not (isinstance(subject, Holder) and subject.born <= began):
+            m.store(holder, key, value)
+    return results[0]
 
 
 def _call_method(m: Machine, receiver: Atom, name: str, args: Args) -> Value:

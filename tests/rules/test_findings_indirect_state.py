@@ -161,6 +161,18 @@ def quickly():
 def slowly(): return Base(lambda: 0) if args.source == "odd" else Base()  # DLL201
 build = quickly if args.fast else slowly
 TRAIN(build())
+## also where it only narrows what was known before
+parser = argparse.ArgumentParser()
+parser.add_argument("--source")
+parser.add_argument("--fast", action="store_true")
+args = parser.parse_args()
+assert args.source in ("odd", "even", "all")
+def quickly():
+    assert args.source in ("even", "all")
+    return Base()
+def slowly(): return Base(lambda: 0) if args.source == "odd" else Base()  # DLL201
+build = quickly if args.fast else slowly
+TRAIN(build())
 ## a count that is 0 on some paths
 workers = 0 if os.getenv("DEBUG") else 4
 TRAIN(Base(), num_workers=workers, persistent_workers=True)  # DLL701?
