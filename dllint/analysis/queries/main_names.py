@@ -55,60 +55,89 @@ def main_only_names(program: Program) -> Iterator[MainOnly]:
                 continue
             if definition.path.guarded and definition.frame.module.file == loader.run.file:
                 yield MainOnly(loader, definition.name, definition.site, False, sending.route(sent))
-        yield from _read_too_early(program, loader, work)
+        yield from _WorkerReads(program, loader, work).of_missing_values()
 
 
-def _read_too_early(program: Program, loader: Loader, work: Work) -> Iterator[MainOnly]:
-    sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
-    written = {change.place for change in work.changes}
-    seen = set[Hashable]()
-    # The objects that workers cannot reach, since they fail on a name that leads there.
-    unreachable = set[int]()
-    # Those that the parent made on demand, as it would a singleton, so that workers make their own in the same way.
-    remade = set[int]()
-    for read in work.reads:
-        holder, held = read.holder, [id(obj.fields) for obj in objects(read.value)]
-        if id(holder.fields) in unreachable:
-            unreachable.update(held)
-            continue
-        call = read.path.within("call")
-        if call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
-            continue  # the function that reads it is the culprit
-        if read.kind == "field" or (read.kind == "pick" and only_constant(read.index) and not _is_loaded(holder)):
-            continue
-        key = read.key if read.kind == "read" else ANY
-        asked = (id(holder.fields), key, read.kind == "survey", *constants(read.index))
-        if asked in seen or (id(holder.fields), key) in written or id(holder.fields) in sent:
-            continue
-        seen.add(asked)
-        if not isinstance(holder, Frame) and (holder.born >= work.began or not hasattr(holder, "path")):
-            continue
-        is_remade = id(holder.fields) in remade or _is_memoised(holder, work)
-        remade.update(held if is_remade else ())
+class _WorkerReads:
+    """Goes through a worker's reads in order, since each decides what the objects that it gives are like there."""
+
+    def __init__(self, program: Program, loader: Loader, work: Work) -> None:
+        self._program, self._loader, self._work = program, loader, work
+        self._sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
+        self._written = {change.place for change in work.changes}
+        self._asked = set[Hashable]()
+        # The objects that workers cannot reach, since they fail on a name that leads there.
+        self._unreachable = set[int]()
+        # Those that the parent made on demand, as it would a singleton, so that workers make their own in the same way.
+        self._remade = set[int]()
+
+    def of_missing_values(self) -> Iterator[MainOnly]:
+        for read in self._work.reads:
+            if id(read.holder.fields) in self._unreachable:
+                self._unreachable.update(_objects_given(read))
+            elif _may_miss_a_write(read) and self._is_new_question(read) and (found := self._judge(read)):
+                yield found
+
+    def _is_new_question(self, read: Access) -> bool:
+        """Whether it is the first such read of something that the worker is neither sent nor sets for itself."""
+        holder, key = id(read.holder.fields), _key_of(read)
+        question = (holder, key, read.kind == "survey", *constants(read.index))
+        if question in self._asked or (holder, key) in self._written or holder in self._sent:
+            return False
+        self._asked.add(question)
+        return isinstance(read.holder, Frame) or (read.holder.born < self._work.began and hasattr(read.holder, "path"))
+
+    def _judge(self, read: Access) -> MainOnly | None:
+        writes = [write for write in _writes_seen_by(read) if write.time < self._work.began]
+        late = self._only_in_parent(read, writes)
+        early = [write for write in writes if write not in late]
+        if not late or self._changes_nothing(late, early):
+            return None
+        has_default = bool(early) or isinstance(read.holder, Obj)
+        self._unreachable.update(() if has_default else _objects_given(read))
+        certain = any(write.key is not ANY or write.kind != "write" for write in late)
+        if not certain and any(isinstance(it, Function | Bound) for it in read.value):
+            return None  # a method is not what a setting replaces
+        name = _name_of(read.site.node) if _key_of(read) is ANY else str(read.key)
+        route = workers.route(self._loader, read.path, read.site)
+        return MainOnly(self._loader, name, late[0].site, has_default, route, certain)
+
+    def _only_in_parent(self, read: Access, writes: list[Access]) -> list[Access]:
+        """Those under the guard, unless workers do the same for themselves."""
+        holder, work = read.holder, self._work
+        is_remade = id(holder.fields) in self._remade or _is_memoised(holder, work)
+        self._remade.update(_objects_given(read) if is_remade else ())
         if not isinstance(holder, Frame) and holder.path.guarded and not is_remade:
-            continue
-        if isinstance(holder, Obj) and (id(holder.fields), ANY) in written:
-            continue
-        writes = [write for write in _writes_seen_by(read) if write.time < work.began]
+            return []
+        if isinstance(holder, Obj) and (id(holder.fields), ANY) in self._written:
+            return []
         late = [write for write in writes if write.path.guarded and not (is_remade and _is_repeated(write, work))]
         if any(places.function_site(write.path) in work.functions for write in late):
-            remade.update(held)
-            continue
-        if not late or any(_fills_on_demand(read, write) for write in late):
-            continue
-        early = [write for write in writes if write not in late]
-        if early and all(_is_same(loader.run, write, early[-1]) for write in late):
-            continue
-        if all(_is_always_passed(program, loader.run, write) for write in late):
-            continue
-        name = str(key) if key is not ANY else _name_of(read.site.node)
-        has_default = bool(early) or isinstance(holder, Obj)
-        unreachable.update(() if has_default else held)
-        certain = any(write.key is not ANY or write.kind != "write" for write in late)
-        route = workers.route(loader, read.path, read.site)
-        # A method is not what a setting replaces.
-        if certain or not any(isinstance(it, Function | Bound) for it in read.value):
-            yield MainOnly(loader, name, late[0].site, has_default, route, certain)
+            self._remade.update(_objects_given(read))
+            return []
+        return [] if any(_fills_on_demand(read, write) for write in late) else late
+
+    def _changes_nothing(self, late: list[Access], early: list[Access]) -> bool:
+        run = self._loader.run
+        is_same = bool(early) and all(_is_same(run, write, early[-1]) for write in late)
+        return is_same or all(_is_always_passed(self._program, run, write) for write in late)
+
+
+def _key_of(read: Access) -> Hashable:
+    return read.key if read.kind == "read" else ANY
+
+
+def _objects_given(read: Access) -> list[int]:
+    return [id(obj.fields) for obj in objects(read.value)]
+
+
+def _may_miss_a_write(read: Access) -> bool:
+    call = read.path.within("call")
+    if call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
+        return False  # the function that reads it is the culprit
+    # Taking an item by a known key is recorded as a "read" too.
+    is_by_known_key = read.kind == "pick" and only_constant(read.index) and not _is_loaded(read.holder)
+    return read.kind != "field" and not is_by_known_key
 
 
 def _is_loaded(holder: Holder) -> bool:
