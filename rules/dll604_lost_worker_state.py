@@ -35,6 +35,8 @@ def check(program: Program) -> Iterator[Hazard]:
         remedy = remedy if found.may_be_number else remedy.replace(SHARE, MANAGE)
         in_worker = read if cause in ("persistent", "running") else write
         route = workers.route(loader, in_worker.path, in_worker.site)
+        if call := found.call_in_loop:
+            route = (Hop("called by the parent", call.span), *route)
         if cause == "unseen":
             route += (Hop("read by the parent", read.site.span),)
         message = f"this change to `{name}` {outcome}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in
+from dllint.syntax.walk import blocks_in, dotted_name
 
 _KEPT = 1 << 15
 
@@ -28,3 +28,11 @@ def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
                 yield target.value.id, target.attr
         for inner in blocks_in(statement):
             yield from _assigned(inner)
+
+
+def adds_to_its_target(statement: n.Assign) -> bool:
+    """As `total = total + more` does."""
+    value, name = statement.value, dotted_name(statement.targets[0])
+    if not isinstance(value, n.Operation) or value.operators != ("+",):
+        return False
+    return name is not None and dotted_name(value.operands[0]) == name

@@ -21,6 +21,7 @@ from dllint.interpreter import (
 )
 from dllint.interpreter.machine import RAISES, Flow, Machine, Raised
 from dllint.interpreter.values import (
+    ANY,
     NONE,
     TRACED_MANAGERS,
     Args,
@@ -96,7 +97,8 @@ def _note_refusal(m: Machine, branch: Step) -> None:
 
 def _assign(m: Machine, node: n.Assign) -> Flow | None:
     if node.value is not None:
-        value = expressions.evaluate(m, node.value)
+        is_sum = type(node.value) is n.Operation and forms.adds_to_its_target(node)
+        value = _lengthened(m, node.value) if is_sum else expressions.evaluate(m, node.value)
         if type(node.value) is n.Call:
             if len(value) == 1 and type(value[0]) is Obj and value[0].name == RAISES and m.path.within("try"):
                 return Flow.RAISE
@@ -104,6 +106,18 @@ def _assign(m: Machine, node: n.Assign) -> Flow | None:
         for target in node.targets:
             assign(m, target, value)
     return None
+
+
+def _lengthened(m: Machine, node: n.Expr) -> Value:
+    """The `items + more` of `items = items + more`. In a loop, the new list stands for one that has grown all along."""
+    assert isinstance(node, n.Operation)
+    old, more = (expressions.evaluate(m, operand) for operand in node.operands)
+    value = expressions.operate(m, "+", old, more, node)
+    earlier, added = objects(old, "list"), objects(more, "list")
+    for made in objects(value, "list") if earlier and added and m.path.within("loop") and not m.copied_at else ():
+        made.born = min(it.born for it in earlier)
+        m.record("add", made, ANY, join(map(containers.contents, added)), m.site(node))
+    return value
 
 
 def _augmented(m: Machine, node: n.AugAssign) -> None:

@@ -38,6 +38,7 @@ KEEPING = {
         "cycle(deepcopy(batch) for batch in loader)",
     ),
     "add a list": (PAIR, "for x, y in loader:\n    kept += [y]", "[y.clone()]"),
+    "concatenate": (PAIR, "for x, y in loader:\n    kept = kept + [y]", "kept + [y.clone()]"),
     "add rows": (PAIR, "for x, y in loader:\n    kept += list(y)", "[item.clone() for item in y]"),
     "item": (PAIR, "kept = {}\nfor at, (x, y) in enumerate(loader):\n    kept[at] = x[0]", "x[0].clone()"),
     "tuple": (PAIR, "for x, y in loader:\n    kept.append((x.sum(), y))", "(x.sum(), y.clone())"),

@@ -1,7 +1,8 @@
 """Routes to a loader that real projects take, and look-alikes."""
 
 import pytest
-from analysis.sketches import check_marks, sketches
+from analysis.sketches import check_marks, files_of, sketches
+from support import lint
 
 ROUTES = """
 ## a helper object is changed by a method in another module
@@ -146,3 +147,20 @@ TRAIN(Base(lambda x: x))  # DLL201
 @pytest.mark.parametrize("sketch", sketches(ROUTES))
 def test_marked_lines_and_no_others(sketch):
     check_marks(sketch)
+
+
+def test_the_route_of_a_lost_change_names_the_call_that_comes_too_late():
+    sketch = """
+        class Scaled(Base):
+            def __getitem__(self, i): return i * self.held
+        def refresh(data): data.held = random.random()
+        if __name__ == "__main__":
+            data = Scaled(1.0)
+            loader = DataLoader(data, num_workers=2)
+            for epoch in range(3):
+                refresh(data)
+                for batch in loader: refresh(data)
+        """
+    files = files_of(sketch)
+    (found,) = lint(files, select=["DLL604"])
+    assert found.related[0].location.row == len(files["main.py"].splitlines())

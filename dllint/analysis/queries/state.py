@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from dllint.interpreter.values import Access, Class, ModuleValue, Obj, objects
+from dllint.interpreter.values import Access, Class, ModuleValue, Obj, Site, objects
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import DATA
 
@@ -24,6 +24,13 @@ class Lost(NamedTuple):
         """Or an array of them. Shared memory holds nothing else."""
         changed = self.write.value if self.write.kind == "write" else (self.write.holder,)
         return not objects(changed, "list", "dict", "set", "instance", "wrapper")
+
+    @property
+    def call_in_loop(self) -> Site | None:
+        """Where a loop of the parent's calls the function that writes. Its other calls may come in time."""
+        loop = self.write.path.within("loop") if self.cause in ("persistent", "running") else None
+        calls = [it.site for it in self.write.path.outwards(until=("loop",)) if it.function]
+        return calls[-1] if calls and loop and loop.time > self.loader.time and calls[-1] != loop.site else None
 
     @property
     def start_methods(self) -> tuple[str, ...]:

@@ -205,6 +205,8 @@ class _Copier:
                 self._one(editor, node.value, value, level)
         elif isinstance(node, n.AugAssign):
             self._each(editor, node.value, value, level, "[]")
+        elif isinstance(node, n.Operation):
+            self._each(editor, node.operands[-1], value, level, "[]")
         elif isinstance(node, n.Starred | n.Argument):
             self._each(editor, node.value, value, level, "()")
         elif isinstance(node, n.Comprehension):
