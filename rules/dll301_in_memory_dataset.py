@@ -12,9 +12,10 @@ from dllint.simulation import sending
 
 ON_DEMAND = "keep the paths, and load each sample in `__getitem__`"
 MAPPED = 'open the file with `mmap_mode="r"` on first use in each worker, and leave it out of `__getstate__`'
+SAVED = "save it once with `np.save`"
 PACKED = "keep the records in a file, and read each one in `__getitem__`"
 # By the kind of data.
-REMEDIES = {"image": ON_DEMAND, "tensor": ON_DEMAND, "array": MAPPED, "memmap": MAPPED}
+REMEDIES = {"image": ON_DEMAND, "tensor": ON_DEMAND, "memmap": MAPPED}
 MEASURE = "`dllint probe` measures what each worker receives"
 
 
@@ -36,8 +37,9 @@ def check(program: Program) -> Iterator[Hazard]:
 def _remedy(held: memory.Held) -> str:
     if held.is_object_array:
         return PACKED
-    is_many_arrays = held.data.kind == "array" and held.data is not held.sent.atom
-    return ON_DEMAND if is_many_arrays else REMEDIES.get(held.data.kind, PACKED)
+    if held.data.kind != "array":
+        return REMEDIES.get(held.data.kind, PACKED)
+    return ON_DEMAND if held.data is not held.sent.atom else MAPPED if held.is_from_npy else f"{SAVED}, then {MAPPED}"
 
 
 def _outcome(held: memory.Held) -> str:

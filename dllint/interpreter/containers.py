@@ -37,7 +37,7 @@ from dllint.interpreter.values import (
 KINDS = frozenset({"dict", *SEQUENCES})
 MUTATORS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "appendleft"})
 DICT_METHODS = frozenset(
-    "keys values items update get pop setdefault copy clear __getitem__ __setitem__ __iter__ __init__".split()
+    "keys values items update get pop popitem setdefault copy clear __getitem__ __setitem__ __iter__ __init__".split()
 )
 # The name of a dict of a module's names. An unknown key picks one of the project's own definitions from it.
 MODULE_DICT = "module"
@@ -325,12 +325,21 @@ def copy_of(m: Machine, original: Obj, site: Site) -> Obj:
     return made
 
 
+def copy_of_data(atom: Atom) -> Atom:
+    """Data from a file whose items we cannot list: the same again, but for its identity. Anything else as it is."""
+    if type(atom) is not Obj or atom.kind != "records":
+        return atom
+    made = atom.with_tags(atom.tags)
+    made.fields, made.writes = dict(atom.fields), {key: list(writes) for key, writes in atom.writes.items()}
+    return made
+
+
 def deep_copy_of(m: Machine, value: Value, site: Site, copies: dict[Atom, Obj]) -> Value:
     """Containers are copied at any depth. Another instance is copied without what it holds."""
 
     def copy(atom: Atom) -> Atom:
         if type(atom) is not Obj or atom.kind not in (*KINDS, "instance"):
-            return atom
+            return copy_of_data(atom)
         if atom not in copies:
             made = copies[atom] = copy_of(m, atom, atom.site if copies and atom.site else site)
             if atom.cls is None or atom.cls.is_mapping:

@@ -141,7 +141,7 @@ def _delete(m: Machine, node: n.Delete) -> None:
             attributes.set_attribute(m, expressions.evaluate(m, target.value), target.attr, ())
         elif isinstance(target, n.Subscript):
             index = expressions.evaluate(m, target.index)
-            for container in objects(expressions.evaluate(m, target.value), "dict", "list"):
+            for container in objects(containers.as_dicts(m, expressions.evaluate(m, target.value)), "dict", "list"):
                 containers.remove(m, container, index, m.site(node))
 
 
@@ -295,8 +295,8 @@ def _with(m: Machine, node: n.With) -> Flow:
         step.over += tuple(it for it in objects(manager) if it.kind in TRACED_MANAGERS)
         if item.target is not None:
             assign(m, item.target, calls.enter(m, manager, m.site(item)))
-        elif instances:
-            calls.enter(m, instances, m.site(item))
+        elif with_code := (*instances, *(it for it in objects(manager, "generator") if it.args is None)):
+            calls.enter(m, with_code, m.site(item))
     with m.inside(step if step.catches or step.over else m.path):
         flow = run_block(m, node.body)
     for entered in reversed(own):

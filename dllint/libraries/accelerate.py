@@ -7,6 +7,7 @@ from functools import partial
 from dllint.interpreter import iteration
 from dllint.interpreter.values import Args, Obj, Site, Value
 from dllint.libraries import describe, registry
+from dllint.libraries.torch import cuda
 from dllint.simulation import knowledge, launching, trainers
 from dllint.simulation.world import World
 
@@ -18,6 +19,7 @@ registry.method("accelerate.Accelerator", "prepare prepare_data_loader")(partial
 registry.function("accelerate.notebook_launcher")(launching.call_openly)
 describe.passes_through("accelerate.skip_first_batches")
 registry.method("accelerate.Accelerator", "skip_first_batches")(lambda world, it, name, args: args.get(0, "dataloader"))
+registry.attribute("accelerate.Accelerator", "device")(cuda.chosen_device)
 describe.seeds_globals("accelerate.*.set_seed")
 
 

@@ -10,6 +10,7 @@ from dllint.interpreter import calls, iteration
 from dllint.interpreter.values import NONE, Args, Obj, Site, Value, const, join, objects, only_constant, present
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
+from dllint.libraries.torch import cuda
 from dllint.project.settings import START_METHODS
 from dllint.simulation import building, knowledge, trainers
 from dllint.simulation.world import World
@@ -40,6 +41,7 @@ knowledge.SET_UP_HOOKS.update(prepare_data=0, setup=1)
 registry.constructor(exported("lightning.Trainer lightning.Fabric"))(trainers.create)
 registry.method("lightning.Fabric", "setup_dataloaders")(partial(trainers.hand_back, _FABRIC_LOADER))
 registry.constructor("lightning.*.DDPStrategy")(trainers.create)
+registry.attribute("lightning.Fabric", "device")(cuda.chosen_device)
 knowledge.EPOCH_TELLERS.add(_FABRIC_LOADER)
 describe.seeds_globals("lightning.*.seed_everything")
 

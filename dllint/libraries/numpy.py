@@ -9,6 +9,7 @@ from dllint.interpreter.values import Args, Site, Value, constants, external, ob
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.simulation import contents, knowledge, randomness
+from dllint.simulation.facts import SHARED
 from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
 
@@ -26,7 +27,7 @@ describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
 knowledge.TEXT_ARRAY_READERS.update(("numpy.loadtxt", "numpy.genfromtxt"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
 describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack transpose"))
-describe.converts("array", each("numpy", "reshape squeeze expand_dims moveaxis float32 uint8 frombuffer pad clip"))
+describe.converts("array", each("numpy", "reshape squeeze expand_dims moveaxis float32 uint8 pad clip"))
 describe.converts("array", each("numpy", "nan_to_num copy"))
 knowledge.PARTIAL_READS.add("max_rows")
 knowledge.TAKES_PLAIN_LISTS.update(("numpy.array", "numpy.asarray"))
@@ -72,6 +73,15 @@ def _load(world: World, name: str, args: Args) -> Value:
         return contents.open_handle(world, "npz", name, args)
     mode = args.get(1, "mmap_mode")
     return contents.read(world, "memmap" if mode and constants(mode) != [None] else "array", name, args)
+
+
+@registry.function("numpy.frombuffer numpy.ctypeslib.as_array")
+def _view_of_buffer(world: World, name: str, args: Args) -> Value:
+    """One of shared memory stays shared under fork, though pickling copies it."""
+    return (world.m.obj("array", args.site, [SHARED]),) if objects(args.get(0), "shared") else ()
+
+
+describe.converts("array", "numpy.frombuffer")
 
 
 @registry.function("numpy.*")

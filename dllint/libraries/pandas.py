@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import iteration
-from dllint.interpreter.values import NONE, Args, Obj, Value, constants, objects
+from dllint.interpreter.values import NONE, Args, Obj, Value, const, constants, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.simulation import contents, knowledge
@@ -11,6 +11,7 @@ from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
 
 _KEEPING = "dropna fillna reset_index set_index sample drop drop_duplicates sort_values query copy astype rename merge"
+_NOT_COLUMNS = frozenset("shape size ndim empty columns index axes dtype dtypes name attrs str dt cat plot".split())
 _READERS = each("pandas", "read_csv read_parquet read_json read_pickle read_table read_feather read_hdf")
 _GIVES = gives("table", f"{_KEEPING} __getitem__ values to_numpy")
 
@@ -45,6 +46,13 @@ def _join_chunks(world: World, name: str, args: Args) -> Value:
 
 describe.reads("table", _READERS)
 describe.converts("table", "pandas.DataFrame pandas.concat")
+
+
+@registry.attribute("table")
+def _column(world: World, table: Obj, name: str) -> Value:
+    """`table.text` is `table["text"]`."""
+    args = Args(world.m.site(world.m.statement), [const(name)])
+    return () if name in _NOT_COLUMNS or name[0] == "_" else contents.data_method(world, table, "__getitem__", args)
 
 
 @registry.method("table", "itertuples iterrows")

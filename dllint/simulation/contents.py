@@ -255,6 +255,8 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
             obj.origin = stored[0].origin  # a preallocated array is being filled
         if obj.kind == "array" or (world.work is None and obj.kind != "memmap"):
             m.record("add", obj, ANY, args.get(1) if obj.kind == "array" else (), args.site, first)
+        elif obj.kind == "records" and world.work is not None and (key := only_constant(first)):
+            m.record("write", obj, key.value, args.get(1), args.site, first)
         return m.unknown()
     if name == "update" and obj.kind == "records" and world.work is None:
         keys = join(map(const, args.keywords)) if not first and not args.more_keywords else m.unknown()

@@ -91,6 +91,7 @@ EventKind = Literal[
     "use-set-up",  # a worker relies on it
     "divide-by-rank",  # the rank and the number of ranks decide which items a worker takes
     "read-variable",  # of the environment, in a worker
+    "set-variable",  # of the environment, in the main process
     "unseen",  # a worker calls or indexes something unknown
     "use",  # a method or attribute of data is used
     "use-handle",  # a method of a handle is called. This and the next five are noted only in the main process

@@ -201,6 +201,8 @@ LISTING_METHODS = frozenset(
 )
 # The functions and methods that only tell the user something, and the options of a progress bar.
 REPORTING_CALLS = frozenset("print debug info warn warning error".split())
+# The functions whose result serves only for that.
+LOGGER_MAKERS: set[str] = set()
 PROGRESS_OPTIONS = ("desc", "disable")
 
 # Objects that cannot be sent to a worker, or shared by forked ones, by kind.

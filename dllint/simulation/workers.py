@@ -126,6 +126,8 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
         value = datasets.used_field(world, loader.obj, name)
         return tuple(atom for atom in value if not constants(with_defaults((atom,))))
 
+    for hook in world.after_fork if "fork" in loader.start_methods else ():
+        calls.call(m, (hook,), Args(site))
     init, own_init = argument("worker_init_fn"), loader.factory.init_function
     if own_init and ABSENT in loader.given.get("worker_init_fn", (ABSENT,)):
         init += external(own_init)

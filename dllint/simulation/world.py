@@ -37,6 +37,8 @@ class World:
         self.loaders: dict[Obj, Loader] = {}
         # The kinds of handle that the program has taught pickle to send.
         self.reduced_kinds: set[str] = set()
+        # The functions that a forked process calls before all else.
+        self.after_fork: Value = ()
         # The loader whose worker is being simulated.
         self.simulating: Loader | None = None
 

@@ -17,7 +17,8 @@ from dllint.simulation.knowledge import TEXT_ARRAY_READERS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-_HEAVY = ("array", "image", "tensor", "records", "table")
+_DECODED = ("array", "image", "tensor")
+_HEAVY = (*_DECODED, "records", "table")
 
 
 class Cache(NamedTuple):
@@ -27,6 +28,13 @@ class Cache(NamedTuple):
     change: Access
     # For `lru_cache(maxsize=None)` and `cache`, whose decorator is the change's site.
     function: Function | None
+
+
+class FilledRecord(NamedTuple):
+    loader: Loader
+    change: Access
+    # Where the worker takes the record from its container.
+    pick: Access
 
 
 def growing_caches(program: Program) -> Iterator[Cache]:
@@ -52,6 +60,19 @@ def growing_caches(program: Program) -> Iterator[Cache]:
                 yield Cache(loader, change, holder if isinstance(holder, Function) else None)
 
 
+def filled_records(program: Program) -> Iterator[FilledRecord]:
+    """Stores of what a worker has read from a file into the record that the dataset holds for that sample."""
+    for loader, work in program.working():
+        picks = (it for it in work.reads if it.kind == "pick" and _is_sample_key(it.index))
+        records = {id(it.fields): pick for pick in picks for it in objects(pick.value, "dict", "records", "instance")}
+        for change in (it for it in work.changes if it.kind == "write" and id(it.holder.fields) in records):
+            later = (it for it in work.changes if it.time > change.time and places.same_holder(it, change))
+            is_undone = any(it.kind == "remove" or it.key == change.key for it in later)
+            is_loaded = any(it.origin and it.origin.born > work.began for it in objects(change.value, *_DECODED))
+            if is_loaded and not is_undone and not _is_rationed(work, change) and not _is_beside_samples(work, change):
+                yield FilledRecord(loader, change, records[id(change.holder.fields)])
+
+
 def may_grow(change: Access) -> bool:
     """`items[i] -= mean` only edits an item that a list has already."""
     is_edit = isinstance(change.site.node, n.AugAssign) and objects((change.holder,), "list")
@@ -71,7 +92,7 @@ def _is_beside_samples(work: Work, change: Access) -> bool:
     kept = [it.origin or it for it in batches.within(change.value)]
     if any(it.kind == "image" for it in kept) or not guards(change.path, change.time, work.began):
         return False
-    reads = (it for it in work.seen("open") if it.subject and it.subject.kind in ("image", "array", "tensor"))
+    reads = (it for it in work.seen("open") if it.subject and it.subject.kind in _DECODED)
     own = (it for it in reads if tags_of(it.value) & {INDEX, CONTENT} and it.name not in TEXT_ARRAY_READERS)
     always = (it for it in own if it.subject not in kept and not guards(it.path, it.time, work.began))
     return any(outermost_call(it.path) is outermost_call(change.path) for it in always)

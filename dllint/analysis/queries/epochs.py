@@ -119,7 +119,7 @@ def _rebuilding_loops(loader: Loader, sampler: Obj, start: Event) -> list[Step]:
     if not loops or sampler.cls is not None or sampler.args is None or sampler.args.more_keywords:
         return []
     data = objects(sampler.args.get(0, "dataset"))
-    is_new = any(it.born > loops[0].time for it in (*data, *objects(sampler.args.get(4, "seed"))))
+    is_new = any(it.born >= loops[0].time for it in (*data, *objects(sampler.args.get(4, "seed"))))
     is_changed = any(write.time > loops[0].time for it in data for writes in it.writes.values() for write in writes)
     return [] if is_new or is_changed or len(data) != 1 else loops
 

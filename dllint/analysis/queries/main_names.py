@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, sizes
 from dllint.configs.launches import Launch
+from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import (
     ANY,
     CACHED,
@@ -28,6 +29,7 @@ from dllint.interpreter.values import (
 from dllint.project.hazard import Hop
 from dllint.simulation import command_line, sending, workers
 from dllint.simulation.facts import Loader, Run, Work
+from dllint.simulation.knowledge import LOGGER_MAKERS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -120,7 +122,9 @@ class _WorkerReads:
     def _changes_nothing(self, late: list[Access], early: list[Access]) -> bool:
         run = self._loader.run
         is_same = bool(early) and all(_is_same(run, write, early[-1]) for write in late)
-        return is_same or all(_is_always_passed(self._program, run, write) for write in late)
+        if is_same or (early and _is_read_from_environment(run, early[-1], self._work)):
+            return True
+        return all(_is_always_passed(self._program, run, write) for write in late)
 
 
 def _key_of(read: Access) -> Hashable:
@@ -183,8 +187,16 @@ def _fills_on_demand(read: Access, write: Access) -> bool:
 def _is_same(run: Run, late: Access, early: Access) -> bool:
     if isinstance(late.site.node, n.Import | n.ImportFrom):
         return True
+    if all(isinstance(it, Obj) and it.name in LOGGER_MAKERS for it in (*early.value, *late.value)):
+        return True
     is_fixed = all(isinstance(atom, Const | Class | Function) for atom in early.value)
     return is_fixed and (late.value == early.value or (late.value, early.value) in sizes.asserted_equalities(run))
+
+
+def _is_read_from_environment(run: Run, early: Access, work: Work) -> bool:
+    """Whether importing takes the value from a variable that the parent sets under the guard, and workers inherit."""
+    handed_on = {f"${it.name}" for it in run.seen("set-variable") if it.path.guarded and it.time < work.began}
+    return any(it.kind == "option" and it.name in handed_on for it in ancestry(early.value))
 
 
 def _is_always_passed(program: Program, run: Run, late: Access) -> bool:

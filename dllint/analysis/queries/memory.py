@@ -34,6 +34,10 @@ class Held(NamedTuple):
     # It is an array of Python objects, which cannot be mapped.
     is_object_array: bool
 
+    @property
+    def is_from_npy(self) -> bool:
+        return self.data.origin is not None and self.data.origin.name == "numpy.load"
+
 
 def held_samples(program: Program) -> Iterator[Held]:
     """At most one for each dataset class of a loader: what is most likely its bulk."""
@@ -41,7 +45,11 @@ def held_samples(program: Program) -> Iterator[Held]:
     for loader, work in program.working():
         by_dataset: dict[Class, list[Held]] = {}
         for sent in loader.sent:
-            if not (sent.owner and isinstance(sent.atom, Obj) and sent.write):
+            if not isinstance(sent.atom, Obj):
+                continue
+            if _is_bare_dataset(sent) and (held := _held(program, sent, sent.atom, work)):
+                yield held
+            if not (sent.owner and sent.write):
                 continue
             if list(sent.inwards())[-1].key != "worker_init_fn" and (held := _held(program, sent, sent.atom, work)):
                 by_dataset.setdefault(sent.owner, []).append(held)
@@ -50,6 +58,11 @@ def held_samples(program: Program) -> Iterator[Held]:
             # An attribute that several statements may fill is still one culprit.
             if reported_at.setdefault((cls.site, held.sent.key), held.site) == held.site:
                 yield held
+
+
+def _is_bare_dataset(sent: Sent) -> bool:
+    """Whether the loader is given it in place of an instance of a dataset class."""
+    return all(link.key == "dataset" and not link.owner for link in sent.inwards())
 
 
 def _rank(held: Held) -> tuple[bool, bool, int, int]:
@@ -66,8 +79,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
         return None
     data = min(loaded, key=lambda found: found.kind not in ("image", "array"))
     use = ItemUse(kept, data, work)
-    assert isinstance(sent.holder, Obj) and sent.holder.cls is not None
-    name, cls = str(sent.key), sent.holder.cls
+    name, cls = str(sent.key), sent.owner
     is_large = _has_text_for_each(name, data, use) and sizes.is_well_known_to_be_large(
         program, sent.loader.run, cls, data
     )
@@ -86,7 +98,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     if not methods or sizes.is_small(program, sent.loader.run, cls, kept, data):
         return None
     size = sizes.size_on_disk(program, kept, data)
-    is_for_evaluation = sent.loader.inferred and passes.says_evaluation([cls.name])
+    is_for_evaluation = sent.loader.inferred and cls is not None and passes.says_evaluation([cls.name])
     is_small = _only_infers(sent.loader) if is_large else _is_small_by_purpose(sent.loader, name, kept, data, use)
     if size is None and (is_for_evaluation or is_small):
         return None
@@ -136,14 +148,14 @@ def _only_infers(loader: Loader) -> bool:
 
 def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
     loader, holder, work = sent.loader, sent.holder, sent.loader.work
-    assert holder is not None and work is not None
+    assert work is not None
     if DATA[data.kind].is_whole_index:
         uses = (*work.seen("use"), *loader.run.seen("use"))
         return not loader.inferred or any(it.subject is data and it.name in DATA[data.kind].gives for it in uses)
-    last = holder.writes[sent.key][-1]
-    if data.kind == "array" and kept in last.value and objects(last.value, "tensor"):
+    last = holder.writes[sent.key][-1].value if holder and sent.owner else sent.loader.given["dataset"]
+    if data.kind == "array" and kept in last and objects(last, "tensor"):
         return False  # it is made one tensor, which is shared, unless it is one already
-    if kept.kind == "tuple" and any(map(datasets.is_dataset, objects(last.value))):
+    if kept.kind == "tuple" and any(map(datasets.is_dataset, objects(last))):
         return False  # it wraps datasets, and one sample was mistaken for one of them
     if any(caches.may_grow(change) and change.holder.fields is kept.fields for change in work.changes):
         return False  # it is a cache, and judged as one
@@ -211,7 +223,10 @@ def _read_in_loop(kept: Obj, origin: Obj) -> bool:
 
 
 def _keeping_site(sent: Sent, kept: Obj, data: Obj) -> Site:
-    assert sent.write is not None and sent.holder is not None and data.origin is not None
+    assert data.origin is not None and data.origin.site is not None
+    if sent.write is None or sent.holder is None:
+        adding = (write.site for write in kept.writes.get(ANY, ()) if contents.loaded_in(write.value))
+        return next(adding, kept.site or data.origin.site)
     writes = sent.holder.writes.get(sent.key, [sent.write])
     first = next(
         (write for write in writes if any(found.origin is data.origin for found in contents.loaded_in(write.value))),

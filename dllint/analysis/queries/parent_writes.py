@@ -10,7 +10,7 @@ from dllint.analysis.queries.state import Lost, is_copied
 from dllint.interpreter import provenance
 from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, objects, tags_of
 from dllint.simulation import workers
-from dllint.simulation.facts import Event, Loader, Work
+from dllint.simulation.facts import INDEX, Event, Loader, Work
 from dllint.syntax import nodes as n
 
 
@@ -28,6 +28,10 @@ def lost_to_workers(program: Program) -> Iterator[Lost]:
 def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:
     """The parent's changes to what a worker reads, each with the first such read."""
     fields = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
+    # A sampler can send the value along with each index, for the worker to set.
+    for change in (it for it in work.changes if it.kind == "write" and INDEX in tags_of(it.value)):
+        if change.place in fields and fields[change.place].time >= change.time:
+            del fields[change.place]
     contents = _reads_of_contents(work)
     for write in loader.run.changes_since(loader.time):
         if write.holder.born > loader.time:
@@ -115,7 +119,8 @@ def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
     homes = _homes(loader) if (later := list(filter(follows, loader.run.loaders))) else set()
     if any(_homes(other) & homes for other in later):
         return True
-    if any(map(follows, loader.obj.writes.get("_iterator", ()))):
+    # Any test around it asks whether there are workers to end.
+    if any(it.time > write.time and it.path.within("loop") is loop for it in loader.obj.writes.get("_iterator", ())):
         return True
     if workers.may_be_persistent(loader) or loop is None:
         return False

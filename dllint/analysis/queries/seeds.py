@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import inheritance, passes, pickling, places, seedings, streams, unrun
 from dllint.analysis.queries.seedings import BY_PARENT, Seeding
 from dllint.interpreter import provenance
-from dllint.interpreter.values import External, Obj, Site, objects, tags_of
+from dllint.interpreter.values import External, Function, Obj, Site, objects, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
 from dllint.simulation.facts import (
@@ -272,8 +272,14 @@ def _copied(loader: Loader, work: Work, draw: Event, generator: Obj) -> Repeated
     if GLOBAL_STATE in generator.tags:
         methods = loader.pickling_methods if sent.pickled else ()
         return Repeated(loader, "copied-global", generator.site, draw, methods, sent, only_epochs=not is_shared)
-    methods = tuple(method for method in loader.start_methods if method == "fork" or sent.pickled)
+    is_unpickled = sent.pickled and not _is_renewed_on_unpickling(sent)
+    methods = tuple(method for method in loader.start_methods if method == "fork" or is_unpickled)
     return Repeated(loader, "copied", generator.site, draw, methods, sent, only_epochs=not is_shared)
+
+
+def _is_renewed_on_unpickling(sent: Sent) -> bool:
+    hooks = sent.owner.find("__setstate__") if sent.owner else ()
+    return any(isinstance(hook, Function) and unrun.sets(hook, sent.key) for hook in hooks)
 
 
 def is_made_alike(generator: Obj) -> bool:

@@ -82,7 +82,7 @@ def asserted_equalities(run: Run) -> Iterator[tuple[Value, Value]]:
             yield test.sources[1], test.sources[0]
 
 
-def is_small(program: Program, run: Run, owner: Class, kept: Obj, data: Obj) -> bool:
+def is_small(program: Program, run: Run, owner: Class | None, kept: Obj, data: Obj) -> bool:
     """`kept` is the data, or a container of it."""
     size = size_on_disk(program, kept, data)
     if size is not None:
@@ -106,7 +106,7 @@ def published_length(dataset: Value) -> int | None:
     return max(lengths, default=None)
 
 
-def is_well_known_to_be_large(program: Program, run: Run, owner: Class, data: Obj) -> bool:
+def is_well_known_to_be_large(program: Program, run: Run, owner: Class | None, data: Obj) -> bool:
     return any(map(_LARGE_SETS.search, (*_names(owner, data), *_launched_with(program, run, data))))
 
 
@@ -119,9 +119,9 @@ def _launched_with(program: Program, run: Run, data: Obj) -> list[str]:
     return [" ".join(word.value for flag, words in it if flag in flags for word in words).lower() for it in commands]
 
 
-def _names(owner: Class, data: Obj) -> Iterator[str]:
+def _names(owner: Class | None, data: Obj) -> Iterator[str]:
     """Of the data's file and of the class that holds it."""
-    names = [*_paths(_file_of(data)), *(cls.name for cls in owner.order)]
+    names = [*_paths(_file_of(data)), *(cls.name for cls in (owner.order if owner else ()))]
     return (re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names)
 
 

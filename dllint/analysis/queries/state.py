@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from dllint.interpreter.values import Access, Class, ModuleValue, Obj, Site, objects
-from dllint.simulation.facts import Loader
+from dllint.simulation.facts import SHARED, Loader
 from dllint.simulation.knowledge import DATA
 
 _PRIVATE_KINDS = ("instance", "wrapper", "loader", "dict", "list", "set", "namespace")
@@ -34,9 +34,11 @@ class Lost(NamedTuple):
 
     @property
     def start_methods(self) -> tuple[str, ...]:
-        """Pickling a tensor for a worker moves it to shared memory."""
-        is_tensor = isinstance(self.write.holder, Obj) and self.write.holder.kind == "tensor"
-        return tuple(it for it in self.loader.start_methods if it == "fork" or not is_tensor)
+        """Pickling moves a tensor to shared memory, and fork leaves a view of shared memory as it is."""
+        holder = self.write.holder
+        is_tensor = bool(objects((holder,), "tensor"))
+        is_view = bool(objects((holder,), *DATA)) and SHARED in holder.tags
+        return tuple(it for it in self.loader.start_methods if not (is_view if it == "fork" else is_tensor))
 
 
 def is_copied(change: Access) -> bool:

@@ -68,4 +68,6 @@ describe.plain("copy.deepcopy")(lambda m, args: containers.deep_copy_of(m, args.
 def _copy(m: Machine, args: Args) -> Value:
     value = args.get(0)
     copied = objects(value, "dict", "instance", *SEQUENCES)
-    return tuple(containers.copy_of(m, atom, args.site) if atom in copied else atom for atom in value)
+    return tuple(
+        containers.copy_of(m, atom, args.site) if atom in copied else containers.copy_of_data(atom) for atom in value
+    )

@@ -6,11 +6,13 @@ from dllint.interpreter.values import NONE
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import LAST_RESORT
+from dllint.simulation import knowledge
 from dllint.simulation.knowledge import Handle
 
 _LEVELS = "debug info warn warning error exception critical log"
 _HANDLERS = "RotatingFileHandler TimedRotatingFileHandler WatchedFileHandler MemoryHandler QueueHandler"
 
+knowledge.LOGGER_MAKERS.add("logging.getLogger")
 describe.handle(
     "logger", Handle("a Logger that was not made by getLogger", renewal="remake"), "logging.Logger", is_file=False
 )

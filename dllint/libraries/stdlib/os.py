@@ -101,6 +101,14 @@ def _set_variable(world: World, environment: Obj, name: str, args: Args) -> Valu
     """Only a worker's own are kept, which may tell it from the others. Users can override the rest."""
     if world.work is not None:
         world.m.store(environment, text_pattern(args.get(0)), args.get(1))
+    else:
+        world.emit("set-variable", args.site, name=text_pattern(args.get(0)))
+    return NONE
+
+
+@registry.function("os.register_at_fork")
+def _at_fork(world: World, name: str, args: Args) -> Value:
+    world.after_fork += args.get(None, "after_in_child")
     return NONE
 
 

@@ -13,15 +13,17 @@ from dllint.interpreter.values import (
     Step,
     Value,
     const,
+    constants,
     join,
     objects,
+    only_constant,
     tags_of,
     with_defaults,
 )
 from dllint.libraries import registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import EVERY_OBJECT
-from dllint.simulation import knowledge
+from dllint.simulation import exemptions, knowledge
 from dllint.simulation.facts import CONTENT, DEVICE, INDEX
 from dllint.simulation.world import World
 from dllint.syntax import nodes as n
@@ -73,7 +75,18 @@ def _is_on_gpu(world: World, model: Obj) -> bool:
 
 
 def _moves(world: World, method: str, args: Args) -> bool:
-    return method == "cuda" or (method == "to" and _is_cuda(world, args.get(0, "device")))
+    device = args.get(0, "device")
+    # A whole number, such as a process's rank, is the index of a GPU.
+    indices = [it for it in constants(device) if type(it) is int and it >= 0]
+    is_index = 0 < len(indices) + len(objects(device, "number")) == len(device)
+    return method == "cuda" or (method == "to" and (is_index or _is_cuda(world, device)))
+
+
+def chosen_device(world: World, owner: Obj, name: str) -> Value:
+    """A framework's `device`, which is a GPU where there is one."""
+    asked = constants(owner.fields.get("accelerator", ()))
+    is_cpu = "cpu" in asked or world.m.assumptions.truth(owner.fields.get("cpu", ()))
+    return _device(world, name, Args(world.m.site(world.m.statement), [const("cpu" if is_cpu else "cuda")]))
 
 
 def _follows_a_device(path: Step) -> bool:
@@ -88,8 +101,27 @@ def _is_cuda(world: World, value: Value) -> bool:
 
 
 def _note_use(world: World, site: Site) -> None:
-    if world.work is not None and not _follows_a_device(world.m.path):
+    if world.work is not None and not _follows_a_device(world.m.path) and not _has_no_workers_with_gpu(world):
         world.emit("cuda", site)
+
+
+def _has_no_workers_with_gpu(world: World) -> bool:
+    """As with `num_workers=0 if device.type == "cuda" else 4`."""
+    assert world.simulating is not None
+    for (subject, holds), *more in exemptions.cases_without_workers(world, world.simulating):
+        tested, outcome = (subject.over, subject.holds) if isinstance(subject, Step) else ((subject,), holds)
+        if not more and outcome in map(_outcome_with_gpu, objects(tested)):
+            return True
+    return False
+
+
+def _outcome_with_gpu(test: Obj) -> bool | None:
+    """Of a test that asks whether there is a GPU, or which device was chosen. None for any other."""
+    if test.name == "torch.cuda.is_available":
+        return True
+    name = only_constant(test.sources[-1]) if test.operator in ("==", "!=") and test.sources else None
+    kind = str(name.value).partition(":")[0] if name else ""
+    return (kind == "cuda") == (test.operator == "==") if kind in ("cuda", "cpu") else None
 
 
 def _note_call(world: World, name: str, args: Args) -> None:
