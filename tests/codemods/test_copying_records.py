@@ -20,7 +20,7 @@ MAIN = "row, held = list(DataLoader(Rows(), num_workers=1))[-1]\nprint(row.tolis
 
 
 def test_the_data_goes_into_a_copy():
-    after = assert_cured("DLL302", program(ROWS.replace("RESULT", 'item["row"]'), MAIN), "[[1.0, 1.0, 1.0]] 0\n")
+    after = assert_cured("DLL302", program(ROWS.replace("RESULT", 'item["row"]'), MAIN), "[[1.0, 1.0, 1.0]] 0")
     assert "item = copy.copy(self.items[index])" in after
 
 

@@ -151,6 +151,11 @@ paths = open("paths.txt").read().split()
 def load(names): return [np.load(name) for name in names]
 DataLoader(paths, num_workers=2, collate_fn=load)
 TRAIN(records)
+## samples that a loop would take from a dataset, were it a list of datasets
+class Scenes(Base):
+    def __getitem__(self, i): return {"pose": np.load("poses.npy")[i]}
+scenes = Scenes()
+TRAIN(scenes if os.getenv("ONE") else next(iter(scenes)))
 """
 
 

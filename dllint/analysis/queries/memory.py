@@ -61,8 +61,10 @@ def held_samples(program: Program) -> Iterator[Held]:
 
 
 def _is_bare_dataset(sent: Sent) -> bool:
-    """Whether the loader is given it in place of an instance of a dataset class."""
-    return all(link.key == "dataset" and not link.owner for link in sent.inwards())
+    """Whether the loader is given it in place of a dataset. Beside a real one, it is a sample mistaken for one."""
+    is_given = all(link.key == "dataset" and not link.owner for link in sent.inwards())
+    beside = (it for other in sent.loader.sent for it in objects((other.atom,), "instance"))
+    return is_given and not any(map(datasets.is_dataset, beside))
 
 
 def _rank(held: Held) -> tuple[bool, bool, int, int]:
