@@ -20,7 +20,7 @@ APART = "each worker shuffles in its own way and then takes its share, so some s
 SHARE_FIRST = (
     "take the share first, or shuffle with `random.Random(info.seed - info.id)`, which is alike in all workers"
 )
-DIVIDE_ONCE = "leave the dividing to the library, which does it in each worker"
+DIVIDE_ONCE = "drop this division, since each worker has only its own share of the stream already"
 
 
 def check(program: Program) -> Iterator[Hazard]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from dllint.interpreter import calls, iteration
-from dllint.interpreter.values import Args, Obj, Site, Value, join, objects, present
+from dllint.interpreter import calls, iteration, provenance
+from dllint.interpreter.values import Args, Obj, Site, Step, Value, join, objects, present
 from dllint.simulation import knowledge
-from dllint.simulation.facts import Event
+from dllint.simulation.facts import WORKER_COUNT, Event
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name
 
 SOURCE = "source"
 # By the kind of a library's stream: what one of its stages does in a worker. It gives the stage's items.
@@ -37,6 +39,21 @@ def stages_of(last: Obj) -> list[Obj]:
     while len(source := found[-1].fields.get(SOURCE, ())) == 1 and objects(source, last.kind):
         found += objects(source)
     return found
+
+
+def takes_every_nth(division: Event) -> bool:
+    """Whether the project's own division is a slice, `range` or `islice` with a step, and is not optional."""
+    node = division.site.node
+    has_step = isinstance(node, n.Subscript) and isinstance(node.index, n.Slice) and node.index.step is not None
+    called = ((dotted_name(node.func) or "").rpartition(".")[2], len(node.args)) if isinstance(node, n.Call) else None
+    return (has_step or called in (("range", 3), ("islice", 4))) and is_always_reached(division.path, division.time)
+
+
+def is_always_reached(path: Step, time: int) -> bool:
+    """In a worker that is one of several: under no test but such as `info.num_workers > 1`."""
+    worker = path.within("worker")
+    tests = (it for step in provenance.guards(path, time, worker.time if worker else 0) for it in step.over)
+    return all(isinstance(it, Obj) and it.implies and it.tags == {WORKER_COUNT} and it.operator for it in tests)
 
 
 def iterate(world: World, pipeline: Obj, site: Site, *, divides: bool = True) -> Value:

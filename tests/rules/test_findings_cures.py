@@ -127,6 +127,30 @@ if __name__ == "__main__":
         forked.weights[:] = epoch
         spawned.weights[:] = epoch  # DLL604
         for batches in zip(first, second): pass
+## a wrapper that divides a stream again, unless that may have left it to the wrapper
+class Shares(IterableDataset):
+    def __iter__(self):
+        info = get_worker_info()
+        yield from range(info.id, 99, info.num_workers)
+class Optional(IterableDataset):
+    def __iter__(self):
+        info = get_worker_info()
+        yield from range(info.id, 99, info.num_workers) if os.getenv("DIVIDE") else range(99)
+class Sliced(IterableDataset):
+    def __init__(self, inner): self.inner = inner
+    def __iter__(self):
+        info = get_worker_info()
+        return itertools.islice(self.inner, info.id, None, info.num_workers)  # DLL601
+class IfAsked(Sliced):
+    def __iter__(self):
+        info, items = get_worker_info(), iter(self.inner)
+        if os.getenv("DIVIDE"): items = itertools.islice(items, info.id, None, info.num_workers)
+        yield from items
+class Fine(Sliced):
+    def __iter__(self):
+        info = get_worker_info()
+        return itertools.islice(self.inner, info.id, None, info.num_workers)
+for stream in (Sliced(Shares()), IfAsked(Shares()), Fine(Optional())): DataLoader(stream, num_workers=2)
 ## handles that each forked process forgets
 files = {}
 os.register_at_fork(after_in_child=files.clear)

@@ -91,7 +91,8 @@ def _islice(world: World, name: str, args: Args) -> Value:
     def draw_a_share() -> Value:
         items, earlier = pipelines.divisions_in(world, draw)
         for event in earlier:
-            if event.subject is not None:
+            is_own = pipelines.takes_every_nth(event) and pipelines.is_always_reached(made.path, made.born)
+            if event.subject is not None or is_own:
                 world.emit("divide-again", args.site, event.subject)
         return items
 
