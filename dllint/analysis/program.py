@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from dllint.analysis.queries import passes
 from dllint.configs.catalogue import Catalogue
@@ -14,6 +15,8 @@ from dllint.simulation.facts import Loader, Run, Sent, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 from dllint.syntax.walk import walk
+
+_COMPUTED_IMPORT = r"""\b(?:(?:import_module|__import__)\(\s*(?!f?["']\w)|spec_from_file_location\()"""
 
 
 class Program:
@@ -48,7 +51,13 @@ class Program:
         """Those that nothing imports. No two of them are ever in one process."""
         imported = {other for file in self.needed for other in self.imports.imported_by(file)}
         imported.update(file for run in self.runs for file in run.files_read if file != run.file)
-        return {run.file for run in self.runs if run.kind == "script"} - imported
+        # A search path that is worked out at run time makes a script look like a library.
+        unresolved = {name.rpartition(".")[2] for run in self.runs for name in run.imported_modules}
+        # One that imports by a computed name may import any other.
+        computing = set(self.codebase.project.files_holding("", _COMPUTED_IMPORT))
+        imported.update(run.file for run in self.runs if computing & {run.file, *run.files_read})
+        scripts = {run.file for run in self.runs if run.kind == "script"} - imported
+        return {file for file in scripts if PurePosixPath(file).stem not in unresolved}
 
     def loaders(self) -> Iterator[Loader]:
         return (loader for run in self.runs for loader in run.loaders)
