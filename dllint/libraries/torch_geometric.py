@@ -22,6 +22,7 @@ describe.loader(each("torch_geometric", "DataLoader DataListLoader DenseDataLoad
 describe.loader(each("torch_geometric", _SAMPLING_LOADERS), _SAMPLING)
 describe.wrapper(each("torch_geometric", "Dataset InMemoryDataset"), "root transform pre_transform pre_filter")
 describe.keeping_package("torch_geometric.transforms torch_geometric.datasets")
+describe.seeds_globals("torch_geometric.*.seed_everything")
 knowledge.LOADER_SOURCES.add("torch_geometric.LightningDataset")
 
 

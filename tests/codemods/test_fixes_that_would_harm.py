@@ -392,7 +392,8 @@ def test_one_function_replaces_the_lambdas_in_a_list():
         ("patched = video.patch_all()", "unsafe"),
         ("with video.patched():\n    print(2)", "unsafe"),
         ("size = video.probe('a')\nprint(size)", "safe"),
-        ("video.set_seed(1)", "safe"),
+        ("video.set_seed(1)", "unsafe"),
+        ("import accelerate\naccelerate.utils.set_seed(1)", "safe"),
         ("plt.figure()", "safe"),
     ],
 )

@@ -53,6 +53,8 @@ class Options:
     def finish(self):
         return {}
 """
+JAR = "import http.cookies\njar = http.cookies.SimpleCookie()\ndef fill():\n    jar.load('a=1')"
+DOUBLE = "from unittest import mock\ndef double(x):\n    return 2 * x"
 ORDER = "order = np.random.permutation(9)"
 SEED_FLAG = "parser = argparse.ArgumentParser()\nparser.add_argument('--seed'{})\nargs = parser.parse_args([])\n"
 # Safe fixes cure these, and workers that are not forked then give this batch.
@@ -132,6 +134,35 @@ CURED = {
         script("import json\nk = 1\nglobals().update(json.loads('{\"k\": 3}'))", "k"),
         [3, 3, 3],
     ),
+    "a model from a factory that is cast": (
+        script(
+            "def build():\n    return torch.nn.PReLU()\nnet = build()\nsame = net.double()", "net.weight.element_size()"
+        ),
+        [8, 8, 8],
+    ),
+    "a table that is changed in place": (
+        script("import pandas\ndf = pandas.DataFrame({'a': [1, 2, 3]})\nx = df.replace(2, 7, inplace=True)", "df.a[i]"),
+        [1, 7, 3],
+    ),
+    **{
+        f"a library's object that {who} changes": (
+            script("import library\nfrom library import jar", "len(library.jar)", change, library=JAR),
+            [1, 1, 1],
+        )
+        for who, change in {"the script": "jar.load('a=1')", "a helper": "library.fill()"}.items()
+    },
+    "a level that a helper sets": (
+        script(
+            "import library\nlog = logging.getLogger('rows')\nlibrary.talk()",
+            "int(log.isEnabledFor(1))",
+            library="def talk():\n    logging.getLogger('rows').setLevel(1)",
+        ),
+        [1, 1, 1],
+    ),
+    "a module that is written first": (
+        script("NAME = 'made0.py'\nwith open(NAME, 'w') as out:\n    out.write('k = 3')\nimport made0", "made0.k"),
+        [3, 3, 3],
+    ),
     "a logger from a helper": (
         script("def make(name):\n    return logging.getLogger(name)\nlog = make(__name__)", "log.debug('a') or i"),
         [0, 1, 2],
@@ -145,9 +176,50 @@ def test_workers_get_the_value_that_forked_ones_had(output, name):
     assert output(fix(files, unsafe_fixes=False), "forkserver") == f"{batch}\n"
 
 
+@pytest.mark.parametrize("leave", ["sys.exit()", "raise SystemExit"])
+def test_an_import_that_is_never_reached_stays_so(leave):
+    files = script("", "i")
+    files["main.py"] += f"{leave}\nimport missing\n"
+    assert fix(files, unsafe_fixes=False)["main.py"].endswith(f"    {leave}\n    import missing\n")
+
+
+def test_a_constant_stays_below_a_list_of_the_variables(output):
+    files = script("print([it for it in dir() if it.isupper()])\nSTEPS = 5", "i * STEPS")
+    assert output(fix(files, unsafe_fixes=False), "forkserver") == "[]\n[0, 5, 10]\n"
+
+
+def test_a_value_that_a_library_may_draw_stays_below_the_seed():
+    work = "np.random.seed(0)\ntable = stats.norm.rvs(size=3)"
+    (finding,) = lint(script("from scipy import stats", "table[i]", work, guarded=True), select=["DLL102"])
+    assert "worker_init_fn" in finding.fix.message
+
+
+FORWARDING = "self.step = lambda x: self.prepare(x)\n    def prepare(self, x):\n        return 2 * x"
+
+
+def test_a_lambda_goes_on_looking_up_a_method_that_is_a_property_in_a_subclass(output):
+    files = script("", "self.step(i)", "rows = Late()", init=FORWARDING, guarded=True)
+    late = "class Late(Rows):\n    def __init__(self):\n        super().__init__()\n        self.f = abs\n"
+    late += "    @property\n    def prepare(self):\n        return self.f\nif __name__"
+    files["main.py"] = files["main.py"].replace("if __name__", late)
+    assert output(fix(files), "fork") == "[0, 1, 2]\n"
+
+
+def test_a_script_that_is_imported_by_a_computed_name_is_taken_into_account(output):
+    tuner = f"def tune(rows):\n    rows.prepare = abs\nif __name__ == '__main__':\n    rows = []\n    {SHOW}"
+    work = "importlib.import_module(bytes.fromhex('6c696272617279').decode()).tune(rows)"
+    files = script("import importlib", "self.step(i)", work, init=FORWARDING, library=tuner, guarded=True)
+    assert output(fix(files), "fork") == "[0, 1, 2]\n"
+
+
 @pytest.mark.parametrize(
     "rebinding",
-    ["globals()['double'] = abs", "globals().update(double=abs)", "setattr(sys.modules[__name__], 'double', abs)"],
+    [
+        "globals()['double'] = abs",
+        "globals().update(double=abs)",
+        "setattr(sys.modules[__name__], 'double', abs)",
+        "from unittest.mock import patch\npatch.multiple(sys.modules.get(__name__), double=abs).start()",
+    ],
 )
 def test_a_lambda_goes_on_looking_up_a_function_that_is_replaced(output, rebinding):
     work = f"rows = Rows(lambda x: double(x))\n{rebinding}"
@@ -199,6 +271,40 @@ VERDICTS = {
     "a function that is named like a logger": (
         script("def logger(name):\n    return len(name)\nk = logger(__name__)", "k"),
         "unsafe",
+    ),
+    "a logger that is set up by the script's name": (
+        script("log = logging.getLogger(__name__)\nlogging.getLogger('__main__').setLevel(1)", "log.debug('a') or i"),
+        "unsafe",
+    ),
+    "a patch of what workers call": (
+        script(DOUBLE, "double(i)", "mock.patch('__main__.double', abs).start()"),
+        "unsafe",
+    ),
+    "a patch of what a lambda calls": (
+        script(
+            DOUBLE,
+            "self.step(i)",
+            "rows = Rows(lambda x: double(x))\nmock.patch('__main__.double', abs).start()",
+            guarded=True,
+        ),
+        "unsafe",
+    ),
+    "a network that workers run without gradients": (
+        script("net = torch.nn.PReLU()", "net(torch.ones(1))", f"with torch.no_grad():\n    {SHOW}"),
+        "unsafe",
+    ),
+    "a tensor that the work casts": (script("x = torch.ones(3)", "x[i]", f"{SHOW}\ny = x.float()"), "safe"),
+    "a new function among the listed ones": (
+        script("", "self.step(i)", "rows = Rows(lambda x: x + 1)\nprint(*globals())", guarded=True),
+        "unsafe",
+    ),
+    "an import of what the guard unpacks": (
+        script("import zipfile", "made.k", "zipfile.ZipFile('a.zip').extractall()\nimport made", guarded=True),
+        "unsafe",
+    ),
+    "an import of what the guard writes": (
+        script("NAME = 'made.py'", "made.k", "open(NAME, 'w').write('k = 1')\nimport made", guarded=True),
+        "writes first",
     ),
     "a logger's name": (script("log = logging.getLogger(__name__)", "len(log.name)"), "unsafe"),
     "a seed for another generator": (script(f"torch.manual_seed(0)\n{ORDER}", "order[i]"), "draw afresh"),

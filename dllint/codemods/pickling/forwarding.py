@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import descendants
 from dllint.codemods.refactoring.expressions import last_name, variable
 from dllint.codemods.refactoring.fixed_attributes import settings_of_network, stores_of
 from dllint.codemods.refactoring.instances import as_instance, is_set_by_name
@@ -73,13 +74,16 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
 
 
 def _is_own_method(editor: Editor, callee: n.Expr) -> bool:
-    """Whether it is `self.name`, for a method of the class that nothing replaces on an instance."""
+    """Whether it is `self.name`, for a method that is plain in each subclass, and that no instance replaces."""
     if not (isinstance(callee, n.Attribute) and isinstance(callee.value, n.Name)) or callee.attr.startswith("__"):
         return False
     instance = as_instance(editor, variable(editor, callee.value))
-    method = instance and find_method(instance.cls, callee.attr)
-    if not (instance and method) or any(last_name(it) != "abstractmethod" for it in method.decorators):
+    if not (instance and find_method(instance.cls, callee.attr)):
         return False
+    for cls in (it for _, it in descendants(editor, instance.cls) if callee.attr in it.scope.bound):
+        method = find_method(cls, callee.attr)
+        if not method or any(last_name(it) != "abstractmethod" for it in method.decorators):
+            return False
     is_set = is_set_by_name(editor.program, Site(editor.file, instance.cls), callee.attr)
     return not is_set and not stores_of(editor, callee.attr)
 

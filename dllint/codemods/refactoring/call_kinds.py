@@ -13,6 +13,8 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.expressions import called_name, last_name, library_name, receiver
+from dllint.libraries import registry
+from dllint.simulation.randomness import seed_globals
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -41,12 +43,15 @@ WRITING = re.compile(
     r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|rename|touch|rmdir|commit|FileHandler)"
     r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
 )
+FETCHING = re.compile(r"(?i).*(extract|download|urlretrieve|clone_from)\w*")
 OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
+CONFIGURES_LOGS = re.compile(r"logging\.(basicConfig|disable|config\.\w+)|\.(setLevel|addHandler|addFilter)")
 # Settings of one process that change what its code computes. A worker has them only if it makes the same call.
 SETTINGS = re.compile(
     r"sys\.setrecursionlimit|copyreg\..*|locale\.setlocale|decimal\.\w*context|csv\.(field_size_limit|register_dialect)"
     r"|.*\.(set_default_\w+|set_\w+_backend|set_printoptions|set_option|set_flush_denormal|register_\w+_opener|seterr)"
-    r"|mimetypes\.(add_type|init)|torch\.(set_grad_enabled|set_float32_matmul_precision|use_deterministic_algorithms)"
+    r"|mimetypes\.(add_type|init)|torch\.(set_float32_matmul_precision|use_deterministic_algorithms)"
+    r"|torch\.(autograd\.)?set_grad_enabled"
     r"|(PIL|Bio|nltk|h5py|pandas|sqlite3|jax|warnings)\.(.*\.)?(register|set_|enable|disable)\w*"
     r"|socket\.setdefaulttimeout|urllib\.request\.install_opener|gettext\.install|time\.tzset|sys\.set_int_max\w+"
     r"|.*add_safe_globals|codecs\.register\w*|yaml\.\w*\.?add_\w+|warnings\.\w*filter\w*"
@@ -74,9 +79,6 @@ CHANGING_METHOD = re.compile(
 )
 # These give a model back, changed in place. For a tensor they may give the same one.
 CASTS = frozenset({"to", "cuda", "cpu", "half", "float", "double", "bfloat16", "eval", "train"})
-MAKES_MODEL = re.compile(
-    r"torch\.(nn\.[A-Z]\w*|(hub|jit)\.load)|torchvision\.models\..*|.*\.(from_pretrained|create_model)"
-)
 LEAVES_ARGUMENT = re.compile(
     r"(?i)(p?print|save|dump|(im)?show|plot|log|info|debug|warn|error|(im)?write|summary|watch|makedirs|mkdir|remove"
     r"|rmtree|copy$|chdir|system|exit|sleep|set_|[xy](label|lim|ticks|scale)|title|figure|scatter|hist|\w*seed|clip_grad|all_|broadcast)\w*"
@@ -95,11 +97,27 @@ def settings_of(libraries: Collection[str]) -> re.Pattern[str]:
 def may_be_a_setting(command: str) -> bool:
     """Whether a library's call, made only for its effect, may leave something behind that workers would go without."""
     is_known = command.partition(".")[0] in _KNOWN_LIBRARIES
-    return not (is_known or any(it.fullmatch(command) for it in (WRITING, OUTPUT)) or is_named_as_seeding(command))
+    return not (is_known or any(it.fullmatch(command) for it in (WRITING, OUTPUT)) or seeds_globals(command))
+
+
+def is_predictable(call: str) -> bool:
+    """Whether `RANDOM` would tell if it drew numbers."""
+    return bool(PURE.fullmatch(call)) or call in scopes.BUILTINS or call.partition(".")[0] in _KNOWN_LIBRARIES
+
+
+def is_installed(package: str) -> bool:
+    """Whether it is a library that dllint knows, and so nothing that the program makes."""
+    modelled = (it.partition(".")[0] for it in (*registry.FUNCTIONS, *registry.CONSTRUCTORS))
+    return package in _KNOWN_LIBRARIES or package in modelled
+
+
+def seeds_globals(call: str) -> bool:
+    """Whether it is known to seed the generators that torch seeds again in each worker."""
+    return any(seed_globals in functions for _, functions in registry.models_of_call(call))
 
 
 def is_named_as_seeding(library_function: str) -> bool:
-    """As `set_seed` and `seed_everything` are. Only a library's names count."""
+    """As `set_seed` is. Such a call must keep its place, but is not known to seed anything."""
     return "seed" in library_function.rpartition(".")[2].lower().split("_")
 
 

@@ -15,7 +15,6 @@ from dllint.codemods.refactoring.call_kinds import (
     CASTS,
     CHANGING_METHOD,
     LEAVES_ARGUMENT,
-    MAKES_MODEL,
     PURE,
     RANDOM,
     READING_METHOD,
@@ -32,6 +31,7 @@ from dllint.codemods.refactoring.expressions import (
     receiver,
 )
 from dllint.codemods.refactoring.set_orders import is_set_in_order
+from dllint.interpreter.values import Atom, ModuleValue, Value, objects
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -45,6 +45,8 @@ class Effects:
     binds: set[str] = field(default_factory=set)
     # (variable, attribute) for each change in place. The attribute is empty where it is not known.
     changes: set[tuple[str, str]] = field(default_factory=set)
+    # The last names of the objects of the project's other modules that it may change in place.
+    shared: set[str] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
     # Those of the calls whose result is dropped.
     commands: set[str] = field(default_factory=set)
@@ -117,6 +119,7 @@ class ModuleEffects:
     def seen_from_outside(self, effects: Effects, depth: int) -> Effects:
         """Without this module's variables, and with what it calls in others."""
         found = replace(effects, reads=set(), binds=set(), changes=set(), calls=effects.calls - self.definitions.keys())
+        found.shared = effects.shared | {name for name, _ in effects.changes if name not in self.imported}
         found.absorb(self.calls_elsewhere(found.calls, depth))
         return found
 
@@ -203,14 +206,23 @@ class ModuleEffects:
         dropped = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
         # The project's functions are looked into, whatever they are called.
         drawing = (it for it, name in called.items() if RANDOM.fullmatch(name) and not self.is_followed(name))
+        changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in variables}
         return Effects(
-            changes={(root.id, attr) for root, attr in self._changes(nodes) if root in variables},
+            changes=changes,
+            shared={self._shared_object(*it) for it in changes} - {""},
             calls=calls,
             commands={self.full_name(it.func) for it in dropped if self._is_of_library(it.func)},
             patches={self.full_name(it) for node in nodes for it in _patched_by(node) if self._is_of_library(it)},
             seeds={seeded_by(editor, it) for it, name in called.items() if "seed" in name.lower()} - {""},
             draws={drawn_by(editor, it, called[it]) for it in drawing} - {""},
         )
+
+    def _shared_object(self, root: str, attr: str) -> str:
+        """The `cfg` of a change to `cfg` or to `settings.cfg`, where that comes from another module of the project."""
+        if root not in self.imported or self.is_library(root):
+            return ""
+        is_module = self.elsewhere(f"{self.imported[root]}.{attr or root}") is not None
+        return attr if is_module else self.imported[root].rpartition(".")[2]
 
     def _is_of_library(self, func: n.Expr) -> bool:
         root = root_of(func)[0]
@@ -247,7 +259,8 @@ class ModuleEffects:
                 for_effect = call is not node
                 if isinstance(call.func, n.Attribute) and (
                     CHANGING_METHOD.fullmatch(call.func.attr)
-                    or (call.func.attr in CASTS and self._is_model(call.func.value))
+                    or (call.func.attr in CASTS and self._may_be_model(call.func.value))
+                    or any(it.keyword == "inplace" for it in call.args)
                     or (for_effect and not READING_METHOD.fullmatch(call.func.attr))
                 ):
                     changed.append(call.func.value)
@@ -262,15 +275,21 @@ class ModuleEffects:
                 if root:
                     yield root, attr
 
-    def _is_model(self, expr: n.Expr) -> bool:
-        """Whether it is a variable that is given one of torch's modules."""
-        for value in assigned_values(self.editor, expr) if isinstance(expr, n.Name) else ():
-            for call in calls_in([value]):
-                home, name = self.elsewhere(called := self.full_name(call.func)) or (self, called)
-                classes = (it for it in home.definitions.get(name, ()) if isinstance(it, n.ClassDef))
-                if MAKES_MODEL.fullmatch(called) or any("forward" in it.scope.bound for it in classes):
-                    return True
-        return False
+    def _may_be_model(self, expr: n.Expr) -> bool:
+        """Whether it is a variable that a call sets, unless workers are seen to find a tensor there."""
+        if not (isinstance(expr, n.Name) and any(calls_in(assigned_values(self.editor, expr)))):
+            return False
+        value = self.worker_values.get(expr.id, ())
+        return not value or len(objects(value, "tensor")) < len(value)
+
+    @cached_property
+    def worker_values(self) -> dict[str, Value]:
+        """By name: what workers find in the variables of any module."""
+        found: dict[str, set[Atom]] = {}
+        for read in (it for _, work in self.editor.program.working() for it in work.reads):
+            if isinstance(read.holder, ModuleValue):
+                found.setdefault(str(read.key), set()).update(read.value)
+        return {name: tuple(atoms) for name, atoms in found.items()}
 
     def _changed_arguments(self, call: n.Call, for_effect: bool) -> Iterator[n.Expr]:
         name = dotted_name(call.func) or ""

@@ -11,7 +11,9 @@ from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import add_import_line, imported_as, means, source_of
 from dllint.codemods.refactoring import expressions
 from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, library_names, root_name
+from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.instances import Instance
+from dllint.codemods.refactoring.rebinding import is_listed
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
@@ -34,7 +36,7 @@ class Moves:
         """`lift` moves a statement that goes along, and says whether it is a definition that it could move."""
         self.editor, self._lift = editor, lift
         self.top = editor.top_statement(node)
-        self.safe = True
+        self.safe = not may_need_fork(editor)
         self.leaving: list[n.Node] = []
         self.imports_moved: list[Variable] = []
         self._substitutes: dict[tuple[int, int], str] = {}
@@ -276,6 +278,7 @@ class Moves:
                 definitions.append(text)
         if definitions:
             editor.define("\n\n\n".join(definitions), self.top)
+            self.safe &= not is_listed(editor)
         for (start, end), new in self._substitutes.items():
             inside = any(node.start <= start and end <= node.end for node in self.leaving)
             if not inside or self._is_leaving(start, end):

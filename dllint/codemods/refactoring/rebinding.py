@@ -1,4 +1,4 @@
-"""Whether a module's variable may be given another value by code that does not assign to it by name."""
+"""Code that sets or lists a module's variables without naming them."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import ANY, ModuleValue
 from dllint.syntax import nodes as n
 
-# As `mock.patch("module.name")` and `setattr(module, "name", value)` spell it.
-_PATCHED = r"""\b(?:patch|patch\.object|setattr)\([^()]*["'.]{}["']"""
+# As `mock.patch("module.name")`, `patch.multiple(module, name=value)` and `setattr(module, "name", value)` spell it.
+PATCHED = r"""\b(?:patch(?:\.\w+)?|setattr)\((?:[^()]|\([^()]*\))*?(?:["'.]{}["']|\b{}\s*=)"""
+_LISTED = r"\b(?:vars|dir|getmembers)\([\w.]*\b{}\b(?!\.)|\b{}\.__dict__(?!\[)"
+LISTS_VARIABLES = ("globals", "locals", "vars", "dir")
 
 
 def may_be_rebound(editor: Editor, found: Variable) -> bool:
@@ -30,4 +32,19 @@ def may_be_rebound(editor: Editor, found: Variable) -> bool:
             return True
     tables = (use_at(editor, it).outer for it in editor.index.mentions("globals") if library_name(editor, it))
     is_written = any(it and it.outer and (it.outer.is_stored or it.attribute == "update") for it in tables)
-    return is_written or is_mentioned(editor.program, found.name, _PATCHED)
+    return is_written or is_mentioned(editor.program, found.name, PATCHED)
+
+
+def lists_variables(editor: Editor, node: n.Node) -> bool:
+    """Whether it is a call such as `globals()` that is neither asked for one name nor only added to."""
+    if not isinstance(node, n.Call) or node.args or library_name(editor, node.func) not in LISTS_VARIABLES:
+        return False
+    use = use_at(editor, node)
+    return not (isinstance(use.parent, n.Subscript) or use.attribute in ("update", "get"))
+
+
+def is_listed(editor: Editor) -> bool:
+    """Whether some code would see a new name in the module."""
+    stem = editor.file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    calls = (editor.ancestors(it)[-1] for it in editor.index.mentions("globals"))
+    return any(lists_variables(editor, it) for it in calls) or is_mentioned(editor.program, stem, _LISTED)

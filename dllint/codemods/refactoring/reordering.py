@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.call_kinds import BEFORE_SETTINGS, OUTPUT, SETTINGS, WRITING
+from dllint.codemods.edits.imports import imported_as
+from dllint.codemods.refactoring.call_kinds import BEFORE_SETTINGS, FETCHING, OUTPUT, SETTINGS, WRITING, is_installed
 from dllint.codemods.refactoring.callers import ancestry
 from dllint.codemods.refactoring.effects import MOST_MODULES_DEEP
 from dllint.codemods.refactoring.scripts import Script, Step
@@ -16,22 +17,20 @@ from dllint.interpreter.imports import folders_above
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-# What is imported below one of these need not be installed.
-_EXITS = re.compile(r"(sys\.|os\._)?exit|quit")
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 
 def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
     """Whether each does what it did if they change places. The variables that they assign are not considered."""
+    if step.imports and earlier.may_exit:
+        return False  # what it imports need not be installed
     if earlier.is_inert:
         return not _may_affect(script, step, earlier)
     if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
         return not earlier.effects.changes
     if not (step.effects.is_pure and all(only_defines(script, it) for it in step.imports)):
         return False
-    if step.imports and (
-        earlier.prepares_imports or earlier.effects.calls_any(_EXITS) or may_write_module(script, earlier, step)
-    ):
+    if step.imports and (earlier.prepares_imports or may_write_module(script, earlier, step)):
         return False
     if step.effects.calls and (earlier.effects.calls_any(SETTINGS) or earlier.prepares_imports):
         return False
@@ -99,12 +98,16 @@ def run_by(script: Script, statement: n.Import | n.ImportFrom) -> Iterator[Scrip
 
 
 def may_write_module(script: Script, earlier: Step, step: Step) -> bool:
-    """Whether it may write or fetch a module that a later step imports."""
-    text = script.editor.text[earlier.statements[0].start : earlier.statements[-1].end]
-    text += "".join(script.editor.code(it) for name in earlier.effects.reads for it in script.definitions.get(name, ()))
-    modules = (getattr(it, "module", "") or alias.name for it in step.imports for alias in it.names)
-    quoted = (rf"""["'/]{re.escape(module.partition(".")[0])}(\.py|["'/])""" for module in modules)
-    return earlier.effects.calls_any(WRITING) and any(re.search(it, text) for it in quoted)
+    """Whether it writes or fetches files, and the later step imports what is not known to be there already."""
+    if not any(map(earlier.effects.calls_any, (WRITING, FETCHING))):
+        return False
+    above = (it for it in script.editor.module.scope.statements if it.end <= earlier.statements[0].start)
+    loaded = packages_of(it for it in above if isinstance(it, n.Import | n.ImportFrom))
+    return not all(map(is_installed, packages_of(step.imports) - loaded))
+
+
+def packages_of(imports: Iterable[n.Import | n.ImportFrom]) -> set[str]:
+    return {imported_as(it, alias).partition(".")[0] for it in imports for alias in it.names}
 
 
 def _is_literal(editor: Editor, name: str) -> bool:

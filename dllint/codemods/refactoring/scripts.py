@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,9 +12,13 @@ from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.aliases import Aliases, root_of
 from dllint.codemods.refactoring.call_kinds import BEFORE_IMPORTS, OUTPUT, STATEFUL
 from dllint.codemods.refactoring.effects import Effects, ModuleEffects
+from dllint.codemods.refactoring.expressions import called_name, calls_in
+from dllint.codemods.refactoring.rebinding import LISTS_VARIABLES, lists_variables
 from dllint.codemods.refactoring.variables import always_binds
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
+
+_EXITS = re.compile(r"(sys\.|os\._)?exit|quit")
 
 
 @dataclass(eq=False)
@@ -43,6 +48,10 @@ class Step:
     @property
     def prepares_imports(self) -> bool:
         return self.effects.calls_any(BEFORE_IMPORTS) or any(it in ("environ", "path") for _, it in self.own.changes)
+
+    @property
+    def may_exit(self) -> bool:
+        return self.effects.calls_any(_EXITS) or "SystemExit" in self.effects.reads
 
     @property
     def is_inert(self) -> bool:
@@ -128,12 +137,23 @@ class Script(ModuleEffects):
         effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
         effects.changes |= {(whole, "") for name, _ in effects.changes for whole in self._aliases.of(name)}
         effects.calls -= self.definitions.keys()
+        if self._lists_variables(nodes, effects):
+            own.reads |= self.editor.global_names
+            effects.reads |= own.reads
         effects.absorb(self.calls_elsewhere(effects.calls))
         effects.absorb(self.methods_run(effects.calls))
         for name in own.binds - self.definitions.keys():
             self._holds[name] = runs & self.definitions.keys()
         self._stateful = (self._stateful - own.binds) | self._made_stateful(statements)
         return Step(index, statements, own, effects)
+
+    def _lists_variables(self, nodes: list[n.Node], effects: Effects) -> bool:
+        """As `globals().items()` and `dir()` do, which tell what is defined by then."""
+        if effects.calls.isdisjoint(LISTS_VARIABLES):
+            return False
+        called = (it for name in effects.reads for it in self.definitions.get(name, ()))
+        calls = [it for it in calls_in(called) if called_name(it) == "globals"]
+        return any(lists_variables(self.editor, it) for it in (*nodes, *calls))
 
     def _made_stateful(self, statements: list[n.Stmt]) -> set[str]:
         made = (it for it in statements if isinstance(it, n.Assign))

@@ -13,6 +13,7 @@ from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.call_kinds import (
+    CONFIGURES_LOGS,
     OUTPUT,
     PURE,
     VOLATILE,
@@ -22,18 +23,20 @@ from dllint.codemods.refactoring.call_kinds import (
     settings_of,
 )
 from dllint.codemods.refactoring.draws import GLOBAL_SEEDS
+from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.refactoring.reordering import can_run_before, only_defines
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
-from dllint.codemods.startup.later_steps import may_see_later_steps
+from dllint.codemods.startup.later_steps import follows_exit, may_see_later_steps
 from dllint.codemods.startup.other_callers import exported_names, require_own_process
 from dllint.codemods.startup.random_state import RandomState
 from dllint.codemods.startup.settings import (
     binds_by_name,
     changes_import,
+    changes_what_workers_read,
     is_preference,
     patches_library,
     sets_environment,
@@ -80,6 +83,8 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_for_importers(exported_names(editor))
     plan.keep_chosen_imports()
     plan.keep_settings(settings_of(libraries_of_workers(program)))
+    if workers_log(program):
+        plan.keep_logging()
     plan.keep_random_state()
     plan.keep_constants()
     plan.keep_tools()
@@ -88,7 +93,8 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     write_groups(plan.script, plan.groups())
-    is_safe = plan.is_safe() and not (looks_names_up(program) or edits_functions(editor))
+    is_unseen = looks_names_up(program) or edits_functions(editor) or may_need_fork(editor)
+    is_safe = plan.is_safe() and not is_unseen
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
 
@@ -119,6 +125,8 @@ class _Plan:
             nested = list(walk(step.statements, into_definitions=False))
             defines = any(scopes.is_definition(node) or _names_a_definition(node) for node in nested)
             only_chooses = isinstance(first, n.If | n.Try) and (step.imports or defines) and _only_binds(step)
+            if step.imports and not defines and step.index > self.last and follows_exit(self.script, step, self.last):
+                continue
             if only_chooses and not defines and self._only_lends_names(step):
                 self._chosen_imports.append(step)
                 continue
@@ -223,7 +231,7 @@ class _Plan:
         last_reader = max((step.index for step in readers), default=0)
         for step in self.steps[: self.last + 1]:
             wanted = (sets_environment(step) and step.index < last_reader) or changes_import(script, step)
-            if patches_library(step) and step not in self.guards:
+            if (patches_library(step) or changes_what_workers_read(script, step)) and step not in self.guards:
                 self._doubtful |= step in self.work
                 wanted = True
             if step.effects.calls_any(settings) and step not in self.guards:
@@ -231,10 +239,15 @@ class _Plan:
                 matters = any(settings.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
                 self._doubtful |= matters and step in self.work
                 wanted |= matters or step.own.calls_any(settings)
-            if "logging.basicConfig" in step.own.calls and step not in self.work and not step.own.calls_any(WRITING):
-                wanted |= workers_log(script.editor.program)
             if wanted or is_preference(step) or self._prepares_imports(step):
                 self._doubtful |= step in self.work and step not in self.starters | self.guards
+                self.keep([step])
+
+    def keep_logging(self) -> None:
+        for step in (it for it in self.steps[: self.last + 1] if it.effects.calls_any(CONFIGURES_LOGS)):
+            if step in self.work or any(it.effects.calls_any(WRITING) for it in self.script.closure([step])):
+                self._doubtful |= step not in self.guards
+            else:
                 self.keep([step])
 
     def _prepares_imports(self, step: Step) -> bool:
@@ -304,6 +317,7 @@ class _Plan:
         called = (it.rpartition(".")[2] for step in skipped for it in step.own.calls | step.effects.calls)
         differs |= not cached_in_workers(self.script.editor.program).isdisjoint(called)
         differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
+        differs |= any(it.startswith("unittest.mock.patch") for step in skipped for it in step.effects.calls)
         return not (self._doubtful or differs or may_differ_in_worker(self.script, self.outside))
 
     def groups(self) -> list[tuple[bool, list[Step]]]:

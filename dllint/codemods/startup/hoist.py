@@ -13,12 +13,21 @@ from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
-from dllint.codemods.refactoring.call_kinds import PARSING, RANDOM, SETTINGS, VOLATILE, WRITING, is_named_as_seeding
+from dllint.codemods.refactoring.call_kinds import (
+    BEFORE_SETTINGS,
+    PARSING,
+    RANDOM,
+    SETTINGS,
+    VOLATILE,
+    WRITING,
+    is_predictable,
+    seeds_globals,
+)
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.expressions import calls_in
 from dllint.codemods.refactoring.moves import Moves, makes_type
-from dllint.codemods.refactoring.reordering import can_run_before, may_write_module
+from dllint.codemods.refactoring.reordering import can_run_before, may_write_module, packages_of
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
@@ -109,7 +118,7 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     imports = is_import or any(step.imports for step in _needed_steps(script, [target]))
     uses_process = imports or any("os" in step.effects.reads for step in _needed_steps(script, [target]))
     settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (uses_process and it.prepares_imports)]
-    if any(may_write_module(script, it, step) for it in earlier for step in _needed_steps(script, [target])):
+    if any(_writes_module(script, it, step) for it in earlier for step in _needed_steps(script, [target])):
         raise CannotFix("it needs a module that the program writes first")
     if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):
         _move_import(editor, statement, guard)
@@ -138,6 +147,18 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     return editor.patch.rewrite(
         "move it above the guard", safe=plain and not (has_default or changes_others or settings)
     )
+
+
+def _writes_module(script: Script, earlier: Step, step: Step) -> bool:
+    """Whether it may, and a path in what it needs has the module's name."""
+    if not may_write_module(script, earlier, step):
+        return False
+    module = Script(script.editor, script.editor.module.scope.statements, script.others)
+    reads = {name for it in script.closure([earlier]) for name in it.effects.reads}
+    steps = script.closure([earlier]) | {it for it in module.steps if reads & it.own.binds}
+    parts = walk(it for each in steps for it in each.statements)
+    paths = (it.value for it in parts if isinstance(it, n.Constant) and isinstance(it.value, str))
+    return any(packages_of(step.imports).intersection(re.split(r"[/. ]", it)) for it in paths)
 
 
 def _is_changed_later(editor: Editor, moving: list[Step]) -> bool:
@@ -189,6 +210,8 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
             raise CannotFix("the module would parse the command line of every program that imports it")
         for other in (it for it in script.steps[: step.index] if it not in moving):
             harmless = all(_only_prepares(script, other, call) for call in other.effects.calls)
+            may_draw = not all(is_predictable(it) or script.is_followed(it) for it in effects.calls)
+            harmless &= not (other.effects.shared or (other.effects.seeds and may_draw))
             ran_before = not (harmless or other.effects.is_pure or can_run_before(script, step, other))
             # An import is moved on trust, and the fix is unsafe.
             ran_before &= not step.is_import
@@ -214,9 +237,8 @@ def _only_prepares(script: Script, step: Step, call: str) -> bool:
     if script.is_followed(call):
         # What it goes on to call is among the step's calls too.
         return bool(step.effects.seeds)
-    return (
-        call == "print" or call.endswith(".set_start_method") or bool(step.effects.seeds and is_named_as_seeding(call))
-    )
+    is_seeding = seeds_globals(call) or bool(BEFORE_SETTINGS.fullmatch(call))
+    return call == "print" or call.endswith(".set_start_method") or is_seeding
 
 
 def _has_default(editor: Editor, name: str, guard: n.If) -> bool:

@@ -11,12 +11,17 @@ from dllint.codemods.refactoring.callers import callees
 from dllint.codemods.refactoring.expressions import called_name, last_name, library_name
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.startup.worker_names import workers_log
+from dllint.libraries.stdlib.logging import GETTERS
+from dllint.simulation.knowledge import key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 _CHANGES_FOLDER = re.compile(r"os\.chdir")
 _MAKES_FOLDER = re.compile(r".*\.(makedirs|mkdir)")
+_CONFIGURED_BY_NAME = r"""\b(?:dict|file)Config\b|ogger\(\s*["']__main__"""
 _NEEDS_FOLDER = re.compile(r"os\.path\.(abspath|realpath)|\.resolve")
 
 
@@ -52,10 +57,12 @@ def _reads_own_name(script: Script, step: Step) -> bool:
 
 
 def _only_labels_logs(name: Mention) -> bool:
-    """Whether it names a library's logger that is not asked for its name, or goes on to a function of the project's."""
+    """Whether it names a logger that nothing knows by that name, or goes on to a function of the project's."""
     editor, call = name.editor, name.use.call
-    if call is None or not library_name(editor, call.func).lower().endswith("logger"):
+    if call is None or key_of(library_name(editor, call.func)) not in GETTERS:
         return call is not None and bool(callees(editor, call))
+    if workers_log(editor.program) and is_mentioned(editor.program, "", _CONFIGURED_BY_NAME):
+        return False
     return not any(it.use.attribute == "name" and not it.steps for it in trace([Mention(editor, call)]))
 
 

@@ -28,8 +28,14 @@ def may_see_later_steps(
         guarded = (it for it in script.steps[: step.index] if it not in outside)
         may_need_file = not step.effects.is_pure and any(it.effects.calls_any(WRITING) for it in guarded)
         is_setting = step.effects.calls_any(SETTINGS) or patches_library(step)
+        differs |= bool(step.imports) and follows_exit(script, step, start.index)
         differs |= bool(changed) or may_need_file or is_setting or _runs_a_module(script, step)
     return differs
+
+
+def follows_exit(script: Script, step: Step, first: int) -> bool:
+    """Whether the parent may never get there, so that what it imports need not be installed."""
+    return any(it.may_exit for it in script.steps[first : step.index])
 
 
 def _is_news(script: Script, step: Step, name: str, start: Step) -> bool:

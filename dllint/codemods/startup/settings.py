@@ -9,6 +9,7 @@ from dllint.codemods.refactoring.callers import callees
 from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name, receiver, root_name, variable
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.interpreter.values import objects
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
@@ -19,8 +20,6 @@ _PREFERENCES = re.compile(
 )
 # Workers are handed these by the parent, or have no use for them.
 _FOR_PARENT = ("os.environ", "sys.path", "sys.std", "torch.backends", "matplotlib", "wandb", "mlflow", "tqdm")
-# How libraries name the methods that change a config or a registry.
-_CONFIGURES = re.compile(r"(?i).*(update|merge|overr?ide|register|defrost|freeze|[._]set(_|$)).*")
 _MOST_CALLS_DEEP = 2
 
 
@@ -52,9 +51,7 @@ def changes_import(script: Script, step: Step) -> bool:
     if changed and "setattr" in step.own.calls:
         return True
     own = {root for root in changed if not script.is_library(root)}
-    if any(step.assigns_to(root) for root in own) or (
-        own and step.own.calls_any(_CONFIGURES) and not step.effects.seeds
-    ):
+    if step.own.shared or any(step.assigns_to(root) for root in own) or changes_what_workers_read(script, step):
         return True
     for call in calls_in(step.statements, into_definitions=False):
         if any(it.keyword == "namespace" and (root := root_name(it.value)) and root.id in own for it in call.args):
@@ -63,6 +60,11 @@ def changes_import(script: Script, step: Step) -> bool:
         if _sets_by_name(script.editor, call, script.editor, is_shared=is_shared):
             return True
     return False
+
+
+def changes_what_workers_read(script: Script, step: Step) -> bool:
+    """Of the objects in other modules, those that the analysis cannot look into leave no fact when they change."""
+    return any(objects(script.worker_values.get(name, ()), "unknown") for name in step.effects.shared)
 
 
 def _sets_by_name(editor: Editor, call: n.Call, script: Editor, *, is_shared: bool, depth: int = 0) -> bool:

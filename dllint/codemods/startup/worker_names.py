@@ -27,7 +27,7 @@ _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?m
 # Of a pool's `apply_async` and `map_async`.
 _CALLED_IN_PARENT = ("callback", "error_callback")
 _PARTS_OF_FUNCTIONS = ("__defaults__", "__kwdefaults__", "__code__", "__closure__")
-_LEVELS = ("debug", "info", "warning", "error", "exception", "critical")
+_LEVELS = ("debug", "info", "warning", "error", "exception", "critical", "isEnabledFor")
 _PARENT_ONLY = re.compile(
     r"sorted|min|max|atexit\.register|signal\.signal|.*\.(sort|add_argument|set_defaults|apply|register\w*hook)"
     r"|.*(LR|Sampler|Logger|Callback|Thread|Timer)"

@@ -9,6 +9,11 @@ from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation.knowledge import Handle
 
 _LEVELS = "debug info warn warning error exception critical log"
+# By key: the functions that give a logger, and use its name for nothing but finding and labelling it.
+GETTERS = frozenset(
+    """logging.getLogger logging.Logger accelerate.get_logger datasets.get_logger diffusers.get_logger
+    transformers.get_logger structlog.get_logger""".split()
+)
 _HANDLERS = "RotatingFileHandler TimedRotatingFileHandler WatchedFileHandler MemoryHandler QueueHandler"
 
 describe.handle(
