@@ -50,6 +50,22 @@ def test_options_that_other_modules_import_are_updated_in_place(tmp_path):
     assert output == "[0, 5]"
 
 
+def test_an_init_function_is_wrapped_where_the_script_names_it(tmp_path):
+    main = DATA.format(imports="import random, factory", factor="1") + "def start(worker):\n    random.seed(seed)\n"
+    main += (
+        'if __name__ == "__main__":\n    seed = random.random()\n    print(len(list(factory.make(Data(), start))))\n'
+    )
+    factory = "from torch.utils.data import DataLoader\ndef make(data, init):\n"
+    factory += '    return DataLoader(data, num_workers=1, worker_init_fn=init, multiprocessing_context="spawn")\n'
+    assert fixed_and_run(tmp_path, {"main.py": main, "factory.py": factory})[1] == "2"
+
+
+def test_a_variable_that_a_parameter_hides_is_sent(tmp_path):
+    main = DATA.format(imports="import random", factor="gain") + f"def main(gain):\n    {LOADER.format('')}\n"
+    main += 'if __name__ == "__main__":\n    gain = random.randint(3, 3)\n    main(5)\n'
+    assert fixed_and_run(tmp_path, {"main.py": main})[1] == "[0, 3]"
+
+
 def test_a_dict_of_settings_is_updated_in_place(tmp_path):
     files = {
         "tools/config.py": "opt = {}\ndef load():\n    opt.update(gain=int('5'))\n",

@@ -10,11 +10,13 @@ from dllint.analysis.queries.main_names import MainOnly, main_only_names
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import function_around
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Access, Class, ModuleValue, Value, objects
+from dllint.interpreter.values import Access, Class, Function, ModuleValue, Value, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.config_values import dicts_in
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
 _OPTION = "worker_init_fn"
@@ -35,29 +37,62 @@ def send_to_workers(program: Program, found: MainOnly) -> Rewrite:
     loaders = {it.loader.site: it.loader for it in everything if it.site == found.site}
     functions: dict[Hashable, str] = {}
     for site, loader in sorted(loaders.items(), key=lambda it: it[0].span):
-        arguments = Arguments(patch, loader)
-        editor, own = arguments.editor, arguments.in_call(_OPTION)
-        if not loader.factory.passes_on or (_OPTION in loader.given and not own):
-            raise CannotFix(f"its value is worked out at run time, and the loader cannot be given another `{_OPTION}`")
+        editor, place, own = _place_of_init(patch, loader)
         missing = (
             it
             for it in everything
             if it.loader.site == site and not isinstance(it.site.node, n.FunctionDef | n.ClassDef)
         )
-        variables = tuple(sorted({_sent_variable(editor, arguments.call, it) for it in missing}))
+        variables = tuple(sorted({_sent_variable(editor, place, it) for it in missing}))
         key = (editor.file, variables, bool(own))
         if key not in functions:
-            functions[key] = _define(editor, arguments.call, variables, is_chained=bool(own))
-        values = ", ".join([functions[key], *(it.name for it in variables), *([editor.code(own.value)] if own else [])])
-        code = f"{ensure_import(editor, 'functools', 'partial', at=arguments.call)}({values})"
+            functions[key] = _define(editor, place, variables, is_chained=bool(own))
+        given = (_global_value(editor, place, it.name) for it in variables)
+        values = ", ".join([functions[key], *given, *([editor.code(own)] if own else [])])
+        code = f"{ensure_import(editor, 'functools', 'partial', at=place)}({values})"
         if own:
-            editor.replace(own.value, code)
-        else:
-            calls.add_argument(editor, arguments.call, f"{_OPTION}={code}")
+            editor.replace(own, code)
+        elif isinstance(place, n.Call):
+            calls.add_argument(editor, place, f"{_OPTION}={code}")
     return patch.rewrite(f"set it again in each worker, from `{_OPTION}`", safe=False)
 
 
-def _sent_variable(editor: Editor, call: n.Call, found: MainOnly) -> _SentVariable:
+def _place_of_init(patch: Patch, loader: Loader) -> tuple[Editor, n.Expr, n.Expr | None]:
+    """The code that is to name the variables, and the init function that it has already."""
+    arguments = Arguments(patch, loader)
+    own, given = arguments.in_call(_OPTION), loader.given.get(_OPTION, ())
+    is_at_hand = loader.factory.passes_on and (own or not given)
+    function = given[0] if len(given) == 1 and isinstance(given[0], Function) else None
+    if function and function.site.file == loader.run.file and not (own and own.editor.file == loader.run.file):
+        # It gets there through a dict or a factory, so it is wrapped where the script names it.
+        script = patch.edit(loader.run.file)
+        reads = Variable(script, script.module, function.name).reads
+        if len(reads) == 1 and isinstance(named := reads[0].node, n.Name) and _is_set_before(script, loader, named):
+            return script, named, named
+    if not is_at_hand:
+        raise CannotFix(f"its value is worked out at run time, and the loader cannot be given another `{_OPTION}`")
+    return arguments.editor, arguments.call, own.value if own else None
+
+
+def _is_set_before(script: Editor, loader: Loader, place: n.Node) -> bool:
+    """Whether the code above it, in its own function, sets all that the workers of this one loader miss."""
+    missing = [it for it in main_only_names(script.program) if it.loader.run.file == script.file]
+    return all(
+        it.loader.site == loader.site
+        and it.site.file == script.file
+        and function_around(script, it.site.node) is function_around(script, place)
+        and all(use.node.end <= place.start for use in Variable(script, script.module, it.name).bindings)
+        for it in missing
+    )
+
+
+def _global_value(editor: Editor, place: n.Expr, name: str) -> str:
+    """A parameter may hide the variable, as that of `main(args)` does."""
+    is_hidden = name.isidentifier() and not Variable.seen_from(editor, place, name).is_global
+    return f"globals()[{editor.style.string(name)}]" if is_hidden else name
+
+
+def _sent_variable(editor: Editor, call: n.Expr, found: MainOnly) -> _SentVariable:
     read = _variable_read(found)
     if any(it.cls and it.cls.find("__getattr__") and not it.cls.find("__setstate__") for it in objects(read.value)):
         raise CannotFix("its class has a `__getattr__`, which unpickling would call before it has any attribute")
@@ -87,7 +122,7 @@ def _imported_names(editor: Editor, read: Access) -> Iterator[str]:
             yield line.alias or line.name
 
 
-def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
+def _spelled(editor: Editor, call: n.Expr, found: MainOnly) -> str:
     """The variable as the loader's file can name it."""
     read = _variable_read(found)
     name, loader, holder, imports = str(read.key), found.loader, read.holder, editor.program.imports
@@ -95,7 +130,7 @@ def _spelled(editor: Editor, call: n.Call, found: MainOnly) -> str:
     file, path = (holder.file, name) if isinstance(holder, ModuleValue) else (holder.site.file, f"{holder.name}.{name}")
     if any(write.time > loader.time for write in holder.writes.get(name, ())):
         raise CannotFix(f"`{name}` is set after the loader is built")
-    if file == editor.file and Variable.seen_from(editor, call, path.partition(".")[0]).is_global:
+    if file == editor.file and (path == name or Variable.seen_from(editor, call, path.partition(".")[0]).is_global):
         return path
     if file in (loader.run.file, editor.file):
         raise CannotFix(f"`{name}` is worked out at run time, and the code that builds the loader cannot name it")
@@ -122,7 +157,7 @@ def _variable_read(found: MainOnly) -> Access:
     raise CannotFix("its value is worked out at run time, and is not kept in a variable of a module or a class")
 
 
-def _define(editor: Editor, call: n.Call, variables: Sequence[_SentVariable], *, is_chained: bool) -> str:
+def _define(editor: Editor, call: n.Expr, variables: Sequence[_SentVariable], *, is_chained: bool) -> str:
     stems = [it.name.rpartition(".")[2].strip("_").lower() for it in variables]
     function = editor.fresh_name(f"_set_{stems[0]}" if len(variables) == 1 else "_set_globals")
     params = [f"main_{stem}" if stems.count(stem) == 1 else f"main_{stem}_{it}" for it, stem in enumerate(stems)]
