@@ -52,9 +52,8 @@ def test_options_that_other_modules_import_are_updated_in_place(tmp_path):
 
 def test_an_init_function_is_wrapped_where_the_script_names_it(tmp_path):
     main = DATA.format(imports="import random, factory", factor="1") + "def start(worker):\n    random.seed(seed)\n"
-    main += (
-        'if __name__ == "__main__":\n    seed = random.random()\n    print(len(list(factory.make(Data(), start))))\n'
-    )
+    main += 'if __name__ == "__main__":\n    seed = random.random()\n'
+    main += "    print(len(list(factory.make(Data(), start))))\n"
     factory = "from torch.utils.data import DataLoader\ndef make(data, init):\n"
     factory += '    return DataLoader(data, num_workers=1, worker_init_fn=init, multiprocessing_context="spawn")\n'
     assert fixed_and_run(tmp_path, {"main.py": main, "factory.py": factory})[1] == "2"

@@ -293,6 +293,14 @@ VERDICTS = {
         script("net = torch.nn.PReLU()", "net(torch.ones(1))", f"with torch.no_grad():\n    {SHOW}"),
         "unsafe",
     ),
+    **{
+        f"an earlier guard that {what}": (script(f"{top}\nif __name__ == '__main__':\n    {change}", item), "unsafe")
+        for what, top, change, item in [
+            ("changes a library's object", JAR, "jar.load('a=1')", "len(jar)"),
+            ("makes a setting", "import csv", "csv.field_size_limit(7)", "csv.field_size_limit()"),
+            ("sets a library's variable", "", "np.extra = 1", "getattr(np, 'extra', 0)"),
+        ]
+    },
     "a tensor that the work casts": (script("x = torch.ones(3)", "x[i]", f"{SHOW}\ny = x.float()"), "safe"),
     "a new function among the listed ones": (
         script("", "self.step(i)", "rows = Rows(lambda x: x + 1)\nprint(*globals())", guarded=True),

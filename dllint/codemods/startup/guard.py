@@ -163,10 +163,9 @@ class _Plan:
     def keep_for_workers(self, name: str, *, certain: bool) -> None:
         self._worker_reads.add(name)
         writers = [step for step in self.steps[: self.last + 1] if name in step.effects.writes]
-        writers = [step for step in writers if step not in self.guards]
         early = [step for step in writers if step not in self.work]
         # Workers that start again after this would have seen the new value.
-        late = [step for step in writers if step in self.work and name in step.own.binds]
+        late = [step for step in writers if step in self.work - self.guards and name in step.own.binds]
         rounds = [step for step in writers if step in self.starters and step.is_only(n.For, n.While)]
         each_round = {attr for step in rounds for root, attr in step.effects.changes & step.own.changes if root == name}
         if certain and any(map(self._is_read_by_a_class, each_round)):
@@ -202,7 +201,7 @@ class _Plan:
         script = self.script
         if self._worker_reads <= {*script.definitions, *script.imported, *scopes.BUILTINS}:
             return
-        steps = [it for it in self.steps[: self.last + 1] if it not in self.guards and binds_by_name(script, it)]
+        steps = [it for it in self.steps[: self.last + 1] if binds_by_name(script, it)]
         # What `exec` runs may also read variables that go under the guard.
         self._doubtful |= any(it in self.work or "exec" in it.own.calls for it in steps)
         self.keep(steps)
@@ -210,7 +209,7 @@ class _Plan:
     def keep_setup(self, statements: Collection[n.Node]) -> None:
         """These set, in any module, what workers go on to read."""
         steps = {self.script.step_of(statement) for statement in statements}
-        self._doubtful |= not self.work.isdisjoint(steps - self.guards)
+        self._doubtful |= not self.work.isdisjoint(steps)
         self.keep(steps)
 
     def keep_for_importers(self, exported: dict[str, str] | None) -> None:
@@ -231,10 +230,10 @@ class _Plan:
         last_reader = max((step.index for step in readers), default=0)
         for step in self.steps[: self.last + 1]:
             wanted = (sets_environment(step) and step.index < last_reader) or changes_import(script, step)
-            if (patches_library(step) or changes_what_workers_read(script, step)) and step not in self.guards:
+            if patches_library(step) or changes_what_workers_read(script, step):
                 self._doubtful |= step in self.work
                 wanted = True
-            if step.effects.calls_any(settings) and step not in self.guards:
+            if step.effects.calls_any(settings):
                 # Where it comes with other work, a worker either repeats that or goes without the setting.
                 matters = any(settings.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
                 self._doubtful |= matters and step in self.work
@@ -246,7 +245,7 @@ class _Plan:
     def keep_logging(self) -> None:
         for step in (it for it in self.steps[: self.last + 1] if it.effects.calls_any(CONFIGURES_LOGS)):
             if step in self.work or any(it.effects.calls_any(WRITING) for it in self.script.closure([step])):
-                self._doubtful |= step not in self.guards
+                self._doubtful = True
             else:
                 self.keep([step])
 
@@ -312,7 +311,7 @@ class _Plan:
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
         # A forked process seeds `random` afresh.
         differs |= not self._reseeds and any("random.seed" in step.effects.calls for step in repeated)
-        skipped = [step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards]
+        skipped = [step for step in self.steps[: self.last + 1] if step not in self.outside]
         # A forked worker inherited the result, with whatever the script did to it.
         called = (it.rpartition(".")[2] for step in skipped for it in step.own.calls | step.effects.calls)
         differs |= not cached_in_workers(self.script.editor.program).isdisjoint(called)
