@@ -31,6 +31,8 @@ class Ordering(NamedTuple):
     hidden_by: tuple[str, ...] = ("DLL",)
     # Their fixes give a name to what was at fault already, so this rule may then report new code in the same file.
     named_by: tuple[str, ...] = ()
+    # Whether it may give wrong results where the fault that hid it gave a crash.
+    may_be_silent: bool = False
 
 
 class Rule(NamedTuple):

@@ -19,7 +19,7 @@ from dllint.syntax.walk import ancestors
 
 REMEDY = "define it at module level outside the guard, or pass the value to the dataset or function that needs it"
 NOT_YET_KNOWN = "the value may not be there yet when the dataset or the loader is made"
-ORDERING = Ordering(hidden_by=("DLL2",))
+ORDERING = Ordering(hidden_by=("DLL2",), may_be_silent=True)
 
 
 def check(program: Program) -> Iterator[Hazard]:

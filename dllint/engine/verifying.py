@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from dllint.engine.rewrites import offer
 from dllint.engine.survey import Found, Survey
+from dllint.project.hazard import Rewrite
 from dllint.project.source import Source, UnreadableFile
 from dllint.registry import all_rules
 from dllint.syntax.codebase import Codebase
@@ -51,7 +53,7 @@ def broken_syntax(before: Survey, after: Codebase, files: Collection[str]) -> st
     return None
 
 
-def judge(before: Survey, after: Survey, repaired: Sequence[Found]) -> Verdict | None:
+def judge(before: Survey, after: Survey, repaired: Sequence[Found], *, unsafe: bool) -> Verdict | None:
     """None where every finding that was to be repaired has gone, and no error or warning was caused."""
     old, new = _weights(before), _weights(after)
     if len(after.faults) > len(before.faults):
@@ -76,7 +78,14 @@ def judge(before: Survey, after: Survey, repaired: Sequence[Found]) -> Verdict |
             if len(aims) == 1 and next(iter(aims)).code == key.code:
                 return Verdict("the rewrite would not remove the finding")
             return Verdict(f"the rewrite would cause {key.code} {rule.name} in {before.name(key.file)}")
+        if rule.ordering.may_be_silent and not unsafe and not _has_safe_fix(after, key):
+            return Verdict(f"the rewrite would uncover {key.code} {rule.name}, which has no safe fix")
     return None
+
+
+def _has_safe_fix(survey: Survey, key: Identity) -> bool:
+    offers = (offer(survey, found) for found in survey.found(all_rules()) if identity(survey, found) == key)
+    return all(isinstance(it, Rewrite) and it.safe for it in offers)
 
 
 def _weights(survey: Survey) -> Counter[Identity]:

@@ -183,6 +183,13 @@ def test_an_import_that_is_never_reached_stays_so(leave):
     assert fix(files, unsafe_fixes=False)["main.py"].endswith(f"    {leave}\n    import missing\n")
 
 
+def test_a_safe_fix_does_not_uncover_a_default_that_workers_would_silently_use(output):
+    work = "library.k = 5\nrows = Rows(lambda x: x * library.k)"
+    files = script("import library", "self.step(i)", work, library="k = 1", guarded=True)
+    assert fix(files, unsafe_fixes=False) == files
+    assert output(fix(files), "forkserver") == "[0, 5, 10]\n"
+
+
 def test_a_constant_stays_below_a_list_of_the_variables(output):
     files = script("print([it for it in dir() if it.isupper()])\nSTEPS = 5", "i * STEPS")
     assert output(fix(files, unsafe_fixes=False), "forkserver") == "[]\n[0, 5, 10]\n"
