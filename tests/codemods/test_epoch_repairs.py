@@ -134,6 +134,8 @@ def with_state(first, fetch, main, options=""):
         ("0", "rows.level = epoch", "0\n1", "rows.level.value = epoch"),
         ("0.0", "rows.level = epoch / 2", "0.0\n0.5", 'Value("d", 0.0, lock=False)'),
         ("0", "rows.set_epoch(epoch)", "0\n1", "self.level.value = epoch"),
+        ("0", "rows.set_epoch(epoch + 0.5)", "0.5\n1.5", "num_workers=2)"),
+        ("0", "for it in (rows, Dataset()): it.level = epoch", "0\n1", "num_workers=2)"),
         ("0", "rows.level += 2", "2\n4", "rows.level.value += 2"),
         ("''", "rows.level = 'ab'[epoch]", "a\nb", "num_workers=2)"),
     ],

@@ -309,6 +309,22 @@ def test_a_table_is_packed_only_if_it_is_read_by_rows():
     assert "one row at a time" in refusal(text, "DLL301")
 
 
+def test_rows_that_are_read_by_label_keep_their_order():
+    text = data(TABLE, 'self.table.loc[i, "text"].lower()', top="import pandas as pd")
+    assert 'DiskList(self.table.sort_index().to_dict("records"))' in fix({"a.py": text}, select=["DLL301"])["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("item", "reason"),
+    [
+        ('self.table.loc[i, "text"].lower(), self.table.iloc[i]["text"]', "by label and by position"),
+        ('self.table.iloc[i]["text"].lower(), self.table.iloc[i]["y"].astype("f4")', "NumPy"),
+    ],
+)
+def test_a_table_stays_where_plain_rows_would_differ(item, reason):
+    assert reason in refusal(data(TABLE, item, top="import pandas as pd"), "DLL301")
+
+
 def test_the_helper_module_gains_only_what_is_needed():
     records = data('self.records = json.load(open("rows.json"))', 'self.records[i]["value"]')
     files = fix({"a.py": records}, select=["DLL301"])

@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from forked_runs import assert_cured, program, refusal, run
+from forked_runs import assert_cured, fixed, program, refusal, run
 
 SHOW = "print(sorted(int(item) for item in DataLoader({}, batch_size=None, num_workers=2)))"
 SHARDED_SIBLING = """
@@ -223,6 +223,26 @@ def test_a_wrapper_and_its_stream_are_not_both_divided():
     assert_cured("DLL601", text, "\n".join([str(list(range(8)))] * 2))
 
 
+def test_a_stream_is_not_divided_under_a_window_over_it():
+    top = """
+        class Inner(IterableDataset):
+            items = range(8)
+
+            def __iter__(self):
+                yield from self.items
+
+
+        class Pairs(IterableDataset):
+            def __iter__(self):
+                window = []
+                for item in Inner():
+                    window.append(item)
+                    yield window[-2:]
+        """
+    text = program(top, f"{SHOW.format('Pairs()')}\n{SHOW.format('Inner()')}")
+    assert fixed("DLL601", text) == text
+
+
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
@@ -231,6 +251,7 @@ def test_a_wrapper_and_its_stream_are_not_both_divided():
         ("self.mix()\nyield from self.items\n\ndef mix(self):\n    random.shuffle(self.items)", "shuffles"),
         ("return iter(sorted(self.items, key=lambda _: random.random()))", "shuffles"),
         ("yield from set(self.items)", "a set"),
+        ("for at in torch.utils.data.RandomSampler(self.items):\n    yield at", "a sampler"),
     ],
 )
 def test_it_refuses_where_items_would_be_lost(body, reason):

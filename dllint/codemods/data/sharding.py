@@ -38,6 +38,8 @@ def shard_by_worker(program: Program, found: Unsharded, everything: Sequence[Uns
     for each in group:
         assert each.loader.work is not None
         require_undivided(patch, each, _functions(each.loader.work, each.stream))
+        if any(it.subject and it.subject.kind == "other-sampler" for it in each.loader.work.seen("foreign")):
+            raise CannotFix("it goes through a sampler, whose order may differ in each worker")
     is_steady = all(_is_steady(draw) for it in group for draw in draws_of(it))
     plan = Plan(patch, group)
     try:
@@ -81,7 +83,11 @@ def _only_passes_on(wrapper: Unsharded) -> bool:
     if not isinstance(node, n.FunctionDef) or any(called_name(it) in _COMBINES for it in calls_in([node])):
         return False
     found, loose = stream_shapes.sources(node)
-    return len(found) == 1 and not loose and not (found[0].loop and stream_shapes.carried(node, found[0].loop).other)
+    if len(found) != 1 or loose or not found[0].loop:
+        return len(found) == 1 and not loose
+    # A buffer that is not there to shuffle may join items that must be neighbours.
+    carried = stream_shapes.carried(node, found[0].loop)
+    return not carried.other and (not carried.buffers or bool(draws_of(wrapper)))
 
 
 def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]) -> str | None:

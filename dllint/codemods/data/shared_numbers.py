@@ -9,8 +9,10 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import places
 from dllint.analysis.queries.state import Lost
 from dllint.codemods import scopes
+from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import calls_of
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, variable, words_in
 from dllint.codemods.refactoring.search import files_with, is_mentioned
 from dllint.codemods.refactoring.tracing import is_given_to
@@ -21,7 +23,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 _SETTINGS = re.compile(r"(?:^|\.)_?(?:args|opts?|cfg|conf|config|hparams|flags)$", re.IGNORECASE)
 _COPIERS = ("copy", "deepcopy", "dump", "dumps", "save")
-_WHOLE_WORDS = frozenset({"epoch", "step", "iteration"})
+_MOST_CALLS_DEEP = 3
 _NEEDS_PLAIN_STATE = re.compile(r"__(?:getstate|setstate|reduce|reduce_ex|slots)__|__dict__|vars")
 
 
@@ -36,6 +38,9 @@ def share_number(program: Program, found: Lost) -> Rewrite:
     _check_not_copied(program, found, family)
     writes = [it for one in program.runs for it in one.changes if _is_ours(it, name, family)]
     in_workers = [it for _, work in program.working() for it in work.changes if _is_ours(it, name, family)]
+    sites = {it.site for it in writes}
+    if any(it.key == name and it.site in sites and not _is_ours(it, name, family) for it in run.changes):
+        raise CannotFix(f"the code that sets `{name}` sets that of other objects too")
     counted = {it.site.node for it in in_workers if it.site.node is not first}
     _check_use(found, writes, counted, first)
     code = _type_code(patch, [*writes, *in_workers])
@@ -140,22 +145,33 @@ def _type_of(patch: Patch, write: Access) -> type | None:
     return known or (float if is_float else None)
 
 
-def _type_of_expression(editor: Editor, expr: n.Expr) -> type | None:
+def _type_of_expression(editor: Editor, expr: n.Expr, depth: int = 0) -> type | None:
     if isinstance(expr, n.Constant):
         return type(expr.value)
     if isinstance(expr, n.Call):
         return {"len": int, "int": int, "float": float}.get(called_name(expr))
     if isinstance(expr, n.Operation):
-        types = {_type_of_expression(editor, operand) for operand in expr.operands}
+        types = {_type_of_expression(editor, operand, depth) for operand in expr.operands}
         if not types <= {int, float} or "**" in expr.operators:
             return None
         return float if float in types or "/" in expr.operators else int
     if isinstance(expr, n.Name):
-        loops = variable(editor, expr).statements
+        loops = (found := variable(editor, expr)).statements
         if loops and all(isinstance(it, n.For) and called_name(it.iterable) == "range" for it in loops):
             return int
-        return int if expr.id in _WHOLE_WORDS else None
+        if found.is_parameter and not loops and isinstance(found.owner, n.FunctionDef) and depth < _MOST_CALLS_DEEP:
+            given = _given(editor, found.owner, expr.id)
+            return int if all(it and _type_of_expression(other, it, depth + 1) is int for other, it in given) else None
     return None
+
+
+def _given(editor: Editor, function: n.FunctionDef, name: str) -> Iterator[tuple[Editor, n.Expr | None]]:
+    """What each call passes for a parameter."""
+    params = function.params[isinstance(editor.ancestors(function)[-1], n.ClassDef) :]
+    for position, param in ((at, it) for at, it in enumerate(params) if it.name == name):
+        for other, call in calls_of(editor, function):
+            argument = find_argument(call, name, position)
+            yield (other, argument.value) if argument else (editor, param.default)
 
 
 def _uses(

@@ -6,10 +6,12 @@ from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.search import is_mentioned
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
 _SERIES_ATTRIBUTES = frozenset({"name", "index", "values", "size", "shape", "dtype", "iloc", "loc", "at"})
+_NUMPY_ONLY = frozenset({"astype", "item", "tolist", "dtype", "shape", "round", "clip", "reshape", "squeeze"})
 
 
 def keep_rows(samples: Samples, disk_list: str) -> None:
@@ -23,8 +25,23 @@ def keep_rows(samples: Samples, disk_list: str) -> None:
         if found is None or len(columns := columns | found) > 1:
             line = member.patch.edit(use.file).source.row(use.node.start)
             raise CannotFix(f"line {line} of {use.file} needs more of the table than one row at a time")
-    by_name = f".to_dict({member.editor.style.string('records')}))"
-    samples.finish_with(f"{disk_list}(", ".itertuples(index=False, name=None))" if int in columns else by_name)
+    if len(by_label := {it for use in samples.later_reads if (it := _is_by_label(use)) is not None}) > 1:
+        raise CannotFix("its rows are read both by label and by position")
+    cells = trace((Mention(member.patch.edit(it.file), it.node) for it in samples.later_reads), parts=True)
+    if any(it.steps and it.use.attribute in _NUMPY_ONLY for it in cells):
+        raise CannotFix("a cell may be used as only one of NumPy's numbers can be")
+    by_name = f".to_dict({member.editor.style.string('records')})"
+    rows = ".itertuples(index=False, name=None)" if int in columns else by_name
+    # The labels that a sampler gives become positions once they are in order.
+    samples.finish_with(f"{disk_list}(", f"{'.sort_index()' * any(by_label)}{rows})")
+
+
+def _is_by_label(use: Use) -> bool | None:
+    """None where it reads no row."""
+    first = use.outer
+    if first is None or first.given_to == "len" or use.attribute == "shape":
+        return None
+    return {use.attribute, first.attribute}.isdisjoint(("iloc", "iat"))
 
 
 def _read_from_rows(member: Member, use: Use) -> set[type] | None:
