@@ -182,10 +182,24 @@ def _require_meant_to_vary(program: Program, found: Repeated) -> None:
         return  # Nobody chose its seed.
     if all(map(passes.only_evaluates, loaders)):
         raise CannotFix("it has a fixed seed and serves only evaluation, whose numbers may be meant to repeat")
+    draws = (it for loader in loaders if loader.work for it in loader.work.seen("draw") if it.subject is drawn)
+    if any(_is_drawn_once(patch, it.site) for it in draws):
+        raise CannotFix("it has a fixed seed and fills an attribute once, which workers may have to agree on")
     for loader in loaders:
         for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
             if _zips(patch, loader) & _zips(patch, other):
                 raise CannotFix("two loaders are read side by side, and may be meant to draw the same numbers")
+
+
+def _is_drawn_once(patch: Patch, draw: Site) -> bool:
+    """As in `if self.table is None: self.table = self.rng.permutation(size)`."""
+    editor = patch.readable(draw.file)
+    chain = editor.ancestors(draw.node) if editor else []
+    kept = {dotted_name(it) for node in chain for it in scopes.targets(node) if isinstance(it, n.Attribute)}
+    tests = (it.test for it in chain if isinstance(it, n.Branch))
+    return any(
+        isinstance(it, n.Compare) and it.operators == ("is",) and dotted_name(it.operands[0]) in kept for it in tests
+    )
 
 
 def _zips(patch: Patch, loader: Loader) -> set[n.Call | None]:
