@@ -308,6 +308,14 @@ VERDICTS = {
             ("sets a library's variable", "", "np.extra = 1", "getattr(np, 'extra', 0)"),
         ]
     },
+    **{
+        f"another file that runs {code}": (script("", "i", library=f"import importlib\n{code}"), verdict)
+        for code, verdict in [
+            ("importlib.import_module(sys.argv[1])", "unsafe"),
+            ("getattr(importlib.import_module(sys.argv[1]), sys.argv[2])", "safe"),
+            ("importlib.import_module(f'nets.{sys.argv[1]}')", "safe"),
+        ]
+    },
     "a tensor that the work casts": (script("x = torch.ones(3)", "x[i]", f"{SHOW}\ny = x.float()"), "safe"),
     "a new function among the listed ones": (
         script("", "self.step(i)", "rows = Rows(lambda x: x + 1)\nprint(*globals())", guarded=True),
@@ -326,6 +334,18 @@ VERDICTS = {
     "a function that is named like a seed": (
         script(f"def seed_table():\n    pass\nseed_table()\n{ORDER}", "order[i]"),
         "draw afresh",
+    ),
+    "a table that each worker draws once": (
+        script(
+            "",
+            "self.load()[i]",
+            "list(DataLoader(rows, num_workers=2))",
+            init="self.rng, self.table = np.random.RandomState(0), None\n    def load(self):\n"
+            "        if self.table is None:\n            self.table = self.rng.permutation(3)\n"
+            "        return self.table",
+            guarded=True,
+        ),
+        "fills an attribute once",
     ),
     "a seed that may be None": (
         script(f"{SEED_FLAG.format('')}np.random.seed(args.seed)\n{ORDER}", "order[i]"),

@@ -31,7 +31,7 @@ from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.later_steps import follows_exit, may_see_later_steps
-from dllint.codemods.startup.other_callers import exported_names, require_own_process
+from dllint.codemods.startup.other_callers import exported_names, may_be_run_by_others
 from dllint.codemods.startup.random_state import RandomState
 from dllint.codemods.startup.settings import (
     binds_by_name,
@@ -70,7 +70,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     editor = patch.edit(file)
     if editor.source.is_notebook:
         raise CannotFix("a notebook has no use for a guard")
-    require_own_process(editor)
+    is_run_by_others = may_be_run_by_others(editor)
     plan = _Plan(Script(editor, editor.module.scope.statements), starters)
     plan.keep_imports_and_definitions()
     for name in sorted(worker_reads):
@@ -94,7 +94,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     write_groups(plan.script, plan.groups())
     is_unseen = looks_names_up(program) or edits_functions(editor) or may_need_fork(editor)
-    is_safe = plan.is_safe() and not is_unseen
+    is_safe = plan.is_safe() and not (is_unseen or is_run_by_others)
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
 

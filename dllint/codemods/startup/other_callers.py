@@ -11,19 +11,13 @@ from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, receiver, variable
 from dllint.codemods.refactoring.search import editors_of, files_with
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-_RUNNERS = (
-    "run_path",
-    "run_module",
-    "import_module",
-    "__import__",
-    "spec_from_file_location",
-    "SourceFileLoader",
-    "exec",
-)
+_BY_PATH = ("spec_from_file_location", "SourceFileLoader")
+_RUNNERS = ("run_path", "run_module", "import_module", "__import__", *_BY_PATH, "exec")
 _KEEP_FILE_NAME = frozenset("str fspath Path join joinpath with_name abspath realpath resolve as_posix".split())
 _KEEP_TEXT = frozenset({"compile", "dedent", "format", "join", "replace", "strip"})
 _MOST_ASSIGNMENTS = 4
@@ -55,10 +49,16 @@ def _is_used(module: n.Module, name: str) -> bool:
     return not mentions or any(not use.binds for use in mentions)
 
 
-def require_own_process(editor: Editor) -> None:
-    """Code that runs a script by its name or path gives it another `__name__`, and so would skip what is guarded."""
+def may_be_run_by_others(editor: Editor) -> bool:
+    """Code that runs a script by its name or path gives it another `__name__`, and so would skip what is guarded.
+
+    Raises CannotFix where something points to this script.
+    """
     program = editor.program
     *folders, stem = editor.file.removesuffix(".py").split("/")
+    searching = set(files_with(program, "sys.path")).intersection(files_with(program, stem))
+    lines = ((file, it) for file in searching for it in program.imports.lines(file) if it.module == stem)
+    may_be = any(program.imports.resolve(file, it.module, it.level) is None for file, it in lines)
     spelled = re.compile(rf"""["'./]{re.escape(stem)}(\.py)?["']""")
     for runner in _RUNNERS:
         for other in editors_of(editor.patch, set(files_with(program, runner)) - {editor.file}):
@@ -73,11 +73,25 @@ def require_own_process(editor: Editor) -> None:
                     in_folder = bool(folders) and re.search(rf"""["'{{]{re.escape(folders[-1])}[./]""", code)
                     is_beside = "iter_modules" in other.text and posixpath.dirname(other.file) == "/".join(folders)
                     is_named = spelled.search(other.text) and _package_of(other, call.args[0].value) in ("", *folders)
+                    may_be |= runner != "exec" and _loads_any_module(other, call)
                     runs_it = bool(runner.startswith("run_") or in_folder or is_beside or is_named)
                 if runner == "exec":
                     runs_it &= ("__name__" in code or len(call.args) > 1) and _may_be_read(other, call.args[0].value)
                 if runs_it:
                     raise CannotFix(f"{other.file} may run it with `{runner}`, which would skip what is guarded")
+    return may_be
+
+
+def _loads_any_module(editor: Editor, call: n.Call) -> bool:
+    """Whether no part of the name is fixed, and the module is not there just to have a definition looked up."""
+    if any(_has_text(editor, it.value) for it in call.args[called_name(call) in _BY_PATH :][:1]):
+        return False
+    return not any(it.use.given_to == "getattr" for it in trace([Mention(editor, call)]))
+
+
+def _has_text(editor: Editor, name: n.Expr) -> bool:
+    values = assigned_values(editor, name) if isinstance(name, n.Name) else [name]
+    return bool(values) and all(isinstance(it, n.Constant | n.FString | n.Operation) for it in values)
 
 
 def _may_be_read(editor: Editor, code: n.Expr, depth: int = 0) -> bool:
