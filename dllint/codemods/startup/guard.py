@@ -13,6 +13,7 @@ from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.call_kinds import (
+    CONFIGURES_LOGS,
     OUTPUT,
     PURE,
     VOLATILE,
@@ -22,18 +23,20 @@ from dllint.codemods.refactoring.call_kinds import (
     settings_of,
 )
 from dllint.codemods.refactoring.draws import GLOBAL_SEEDS
+from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.refactoring.reordering import can_run_before, only_defines
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
-from dllint.codemods.startup.later_steps import may_see_later_steps
-from dllint.codemods.startup.other_callers import exported_names, require_own_process
+from dllint.codemods.startup.later_steps import follows_exit, may_see_later_steps
+from dllint.codemods.startup.other_callers import exported_names, may_be_run_by_others
 from dllint.codemods.startup.random_state import RandomState
 from dllint.codemods.startup.settings import (
     binds_by_name,
     changes_import,
+    changes_what_workers_read,
     is_preference,
     patches_library,
     sets_environment,
@@ -67,7 +70,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     editor = patch.edit(file)
     if editor.source.is_notebook:
         raise CannotFix("a notebook has no use for a guard")
-    require_own_process(editor)
+    is_run_by_others = may_be_run_by_others(editor)
     plan = _Plan(Script(editor, editor.module.scope.statements), starters)
     plan.keep_imports_and_definitions()
     for name in sorted(worker_reads):
@@ -80,6 +83,8 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_for_importers(exported_names(editor))
     plan.keep_chosen_imports()
     plan.keep_settings(settings_of(libraries_of_workers(program)))
+    if workers_log(program):
+        plan.keep_logging()
     plan.keep_random_state()
     plan.keep_constants()
     plan.keep_tools()
@@ -88,7 +93,8 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     write_groups(plan.script, plan.groups())
-    is_safe = plan.is_safe() and not (looks_names_up(program) or edits_functions(editor))
+    is_unseen = looks_names_up(program) or edits_functions(editor) or may_need_fork(editor)
+    is_safe = plan.is_safe() and not (is_unseen or is_run_by_others)
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
 
@@ -119,6 +125,8 @@ class _Plan:
             nested = list(walk(step.statements, into_definitions=False))
             defines = any(scopes.is_definition(node) or _names_a_definition(node) for node in nested)
             only_chooses = isinstance(first, n.If | n.Try) and (step.imports or defines) and _only_binds(step)
+            if step.imports and not defines and step.index > self.last and follows_exit(self.script, step, self.last):
+                continue
             if only_chooses and not defines and self._only_lends_names(step):
                 self._chosen_imports.append(step)
                 continue
@@ -155,10 +163,9 @@ class _Plan:
     def keep_for_workers(self, name: str, *, certain: bool) -> None:
         self._worker_reads.add(name)
         writers = [step for step in self.steps[: self.last + 1] if name in step.effects.writes]
-        writers = [step for step in writers if step not in self.guards]
         early = [step for step in writers if step not in self.work]
         # Workers that start again after this would have seen the new value.
-        late = [step for step in writers if step in self.work and name in step.own.binds]
+        late = [step for step in writers if step in self.work - self.guards and name in step.own.binds]
         rounds = [step for step in writers if step in self.starters and step.is_only(n.For, n.While)]
         each_round = {attr for step in rounds for root, attr in step.effects.changes & step.own.changes if root == name}
         if certain and any(map(self._is_read_by_a_class, each_round)):
@@ -194,7 +201,7 @@ class _Plan:
         script = self.script
         if self._worker_reads <= {*script.definitions, *script.imported, *scopes.BUILTINS}:
             return
-        steps = [it for it in self.steps[: self.last + 1] if it not in self.guards and binds_by_name(script, it)]
+        steps = [it for it in self.steps[: self.last + 1] if binds_by_name(script, it)]
         # What `exec` runs may also read variables that go under the guard.
         self._doubtful |= any(it in self.work or "exec" in it.own.calls for it in steps)
         self.keep(steps)
@@ -202,7 +209,7 @@ class _Plan:
     def keep_setup(self, statements: Collection[n.Node]) -> None:
         """These set, in any module, what workers go on to read."""
         steps = {self.script.step_of(statement) for statement in statements}
-        self._doubtful |= not self.work.isdisjoint(steps - self.guards)
+        self._doubtful |= not self.work.isdisjoint(steps)
         self.keep(steps)
 
     def keep_for_importers(self, exported: dict[str, str] | None) -> None:
@@ -223,18 +230,23 @@ class _Plan:
         last_reader = max((step.index for step in readers), default=0)
         for step in self.steps[: self.last + 1]:
             wanted = (sets_environment(step) and step.index < last_reader) or changes_import(script, step)
-            if patches_library(step) and step not in self.guards:
+            if patches_library(step) or changes_what_workers_read(script, step):
                 self._doubtful |= step in self.work
                 wanted = True
-            if step.effects.calls_any(settings) and step not in self.guards:
+            if step.effects.calls_any(settings):
                 # Where it comes with other work, a worker either repeats that or goes without the setting.
                 matters = any(settings.fullmatch(it) and not it.startswith("warnings.") for it in step.effects.calls)
                 self._doubtful |= matters and step in self.work
                 wanted |= matters or step.own.calls_any(settings)
-            if "logging.basicConfig" in step.own.calls and step not in self.work and not step.own.calls_any(WRITING):
-                wanted |= workers_log(script.editor.program)
             if wanted or is_preference(step) or self._prepares_imports(step):
                 self._doubtful |= step in self.work and step not in self.starters | self.guards
+                self.keep([step])
+
+    def keep_logging(self) -> None:
+        for step in (it for it in self.steps[: self.last + 1] if it.effects.calls_any(CONFIGURES_LOGS)):
+            if step in self.work or any(it.effects.calls_any(WRITING) for it in self.script.closure([step])):
+                self._doubtful = True
+            else:
                 self.keep([step])
 
     def _prepares_imports(self, step: Step) -> bool:
@@ -299,11 +311,12 @@ class _Plan:
         differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
         # A forked process seeds `random` afresh.
         differs |= not self._reseeds and any("random.seed" in step.effects.calls for step in repeated)
-        skipped = [step for step in self.steps[: self.last + 1] if step not in self.outside | self.guards]
+        skipped = [step for step in self.steps[: self.last + 1] if step not in self.outside]
         # A forked worker inherited the result, with whatever the script did to it.
         called = (it.rpartition(".")[2] for step in skipped for it in step.own.calls | step.effects.calls)
         differs |= not cached_in_workers(self.script.editor.program).isdisjoint(called)
         differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
+        differs |= any(it.startswith("unittest.mock.patch") for step in skipped for it in step.effects.calls)
         return not (self._doubtful or differs or may_differ_in_worker(self.script, self.outside))
 
     def groups(self) -> list[tuple[bool, list[Step]]]:

@@ -10,6 +10,11 @@ from dllint.simulation import knowledge
 from dllint.simulation.knowledge import Handle
 
 _LEVELS = "debug info warn warning error exception critical log"
+# By key: the functions that give a logger, and use its name for nothing but finding and labelling it.
+GETTERS = frozenset(
+    """logging.getLogger logging.Logger accelerate.get_logger datasets.get_logger diffusers.get_logger
+    transformers.get_logger structlog.get_logger""".split()
+)
 _HANDLERS = "RotatingFileHandler TimedRotatingFileHandler WatchedFileHandler MemoryHandler QueueHandler"
 
 knowledge.LOGGER_MAKERS.add("logging.getLogger")
