@@ -201,7 +201,7 @@ LISTING_METHODS = frozenset(
 )
 # The functions and methods that only tell the user something, and the options of a progress bar.
 REPORTING_CALLS = frozenset("print debug info warn warning error".split())
-# The functions whose result serves only for that.
+# By key: the functions that give a logger, and use its name only to find and label it.
 LOGGER_MAKERS: set[str] = set()
 PROGRESS_OPTIONS = ("desc", "disable")
 

@@ -146,6 +146,12 @@ def test_persistent_workers_see_the_change(first, change, output, expected):
     assert expected in assert_cured("DLL604", text, output)
 
 
+def test_workers_stay_persistent_for_code_that_ends_them():
+    main = "for epoch in range(2):\n    rows.level = str(epoch)\n    list(loader)\nloader._iterator._shutdown_workers()"
+    text = with_state('"0"', "return self.level", main, ", persistent_workers=True")
+    assert "`_iterator`" in refusal("DLL604", text)
+
+
 def test_the_parent_sees_what_workers_count():
     text = with_state("0", "self.level += 1; return index", "list(loader)\nprint(rows.level)")
     assert "with self.level.get_lock():" in assert_cured("DLL604", text, "4")

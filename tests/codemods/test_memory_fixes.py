@@ -306,7 +306,7 @@ def test_packed_annotations_answer_as_before(packed, tmp_path):
 def test_a_table_is_packed_only_if_it_is_read_by_rows():
     more = "def labels(self):\n    return self.table.groupby('text')"
     text = data(TABLE, 'self.table.iloc[i]["text"].lower()', more, top="import pandas as pd")
-    assert "one row at a time" in refusal(text, "DLL301")
+    assert "a list of its rows" in refusal(text, "DLL301")
 
 
 def test_rows_that_are_read_by_label_keep_their_order():

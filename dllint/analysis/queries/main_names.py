@@ -29,7 +29,7 @@ from dllint.interpreter.values import (
 from dllint.project.hazard import Hop
 from dllint.simulation import command_line, sending, workers
 from dllint.simulation.facts import Loader, Run, Work
-from dllint.simulation.knowledge import LOGGER_MAKERS
+from dllint.simulation.knowledge import LOGGER_MAKERS, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -187,7 +187,7 @@ def _fills_on_demand(read: Access, write: Access) -> bool:
 def _is_same(run: Run, late: Access, early: Access) -> bool:
     if isinstance(late.site.node, n.Import | n.ImportFrom):
         return True
-    if all(isinstance(it, Obj) and it.name in LOGGER_MAKERS for it in (*early.value, *late.value)):
+    if all(isinstance(it, Obj) and key_of(it.name) in LOGGER_MAKERS for it in (*early.value, *late.value)):
         return True
     is_fixed = all(isinstance(atom, Const | Class | Function) for atom in early.value)
     return is_fixed and (late.value == early.value or (late.value, early.value) in sizes.asserted_equalities(run))

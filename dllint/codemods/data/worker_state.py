@@ -13,6 +13,7 @@ from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.callers import calls_of
 from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling, has_workers
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.interpreter.values import Class, ModuleValue
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
@@ -38,6 +39,8 @@ def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rew
 
 
 def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
+    if is_mentioned(program, "_iterator", r"\.{}\b"):
+        raise CannotFix("the project uses a loader's `_iterator`, which only persistent workers leave behind")
     patch, done = Patch(program), set[n.Node]()
     for loader in loaders:
         assert loader.work is not None

@@ -67,7 +67,7 @@ class Samples:
     def _builder(self) -> n.FunctionDef:
         member, constructor = self.member, find_method(self.member.cls, "__init__")
         if not all(map(member.is_in_class, self.building)):
-            raise CannotFix(f"code outside `{member.cls.name.id}` sets or changes `{member.name}`")
+            raise CannotFix(f"`{member.name}` is set or changed by a computed name, or by code outside its class")
         methods = {use.function for use in self.building if use.function}
         if len(methods) == 1 and not {it.name.id for it in methods} & member.worker_methods and member.stores:
             return methods.pop()
@@ -207,7 +207,7 @@ def _is_one_each(editor: Editor, key: n.Expr, depth: int) -> bool:
 def _after_fields(member: Member, code: str) -> None:
     cls, hook = member.holder.cls, find_method(member.cls, "__post_init__")
     if not (cls and member.cls.decorators and member.name in (cls.record_fields or ())) or member.is_frozen:
-        raise CannotFix(f"code outside `{member.cls.name.id}` sets or changes `{member.name}`")
+        raise CannotFix(f"`{member.name}` is set or changed by a computed name, or by code outside its class")
     if any(it.name.id in ("__init__", "__post_init__") and it is not hook for it in member.methods):
         raise CannotFix("a class of its family has a constructor of its own")
     if hook:
@@ -259,4 +259,4 @@ def _require_plain_read(member: Member, use: Use, depth: int = 0) -> None:
                 _require_plain_read(member, use_at(editor, node), depth + 1)
         return
     line = editor.source.row(use.node.start)
-    raise CannotFix(f"line {line} of {use.file} does more with it than index it, iterate it or take its length")
+    raise CannotFix(f"line {line} of {use.file} does more with it than take a sample, iterate it or take its length")

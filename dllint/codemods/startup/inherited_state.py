@@ -14,8 +14,7 @@ from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.startup.worker_names import workers_log
-from dllint.libraries.stdlib.logging import GETTERS
-from dllint.simulation.knowledge import key_of
+from dllint.simulation.knowledge import LOGGER_MAKERS, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -59,7 +58,7 @@ def _reads_own_name(script: Script, step: Step) -> bool:
 def _only_labels_logs(name: Mention) -> bool:
     """Whether it names a logger that nothing knows by that name, or goes on to a function of the project's."""
     editor, call = name.editor, name.use.call
-    if call is None or key_of(library_name(editor, call.func)) not in GETTERS:
+    if call is None or key_of(library_name(editor, call.func)) not in LOGGER_MAKERS:
         return call is not None and bool(callees(editor, call))
     if workers_log(editor.program) and is_mentioned(editor.program, "", _CONFIGURED_BY_NAME):
         return False

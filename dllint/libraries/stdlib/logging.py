@@ -10,14 +10,10 @@ from dllint.simulation import knowledge
 from dllint.simulation.knowledge import Handle
 
 _LEVELS = "debug info warn warning error exception critical log"
-# By key: the functions that give a logger, and use its name for nothing but finding and labelling it.
-GETTERS = frozenset(
-    """logging.getLogger logging.Logger accelerate.get_logger datasets.get_logger diffusers.get_logger
-    transformers.get_logger structlog.get_logger""".split()
-)
+_WITH_GETTER = ("accelerate", "datasets", "diffusers", "transformers", "structlog")
 _HANDLERS = "RotatingFileHandler TimedRotatingFileHandler WatchedFileHandler MemoryHandler QueueHandler"
 
-knowledge.LOGGER_MAKERS.add("logging.getLogger")
+knowledge.LOGGER_MAKERS.update(("logging.getLogger", "logging.Logger", *(f"{it}.get_logger" for it in _WITH_GETTER)))
 describe.handle(
     "logger", Handle("a Logger that was not made by getLogger", renewal="remake"), "logging.Logger", is_file=False
 )
