@@ -338,7 +338,7 @@ def deep_copy_of(m: Machine, value: Value, site: Site, copies: dict[Atom, Obj]) 
     """Containers are copied at any depth. Another instance is copied without what it holds."""
 
     def copy(atom: Atom) -> Atom:
-        if type(atom) is not Obj or atom.kind not in (*KINDS, "instance"):
+        if type(atom) is not Obj or atom.kind not in (*KINDS, "instance", "namespace"):
             return copy_of_data(atom)
         if atom not in copies:
             made = copies[atom] = copy_of(m, atom, atom.site if copies and atom.site else site)
@@ -379,6 +379,8 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         return (copy_of(m, receiver, site),)
     if receiver.kind == "dict" and (result := _dict_method(m, receiver, name, args)):
         return result
+    if name == "pop" and receiver.kind == "list" and (popped := _pop_known(m, receiver, first or const(-1), site)):
+        return popped
     if name in _REMOVERS:
         items = contents(receiver)
         remove(m, receiver, (), site)
@@ -392,6 +394,21 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     if name in ("sort", "reverse"):
         m.record("reorder", receiver, ANY, (), site)
     return m.unknown(first, m.picked(receiver, (), m.unknown(), site))
+
+
+def _pop_known(m: Machine, items: Obj, index: Value, site: Site) -> Value:
+    """Where the list is known item by item, and the call is made exactly once."""
+    spelled, at = iteration.listed(m, (items,)), only_constant(index)
+    since = (it.kind for it in m.path.outwards() if it.time > items.born and not it.unrolled)
+    if not (spelled and at and type(at.value) is int and -len(spelled) <= at.value < len(spelled)):
+        return ()
+    if len(spelled) == 1 or not {"loop", "branch", "worker"}.isdisjoint(since):
+        return ()
+    m.record("remove", items, ANY, (), site)
+    popped = spelled.pop(at.value)
+    for position, item in enumerate([*spelled, ()]):
+        m.store(items, position, item)
+    return popped
 
 
 def inherited_list_method(m: Machine, instance: Obj, name: str, args: Args) -> Value:

@@ -247,6 +247,7 @@ def _walrus(m: Machine, node: n.Walrus) -> Value:
 def _yield(m: Machine, node: n.Yield) -> Value:
     value = NONE if node.value is None else evaluate(m, node.value)
     m.frame.results.append(iteration.items_of(m, value, m.site(node.value or node)) if node.delegates else value)
+    m.yielded_at = m.path
     return m.unknown()
 
 

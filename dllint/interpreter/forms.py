@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in, dotted_name
+from dllint.syntax.walk import blocks_in, dotted_name, walk
 
 _KEPT = 1 << 15
 
@@ -36,3 +36,10 @@ def adds_to_its_target(statement: n.Assign) -> bool:
     if not isinstance(value, n.Operation) or value.operators != ("+",):
         return False
     return name is not None and dotted_name(value.operands[0]) == name
+
+
+@lru_cache(maxsize=_KEPT)
+def may_raise_again(handler: n.Handler) -> bool:
+    """Whether it has a bare `raise`, or raises what it caught by name."""
+    raised = (it.exception for it in walk(handler.body, into_definitions=False) if isinstance(it, n.Raise))
+    return any(it is None or (handler.name is not None and dotted_name(it) == handler.name.id) for it in raised)

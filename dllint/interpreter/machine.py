@@ -114,6 +114,8 @@ class Machine:
         self.path = Step(None, "import", Site(file, self.statement), 0)
         # While a library's model runs: the user's call that led there, which stands for every place in the model.
         self.user_site = self.path.site
+        # Where the latest `yield` was.
+        self.yielded_at = self.path
         self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
         self.copied_steps = self.import_calls = 0
         self._import_steps_left = bounds.IMPORT_STEPS.most

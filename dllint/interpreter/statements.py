@@ -297,6 +297,9 @@ def _with(m: Machine, node: n.With) -> Flow:
             assign(m, item.target, calls.enter(m, manager, m.site(item)))
         elif with_code := (*instances, *(it for it in objects(manager, "generator") if it.args is None)):
             calls.enter(m, with_code, m.site(item))
+        # The block runs at the `yield` of a `contextmanager`, inside its handlers.
+        for around in m.yielded_at.outwards() if objects(manager, "generator") else ():
+            step.catches += around.catches if around.time > step.time else ()
     with m.inside(step if step.catches or step.over else m.path):
         flow = run_block(m, node.body)
     for entered in reversed(own):
@@ -308,8 +311,7 @@ def _try(m: Machine, node: n.Try) -> Flow:
     step = m.step("try", m.site(node))
     for handler in node.handlers:
         caught = expressions.evaluate(m, handler.caught) if handler.caught else external("builtins.BaseException")
-        again = isinstance(last := handler.body[-1], n.Raise) and last.exception is None
-        if not again:
+        if not forms.may_raise_again(handler):
             step.catches += join([caught, *(containers.contents(group) for group in objects(caught, "tuple"))])
     with m.inside(step), m.noting_overwritten() as before:
         flow = run_block(m, node.body)

@@ -12,7 +12,7 @@ from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
 from dllint.libraries.torch import cuda
 from dllint.project.settings import START_METHODS
-from dllint.simulation import building, knowledge, trainers
+from dllint.simulation import building, datasets, knowledge, trainers
 from dllint.simulation.world import World
 
 # By the Trainer's method: the hooks of its arguments that return loaders.
@@ -60,6 +60,7 @@ def _run(world: World, trainer: Obj, name: str, args: Args) -> Value:
         _attach(world, trainer, owners, args)
         loaders = join([given, *(trainers.hooked_loaders(world, it, _HOOKS[name], args.site) for it in owners)])
         if name == "fit":
+            _keep_schedulers(world, trainer, args)
             _fit(world, trainer, loaders, args)
         else:
             trainers.iterate(world, loaders, args.site)
@@ -94,6 +95,15 @@ def _attach(world: World, trainer: Obj, owners: list[Obj], args: Args) -> None:
     trainers.call_hooks(
         world, callbacks, "on_fit_start on_train_start", Args(args.site, [(trainer,), model or m.unknown()])
     )
+
+
+def _keep_schedulers(world: World, trainer: Obj, args: Args) -> None:
+    """They matter only where a data module may send its trainer to workers."""
+    models = [it for it in objects(args.get(0, "model")) if it.cls and it.cls.find("configure_optimizers")]
+    if models and objects(args.get(1, "train_dataloaders", "datamodule") + args.get(3), "instance"):
+        made = calls.call_method(world.m, tuple(models), "configure_optimizers", Args(args.site))
+        schedulers = objects(datasets.flattened(made, "list", "tuple", "dict"), "wrapper")
+        world.m.store(trainer, "lr_scheduler_configs", tuple(schedulers))
 
 
 def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:

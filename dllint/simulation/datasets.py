@@ -121,14 +121,21 @@ def measure(world: World, dataset: Value, site: Site) -> None:
 
 
 def note_loaded(world: World, dataset: Value, has_workers: bool) -> None:
-    loaded, layers = world.run.loaded_classes, objects(dataset)
-    for obj in layers:
+    loaded = world.run.loaded_classes
+    for obj in layers(world, dataset):
         for cls in obj.cls.order if obj.cls else ():
             loaded[cls.site] = has_workers or loaded.get(cls.site, False)
         if has_workers and (obj.kind in ("unknown", "option") or obj.assumed or obj.name == GUESSED):
             world.run.has_unknown_dataset = True
+
+
+def layers(world: World, dataset: Value) -> list[Obj]:
+    """The alternatives, and the datasets that they wrap."""
+    found = objects(dataset)
+    for obj in found:
         held = present(obj.fields.get("dataset", ())) if obj.cls else ()
-        layers += [inner for inner in objects(children(world, obj) or held) if inner not in layers]
+        found += [inner for inner in objects(children(world, obj) or held) if inner not in found]
+    return found
 
 
 def flattened(value: Value, *kinds: str) -> Value:
@@ -224,15 +231,15 @@ def _untransformed(world: World, wrapper: Obj, args: Args) -> Value:
 
 def stream(world: World, dataset: Value, site: Site) -> Value:
     """Iterate a dataset in a worker, noting when each stream began and ended."""
-    m, samples, layers = world.m, [], objects(dataset)
-    for obj in layers:
+    m, samples, streams = world.m, [], objects(dataset)
+    for obj in streams:
         if (obj.cls is not None and obj.cls.find("__iter__")) or obj.kind in knowledge.PIPELINES:
             began = m.tick()
             samples.append(iteration.items_of(m, (obj,), site))
             if world.work is not None:
                 world.work.streams.append(Stream(obj, began, m.tick(), samples[-1]))
         elif inner := objects(children(world, obj)):
-            layers += [child for child in inner if child not in layers]
+            streams += [child for child in inner if child not in streams]
         else:
             samples.append(iteration.items_of(m, (obj,), site) if is_iterable(obj) else m.unknown())
     return join(samples) or m.unknown()

@@ -42,6 +42,7 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
             )
             if again and not is_persistent(loader):
                 datasets.measure(world, loader.obj.fields.get("dataset", ()), site)
+            _catch_up_on_parent(world, loader)
             send(world, loader)
 
     def take() -> Value:
@@ -52,6 +53,16 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
     iterator.origin = loader.obj
     iterator.kind = "batches"
     return (iterator,)
+
+
+def _catch_up_on_parent(world: World, loader: Loader) -> None:
+    """A loader without workers has fetched in the parent, which matters only once workers get the same dataset."""
+    branches = {step for step in world.m.path.outwards() if step.kind == "branch"}
+    for other in (it for it in world.run.loaders if it.starts and not it.count.may_be_positive and not loader.work):
+        is_certain = branches.issuperset(step for step in other.starts[0].path.outwards() if step.kind == "branch")
+        own, theirs = (datasets.layers(world, it.given.get("dataset", ())) for it in (loader, other))
+        if is_certain and len(other.given.get("dataset", ())) == 1 and any(it.cls and it in own for it in theirs):
+            _fetch(world, other, theirs[0])
 
 
 def send(world: World, loader: Loader) -> None:

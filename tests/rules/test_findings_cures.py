@@ -151,6 +151,76 @@ class Fine(Sliced):
         info = get_worker_info()
         return itertools.islice(self.inner, info.id, None, info.num_workers)
 for stream in (Sliced(Shares()), IfAsked(Shares()), Fine(Optional())): DataLoader(stream, num_workers=2)
+## a copy of the options, made before a file is put on them
+if __name__ == "__main__":
+    args = argparse.Namespace(size=2)
+    data = ConcatDataset([Base(copy.deepcopy(args)), Base(copy.copy(args))])
+    args.log = open("log.txt", "w")
+TRAIN(data)
+## a lambda that is popped, and one that stays
+kept = [lambda x: x, abs]  # DLL201
+dropped = [abs, lambda x: x]
+kept.pop()
+dropped.pop()
+TRAIN(Base([kept, dropped]))
+## a file that the parent closes
+file = None
+def opened():
+    global file
+    if file is None or file.closed: file = open("a.bin", "rb")
+    return file
+class Rows(Base):
+    def __init__(self): opened().close()
+    def __getitem__(self, i): return opened().read(1)
+TRAIN(Rows())
+## a global that is put back, and one that only may be
+flip, crop = True, True
+class Rows(Base):
+    def __getitem__(self, i): return flip, crop
+if __name__ == "__main__":
+    flip = False
+    crop = False  # DLL102
+    flip = True
+    if os.getenv("CROP"): crop = True
+TRAIN(Rows())
+## an error that a context manager catches, and one that a handler raises again
+class Skipped(Exception):
+    def __init__(self, path, why): pass
+class Fatal(Exception):  # DLL502
+    def __init__(self, path, why): pass
+@contextlib.contextmanager
+def skipping():
+    try: yield
+    except Skipped: pass
+class Rows(Base):
+    def __getitem__(self, i):
+        with skipping():
+            if i == 3: raise Skipped(i, "short")
+        try:
+            if i == 4: raise Fatal(i, "damaged")
+        except Fatal as error: raise error
+TRAIN(Rows())
+## a lazy file that a pass without workers opens in the parent
+class Rows(Base):
+    def __getitem__(self, i):
+        if self.held is None: self.held = h5py.File("a.h5")  # DLL203
+        return self.held["x"][i]
+if __name__ == "__main__":
+    train, val = random_split(Rows(), [0.9, 0.1])
+    for batch in DataLoader(val): pass
+TRAIN(train)
+## but not a pass over another dataset, or in another branch
+class Rows(Base):
+    def __getitem__(self, i):
+        if self.held is None: self.held = h5py.File("a.h5")
+        return self.held["x"][i]
+if __name__ == "__main__":
+    data = Rows()
+    for batch in DataLoader(Rows()): pass
+    if os.getenv("DEBUG"):
+        for batch in DataLoader(data): pass
+    else:
+        for batch in DataLoader(data, num_workers=2): pass
 ## handles that each forked process forgets
 files = {}
 os.register_at_fork(after_in_child=files.clear)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import inheritance
 from dllint.interpreter import containers
+from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import Obj, Site, Value, constants, join, objects
 from dllint.simulation.contents import is_for_writing
 from dllint.simulation.facts import PICKLING, Event, Loader, Sent, Work
@@ -38,11 +39,19 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
             sent = next((found for found in loader.sent if found.atom is handle), None)
             if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or is_reopened(work, handle):
                 continue
+            if _is_closed(loader, work, handle):
+                continue
             if sent is not None and (loader.pickling_methods if sent.pickled else is_spawned(program, loader)):
                 continue
             inheriting = inheritance.inheriting_methods(loader, handle)
             if methods := tuple(it for it in inheriting if it == "fork" or sent is None):
                 yield SharedHandle(loader, handle, handle.site, use, sent, methods)
+
+
+def _is_closed(loader: Loader, work: Work, handle: Obj) -> bool:
+    """Whether the parent closes it before workers start, so that they can only read one of their own."""
+    closings = (it for it in loader.run.seen("use-handle") if it.subject is handle and it.name == "close")
+    return any(it.time < work.began and not guards(it.path, it.time, handle.born) for it in closings)
 
 
 def is_spawned(program: Program, loader: Loader) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, sizes
 from dllint.configs.launches import Launch
-from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.provenance import ancestry, guards
 from dllint.interpreter.values import (
     ANY,
     CACHED,
@@ -121,7 +121,11 @@ class _WorkerReads:
 
     def _changes_nothing(self, late: list[Access], early: list[Access]) -> bool:
         run = self._loader.run
-        is_same = bool(early) and all(_is_same(run, write, early[-1]) for write in late)
+        last = late[-1]
+        # A write that always happens replaces those before it, as when a value is put back.
+        is_final = last.key is not ANY and not guards(last.path, last.time, late[0].time - 1)
+        is_final = is_final and last.path.within("branch") is late[0].path.within("branch")
+        is_same = bool(early) and all(_is_same(run, write, early[-1]) for write in ([last] if is_final else late))
         if is_same or (early and _is_read_from_environment(run, early[-1], self._work)):
             return True
         return all(_is_always_passed(self._program, run, write) for write in late)

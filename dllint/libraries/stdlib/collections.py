@@ -67,7 +67,7 @@ describe.plain("copy.deepcopy")(lambda m, args: containers.deep_copy_of(m, args.
 @describe.plain("copy.copy")
 def _copy(m: Machine, args: Args) -> Value:
     value = args.get(0)
-    copied = objects(value, "dict", "instance", *SEQUENCES)
+    copied = objects(value, "dict", "instance", "namespace", *SEQUENCES)
     return tuple(
         containers.copy_of(m, atom, args.site) if atom in copied else containers.copy_of_data(atom) for atom in value
     )
