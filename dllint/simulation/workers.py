@@ -8,6 +8,7 @@ from dllint.interpreter.values import (
     ABSENT,
     NONE,
     Args,
+    Class,
     Obj,
     Site,
     Step,
@@ -135,6 +136,8 @@ def _work(world: World, loader: Loader, work: Work) -> Flow:
 
     def argument(name: str) -> Value:
         value = datasets.used_field(world, loader.obj, name)
+        # A look-up by a name that is not known gives dataset classes too, which a working program does not pass.
+        value = tuple(it for it in value if not (type(it) is Class and datasets.is_dataset_class(it, world.settings)))
         return tuple(atom for atom in value if not constants(with_defaults((atom,))))
 
     for hook in world.after_fork if "fork" in loader.start_methods else ():

@@ -80,3 +80,32 @@ def test_seeding_numpy_on_an_old_torch_leads_to_no_second_edit():
     assert len(lint(files, select=["DLL602"])) == 1
     after = fix(files, select=["DLL602"])["main.py"]
     assert "np.random.seed(torch.initial_seed() % 2**32)\n    random.seed(7 + worker)\n" in after
+
+
+@pytest.mark.parametrize("seed", ["2 * rank + worker + 7", "2 * rank + (worker + 7)", "own(2 * rank + worker)"])
+def test_ranks_that_are_seeded_alike_keep_their_workers_apart(seed):
+    top = f"""
+        import functools
+
+        class Noise(Dataset):
+            def __len__(self):
+                return 2
+
+            def __getitem__(self, index):
+                return np.random.rand()
+
+        def own(number):
+            return number + 7
+
+        def start(worker, rank):
+            np.random.seed({seed})
+
+        def drawn(rank):
+            torch.manual_seed(0)
+            loader = DataLoader(Noise(), num_workers=2, worker_init_fn=functools.partial(start, rank=rank))
+            numbers = set()
+            for epoch in range(2):
+                numbers |= {{batch.item() for batch in loader}}
+            return numbers
+        """
+    assert_cured("DLL602", program(top, "print(len(drawn(0) | drawn(1)))"), "8")

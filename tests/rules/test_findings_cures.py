@@ -221,6 +221,15 @@ if __name__ == "__main__":
         for batch in DataLoader(data): pass
     else:
         for batch in DataLoader(data, num_workers=2): pass
+## a collate function that is looked up by an unknown name is no dataset class
+# start_methods: fork
+# file: parts.py
+class Stored(Base):
+    def __init__(self, rows): self.env = lmdb.open("a")
+def pad(rows): return rows
+# file: main.py
+import parts
+TRAIN(Base(), collate_fn=getattr(parts, os.getenv("COLLATE")))
 ## handles that each forked process forgets
 files = {}
 os.register_at_fork(after_in_child=files.clear)

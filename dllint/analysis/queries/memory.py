@@ -17,7 +17,7 @@ from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRA
 _NUMERIC = ("image", "array", "memmap", "tensor")
 # Whole numbers that point at other samples stay small, also where each sample has a row of them.
 _POSITIONS = frozenset({"indices", "indexes", "inds", "order", "perm"})
-_PLURALS = {"array": "arrays", "memmap": "memory maps", "tensor": "tensors", "text": "lines of text", "table": "tables"}
+_PLURALS = {"array": "arrays", "memmap": "memory maps", "tensor": "tensors", "text": "lines of text"}
 
 
 class Held(NamedTuple):

@@ -28,9 +28,9 @@ from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, made_at, reads_of, trace
-from dllint.interpreter.values import Site, Step, objects
+from dllint.interpreter.values import Bound, Function, Obj, Site, Step, objects, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
-from dllint.simulation.facts import Loader, Work
+from dllint.simulation.facts import WORKER_ID, Loader, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -38,7 +38,7 @@ _FROM_TORCH = "seed it from torch's generator, which each worker seeds different
 _IN_WORKERS = """
     $worker = $info
     if $worker is not None:
-        $seed = ($seed + $worker.seed) % 2**32
+        $seed = ($seed + $addend) % 2**32
     """
 
 
@@ -62,7 +62,7 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     work, seeding = found.loader.work, found.seeding
     assert work is not None and seeding is not None
     if seeding.time < work.initialised and not seeds.is_unseeded(found.draw, seeding):
-        return _seed_from_worker(patch, found.site, seeding.path)
+        return _seed_from_worker(patch, found.loader, seeding)
     alike = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
     if any(seeds.is_agreed_order(found.loader, it) for it in alike):
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
@@ -248,10 +248,37 @@ def _sum(editor: Editor, seed: n.Expr, addend: str, droppable: frozenset[str] = 
     return f"({code} + {addend}) % 2**32"
 
 
-def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
+def _worker_part(info: str, seeding: Seeding) -> str:
+    """A worker's seed has its id in it. Counting that twice would make the seeds of neighbouring ranks overlap."""
+    return f"{info}.seed - {info}.id" if WORKER_ID in tags_of(seeding.seed) else f"{info}.seed"
+
+
+def _id_parameter(loader: Loader, function: Function) -> str:
+    """The one to which torch gives the worker's id. Empty where that is not known."""
+    given = tuple(it for it in loader.given.get("worker_init_fn", ()) if isinstance(it, Function | Bound | Obj))
+    params = function.node.params
+    if len(params) == 1:
+        return params[0].name
+    bound = [it.args.positional for it in objects(given, "partial") if it.args and it.args.get(0) == (function,)]
+    at = len(bound[0]) - 1 if len(bound) == len(given) == 1 else 0 if given == (function,) else len(params)
+    return params[at].name if at < len(params) else ""
+
+
+def _with_worker_seed(editor: Editor, seed: n.Expr, info: str, worker_id: str, seeding: Seeding) -> str:
+    """Where the id is one term of a sum, the worker's seed takes its place."""
+    if scopes.free_names([seed]) <= {worker_id} or isinstance(seed, n.FString | n.Sequence):
+        return _sum(editor, seed, f"{info}.seed", frozenset([worker_id]))
+    for at, term in enumerate(seed.operands) if isinstance(seed, n.Operation) else ():
+        assert isinstance(seed, n.Operation)
+        if dotted_name(term) == worker_id and set(seed.operators[max(at - 1, 0) :]) == {"+"}:
+            return f"({editor.text[seed.start : term.start]}{info}.seed{editor.text[term.end : seed.end]}) % 2**32"
+    return _sum(editor, seed, _worker_part(info, seeding))
+
+
+def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite:
     """In an init function. A helper that it calls may serve the parent too, so the argument changes where it can."""
-    file, seed = site.file, _seed_of(site.node)
-    *inner, outermost = [step for step in path.outwards(until=("worker",)) if step.function]
+    file, seed = seeding.site.file, _seed_of(seeding.site.node)
+    *inner, outermost = [step for step in seeding.path.outwards(until=("worker",)) if step.function]
     for step in inner:
         if (given := _passed(seed, step)) is None:
             break
@@ -263,15 +290,15 @@ def _seed_from_worker(patch: Patch, site: Site, path: Step) -> Rewrite:
     if (inner or called) and (function := _function_taking(editor, seed)):
         # One change serves all the generators that it seeds.
         worker = local_name(editor, seed, "worker_info", "worker")
-        code = editor.style.template(_IN_WORKERS, worker=worker, info=info, seed=editor.code(seed))
+        addend = _worker_part(worker, seeding)
+        code = editor.style.template(_IN_WORKERS, worker=worker, info=info, seed=editor.code(seed), addend=addend)
         editor.prepend(function, code)
     elif inner or called:
-        editor.replace(seed, f"{comparand(editor, seed)} if {info} is None else {_sum(editor, seed, f'{info}.seed')}")
+        varied = _with_worker_seed(editor, seed, info, "", seeding)
+        editor.replace(seed, f"{comparand(editor, seed)} if {info} is None else {varied}")
     else:
-        params = outermost.function.node.params
-        worker_id = frozenset(it.name for it in params if len(params) == 1)
         alike = [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed)
-        varied = _sum(editor, alike[0], f"{info}.seed", worker_id)
+        varied = _with_worker_seed(editor, alike[0], info, _id_parameter(loader, outermost.function), seeding)
         if len(alike) > 1:
             name = local_name(editor, seed, "worker_seed", "new_seed")
             editor.insert_before(editor.statement(min(alike, key=lambda it: it.start)), f"{name} = {varied}")

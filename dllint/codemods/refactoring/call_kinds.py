@@ -43,6 +43,8 @@ WRITING = re.compile(
     r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|rename|touch|rmdir|commit|FileHandler)"
     r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
 )
+# A worker that repeats one of these logs a run of its own, or waits for the other ranks for ever.
+ONCE_ONLY = re.compile(r"wandb\.init|mlflow\.start_run|.*init_process_group")
 FETCHING = re.compile(r"(?i).*(extract|download|urlretrieve|clone_from)\w*")
 OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
 CONFIGURES_LOGS = re.compile(r"logging\.(basicConfig|disable|config\.\w+)|\.(setLevel|addHandler|addFilter)")

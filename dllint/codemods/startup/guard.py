@@ -14,6 +14,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.call_kinds import (
     CONFIGURES_LOGS,
+    ONCE_ONLY,
     OUTPUT,
     PURE,
     VOLATILE,
@@ -89,6 +90,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_constants()
     plan.keep_tools()
     plan.keep_stragglers()
+    plan.require_nothing_started_twice()
     plan.require_one_version(names_by_start(program, file))
     plan.require_importable(definitions_sent(program, file))
     require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
@@ -130,6 +132,9 @@ class _Plan:
             if only_chooses and not defines and self._only_lends_names(step):
                 self._chosen_imports.append(step)
                 continue
+            if only_chooses and not defines and self._runs_own_code(step):
+                self._doubtful = True  # workers go without whatever its import sets up
+                continue
             if isinstance(first, n.FunctionDef) and not self._is_cheap(step):
                 # As in `def evaluate(model=model)`. It is kept later if workers or importers need it.
                 continue
@@ -146,6 +151,10 @@ class _Plan:
 
     def _is_cheap(self, step: Step) -> bool:
         return all(it.effects.is_pure or it.is_definition for it in self.script.closure([step]) - self.outside)
+
+    def _runs_own_code(self, step: Step) -> bool:
+        """Whether it does more than choose an import, as where one branch builds a model."""
+        return any(map(self.script.is_followed, step.own.calls)) and not step.effects.is_pure
 
     def _only_lends_names(self, step: Step) -> bool:
         """Whether its imports are there for their names, so that a worker which reads none of them misses nothing."""
@@ -303,6 +312,11 @@ class _Plan:
                 self.outside.update(steps)
                 if was_safe and not self.is_safe():
                     self.outside.difference_update(steps)
+
+    def require_nothing_started_twice(self) -> None:
+        calls = (it for step in self.outside - self.guards if not step.is_import for it in step.effects.calls)
+        if started := min(filter(ONCE_ONLY.fullmatch, calls), default=None):
+            raise CannotFix(f"what workers may need cannot be set apart from `{started}`, which each would call again")
 
     def is_safe(self) -> bool:
         """Workers run all that is outside again, which must do no harm, give the same values, and be all they need."""

@@ -1,0 +1,24 @@
+"""DLL101: work that would stay outside the guard, where every worker does it again."""
+
+from forked_runs import fixed, refusal
+
+LOOP = "for batch in DataLoader(Rows(), num_workers=2):\n    print(batch)\n"
+ROWS = """from torch.utils.data import DataLoader, Dataset
+class Rows(Dataset):
+    def __len__(self):
+        return 4
+    def __getitem__(self, index):
+        return {}
+"""
+
+
+def test_there_is_no_guard_that_leaves_a_tracked_run_to_each_worker():
+    text = "import wandb\n" + ROWS.format("run.id") + "run = wandb.init()\n" + LOOP
+    assert "`wandb.init`" in refusal("DLL101", text)
+
+
+def test_a_model_is_guarded_although_the_other_branch_imports():
+    build = "def build():\n    return torch.load('model.pt')\n"
+    choice = "if len(sys.argv) > 1:\n    model = build()\nelse:\n    import engine\n"
+    after = fixed("DLL101", "import sys\nimport torch\n" + ROWS.format("index") + build + choice + LOOP)
+    assert after.index("__main__") < after.index("model = build()")
