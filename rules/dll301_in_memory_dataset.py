@@ -39,7 +39,9 @@ def _remedy(held: memory.Held) -> str:
         return PACKED
     if held.data.kind != "array":
         return REMEDIES.get(held.data.kind, PACKED)
-    return ON_DEMAND if held.data is not held.sent.atom else MAPPED if held.is_from_npy else f"{SAVED}, then {MAPPED}"
+    if held.data is not held.sent.atom:
+        return ON_DEMAND
+    return MAPPED if held.is_from_npy else f"{SAVED}, then {MAPPED}"
 
 
 def _outcome(held: memory.Held) -> str:

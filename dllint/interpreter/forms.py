@@ -30,11 +30,9 @@ def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
             yield from _assigned(inner)
 
 
-def adds_to_its_target(statement: n.Assign) -> bool:
-    """As `total = total + more` does."""
-    value, name = statement.value, dotted_name(statement.targets[0])
-    if not isinstance(value, n.Operation) or value.operators != ("+",):
-        return False
+def adds_to(value: n.Operation, target: n.Expr) -> bool:
+    """As the value of `total = total + more` does."""
+    name = dotted_name(target) if value.operators == ("+",) else None
     return name is not None and dotted_name(value.operands[0]) == name
 
 

@@ -97,8 +97,10 @@ def _note_refusal(m: Machine, branch: Step) -> None:
 
 def _assign(m: Machine, node: n.Assign) -> Flow | None:
     if node.value is not None:
-        is_sum = type(node.value) is n.Operation and forms.adds_to_its_target(node)
-        value = _lengthened(m, node.value) if is_sum else expressions.evaluate(m, node.value)
+        if type(node.value) is n.Operation and forms.adds_to(node.value, node.targets[0]):
+            value = _lengthened(m, node.value)
+        else:
+            value = expressions.evaluate(m, node.value)
         if type(node.value) is n.Call:
             if len(value) == 1 and type(value[0]) is Obj and value[0].name == RAISES and m.path.within("try"):
                 return Flow.RAISE
@@ -108,9 +110,8 @@ def _assign(m: Machine, node: n.Assign) -> Flow | None:
     return None
 
 
-def _lengthened(m: Machine, node: n.Expr) -> Value:
+def _lengthened(m: Machine, node: n.Operation) -> Value:
     """The `items + more` of `items = items + more`. In a loop, the new list stands for one that has grown all along."""
-    assert isinstance(node, n.Operation)
     old, more = (expressions.evaluate(m, operand) for operand in node.operands)
     value = expressions.operate(m, "+", old, more, node)
     earlier, added = objects(old, "list"), objects(more, "list")

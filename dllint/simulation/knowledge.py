@@ -201,9 +201,9 @@ LISTING_METHODS = frozenset(
 )
 # The functions and methods that only tell the user something, and the options of a progress bar.
 REPORTING_CALLS = frozenset("print debug info warn warning error".split())
+PROGRESS_OPTIONS = ("desc", "disable")
 # By key: the functions that give a logger, and use its name only to find and label it.
 LOGGER_MAKERS: set[str] = set()
-PROGRESS_OPTIONS = ("desc", "disable")
 
 # Objects that cannot be sent to a worker, or shared by forked ones, by kind.
 HANDLES: dict[str, Handle] = {

@@ -58,10 +58,14 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
 
 def _catch_up_on_parent(world: World, loader: Loader) -> None:
     """A loader without workers has fetched in the parent, which matters only once workers get the same dataset."""
+    earlier = [it for it in world.run.loaders if it.starts and not it.count.may_be_positive]
+    if loader.work is not None or not earlier:
+        return
     branches = {step for step in world.m.path.outwards() if step.kind == "branch"}
-    for other in (it for it in world.run.loaders if it.starts and not it.count.may_be_positive and not loader.work):
+    own = datasets.layers(world, loader.given.get("dataset", ()))
+    for other in earlier:
         is_certain = branches.issuperset(step for step in other.starts[0].path.outwards() if step.kind == "branch")
-        own, theirs = (datasets.layers(world, it.given.get("dataset", ())) for it in (loader, other))
+        theirs = datasets.layers(world, other.given.get("dataset", ()))
         if is_certain and len(other.given.get("dataset", ())) == 1 and any(it.cls and it in own for it in theirs):
             _fetch(world, other, theirs[0])
 

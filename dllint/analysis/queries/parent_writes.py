@@ -119,7 +119,7 @@ def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
     homes = _homes(loader) if (later := list(filter(follows, loader.run.loaders))) else set()
     if any(_homes(other) & homes for other in later):
         return True
-    # Any test around it asks whether there are workers to end.
+    # Any test around it is taken to ask whether there are workers to end.
     if any(it.time > write.time and it.path.within("loop") is loop for it in loader.obj.writes.get("_iterator", ())):
         return True
     if workers.may_be_persistent(loader) or loop is None:

@@ -260,7 +260,12 @@ def _id_parameter(loader: Loader, function: Function) -> str:
     if len(params) == 1:
         return params[0].name
     bound = [it.args.positional for it in objects(given, "partial") if it.args and it.args.get(0) == (function,)]
-    at = len(bound[0]) - 1 if len(bound) == len(given) == 1 else 0 if given == (function,) else len(params)
+    if len(bound) == len(given) == 1:
+        at = len(bound[0]) - 1
+    elif given == (function,):
+        at = 0
+    else:
+        return ""
     return params[at].name if at < len(params) else ""
 
 
@@ -268,10 +273,11 @@ def _with_worker_seed(editor: Editor, seed: n.Expr, info: str, worker_id: str, s
     """Where the id is one term of a sum, the worker's seed takes its place."""
     if scopes.free_names([seed]) <= {worker_id} or isinstance(seed, n.FString | n.Sequence):
         return _sum(editor, seed, f"{info}.seed", frozenset([worker_id]))
-    for at, term in enumerate(seed.operands) if isinstance(seed, n.Operation) else ():
-        assert isinstance(seed, n.Operation)
-        if dotted_name(term) == worker_id and set(seed.operators[max(at - 1, 0) :]) == {"+"}:
-            return f"({editor.text[seed.start : term.start]}{info}.seed{editor.text[term.end : seed.end]}) % 2**32"
+    if isinstance(seed, n.Operation):
+        for at, term in enumerate(seed.operands):
+            if dotted_name(term) == worker_id and set(seed.operators[max(at - 1, 0) :]) == {"+"}:
+                before, after = editor.text[seed.start : term.start], editor.text[term.end : seed.end]
+                return f"({before}{info}.seed{after}) % 2**32"
     return _sum(editor, seed, _worker_part(info, seeding))
 
 
