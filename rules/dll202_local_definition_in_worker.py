@@ -17,6 +17,7 @@ WORDING = {
     "unwrapped": ("replaces a function without taking its name", "decorate it with functools.wraps"),
     "misnamed": ("is not bound to that name in its module", "give the type the name of the variable that holds it"),
     "rebound": ("loses its name to a later definition or assignment", "give the two different names"),
+    "discarded": ("loses its name to a decorator that returns None", "let the decorator return what it is given"),
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
     "attached": ("is bound to an object whose class lacks it", "keep `functools.partial(function, instance)` instead"),
 }

@@ -13,6 +13,7 @@ REMEDIES = {
     "conflict": "remove this argument",
     "value": "pass a value that torch accepts",
     "unknown": "correct its name, or remove it",
+    "twice": "make the worker's id the function's first parameter",
     "called": "pass the function itself, or a functools.partial of it",
 }
 

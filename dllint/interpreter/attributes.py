@@ -161,11 +161,18 @@ def _of_super(m: Machine, proxy: Obj, name: str, node: n.Node) -> Value:
     for receiver in proxy.default:
         cls = receiver.cls if isinstance(receiver, Obj) else receiver
         if after is not None and isinstance(receiver, Class) and after.is_metaclass:
-            results.append(_of_class(m, after, after, name, node, after) or outside_attribute("builtins.type", name))
+            results.append(_of_class(m, after, after, name, node, after) or _of_type(m, receiver, name))
             continue
         found = _of_class(m, cls, receiver, name, node, after) if isinstance(cls, Class) else ()
+        if not found and name == "__new__" and isinstance(cls, Class) and not cls.outside_bases:
+            found = external("builtins.object.__new__")
         results.append(found or (m.member(receiver, name) if isinstance(receiver, Obj) else ()))
     return join(results)
+
+
+def _of_type(m: Machine, cls: Class, name: str) -> Value:
+    found = outside_attribute("builtins.type", name)
+    return _applied(m, found[0], cls) if name == "__call__" else found
 
 
 def _of_class(m: Machine, cls: Class, receiver: Atom, name: str, node: n.Node, after: Class | None = None) -> Value:

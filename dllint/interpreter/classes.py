@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import sys
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 from dllint.interpreter import calls, effort
@@ -28,6 +29,8 @@ from dllint.interpreter.values import (
 )
 from dllint.syntax import nodes as n
 
+# The name of an instance that the project's own `__new__` asked for.
+_ALLOCATED = "object.__new__"
 _BUILTIN_KINDS = ("list", "tuple", "dict", "set", "str", "generator")
 _TEXTS = frozenset({"builtins.str", "builtins.bytes", "pathlib.Path", "os.PathLike"})
 _CONTAINERS = _TEXTS | {f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "slice")}
@@ -43,14 +46,37 @@ _ABSTRACT_TYPES = {
 
 
 def instantiate(m: Machine, cls: Class, args: Args) -> Value:
-    """Where `__new__` gives something that we know, that is the result. Otherwise it is an ordinary instance."""
+    if cls.metaclass is not None and (own := cls.metaclass.find("__call__")):
+        return _made_by(m, own, cls, args, construct)
+    return construct(m, cls, args)
+
+
+def construct(m: Machine, cls: Class, args: Args) -> Value:
+    """What `type.__call__` does."""
     # One that pickles in its own way is a wrapper, even if it hands back what it cannot wrap.
     if not (maker := cls.find("__new__")) or cls.find("__reduce_ex__"):
         return _make_instance(m, cls, args)
-    made = calls.call(m, maker, args.replacing([(cls,), *args.positional]))
+    made = _made_by(m, maker, cls, args, _make_instance)
+    for instance in objects(made, "instance"):
+        if instance.cls is not None and cls in instance.cls.order and instance.name == _ALLOCATED:
+            _initialise(m, instance, instance.cls, args)
+    return made
+
+
+def _made_by(m: Machine, hook: Value, cls: Class, args: Args, usual: Callable[[Machine, Class, Args], Value]) -> Value:
+    """Where the hook gives something that we know, that is the result. Otherwise it is made in the usual way."""
+    made = calls.call(m, hook, args.replacing([(cls,), *args.positional]))
     known = tuple(atom for atom in made if not (isinstance(atom, Obj) and atom.kind in ("unknown", "option")))
     known = tuple(atom for atom in known if constants((atom,)) != [None])
-    return known if len(known) == len(made) else known + _make_instance(m, cls, args)
+    return known if len(known) == len(made) else known + usual(m, cls, args)
+
+
+def allocate(m: Machine, args: Args) -> Value:
+    """`object.__new__`."""
+    made = [_new_instance(m, cls, args) for cls in args.get(0) if isinstance(cls, Class)]
+    for instance in made:
+        instance.name = _ALLOCATED
+    return tuple(made)
 
 
 def _make_instance(m: Machine, cls: Class, args: Args) -> Value:
@@ -60,20 +86,30 @@ def _make_instance(m: Machine, cls: Class, args: Args) -> Value:
 
 
 def _initialised(m: Machine, cls: Class, args: Args) -> Value:
-    instance, args = m.obj("instance", args.site), cls.converts(args) if cls.converts else args
+    instance = _new_instance(m, cls, args)
+    _initialise(m, instance, cls, args)
+    return (instance,)
+
+
+def _new_instance(m: Machine, cls: Class, args: Args) -> Obj:
+    instance = m.obj("instance", args.site)
     instance.cls, instance.args = cls, args
-    if cls.is_mapping:
-        instance.is_exact = not any(objects(value, "unknown", "option") for value in args.positional)
     if m.named_by:
         instance.named_by = m.named_by.pop(cls, None) or m.named_by.get(cls.frame.module)
     m.libraries.instantiating(instance)
+    return instance
+
+
+def _initialise(m: Machine, instance: Obj, cls: Class, args: Args) -> None:
+    instance.args = args = cls.converts(args) if cls.converts else args
+    if cls.is_mapping:
+        instance.is_exact = not any(objects(value, "unknown", "option") for value in args.positional)
     initialiser = cls.owner_of("__init__")
     record = next((found for found in cls.order if found.record_fields is not None), None)
     if record and (initialiser is None or cls.order.index(record) < cls.order.index(initialiser)):
         _fill_record(m, instance, cls, args)
     else:
         calls.call_method(m, (instance,), "__init__", args)
-    return (instance,)
 
 
 def instantiate_openly(m: Machine, cls: Class) -> Value:
@@ -96,7 +132,10 @@ def record_default(m: Machine, cls: Class, name: str, site: Site) -> Value:
 
 
 def _fill_record(m: Machine, instance: Obj, cls: Class, args: Args) -> None:
-    for position, name in enumerate(cls.all_record_fields()):
+    names = cls.all_record_fields()
+    # Any other keyword is a field of a base that we cannot see.
+    inherited = [name for name in args.keywords if name not in names] if cls.outside_bases else []
+    for position, name in (*enumerate(names), *((None, name) for name in inherited)):
         value = args.get(position, name)
         if not value:
             default = value = record_default(m, cls, name, args.site)

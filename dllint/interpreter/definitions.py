@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from dllint.interpreter import calls, containers, expressions, names, statements
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Atom, Class, Const, External, Frame, Function, Obj, Value, const
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Atom,
+    Bound,
+    Class,
+    Const,
+    External,
+    Frame,
+    Function,
+    Obj,
+    Value,
+    const,
+)
 from dllint.syntax import nodes as n
 from dllint.syntax import walk
 
@@ -110,10 +123,25 @@ def _bind_decorated(m: Machine, node: n.FunctionDef | n.ClassDef, subject: Funct
         if isinstance(subject, Class):
             subject.outside_decorators += tuple(it.name for it in applied if isinstance(it, External | Obj) and it.name)
         result = calls.call(m, applied, Args(m.site(decorator), [value]))
-        # A decorator that we cannot see through is taken to keep what it is given.
-        value = tuple(atom for atom in result if _is_known_callable(atom)) or value
+        if result == NONE and _never_returns(applied):
+            value = NONE
+        else:
+            # A decorator that we cannot see through is taken to keep what it is given.
+            value = tuple(atom for atom in result if _is_known_callable(atom)) or value
     m.statement = node
     names.bind(m, node.name.id, value)
+
+
+def _never_returns(decorator: Value) -> bool:
+    """Whether it is the project's own, and has no `return` with a value."""
+    functions = [it.function if isinstance(it, Bound) else it for it in decorator]
+    return all(
+        isinstance(it, Function)
+        and isinstance(it.node, n.FunctionDef)
+        and not it.frame.module.is_model
+        and not any(isinstance(inner, n.Return) and inner.value for inner in walk.walk(it.node.scope.statements))
+        for it in functions
+    )
 
 
 def _is_known_callable(atom: Atom) -> bool:

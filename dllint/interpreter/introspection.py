@@ -261,6 +261,11 @@ def _super(m: Machine, args: Args) -> Value:
     return (proxy,) if proxy.cls else ()
 
 
+def _construct(m: Machine, args: Args) -> Value:
+    rest = args.replacing(args.positional[1:])
+    return join([classes.construct(m, cls, rest) for cls in args.get(0) if isinstance(cls, Class)])
+
+
 def _type_of(atom: Atom) -> Value:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
@@ -297,6 +302,8 @@ MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "issubclass": _issubclass,
     "type.__subclasses__": _subclasses,
     "type.__new__": lambda m, args: tuple(m.classes[-1:]),
+    "type.__call__": _construct,
+    "object.__new__": lambda m, args: classes.allocate(m, args),
     "eval": _eval,
     "__import__": _import,
     "dir": _dir,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Protocol
 
-from dllint.interpreter.values import Args, Atom, Class, Function, Obj, Site, Value
+from dllint.interpreter.values import Args, Atom, Class, Function, Obj, Site, Step, Value
 
 
 class Libraries(Protocol):
@@ -31,6 +31,9 @@ class Libraries(Protocol):
 
         `among` is what they take items from, where that is known.
         """
+
+    def going_round(self, loop: Step) -> None:
+        """Told as the one round that stands for all of a loop's ends, with the state that the next would begin in."""
 
     def knows(self, name: str) -> bool:
         """Whether a dotted name means something, for a name that a star import may have brought."""

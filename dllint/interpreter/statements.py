@@ -254,8 +254,10 @@ def _round(m: Machine, body: tuple[n.Stmt, ...], is_last: bool) -> Flow:
     flow = run_block(m, body)
     if m.departures:
         m.rejoin(began, Flow.CONTINUE)
-        if is_last:
-            m.rejoin(began, Flow.BREAK)
+    if is_last and flow <= Flow.CONTINUE:
+        m.libraries.going_round(m.path)
+    if is_last and m.departures:
+        m.rejoin(began, Flow.BREAK)
     return Flow.NEXT if flow is Flow.CONTINUE or (is_last and flow is Flow.BREAK) else flow
 
 

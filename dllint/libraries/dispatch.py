@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from itertools import chain, takewhile
 
-from dllint.interpreter.values import NONE, Args, Atom, Bound, Class, Function, Obj, Site, Value, objects
+from dllint.interpreter.values import NONE, Args, Atom, Bound, Class, Function, Obj, Site, Step, Value, objects
 from dllint.libraries import registry
-from dllint.simulation import datasets, knowledge, randomness, trainers
+from dllint.simulation import datasets, knowledge, randomness, trainers, workers
 from dllint.simulation.facts import RANDOM, RANK, RANK_COUNT, SHARED, WORKER_COUNT, WORKER_ID
 from dllint.simulation.knowledge import key_of
 from dllint.simulation.world import World
@@ -98,6 +98,10 @@ class Dispatcher:
             self._world.emit("take-turn", site)
         elif WORKER_COUNT in tags:
             self._world.emit("count-workers", site)
+
+    def going_round(self, loop: Step) -> None:
+        if self._world.loaders and not self._world.m.copied_at:
+            workers.start_again(self._world, loop)
 
     def knows(self, name: str) -> bool:
         exact, by_key, *_ = registry.patterns_for(name)

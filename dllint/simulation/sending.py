@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 
 from dllint.interpreter import bounds, calls
 from dllint.interpreter.machine import Flow
@@ -36,11 +36,13 @@ OWN_PICKLING = ("__reduce__", "__reduce_ex__")
 _PLAIN_KINDS = ("number", "str", "test", "positive", "float")
 
 
-def collect(world: World, loader: Loader) -> None:
-    """Add to the loader all that is reachable from its arguments now."""
+def collect(world: World, loader: Loader, through: Collection[Access] = ()) -> None:
+    """Add to the loader all that is reachable from its arguments now, or only what one of these writes made so."""
     known = {(sent.atom, sent.pickled) for sent in (*loader.sent, *loader.unknowns)}
     roots = {name: loader.obj.fields.get(name, ()) for name in (*SENT_TO_WORKERS, *loader.factory.also_sends)}
     for sent in _reachable(world, loader, roots):
+        if through and not any(link.write in through for link in sent.inwards()):
+            continue
         atom = sent.atom
         if (atom, sent.pickled) not in known:
             sent.obstacle, sent.trap = obstacles.obstacle(world, loader, atom), rebuilding.trap(world, atom)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from dllint.interpreter import bounds, calls, containers, iteration, provenance
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
@@ -54,6 +56,21 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
     iterator.origin = loader.obj
     iterator.kind = "batches"
     return (iterator,)
+
+
+def start_again(world: World, loop: Step) -> None:
+    """The next epoch's workers are also sent what the parent has stored since this epoch's started."""
+    is_counting = loop.test or objects(loop.over, "range")
+    for loader in world.run.loaders if is_counting and loop.count != 1 else ():
+        if loader.work is None or not loader.starts or is_persistent(loader):
+            continue
+        if not loader.time < loop.time < (started := loader.starts[-1].time):
+            continue
+        writes = [it for it in takewhile(lambda it: it.time > loop.time, reversed(world.m.changes)) if it.value]
+        renewed = {it.place for it in writes if it.time < started}
+        sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)}
+        if lasting := {it for it in writes if id(it.holder.fields) in sent and it.place not in renewed}:
+            sending.collect(world, loader, through=lasting)
 
 
 def _catch_up_on_parent(world: World, loader: Loader) -> None:

@@ -133,6 +133,12 @@ if __name__ == "__main__":
     for name in os.listdir():
         kept = []
         for batch in DataLoader(Base(name), num_workers=2): kept.append(batch)
+## a helper builds the loader for each item
+def load(name): return DataLoader(Base(name), num_workers=2)
+if __name__ == "__main__":
+    for name in os.listdir():
+        kept = []
+        for batch in load(name): kept.append(batch)
 ## a loader that nothing calls, with no workers by default
 def make(dataset, workers=0): return DataLoader(dataset, num_workers=workers, collate_fn=lambda x: x)  # DLL201?
 ## a class that uses CUDA, with no loader in sight

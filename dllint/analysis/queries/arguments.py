@@ -33,7 +33,7 @@ from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors, dotted_name, walk
 
-Problem = Literal["needs-workers", "conflict", "value", "called", "unknown"]
+Problem = Literal["needs-workers", "conflict", "value", "called", "unknown", "twice"]
 Literalish = str | int | float | bool | None
 
 # By option: whether a value is refused where there are no workers.
@@ -65,7 +65,7 @@ class Invalid(NamedTuple):
     option: str
     message: str
     certain: bool = True
-    # For an assignment to the loader's attribute, and for an unknown keyword.
+    # Where the fault is, if that is not the loader's own argument.
     statement: Site | None = None
 
     @property
@@ -237,6 +237,12 @@ def _is_left_blank(program: Program, loader: Loader, option: str) -> bool:
     return any(isinstance(it, Scalar) and it.span.start == it.span.end for it in entries)
 
 
+def may_choose_a_float(value: Value) -> bool:
+    """As `min(os.cpu_count() / 2, 8)` does on a small machine."""
+    choices = (it for it in objects(value) if it.operator in ("min", "max"))
+    return any(objects(operand, "float") or may_choose_a_float(operand) for it in choices for operand in it.sources)
+
+
 def _values(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     for option, (refused, wanted) in _VALUES.items():
         value = given.get(option, ())
@@ -246,6 +252,9 @@ def _values(program: Program, loader: Loader, given: dict[str, Value]) -> Iterat
         module = option == "multiprocessing_context" and any(
             getattr(atom, "name", "") in knowledge.MULTIPROCESSING for atom in value if isinstance(atom, External)
         )
+        if option in ("num_workers", "batch_size") and may_choose_a_float(value):
+            message = f"`{option}` must be {wanted}, and is a float whenever the quotient is chosen"
+            yield Invalid(loader, "value", option, message, certain=False)
         if (_always(value, refused) and not _is_left_blank(program, loader, option)) or floats or module:
             yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
     for flag in objects(given.get("num_workers", ()), "option"):
@@ -329,6 +338,21 @@ def _init_function(loader: Loader, value: Value) -> Iterator[Invalid]:
         yield Invalid(loader, "called" if called else "value", option, message)
     elif isinstance(atom, Function | Bound) and not _takes_one_argument(atom):
         yield Invalid(loader, "value", option, "`worker_init_fn` must take one argument, the worker's id")
+    elif isinstance(atom, Obj) and atom.site and (taken := _given_twice(atom)):
+        message = f"the worker's id is passed as `{taken}`, which this `partial` gives too"
+        yield Invalid(loader, "twice", option, message, statement=atom.site)
+
+
+def _given_twice(bound: Obj) -> str | None:
+    """The keyword of a `partial` that names the parameter which its next positional argument would fill."""
+    args = bound.args if bound.kind == "partial" else None
+    if args is None or args.more_positional or len(callees := args.get(0)) != 1:
+        return None
+    function = callees[0]
+    if not isinstance(function, Function) or (isinstance(function.node, n.FunctionDef) and function.node.decorators):
+        return None
+    following = function.node.params[len(args.positional) - 1 :][:1]
+    return next((it.name for it in following if it.kind == "positional" and args.get(None, it.name)), None)
 
 
 def _seeds_or_changes(loader: Loader, argument: n.Argument) -> bool:

@@ -66,6 +66,8 @@ class _WorkerReads:
     def __init__(self, program: Program, loader: Loader, work: Work) -> None:
         self._program, self._loader, self._work = program, loader, work
         self._sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
+        # What a sent lambda or local function captures. Once that can be pickled, this goes along.
+        self._captured = {id(it.fields) for found in loader.sent for it in _captured_by(found.atom)}
         self._written = {change.place for change in work.changes}
         self._asked = set[Hashable]()
         # The objects that workers cannot reach, since they fail on a name that leads there.
@@ -75,16 +77,23 @@ class _WorkerReads:
 
     def of_missing_values(self) -> Iterator[MainOnly]:
         for read in self._work.reads:
-            if id(read.holder.fields) in self._unreachable:
+            holder = id(read.holder.fields)
+            if holder in self._unreachable:
                 self._unreachable.update(_objects_given(read))
+            elif holder in self._captured:
+                self._captured.update(_objects_given(read))
+            elif holder in self._sent and holder not in self._remade:
+                self._remade.difference_update(_objects_given(read))  # by this way, they are the parent's
+            elif read.kind == "pick" and (holder, ANY) in self._written:
+                self._remade.update(_objects_given(read))
             elif _may_miss_a_write(read) and self._is_new_question(read) and (found := self._judge(read)):
                 yield found
 
     def _is_new_question(self, read: Access) -> bool:
-        """Whether it is the first such read of something that the worker is neither sent nor sets for itself."""
+        """Whether it is the first such read of something that the worker does not set for itself."""
         holder, key = id(read.holder.fields), _key_of(read)
         question = (holder, key, read.kind == "survey", *constants(read.index))
-        if question in self._asked or (holder, key) in self._written or holder in self._sent:
+        if question in self._asked or (holder, key) in self._written:
             return False
         self._asked.add(question)
         return isinstance(read.holder, Frame) or (read.holder.born < self._work.began and hasattr(read.holder, "path"))
@@ -129,6 +138,13 @@ class _WorkerReads:
         if is_same or (early and _is_read_from_environment(run, early[-1], self._work)):
             return True
         return all(_is_always_passed(self._program, run, write) for write in late)
+
+
+def _captured_by(atom: Atom) -> Iterator[Obj]:
+    frame = atom.frame if isinstance(atom, Function) and "__wrapped__" not in atom.fields else None
+    while frame is not None and frame.function is not None:
+        yield from (it for value in frame.fields.values() for it in objects(value))
+        frame = frame.parent
 
 
 def _key_of(read: Access) -> Hashable:

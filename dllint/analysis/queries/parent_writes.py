@@ -83,11 +83,19 @@ def _is_during_a_pass(loader: Loader, work: Work, write: Access) -> bool:
 
 
 def _takes_batches(loader: Loader, loop: Step) -> bool:
-    """Whether each round takes one more batch of a pass that has begun, by `for` or by `next`."""
+    """Whether each round takes more batches of a pass that has begun, by `for` or by `next`."""
     if any(obj.origin is loader.obj for obj in passes.iterated(loop.over)):
         return True
-    begun = any(start.time < loop.time for start in loader.starts)
-    return begun and any(it.subject is loader.obj and it.path.within("loop") is loop for it in loader.run.seen("batch"))
+    if not any(start.time < loop.time for start in loader.starts):
+        return False
+    taking = [it.path for it in loader.run.seen("batch") if it.subject is loader.obj and loop in it.path.outwards()]
+    return any(path.within("loop") is loop for path in taking) or (bool(taking) and _is_never_restarted(loader, loop))
+
+
+def _is_never_restarted(loader: Loader, loop: Step) -> bool:
+    """Where the call may build another kind of loader, the runs that make the change are taken to choose that one."""
+    twins = (it for it in loader.run.loaders if it.hop.span == loader.hop.span)
+    return not any(loop in start.path.outwards() for twin in twins for start in twin.starts)
 
 
 def _sends(loader: Loader, write: Access) -> bool:

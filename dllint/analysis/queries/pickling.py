@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.interpreter.values import Atom, Bound, Class, External, Function, ModuleValue, Obj, Site, objects
+from dllint.interpreter.values import NONE, Atom, Bound, Class, External, Function, ModuleValue, Obj, Site, objects
 from dllint.project.hazard import Hazard
 from dllint.project.settings import PLATFORMS
 from dllint.project.versions import PYTHON_VERSIONS, VersionRange
@@ -17,7 +17,7 @@ from dllint.simulation.sending import OWN_PICKLING
 from dllint.simulation.systems import System
 from dllint.syntax import nodes as n
 
-Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "attached"]
+Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "discarded", "attached"]
 _MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
 _OWN_REDUCE = "define `__reduce__`, or let it take the arguments that pickle gives"
 _OWN_ERROR = "raise `AttributeError` for `__getstate__` and `__setstate__`"
@@ -73,6 +73,8 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
         name, cls = atom.function.name, atom.receiver.cls if isinstance(atom.receiver, Obj) else None
         if cls is not None and atom.is_attached and not cls.find(name) and not lambda_in(atom):
             return Nameless(atom.function, "attached") if not _may_inherit(cls) else None
+        if wrapped := _wraps_a_method(atom):
+            return Nameless(atom.function, "unwrapped", wrapped)
         return Nameless(atom.function, "private") if name.startswith("__") and not name.endswith("__") else None
     definition = definition_of(atom)
     if definition is None or lambda_in(definition) or "__qualname__" in definition.fields:
@@ -84,6 +86,8 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
             return None
         return Nameless(definition, "local" if is_local(definition) else "misnamed")
     if not is_local(definition):
+        if _is_discarded(definition):
+            return Nameless(definition, "discarded")
         return Nameless(definition, "rebound") if _is_rebound(run, definition) else None
     wrapped = _wrapped_parameter(run, definition)
     return Nameless(definition, "unwrapped", wrapped) if wrapped else Nameless(definition, "local")
@@ -91,6 +95,24 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
 
 def _may_inherit(cls: Class) -> bool:
     return any(key_of(base) not in ANCESTORS for base in cls.outside_bases)
+
+
+def _wraps_a_method(method: Bound) -> str | None:
+    """A method is found again by its function's name. This is the parameter of a decorator that has lost that."""
+    wrapper, cls = method.function, method.receiver.cls if isinstance(method.receiver, Obj) else None
+    if cls is None or cls.find(wrapper.name) or cls.find("__getattr__") or _may_inherit(cls) or lambda_in(method):
+        return None
+    if not {"__wrapped__", "__name__"}.isdisjoint(wrapper.fields) or wrapper.frame.function is None:
+        return None
+    given = ((param.name, wrapper.frame.fields.get(param.name, ())) for param in wrapper.frame.function.node.params)
+    methods = ((name, it) for name, value in given for it in value if isinstance(it, Function) and it.owner)
+    return next((name for name, it in methods if wrapper in cls.find(it.name)), None)
+
+
+def _is_discarded(definition: Class | Function) -> bool:
+    """Whether its own statement binds its name to None, as a decorator that only registers it does."""
+    writes = definition.frame.module.writes.get(definition.name, [])
+    return bool(writes) and writes[-1].site == definition.site and writes[-1].value == NONE
 
 
 def _is_rebound(run: Run, definition: Class | Function) -> bool:

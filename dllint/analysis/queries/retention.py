@@ -97,8 +97,8 @@ def _has_tensor(obj: Obj) -> bool:
 
 def _is_per_item(loader: Loader, change: Access) -> bool:
     """Whether both the loader and the container are made anew for each of many items, so that little piles up."""
-    loop = loader.path.within("loop", until=("call",))
-    if loop is None or not isinstance(loop.site.node, n.For) or change.holder.born < loop.time:
+    loop = change.holder.path.within("loop", until=("call",))
+    if loop is None or not isinstance(loop.site.node, n.For) or loop not in loader.path.outwards():
         return False
     ranges = objects(loop.over, "range")
     return all(any(it.name == "len" for it in objects(sum(numbers.sources, ()))) for numbers in ranges)

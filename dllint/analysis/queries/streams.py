@@ -48,7 +48,8 @@ def only_reports(run: Run, selection: Event) -> bool:
     target = statement.targets[0] if isinstance(statement, n.Assign) and len(statement.targets) == 1 else None
     if not isinstance(target, n.Name) or function is None or not isinstance(selection.site.node, n.Subscript):
         return False
-    uses = (it for it in walk([function.node]) if isinstance(it, n.Name) and it.id == target.id and it is not target)
+    assigned = {name for it in walk([function.node]) if isinstance(it, n.Assign) for name in it.targets}
+    uses = (it for it in walk([function.node]) if isinstance(it, n.Name) and it.id == target.id and it not in assigned)
     is_local = not any(isinstance(it, n.Declare) for it in walk([function.node]))
     return is_local and all(_is_in_report(places.around(run, Site(function.file, use))) for use in uses)
 

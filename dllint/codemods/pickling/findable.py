@@ -18,6 +18,8 @@ def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
     file, node = found.definition.site
     if found.flaw == "attached":
         raise CannotFix("it may be meant to override a method")
+    if found.flaw == "discarded":
+        raise CannotFix("the decorator has to change, and other definitions may use it too")
     if found.flaw == "rebound":
         raise CannotFix("other code, and any registry, may mean either of the two by that name")
     if isinstance(node, n.FunctionDef) and found.flaw == "private":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries.arguments import Invalid, intended_keyword
+from dllint.analysis.queries.arguments import Invalid, intended_keyword, may_choose_a_float
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
@@ -40,6 +40,8 @@ def repair_argument(program: Program, found: Invalid, everything: Sequence[Inval
 def _repair(program: Program, found: Invalid, everything: Sequence[Invalid]) -> Rewrite:
     if found.problem == "unknown":
         return _respell(program, found)
+    if found.problem == "twice":
+        raise CannotFix("the parameter that was meant for the worker's id is not known")
     if found.statement is not None:
         raise CannotFix("the loader has to be built again with the new value")
     patch = Patch(program)
@@ -252,6 +254,7 @@ class _Repair:
         is_text = bool(given) and all(isinstance(it, str) and it.strip().isdecimal() for it in given)
         is_unset = option in ("timeout", "num_workers") and given == [None]
         is_float = bool(objects(value, "float")) or any(isinstance(it, float) and it >= 1 for it in given)
+        is_float = is_float or may_choose_a_float(value)
         for spelling in self._spellings:
             editor, expr = spelling.editor, spelling.value
             literal = isinstance(expr, n.Constant)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import NONE, Args, Class, Obj, Value, const, constants, objects
+from dllint.interpreter import iteration, strings
+from dllint.interpreter.values import NONE, Args, Class, Obj, Value, const, constants, external, join, objects
 from dllint.libraries import registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.world import World
@@ -30,6 +31,19 @@ def _make_enum(world: World, name: str, args: Args) -> Value:
                     cls.fields[key] = const(str(key).lower())
             cls.fields.update((hook, _MODEL.get(world, hook)) for hook in ("__new__", "__class_getitem__"))
     return NONE
+
+
+@registry.function("enum.Enum enum.IntEnum enum.StrEnum")
+def _make_by_call(world: World, name: str, args: Args) -> Value:
+    m, spelled = world.m, args.get(1, "names")
+    cls = m.new(Class(strings.text_pattern(args.get(0, "value")), args.site, m.frame, [external(name)]))
+    words = constants(join(iteration.listed(m, spelled) or [spelled]))
+    names = [it for word in words for it in str(word).replace(",", " ").split()]
+    if not names or {"module", "qualname"} & args.keywords.keys():
+        return ()
+    cls.fields.update((it, const(at)) for at, it in enumerate(names, 1))
+    _make_members(world, cls)
+    return (cls,)
 
 
 def _make_members(world: World, cls: Class) -> None:

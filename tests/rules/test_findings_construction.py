@@ -1,0 +1,168 @@
+"""Classes and functions that are made, named or called in a roundabout way."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+
+CASES = """
+## a singleton by __new__ is set under the guard
+class Settings:
+    only, size = None, 1
+    def __new__(cls):
+        if cls.only is None: cls.only = super().__new__(cls)
+        return cls.only
+class D(Base):
+    def __getitem__(self, i): return Settings().size
+if __name__ == "__main__":
+    Settings().size = 5  # DLL102
+TRAIN(D())
+## a singleton by __new__ is set at import
+class Settings:
+    only, size = None, 1
+    def __new__(cls):
+        if cls.only is None: cls.only = object.__new__(cls)
+        return cls.only
+class D(Base):
+    def __getitem__(self, i): return Settings().size
+Settings().size = 5
+TRAIN(D())
+## what __new__ allocates is initialised
+class D:
+    def __new__(cls, *given): return super().__new__(cls)
+    def __init__(self, step): self.step = step
+    def __len__(self): return 9
+    def __getitem__(self, i): return i
+TRAIN(D(lambda x: x))  # DLL201
+## a singleton by its metaclass is set under the guard
+class Single(type):
+    made = {}
+    def __call__(cls, *given, **options):
+        if cls not in cls.made: cls.made[cls] = super().__call__(*given, **options)
+        return cls.made[cls]
+class Settings(metaclass=Single):
+    def __init__(self): self.size = 1
+class D(Base):
+    def __getitem__(self, i): return Settings().size
+if __name__ == "__main__":
+    Settings().size = 5  # DLL102
+TRAIN(D())
+## a singleton by its metaclass is only used
+class Single(type):
+    made = {}
+    def __call__(cls, *given, **options):
+        if cls not in cls.made: cls.made[cls] = super().__call__(*given, **options)
+        return cls.made[cls]
+class Settings(metaclass=Single):
+    def __init__(self): self.size = 1
+class D(Base):
+    def __getitem__(self, i): return Settings().size
+if __name__ == "__main__":
+    print(Settings().size)
+TRAIN(D())
+## workers are sent a singleton, and ask for it again
+class Settings:
+    only = None
+    def __init__(self): self.size = 1
+    @classmethod
+    def get(cls):
+        if cls.only is None: cls.only = cls()
+        return cls.only
+class D(Base):
+    def __getitem__(self, i): return Settings.get().size
+if __name__ == "__main__":
+    Settings.get().size = 5  # DLL102
+TRAIN(D(Settings.get()))
+## workers use the singleton that they are sent
+class Settings:
+    only = None
+    def __init__(self): self.size = 1
+    @classmethod
+    def get(cls):
+        if cls.only is None: cls.only = cls()
+        return cls.only
+class D(Base):
+    def __getitem__(self, i): return Settings.get(), self.held.size
+if __name__ == "__main__":
+    Settings.get().size = 5
+TRAIN(D(Settings.get()))
+## a metaclass finishes its instances
+class Finishing(type):
+    def __call__(cls, *given):
+        made = type.__call__(cls, *given)
+        made.step = lambda x: x  # DLL201
+        return made
+class D(metaclass=Finishing):
+    def __len__(self): return 9
+    def __getitem__(self, i): return i
+TRAIN(D())
+## a dataclass passes keywords to a library's fields
+import transformers
+@dataclasses.dataclass
+class Options(transformers.TrainingArguments):
+    rate: float = 0.1
+if __name__ == "__main__":
+    DataLoader(Base(lambda x: x), num_workers=Options(dataloader_num_workers=0).dataloader_num_workers)
+    DataLoader(Base(lambda x: x), num_workers=Options(dataloader_num_workers=2).dataloader_num_workers)  # DLL201
+## a decorator forgets to return its class
+KNOWN = {}
+def register(cls): KNOWN[cls.__name__] = cls
+@register
+class D(Base): pass  # DLL202
+TRAIN(KNOWN["D"]())
+## a decorated method has the wrapper's name
+def timed(method):
+    def wrapper(*given): return method(*given)  # DLL202
+    return wrapper
+class D(Base):
+    @timed
+    def collate(self, batch): return batch
+rows = D()
+TRAIN(rows, collate_fn=rows.collate)
+## a decorated method keeps its name
+def timed(method):
+    @functools.wraps(method)
+    def wrapper(*given): return method(*given)
+    return wrapper
+class D(Base):
+    @timed
+    def collate(self, batch): return batch
+rows = D()
+TRAIN(rows, collate_fn=rows.collate)
+## an enum is made by a call
+import enum
+Split = enum.Enum("split", "train, test")  # DLL202
+Kind = enum.Enum("Kind", ["image", "text"])
+TRAIN(Base([Split.train, Kind.text]))
+## what a lambda captures is not a global
+class Settings: size = 1
+def build(settings): return DataLoader(Base(), num_workers=2, collate_fn=lambda batch: settings.size)  # DLL201
+shared = Settings()
+if __name__ == "__main__":
+    shared.size = 2
+    for batch in build(shared): pass
+## a partial names the parameter of the worker's id
+def start(seed, worker): pass
+TRAIN(Base(), worker_init_fn=functools.partial(start, seed=1))  # DLL701
+## a partial leaves that parameter
+def start(seed, worker, rank): pass
+TRAIN(Base(), worker_init_fn=functools.partial(start, 1, rank=0))
+## the lesser count may be a quotient
+TRAIN(Base(), num_workers=min(os.cpu_count() / 2, 8))  # DLL701?
+## a count of 0 has stopped the program before
+def build(workers=4, others=4):
+    rounds = 100 / (2 * workers)
+    DataLoader(Base(), num_workers=workers, persistent_workers=True)
+    DataLoader(Base(), num_workers=others, persistent_workers=True)  # DLL701?
+## a worker's share is worked out and never used
+class S(IterableDataset):
+    def __iter__(self):  # DLL601
+        info, files = get_worker_info(), os.listdir(".")
+        if info is None: mine = files
+        else: mine = files[info.id :: info.num_workers]
+        yield from files
+TRAIN(S())
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(CASES))
+def test_findings(sketch):
+    check_marks(sketch)
