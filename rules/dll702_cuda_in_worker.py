@@ -6,11 +6,15 @@ from functools import partial
 from dllint.analysis.program import Program
 from dllint.analysis.queries import forking
 from dllint.codemods.setup.spawning import ask_for_spawn
-from dllint.project.hazard import Hazard
+from dllint.project.hazard import Hazard, declined
 from dllint.simulation import workers
+from dllint.simulation.facts import COLLATING
 
 MESSAGE = "this uses CUDA in a worker, which fails in a forked process once the parent has used it"
 REMEDY = 'move batches to the GPU in the training loop, or pass `multiprocessing_context="spawn"`'
+BY_DEFAULT = "workers collate batches on this default device, and a forked process cannot use CUDA once the parent has"
+KEEP_DEFAULT = "leave the default device alone, and move the model and the batches to the GPU"
+NO_SPAWN = "other code may rely on the default device"
 
 
 def check(program: Program) -> Iterator[Hazard]:
@@ -25,6 +29,9 @@ def check(program: Program) -> Iterator[Hazard]:
         for use in work.seen("cuda")[:1]
     ]
     for loader, use in uses:
+        if use.name == COLLATING:
+            yield loader.hazard(use.site.span, BY_DEFAULT, KEEP_DEFAULT, ("fork",), (loader.hop,), declined(NO_SPAWN))
+            continue
         route = workers.route(loader, use.path, use.site)
         fix = partial(ask_for_spawn, program, [other for other, it in uses if it.site == use.site])
         yield loader.hazard(use.site.span, MESSAGE, REMEDY, ("fork",), route, fix)

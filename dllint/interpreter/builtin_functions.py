@@ -208,7 +208,9 @@ def _int(m: Machine, args: Args) -> Value:
         if setting.kind == "positive" or not any(isinstance(found, str) for found in constants(setting.default)):
             return value
         return calls.option(m, setting.name, _int(m, args.replacing([setting.default])))
-    return m.unknown(value, kind="number")
+    number = m.unknown(value, kind="number")
+    objects(number)[0].operator = "int"
+    return number
 
 
 @_models("len")

@@ -42,6 +42,7 @@ from dllint.interpreter.values import (
     Value,
     const,
     join,
+    join_branches,
     objects,
     present,
     tags_of,
@@ -426,7 +427,7 @@ def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
         m.rejoin(began, Flow.RETURN)
     m.calls.pop()
     m.frame, m.path, m.statement, m.user_site = saved
-    return join(frame.results)
+    return join(frame.results) if len(frame.results) < 2 else join_branches(frame.results)
 
 
 def enter(m: Machine, manager: Value, site: Site) -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import Const, MaybeZero, Site, Value, const
+from dllint.syntax import nodes as n
 
 # The tag of the number that stands in for a 0, and of what is computed from it.
 RAISED = "a 0 that was raised"
@@ -18,8 +19,13 @@ class _WrittenZero(MaybeZero):
 def written(m: Machine, site: Site) -> Value:
     """The value of a literal 0."""
     zero = _WrittenZero(const(0))
-    zero.site, zero.paths = site, (m.path,) if m.path.kind == "branch" else ()
+    zero.site, zero.paths = site, (m.path,) if m.path.kind == "branch" or _is_last_resort(m) else ()
     return raised(m, site) or zero
+
+
+def _is_last_resort(m: Machine) -> bool:
+    """Whether it is returned where the function has not returned something else."""
+    return type(m.statement) is n.Return and m.path.kind == "call" and bool(m.path.exits)
 
 
 def raised(m: Machine, site: Site) -> Value:

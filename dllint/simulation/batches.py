@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
 
 from dllint.interpreter import containers, iteration
@@ -39,6 +40,8 @@ SLICED_BY_AXIS = "sliced by axis"
 # The name of an array of strings.
 STRINGS = "strings"
 STRUCTURES = ("list", "tuple", "dict")
+# Told when a worker's `default_collate` makes a tensor of what was none.
+ON_CONVERTING: list[Callable[[World], None]] = []
 _PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _NUMERIC = ("number", "float", "positive", "test", "tensor", "array", "memmap")
 # What only a tensor has, among the things that a batch is made of.
@@ -89,6 +92,9 @@ def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) ->
             results.append(tensor := m.obj("tensor", site))
             tensor.name = ROWS
         elif isinstance(atom, Const) or objects((atom,), *_NUMERIC):
+            if not objects((atom,), "tensor") and world.work is not None:
+                for observe in ON_CONVERTING:
+                    observe(world)
             results.append(tensor := m.obj("tensor", site))
             tensor.name = ROWS if any(_has_dimensions(array) for array in objects((atom,), "array", "tensor")) else ""
         else:

@@ -16,6 +16,7 @@ from dllint.interpreter.values import (
     Value,
     const,
     constants,
+    join,
     number_of,
     objects,
     present,
@@ -103,12 +104,18 @@ def _is_at_most_one(count: Atom) -> bool:
     return isinstance(count, Const) and count.value == 1
 
 
+def _unconverted(count: Atom) -> Value:
+    is_converted = isinstance(count, Obj) and count.operator == "int" and len(count.sources[0]) == 1
+    return count.sources[0] if isinstance(count, Obj) and is_converted else (count,)
+
+
 def count(world: World, value: Value) -> Count:
     m = world.m
     live = [atom for atom in value if m.assumptions.truth((atom,)) is not False]
+    undecided = tuple(atom for atom in value if m.assumptions.truth((atom,)) is None)
     settable = [
         atom
-        for atom in objects(value, "option", "unknown")
+        for atom in objects(join(map(_unconverted, undecided)), "option", "unknown")
         if m.assumptions.truth((atom,)) is None and (atom.kind == "option" or atom.parent is not None)
     ]
     setting = settable[0] if settable and len(value) == 1 else None

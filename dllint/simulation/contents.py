@@ -295,4 +295,6 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
         if obj.name == batches.STRINGS:
             result = (obj,) if objects(first, "slice", "array", "list") else m.unknown(first, kind="str")
         result = m.picked(obj, first, result, args.site)
+    elif name == "get" and obj.kind == "records":
+        result = m.picked(obj, first, result, args.site)
     return (iteration.iterator(m, lambda: result, args.site, (obj,)),) if name == "__iter__" else result

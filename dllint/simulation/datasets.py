@@ -6,7 +6,20 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 from dllint.interpreter import calls, containers, iteration
-from dllint.interpreter.values import Access, Args, Bound, Class, Function, Obj, Site, Value, join, objects, present
+from dllint.interpreter.values import (
+    Access,
+    Args,
+    Bound,
+    Class,
+    Function,
+    Obj,
+    Site,
+    Value,
+    constants,
+    join,
+    objects,
+    present,
+)
 from dllint.project.settings import Settings
 from dllint.simulation import knowledge, randomness
 from dllint.simulation.facts import Stream
@@ -134,8 +147,13 @@ def layers(world: World, dataset: Value) -> list[Obj]:
     found = objects(dataset)
     for obj in found:
         held = present(obj.fields.get("dataset", ())) if obj.cls else ()
-        found += [inner for inner in objects(children(world, obj) or held) if inner not in found]
+        found += [it for it in objects(children(world, obj) or held) if it not in found and not _is_a_name(it)]
     return found
+
+
+def _is_a_name(held: Obj) -> bool:
+    """As in `self.dataset = args.dataset`."""
+    return held.kind == "option" and (held.name.startswith(("-", "$")) or any(constants(held.default)))
 
 
 def flattened(value: Value, *kinds: str) -> Value:

@@ -15,7 +15,7 @@ def cases_without_workers(world: World, loader: Loader) -> list[frozenset[Condit
     if loader.count.assumed:
         return cases
     has_workers = {(it, True) for it in objects(count)}
-    found = [conditions_of(path) for path in count.paths] if isinstance(count, MaybeZero) else []
+    found = [conditions_of(it) for it in count.paths if it.kind == "branch"] if isinstance(count, MaybeZero) else []
     if len(has_workers) == 1 and loader.count.tested:
         found += [case for path in world.m.refusals if has_workers <= (case := conditions_of(path)) and _stops(path)]
     if len(has_workers) == len(count) == 1:

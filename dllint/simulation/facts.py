@@ -55,6 +55,8 @@ BATCH = "a batch's content"
 
 # The name of a choice of start method that raises if there has been one already.
 ONLY_ONCE = "only once"
+# The name of a use of CUDA by `default_collate`. Its site is where CUDA became the default device.
+COLLATING = "collating"
 # The name of a seeding by a function that has no model.
 UNKNOWN_STREAM = "?"
 

@@ -154,6 +154,8 @@ DYNAMIC_CALLERS: set[str] = set()
 LOADER_HOOKS: list[str] = []
 # These parse an array from a text file, which is too slow for a large one.
 TEXT_ARRAY_READERS: set[str] = set()
+# These read a whole scan, of which a data set has few.
+VOLUME_READERS: set[str] = set()
 # The base classes of neural networks and their layers.
 NETWORK_BASES: set[str] = set()
 SET_UP_HOOKS: dict[str, int] = {}  # with the number of arguments

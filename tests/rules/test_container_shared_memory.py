@@ -129,6 +129,21 @@ def test_a_service_runs_what_other_files_give_it(files):
     assert (found.filename, found.location.column) == ("compose.yaml", 12)
 
 
+@pytest.mark.parametrize(
+    ("settings", "is_reported"),
+    [
+        ("runtime: nvidia, volumes: ['./data:/data', '.:/app']", True),
+        ("deploy: {resources: {reservations: {devices: [{capabilities: [gpu]}]}}}, volumes: [{source: ./}]", True),
+        ("volumes: ['.:/app']", False),
+        ("gpus: all, volumes: ['./models:/models']", False),
+        ("gpus: all, volumes: ['.:/app'], command: python serve.py", False),
+    ],
+)
+def test_people_work_in_a_service_that_has_a_gpu_and_the_code(settings, is_reported):
+    files = {**SCRIPTS, "compose.yaml": f"services:\n  lab: {{image: app, {settings}}}\n"}
+    assert bool(lint(files, select=["DLL403"])) is is_reported
+
+
 def test_a_list_that_other_pods_share_is_left_alone():
     files = {**SCRIPTS, "pod.yaml": POD + CONTAINER + "    volumeMounts: &mounts []\n"}
     assert len(lint(files, select=["DLL403"])) == 1

@@ -147,6 +147,18 @@ def start(seed, worker, rank): pass
 TRAIN(Base(), worker_init_fn=functools.partial(start, 1, rank=0))
 ## the lesser count may be a quotient
 TRAIN(Base(), num_workers=min(os.cpu_count() / 2, 8))  # DLL701?
+## a helper returns 0 as its last resort
+def count(wanted):
+    if wanted > 0: return min(os.cpu_count(), wanted)
+    return 0
+workers = count(int(input()))
+DataLoader(Base(), num_workers=workers, prefetch_factor=4 if workers > 0 else 2)  # DLL701?
+DataLoader(Base(), num_workers=workers, prefetch_factor=4 if workers > 0 else None)
+if workers: DataLoader(Base(), num_workers=workers, prefetch_factor=4)
+## a setting is converted on its way to the loader
+def build(settings):
+    DataLoader(Base(), num_workers=int(settings.workers), persistent_workers=True)  # DLL701?
+    if (workers := int(settings.others)): DataLoader(Base(), num_workers=workers, persistent_workers=True)
 ## a count of 0 has stopped the program before
 def build(workers=4, others=4):
     rounds = 100 / (2 * workers)

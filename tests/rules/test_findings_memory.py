@@ -5,6 +5,51 @@ from analysis.sketches import check_marks, files_of, findings, sketches
 from support import lint
 
 HELD = """
+## a tensor for each scan
+import SimpleITK
+class D(Base):
+    def __init__(self, names):
+        self.scans = []
+        for name in names: self.scans.append(torch.from_numpy(SimpleITK.GetArrayFromImage(name)))
+    def __getitem__(self, i): return self.scans[i]
+TRAIN(D(os.listdir()))
+## a tensor for each slice of each scan
+import SimpleITK
+class D(Base):
+    def __init__(self, names):
+        self.slices = []
+        for name in names:
+            for row in torch.from_numpy(SimpleITK.GetArrayFromImage(name)): self.slices.append(row)  # DLL301?
+    def __getitem__(self, i): return self.slices[i]
+TRAIN(D(os.listdir()))
+## many tensors take no descriptors
+mp.set_sharing_strategy("file_system")
+class D(Base):
+    def __init__(self, names): self.frames = [torch.from_numpy(np.load(name)) for name in names]
+    def __getitem__(self, i): return self.frames[i]
+TRAIN(D(os.listdir()))
+## a saved index is copied into records of the project's own
+Row = collections.namedtuple("Row", "path number")
+class D(Base):
+    def __init__(self, path): self.samples = [Row(name, at) for name, at in pickle.load(open(path, "rb"))]
+    def __getitem__(self, i):
+        name, at = self.samples[i]
+        return h5py.File(name)["frames"][at]
+TRAIN(D(input()))
+## a dataset's own name is no dataset that it wraps
+class Unused(Base):
+    def __init__(self, path): self.file = h5py.File(path)
+class D(Base):
+    def __init__(self, options): self.dataset = options.dataset
+parser = argparse.ArgumentParser()
+parser.add_argument("--dataset")
+TRAIN(D(parser.parse_args()))
+## annotations are taken with `get`, beside a path
+from six.moves import cPickle
+class D(Base):
+    def __init__(self, path): self.rows = cPickle.load(open(path, "rb"))  # DLL301?
+    def __getitem__(self, i): return open(self.rows[i]["path"]).read(), self.rows[i].get("instances", [])
+TRAIN(D(input()))
 ## images decoded up front
 class Photos(Base):
     def __init__(self):

@@ -85,3 +85,23 @@ def test_cuda_in_a_worker(statement):
 @pytest.mark.parametrize("options", [", multiprocessing_context='spawn'", ", num_workers=0"])
 def test_cuda_without_fork(options):
     check_marks(WORKER.format("return x.cuda()", options))
+
+
+@pytest.mark.parametrize(
+    ("sample", "options", "mark"),
+    [("i", "", "# DLL702"), ("torch.from_numpy(np.ones(3))", "", ""), ("i", ", collate_fn=list", "")],
+)
+def test_collating_on_the_default_device(sample, options, mark):
+    check_marks(f"""
+        torch.set_default_tensor_type("torch.cuda.FloatTensor")  {mark}
+        class D(Base):
+            def __getitem__(self, i): return {sample}
+        TRAIN(D(){options})
+    """)
+
+
+def test_torch_collates_numbers_and_arrays_on_the_default_device():
+    numpy, torch = pytest.importorskip("numpy"), pytest.importorskip("torch")
+    samples = [1, numpy.ones(2), torch.ones(2)]
+    with torch.device("meta"):
+        assert [torch.utils.data.default_collate([it]).device.type for it in samples] == ["meta", "meta", "cpu"]

@@ -205,7 +205,7 @@ def _is_zero_on_some_path(loader: Loader) -> bool:
         return False
     around = set(guards(loader.path, loader.time))
     for path in count.paths if 0 in constants(count) else ():
-        own = set(guards(path, 0))
+        own = set(guards(path, loader.time if path.kind == "call" else 0))
         deciding, guarding = (ancestry(*(it.over for it in steps)) for steps in (own - around, around - own))
         if deciding and {*deciding, *objects(count)}.isdisjoint(guarding):
             return True

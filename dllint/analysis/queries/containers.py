@@ -15,7 +15,7 @@ from dllint.syntax import nodes as n
 
 class Hosted(NamedTuple):
     container: Container
-    # None in a dev container, where people start the script themselves.
+    # None where people start the script themselves.
     launch: Launch | None
     loader: Loader
 

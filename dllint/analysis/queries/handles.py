@@ -41,7 +41,8 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
                 continue
             if _is_closed(loader, work, handle):
                 continue
-            if sent is not None and (loader.pickling_methods if sent.pickled else is_spawned(program, loader)):
+            is_refused = sent is not None and sent.pickled and not HANDLES[handle.kind].pickles
+            if sent is not None and (loader.pickling_methods if is_refused else is_spawned(program, loader)):
                 continue
             inheriting = inheritance.inheriting_methods(loader, handle)
             if methods := tuple(it for it in inheriting if it == "fork" or sent is None):

@@ -80,7 +80,7 @@ class ItemUse:
 
     def _names_file(self, event: Event) -> bool:
         parts = ancestry(event.value)
-        return any(self._is_item(it) or (it.kind == "text" and it.origin is self._origin) for it in parts)
+        return any(self._is_item(it) or (it.kind in ("text", "records") and it.origin is self._origin) for it in parts)
 
     @property
     def fields(self) -> list[str]:

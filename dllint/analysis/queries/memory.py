@@ -9,10 +9,10 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import caches, passes, places, sizes
 from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
 from dllint.interpreter import containers
-from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
+from dllint.interpreter.values import ANY, Class, Obj, Site, Step, constants, objects
 from dllint.simulation import contents, datasets
 from dllint.simulation.facts import Loader, Sent, Work
-from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRAY_READERS
+from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRAY_READERS, VOLUME_READERS
 
 _NUMERIC = ("image", "array", "memmap", "tensor")
 # Whole numbers that point at other samples stay small, also where each sample has a row of them.
@@ -157,6 +157,8 @@ def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
     last = holder.writes[sent.key][-1].value if holder and sent.owner else sent.loader.given["dataset"]
     if data.kind == "array" and kept in last and objects(last, "tensor"):
         return False  # it is made one tensor, which is shared, unless it is one already
+    if data.kind == "tensor" and not is_saved_by_torch(data) and not _may_use_up_descriptors(loader, kept, data):
+        return False
     if kept.kind == "tuple" and any(map(datasets.is_dataset, objects(last))):
         return False  # it wraps datasets, and one sample was mistaken for one of them
     if any(caches.may_grow(change) and change.holder.fields is kept.fields for change in work.changes):
@@ -164,6 +166,20 @@ def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
     # With no loader in sight, text and tables must at least be seen to be the samples.
     is_vague = data.kind not in _NUMERIC and not is_pickle(data)
     return not (loader.inferred and is_vague) or bool(use.fields) or use.is_text
+
+
+def _may_use_up_descriptors(loader: Loader, kept: Obj, tensor: Obj) -> bool:
+    """Tensors are shared and not copied, so only their number counts. The parent's strategy decides what each takes."""
+    assert loader.work is not None and tensor.origin is not None
+    chosen = [it.value for it in loader.run.seen("strategy") if it.time < loader.work.began]
+    if chosen and all(constants(it) == ["file_system"] for it in chosen):
+        return False
+    depths = [_loops_around(write.path) for write in kept.writes.get(ANY, ())]
+    return tensor.origin.name not in VOLUME_READERS or max(depths, default=0) > _loops_around(tensor.origin.path)
+
+
+def _loops_around(path: Step) -> int:
+    return sum(step.kind == "loop" for step in path.outwards())
 
 
 def is_pickle(data: Obj) -> bool:

@@ -44,7 +44,8 @@ class Retained(NamedTuple):
 def retained_batches(program: Program) -> Iterator[Retained]:
     for run in program.runs:
         loaders = {loader.obj: loader for loader in run.loaders if loader.work is not None}
-        tensors = {id(event.subject.fields) for event in run.seen("as-tensor") if event.subject}
+        used = (event.subject for event in run.seen("as-tensor"))
+        tensors = {id(part.fields) for part in used if part and not part.is_key}
         for change in run.changes if loaders else ():
             is_kept = change.kind == "add" and not objects((change.holder,), "generator")
             parts = _parts(change.value) if is_kept else []

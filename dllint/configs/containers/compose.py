@@ -91,8 +91,21 @@ def _container(files: ConfigFiles, name: str, services: Table, service: Table, l
         shm_size=sizes[-1] if sizes else None,
         memory=last(("deploy", "resources", "limits", "memory"), ("mem_limit",)),
         open_files=last(("ulimits", "nofile", "soft"), ("ulimits", "nofile")),
+        workspace=None if commands or entrypoint or each("build") else _workspace(layers),
         definition=service,
     )
+
+
+def _workspace(layers: list[Node | None]) -> str | None:
+    """The folder of the project that a service with a GPU mounts."""
+    devices = (it for layer in layers for it in items_at(layer, "deploy", "resources", "reservations", "devices"))
+    has_gpu = any(value_at(wanted) == "gpu" for device in devices for wanted in items_at(device, "capabilities"))
+    if not (has_gpu or any(text_at(layer, "runtime") == "nvidia" or child(layer, "gpus") for layer in layers)):
+        return None
+    mounts = (child(mount, "source") or mount for layer in layers for mount in items_at(layer, "volumes"))
+    sources = ((posixpath.dirname(it.span.file), _interpolated(it).value.partition(":")[0]) for it in mounts)
+    folders = (posixpath.normpath(posixpath.join(near, source)) for near, source in sources if source.startswith("."))
+    return min((f"{it}/".removeprefix("./") for it in folders if not it.startswith("..")), key=len, default=None)
 
 
 def _shm_sizes(service: Node | None) -> list[Limit | None]:

@@ -1,11 +1,11 @@
-"""Other formats: XML, JSON lines, MessagePack, compressed files, workbooks and safetensors."""
+"""Other formats: XML, JSON lines, MessagePack, other picklers, compressed files, workbooks and safetensors."""
 
 from __future__ import annotations
 
 from dllint.interpreter.values import Args, Value, constants
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
-from dllint.simulation import contents
+from dllint.simulation import contents, knowledge
 from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
@@ -30,6 +30,9 @@ describe.handle(
     Handle("an open JSON lines file", True, gives("records", "read iter __iter__"), renewal="reopen"),
     "jsonlines.open",
 )
+_UNPICKLERS = "six.moves.cPickle.load dill.load cloudpickle.load pickle5.load"
+knowledge.PICKLE_READERS.update(_UNPICKLERS.split())
+describe.reads("records", _UNPICKLERS)
 _WORKBOOK = describe.reader("an open workbook", "pandas.ExcelFile", parts="active __getitem__")
 
 

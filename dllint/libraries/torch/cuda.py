@@ -8,6 +8,7 @@ from dllint.interpreter.values import (
     TRACED_MANAGERS,
     TRUE,
     Args,
+    Const,
     Obj,
     Site,
     Step,
@@ -23,8 +24,8 @@ from dllint.interpreter.values import (
 from dllint.libraries import registry
 from dllint.libraries.describe import each
 from dllint.libraries.registry import EVERY_OBJECT
-from dllint.simulation import exemptions, knowledge
-from dllint.simulation.facts import CONTENT, DEVICE, INDEX
+from dllint.simulation import batches, exemptions, knowledge
+from dllint.simulation.facts import COLLATING, CONTENT, DEVICE, INDEX
 from dllint.simulation.world import World
 from dllint.syntax import nodes as n
 
@@ -100,9 +101,9 @@ def _is_cuda(world: World, value: Value) -> bool:
     return any(text_pattern((name,)).startswith("cuda") for name in with_defaults(join([value, *devices])))
 
 
-def _note_use(world: World, site: Site) -> None:
+def _note_use(world: World, site: Site, how: str = "") -> None:
     if world.work is not None and not _follows_a_device(world.m.path) and not _has_no_workers_with_gpu(world):
-        world.emit("cuda", site)
+        world.emit("cuda", site, name=how)
 
 
 def _has_no_workers_with_gpu(world: World) -> bool:
@@ -138,8 +139,17 @@ def _note_call(world: World, name: str, args: Args) -> None:
 def _set_default(world: World, name: str, args: Args) -> Value:
     given = args.get(0, "device", "t")
     is_cuda = any(spelling(it).startswith("torch.cuda.") for it in given) or _is_cuda(world, given)
-    world.m.store(world.process, _DEFAULT, const("cuda" if is_cuda else "cpu"))
+    world.m.store(world.process, _DEFAULT, (Const("cuda" if is_cuda else "cpu", args.site),))
     return NONE
+
+
+def _collate_on_default_device(world: World) -> None:
+    for device in world.process.fields.get(_DEFAULT, ()):
+        if isinstance(device, Const) and device.value == "cuda" and device.site:
+            _note_use(world, device.site, COLLATING)
+
+
+batches.ON_CONVERTING.append(_collate_on_default_device)
 
 
 @registry.method(EVERY_OBJECT, "pin_memory")
