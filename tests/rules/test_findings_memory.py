@@ -37,13 +37,15 @@ class D(Base):
         return h5py.File(name)["frames"][at]
 TRAIN(D(input()))
 ## a dataset's own name is no dataset that it wraps
-class Unused(Base):
-    def __init__(self, path): self.file = h5py.File(path)
 class D(Base):
     def __init__(self, options): self.dataset = options.dataset
 parser = argparse.ArgumentParser()
 parser.add_argument("--dataset")
 TRAIN(D(parser.parse_args()))
+# file: unused.py
+class Unused(Dataset):
+    def __init__(self, path): self.file = h5py.File(path)
+    def __getitem__(self, i): return self.file["rows"][i]
 ## annotations are taken with `get`, beside a path
 from six.moves import cPickle
 class D(Base):

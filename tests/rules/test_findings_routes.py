@@ -135,12 +135,12 @@ if __name__ == "__main__":
         for batch in DataLoader(Base(name), num_workers=2): kept.append(batch)
 ## what serves as a key is no tensor
 class D(Base):
-    def __getitem__(self, i): return {"id": self.held[i]}
+    def __getitem__(self, i): return {"id": self.held.look_up(i)}
 if __name__ == "__main__":
     kept = []
-    for batch in DataLoader(D(eval(input())), num_workers=2, batch_size=None):
+    for batch in DataLoader(D(unknown()), num_workers=2, batch_size=None):
         scores = {batch["id"]: 1}
-        print(np.unique(list(scores)))
+        print(np.unique(list(scores.keys())))
         kept.append({"id": batch["id"]})
 ## a helper builds the loader for each item
 def load(name): return DataLoader(Base(name), num_workers=2)
