@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from dllint.analysis import unused_methods
 from dllint.configs.catalogue import Catalogue
-from dllint.interpreter import bounds, calls, classes, iteration, modules
+from dllint.interpreter import bounds, calls, construction, iteration, modules
 from dllint.interpreter.imports import Imports
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import Class, Function, Value, objects
@@ -81,7 +81,7 @@ def _call_openly(world: World, subject: Value) -> None:
             for generator in objects(result, "generator"):
                 iteration.items_of(m, (generator,), found.site)
         elif isinstance(found, Class):
-            classes.instantiate_openly(m, found)
+            construction.instantiate_openly(m, found)
 
 
 def _load_anyhow(world: World, subject: Value) -> None:
@@ -89,7 +89,7 @@ def _load_anyhow(world: World, subject: Value) -> None:
     m, supposed = world.m, []
     for cls in subject:
         if isinstance(cls, Class) and datasets.is_meant_for_loaders(cls, world.settings):
-            instance = classes.instantiate_openly(m, cls)
+            instance = construction.instantiate_openly(m, cls)
             unused_methods.finish_building(world, objects(instance)[0])
             given = {"dataset": instance, "num_workers": m.unknown(kind="positive"), "shuffle": m.unknown()}
             supposed.append(building.register(world, knowledge.PLAIN_FACTORY, "any DataLoader", cls.site, given))

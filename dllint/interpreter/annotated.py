@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import bounds, classes, expressions
+from dllint.interpreter import bounds, construction, expressions
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Class, Frame, Function, Obj, Value, join, objects
 from dllint.syntax import nodes as n
@@ -36,7 +36,7 @@ def refine(m: Machine, function: Function, annotation: n.Expr, given: Obj) -> Va
     # A class that is annotated as taking its own kind would never end.
     fresh = [it for it in named if isinstance(it, Class) and all(step.site != it.site for step in m.path.outwards())]
     m.active.append(function.node.params[0])
-    made = join(classes.instantiate_openly(m, cls) for cls in fresh)
+    made = join(construction.instantiate_openly(m, cls) for cls in fresh)
     m.active.pop()
     for instance in objects(made):
         instance.assumed = True

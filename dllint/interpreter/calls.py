@@ -11,7 +11,7 @@ from dllint.interpreter import (
     attributes,
     bounds,
     builtin_functions,
-    classes,
+    construction,
     containers,
     definitions,
     effort,
@@ -241,7 +241,7 @@ def _call(m: Machine, callee: Atom, args: Args) -> Value:
     if type(callee) is Function:
         return call_function(m, callee, args)
     if type(callee) is Class:
-        return classes.instantiate(m, callee, args)
+        return construction.instantiate(m, callee, args)
     return _call_object(m, callee, args) if type(callee) is Obj else ()
 
 

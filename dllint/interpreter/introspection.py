@@ -12,6 +12,7 @@ from dllint.interpreter import (
     choices,
     classes,
     conditions,
+    construction,
     containers,
     evaluating,
     gaps,
@@ -263,7 +264,7 @@ def _super(m: Machine, args: Args) -> Value:
 
 def _construct(m: Machine, args: Args) -> Value:
     rest = args.replacing(args.positional[1:])
-    return join([classes.construct(m, cls, rest) for cls in args.get(0) if isinstance(cls, Class)])
+    return join([construction.construct(m, cls, rest) for cls in args.get(0) if isinstance(cls, Class)])
 
 
 def _type_of(atom: Atom) -> Value:
@@ -303,7 +304,7 @@ MODELS: dict[str, Callable[[Machine, Args], Value]] = {
     "type.__subclasses__": _subclasses,
     "type.__new__": lambda m, args: tuple(m.classes[-1:]),
     "type.__call__": _construct,
-    "object.__new__": lambda m, args: classes.allocate(m, args),
+    "object.__new__": lambda m, args: construction.allocate(m, args),
     "eval": _eval,
     "__import__": _import,
     "dir": _dir,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from dllint.configs.files import YAML_SUFFIXES
-from dllint.interpreter import calls, classes, definitions, strings
+from dllint.interpreter import calls, construction, definitions, strings
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import FALSE, NONE, Args, Atom, Class, Function, Obj, Value, constants, join, objects
 from dllint.libraries import describe, registry
@@ -34,7 +34,7 @@ def _call(world: World, name: str, args: Args) -> Value:
             given.keywords.update((it.name, flags[it.name]) for it in entry.node.params if it.name in flags)
             results.append(calls.call_function(world.m, entry, given))
         elif isinstance(entry, Class) and name == "tyro.cli":
-            results.append(classes.instantiate_openly(world.m, entry))
+            results.append(construction.instantiate_openly(world.m, entry))
     return join(results) or world.m.unknown()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.configs.files import YAML_SUFFIXES
-from dllint.interpreter import calls, classes, containers, iteration
+from dllint.interpreter import calls, construction, containers, iteration
 from dllint.interpreter.values import Args, Atom, Class, Obj, Site, Value, const, constants, join, objects
 from dllint.libraries import registry
 from dllint.simulation import command_line, config_choices, config_values
@@ -64,7 +64,7 @@ def _instance(world: World, cls: Atom, given: dict[str, Value], site: Site) -> V
     if not isinstance(cls, Class):
         return calls.call(m, (cls,), Args(site, [], theirs))
     for key in own:
-        default = classes.record_default(m, cls, key, site) if key not in keywords else ()
+        default = construction.record_default(m, cls, key, site) if key not in keywords else ()
         if key not in keywords and len(constants(default)) == len(default):
             zero = command_line.always_zero(world, [f"--{key}"]) if constants(default) == [0] else None
             keywords[key] = const(0) if zero else calls.option(m, f"--{key}", default)

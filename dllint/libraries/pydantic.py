@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from dllint.interpreter import annotated, classes, containers, definitions, iteration
+from dllint.interpreter import annotated, construction, containers, definitions, iteration
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Args, Class, Obj, Site, Value, join, objects
 from dllint.libraries import describe, registry
@@ -60,7 +60,7 @@ def _records(m: Machine, types: Value, given: Value, site: Site) -> Value:
         return given
     m.active.append(candidates[0].site.node)
     entries = (Args(site, [], config_values.entries(it)) for it in dicts)
-    made = join(classes.instantiate(m, cls, _with_records(m, cls, args)) for args in entries for cls in candidates)
+    made = join(construction.instantiate(m, cls, _with_records(m, cls, args)) for args in entries for cls in candidates)
     m.active.pop()
     return made + tuple(atom for atom in given if atom not in dicts)
 

@@ -139,6 +139,15 @@ shared = Settings()
 if __name__ == "__main__":
     shared.size = 2
     for batch in build(shared): pass
+## a dataset reads as a global what a lambda captures
+class Settings: size = 1
+shared = Settings()
+class D(Base):
+    def __getitem__(self, i): return shared.size
+def build(settings): return DataLoader(D(), num_workers=2, collate_fn=lambda batch: settings.size)  # DLL201
+if __name__ == "__main__":
+    shared.size = 2  # DLL102
+    for batch in build(shared): pass
 ## a partial names the parameter of the worker's id
 def start(seed, worker): pass
 TRAIN(Base(), worker_init_fn=functools.partial(start, seed=1))  # DLL701

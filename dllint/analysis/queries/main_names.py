@@ -66,8 +66,9 @@ class _WorkerReads:
     def __init__(self, program: Program, loader: Loader, work: Work) -> None:
         self._program, self._loader, self._work = program, loader, work
         self._sent = {id(found.atom.fields) for found in loader.sent if isinstance(found.atom, Obj)}
-        # What a sent lambda or local function captures. Once that can be pickled, this goes along.
-        self._captured = {id(it.fields) for found in loader.sent for it in _captured_by(found.atom)}
+        # The sent lambdas and local functions, and what they capture. Once they can be pickled, that goes along.
+        self._closures = {found.atom for found in loader.sent if any(_captured_by(found.atom))}
+        self._captured = {id(it.fields) for closure in self._closures for it in _captured_by(closure)}
         self._written = {change.place for change in work.changes}
         self._asked = set[Hashable]()
         # The objects that workers cannot reach, since they fail on a name that leads there.
@@ -80,7 +81,7 @@ class _WorkerReads:
             holder = id(read.holder.fields)
             if holder in self._unreachable:
                 self._unreachable.update(_objects_given(read))
-            elif holder in self._captured:
+            elif holder in self._captured and any(step.function in self._closures for step in read.path.outwards()):
                 self._captured.update(_objects_given(read))
             elif holder in self._sent and holder not in self._remade:
                 self._remade.difference_update(_objects_given(read))  # by this way, they are the parent's
