@@ -98,7 +98,6 @@ def test_the_kubernetes_schema_accepts_the_fix(name):
         {"compose.yaml": SERVICE.replace("train.py", "serve.py")},
         {"compose.yaml": SERVICE.replace("train.py", "train.py --workers=0")},
         {"compose.yaml": SERVICE, "train.py": TRAIN.replace("parser.parse_args().workers", "0")},
-        {"compose.yaml": SERVICE + "  damaged: ["},
         {"pod.yaml": POD + CONTAINER + MOUNT},
         {"pod.yaml": POD + CONTAINER + "  hostIPC: true"},
         {"pod.yaml": POD + CONTAINER, "patch.yaml": POD + "  containers:\n  - name: fit\n" + MOUNT},
@@ -142,6 +141,14 @@ def test_a_service_runs_what_other_files_give_it(files):
 def test_people_work_in_a_service_that_has_a_gpu_and_the_code(settings, is_reported):
     files = {**SCRIPTS, "compose.yaml": f"services:\n  lab: {{image: app, {settings}}}\n"}
     assert bool(lint(files, select=["DLL403"])) is is_reported
+
+
+def test_a_compose_file_that_cannot_be_read_is_reported_where_there_are_workers():
+    broken = {"compose.yaml": SERVICE.replace("    ", "\t")}
+    (found,) = lint({**SCRIPTS, **broken}, select=["DLL001", "DLL403"])
+    assert (found.code, found.filename, found.location.row) == ("DLL001", "compose.yaml", 3)
+    assert not lint({"serve.py": "print(1)", **broken})
+    assert not lint({**SCRIPTS, "compose.yaml": "{% if gpu %}\n" + SERVICE + "{% endif %}\n"}, select=["DLL001"])
 
 
 def test_a_list_that_other_pods_share_is_left_alone():

@@ -15,18 +15,18 @@ from dllint.configs.nodes import Items, Node, Plain, Scalar, Table, Tagged, chil
 from dllint.configs.resources import Limit, quantity
 from dllint.configs.shell_words import expand, expand_whole, statements
 from dllint.configs.text import HOLE, Text
+from dllint.project.source import UnreadableFile
 
 _INTERPOLATION = re.compile(r"\$\$|\$\w+|\$\{[^{}]*\}")
 
 
 def compose_services(files: ConfigFiles) -> Iterator[Container]:
     by_folder: dict[tuple[str, Plain], list[tuple[Table, Table]]] = {}
-    for file in files.names:
-        if file.endswith(YAML_SUFFIXES) and "compose" in file.lower() and files.holds(file, "services"):
-            services = child(files.tree(file), "services")
-            for name, service in services.entries.items() if isinstance(services, Table) else ():
-                if isinstance(services, Table) and isinstance(service, Table):
-                    by_folder.setdefault((posixpath.dirname(file), name), []).append((services, service))
+    for file in _compose_files(files):
+        services = child(files.tree(file), "services")
+        for name, service in services.entries.items() if isinstance(services, Table) else ():
+            if isinstance(services, Table) and isinstance(service, Table):
+                by_folder.setdefault((posixpath.dirname(file), name), []).append((services, service))
     for (_, name), found in by_folder.items():
         bases = [pair for pair in found if _stands_alone(pair[1])]
         additions = [service for _, service in found if not _stands_alone(service)]
@@ -38,6 +38,21 @@ def compose_services(files: ConfigFiles) -> Iterator[Container]:
             if any(_shm_sizes(layer) for other in plain for layer in _with_bases(files, other, 0)):
                 container = replace(container, has_own_shm=True)
             yield container
+
+
+def unreadable_compose_files(files: ConfigFiles) -> Iterator[UnreadableFile]:
+    """A template is not meant to be YAML until it is filled in."""
+    for file in _compose_files(files):
+        try:
+            files.documents(file)
+        except UnreadableFile as error:
+            if not (files.holds(file, "{{") or files.holds(file, "{%")):
+                yield error
+
+
+def _compose_files(files: ConfigFiles) -> Iterator[str]:
+    named = (file for file in files.names if file.endswith(YAML_SUFFIXES) and "compose" in file.lower())
+    return (file for file in named if files.holds(file, "services"))
 
 
 def _is_default_file(file: str) -> bool:
