@@ -82,7 +82,18 @@ def test_seeding_numpy_on_an_old_torch_leads_to_no_second_edit():
     assert "np.random.seed(torch.initial_seed() % 2**32)\n    random.seed(7 + worker)\n" in after
 
 
-@pytest.mark.parametrize("seed", ["2 * rank + worker + 7", "2 * rank + (worker + 7)", "own(2 * rank + worker)"])
+@pytest.mark.parametrize(
+    "seed",
+    [
+        "2 * rank + worker + 7",
+        "own(2 * rank + worker)",
+        "7 + rank",
+        "rank + worker",
+        "(rank, worker)",
+        "[rank, worker]",
+        "np.random.get_state()[1][0] + 2 * rank + worker",
+    ],
+)
 def test_ranks_that_are_seeded_alike_keep_their_workers_apart(seed):
     top = f"""
         import functools
@@ -109,3 +120,16 @@ def test_ranks_that_are_seeded_alike_keep_their_workers_apart(seed):
             return numbers
         """
     assert_cured("DLL602", program(top, "print(len(drawn(0) | drawn(1)))"), "8")
+
+
+def test_one_ranks_second_epoch_does_not_repeat_the_next_ones_first():
+    main = """
+        loader, seen = DataLoader(Data(), num_workers=2), set()
+        def train(rank):
+            for epoch in range(2):
+                torch.manual_seed(7 + rank)
+                seen.update(batch.item() for batch in loader)
+        train(0), train(1)
+        print(len(seen))
+        """
+    assert_cured("DLL602", program(NOISY, main), "16")

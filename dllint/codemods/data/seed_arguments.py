@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, seedings, seeds
+from dllint.analysis.queries import passes, places, seedings, seeds
 from dllint.analysis.queries.seedings import Seeding
 from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods import scopes
@@ -23,6 +23,7 @@ from dllint.codemods.refactoring.expressions import (
     library_name,
     local_name,
     variable,
+    words_in,
 )
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import use_at
@@ -30,15 +31,17 @@ from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, made_at, reads_of, trace
 from dllint.interpreter.values import Bound, Function, Obj, Site, Step, objects, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
-from dllint.simulation.facts import WORKER_ID, Loader, Work
+from dllint.simulation.facts import RANK, WORKER_ID, Loader, Work
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import children, dotted_name, walk
 
 _FROM_TORCH = "seed it from torch's generator, which each worker seeds differently"
+# Further apart than the seeds of any two ranks.
+_EPOCH_STRIDE = "100_000"
 _IN_WORKERS = """
     $worker = $info
     if $worker is not None:
-        $seed = ($seed + $addend) % 2**32
+        $seed = $varied
     """
 
 
@@ -57,10 +60,10 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         return _call_through_module(patch, found)
     if found.cause == "parent-seed":
         return _add_epoch(patch, found)
-    if found.first_word:
-        return _replace_first_word(patch, found.first_word)
     work, seeding = found.loader.work, found.seeding
     assert work is not None and seeding is not None
+    if found.first_word:
+        return _replace_first_word(patch, found.first_word, seeding)
     if seeding.time < work.initialised and not seeds.is_unseeded(found.draw, seeding):
         return _seed_from_worker(patch, found.loader, seeding)
     alike = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
@@ -76,16 +79,21 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     return _seed_from_torch(patch, found)
 
 
-def _replace_first_word(patch: Patch, state: Site) -> Rewrite:
+def _replace_first_word(patch: Patch, state: Site, seeding: Seeding) -> Rewrite:
     """It is a numpy integer, which would overflow if a worker's seed were added to it."""
     editor = patch.edit(state.file)
     word, words = editor.ancestors(state.node)[-2:]
     if not (isinstance(word, n.Subscript) and isinstance(words, n.Subscript)):
         raise CannotFix("the state is kept, and may have other uses")
-    code, user = f"{ensure_import(editor, 'torch', at=word)}.initial_seed() % 2**31", editor.ancestors(word)[-1]
+    *_, outer, user = editor.ancestors(word)
     is_sum = isinstance(user, n.Operation) and set(user.operators) <= {"+", "-"}
-    editor.replace(word, code if is_sum or isinstance(user, n.Argument | n.Call | n.Assign) else f"({code})")
-    return patch.rewrite("take the number from `torch.initial_seed()`", safe=False)
+    has_one_addend = is_sum and len(list(children(user))) == 2 and isinstance(outer, n.Argument)
+    if isinstance(user, n.Argument) or (has_one_addend and tags_of(seeding.seed) & {RANK, WORKER_ID} == {WORKER_ID}):
+        editor.replace(word, f"{ensure_import(editor, 'torch', at=word)}.initial_seed() % 2**31")
+        return patch.rewrite("take the number from `torch.initial_seed()`", safe=False)
+    # Workers' initial seeds are consecutive, and would overlap once a rank is added to them.
+    editor.replace(word, _draw_from_torch(editor, word))
+    return patch.rewrite(_FROM_TORCH, safe=False)
 
 
 def _draw_from_numpy(program: Program, found: Repeated) -> Rewrite:
@@ -234,23 +242,17 @@ def _passed(seed: n.Expr, step: Step) -> n.Expr | None:
     return argument.value if argument else None
 
 
-def _sum(editor: Editor, seed: n.Expr, addend: str, droppable: frozenset[str] = frozenset()) -> str:
-    """The old seed stays in where it may tell ranks apart."""
-    if isinstance(seed, n.Sequence) and seed.items:
-        return f"[{', '.join(map(editor.code, seed.items))}, {addend}]" if seed.kind == "list" else f"{addend} % 2**32"
-    if scopes.free_names([seed]) <= droppable or isinstance(seed, n.FString):
+def _sum(editor: Editor, seed: n.Expr, addend: str, stride: str = "") -> str:
+    """The old seed stays in where it may tell ranks apart. `stride` leaves room for the addend between any two."""
+    if not scopes.free_names([seed]):
         return f"{addend} % 2**32"
-    code = (
-        editor.code(seed)
-        if isinstance(seed, n.Operation) and set(seed.operators) <= {"+", "-", "*"}
-        else editor.operand(seed)
-    )
-    return f"({code} + {addend}) % 2**32"
-
-
-def _worker_part(info: str, seeding: Seeding) -> str:
-    """A worker's seed has its id in it. Counting that twice would make the seeds of neighbouring ranks overlap."""
-    return f"{info}.seed - {info}.id" if WORKER_ID in tags_of(seeding.seed) else f"{info}.seed"
+    if isinstance(seed, n.Sequence):
+        return f"[{', '.join(map(editor.code, seed.items))}, {addend} % 2**32]"
+    if isinstance(seed, n.FString):
+        return f"{editor.code(seed)} + {editor.style.string('-')} + str({addend})"
+    is_term = isinstance(seed, n.Operation) and set(seed.operators) <= ({"*"} if stride else {"+", "-", "*"})
+    code = editor.code(seed) if is_term else editor.operand(seed)
+    return f"({code}{stride and f' * {stride}'} + {addend}) % 2**32"
 
 
 def _id_parameter(loader: Loader, function: Function) -> str:
@@ -269,16 +271,11 @@ def _id_parameter(loader: Loader, function: Function) -> str:
     return params[at].name if at < len(params) else ""
 
 
-def _with_worker_seed(editor: Editor, seed: n.Expr, info: str, worker_id: str, seeding: Seeding) -> str:
-    """Where the id is one term of a sum, the worker's seed takes its place."""
-    if scopes.free_names([seed]) <= {worker_id} or isinstance(seed, n.FString | n.Sequence):
-        return _sum(editor, seed, f"{info}.seed", frozenset([worker_id]))
-    if isinstance(seed, n.Operation):
-        for at, term in enumerate(seed.operands):
-            if dotted_name(term) == worker_id and set(seed.operators[max(at - 1, 0) :]) == {"+"}:
-                before, after = editor.text[seed.start : term.start], editor.text[term.end : seed.end]
-                return f"({before}{info}.seed{after}) % 2**32"
-    return _sum(editor, seed, _worker_part(info, seeding))
+def _with_worker_seed(editor: Editor, seed: n.Expr, info: str, worker_id: str = "") -> str:
+    """Workers' seeds are consecutive, so in a plain sum one rank's second worker would repeat the next one's first."""
+    if scopes.free_names([seed]) <= {worker_id}:
+        return f"{info}.seed % 2**32"
+    return _sum(editor, seed, f"{info}.seed", stride=f"{info}.num_workers")
 
 
 def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite:
@@ -289,6 +286,8 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
         if (given := _passed(seed, step)) is None:
             break
         file, seed, inner = step.site.file, given, inner[1:]
+    if objects(seeding.seed, "list", "tuple", "str") and not isinstance(seed, n.Sequence | n.FString):
+        raise CannotFix("its seed is not a number, and is put together elsewhere")
     editor = patch.edit(file)
     info = worker_info(editor, seed)
     assert outermost.function is not None
@@ -296,19 +295,24 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
     if (inner or called) and (function := _function_taking(editor, seed)):
         # One change serves all the generators that it seeds.
         worker = local_name(editor, seed, "worker_info", "worker")
-        addend = _worker_part(worker, seeding)
-        code = editor.style.template(_IN_WORKERS, worker=worker, info=info, seed=editor.code(seed), addend=addend)
+        varied = _with_worker_seed(editor, seed, worker)
+        code = editor.style.template(_IN_WORKERS, worker=worker, info=info, seed=editor.code(seed), varied=varied)
         editor.prepend(function, code)
     elif inner or called:
-        varied = _with_worker_seed(editor, seed, info, "", seeding)
+        varied = _with_worker_seed(editor, seed, info)
         editor.replace(seed, f"{comparand(editor, seed)} if {info} is None else {varied}")
     else:
         alike = [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed)
-        varied = _with_worker_seed(editor, alike[0], info, _id_parameter(loader, outermost.function), seeding)
+        first, worker_id = min(alike, key=lambda it: it.start), _id_parameter(loader, outermost.function)
+        varied, lines = _with_worker_seed(editor, first, info, worker_id), []
+        if varied.count(info) > 1 and isinstance(editor.scopes_around(first)[-1], n.FunctionDef):
+            worker = local_name(editor, seed, "worker", "worker_info")
+            varied, lines = varied.replace(info, worker), [f"{worker} = {info}"]
         if len(alike) > 1:
             name = local_name(editor, seed, "worker_seed", "new_seed")
-            editor.insert_before(editor.statement(min(alike, key=lambda it: it.start)), f"{name} = {varied}")
-            varied = name
+            varied, lines = name, [*lines, f"{name} = {varied}"]
+        if lines:
+            editor.insert_before(editor.statement(first), "\n".join(lines))
         for each in alike:
             editor.replace(each, varied)
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
@@ -331,12 +335,21 @@ def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
     else:
         seed = _seed_of(call)
         varied = _sum(editor, seed, draw).replace(f"{draw} % 2**32", draw)
-        if found.cause == "clock-seed":
+        if found.cause == "clock-seed" and not _may_have_rank(editor, seed):
             varied = draw
-        elif found.cause not in ("per-call", "fixed-per-call", "per-pass"):
+        elif found.cause not in ("clock-seed", "per-call", "fixed-per-call", "per-pass"):
             varied = f"{comparand(editor, seed)} if {worker_info(editor, call)} is None else {varied}"
         editor.replace(seed, varied)
     return patch.rewrite(_FROM_TORCH, safe=False)
+
+
+def _may_have_rank(editor: Editor, seed: n.Expr) -> bool:
+    """Whether it names a rank, or is a sum with a variable that may be one."""
+    is_sum = isinstance(seed, n.Operation) and not {"+", "-"}.isdisjoint(seed.operators)
+    terms = seed.operands if isinstance(seed, n.Operation) and is_sum else ()
+    return any("rank" in places.words(it) for it in words_in([seed])) or (
+        sum(not isinstance(it, n.Constant) for it in terms) > 1
+    )
 
 
 def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
@@ -349,7 +362,8 @@ def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
             editor = patch.edit(file)
             if any(called_name(it) in ("range", "trange", "enumerate", "count") for it in calls_in([loop.iterable])):
                 code = editor.code(seed) if isinstance(seed, n.Constant) else editor.operand(seed)
-                editor.replace(seed, f"{code} + {names[0].id}")
+                has_rank = RANK in tags_of(event.value) or _may_have_rank(editor, seed)
+                editor.replace(seed, f"{code} + {f'{_EPOCH_STRIDE} * ' * has_rank}{names[0].id}")
                 return patch.rewrite("add the epoch to the seed", safe=False)
         elif step.function is not None:
             if (given := _passed(seed, step)) is None:
@@ -362,11 +376,11 @@ def _call_through_module(patch: Patch, found: Repeated) -> Rewrite:
     """A function of the module is pickled by name, and finds the worker's own generator."""
     write = next((link.write for link in found.sent.inwards() if link.write), None) if found.sent else None
     name = found.draw.name.rpartition(".")[2]
-    places = [found.site]
+    sites = [found.site]
     for step in write.path.outwards() if write else ():
-        places += [step.function.site, step.site] if step.function else []
-    places += [Site(file, patch.edit(file).top_statement(node)) for file, node in (*places, found.loader.site)]
-    for file, root in places:
+        sites += [step.function.site, step.site] if step.function else []
+    sites += [Site(file, patch.edit(file).top_statement(node)) for file, node in (*sites, found.loader.site)]
+    for file, root in sites:
         editor = patch.edit(file)
         nodes = list(walk([root]))
         called = {node.func for node in nodes if isinstance(node, n.Call)}
