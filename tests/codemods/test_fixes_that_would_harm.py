@@ -667,3 +667,12 @@ def test_only_a_known_seeding_is_left_for_workers_to_repeat(call, is_guarded):
     """
     files = {"main.py": script, "sizes.py": 'import os\nSIZE = int(os.environ["SIZE"])\n'}
     assert (f"    {call}" in fix(files, select=["DLL101"])["main.py"]) is is_guarded
+
+
+@pytest.mark.parametrize("call", ["pass", "rows.tune(*[0.5])", "list(map(rows.tune, [0.5])), rows.tune(1)"])
+def test_a_parameter_whose_values_are_not_all_in_view_is_not_taken_for_a_whole_number(call):
+    top = rows("return self.level", "self.level = 0", "    def tune(self, level=0):\n        self.level = level")
+    main = "rows = Rows()\nloader = DataLoader(rows, num_workers=1, persistent_workers=True)\n"
+    main += "for epoch in range(2):\n    rows.level = epoch\n    print(list(loader))"
+    after = fixed("DLL604", program(f"{top}\ndef later(rows):\n    {call}", main))
+    assert "persistent_workers" not in after and "Value" not in after

@@ -13,7 +13,7 @@ from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.callers import argument_for, callees, parameters
 from dllint.codemods.refactoring.draws import seeded_by
 from dllint.codemods.refactoring.expressions import (
     assigned_values,
@@ -25,7 +25,6 @@ from dllint.codemods.refactoring.expressions import (
     variable,
     words_in,
 )
-from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
 from dllint.codemods.refactoring.tracing import Mention, made_at, reads_of, trace
@@ -230,15 +229,13 @@ def _seed_of(call: n.Node) -> n.Expr:
     return _seed_of(inner) if wraps else inner
 
 
-def _passed(seed: n.Expr, step: Step) -> n.Expr | None:
+def _passed(patch: Patch, seed: n.Expr, step: Step) -> n.Expr | None:
     """What a call gives for the parameter that a seed is."""
     function, call = step.function, step.site.node
-    if function is None or not isinstance(call, n.Call):
+    if function is None or not isinstance(call, n.Call) or not (home := patch.readable(function.site.file)):
         return None
-    skipped = isinstance(function.node, n.FunctionDef) and function.owner and instance_parameter(function.node)
-    names = [param.name for param in function.node.params][bool(skipped) :]
-    used = [name for name in names if name in scopes.free_names([seed])]
-    argument = calls.find_argument(call, used[0], names.index(used[0])) if used else None
+    used = [it.name for it in parameters(home, function.node) if it.name in scopes.free_names([seed])]
+    argument = argument_for(home, function.node, used[0], call) if used else None
     return argument.value if argument else None
 
 
@@ -283,7 +280,7 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
     file, seed = seeding.site.file, _seed_of(seeding.site.node)
     *inner, outermost = [step for step in seeding.path.outwards(until=("worker",)) if step.function]
     for step in inner:
-        if (given := _passed(seed, step)) is None:
+        if (given := _passed(patch, seed, step)) is None:
             break
         file, seed, inner = step.site.file, given, inner[1:]
     if objects(seeding.seed, "list", "tuple", "str") and not isinstance(seed, n.Sequence | n.FString):
@@ -366,7 +363,7 @@ def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
                 editor.replace(seed, f"{code} + {f'{_EPOCH_STRIDE} * ' * has_rank}{names[0].id}")
                 return patch.rewrite("add the epoch to the seed", safe=False)
         elif step.function is not None:
-            if (given := _passed(seed, step)) is None:
+            if (given := _passed(patch, seed, step)) is None:
                 raise CannotFix("the function that sets the seed is not told the epoch")
             file, seed = step.site.file, given
     raise CannotFix("its loop does not count the epochs")

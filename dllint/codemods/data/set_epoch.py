@@ -9,10 +9,9 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.epochs import TORCH_SAMPLER, Unadvanced
 from dllint.codemods import scopes
-from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import calls_of, function_around, loops_around
+from dllint.codemods.refactoring.callers import argument_for, calls_of, function_around, loops_around
 from dllint.codemods.refactoring.expressions import (
     assigned_values,
     called_name,
@@ -361,17 +360,12 @@ def _in_own_loop(editor: Editor, node: n.Node) -> bool:
 
 
 def _argument_for(editor: Editor, function: n.FunctionDef | n.Lambda, name: str, call: n.Call) -> n.Expr | None:
-    names = [param.name for param in function.params]
     if isinstance(function, n.FunctionDef):
-        if function.decorators and any(called_name(it) != "no_grad" for it in function.decorators):
+        if any(called_name(it) != "no_grad" for it in function.decorators) or called_name(call) != function.name.id:
             return None
-        if called_name(call) != function.name.id:
-            return None
-        if isinstance(editor.ancestors(function)[-1], n.ClassDef):
-            if instance_parameter(function) == name:
-                return receiver(call) if called_name(receiver(call)) != "super" else None
-            names = names[1:]
-    argument = calls.find_argument(call, name, names.index(name))
+        if isinstance(editor.ancestors(function)[-1], n.ClassDef) and instance_parameter(function) == name:
+            return receiver(call) if called_name(receiver(call)) != "super" else None
+    argument = argument_for(editor, function, name, call)
     return argument.value if argument else None
 
 

@@ -9,10 +9,9 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import places
 from dllint.analysis.queries.state import Lost
 from dllint.codemods import scopes
-from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import calls_of
+from dllint.codemods.refactoring.callers import values_given
 from dllint.codemods.refactoring.expressions import called_name, can_repeat, variable, words_in
 from dllint.codemods.refactoring.search import files_with, is_mentioned
 from dllint.codemods.refactoring.tracing import is_given_to
@@ -160,18 +159,9 @@ def _type_of_expression(editor: Editor, expr: n.Expr, depth: int = 0) -> type | 
         if loops and all(isinstance(it, n.For) and called_name(it.iterable) == "range" for it in loops):
             return int
         if found.is_parameter and not loops and isinstance(found.owner, n.FunctionDef) and depth < _MOST_CALLS_DEEP:
-            given = _given(editor, found.owner, expr.id)
-            return int if all(it and _type_of_expression(other, it, depth + 1) is int for other, it in given) else None
+            given, is_all = values_given(editor, found.owner, expr.id)
+            return int if is_all and all(_type_of_expression(*it, depth + 1) is int for it in given) else None
     return None
-
-
-def _given(editor: Editor, function: n.FunctionDef, name: str) -> Iterator[tuple[Editor, n.Expr | None]]:
-    """What each call passes for a parameter."""
-    params = function.params[isinstance(editor.ancestors(function)[-1], n.ClassDef) :]
-    for position, param in ((at, it) for at, it in enumerate(params) if it.name == name):
-        for other, call in calls_of(editor, function):
-            argument = find_argument(call, name, position)
-            yield (other, argument.value) if argument else (editor, param.default)
 
 
 def _uses(

@@ -9,10 +9,10 @@ from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.state import Lost
 from dllint.codemods.data.shared_numbers import share_number
 from dllint.codemods.edits import calls
-from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.callers import calls_of
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.callers import values_given
 from dllint.codemods.refactoring.expressions import called_name, variable
-from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling, has_workers
+from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.interpreter.values import Class, ModuleValue
 from dllint.project.hazard import CannotFix, Rewrite
@@ -20,6 +20,7 @@ from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
 _OPTION = "persistent_workers"
+_PLACES = (n.Name, n.Attribute, n.Subscript)
 
 
 def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rewrite:
@@ -55,40 +56,32 @@ def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
             calls.add_argument(patch.edit(loader.site.file), loader.site.node, f"{_OPTION}=False")
         elif not spellings:
             raise CannotFix(f"the place that sets `{_OPTION}` is not in view")
-        for spelling in spellings:
-            if spelling.value in done:
-                continue
-            done.add(spelling.value)
-            _turn_off(spelling, can_go=not loader.factory.defaults.get(_OPTION), done=done)
+        for spelling in (it for it in spellings if it.value not in done):
+            is_direct = isinstance(spelling.holder, n.Call) and called_name(spelling.holder) not in ("dict", "update")
+            # A dict keeps its key for those who look it up.
+            if is_direct and not loader.factory.defaults.get(_OPTION) and not isinstance(spelling.value, _PLACES):
+                done.add(spelling.value)
+                spelling.remove()
+            else:
+                _turn_off(spelling.editor, spelling.value, done)
     return patch.rewrite(f"drop `{_OPTION}`, so that each epoch's workers get a fresh copy", safe=False)
 
 
-def _turn_off(spelling: Spelling, *, can_go: bool, done: set[n.Node]) -> None:
-    """Where its value comes from, so that no parameter is left dead. A dict keeps its key for those who look it up."""
-    editor, value = spelling.editor, spelling.value
+def _turn_off(editor: Editor, value: n.Expr, done: set[n.Node]) -> None:
+    """Where the value comes from, so that no parameter is left dead."""
+    if value in done:
+        return
+    done.add(value)
     source = variable(editor, value) if isinstance(value, n.Name) else None
-    if source and source.is_parameter and isinstance(function := source.owner, n.FunctionDef) and not source.bindings:
-        param = next(it for it in function.params if it.name == source.name)
-        position = function.params.index(param) - isinstance(editor.ancestors(function)[-1], n.ClassDef)
-        found = (
-            (other, call, calls.find_argument(call, param.name, position)) for other, call in calls_of(editor, function)
-        )
-        given = [Spelling(other, _OPTION, it.value, call, it) for other, call, it in found if it]
-        given += [spelling._replace(value=param.default)] if param.default else []
+    if source and source.is_parameter and isinstance(source.owner, n.FunctionDef) and not source.bindings:
+        for other, given in values_given(editor, source.owner, source.name)[0]:
+            _turn_off(other, given, done)
     elif source and isinstance(source.definition, n.Assign) and source.definition.value:
-        given = [spelling._replace(value=source.definition.value)]
-    elif isinstance(value, n.Attribute | n.Subscript | n.Name):
+        _turn_off(editor, source.definition.value, done)
+    elif isinstance(value, _PLACES):
         raise CannotFix(f"`{_OPTION}` comes from the setting `{editor.code(value)}`, which is the place to turn it off")
     else:
-        is_direct = isinstance(spelling.holder, n.Call) and called_name(spelling.holder) not in ("dict", "update")
-        if can_go and is_direct:
-            spelling.remove()
-        else:
-            editor.replace(value, "False")
-        return
-    for each in (it for it in given if it.value not in done):
-        done.add(each.value)
-        _turn_off(each, can_go=False, done=done)
+        editor.replace(value, "False")
 
 
 def _keep_workers(program: Program, loaders: list[Loader]) -> Rewrite:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dllint.codemods import scopes
+from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring.expressions import called_name, is_from_library, last_name, receiver
 from dllint.codemods.refactoring.search import editors_of, files_with
@@ -63,6 +64,28 @@ def _defines(editor: Editor, name: str) -> bool:
 def calls_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tuple[Editor, n.Call]]:
     parents = ((other, node, other.ancestors(node)[-1]) for other, node in mentions_of(editor, function))
     return [(other, call) for other, node, call in parents if isinstance(call, n.Call) and call.func is node]
+
+
+def parameters(editor: Editor, function: scopes.Function) -> tuple[n.Parameter, ...]:
+    """Those that a call supplies, and so not a method's `self` or `cls`."""
+    is_method = isinstance(function, n.FunctionDef) and isinstance(editor.ancestors(function)[-1], n.ClassDef)
+    is_static = isinstance(function, n.FunctionDef) and "staticmethod" in map(last_name, function.decorators)
+    return function.params[is_method and not is_static :]
+
+
+def argument_for(editor: Editor, function: scopes.Function, name: str, call: n.Call) -> n.Argument | None:
+    """What a call spells out for one of the function's parameters."""
+    positional = [it.name for it in parameters(editor, function) if it.kind.startswith("positional")]
+    return find_argument(call, name, positional.index(name) if name in positional else None)
+
+
+def values_given(editor: Editor, function: n.FunctionDef, name: str) -> tuple[list[tuple[Editor, n.Expr]], bool]:
+    """A parameter's default and what each call passes for it, and whether it can get nothing else."""
+    calls = [(other, call, argument_for(editor, function, name, call)) for other, call in calls_of(editor, function)]
+    values = [(other, argument.value) for other, _, argument in calls if argument]
+    values += ((editor, it.default) for it in function.params if it.name == name and it.default)
+    is_spelled = all(argument or not any(it.star for it in call.args) for _, call, argument in calls)
+    return values, is_spelled and 0 < len(calls) == len(mentions_of(editor, function))
 
 
 def callees(editor: Editor, call: n.Call) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:

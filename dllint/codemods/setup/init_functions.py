@@ -7,10 +7,10 @@ import re
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import parameters
 from dllint.codemods.refactoring.expressions import called_name, local_name, words_in
-from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
-from dllint.interpreter.values import Bound, Function, Site
+from dllint.interpreter.values import Bound, Function
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
@@ -25,7 +25,8 @@ def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
         raise CannotFix("the call is not in view")
     editor, run = spelling.editor, loader.run
     callees = [it for it in run.visited if isinstance(it.node, n.FunctionDef) and it.node.name.id == called_name(call)]
-    params = _parameters(patch, callees[0]) if len(callees) == 1 else []
+    file, callee = callees[0] if len(callees) == 1 else (editor.file, None)
+    params = parameters(patch.edit(file), callee) if isinstance(callee, n.FunctionDef) else ()
     takes_id = bool(params) and _WORKER_ID.fullmatch(params[0].name) is not None
     seeds = any(
         event.site.node is call or any(step.site.node is call for step in event.path.outwards())
@@ -35,7 +36,7 @@ def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
         # Run in each worker, it would give them all the same numbers.
         _call_beforehand(spelling)
         return patch.rewrite("seed before building the loader, from which torch seeds each worker", safe=False)
-    if len(callees) != 1 or any(argument.star for argument in call.args):
+    if callee is None or any(argument.star for argument in call.args):
         raise CannotFix("the function that it calls is not in view")
     positional = [argument for argument in call.args if not argument.keyword]
     if takes_id:
@@ -44,7 +45,7 @@ def pass_uncalled(patch: Patch, loader: Loader) -> Rewrite:
         bound = [f"{param.name}={editor.code(it)}" for param, it in list(zip(params, positional, strict=False))[1:]]
         bound += [editor.code(it) for it in call.args if it.keyword not in (None, params[0].name)]
     elif len(positional) == len(call.args) == len(params) and all(param.kind == "positional" for param in params):
-        _add_parameter(patch.edit(callees[0].file), callees[0].node)
+        _add_parameter(patch.edit(file), callee)
         bound = [editor.code(argument) for argument in positional]
     else:
         raise CannotFix("the function has no parameter for the worker's id")
@@ -62,13 +63,6 @@ def accept_worker_id(patch: Patch, loader: Loader) -> Rewrite:
         raise CannotFix("the function that was meant, or the values of its other parameters, are not known")
     _add_parameter(patch.edit(function.site.file), function.node)
     return patch.rewrite("let the function take the worker's id", safe=True)
-
-
-def _parameters(patch: Patch, site: Site) -> list[n.Parameter]:
-    function = site.node
-    assert isinstance(function, n.FunctionDef)
-    in_class = isinstance(patch.edit(site.file).ancestors(function)[-1], n.ClassDef)
-    return list(function.params[bool(in_class and instance_parameter(function)) :])
 
 
 def _add_parameter(editor: Editor, function: n.Node) -> None:
