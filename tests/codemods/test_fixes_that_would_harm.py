@@ -676,3 +676,23 @@ def test_a_parameter_whose_values_are_not_all_in_view_is_not_taken_for_a_whole_n
     main += "for epoch in range(2):\n    rows.level = epoch\n    print(list(loader))"
     after = fixed("DLL604", program(f"{top}\ndef later(rows):\n    {call}", main))
     assert "persistent_workers" not in after and "Value" not in after
+
+
+RECORDS = "self.records = json.load(open('rows.json'))"
+ROW = "import json\nclass Row:\n    def __init__(self, data): self.data = data\ndef same(a, b):\n    return a is b\n"
+
+
+@pytest.mark.parametrize(
+    ("init", "item", "is_declined"),
+    [
+        (RECORDS, "self.records[index] is self.records[0]", True),
+        (RECORDS, "same(self.records[index]['scene'], self.records[0]['scene'])", True),
+        (RECORDS, "id(self.records[index])", True),
+        ("self.records = [Row(it) for it in json.load(open('rows.json'))]", "self.records[index] == Row(1)", True),
+        (RECORDS, "self.records[index]['scene'] is None", False),
+    ],
+)
+def test_records_that_are_told_apart_by_identity_stay_in_memory(init, item, is_declined):
+    files = {"main.py": program(ROW + rows(f"return {item}", init), SHOW), "rows.json": " " * 2**26}
+    reasons = [it.no_fix_reason or "" for it in lint(files, select=["DLL301"])]
+    assert ["by identity" in it for it in reasons] == [is_declined]

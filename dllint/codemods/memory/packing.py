@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from dllint.analysis.queries.item_uses import ItemUse
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.expressions import called_name, library_name
+from dllint.codemods.refactoring.members import Member, Use
+from dllint.codemods.refactoring.tracing import PART, Mention, mentions_at, trace
+from dllint.interpreter import containers
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import ANY, Obj, Step, objects
 from dllint.project.hazard import CannotFix
@@ -20,11 +25,41 @@ def require_single_items(samples: Samples, kept: Obj, work: Work, *, may_be_arra
         raise CannotFix("each sample goes through all of it, which would read the whole file each time")
     if may_be_array and use.takes_several:
         raise CannotFix("it may be an array, and several of its items are taken at once")
+    require_no_identity(samples.member, mentions_at(samples.member.patch, samples.later_reads))
     if _reads_back_a_change(samples):
         raise CannotFix("a worker changes an item and looks it up again, and would get a new copy")
     for write in kept.writes.get(ANY, ()):
         if (loop := write.path.within("loop")) and any(_repeats(it, loop) for it in contents.loaded_in(write.value)):
             raise CannotFix("its items share their data, of which a file would hold a copy for each")
+
+
+def require_no_identity(member: Member, takes: Iterable[Mention]) -> None:
+    """Each read gives a copy, which is not the object that an earlier read gave."""
+    held = objects(member.holder.fields.get(member.name, ()))
+    items = (it for kept in held for it in objects(containers.contents(kept)))
+    has_no_equality = any(
+        it.cls and not (it.cls.find("__eq__") or it.cls.record_fields or it.cls.outside_bases) for it in items
+    )
+    for mention in (it for it in trace(takes, parts=True) if not it.steps.strip(PART)):
+        use = mention.use
+        is_compared = has_no_equality and len(mention.steps) < 2 and _is_tested_for_equality(use)
+        if is_compared or use.given_to == "id" or _is_tested_for_identity(mention):
+            line = mention.editor.source.row(use.node.start)
+            raise CannotFix(f"line {line} of {use.file} may tell its items apart by identity, and would get copies")
+
+
+def _is_tested_for_identity(mention: Mention) -> bool:
+    """Against anything but a constant or a library's object, which a copy still is."""
+    test = mention.use.parent
+    if not isinstance(test, n.Compare) or {"is", "is not"}.isdisjoint(test.operators):
+        return False
+    return not any(isinstance(it, n.Constant) or library_name(mention.editor, it) for it in test.operands)
+
+
+def _is_tested_for_equality(use: Use) -> bool:
+    is_key = isinstance(use.parent, n.Subscript) and use.parent.index is use.node
+    is_searched = use.attribute in ("index", "count") or called_name(use.call) in ("index", "count", "get", "add")
+    return is_key or is_searched or (isinstance(use.parent, n.Compare) and not use.is_tested)
 
 
 def _reads_back_a_change(samples: Samples) -> bool:

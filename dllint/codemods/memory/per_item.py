@@ -6,12 +6,14 @@ import re
 
 from dllint.analysis.queries.memory import Held
 from dllint.codemods import scopes
+from dllint.codemods.memory.packing import require_no_identity
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
 from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.repeating import draws_numbers
+from dllint.codemods.refactoring.tracing import mentions_at
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
@@ -34,6 +36,7 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     items = [use for use in member.reads if use not in appends and use.given_to != "len"]
     if not all(map(_takes_one, items)) or any(isinstance(it, n.Try) for use in appends for it in use.chain):
         raise CannotFix("it is used as a whole")
+    require_no_identity(member, mentions_at(member.patch, items))
     step = origin.path.within("call")
     reader = step.function if step and step.function and not scopes.contains(step.function.node, element) else None
     read = step.site.node if step and reader else origin.site.node

@@ -14,7 +14,7 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.memory import storage_templates as templates
-from dllint.codemods.memory.packing import require_single_items
+from dllint.codemods.memory.packing import require_no_identity, require_single_items
 from dllint.codemods.memory.per_item import load_per_item
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.memory.tables import keep_rows
@@ -157,6 +157,7 @@ def _move_coco(member: Member, held: Held) -> Rewrite:
         in_worker = mention.use.function_name in member.worker_methods
         if (mention.changes_it and not in_worker) or mention.use.attribute == "createIndex":
             raise CannotFix("the annotations are changed after they are loaded")
+    require_no_identity(member, (Mention(editor, it) for it in readers))
     for reader in readers:
         editor.wrap(reader, f"{_helper(editor, 'coco_on_disk', reader)}(", ")")
     return member.patch.rewrite("keep the annotations in a temporary file, which workers share", safe=False)

@@ -6,7 +6,7 @@ from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.search import is_mentioned
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import mentions_at, trace
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
@@ -27,7 +27,7 @@ def keep_rows(samples: Samples, disk_list: str) -> None:
             raise CannotFix(f"line {line} of {use.file} uses it in a way that a list of its rows cannot serve")
     if len(by_label := {it for use in samples.later_reads if (it := _is_by_label(use)) is not None}) > 1:
         raise CannotFix("its rows are read both by label and by position")
-    cells = trace((Mention(member.patch.edit(it.file), it.node) for it in samples.later_reads), parts=True)
+    cells = trace(mentions_at(member.patch, samples.later_reads), parts=True)
     if any(it.steps and it.use.attribute in _NUMPY_ONLY for it in cells):
         raise CannotFix("a cell may be used as only one of NumPy's numbers can be")
     by_name = f".to_dict({member.editor.style.string('records')})"

@@ -24,7 +24,7 @@ from dllint.codemods.refactoring.module_variables import variable_holding
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import mentions_at, trace
 from dllint.interpreter.values import Obj, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Run, Sent
@@ -153,7 +153,7 @@ def _require_unchanged(member: Member, sent: Sent, additions: list[Use]) -> None
     later = (it for it in writes if it.time > stored and getattr(function_site(it.path), "node", None) not in closers)
     is_changed = any(not any(scopes.contains(use.statement, it.site.node) for use in additions) for it in later)
     reads = (use for use in member.reads if use not in additions and use.function_name not in CLOSERS)
-    if is_changed or any(it.changes_it for it in trace(Mention(member.patch.edit(it.file), it.node) for it in reads)):
+    if is_changed or any(it.changes_it for it in trace(mentions_at(member.patch, reads))):
         raise CannotFix("its items are changed after they are opened")
 
 

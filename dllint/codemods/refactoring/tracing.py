@@ -68,6 +68,10 @@ def made_at(patch: Patch, sites: Iterable[Site | None]) -> list[Mention]:
     return [Mention(patch.edit(file), node) for file, node in calls if isinstance(node, n.Call)]
 
 
+def mentions_at(patch: Patch, uses: Iterable[Use]) -> list[Mention]:
+    return [Mention(patch.edit(it.file), it.node) for it in uses]
+
+
 def trace(starts: Iterable[Mention], *, parts: bool = False, views: Collection[str] = ()) -> list[Mention]:
     """With `parts`, its items and attributes are followed too. `views` are methods that give the same data."""
     tracer, found = _Tracer(parts, views), list(starts)
