@@ -696,3 +696,10 @@ def test_records_that_are_told_apart_by_identity_stay_in_memory(init, item, is_d
     files = {"main.py": program(ROW + rows(f"return {item}", init), SHOW), "rows.json": " " * 2**26}
     reasons = [it.no_fix_reason or "" for it in lint(files, select=["DLL301"])]
     assert ["by identity" in it for it in reasons] == [is_declined]
+
+
+def test_one_rewrite_gets_every_helper_that_it_needs():
+    init = f"{RECORDS}\n        self.by_name = {{it['name']: it for it in self.records}}"
+    top = ROW + rows("return self.records[index]['name'] + self.by_name['a']['name']", init)
+    after = fix({"main.py": program(top, SHOW), "rows.json": " " * 2**26}, select=["DLL301"])
+    assert "DiskDict(" in after["main.py"] and "class DiskDict(" in after["on_disk.py"]

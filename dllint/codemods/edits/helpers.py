@@ -38,11 +38,14 @@ def ensure_helper(
                     other = editor.patch.edit(path)
                     other.introduced.add(_defined(extra))
                     other.insert_after(other.module.scope.statements[-1], "\n\n" + other.style.template(extra))
-        elif path not in editor.patch.created:
-            if is_module_taken(editor, folder, stem):
-                continue
-            text = "\n\n\n".join(map(editor.style.template, (template, *extras))) + "\n"
-            editor.patch.created[path] = text.replace("\n", editor.style.newline)
+        elif path not in editor.patch.created and is_module_taken(editor, folder, stem):
+            continue
+        else:
+            # An earlier part of the same rewrite may have begun it.
+            text, newline = editor.patch.created.get(path, ""), editor.style.newline
+            for part in (editor.style.template(it).replace("\n", newline) for it in (template, *extras)):
+                text += "" if part in text else newline * 2 * bool(text) + part + newline
+            editor.patch.created[path] = text
         return ensure_import(editor, prefix + stem, name, at=at)
     raise CannotFix(f"the project already has other modules named {module}")
 
