@@ -1,7 +1,7 @@
 """DLL605 and DLL604: once they are fixed, each epoch gets what was meant for it."""
 
 import pytest
-from forked_runs import assert_cured, program, refusal
+from forked_runs import assert_cured, fixed, program, refusal
 
 BUILD = "sampler = DistributedSampler(range(32), 2, 0)\nloader = DataLoader(range(32), 16, sampler=sampler)\n"
 ONE_PASS = "def one_pass(orders, batches):\n    for _, batch in enumerate(batches):\n        orders.add(str(batch))"
@@ -174,3 +174,30 @@ def test_a_stream_keeps_its_own_count_of_epochs():
         """
     main = "loader = DataLoader(Stream(), num_workers=1)\nfor _ in range(2):\n    print(*map(int, loader))"
     assert "persistent_workers=True" in assert_cured("DLL604", program(top, main), "1\n2")
+
+
+@pytest.mark.parametrize(
+    ("first", "use"),
+    [
+        ("cache = []\nfor batch in loader:\n    cache.append(batch * 2)", "cache[step]"),
+        ("cache = torch.cat([batch * 2 for batch in loader])", "start = step * 16; cache[start : start + 16]"),
+        ("cache = list(loader)", "cache[step]"),
+        ("cache = {}", "if step not in cache: cache[step] = batch * 2\n        cache[step]"),
+        ("for at, batch in enumerate(loader):\n    torch.save(batch, f'{at}.pt')", "torch.load(f'{step}.pt')"),
+    ],
+)
+def test_the_order_stays_where_an_earlier_pass_kept_its_results_by_position(first, use):
+    main = f"{BUILD}{first}\nfor epoch in range(3):\n    for step, batch in enumerate(loader):\n        {use}"
+    assert "no longer match the batches" in refusal("DLL605", program("", main))
+
+
+@pytest.mark.parametrize(
+    ("first", "use"),
+    [
+        ("cache = {}\nfor batch in loader:\n    cache[int(batch[0])] = 1", "cache.get(int(batch[0]))"),
+        ("losses = []", "losses.append(batch.sum()); print(losses[step])"),
+    ],
+)
+def test_results_that_are_kept_by_sample_or_by_step_do_not_need_the_order(first, use):
+    main = f"{BUILD}{first}\nfor epoch in range(3):\n    for step, batch in enumerate(loader):\n        {use}"
+    assert "set_epoch(epoch)" in fixed("DLL605", program("", main))

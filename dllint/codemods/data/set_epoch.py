@@ -9,6 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.epochs import TORCH_SAMPLER, Unadvanced
 from dllint.codemods import scopes
+from dllint.codemods.data.aligned_passes import require_no_aligned_results
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import argument_for, calls_of, function_around, loops_around
@@ -38,6 +39,7 @@ def call_set_epoch(program: Program, in_loop: Sequence[Unadvanced]) -> Rewrite:
     """`in_loop` are the samplers that one loop iterates."""
     advancer = _Advancer(Patch(program))
     for found in in_loop:
+        require_no_aligned_results(advancer.patch, found)
         advancer.advance(found)
     return advancer.patch.rewrite("call `set_epoch` before each pass", safe=False)
 
