@@ -24,6 +24,11 @@ EPOCHS = {
         "    orders.add(str(batch))",
         "except StopIteration:\n            sampler.set_epoch(",
     ),
+    "a bar on some ranks": (
+        "from tqdm import tqdm",
+        BUILD + LOOP.replace("in loader", "in tqdm(loader) if os.getcwd() else loader"),
+        "sampler.set_epoch(epoch)",
+    ),
     "callee": (ONE_PASS, BUILD + "for epoch in range(3):\n    one_pass(orders, loader)", "sampler.set_epoch(epoch)"),
     "a bar from a function": (
         "from tqdm import tqdm\ndef shown(batches):\n    return tqdm(batches) if os.getcwd() else batches\n"

@@ -703,3 +703,19 @@ def test_one_rewrite_gets_every_helper_that_it_needs():
     top = ROW + rows("return self.records[index]['name'] + self.by_name['a']['name']", init)
     after = fix({"main.py": program(top, SHOW), "rows.json": " " * 2**26}, select=["DLL301"])
     assert "DiskDict(" in after["main.py"] and "class DiskDict(" in after["on_disk.py"]
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"),
+    [
+        ("    def switch(self, name):\n        self.records = json.load(open(name))", "gives it another value"),
+        ("def show(table):\n    print(table.records)", "`table.records`, which may be this one"),
+    ],
+)
+def test_a_reason_for_keeping_records_in_memory_claims_no_more_than_is_known(more, reason):
+    files = {
+        "main.py": program(ROW + rows("return self.records[index]", RECORDS, more), SHOW),
+        "rows.json": " " * 2**26,
+    }
+    (finding,) = lint(files, select=["DLL301"])
+    assert reason in finding.no_fix_reason

@@ -102,11 +102,14 @@ class _Advancer:
         if not isinstance(found.loop.site.node, n.For | n.While):
             steps = steps[:-1]  # a comprehension has no room for a statement
         options = [self._outwards(editor, at, leaf, steps) for leaf in leaves if _is_place(leaf)]
-        if len(leaves) > 1:
+        is_choice = any(isinstance(it, n.Conditional) for it in walk([at]))
+        if len(leaves) > 1 and is_choice:
+            options = []  # The other branch may leave the loader's name unset.
+        elif len(leaves) > 1:
             names = _names_of(self.patch, found)
             options = [place for place in options if place[2] in names]
         if not options:
-            raise CannotFix("the loader has no name where it is iterated")
+            raise CannotFix("what the loop iterates cannot be traced to one name for the loader")
         return options[0]
 
     def _outwards(self, editor: Editor, at: n.Node, loader: n.Expr, steps: list[Step]) -> tuple[Editor, n.Node, str]:
@@ -320,6 +323,9 @@ def _iterated(editor: Editor, node: n.Node, bars: set[n.Node], depth: int = 0) -
     """What an expression iterates, through progress bars, `enumerate`, `zip` and names for their results."""
     if isinstance(node, n.Yield | n.Starred | n.Argument) and node.value:
         return _iterated(editor, node.value, bars, depth)
+    if isinstance(node, n.Conditional):
+        leaves = (leaf for it in (node.body, node.orelse) for leaf in _iterated(editor, it, bars, depth))
+        return list({editor.code(it): it for it in leaves}.values())
     if isinstance(node, n.Call) and (node in bars or called_name(node) in _WRAPPERS | _COMBINERS) and node.args:
         given = node.args if called_name(node) in _COMBINERS else node.args[:1]
         inner = (it.value for it in given if it.keyword in (None, "iterable"))

@@ -67,14 +67,17 @@ class Samples:
     def _builder(self) -> n.FunctionDef:
         member, constructor = self.member, find_method(self.member.cls, "__init__")
         if not all(map(member.is_in_class, self.building)):
-            raise CannotFix(f"`{member.name}` is set or changed by a computed name, or by code outside its class")
+            outside = next(use for use in self.building if not member.is_in_class(use))
+            raise CannotFix(f"{member.line_of(outside)} in a way that may change it from outside its class")
         methods = {use.function for use in self.building if use.function}
         if len(methods) == 1 and not {it.name.id for it in methods} & member.worker_methods and member.stores:
             return methods.pop()
         for method in sorted((it for it in methods if it is not constructor), key=lambda it: it.start):
             mentions = member.uses_of(method.name.id)
             if not mentions or any(not use.own or use.function is not constructor for use in mentions):
-                raise CannotFix(f"`{method.name.id}` changes it, and a copy in a file is read-only")
+                if all(use.is_stored and use.assigned for use in self.building if use.function is method):
+                    raise CannotFix(f"`{method.name.id}` gives it another value, which would stay in memory")
+                raise CannotFix(f"`{method.name.id}` may change it, and a copy in a file is read-only")
         if constructor is None:
             raise CannotFix("it is changed in several methods")
         return constructor
@@ -256,7 +259,6 @@ def _require_plain_read(member: Member, use: Use, depth: int = 0) -> None:
     if isinstance(name, n.Name) and use.function and not depth:
         for node in walk([use.function]):
             if isinstance(node, n.Name) and node.id == name.id and node is not name:
-                _require_plain_read(member, use_at(editor, node), depth + 1)
+                _require_plain_read(member, use_at(editor, node)._replace(own=use.own), depth + 1)
         return
-    line = editor.source.row(use.node.start)
-    raise CannotFix(f"line {line} of {use.file} does more with it than take a sample, iterate it or take its length")
+    raise CannotFix(f"{member.line_of(use)} for more than a sample, a loop or its length")

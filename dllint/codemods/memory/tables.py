@@ -23,8 +23,7 @@ def keep_rows(samples: Samples, disk_list: str) -> None:
     for use in samples.later_reads:
         found = _read_from_rows(member, use)
         if found is None or len(columns := columns | found) > 1:
-            line = member.patch.edit(use.file).source.row(use.node.start)
-            raise CannotFix(f"line {line} of {use.file} uses it in a way that a list of its rows cannot serve")
+            raise CannotFix(f"{member.line_of(use)} in a way that a list of its rows cannot serve")
     if len(by_label := {it for use in samples.later_reads if (it := _is_by_label(use)) is not None}) > 1:
         raise CannotFix("its rows are read both by label and by position")
     cells = trace(mentions_at(member.patch, samples.later_reads), parts=True)

@@ -245,6 +245,12 @@ class Member:
                 return name
         raise AssertionError
 
+    def line_of(self, use: Use) -> str:
+        """Begins a reason. A mention that is not through `self` was matched by its name alone."""
+        editor = self.patch.edit(use.file)
+        what = "it" if use.own else f"`{editor.code(use.node)}`, which may be this one,"
+        return f"line {editor.source.row(use.node.start)} of {use.file} uses {what}"
+
     def is_in_class(self, use: Use) -> bool:
         """Whether it is `self.name` in one of the class's own methods."""
         plain = isinstance(use.node, n.Attribute) and dotted_name(use.node.value) == "self"
