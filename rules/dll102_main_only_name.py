@@ -18,7 +18,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
 REMEDY = "define it at module level outside the guard, or pass the value to the dataset or function that needs it"
-NOT_YET_KNOWN = "the value may not be there yet when the dataset or the loader is made"
+NOT_A_SETTING = "a worker cannot make it for itself, so what it needs has to be handed to it"
 ORDERING = Ordering(hidden_by=("DLL2",), may_be_silent=True)
 
 
@@ -42,7 +42,7 @@ def check(program: Program) -> Iterator[Hazard]:
             state.remedy,
             loader.pickling_methods,
             workers.route(loader, use.path, use.site),
-            partial(set_at_import, program, made) if state.is_setting else declined(NOT_YET_KNOWN),
+            partial(set_at_import, program, made) if state.is_setting else declined(NOT_A_SETTING),
             certain=state.certain,
         )
 
