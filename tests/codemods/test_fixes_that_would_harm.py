@@ -719,3 +719,34 @@ def test_a_reason_for_keeping_records_in_memory_claims_no_more_than_is_known(mor
     }
     (finding,) = lint(files, select=["DLL301"])
     assert reason in finding.no_fix_reason
+
+
+UNPACK = "shutil.unpack_archive('bundle.zip')"
+USES_BUNDLE = "import os, shutil, sys, zipfile\n" + rows("return bundled.K")
+GLOBAL_IMPORT = "def load():\n    global bundled\n    import bundled\n"
+
+
+def guarded(top, *lines):
+    return program(top, SHOW).removesuffix("main()\n") + "\n    ".join([*lines, "main()\n"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        guarded(USES_BUNDLE, "zipfile.ZipFile('bundle.zip').extractall()", "import bundled"),
+        guarded(USES_BUNDLE, "os.popen('make').read()", "import bundled"),
+        guarded(f"{USES_BUNDLE}def prepare():\n    {UNPACK}\n", "prepare()", "import bundled"),
+        guarded(USES_BUNDLE + GLOBAL_IMPORT, UNPACK, "load()"),
+        guarded(USES_BUNDLE + GLOBAL_IMPORT, "sys.path.append('bundle.zip')", "load()"),
+        program("import shutil", f"{UNPACK}\nfrom bundled import Base\nclass Rows(Base, Dataset):\n    pass\n{SHOW}"),
+    ],
+)
+def test_an_import_does_not_pass_what_may_make_it_importable(text):
+    (finding,) = lint({"main.py": text}, select=["DLL102", "DLL202"])
+    assert "makes `bundled` importable" in finding.no_fix_reason
+
+
+@pytest.mark.parametrize("line", [UNPACK, "sys.path.append('bundle.zip')"])
+def test_a_moved_import_stays_below_the_modules_own_preparations(line):
+    after = fixed("DLL102", guarded(f"{USES_BUNDLE}{line}\n", "import bundled"))
+    assert after.index(line) < after.index("\nimport bundled")

@@ -43,6 +43,11 @@ def source_of(statement: n.ImportFrom) -> str:
     return "." * statement.level + statement.module
 
 
+def import_line(statement: AnyImport, alias: n.Alias) -> str:
+    start = f"from {source_of(statement)} " if isinstance(statement, n.ImportFrom) else ""
+    return f"{start}import {alias.name}" + (f" as {alias.asname}" if alias.asname else "")
+
+
 def add_import_line(editor: Editor, line: str, module: str, at: n.Node) -> None:
     """Puts an import statement with those of its kind, above the top-level statement that holds a node."""
     earlier = list(_imports_before(editor, at))

@@ -66,6 +66,11 @@ _KNOWN_LIBRARIES = sys.stdlib_module_names | frozenset(
 )
 # Workers inherit what these do, but an import below may depend on it.
 BEFORE_IMPORTS = re.compile(r"os\.(environ\.(set|upd|pop).*|putenv|chdir|system)|subprocess\..*|sys\.path\..*|site\..*")
+# These may install or build any module.
+RUNS_COMMAND = re.compile(
+    r"os\.(system|popen|spawn\w+|posix_spawn\w?)|(subprocess|pip|ensurepip|runpy|setuptools|py_compile|compileall)\..*"
+    r"|torch\.utils\.cpp_extension\..*"
+)
 # No setting changes what these do.
 BEFORE_SETTINGS = re.compile(r"(torch|numpy|random)\..*(seed\w*|empty_cache)")
 # What these make has a position or a state, which any use of it may move on.

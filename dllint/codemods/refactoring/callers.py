@@ -14,6 +14,7 @@ from dllint.syntax.walk import walk
 
 SUBCLASS = r"^\s*class\s+\w+\s*\([^)]*\b{}\b"
 LOOPS = (n.For, n.While, n.Comprehension)
+_MOST_PLACES = 30
 
 
 def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Editor]:
@@ -153,6 +154,22 @@ def runs_once(editor: Editor, node: n.Node) -> bool:
             return False
         editor, node = calls[0]
     return False
+
+
+def places_leading_to(editor: Editor, node: n.Node) -> list[tuple[Editor, n.Node]]:
+    """The node, the calls of its function, and those of theirs."""
+    found = [(editor, node)]
+    for home, each in found:
+        if isinstance(function := function_around(home, each), n.FunctionDef) and len(found) < _MOST_PLACES:
+            found += (it for it in calls_of(home, function) if it not in found)
+    return found
+
+
+def code_before(editor: Editor, node: n.Node) -> list[n.Stmt]:
+    """The statements that its function or module may have run by the time that it reaches the node."""
+    chain = editor.ancestors(node)
+    suites = (suite for it in chain[chain.index(function_around(editor, node)) :] for suite in scopes.blocks(it))
+    return [it for suite in suites for it in suite if it.end <= node.start]
 
 
 def code_after(editor: Editor, node: n.Node) -> Iterator[n.Node]:

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, breaks_outside_brackets
-from dllint.codemods.edits.imports import ensure_import, imported_as, means
+from dllint.codemods.edits.imports import ensure_import, import_line, imported_as, means
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import runs_once
 from dllint.codemods.refactoring.effects import ModuleEffects

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.edits.imports import add_import_line, imported_as, means, source_of
+from dllint.codemods.edits.imports import import_line, imported_as, means
 from dllint.codemods.refactoring import expressions
-from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, library_names, root_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, root_name
 from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.instances import Instance
+from dllint.codemods.refactoring.moved_imports import add_moved_import, is_always_there, require_importable
 from dllint.codemods.refactoring.rebinding import is_listed
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
@@ -24,7 +24,6 @@ Definition = n.FunctionDef | n.ClassDef | n.Lambda
 
 # Names that say too little once they are out of their function.
 _VAGUE_NAMES = frozenset({"wrapper", "wrapped", "inner", "closure", "run", "call", "apply", "f", "fn", "func"})
-_PREPARES_IMPORTS = ("sys.path", "site.addsitedir", "os.environ", "os.chdir")
 _IMMUTABLE = (n.Constant, n.OtherLiteral, n.Name, n.Attribute, n.Unary, n.Operation, n.Sequence)
 _TYPE_MAKERS = frozenset({"namedtuple", "NamedTuple", "type", "Enum", "IntEnum", "TypedDict", "make_dataclass"})
 
@@ -209,17 +208,11 @@ class Moves:
         if not (outer.bindings and outer.exists_before(self.top)) or (
             isinstance(statement, n.Import) and "." in alias.name
         ):
-            module = source_of(statement) if isinstance(statement, n.ImportFrom) else alias.name
-            top = module.partition(".")[0]
-            earlier = (
-                it for it in walk([self.top]) if isinstance(it, n.Attribute | n.Name) and it.end <= statement.start
-            )
-            if top not in _always_there(editor) and not library_names(editor, earlier).isdisjoint(_PREPARES_IMPORTS):
-                raise CannotFix(f"it needs `{name}`, which can be imported only once the code above it has run")
-            add_import_line(editor, import_line(statement, alias), module, self.top)
+            require_importable(editor, statement)
+            add_moved_import(editor, statement, import_line(statement, alias))
             editor.introduced.add(name)
             # It may have been local to break a cycle, or because the package is optional.
-            self.safe &= top in _always_there(editor)
+            self.safe &= is_always_there(editor, statement)
         self.imports_moved.append(variable)
 
     # Changes
@@ -313,19 +306,9 @@ class Moves:
                 self.editor.remove(statement)
 
 
-def import_line(statement: n.Import | n.ImportFrom, alias: n.Alias) -> str:
-    start = f"from {source_of(statement)} " if isinstance(statement, n.ImportFrom) else ""
-    return f"{start}import {alias.name}" + (f" as {alias.asname}" if alias.asname else "")
-
-
 def makes_type(value: n.Expr | None) -> bool:
     """Whether it is a call that makes a class, as `namedtuple(...)` does."""
     return isinstance(value, n.Call) and len(value.args) > 1 and called_name(value) in _TYPE_MAKERS
-
-
-def _always_there(editor: Editor) -> set[str]:
-    at_top = (statement for statement in editor.module.scope.statements if isinstance(statement, n.Import))
-    return {"torch", *sys.stdlib_module_names, *(alias.name for statement in at_top for alias in statement.names)}
 
 
 def _looks_up_locals(owner: scopes.Owner) -> bool:

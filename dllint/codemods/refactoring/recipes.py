@@ -9,10 +9,10 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.imports import import_line
 from dllint.codemods.refactoring.call_kinds import PARSING, VOLATILE, reads_environment
 from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.expressions import last_name, library_name
-from dllint.codemods.refactoring.moves import import_line
 from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.variables import Variable

@@ -11,7 +11,6 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
-from dllint.codemods.edits.imports import add_import_line, source_of
 from dllint.codemods.exceptions.repairs import accept_one_message
 from dllint.codemods.refactoring.call_kinds import (
     BEFORE_SETTINGS,
@@ -26,6 +25,7 @@ from dllint.codemods.refactoring.call_kinds import (
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.expressions import calls_in
+from dllint.codemods.refactoring.moved_imports import add_moved_import, require_importable
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.reordering import can_run_before, may_write_module, packages_of
 from dllint.codemods.refactoring.scripts import Script, Step
@@ -201,6 +201,8 @@ def _needed_steps(script: Script, wanted: list[Step]) -> list[Step]:
 def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.If) -> None:
     """Each step will run earlier in the parent, and again in every worker."""
     for step in moving:
+        for statement in step.imports:
+            require_importable(editor, statement, along=[it for each in moving for it in each.statements])
         effects = step.effects
         if effects.calls_any(RANDOM) or effects.calls_any(VOLATILE):
             raise CannotFix("each worker would work out a different value")
@@ -248,19 +250,15 @@ def _has_default(editor: Editor, name: str, guard: n.If) -> bool:
 
 
 def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt) -> None:
-    module = source_of(statement) if isinstance(statement, n.ImportFrom) else statement.names[0].name
+    has_placeholder = False
     for alias in statement.names:
         bindings = Variable(editor, editor.module, scopes.bound_name(statement, alias)).statements
         if sum(isinstance(it, n.Import | n.ImportFrom) and scopes.contains(top, it) for it in bindings) > 1:
             raise CannotFix("which module it imports is chosen at run time")
-        if any(isinstance(it, n.Assign) and it.end <= top.start for it in bindings):
-            # It must come after the placeholder that it replaces.
-            module = ""
+        has_placeholder |= any(isinstance(it, n.Assign) and it.end <= top.start for it in bindings)
+    require_importable(editor, statement)
     code = editor.with_comments([statement]) if editor.stands_alone(statement) else editor.code(statement)
-    if module:
-        add_import_line(editor, code, module, top)
-    else:
-        editor.define(code, top)
+    add_moved_import(editor, statement, code, is_last=has_placeholder)
     editor.remove(statement, with_comments=True)
 
 

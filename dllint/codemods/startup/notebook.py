@@ -11,7 +11,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import is_module_taken
-from dllint.codemods.refactoring.moves import import_line
+from dllint.codemods.edits.imports import import_line
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
