@@ -94,6 +94,15 @@ def header(definition: n.ClassDef | Function) -> list[n.Node]:
     return [part for part in parts if part]
 
 
+def evaluated(node: n.Node) -> list[n.Node]:
+    """What is worked out on reaching a definition or other code, apart from annotations and the bodies of functions."""
+    if isinstance(node, n.ClassDef):
+        return [*header(node), *(it for statement in node.scope.statements for it in evaluated(statement))]
+    if isinstance(node, Function):
+        return [*getattr(node, "decorators", ()), *(it.default for it in node.params if it.default)]
+    return [node.value] if isinstance(node, n.Assign) and node.value else [node]
+
+
 def free_names(roots: Iterable[n.Node]) -> set[str]:
     """The names that the code reads from the scope that it stands in, or from those around it."""
     return {use.name for use in uses(roots) if not use.binds}

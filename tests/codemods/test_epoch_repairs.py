@@ -121,15 +121,13 @@ def with_state(first, fetch, main, options=""):
             def __init__(self):
                 self.level = {first}
 
-            def set_epoch(self, epoch):
-                self.level = epoch
-
             def __len__(self):
                 return 4
 
             def __getitem__(self, index):
                 {fetch}
         """
+    top += "\n            def set_epoch(self, epoch):\n                self.level = epoch" * ("set_epoch" in main)
     return program(top, f"rows = Rows()\nloader = DataLoader(rows, 4, num_workers=2{options})\n{main}")
 
 

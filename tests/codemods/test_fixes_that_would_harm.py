@@ -4,7 +4,11 @@ import re
 
 import pytest
 from forked_runs import assert_cured, fixed, program, refusal, run
+from moving_support import Sandbox
 from support import fix, lint
+
+from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.helpers import ensure_helper
 
 
 def rows(item, init="pass", more=""):
@@ -698,11 +702,11 @@ def test_records_that_are_told_apart_by_identity_stay_in_memory(init, item, is_d
     assert ["by identity" in it for it in reasons] == [is_declined]
 
 
-def test_one_rewrite_gets_every_helper_that_it_needs():
-    init = f"{RECORDS}\n        self.by_name = {{it['name']: it for it in self.records}}"
-    top = ROW + rows("return self.records[index]['name'] + self.by_name['a']['name']", init)
-    after = fix({"main.py": program(top, SHOW), "rows.json": " " * 2**26}, select=["DLL301"])
-    assert "DiskDict(" in after["main.py"] and "class DiskDict(" in after["on_disk.py"]
+def test_one_rewrite_gets_every_helper_that_it_needs(tmp_path):
+    editor = Patch(Sandbox(tmp_path, "x = 1\n").program).edit("main.py")
+    for name, extras in (("first", []), ("second", ["def second(): pass"])):
+        ensure_helper(editor, "helper", name, "def first(): pass", at=editor.module.scope.statements[0], extras=extras)
+    assert editor.patch.created == {"helper.py": "def first(): pass\n\n\ndef second(): pass\n"}
 
 
 @pytest.mark.parametrize(
@@ -750,3 +754,48 @@ def test_an_import_does_not_pass_what_may_make_it_importable(text):
 def test_a_moved_import_stays_below_the_modules_own_preparations(line):
     after = fixed("DLL102", guarded(f"{USES_BUNDLE}{line}\n", "import bundled"))
     assert after.index(line) < after.index("\nimport bundled")
+
+
+MOCKING = "import contextlib, os\nfrom unittest.mock import patch as swap\nWEIGHT = torch.ones(1, requires_grad=True)\n"
+DOUBLING = "def prepare():\n    global TABLE\n    TABLE = WEIGHT * 2\n"
+IN_WITH = "with {}:\n    class Rows(Dataset):\n        kept = {}\n        def __getitem__(self, i): return self.kept\n"
+OPENS = rows("self.file.seek(0); return self.file.read()", "self.file = open('a.txt')")
+OWN_MANAGER = "@contextlib.contextmanager\ndef managed():\n    {}\n    yield\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ("DLL102", guarded(MOCKING + rows("return sizes.K"), "with swap.dict(os.environ, K='4'): import sizes")),
+        ("DLL102", guarded(MOCKING + rows("return sizes.K"), "with contextlib.suppress(ImportError): import sizes")),
+        ("DLL202", program(MOCKING, IN_WITH.format("torch.no_grad()", "WEIGHT * 2") + SHOW)),
+        ("DLL202", program(MOCKING, IN_WITH.format("swap('os.sep', '#')", "os.sep") + SHOW)),
+        ("DLL203", program(MOCKING + OPENS, f"with swap('builtins.open', print):\n    {SHOW}")),
+        ("DLL203", program(MOCKING + OPENS, f"with contextlib.chdir('data'):\n    {SHOW}")),
+    ],
+)
+def test_code_does_not_leave_a_with_statement_that_bears_on_it(code, text):
+    assert "it runs under" in refusal(code, text)
+
+
+@pytest.mark.parametrize(
+    ("top", "call"), [(DOUBLING, "with torch.no_grad(): prepare()"), (f"@torch.no_grad()\n{DOUBLING}", "prepare()")]
+)
+def test_a_value_that_is_made_without_gradients_is_handed_to_workers(top, call):
+    assert "worker_init_fn" in fixed("DLL102", guarded(MOCKING + top + rows("return TABLE"), call))
+
+
+@pytest.mark.parametrize(
+    ("top", "manager", "applicability"),
+    [
+        ("", "torch.no_grad(), open('log.txt')", "safe"),
+        (OWN_MANAGER.format("torch.distributed.barrier()"), "managed()", "safe"),
+        (OWN_MANAGER.format("os.environ['MODE'] = 'raw'"), "managed()", "unsafe"),
+        ("import storage\n", "storage.mounted()", "unsafe"),
+    ],
+)
+def test_opening_a_file_again_is_safe_only_outside_managers_that_are_known_to_leave_it_alone(
+    top, manager, applicability
+):
+    (finding,) = lint({"main.py": program(MOCKING + top + OPENS, f"with {manager}:\n    {SHOW}")}, select=["DLL203"])
+    assert finding.fix.applicability == applicability

@@ -324,8 +324,8 @@ def _iterated(editor: Editor, node: n.Node, bars: set[n.Node], depth: int = 0) -
     if isinstance(node, n.Yield | n.Starred | n.Argument) and node.value:
         return _iterated(editor, node.value, bars, depth)
     if isinstance(node, n.Conditional):
-        leaves = (leaf for it in (node.body, node.orelse) for leaf in _iterated(editor, it, bars, depth))
-        return list({editor.code(it): it for it in leaves}.values())
+        either = (leaf for it in (node.body, node.orelse) for leaf in _iterated(editor, it, bars, depth))
+        return list({editor.code(it): it for it in either}.values())
     if isinstance(node, n.Call) and (node in bars or called_name(node) in _WRAPPERS | _COMBINERS) and node.args:
         given = node.args if called_name(node) in _COMBINERS else node.args[:1]
         inner = (it.value for it in given if it.keyword in (None, "iterable"))

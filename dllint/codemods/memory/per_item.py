@@ -8,6 +8,8 @@ from dllint.analysis.queries.memory import Held
 from dllint.codemods import scopes
 from dllint.codemods.memory.packing import require_no_identity
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
+from dllint.codemods.refactoring.callers import places_leading_to
+from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Use
 from dllint.codemods.refactoring.paths import path_lasts
@@ -50,6 +52,7 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
             raise CannotFix("each use would read a whole file for a piece of it")
         recipe = recipe._replace(pattern=f"{recipe.pattern[:-1]}, mmap_mode={editor.style.string('c')})")
     path_lasts(member.patch.program, origin, held.sent.loader.run)
+    can_leave(places_leading_to(editor, element), editor, [element])
     text = editor.program.codebase.source(reader.site.file).text[reader.node.start : reader.node.end] if reader else ""
     paths = [it for it in recipe.inputs if it.node and scopes.contains(read, it.node)]
     others = [it for it in recipe.inputs if it not in paths[:1]]

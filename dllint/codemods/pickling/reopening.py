@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
@@ -15,7 +14,8 @@ from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring import repeating
-from dllint.codemods.refactoring.callers import editors_with
+from dllint.codemods.refactoring.callers import editors_with, function_around
+from dllint.codemods.refactoring.contexts import can_leave, places_on
 from dllint.codemods.refactoring.expressions import called_name, calls_in
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
@@ -40,15 +40,28 @@ _REFILLING = {"dict": "{}.update({})", "list": "{}[:] = {}"}
 
 def unshare(program: Program, found: SharedHandle) -> Rewrite:
     openings.require_reading(found.handle)
-    return where_path_lasts(program, found.handle, found.loader.run, lambda: _unshare(program, found))
+    rewrite = where_path_lasts(program, found.handle, found.loader.run, _unshare(program, found))
+    return where_context_is_spared(program, found.handle, found.sent, rewrite)
 
 
-def where_path_lasts(program: Program, handle: Obj, run: Run, repair: Callable[[], Rewrite]) -> Rewrite:
+def where_path_lasts(program: Program, handle: Obj, run: Run, rewrite: Rewrite) -> Rewrite:
     """A repair that has workers open the handle's file again is safe only where it is still the same file."""
-    rewrite = repair()
     lasts = handle.kind == "generator" or path_lasts(program, openings.sources(handle)[-1], run)
     is_same = handle.kind not in HANDLES or HANDLES[handle.kind].renewal != "reopen"
     return replace(rewrite, safe=rewrite.safe and lasts and is_same)
+
+
+def where_context_is_spared(program: Program, made: Obj, sent: Sent | None, rewrite: Rewrite) -> Rewrite:
+    """A worker makes it again outside the `with` statements around the code that keeps it, or that handed it in."""
+    patch, link = Patch(program), sent and sent.attribute
+    write, holder = (link.write, link.holder) if link else (None, None)
+    if made.site is None:
+        return rewrite
+    is_made_here = write is not None and holder is not None and made.born > holder.born
+    places = places_on(patch, *((write.site, write.path) if write and is_made_here else (made.site, made.path)))
+    in_workers = {it.node for _, work in program.working() for it in work.functions}
+    places = [(editor, node) for editor, node in places if function_around(editor, node) not in in_workers]
+    return replace(rewrite, safe=can_leave(places, None, [made.site.node]) and rewrite.safe)
 
 
 def _unshare(program: Program, found: SharedHandle) -> Rewrite:

@@ -52,15 +52,18 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
     renewal = sent.obstacle.renewal if sent.obstacle else ""
     run, has_file = sent.loader.run, renewal in ("restore", "reopen")
     if rewrite := _leave_out(member):
-        is_reopened = has_file and on_demand.guards_of(member)
-        return reopening.where_path_lasts(program, atom, run, lambda: rewrite) if is_reopened else rewrite
-    if is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
+        if not on_demand.guards_of(member):
+            return rewrite
+    elif is_direct and atom.name in _PLAIN_LOCKS and not _is_made_in_class(member, atom):
         return _new_lock(member, atom)
-    if is_direct and renewal == "remake":
-        return reopening.remake_after_pickling(member, atom, run)
-    if not has_file:
+    elif is_direct and renewal == "remake":
+        rewrite = reopening.remake_after_pickling(member, atom, run)
+    elif has_file:
+        rewrite = reopening.open_lazily(member, sent, atom)
+    else:
         raise CannotFix("a new one in each worker would not be the same as the parent's")
-    return reopening.where_path_lasts(program, atom, run, lambda: reopening.open_lazily(member, sent, atom))
+    rewrite = reopening.where_path_lasts(program, atom, run, rewrite) if has_file else rewrite
+    return reopening.where_context_is_spared(program, atom, sent, rewrite)
 
 
 def make_returnable(program: Program, returned: Sent) -> Rewrite:

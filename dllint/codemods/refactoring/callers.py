@@ -28,6 +28,12 @@ def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Ed
     return editors_of(editor.patch, files)
 
 
+def spellings(editor: Editor, name: str) -> list[str]:
+    """The name, and those that the file's imports give to what has it."""
+    lines = editor.program.imports.lines(editor.file)
+    return list(dict.fromkeys([name, *(it.alias for it in lines if it.alias and it.name == name)]))
+
+
 def function_around(editor: Editor, node: n.Node) -> n.FunctionDef | n.Module:
     return [it for it in editor.scopes_around(node) if isinstance(it, n.FunctionDef | n.Module)][-1]
 

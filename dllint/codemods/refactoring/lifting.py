@@ -22,7 +22,7 @@ from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, setti
 from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
 from dllint.codemods.refactoring.introspection import Interest, interests
 from dllint.codemods.refactoring.members import use_at
-from dllint.codemods.refactoring.moves import Moves, import_line
+from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.naming import name_wishes, snake_case
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import is_given_to, reads_of

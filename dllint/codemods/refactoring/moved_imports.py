@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Collection
 
+from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import AnyImport, add_import_line, source_of
 from dllint.codemods.refactoring.call_kinds import FETCHING, RUNS_COMMAND, WRITING, is_installed, may_be_a_setting
 from dllint.codemods.refactoring.callers import code_before, places_leading_to
+from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -22,10 +24,12 @@ def is_always_there(editor: Editor, statement: AnyImport) -> bool:
 def require_importable(editor: Editor, statement: AnyImport, along: Collection[n.Stmt] = ()) -> None:
     """Above its top-level statement, which only the statements `along` leave too."""
     modules, top = _new_modules(editor, statement), editor.top_statement(statement)
-    for home, place in places_leading_to(editor, statement) if modules else ():
-        passed = [
-            it for it in code_before(home, place) if it not in along and (home is not editor or it.end > top.start)
-        ]
+    places = places_leading_to(editor, statement)
+    outermost = next((it for it in along if scopes.contains(it, statement)), statement)
+    can_leave([(editor, outermost), *places[1:]], editor, [statement])
+    for home, place in places if modules else ():
+        earlier = (it for it in code_before(home, place) if it not in along)
+        passed = [it for it in earlier if home is not editor or it.end > top.start]
         if any(_may_provide(editor, step, it) for step in Script(home, passed).steps for it in modules):
             raise CannotFix(f"the code that runs first may be what makes `{modules[0]}` importable")
 

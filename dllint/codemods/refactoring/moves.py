@@ -9,6 +9,8 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import import_line, imported_as, means
 from dllint.codemods.refactoring import expressions
+from dllint.codemods.refactoring.callers import places_leading_to
+from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, root_name
 from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.instances import Instance
@@ -263,6 +265,9 @@ class Moves:
 
     def finish(self) -> None:
         editor, definitions = self.editor, []
+        for node in (it for it in self.leaving if isinstance(it, n.Expr | n.Stmt)):
+            if evaluated := scopes.evaluated(node):
+                self.safe &= can_leave(places_leading_to(editor, node), editor, evaluated)
         for code, statement, instance in self._added:
             text = self._with_comments(code(), statement)
             if instance:

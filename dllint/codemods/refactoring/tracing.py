@@ -112,6 +112,14 @@ def trace_class(editor: Editor, cls: n.ClassDef, also: Iterable[Mention] = ()) -
     return trace(starts)
 
 
+def calls_under_any_name(editor: Editor, function: str) -> list[n.Call]:
+    """A file's calls of a function or of its attributes, also where an import or an assignment has renamed it."""
+    named = (it for name in callers.spellings(editor, function) for it in editor.index.mentions(name))
+    uses = (it.use for it in trace(Mention(editor, it) for it in named) if it.editor is editor and not it.steps)
+    callees = (use.outer if use.attribute else use for use in uses)
+    return list(dict.fromkeys(it.parent for it in callees if it and it.outer and isinstance(it.parent, n.Call)))
+
+
 def reads_of(editor: Editor, found: Variable, steps: str = "") -> list[Mention]:
     return [Mention(editor, use.node, steps) for use in found.reads if isinstance(use.node, n.Name)]
 

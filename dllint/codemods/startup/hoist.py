@@ -22,7 +22,9 @@ from dllint.codemods.refactoring.call_kinds import (
     is_predictable,
     seeds_globals,
 )
+from dllint.codemods.refactoring.callers import places_leading_to
 from dllint.codemods.refactoring.classes import is_exception
+from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.expressions import calls_in
 from dllint.codemods.refactoring.moved_imports import add_moved_import, require_importable
@@ -294,6 +296,8 @@ def _out_of_function(editor: Editor, function: n.FunctionDef, statement: n.Stmt,
         if everything.calls_any(WRITING):
             raise CannotFix("it may depend on what the program has done before it")
     _check_movable(editor, script, moving, n.If(top.start, top.end, (), ()))
+    code_that_moves = [it for step in moving for each in step.statements for it in scopes.evaluated(each)]
+    can_leave(places_leading_to(editor, statement), editor, code_that_moves)
 
     ready = [editor.top_statement(use.node) for it in (*variables, *needed) for use in it.bindings if not use.deferred]
     last = max(ready, key=lambda it: it.end, default=None)

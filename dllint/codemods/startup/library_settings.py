@@ -5,6 +5,7 @@ from __future__ import annotations
 from dllint.analysis.program import Program
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
+from dllint.codemods.refactoring.contexts import can_leave, places_on
 from dllint.codemods.refactoring.expressions import variable
 from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import Site
@@ -24,6 +25,7 @@ def set_at_import(program: Program, made: Event) -> Rewrite:
     names = [variable(editor, it) for it in walk([statement]) if isinstance(it, n.Name)]
     if not all(it.is_global and it.is_imported and it.statements[-1].end <= top.start for it in names):
         raise CannotFix("it needs more than the module's own imports")
+    can_leave(places_on(editor.patch, made.site, made.path), editor, [statement])
     imports = (it for it in editor.module.scope.statements if isinstance(it, n.Import | n.ImportFrom))
     if (last := max((it for it in imports if it.end <= top.start), key=lambda it: it.end, default=None)) is None:
         raise CannotFix("its library is imported on some paths only")

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, receiver, variable
 from dllint.codemods.refactoring.search import editors_of, files_with
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import Mention, calls_under_any_name, trace
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -62,7 +61,7 @@ def may_be_run_by_others(editor: Editor) -> bool:
     spelled = re.compile(rf"""["'./]{re.escape(stem)}(\.py)?["']""")
     for runner in _RUNNERS:
         for other in editors_of(editor.patch, set(files_with(program, runner)) - {editor.file}):
-            for call in _calls_under_any_name(other, runner):
+            for call in calls_under_any_name(other, runner):
                 if not call.args or "__main__" in (code := other.code(call)):
                     continue
                 if names := [name for it in call.args if (name := _file_name(other, it.value))]:
@@ -131,10 +130,3 @@ def _file_name(editor: Editor, path: n.Expr, depth: int = 0) -> str:
     elif isinstance(path, n.Name) and variable(editor, path).definition and depth < _MOST_ASSIGNMENTS:
         last, depth = next(iter(assigned_values(editor, path)), None), depth + 1
     return _file_name(editor, last, depth) if last else ""
-
-
-def _calls_under_any_name(editor: Editor, function: str) -> Iterator[n.Call]:
-    aliases = (line.alias for line in editor.program.imports.lines(editor.file) if line.name == function)
-    for name in {function, *filter(None, aliases)}:
-        parents = (editor.ancestors(node)[-1] for node in editor.index.mentions(name))
-        yield from (parent for parent in parents if isinstance(parent, n.Call))
