@@ -799,3 +799,10 @@ def test_opening_a_file_again_is_safe_only_outside_managers_that_are_known_to_le
 ):
     (finding,) = lint({"main.py": program(MOCKING + top + OPENS, f"with {manager}:\n    {SHOW}")}, select=["DLL203"])
     assert finding.fix.applicability == applicability
+
+
+def test_an_item_that_wraps_its_record_gets_no_file_of_its_own():
+    init = "self.records = [Row(it) for it in json.load(open('rows.json'))]"
+    text = program(ROW + rows("return self.records[index].data", init), SHOW)
+    after = fix({"main.py": text, "rows.json": " " * 2**26}, select=["DLL301"])["main.py"]
+    assert "DiskList(Row(it)" in after and "self.data = data" in after

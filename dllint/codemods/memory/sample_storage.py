@@ -72,7 +72,7 @@ def _other_holders(held: Held) -> list[Sent]:
     items = {id(it.fields) for it in contents.loaded_in((own.atom,))}
     items |= {id(tag.fields) for tag in held.data.tags if isinstance(tag, Obj)}
     found = {}
-    for via in (it for it in own.loader.sent if it.pickled):
+    for via in (it for it in own.loader.sent if it.pickled and own not in it.inwards()):
         holder = via.atom
         for key, value in holder.fields.items() if isinstance(holder, Obj) and holder.cls else ():
             assert isinstance(holder, Obj) and holder.cls
