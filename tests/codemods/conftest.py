@@ -24,7 +24,7 @@ for line in sys.stdin:
     except Exception as error:
         print("failed:", repr(error)[-300:])
     print(json.dumps(log.read()), file=answers, flush=True)
-    for name in ("library", "made0", "made1", "made2"):
+    for name in ("library", "n_data", "made0", "made1", "made2"):
         sys.modules.pop(name, None)
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from moving_support import Sandbox
+from support import fix, lint, notebook
 
 from dllint.codemods.startup.notebook import move_to_module
 from dllint.project.hazard import CannotFix
@@ -51,3 +52,43 @@ def test_imports_constants_and_functions_go_along(tmp_path):
 def test_what_only_the_notebook_has_cannot_move(tmp_path, cell, reason):
     with pytest.raises(CannotFix, match=reason):
         move(tmp_path, cell, "class Data:\n    def f(self):\n        return k")
+
+
+SHOW = "print(list(DataLoader(range(4), 2, num_workers=1, collate_fn=step)))"
+# Runs the cells as a kernel does, in a `__main__` that workers cannot import.
+KERNEL = """
+import json, sys, types
+if __name__ == "__main__":
+    kernel = sys.modules["__main__"] = types.ModuleType("__main__")
+    for cell in json.load(open("n.ipynb"))["cells"]:
+        exec("".join(cell["source"]), vars(kernel))
+"""
+
+
+def in_notebook(*cells):
+    return {"n.ipynb": notebook("import math\nfrom torch.utils.data import DataLoader", *cells)}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["step = lambda rows: int(math.fsum(rows)) * 2", SHOW],
+        ["gain = len(dir()) * 0 + 2", SHOW.replace("step", "lambda rows: sum(rows) * gain")],
+        ["GAIN = 2\ndef total(rows):\n    return sum(rows) * GAIN", SHOW.replace("step", "lambda rows: total(rows)")],
+        [f"def show(gain):\n    def step(rows):\n        return sum(rows) * gain\n    {SHOW}", "show(2)"],
+    ],
+)
+def test_a_lambda_or_a_local_function_goes_straight_to_a_module(output, cells):
+    files = in_notebook(*cells)
+    assert fix(files, unsafe_fixes=False)["n.ipynb"].encode() == files["n.ipynb"]
+    after = fix(files, select=["DLL2"])
+    assert output({**after, "main.py": KERNEL}, "forkserver") == "[2, 10]\n"
+
+
+def test_a_lambda_stays_where_what_it_calls_cannot_leave():
+    cells = [
+        "gain = load()\ndef total(rows):\n    return sum(rows) * gain",
+        SHOW.replace("step", "lambda it: total(it)"),
+    ]
+    (finding,) = lint(in_notebook(*cells), select=["DLL201"])
+    assert "works out as it runs" in finding.no_fix_reason

@@ -96,15 +96,6 @@ def test_link_loops_and_named_pipes_are_passed_over(tmp_path):
     assert ([finding.code for finding in result.findings], result.files_checked) == (["DLL201"], 2)
 
 
-def test_a_lambda_in_a_notebook_is_hoisted_although_that_uncovers_another_finding():
-    cell = (
-        "from torch.utils.data import DataLoader\nlist(DataLoader([1], num_workers=2, collate_fn=lambda b: sum(b)))\n"
-    )
-    hoisted = fix({"n.ipynb": notebook(cell)}, unsafe_fixes=False)
-    assert [finding.code for finding in lint(hoisted, ignore=["DLL401"])] == ["DLL104"]
-    assert not lint(fix({"n.ipynb": notebook(cell)}), ignore=["DLL401"])
-
-
 def test_fixes_keep_async_as_a_keyword_argument():
     script = "from torch.utils.data import DataLoader\n"
     script += "loader = DataLoader([1], num_workers=2, collate_fn=lambda rows: send(rows, {}=True))\n"

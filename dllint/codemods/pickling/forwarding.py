@@ -24,6 +24,8 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     if call is None or isinstance(editor.scopes_around(node)[-1], n.ClassDef) or "#" in editor.code(node):
         return False
     callee = variable(editor, call.func) if isinstance(call.func, n.Name) else None
+    if editor.source.is_notebook and not (callee and callee.is_imported):
+        return False  # Workers could not import that either.
     function = callee and _plain_function(moves, callee, node)
     if not (function or _is_own_method(editor, call.func)) or (asked := interests(editor, node)) - {"unseen"}:
         return False

@@ -12,6 +12,7 @@ from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import lambda_parts, lift_function
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.variables import Variable
+from dllint.codemods.startup.notebook import finish
 from dllint.project.hazard import Rewrite
 from dllint.syntax import nodes as n
 
@@ -19,14 +20,13 @@ from dllint.syntax import nodes as n
 def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:
     patch = Patch(program)
     moves = moves_for(patch.edit(file), node)
-    if _define_in_place(moves, node):
+    if not moves.editor.source.is_notebook and _define_in_place(moves, node):
         return patch.rewrite("define it with `def`", safe="name" not in interests(moves.editor, node))
     if name_what_it_calls(moves, node):
         moves.finish()
         return patch.rewrite("pass the function that it calls", safe=moves.safe)
     lift_function(moves, node)
-    moves.finish()
-    return patch.rewrite(moves.summary, safe=moves.safe)
+    return finish(moves)
 
 
 def _define_in_place(moves: Moves, node: n.Lambda) -> bool:

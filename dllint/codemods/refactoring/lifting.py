@@ -106,7 +106,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
         return "".join(f"{line}\n" for line in decorators) + _definition(moves, node, name, needs)
 
     if statement is None or local is None:
-        if twin := not needs.instance and _twin(moves, node, needs):
+        if twin := not (needs.instance or editor.source.is_notebook) and _twin(moves, node, needs):
             editor.introduced.discard(name)
             moves.substitute(with_parentheses(moves, node), _reference(editor, node, twin, needs, node))
             return

@@ -67,6 +67,10 @@ class Moves:
                 yield variable, [use.node for use in uses]
 
     def _is_main_only(self, variable: Variable, node: n.Node) -> bool:
+        if self.editor.source.is_notebook:
+            # Workers run none of it. Its definitions and imports go along to a module.
+            kinds = n.FunctionDef | n.ClassDef | n.Import | n.ImportFrom
+            return not all(isinstance(it, kinds) for it in variable.statements)
         if variable.exists_before(self.top):
             return False
         if not self.is_in_guard(node) and not self._is_in_function(node):
@@ -263,19 +267,22 @@ class Moves:
     def _is_leaving(self, start: int, end: int) -> bool:
         return any((node.start, node.end) == (start, end) for node in self.leaving)
 
-    def finish(self) -> None:
+    def finish(self, define: Callable[[str, n.Node], None] | None = None) -> None:
+        """`define` places the new definitions, where that is not to be above the top-level statement."""
         editor, definitions = self.editor, []
         for node in (it for it in self.leaving if isinstance(it, n.Expr | n.Stmt)):
             if evaluated := scopes.evaluated(node):
                 self.safe &= can_leave(places_leading_to(editor, node), editor, evaluated)
         for code, statement, instance in self._added:
             text = self._with_comments(code(), statement)
+            if instance and editor.source.is_notebook:
+                raise CannotFix(f"it needs its `{instance.cls.name.id}`, which workers cannot import from a notebook")
             if instance:
                 editor.add_method(instance.cls, text, after=instance.method)
             else:
                 definitions.append(text)
         if definitions:
-            editor.define("\n\n\n".join(definitions), self.top)
+            (define or editor.define)("\n\n\n".join(definitions), self.top)
             self.safe &= not is_listed(editor)
         for (start, end), new in self._substitutes.items():
             inside = any(node.start <= start and end <= node.end for node in self.leaving)

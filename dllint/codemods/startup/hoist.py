@@ -33,6 +33,7 @@ from dllint.codemods.refactoring.reordering import can_run_before, may_write_mod
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
+from dllint.codemods.startup.notebook import finish
 from dllint.interpreter.values import Obj, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -86,14 +87,12 @@ def hoist_binding(program: Program, file: str, statement: n.Stmt) -> Rewrite:
 
 
 def _lift(program: Program, file: str, statement: n.Stmt) -> Rewrite:
-    patch = Patch(program)
-    moves = moves_for(patch.edit(file), statement)
+    moves = moves_for(Patch(program).edit(file), statement)
     if not lift(moves, statement):
         raise CannotFix("the class is not given a name of its own")
     if isinstance(statement, n.ClassDef):
         _make_rebuildable(moves, statement)
-    moves.finish()
-    return patch.rewrite(moves.summary, safe=moves.safe)
+    return finish(moves)
 
 
 def _make_rebuildable(moves: Moves, node: n.ClassDef) -> None:
