@@ -133,3 +133,10 @@ def test_one_ranks_second_epoch_does_not_repeat_the_next_ones_first():
         print(len(seen))
         """
     assert_cured("DLL602", program(NOISY, main), "16")
+
+
+def test_each_class_that_keeps_a_helpers_generator_reseeds_it():
+    first = NOISY.replace("np.random.rand()", "self.rng.random()") + "\n    def __init__(self): self.rng = make()\n"
+    top = f"def make():\n    return np.random.default_rng()\n{first}{first.replace('Data(', 'Other(')}"
+    main = "print(len({it.item() for kind in (Data, Other) for it in DataLoader(kind(), num_workers=2)}))"
+    assert assert_cured("DLL602", program(top, main), "8").count("@property") == 2

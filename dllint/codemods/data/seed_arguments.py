@@ -37,6 +37,7 @@ from dllint.syntax.walk import children, dotted_name, walk
 _FROM_TORCH = "seed it from torch's generator, which each worker seeds differently"
 # Further apart than the seeds of any two ranks.
 _EPOCH_STRIDE = "100_000"
+_COPIES = ("copied", "copied-global", "global")
 _IN_WORKERS = """
     $worker = $info
     if $worker is not None:
@@ -49,11 +50,12 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         raise CannotFix("the transform has to be kept somewhere else")
     if found.cause in ("other-loader", "old-torch"):
         return seed_in_init_function(program, found)
-    _require_meant_to_vary(program, found)
+    alike = [it for it in seeds.repeated_draws(program) if it.site == found.site]
+    _require_meant_to_vary(program, found, alike)
     if found.sent and objects((found.sent.holder,) if found.sent.holder else (), "distribution"):
         return _draw_from_numpy(program, found)
-    if found.cause in ("copied", "copied-global", "global"):
-        return reseed(program, found)
+    if found.cause in _COPIES:
+        return reseed(program, [found, *(it for it in alike if it.cause in _COPIES)])
     patch = Patch(program)
     if found.cause == "bound-method":
         return _call_through_module(patch, found)
@@ -65,8 +67,8 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
         return _replace_first_word(patch, found.first_word, seeding)
     if seeding.time < work.initialised and not seeds.is_unseeded(found.draw, seeding):
         return _seed_from_worker(patch, found.loader, seeding)
-    alike = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
-    if any(seeds.is_agreed_order(found.loader, it) for it in alike):
+    draws = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
+    if any(seeds.is_agreed_order(found.loader, it) for it in draws):
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
     if seedings.is_replayed(work, seeding, found.draw):
         return _draw_shared_seed(patch, work, found.site)
@@ -182,13 +184,17 @@ def _drop_seeding(patch: Patch, work: Work, seeding: Seeding) -> Rewrite:
     return patch.rewrite("remove it, since torch seeds each worker", safe=False)
 
 
-def _require_meant_to_vary(program: Program, found: Repeated) -> None:
-    patch, loaders = Patch(program), [it.loader for it in seeds.repeated_draws(program) if it.site == found.site]
+def _require_meant_to_vary(program: Program, found: Repeated, alike: list[Repeated]) -> None:
+    patch, loaders = Patch(program), [it.loader for it in alike]
     drawn = found.draw.subject
     if drawn and drawn.args and not (drawn.args.positional or drawn.args.keywords) and drawn.name != "torch.Generator":
         return  # Nobody chose its seed.
     if all(map(passes.only_evaluates, loaders)):
         raise CannotFix("it has a fixed seed and serves only evaluation, whose numbers may be meant to repeat")
+    keepers = [(it.sent.owner.site, it.loader) for it in alike if it.sent and it.sent.owner]
+    for_training = {site for site, loader in keepers if not passes.only_evaluates(loader)}
+    if any(site not in for_training for site, _ in keepers):
+        raise CannotFix("it has a fixed seed, and one class that keeps it serves only evaluation")
     draws = (it for loader in loaders if loader.work for it in loader.work.seen("draw") if it.subject is drawn)
     if any(_is_drawn_once(patch, it.site) for it in draws):
         raise CannotFix("it has a fixed seed and fills an attribute once, which workers may have to agree on")

@@ -5,6 +5,8 @@ The new seed mixes the worker's seed with a draw from the generator, so that two
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
+
 from dllint.analysis.program import Program
 from dllint.analysis.queries import seeds
 from dllint.codemods.edits.editor import Editor, Patch, find_method
@@ -16,7 +18,7 @@ from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_st
 from dllint.interpreter.values import Const, Obj
 from dllint.libraries import imgaug
 from dllint.project.hazard import CannotFix, Rewrite
-from dllint.simulation.facts import Loader, Sent, Work
+from dllint.simulation.facts import Loader, Sent
 from dllint.simulation.knowledge import GENERATOR_KEYWORDS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -53,21 +55,35 @@ def worker_info(editor: Editor, at: n.Node) -> str:
     return ensure_import(editor, "torch.utils.data", "get_worker_info", at=at) + "()"
 
 
-def reseed(program: Program, found: seeds.Repeated) -> Rewrite:
-    generator, work = found.draw.subject, found.loader.work
-    assert generator is not None and generator.site is not None and work is not None
-    if _orders_a_stream(found.loader, generator):
+def reseed(program: Program, everywhere: Sequence[seeds.Repeated]) -> Rewrite:
+    """These are about the generators that one call makes, which several classes may keep."""
+    patch, done = Patch(program), set[Hashable]()
+    generators = [(found, it) for found in everywhere if (it := found.draw.subject)]
+    if any(_orders_a_stream(found.loader, it) for found, it in generators):
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
     try:
-        return _reseed_where_kept(Patch(program), found, generator, work)
+        for found, generator in generators:
+            if (place := _keeper(patch, found, generator)) not in done:
+                done.add(place)
+                _reseed_where_kept(patch, found, generator)
     except CannotFix:
-        return _reseed_at_draws(program, generator)
+        return _reseed_at_draws(program, generators[0][1])
+    return patch.rewrite(_MESSAGE, safe=False)
 
 
-def _reseed_where_kept(patch: Patch, found: seeds.Repeated, generator: Obj, work: Work) -> Rewrite:
+def _keeper(patch: Patch, found: seeds.Repeated, generator: Obj) -> Hashable:
+    """The class and the attribute that hold it. None where it stays in the module or the class body that makes it."""
     assert generator.site is not None
+    if not found.sent or isinstance(patch.edit(generator.site.file).scopes_around(generator.site.node)[-1], n.ClassDef):
+        return None
+    member = Member.holding(patch, found.sent)
+    return member.cls, member.name
+
+
+def _reseed_where_kept(patch: Patch, found: seeds.Repeated, generator: Obj) -> None:
+    assert generator.site is not None and found.loader.work is not None
     owner = patch.edit(generator.site.file).scopes_around(generator.site.node)[-1]
-    read = next((it for it in work.reads if generator in it.value and isinstance(it.holder, Obj)), None)
+    read = next((it for it in found.loader.work.reads if generator in it.value and isinstance(it.holder, Obj)), None)
     if found.sent is not None and not isinstance(owner, n.ClassDef):
         if found.sent.attribute is not found.sent:
             raise CannotFix("it is not kept directly in an attribute of one of the project's classes")
@@ -76,7 +92,6 @@ def _reseed_where_kept(patch: Patch, found: seeds.Repeated, generator: Obj, work
         _reseed_in_methods(Member(patch, read.holder, str(read.key), generator.site), generator)
     else:
         _reseed_global(variable_holding(patch, generator.site), generator)
-    return patch.rewrite(_MESSAGE, safe=False)
 
 
 def pickle_generator(member: Member, sent: Sent, generator: Obj) -> Rewrite:
