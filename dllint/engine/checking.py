@@ -79,4 +79,9 @@ def _fix(first: Survey, target: Target, request: Request, veto: Veto) -> Result:
         if before != after:
             changes.append(Change(survey.name(file), before if isinstance(before, bytes) else None, after))
     loaders = summarise(survey, target, reviewed.findings) if request.loaders else None
-    return Result(findings, fixer.fixed, changes, survey.faults, baselined=reviewed.baselined, _loaders=loaders)
+    # A diff shows no findings, and so not their reasons.
+    dropped = (it for it in findings if not request.write and it.no_fix_reason in fixer.dropped.values())
+    warnings = [f"the fix for {it.code} in {it.filename} is left out: {it.no_fix_reason}" for it in dropped]
+    return Result(
+        findings, fixer.fixed, changes, survey.faults, warnings, baselined=reviewed.baselined, _loaders=loaders
+    )

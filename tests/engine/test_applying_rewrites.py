@@ -201,3 +201,9 @@ def test_the_cached_result_follows_the_size_of_a_data_file(tmp_path, rule, monke
     assert lint_paths(".").findings[0].message == "None"
     write(tmp_path, {"data.npy": "12345"})
     assert lint_paths(".").findings[0].message == "5"
+
+
+def test_a_diff_says_why_it_leaves_a_rewrite_out(tmp_path, rule, cli):
+    rule("DLL201", r"bad\d", to("bad2"))
+    write(tmp_path, {"a.py": "bad1\n"})
+    assert "the fix for DLL201 in a.py is left out: the rewrite would not remove" in cli("--diff").err
