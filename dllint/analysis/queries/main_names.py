@@ -60,6 +60,13 @@ def main_only_names(program: Program) -> Iterator[MainOnly]:
         yield from _WorkerReads(program, loader, work).of_missing_values()
 
 
+def replaced_defaults_read_by(program: Program, code: Site) -> Iterator[MainOnly]:
+    """What the functions in this code would silently miss, once workers can import them."""
+    for loader, work in program.working():
+        if loader.pickling_methods and any(places.contains(code, it) for it in work.functions):
+            yield from (it for it in _WorkerReads(program, loader, work).of_missing_values(code) if it.has_default)
+
+
 class _WorkerReads:
     """Goes through a worker's reads in order, since each decides what the objects that it gives are like there."""
 
@@ -76,7 +83,7 @@ class _WorkerReads:
         # Those that the parent made on demand, as it would a singleton, so that workers make their own in the same way.
         self._remade = set[int]()
 
-    def of_missing_values(self) -> Iterator[MainOnly]:
+    def of_missing_values(self, inside: Site | None = None) -> Iterator[MainOnly]:
         for read in self._work.reads:
             holder = id(read.holder.fields)
             if holder in self._unreachable:
@@ -87,7 +94,7 @@ class _WorkerReads:
                 self._remade.difference_update(_objects_given(read))  # by this way, they are the parent's
             elif read.kind == "pick" and (holder, ANY) in self._written:
                 self._remade.update(_objects_given(read))
-            elif _may_miss_a_write(read) and self._is_new_question(read) and (found := self._judge(read)):
+            elif _may_miss_a_write(read, inside) and self._is_new_question(read) and (found := self._judge(read)):
                 yield found
 
     def _is_new_question(self, read: Access) -> bool:
@@ -156,9 +163,12 @@ def _objects_given(read: Access) -> list[int]:
     return [id(obj.fields) for obj in objects(read.value)]
 
 
-def _may_miss_a_write(read: Access) -> bool:
+def _may_miss_a_write(read: Access, inside: Site | None) -> bool:
     call = read.path.within("call")
-    if call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
+    if inside:
+        if not any(it.function and places.contains(inside, it.function.site) for it in read.path.outwards()):
+            return False
+    elif call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
         return False  # the function that reads it is the culprit
     # Taking an item by a known key is recorded as a "read" too.
     is_by_known_key = read.kind == "pick" and only_constant(read.index) and not _is_loaded(read.holder)
