@@ -183,9 +183,11 @@ def test_an_import_that_is_never_reached_stays_so(leave):
     assert fix(files, unsafe_fixes=False)["main.py"].endswith(f"    {leave}\n    import missing\n")
 
 
-def test_a_safe_fix_does_not_uncover_a_default_that_workers_would_silently_use(output):
-    work = "library.k = 5\nrows = Rows(lambda x: x * library.k)"
+@pytest.mark.parametrize("step", ["step = lambda x: x * library.k", "def step(x): return x * library.k"])
+def test_a_safe_fix_does_not_uncover_a_default_that_workers_would_silently_use(output, step):
+    work = f"library.k = 5\n{step}\nrows = Rows(step)"
     files = script("import library", "self.step(i)", work, library="k = 1", guarded=True)
+    assert [it.fix.applicability for it in lint(files, ignore=["DLL401"])] == ["unsafe"]
     assert fix(files, unsafe_fixes=False) == files
     assert output(fix(files), "forkserver") == "[0, 5, 10]\n"
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
+from dllint.analysis.queries.main_names import replaced_defaults_read_by
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.expressions import words_in
 from dllint.codemods.refactoring.rebinding import PATCHED
+from dllint.interpreter.values import Site
 from dllint.simulation.facts import Loader, Work
 from dllint.syntax import nodes as n
 
@@ -15,6 +18,11 @@ def may_need_fork(editor: Editor) -> bool:
     """Of the loaders of the runs that read the file."""
     ours = (it for it in editor.program.working() if editor.file in (it[0].run.file, *it[0].run.files_read))
     return any(_needs_grad_mode(loader, work) or _runs_patched_code(loader, work) for loader, work in ours)
+
+
+def reads_replaced_default(editor: Editor, code: n.Node, but: Collection[str]) -> bool:
+    """Whether it reads what the guard sets anew, so that curing its crash would give workers wrong values."""
+    return any(it.name not in but for it in replaced_defaults_read_by(editor.program, Site(editor.file, code)))
 
 
 def _needs_grad_mode(loader: Loader, work: Work) -> bool:

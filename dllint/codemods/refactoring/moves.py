@@ -12,7 +12,7 @@ from dllint.codemods.refactoring import expressions
 from dllint.codemods.refactoring.callers import places_leading_to
 from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, root_name
-from dllint.codemods.refactoring.inheritance import may_need_fork
+from dllint.codemods.refactoring.inheritance import may_need_fork, reads_replaced_default
 from dllint.codemods.refactoring.instances import Instance
 from dllint.codemods.refactoring.moved_imports import add_moved_import, is_always_there, require_importable
 from dllint.codemods.refactoring.rebinding import is_listed
@@ -45,6 +45,7 @@ class Moves:
         # For each statement that moves: whether its name now means the module-level definition. None: not known yet.
         self._by_name: dict[n.Stmt, bool | None] = {}
         self._assumed_by_name: set[n.Stmt] = set()
+        self._captured: set[str] = set()
 
     # Questions
 
@@ -64,6 +65,7 @@ class Moves:
             if name in ("eval", "exec", "locals") and variable.is_global and not variable.bindings:
                 raise CannotFix(f"it calls `{name}`, which sees other variables once it has moved")
             if not variable.is_global or (not assigns and not is_global and self._is_main_only(variable, node)):
+                self._captured.add(name)
                 yield variable, [use.node for use in uses]
 
     def _is_main_only(self, variable: Variable, node: n.Node) -> bool:
@@ -271,6 +273,7 @@ class Moves:
         """`define` places the new definitions, where that is not to be above the top-level statement."""
         editor, definitions = self.editor, []
         for node in (it for it in self.leaving if isinstance(it, n.Expr | n.Stmt)):
+            self.safe &= not reads_replaced_default(editor, node, but=self._captured)
             if evaluated := scopes.evaluated(node):
                 self.safe &= can_leave(places_leading_to(editor, node), editor, evaluated)
         for code, statement, instance in self._added:

@@ -27,6 +27,7 @@ from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.expressions import calls_in
+from dllint.codemods.refactoring.inheritance import reads_replaced_default
 from dllint.codemods.refactoring.moved_imports import add_moved_import, require_importable
 from dllint.codemods.refactoring.moves import Moves, makes_type
 from dllint.codemods.refactoring.reordering import can_run_before, may_write_module, packages_of
@@ -144,6 +145,7 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
         can_run_before(script, it, other) for it in moving for other in script.steps[: it.index] if other not in moving
     )
     plain &= not (may_differ_in_worker(script, moving) or _is_changed_later(editor, moving))
+    plain &= not any(reads_replaced_default(editor, it, but=names) for step in moving for it in step.statements)
     changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
     return editor.patch.rewrite(
         "move it above the guard", safe=plain and not (has_default or changes_others or settings)
