@@ -601,3 +601,47 @@ def test_a_setting_of_what_may_be_a_librarys_network_is_not_known_to_stay(body, 
     top = NETWORK.format(body, "").replace("net = Net()", f"net = Net() if os.getenv('OWN') else {other}")
     (finding,) = lint(script(top, "self.step(i)", "rows = build()", guarded=True), select=["DLL201"])
     assert finding.fix.applicability == applicability
+
+
+SWAP = "import library\nfrom unittest.mock import patch as swap\nTARGET = 'library.scale'"
+SCALING = "k = 1\ndef scale(x):\n    return x\ndef make(k):\n    def step(x):\n        return x * k\n    return step"
+NET = "net = torch.nn.Linear(1, 1)\ndef look(x):\n    with torch.no_grad():\n        x = x + 1\n    return net(x)"
+
+
+@pytest.mark.parametrize(
+    ("top", "work"),
+    [
+        (SWAP, "rows = Rows(lambda x: library.scale(x) + 1)\nswap('library.scale', abs).start()"),
+        (SWAP, "rows = Rows(lambda x: library.scale(x) + 1)\nswap(TARGET, abs).start()"),
+        (SWAP, "rows = Rows(lambda x: library.k + 1)\nswap.object(library, 'k', 5).start()"),
+        ("import library as tools", "rows = Rows(tools.make(2))\nprint(vars(tools))"),
+        ("import library\nfrom inspect import getmembers as show", "rows = Rows(library.make(2))\nshow(library)"),
+        ("", "rows = Rows(lambda x: x + 1)\nprint(dir(sys.modules[__name__]))"),
+        (NET, "torch.set_grad_enabled(False)\nrows = Rows(lambda x: net(x) + 1)"),
+        (NET, "rows = Rows(lambda x: look(x) + 1)\nwith torch.no_grad():\n    list(DataLoader(rows, num_workers=1))"),
+        ("from copy import deepcopy as clone", "k = [2]\nrows = clone(Rows(lambda x: x * k[0]))"),
+    ],
+)
+def test_another_spelling_does_not_make_a_move_safe(top, work):
+    (finding,) = lint(script(top, "self.step(i)", work, library=SCALING, guarded=True), select=["DLL201", "DLL202"])
+    assert finding.fix.applicability == "unsafe"
+
+
+def test_a_function_keeps_the_name_that_is_read_through_an_alias_of_its_maker(output):
+    work = "step = build(2)\nprint(step.__name__)\nrows = Rows(step)"
+    files = script("from library import make as build", "self.step(i)", work, library=SCALING, guarded=True)
+    assert output(fix(files, unsafe_fixes=False), "forkserver") == "step\n[0, 2, 4]\n"
+
+
+def test_a_guard_is_unsafe_where_the_scripts_logger_is_configured_by_its_name():
+    library = "from logging import getLogger as logger\nNAME = '__main__'\nlogger(NAME).setLevel(10)"
+    files = script("import library\nlog = logging.getLogger(__name__)", "log.isEnabledFor(10)", library=library)
+    (finding,) = lint(files, select=["DLL101"])
+    assert finding.fix.applicability == "unsafe"
+
+
+@pytest.mark.parametrize("layer", ["torch.nn.ReLU(inplace=bool(sys.argv))", "Rectifier(True)"])
+def test_a_batch_is_copied_on_arrival_however_a_layer_is_told_to_work_in_place(layer):
+    loop = "for batch in DataLoader(torch.arange(9000.0), num_workers=1):\n    kept.append(batch)\n    layer(batch)\n"
+    text = f"{HEAD}from torch.nn import ReLU as Rectifier\nlayer, kept = {layer}, []\n{loop}"
+    assert "batch = batch.clone()" in fix({"main.py": text}, select=["DLL402"])["main.py"]

@@ -9,7 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import calls_of, function_around
+from dllint.codemods.refactoring.callers import calls_of, function_around, is_decorator
 from dllint.codemods.refactoring.definitions import moves_for
 from dllint.codemods.refactoring.expressions import calls_in, last_name, library_name, variable
 from dllint.codemods.refactoring.introspection import interests, lists_attributes
@@ -94,8 +94,7 @@ def decorated_parameter(program: Program, file: str, wrapper: n.FunctionDef) -> 
 def _is_a_decorator(editor: Editor, decorator: n.FunctionDef) -> bool:
     """Whether it is used with `@`, so that its wrapper cannot become a `partial`."""
     factory = function_around(editor, decorator)
-    name = (factory if isinstance(factory, n.FunctionDef) else decorator).name.id
-    return is_mentioned(editor.program, name, r"@[\w.]*\b{}[\s(]")
+    return is_decorator(editor, factory if isinstance(factory, n.FunctionDef) else decorator)
 
 
 def rename_private_method(program: Program, file: str, method: n.FunctionDef) -> Rewrite:

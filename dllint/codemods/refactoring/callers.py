@@ -12,7 +12,8 @@ from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
-SUBCLASS = r"^\s*class\s+\w+\s*\([^)]*\b{}\b"
+_SUBCLASS = r"^\s*class\s+\w+\s*\([^)]*\b{}\b|\b{}\s+as\b"
+_DECORATES = r"@[\w.]*\b{}\b|\b{}\s+as\b"
 LOOPS = (n.For, n.While, n.Comprehension)
 _MOST_PLACES = 30
 
@@ -40,6 +41,7 @@ def function_around(editor: Editor, node: n.Node) -> n.FunctionDef | n.Module:
 
 def definitions_named(editor: Editor, name: str) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
     found = []
+    name = next((it.name for it in editor.program.imports.lines(editor.file) if it.name and it.alias == name), name)
     for other in editors_with(editor, name, r"\b(?:def|class)\s+{}\b") if name else ():
         for node in other.index.mentions(name):
             if isinstance(parent := other.ancestors(node)[-1], n.FunctionDef | n.ClassDef) and parent.name is node:
@@ -56,10 +58,11 @@ def mentions_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tu
     return [
         (other, node)
         for other in ([editor] if is_local else editors_with(editor, function.name.id))
-        for node in other.index.mentions(function.name.id)
+        for name in ([function.name.id] if isinstance(owner, n.ClassDef) else spellings(other, function.name.id))
+        for node in other.index.mentions(name)
         if getattr(other.ancestors(node)[-1], "name", None) is not node and not is_from_library(other, node)
         if isinstance(node, n.Attribute) or not isinstance(owner, n.ClassDef)
-        if other is editor or isinstance(node, n.Attribute) or not _defines(other, function.name.id)
+        if other is editor or isinstance(node, n.Attribute) or not _defines(other, name)
     ]
 
 
@@ -71,6 +74,16 @@ def _defines(editor: Editor, name: str) -> bool:
 def calls_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tuple[Editor, n.Call]]:
     parents = ((other, node, other.ancestors(node)[-1]) for other, node in mentions_of(editor, function))
     return [(other, call) for other, node, call in parents if isinstance(call, n.Call) and call.func is node]
+
+
+def is_decorator(editor: Editor, function: n.FunctionDef) -> bool:
+    """Whether any file of the project uses it, or what it returns, with `@`."""
+    for other in editors_of(editor.patch, files_with(editor.program, function.name.id, _DECORATES)):
+        for node in (it for name in spellings(other, function.name.id) for it in other.index.mentions(name)):
+            decorators = (it for outer in other.ancestors(node) for it in getattr(outer, "decorators", ()))
+            if any(node is it or node is getattr(it, "func", None) for it in decorators):
+                return True
+    return False
 
 
 def parameters(editor: Editor, function: scopes.Function) -> tuple[n.Parameter, ...]:
@@ -129,10 +142,11 @@ def descendants(editor: Editor, cls: n.ClassDef) -> list[tuple[Editor, n.ClassDe
     """The class, and then those that derive from it, in any file of the project."""
     found = [(editor, cls)]
     for _, base in found:
-        for other in editors_of(editor.patch, files_with(editor.program, base.name.id, SUBCLASS)):
-            for node in other.index.mentions(base.name.id):
+        for other in editors_of(editor.patch, files_with(editor.program, base.name.id, _SUBCLASS)):
+            names = spellings(other, base.name.id)
+            for node in (it for name in names for it in other.index.mentions(name)):
                 inner = [it for it in other.ancestors(node) if isinstance(it, n.ClassDef)][-1:]
-                derives = inner and any(last_name(it.value) == base.name.id for it in inner[0].args)
+                derives = inner and any(last_name(it.value) in names for it in inner[0].args)
                 if derives and (other, inner[0]) not in found:
                     found.append((other, inner[0]))
     return found

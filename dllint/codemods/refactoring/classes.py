@@ -68,7 +68,7 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
     moves.safe &= name == local.name or not _shows_its_name(editor, node, local)
     if captured:
         # A deep copy of an instance will take these values along, where a closure went on sharing them.
-        moves.safe &= not any(it.use.given_to.endswith("deepcopy") for it in trace_class(editor, node))
+        moves.safe &= not any(it.given_to.endswith("deepcopy") for it in trace_class(editor, node))
         moves.safe &= not (lists_attributes(editor, node) or _may_gain_weights(editor, node, captured))
         _pass_to_constructor(moves, node, local, captured)
     moves.substitute(node.name, name)

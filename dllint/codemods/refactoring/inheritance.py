@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
 from dllint.analysis.queries.main_names import replaced_defaults_read_by
-from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring.contexts import NO_GRADIENTS, managers, name_of, places_on
 from dllint.codemods.refactoring.expressions import words_in
-from dllint.codemods.refactoring.rebinding import PATCHED
-from dllint.interpreter.values import Site
+from dllint.codemods.refactoring.patches import may_be_patched
+from dllint.codemods.refactoring.search import files_with
+from dllint.interpreter.values import Obj, Site
 from dllint.simulation.facts import Loader, Work
 from dllint.syntax import nodes as n
 
@@ -17,7 +18,8 @@ from dllint.syntax import nodes as n
 def may_need_fork(editor: Editor) -> bool:
     """Of the loaders of the runs that read the file."""
     ours = (it for it in editor.program.working() if editor.file in (it[0].run.file, *it[0].run.files_read))
-    return any(_needs_grad_mode(loader, work) or _runs_patched_code(loader, work) for loader, work in ours)
+    patch = editor.patch
+    return any(_needs_grad_mode(patch, *it) or _runs_patched_code(patch, *it) for it in ours)
 
 
 def reads_replaced_default(editor: Editor, code: n.Node, but: Collection[str]) -> bool:
@@ -25,18 +27,30 @@ def reads_replaced_default(editor: Editor, code: n.Node, but: Collection[str]) -
     return any(it.name not in but for it in replaced_defaults_read_by(editor.program, Site(editor.file, code)))
 
 
-def _needs_grad_mode(loader: Loader, work: Work) -> bool:
+def _needs_grad_mode(patch: Patch, loader: Loader, work: Work) -> bool:
     """Whether workers may run a network while it is the parent that has turned gradients off."""
-    called = (it.subject for it in work.seen("unseen") if it.subject and it.name in ("__call__", "forward"))
-    networks = (it for it in called if it.kind == "layer" or it.name.startswith(("torch.nn.", "torchvision.models.")))
-    if not (loader.run.seen("infer") and any(networks)):
+    calls = [it for it in work.seen("unseen") if it.name in ("__call__", "forward") and _is_network(it.subject)]
+    in_workers = {it.node for it in work.functions}
+    paths = (places_on(patch, it.site, it.path) for it in calls)
+    around = (managers(it for it in path if not in_workers.isdisjoint(it[0].ancestors(it[1]))) for path in paths)
+    if all(any(NO_GRADIENTS.fullmatch(name_of(*it)) for it in each) for each in around):
         return False
-    return words_in(it.node for it in work.functions).isdisjoint(("no_grad", "inference_mode"))
+    files = _files_of(loader).intersection(files_with(patch.program, "set_grad_enabled"))
+    return bool(files or loader.run.seen("infer"))
 
 
-def _runs_patched_code(loader: Loader, work: Work) -> bool:
-    project = loader.run.codebase.project
-    files = {loader.run.file, *loader.run.files_read}.intersection(project.files_holding("mock"))
-    names = "|".join(it.node.name.id for it in work.functions if isinstance(it.node, n.FunctionDef))
-    pattern = PATCHED.replace("{}", f"(?:{names})").encode()
-    return bool(names) and any(re.search(pattern, project.searchable(it)) for it in files)
+def _is_network(called: Obj | None) -> bool:
+    return called is not None and (
+        called.kind == "layer" or called.name.startswith(("torch.nn.", "torchvision.models."))
+    )
+
+
+def _runs_patched_code(patch: Patch, loader: Loader, work: Work) -> bool:
+    """Whether a function that workers run, or anything that those mention, may be replaced in the parent."""
+    if not (files := _files_of(loader).intersection(files_with(patch.program, "mock"))):
+        return False
+    return may_be_patched(patch, files, words_in(it.node for it in work.functions if patch.readable(it.file)))
+
+
+def _files_of(loader: Loader) -> set[str]:
+    return {loader.run.file, *loader.run.files_read}

@@ -50,7 +50,7 @@ def interests(editor: Editor, function: scopes.Function) -> set[Interest]:
 
 def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool) -> Interest | None:
     use, editor, parent = mention.use, mention.editor, mention.use.parent
-    called = use.given_to.rpartition(".")[2]
+    called = mention.given_to.rpartition(".")[2]
     if called == "deepcopy":
         return "copy"
     # As in `getattr(f, "__name__")`, `attrgetter("__name__")` and `"{0.__name__}".format(f)`.

@@ -15,7 +15,7 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, breaks_outside_brackets
 from dllint.codemods.edits.imports import ensure_import, import_line, imported_as, means
 from dllint.codemods.edits.signatures import header_span, rewrite_header
-from dllint.codemods.refactoring.callers import runs_once
+from dllint.codemods.refactoring.callers import is_decorator, runs_once
 from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, settings_of_network
@@ -272,7 +272,7 @@ def _check_binding_is_possible(moves: Moves, node: scopes.Function, local: Varia
             )
     is_returned = any(isinstance(user, n.Return) for user in (parent, *users))
     for outer in around if is_returned else ():
-        if isinstance(outer, n.FunctionDef) and is_mentioned(editor.program, outer.name.id, r"@[\w.]*\b{}[\s(]"):
+        if isinstance(outer, n.FunctionDef) and is_decorator(editor, outer):
             raise CannotFix(f"`{outer.name.id}` is used as a decorator, so it must return a plain function")
 
 

@@ -8,7 +8,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import importers
-from dllint.codemods.refactoring.callers import SUBCLASS
+from dllint.codemods.refactoring.callers import descendants
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
@@ -127,7 +127,7 @@ class ClassVariable(ModuleVariable):
         mentions = [it for it in nodes if isinstance(it, n.Attribute) and it.attr == name and self._is_ours(it)]
         if any(use_at(editor, node).is_stored for node in mentions):
             raise CannotFix(f"`{name}` is assigned in several places")
-        if is_mentioned(editor.program, owner.name.id, SUBCLASS):
+        if descendants(editor, owner)[1:]:
             raise CannotFix(f"a subclass of `{owner.name.id}` may have its own `{name}`")
         self.reads += mentions
         self._deferred = [node for node in mentions if use_at(editor, node).function]

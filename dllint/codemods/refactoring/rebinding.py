@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.helpers import importers
 from dllint.codemods.refactoring.callers import editors_with
 from dllint.codemods.refactoring.expressions import library_name, root_name, variable
 from dllint.codemods.refactoring.members import use_at
-from dllint.codemods.refactoring.search import is_mentioned
+from dllint.codemods.refactoring.patches import may_be_patched
+from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import ANY, ModuleValue
+from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
-# As `mock.patch("module.name")`, `patch.multiple(module, name=value)` and `setattr(module, "name", value)` spell it.
-PATCHED = r"""\b(?:patch(?:\.\w+)?|setattr)\((?:[^()]|\([^()]*\))*?(?:["'.]{}["']|\b{}\s*=)"""
-_LISTED = r"\b(?:vars|dir|getmembers)\([\w.]*\b{}\b(?!\.)|\b{}\.__dict__(?!\[)"
+_LISTING = ("vars", "dir", "inspect.getmembers", "inspect.getmembers_static")
 LISTS_VARIABLES = ("globals", "locals", "vars", "dir")
 
 
@@ -32,7 +36,7 @@ def may_be_rebound(editor: Editor, found: Variable) -> bool:
             return True
     tables = (use_at(editor, it).outer for it in editor.index.mentions("globals") if library_name(editor, it))
     is_written = any(it and it.outer and (it.outer.is_stored or it.attribute == "update") for it in tables)
-    return is_written or is_mentioned(editor.program, found.name, PATCHED)
+    return is_written or may_be_patched(editor.patch, files_with(editor.program, found.name), [found.name])
 
 
 def lists_variables(editor: Editor, node: n.Node) -> bool:
@@ -45,6 +49,28 @@ def lists_variables(editor: Editor, node: n.Node) -> bool:
 
 def is_listed(editor: Editor) -> bool:
     """Whether some code would see a new name in the module."""
-    stem = editor.file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
     calls = (editor.ancestors(it)[-1] for it in editor.index.mentions("globals"))
-    return any(lists_variables(editor, it) for it in calls) or is_mentioned(editor.program, stem, _LISTED)
+    if any(lists_variables(editor, it) for it in calls):
+        return True
+    try:
+        return any(_lists(it) for it in trace(_module_objects(editor)) if not it.steps)
+    except CannotFix:
+        return True
+
+
+def _module_objects(editor: Editor) -> Iterator[Mention]:
+    """The expressions that give the module itself: its names where it is imported, and `sys.modules[__name__]`."""
+    imports = editor.program.imports
+    for file, line in importers(editor.program, editor.file):
+        is_whole = not line.name or imports.resolve(file, line.module, line.level) != editor.file
+        if is_whole and (other := editor.patch.readable(file)):
+            name = line.alias or line.name or line.module.rpartition(".")[2]
+            yield from (Mention(other, it) for it in other.index.mentions(name))
+    for use in (use_at(editor, it) for it in editor.index.mentions("__name__") if isinstance(it, n.Name)):
+        if isinstance(use.parent, n.Subscript) or use.given_to.endswith("import_module"):
+            yield from (Mention(editor, it) for it in [use.call or use.parent] if isinstance(it, n.Expr))
+
+
+def _lists(module: Mention) -> bool:
+    table = module.use.outer if module.use.attribute == "__dict__" else None
+    return not isinstance(table.parent, n.Subscript) if table else module.given_to in _LISTING

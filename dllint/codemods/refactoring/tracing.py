@@ -12,7 +12,14 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring import callers
-from dllint.codemods.refactoring.expressions import called_name, is_from_library, last_name, receiver, variable
+from dllint.codemods.refactoring.expressions import (
+    called_name,
+    is_from_library,
+    last_name,
+    library_name,
+    receiver,
+    variable,
+)
 from dllint.codemods.refactoring.instances import instance_parameter
 from dllint.codemods.refactoring.members import Use, use_at
 from dllint.codemods.refactoring.search import is_mentioned
@@ -49,6 +56,12 @@ class Mention(NamedTuple):
         return use_at(self.editor, self.node)
 
     @property
+    def given_to(self) -> str:
+        """The function that it is an argument of, by its full name where that is a library's."""
+        call = self.use.call
+        return (library_name(self.editor, call.func) or self.use.given_to) if call else ""
+
+    @property
     def changes_it(self) -> bool:
         """Whether the code around it changes the value, or a part of it, in place."""
         use = self.use
@@ -59,7 +72,7 @@ class Mention(NamedTuple):
         is_called = use.outer is not None and isinstance(use.outer.parent, n.Call)
         if (is_called and _CHANGING_METHOD.fullmatch(use.attribute)) or getattr(use.parent, "keyword", "") == "out":
             return True
-        return use.given_to.endswith(("shuffle", "setattr")) or (use.is_stored and isinstance(use.parent, n.AugAssign))
+        return self.given_to.endswith(("shuffle", "setattr")) or (use.is_stored and isinstance(use.parent, n.AugAssign))
 
 
 def made_at(patch: Patch, sites: Iterable[Site | None]) -> list[Mention]:
@@ -94,13 +107,13 @@ def is_given_to(patch: Patch, instance: Obj, functions: Collection[str]) -> bool
     if any(it.cls and it.cls.site == instance.cls.site for copy in copies for it in objects(copy.value)):
         return True
     # `items.copy()` is given nothing.
-    if not any(is_mentioned(patch.program, name, r"\b{}\(\s*[^\s)]") for name in functions):
+    if not any(is_mentioned(patch.program, name, r"\b{}(?:\(\s*[^\s)]|\s+as\b)") for name in functions):
         return False
     try:
         mentions = trace_class(patch.edit(instance.cls.site.file), cls, made_at(patch, [instance.site]))
     except CannotFix:
         return True
-    return any(it.use.given_to.rpartition(".")[2] in functions for it in mentions)
+    return any(it.given_to.rpartition(".")[2] in functions for it in mentions)
 
 
 def trace_class(editor: Editor, cls: n.ClassDef, also: Iterable[Mention] = ()) -> list[Mention]:

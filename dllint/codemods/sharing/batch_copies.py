@@ -20,8 +20,8 @@ from dllint.codemods.refactoring.expressions import (
     root_name,
     variable,
 )
-from dllint.codemods.refactoring.search import is_mentioned
-from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, received, trace
+from dllint.codemods.refactoring.search import editors_of, files_with, is_mentioned
+from dllint.codemods.refactoring.tracing import PART, Mention, calls_under_any_name, reads_of, received, trace
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
@@ -42,7 +42,12 @@ _MAY_SHARE = frozenset(
     " Variable as_tensor from_numpy".split()
 )
 _MOST_LEVELS = 4
-_IN_PLACE_LAYER = r"inplace\s*=\s*True|(?:LU6?|Dropout\w*|Hard\w+)\((?:[\d.]+,\s*)?True"
+# Layers by the position of their `inplace`.
+_IN_PLACE_AT = {
+    **dict.fromkeys("ReLU ReLU6 SELU SiLU Mish Hardswish Hardsigmoid".split(), 0),
+    **dict.fromkeys("LeakyReLU ELU CELU Dropout Dropout1d Dropout2d Dropout3d AlphaDropout".split(), 1),
+    **dict.fromkeys("RReLU Hardtanh Threshold".split(), 2),
+}
 
 
 def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
@@ -128,9 +133,21 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
         use.given_to.endswith("_")
         or calls.find_argument(call, "inplace") is not None
         or (isinstance(use.chain[-3], n.ExprStmt) and is_from_library(editor, call.func))
-        or (is_later and call.args[0] is use.parent and is_mentioned(editor.program, "", _IN_PLACE_LAYER))
+        or (is_later and call.args[0] is use.parent and _has_in_place_layer(editor.patch))
         or (is_later and _changes_its_input(editor, call, use.parent))
     )
+
+
+def _has_in_place_layer(patch: Patch) -> bool:
+    """Whether the project gives an `inplace` that is not `False`: by keyword, or to one of torch's layers."""
+    if is_mentioned(patch.program, "inplace", r"\b{}\s*=\s*(?!\s|False\b)"):
+        return True
+    for layer, position in _IN_PLACE_AT.items():
+        for editor in editors_of(patch, files_with(patch.program, layer, r"\b{}\b(?!\(\))")):
+            given = (calls.find_argument(it, "inplace", position) for it in calls_under_any_name(editor, layer))
+            if any(it and editor.code(it.value) != "False" for it in given):
+                return True
+    return False
 
 
 def _changes_its_input(editor: Editor, call: n.Call, argument: n.Node) -> bool:

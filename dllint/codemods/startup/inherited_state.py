@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection
 
 from dllint.codemods import scopes
+from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.call_kinds import ASKS_FOR_FILE, PARSING, WRITING
-from dllint.codemods.refactoring.callers import callees
+from dllint.codemods.refactoring.callers import callees, editors_with
 from dllint.codemods.refactoring.expressions import called_name, last_name, library_name
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.scripts import Script, Step
@@ -20,7 +21,6 @@ from dllint.syntax.walk import walk
 
 _CHANGES_FOLDER = re.compile(r"os\.chdir")
 _MAKES_FOLDER = re.compile(r".*\.(makedirs|mkdir)")
-_CONFIGURED_BY_NAME = r"""\b(?:dict|file)Config\b|ogger\(\s*["']__main__"""
 _NEEDS_FOLDER = re.compile(r"os\.path\.(abspath|realpath)|\.resolve")
 
 
@@ -60,9 +60,21 @@ def _only_labels_logs(name: Mention) -> bool:
     editor, call = name.editor, name.use.call
     if call is None or key_of(library_name(editor, call.func)) not in LOGGER_MAKERS:
         return call is not None and bool(callees(editor, call))
-    if workers_log(editor.program) and is_mentioned(editor.program, "", _CONFIGURED_BY_NAME):
+    if workers_log(editor.program) and _may_be_configured_by_name(editor):
         return False
     return not any(it.use.attribute == "name" and not it.steps for it in trace([Mention(editor, call)]))
+
+
+def _may_be_configured_by_name(editor: Editor) -> bool:
+    """Whether the project reads its loggers' settings from a table, or has the text `__main__` outside a test."""
+    if any(is_mentioned(editor.program, it) for it in ("dictConfig", "fileConfig")):
+        return True
+    for other in editors_with(editor, "__main__"):
+        places = (n.Node(*it.span()) for it in re.finditer("__main__", other.text))
+        for *outer, text in map(other.ancestors, places):
+            if getattr(text, "value", None) == "__main__" and not any(isinstance(it, n.Compare) for it in outer):
+                return True
+    return False
 
 
 def _makes_files(step: Step) -> bool:
