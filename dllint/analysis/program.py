@@ -16,7 +16,12 @@ from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 from dllint.syntax.walk import walk
 
-_COMPUTED_IMPORT = r"""\b(?:(?:import_module|__import__)\(\s*(?!f?["']\w)|spec_from_file_location\()"""
+_IMPORTS_BY_NAME = r"\b(?:import_module|__import__)\b"
+# One of those that is given no plain literal, is renamed or is handed on, and whatever loads a file by its path.
+_COMPUTED_IMPORT = (
+    rf"""{_IMPORTS_BY_NAME}(?:\(\s*(?!f?["']\w)|\s+as\b)|[=(]\s*[\w.]*{_IMPORTS_BY_NAME}(?!\()"""
+    r"|\b(?:spec_from_file_location|SourceFileLoader|run_path|run_module)\b"
+)
 
 
 class Program:

@@ -645,3 +645,10 @@ def test_a_batch_is_copied_on_arrival_however_a_layer_is_told_to_work_in_place(l
     loop = "for batch in DataLoader(torch.arange(9000.0), num_workers=1):\n    kept.append(batch)\n    layer(batch)\n"
     text = f"{HEAD}from torch.nn import ReLU as Rectifier\nlayer, kept = {layer}, []\n{loop}"
     assert "batch = batch.clone()" in fix({"main.py": text}, select=["DLL402"])["main.py"]
+
+
+def test_a_script_that_another_imports_through_an_alias_keeps_the_name_that_it_reads():
+    files = script(SCALING, "self.step(i)", "rows = Rows(make(2))", guarded=True)
+    files["other.py"] = f"{HEAD}from importlib import import_module as load\n"
+    files["other.py"] += "print(load(sys.argv[1]).make(2).__name__, list(DataLoader([1])))\n"
+    assert "update_wrapper" in fix(files, select=["DLL202"])["main.py"]
