@@ -218,7 +218,7 @@ def test_the_samples_stay_the_same(results, name):
     [
         ("def add(self, record):\n    self.records.append(record)", "read-only"),
         ("def mark(self):\n    for record in self.records:\n        record['seen'] = True", "read-only"),
-        ("def dump(self):\n    return json.dumps(self.records)", "does more with it"),
+        ("def dump(self):\n    return json.dumps(self.records)", "for more than a sample"),
     ],
 )
 def test_a_list_is_packed_only_if_it_is_just_read(more, reason):
@@ -349,7 +349,7 @@ def test_a_saved_copy_outlives_the_temporary_file(packed):
     [
         (
             data(RECORDS, 'self.records[i]["value"]', top=RELABEL, dataset="relabel(Data())"),
-            "code outside",
+            "from outside its class",
         ),
         (
             data(

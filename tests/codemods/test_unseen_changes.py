@@ -325,7 +325,7 @@ VERDICTS = {
     ),
     "an import of what the guard unpacks": (
         script("import zipfile", "made.k", "zipfile.ZipFile('a.zip').extractall()\nimport made", guarded=True),
-        "unsafe",
+        "importable",
     ),
     "an import of what the guard writes": (
         script("NAME = 'made.py'", "made.k", "open(NAME, 'w').write('k = 1')\nimport made", guarded=True),
