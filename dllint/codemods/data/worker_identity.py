@@ -9,7 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.expressions import called_name, calls_in
 from dllint.codemods.refactoring.synchronised import synchronised
-from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
+from dllint.codemods.refactoring.tracing import Mention, mentions_at, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Bound, Function, Site
 from dllint.project.hazard import CannotFix
@@ -32,9 +32,7 @@ def require_undivided(patch: Patch, found: Unsharded, functions: set[Site]) -> N
         for call in calls_in([function]):
             if called_name(call) == "get_worker_info":
                 asked = (it.use for it in trace([Mention(editor, call)]) if not it.steps)
-                numbers += [
-                    Mention(patch.edit(it.file), it.outer.node) for it in asked if it.outer and it.attribute == "id"
-                ]
+                numbers += mentions_at(patch, (it.outer for it in asked if it.outer and it.attribute == "id"))
             elif called_name(call) == "current_process":
                 numbers.append(Mention(editor, call))
     for atom in loader.given.get("worker_init_fn", ()):

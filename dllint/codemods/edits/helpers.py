@@ -127,11 +127,15 @@ def _names_package(program: Program, file: str, importer: str, line: ImportLine)
     return not is_bare or "__init__" in file
 
 
+def stem_of(file: str) -> str:
+    """The last part of a module's name."""
+    return posixpath.basename(file.removesuffix(".py").removesuffix("/__init__"))
+
+
 def importers(program: Program, file: str) -> Iterator[tuple[str, ImportLine]]:
     """Each import, in another file of the project, of this module or of names from it."""
     imports, project = program.imports, program.codebase.project
-    stem = posixpath.basename(file.removesuffix(".py").removesuffix("/__init__"))
-    mentioning = set(project.files_holding(stem))
+    mentioning = set(project.files_holding(stem_of(file)))
     inside = posixpath.dirname(file) if file.endswith("__init__.py") else None
     for other in project.files:
         near = inside is not None and other.startswith(inside)

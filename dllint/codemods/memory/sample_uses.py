@@ -9,7 +9,7 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.refactoring import callers
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, variable
 from dllint.codemods.refactoring.members import Member, Use, use_at
-from dllint.codemods.refactoring.tracing import PART, Mention, trace
+from dllint.codemods.refactoring.tracing import PART, Mention, mentions_at, trace
 from dllint.codemods.refactoring.variables import always_passes
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -56,8 +56,7 @@ class Samples:
 
     def outside_workers(self, views: Collection[str]) -> list[Use]:
         """Every use that the main process makes of the samples, a part of them, or what one of these methods gives."""
-        reads = (use for use in self.member.reads if not _measures(use))
-        starts = (Mention(self.member.patch.edit(use.file), use.node) for use in reads)
+        starts = mentions_at(self.member.patch, (use for use in self.member.reads if not _measures(use)))
         mentions = trace((it for it in starts if not self._is_in_worker(it)), parts=True, views=views)
         return [it.use for it in mentions if not it.steps.strip(PART)]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name
+from dllint.codemods.refactoring.expressions import called_name, is_literally
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
@@ -235,7 +235,7 @@ def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], l
 
 def _rewinds(use: Use) -> bool:
     given = use.chain[-2].args if use.attribute == "seek" and isinstance(use.chain[-2], n.Call) else ()
-    return len(given) == 1 and isinstance(given[0].value, n.Constant) and given[0].value.value == 0
+    return len(given) == 1 and is_literally(given[0].value, 0)
 
 
 def _only_names(use: Use) -> bool:

@@ -16,7 +16,7 @@ from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring import repeating
 from dllint.codemods.refactoring.callers import editors_with, function_around
 from dllint.codemods.refactoring.contexts import can_leave, places_on
-from dllint.codemods.refactoring.expressions import called_name, calls_in
+from dllint.codemods.refactoring.expressions import called_name, calls_in, is_literally
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
@@ -148,7 +148,7 @@ def _is_missed(member: Member) -> bool:
         use_at(other, it) for other in editors for word in ("hasattr", "getattr") for it in other.index.mentions(word)
     )
     texts = (walk([use.parent]) for use in asking if use.function_name not in CLOSERS)
-    return any(isinstance(it, n.Constant) and it.value == member.name for parts in texts for it in parts)
+    return any(is_literally(it, member.name) for parts in texts for it in parts)
 
 
 def _has_another_holder(member: Member, sent: Sent, handle: Obj) -> bool:

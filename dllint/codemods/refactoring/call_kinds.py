@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.expressions import called_name, last_name, library_name, receiver
+from dllint.codemods.refactoring.expressions import called_name, is_literally, last_name, library_name, receiver
 from dllint.libraries import registry
 from dllint.simulation.randomness import seed_globals
 from dllint.syntax import nodes as n
@@ -161,7 +161,7 @@ def _refuted_by(test: n.Expr) -> list[n.Expr]:
     if isinstance(test, n.Boolean) and test.operator == "and":
         return [it for operand in test.operands for it in _refuted_by(operand)]
     if isinstance(test, n.Compare) and test.operators in (("==",), ("is",)):
-        return [test.operands[0]] if isinstance(it := test.operands[1], n.Constant) and it.value is False else []
+        return [test.operands[0]] if is_literally(test.operands[1], False) else []
     return [test.operand] if isinstance(test, n.Unary) and test.operator == "not" else []
 
 

@@ -11,7 +11,7 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import ancestry, runs_once
-from dllint.codemods.refactoring.expressions import called_name, calls_in, last_name, words_in
+from dllint.codemods.refactoring.expressions import called_name, calls_in, is_literally, last_name, words_in
 from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import use_at
@@ -72,14 +72,9 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
         moves.safe &= not (lists_attributes(editor, node) or _may_gain_weights(editor, node, captured))
         _pass_to_constructor(moves, node, local, captured)
     moves.substitute(node.name, name)
-    if local.definition:
-        moves.rename(local, name)
-        moves.remove(node, by_name=True)
-    else:
-        for use in local.reads:
-            if scopes.contains(node, use.node):
-                moves.substitute(use.node, name)
-        moves.rebind(node, f"{local.name} = {name}")
+    for use in (it for it in local.reads if not local.definition and scopes.contains(node, it.node)):
+        moves.substitute(use.node, name)
+    moves.vacate(node, local, name)
     moves.add(lambda: _dedented(moves, node), node)
 
 
@@ -114,17 +109,12 @@ def lift_type(moves: Moves, statement: n.Assign) -> None:
     moves.make_evaluable(call, statement)
     name = moves.name_for(local, keep=True)
     given = call.args[0].value
-    if not (isinstance(given, n.Constant) and given.value == name):
+    if not is_literally(given, name):
         moves.substitute(given, editor.style.string(name))
         # It shows in the repr.
         moves.safe = False
-    if local.definition:
-        moves.rename(local, name)
-        moves.remove(statement, by_name=True)
-    else:
-        moves.rebind(statement, f"{local.name} = {name}")
-    indent = layout.indentation(editor.text, statement.start)
-    moves.add(lambda: f"{name} = " + layout.hang(moves.render(call.start, call.end), indent, ""), statement)
+    moves.vacate(statement, local, name)
+    moves.add_assignment(name, call, statement)
 
 
 def is_exception(node: n.ClassDef) -> bool:

@@ -6,7 +6,6 @@ import keyword
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
-from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.classes import lift_class, lift_type
 from dllint.codemods.refactoring.lifting import lift_function
@@ -63,7 +62,6 @@ def match_type_name(program: Program, file: str, call: n.Call) -> Rewrite:
     name = editor.fresh_name(wish, f"_{wish}")
     moves.substitute(given, editor.style.string(name))
     moves.substitute(call, name)
-    indent = layout.indentation(editor.text, call.start)
-    moves.add(lambda: f"{name} = " + layout.hang(moves.render(call.start, call.end), indent, ""), None)
+    moves.add_assignment(name, call, None)
     moves.finish()
     return patch.rewrite(f"define `{name}` at module level", safe=moves.safe and name == wish)

@@ -130,9 +130,7 @@ class ModuleEffects:
             name = pending.pop()
             for file, method in self._methods.get(name, ()) if name not in seen else ():
                 home = self._module(self.editor.patch.edit(file))
-                effects = home.reach(home.run(method).reads)
-                effects.absorb(home.run(method))
-                found.absorb(effects := home.seen_from_outside(effects, 1))
+                found.absorb(effects := home.seen_from_outside(home.run_whole(method), 1))
                 pending += effects.calls
             seen.add(name)
         return found
@@ -188,6 +186,12 @@ class ModuleEffects:
             effects.calls.update(filter(self.elsewhere, bases))
             effects.reads, effects.binds = reads, {use.name for use in uses if use.binds and use.node in outer}
         return self._of_definition[definition]
+
+    def run_whole(self, function: n.FunctionDef) -> Effects:
+        """With the definitions of its module that it mentions."""
+        effects = self.reach(self.run(function).reads)
+        effects.absorb(self.run(function))
+        return effects
 
     def full_name(self, func: n.Expr) -> str:
         dotted = dotted_name(func)

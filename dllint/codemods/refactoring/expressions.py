@@ -27,6 +27,10 @@ def last_name(expr: n.Expr) -> str:
     return (dotted_name(expr) or "").rpartition(".")[2]
 
 
+def is_literally(expr: n.Node | None, value: str | int | None) -> bool:
+    return isinstance(expr, n.Constant) and expr.value == value and type(expr.value) is type(value)
+
+
 def receiver(node: n.Node | None) -> n.Expr | None:
     """The `x` of `x.method(...)`."""
     return node.func.value if isinstance(node, n.Call) and isinstance(node.func, n.Attribute) else None

@@ -94,12 +94,7 @@ def _way_taken(patch: Patch, event: Event) -> Way:
     """Through the calls that the analysis saw, callbacks and decorators among them, with the classes that it saw."""
     steps = list(event.path.outwards())
     sites = (event.site, *(step.site for step in steps if step.kind == "call"))
-    way = [
-        it
-        for site in sites
-        if patch.program.codebase.module(site.file)
-        for it in _way_out(patch.edit(site.file), site.node)
-    ]
+    way = [it for file, node in sites if (editor := patch.readable(file)) for it in _way_out(editor, node)]
     for step in steps:
         if isinstance(statement := step.site.node, n.Try) and len(statement.handlers) == 1:
             seen = {it.name.rpartition(".")[2] for it in step.catches if isinstance(it, Class | External)}

@@ -9,6 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import find_method
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.expressions import is_literally
 from dllint.codemods.refactoring.instances import is_set_by_name
 from dllint.codemods.refactoring.members import Member, Use, is_none
 from dllint.codemods.refactoring.pickle_hooks import change_state
@@ -199,7 +200,7 @@ class LazyAttribute:
 
     def _rename_key(self, root: n.Node) -> None:
         for node in walk([root]):
-            if isinstance(node, n.Constant) and node.value == self._member.name:
+            if is_literally(node, self._member.name):
                 self._editor.replace(node, self._editor.style.string(self._keys[0]))
 
 

@@ -119,8 +119,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
         moves.rename(local, bound)
         moves.rebind(statement, f"{bound} = {reference}")
     else:
-        moves.rename(local, name)
-        moves.remove(statement, by_name=True)
+        moves.vacate(statement, local, name)
     moves.add(code, statement, needs.instance)
 
 

@@ -13,6 +13,7 @@ from dllint.codemods.refactoring.expressions import (
     called_name,
     can_repeat,
     comparand,
+    is_literally,
     local_name,
     receiver,
     variable,
@@ -121,7 +122,7 @@ class Arguments:
             for key, value, entry in zip(expr.keys, expr.values, _entries(editor, expr), strict=True):
                 if key is None:
                     sources.append(value)
-                elif _is_key(key, option):
+                elif is_literally(key, option):
                     yield Spelling(editor, option, value, expr, entry)
         elif isinstance(expr, n.Conditional):
             sources = [expr.body, expr.orelse]
@@ -185,12 +186,10 @@ def _is_chosen_at_run_time(editor: Editor, callee: n.Expr) -> bool:
     return not (found.is_global or found.is_imported or is_prepared)
 
 
-def _is_key(key: n.Expr, option: str) -> bool:
-    return isinstance(key, n.Constant) and key.value == option
-
-
 def _is_item(target: n.Expr, mapping: str, option: str) -> bool:
-    return isinstance(target, n.Subscript) and dotted_name(target.value) == mapping and _is_key(target.index, option)
+    return (
+        isinstance(target, n.Subscript) and dotted_name(target.value) == mapping and is_literally(target.index, option)
+    )
 
 
 def _is_partial(spelling: Spelling) -> bool:

@@ -13,7 +13,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.refactoring.callers import descendants
-from dllint.codemods.refactoring.expressions import calls_in, last_name, words_in
+from dllint.codemods.refactoring.expressions import calls_in, is_literally, last_name, words_in
 from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.variables import Variable
@@ -128,10 +128,6 @@ def is_none(expr: n.Node | None) -> bool:
     return isinstance(expr, n.Constant) and expr.value is None
 
 
-def _is_false(expr: n.Node | None) -> bool:
-    return isinstance(expr, n.Constant) and expr.value is False
-
-
 class Member:
     def __init__(self, patch: Patch, holder: Obj, name: str, site: Site) -> None:
         """`site` is in the class that is to be changed."""
@@ -168,7 +164,9 @@ class Member:
     @property
     def is_frozen(self) -> bool:
         given = (find_argument(it, "frozen") for it in calls_in(self.cls.decorators))
-        return "frozen" in words_in(self.cls.decorators) or any(it and not _is_false(it.value) for it in given)
+        return "frozen" in words_in(self.cls.decorators) or any(
+            it and not is_literally(it.value, False) for it in given
+        )
 
     @cached_property
     def methods(self) -> list[n.FunctionDef]:
@@ -266,7 +264,7 @@ class Member:
         if line.annotation and (self.cls.decorators or (self.holder.cls and self.holder.cls.record_fields)):
             call = line.value if isinstance(line.value, n.Call) else None
             options = {it.keyword: it.value for it in call.args} if call else {}
-            if not _is_false(options.get("init")) or {"factory", "default_factory"} & options.keys():
+            if not is_literally(options.get("init"), False) or {"factory", "default_factory"} & options.keys():
                 return None
         elif line.value and not is_none(line.value):
             return None

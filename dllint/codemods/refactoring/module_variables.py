@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.edits.helpers import importers
+from dllint.codemods.edits.helpers import importers, stem_of
 from dllint.codemods.refactoring.callers import descendants
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.search import is_mentioned
@@ -87,7 +87,7 @@ class ModuleVariable:
                     sources.append(file)
                 mentions = self.name.encode() in program.codebase.project.searchable(file)
                 if mentions and file != self.editor.file and (line.name != "*" or passes_all):
-                    found.setdefault(file, set()).add(_stem(source))
+                    found.setdefault(file, set()).add(stem_of(source))
         return found
 
     def _read_elsewhere(self, other: Editor, stems: set[str], getter: str) -> None:
@@ -154,10 +154,6 @@ class ClassVariable(ModuleVariable):
         editor.add_method(
             self._cls, editor.style.template("@staticmethod\ndef $name():\n    $body", name=getter, body=body)
         )
-
-
-def _stem(file: str) -> str:
-    return file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
 
 
 def _last(dotted: str) -> str:

@@ -200,8 +200,7 @@ class Moves:
         if not is_literal or not isinstance(statement.targets[0], n.Name):
             return False
         name, value = self.name_for(variable, keep=True), self.editor.code(statement.value)
-        self.rename(variable, name)
-        self.remove(statement, by_name=True)
+        self.vacate(statement, variable, name)
         self.add(lambda: f"{name} = {value}", statement)
         return True
 
@@ -241,6 +240,14 @@ class Moves:
         self.editor.remove(statement, with_comments=True)
         self.safe &= not _looks_up_locals(self.editor.scopes_around(statement)[-1])
 
+    def vacate(self, statement: n.Stmt, local: Variable, name: str) -> None:
+        """The variable of a definition that has moved gives way to its new name, unless other code binds it too."""
+        if local.definition:
+            self.rename(local, name)
+            self.remove(statement, by_name=True)
+        else:
+            self.rebind(statement, f"{local.name} = {name}")
+
     def rebind(self, statement: n.Stmt, code: str) -> None:
         self._settle(statement, False)
         start, end = self.editor.lines(statement)
@@ -254,6 +261,10 @@ class Moves:
     def add(self, code: Callable[[], str], statement: n.Stmt | None, instance: Instance | None = None) -> None:
         """A new definition. It takes the comments of the statement that it comes from."""
         self._added.append((code, statement, instance))
+
+    def add_assignment(self, name: str, value: n.Expr, statement: n.Stmt | None) -> None:
+        indent = layout.indentation(self.editor.text, (statement or value).start)
+        self.add(lambda: f"{name} = " + layout.hang(self.render(value.start, value.end), indent, ""), statement)
 
     def render(self, start: int, end: int) -> str:
         """A stretch of the text with the changes that lie in it."""

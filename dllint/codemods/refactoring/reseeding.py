@@ -11,7 +11,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import seeds
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name, receiver
+from dllint.codemods.refactoring.expressions import called_name, is_literally, receiver
 from dllint.codemods.refactoring.members import Member
 from dllint.codemods.refactoring.module_variables import ModuleVariable, variable_holding
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
@@ -151,7 +151,7 @@ def _reseed_attribute(member: Member, generator: Obj) -> str:
     """Gives the name of the attribute that then holds the generator."""
     editor, optional = member.editor, _may_be_none(member, generator)
     hooks = [method for method in member.methods if method.name.id in ("__getstate__", "__setstate__")]
-    in_hooks = any(isinstance(node, n.Constant) and node.value == member.name for node in walk(hooks))
+    in_hooks = any(is_literally(node, member.name) for node in walk(hooks))
     # A stored method, or another name for it, would draw without going through a property.
     early = (use for use in member.reads if use.function_name not in member.worker_methods)
     has_alias = any(not (use.outer and isinstance(use.outer.parent, n.Call) and use.outer.outer) for use in early)

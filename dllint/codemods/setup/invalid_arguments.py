@@ -12,7 +12,7 @@ from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import editors_with
-from dllint.codemods.refactoring.expressions import can_repeat, comparand, variable
+from dllint.codemods.refactoring.expressions import can_repeat, comparand, is_literally, variable
 from dllint.codemods.refactoring.handlers import first_to_catch, ways_from
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
 from dllint.codemods.refactoring.tracing import Mention, trace
@@ -113,8 +113,10 @@ class _Repair:
     def only_with_workers(self) -> None:
         arguments, spellings = self._arguments, self._spellings
         counts = arguments.spellings("num_workers")
-        is_default = self._option == "prefetch_factor" and all(_is(it.value, _DEFAULT_PREFETCH) for it in spellings)
-        never = all(_is(it.value, 0) for it in counts) and not self._loader.count.may_be_positive
+        is_default = self._option == "prefetch_factor" and all(
+            is_literally(it.value, _DEFAULT_PREFETCH) for it in spellings
+        )
+        never = all(is_literally(it.value, 0) for it in counts) and not self._loader.count.may_be_positive
         direct = arguments.in_call(self._option)
         open_ended = bool(direct and arguments.splats and not arguments.in_call("num_workers"))
         if spellings and (is_default or (never and not open_ended and self._is_always_wrong())):
@@ -226,9 +228,9 @@ class _Repair:
         arguments = self._arguments
         editor, direct = arguments.editor, arguments.in_call(rival)
         if direct and isinstance(choice := direct.value, n.Conditional) and can_repeat(choice.test):
-            if rival.endswith("sampler") and _is(choice.orelse, None):
+            if rival.endswith("sampler") and is_literally(choice.orelse, None):
                 return f"not {editor.operand(choice.test)}"
-            if rival.endswith("sampler") and _is(choice.body, None):
+            if rival.endswith("sampler") and is_literally(choice.body, None):
                 return f"bool({editor.code(choice.test)})"
         code = arguments.expression(rival, "1" if rival == "batch_size" else "None")
         if rival == "dataset":
@@ -273,10 +275,6 @@ class _Repair:
             else:
                 raise CannotFix("the value that was meant is not known")
         return option != "prefetch_factor" and (option != "num_workers" or given != [None])
-
-
-def _is(expr: n.Expr, value: int | None) -> bool:
-    return isinstance(expr, n.Constant) and expr.value == value
 
 
 def _has_one_source(editor: Editor, expr: n.Expr) -> bool:

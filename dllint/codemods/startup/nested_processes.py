@@ -77,8 +77,7 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
         if not isinstance(task, n.FunctionDef):
             continue
         script = ModuleEffects(home)
-        effects = script.reach(script.run(task).reads)
-        effects.absorb(script.run(task))
+        effects = script.run_whole(task)
         effects.absorb(script.calls_elsewhere(effects.calls))
         seeds_globally = bool(effects.seeds - {OTHER})
         given = (it for param in task.params for it in reads_of(home, Variable(home, task, param.name)))
