@@ -14,6 +14,7 @@ from dllint.syntax.walk import walk
 
 _SUBCLASS = r"^\s*class\s+\w+\s*\([^)]*\b{}\b|\b{}\s+as\b"
 _DECORATES = r"@[\w.]*\b{}\b|\b{}\s+as\b"
+_DEFINITION = r"\b(?:def|class)\s+{}\b"
 LOOPS = (n.For, n.While, n.Comprehension)
 _MOST_PLACES = 30
 
@@ -39,10 +40,12 @@ def function_around(editor: Editor, node: n.Node) -> n.FunctionDef | n.Module:
     return [it for it in editor.scopes_around(node) if isinstance(it, n.FunctionDef | n.Module)][-1]
 
 
-def definitions_named(editor: Editor, name: str) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
+def definitions_named(editor: Editor, spelling: str) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
+    """With those that the file imports under that name."""
     found = []
-    name = next((it.name for it in editor.program.imports.lines(editor.file) if it.name and it.alias == name), name)
-    for other in editors_with(editor, name, r"\b(?:def|class)\s+{}\b") if name else ():
+    originals = (it.name for it in editor.program.imports.lines(editor.file) if it.alias == spelling)
+    names = filter(None, dict.fromkeys([spelling, *originals] if spelling else []))
+    for name, other in ((each, it) for each in names for it in editors_with(editor, each, _DEFINITION)):
         for node in other.index.mentions(name):
             if isinstance(parent := other.ancestors(node)[-1], n.FunctionDef | n.ClassDef) and parent.name is node:
                 found.append((other, parent))
