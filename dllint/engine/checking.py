@@ -80,8 +80,8 @@ def _fix(first: Survey, target: Target, request: Request, veto: Veto) -> Result:
             changes.append(Change(survey.name(file), before if isinstance(before, bytes) else None, after))
     loaders = summarise(survey, target, reviewed.findings) if request.loaders else None
     # A diff shows no findings, and so not their reasons.
-    dropped = (it for it in findings if not request.write and it.no_fix_reason in fixer.dropped.values())
-    warnings = [f"the fix for {it.code} in {it.filename} is left out: {it.no_fix_reason}" for it in dropped]
+    dropped = ((it, fixer.why_dropped(found)) for found, it in reviewed.findings if not request.write)
+    warnings = [f"the fix for {it.code} in {it.filename} is left out: {why}" for it, why in dropped if why]
     return Result(
         findings, fixer.fixed, changes, survey.faults, warnings, baselined=reviewed.baselined, _loaders=loaders
     )

@@ -67,8 +67,11 @@ class Fixer:
                     return True
         return False
 
+    def why_dropped(self, found: Found) -> str | None:
+        return self.dropped.get(identity(self.survey, found))
+
     def offer(self, found: Found) -> Rewrite | str | None:
-        return self.dropped.get(identity(self.survey, found)) or offer(self.survey, found, self.veto)
+        return self.why_dropped(found) or offer(self.survey, found, self.veto)
 
     def _candidates(self) -> list[Candidate]:
         candidates = []
