@@ -56,6 +56,8 @@ PLAIN_RECURSION = 2
 DESCENDING_RECURSION = 8
 # With more possible values than this for one argument, it may not be inside itself at all.
 WIDEST_RECURSION = 12
+# After this many calls within one recursion on containers that it has met before, it makes no more of those.
+MOST_REVISITS = 100
 # In weighing a run, each file that it read counts as this many steps.
 STEPS_PER_FILE = 40
 # Against the limits for a whole project, so does each call that its imports made.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 
 from dllint.interpreter import (
@@ -18,6 +18,7 @@ from dllint.interpreter import (
     expressions,
     introspection,
     iteration,
+    recursion,
     statements,
     strings,
 )
@@ -120,6 +121,8 @@ def _refuses(callee: Atom, args: Args) -> bool:
 def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:
     if len(receiver) == 1:
         return _call_method(m, receiver[0], name, args) or m.unknown()
+    if name == "__class__" and len(receiver) > bounds.MOST_ALIKE:
+        return call(m, attributes.get_attribute(m, receiver, name, args.site.node), args)
     groups, receiver = alike.sharing_method(receiver, name) if len(receiver) > bounds.MOST_ALIKE else ([], receiver)
     results = [_call_special(m, attributes.get_attribute(m, group, name, args.site.node), args) for group in groups]
     results.append(_each(m, receiver, lambda atom: _call_method(m, atom, name, args), args) if receiver else ())
@@ -372,39 +375,8 @@ def _run_once(m: Machine, function: Function, frame: Frame, site: Site) -> Value
     return join([kept, _run(m, function, frame, site)]) if m.copied_at else kept
 
 
-def _recurses_in_vain(m: Machine, frame: Frame) -> bool:
-    """Whether the function is inside itself, and not because it descends into objects that were there before."""
-    earlier = [other for other in m.calls if other.scope is frame.scope]
-    # Given so many possible values, each level would try them all again for each of them.
-    if earlier and frame.args is not None and max(map(len, frame.args.values())) > bounds.WIDEST_RECURSION:
-        return True
-    if len(earlier) < bounds.PLAIN_RECURSION:
-        return False
-    if len(earlier) >= bounds.DESCENDING_RECURSION:
-        return True
-    began = earlier[0].born
-
-    def subjects(call: Frame) -> set[Hashable]:
-        assert call.function is not None and call.args is not None
-        given = [atom for value in (*call.args.values(), (call.function,)) for atom in value]
-        held = (atom for atom in given if isinstance(atom, Holder) and atom.born <= began)
-        own = (it for it in held if not isinstance(it, Obj) or not (it.is_anonymous or it.kind == "option"))
-        known = set(map(_identity, own))
-        known.update(end for text in objects(tuple(given), "str") if (end := strings.configured_end(text)))
-        return known | {atom for atom in given if isinstance(atom, Const) and isinstance(atom.value, str)}
-
-    return subjects(frame) <= set().union(*map(subjects, earlier))
-
-
-def _identity(holder: Holder) -> Hashable:
-    """The same for an object and its aliases, and for the parts that one expression takes from a batch."""
-    if isinstance(holder, Obj) and not holder.fields:
-        return holder.kind, holder.born, holder.site
-    return id(holder.fields)
-
-
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
-    if m.calls and _recurses_in_vain(m, frame):
+    if m.calls and recursion.is_in_vain(m, frame):
         assert frame.args is not None
         return m.gap(f"`{function.name}` calls itself", site, *frame.args.values())
     scope = function.node.scope

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Literal, NamedTuple, TypeVar
@@ -127,6 +128,8 @@ class Machine:
         # The calls that are running, and the nodes of other work that must not go round for ever.
         self.calls: list[Frame] = []
         self.active: list[n.Node] = []
+        # By the outermost call of a recursion: what its inner calls were given, and how often. See `recursion`.
+        self.recursions: defaultdict[Frame, Counter[Hashable]] = defaultdict(Counter)
         self.visited: set[Site] = set()
         self.classes: list[Class] = []
         self.raised: list[Raised] = []

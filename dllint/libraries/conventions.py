@@ -1,13 +1,14 @@
 """What is taken of a library that has no model, from the conventions by which libraries name their own functions.
 
-Only a library's names count here, never the user's. What such a call returns stays unknown, with its reason.
+Only a library's names count here, never the user's. What such a call returns stays unknown, with its reason, unless
+it is given a dataset and has the name of one of torch's ways to split or join those.
 """
 
 from __future__ import annotations
 
 import re
 
-from dllint.interpreter.values import Args, Obj, Value, join, tags_of
+from dllint.interpreter.values import Args, Obj, Value, join, objects, tags_of
 from dllint.libraries import registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, datasets, trainers, workers
@@ -15,6 +16,7 @@ from dllint.simulation.facts import UNKNOWN_STREAM
 from dllint.simulation.world import World
 
 _READS_FILES = re.compile(r"(?i)open|read|load|decode")
+_NAMED_AS_TORCHS = ("random_split", "Subset", "ConcatDataset")
 
 
 @registry.function("**")
@@ -23,7 +25,13 @@ def _function(world: World, name: str, args: Args) -> Value:
         world.emit("open", args.site, None, name, join(args.values()))
     if world.work is not None and "seed" in name.rpartition(".")[2].lower():
         world.emit("seed", args.site, None, UNKNOWN_STREAM)
+    if (last := name.rpartition(".")[2]) in _NAMED_AS_TORCHS and _has_datasets(args.get(0)):
+        return world.m.libraries.call(f"torch.utils.data.{last}", args)
     return () if name.startswith("functools.") else datasets.guess_wrapper(world, args)
+
+
+def _has_datasets(given: Value) -> bool:
+    return any(map(datasets.is_dataset, objects(datasets.flattened(given, "list", "tuple"))))
 
 
 @registry.method(LAST_RESORT, "fit run train evaluate validate test predict")

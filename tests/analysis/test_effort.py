@@ -110,3 +110,24 @@ if __name__ == "__main__":
     for batch in loader: pass
 """
     assert codes(WORK + hooks + last + table + main) == {"DLL201"}
+
+
+def test_a_recursion_with_several_ways_down_leaves_steps_for_the_loader(monkeypatch):
+    monkeypatch.setattr(bounds, "STEPS", bounds.Limit(20_000, "steps"))
+    ways = "".join("        if input(): parse(item)\n" for _ in range(6))
+    tree = "{'a': " * 7 + "1" + "}" * 7
+    sketch = f"def parse(tree):\n    for item in tree.values() if isinstance(tree, dict) else ():\n{ways}"
+    assert codes(f"{sketch}parse({tree})\nTRAIN(Base(lambda x: x))") == {"DLL201"}
+
+
+def test_many_instances_make_one_more_of_their_class(monkeypatch):
+    monkeypatch.setattr(bounds, "STEPS", bounds.Limit(1_000, "steps"))
+    sketch = f"""
+        class Part:
+            def __init__(self): {"; ".join(["self.size = 1"] * 50)}
+            def more(self): return self.__class__()
+        parts = [{"object.__new__(Part), " * 40}]
+        parts[int(input())].more()
+        TRAIN(Base(lambda x: x))
+        """
+    assert codes(sketch) == {"DLL201"}

@@ -168,6 +168,26 @@ if workers: DataLoader(Base(), num_workers=workers, prefetch_factor=4)
 def build(settings):
     DataLoader(Base(), num_workers=int(settings.workers), persistent_workers=True)  # DLL701?
     if (workers := int(settings.others)): DataLoader(Base(), num_workers=workers, persistent_workers=True)
+## a flag that is left out becomes 0
+parser = argparse.ArgumentParser()
+parser.add_argument("--workers", type=int)
+parser.add_argument("--ahead", type=int, default=2)
+args = parser.parse_args()
+if args.workers is None: args.workers = 0
+DataLoader(Base(), num_workers=args.workers, prefetch_factor=args.ahead)  # DLL701?
+## a branch adds shuffling beside a sampler
+options = {"batch_size": 8}
+if torch.cuda.is_available(): options.update(shuffle=True)
+DataLoader(Base(), sampler=DistributedSampler(Base()), **options)  # DLL701?
+## one test decides on shuffling and on the sampler
+options, is_alone = {}, bool(input())
+if is_alone: options["shuffle"] = True
+DataLoader(Base(), sampler=None if is_alone else DistributedSampler(Base()), **options)
+if not is_alone: DataLoader(Base(), sampler=DistributedSampler(Base()), **options)
+## another library splits the dataset
+import acme
+first, second = acme.data.random_split(Base(lambda x: x), [0.9, 0.1])  # DLL201
+TRAIN(first)
 ## a count of 0 has stopped the program before
 def build(workers=4, others=4):
     rounds = 100 / (2 * workers)

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
-from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.configs.nodes import Scalar, Table, descendants
-from dllint.interpreter.provenance import ancestry, guards
+from dllint.analysis.queries.init_arguments import invalid_init_function
+from dllint.analysis.queries.invalid import Invalid, Literalish, always, config_tables
+from dllint.analysis.queries.worker_options import needing_workers, unset_prefetching
+from dllint.configs.nodes import Scalar
+from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import (
     ABSENT,
-    NONE,
-    Bound,
     Const,
     External,
-    Frame,
-    Function,
-    MaybeZero,
-    ModuleValue,
-    Obj,
     Site,
     Value,
     constants,
     number_of,
     objects,
+    present,
     with_defaults,
 )
 from dllint.project.settings import START_METHODS
@@ -33,16 +29,6 @@ from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors, dotted_name, walk
 
-Problem = Literal["needs-workers", "conflict", "value", "called", "unknown", "twice"]
-Literalish = str | int | float | bool | None
-
-# By option: whether a value is refused where there are no workers.
-_NEEDS_WORKERS: dict[str, Callable[[Literalish], bool]] = {
-    "prefetch_factor": lambda value: value is not None,
-    "persistent_workers": bool,
-    "multiprocessing_context": lambda value: value is not None,
-    "timeout": bool,
-}
 # By option: whether a constant is refused, and what is wanted.
 _VALUES: dict[str, tuple[Callable[[Literalish], bool], str]] = {
     "num_workers": (lambda value: not isinstance(value, int) or value < 0, "a whole number, 0 or more"),
@@ -59,43 +45,16 @@ _VALUES: dict[str, tuple[Callable[[Literalish], bool], str]] = {
 _FIXED_AFTER_BUILDING = ("batch_size", "sampler", "batch_sampler", "drop_last", "dataset", "persistent_workers")
 
 
-class Invalid(NamedTuple):
-    loader: Loader
-    problem: Problem
-    option: str
-    message: str
-    certain: bool = True
-    # Where the fault is, if that is not the loader's own argument.
-    statement: Site | None = None
-
-    @property
-    def argument(self) -> n.Argument | None:
-        """The argument, where it is spelled out in the call."""
-        call, positions = self.loader.site.node, self.loader.factory.positions
-        for at, argument in enumerate(call.args if isinstance(call, n.Call) else ()):
-            if argument.star == "*":
-                positions = ()
-            if (
-                argument.keyword or (positions[at] if at < len(positions) and not argument.star else "")
-            ) == self.option:
-                return argument
-        return None
-
-    @property
-    def site(self) -> Site:
-        return self.statement or Site(self.loader.site.file, self.argument or self.loader.site.node)
-
-
 def invalid_arguments(program: Program) -> Iterator[Invalid]:
     for loader in program.loaders():
         if loader.factory.passes_on and not _is_meant_to_fail(loader) and not _is_refused_earlier(loader):
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
             yield from _unknown_keywords(loader, given)
-            yield from _worker_options(program, loader, given)
+            yield from needing_workers(program, loader, given)
             yield from _values(program, loader, given)
-            yield from _unset_prefetching(loader, given.get("prefetch_factor", ()))
+            yield from unset_prefetching(loader, given.get("prefetch_factor", ()))
             yield from _conflicts(loader, given)
-            yield from _init_function(loader, given.get("worker_init_fn", ()))
+            yield from invalid_init_function(loader, given.get("worker_init_fn", ()))
             yield from _assignments(loader)
 
 
@@ -153,87 +112,13 @@ def _key_in_dict(loader: Loader, call: Site, option: str) -> n.Node | None:
     return None
 
 
-def _always(value: Value, test: Callable[[Literalish], bool]) -> bool:
-    return bool(value) and all(isinstance(atom, Const) and test(atom.value) for atom in value)
-
-
-def _is_before_torch_2(loader: Loader) -> bool:
-    return loader.run.settings.torch_versions.is_below((2, 0))
-
-
-def _differs_from_old_default(prefetch_factor: Literalish) -> bool:
-    return prefetch_factor not in (2, None)
-
-
-def _unset_prefetching(loader: Loader, value: Value) -> Iterator[Invalid]:
-    """None is the default only since torch 2.0."""
-    if _is_before_torch_2(loader) and None in constants(with_defaults(value)):
-        message = "`prefetch_factor` cannot be None before torch 2.0, which the project pins"
-        yield Invalid(loader, "value", "prefetch_factor", message, _always(value, lambda it: it is None))
-
-
-def _worker_options(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
-    count, is_zero_at_times = loader.count, _is_zero_on_some_path(loader)
-    if count.may_be_positive and count.setting is None and (not count.assumed or count.tested) and not is_zero_at_times:
-        return
-    for option, refused in _NEEDS_WORKERS.items():
-        value = given.get(option, ())
-        kinds = ["context"]
-        if option == "prefetch_factor" and _is_before_torch_2(loader):
-            refused = _differs_from_old_default
-        elif option == "prefetch_factor":
-            kinds += ["number", "positive"]
-        fixed = _always(value, refused) or (bool(value) and len(objects(value, *kinds)) == len(value))
-        if is_zero_at_times:
-            if fixed:
-                message = f"`{option}` needs workers, and `num_workers` is 0 on some paths"
-                yield Invalid(loader, "needs-workers", option, message, certain=False)
-        elif count.zero_by_default and (
-            fixed or (_always(with_defaults(value), refused) and value != given.get("num_workers"))
-        ):
-            cause = "is 0" if count.setting is None else f"is 0 unless `{count.setting.name}` is set"
-            yield Invalid(loader, "needs-workers", option, f"`{option}` needs workers, and `num_workers` {cause}")
-        elif fixed and count.setting is not None and count.setting.name and not _is_configured(program, loader, option):
-            message = f"`{option}` needs workers, so this fails when `{count.setting.name}` is 0"
-            yield Invalid(loader, "needs-workers", option, message, certain=False)
-
-
-def _is_zero_on_some_path(loader: Loader) -> bool:
-    """As in `0 if debug else 4`, where no test of the same things decides whether the loader is built."""
-    count = loader.given["num_workers"]
-    if not isinstance(count, MaybeZero) or not loader.count.may_be_positive or loader.count.assumed:
-        return False
-    around = set(guards(loader.path, loader.time))
-    for path in count.paths if 0 in constants(count) else ():
-        own = set(guards(path, loader.time if path.kind == "call" else 0))
-        deciding, guarding = (ancestry(*(it.over for it in steps)) for steps in (own - around, around - own))
-        if deciding and {*deciding, *objects(count)}.isdisjoint(guarding):
-            return True
-    return False
-
-
-def _is_configured(program: Program, loader: Loader, option: str) -> bool:
-    """Whether it stands beside the count in a config, so that whoever sets that to 0 can turn it off too."""
-    files = program.catalogue.files
-    argument = Invalid(loader, "needs-workers", option, "").argument
-    if argument and isinstance(argument.value, n.Constant):
-        return False
-    tables = _tables(program, (hop.span.file for hop in loader.count_hops if hop.span.file in files.names))
-    return any({"num_workers", option} <= {str(key).lower() for key in table.entries} for table in tables)
-
-
-def _tables(program: Program, configs: Iterable[str]) -> Iterator[Table]:
-    trees = map(program.catalogue.files.tree, configs)
-    return (node for tree in trees for node in descendants(tree) if isinstance(node, Table))
-
-
 def _is_left_blank(program: Program, loader: Loader, option: str) -> bool:
     """Whether it is None because a config is a form, whose user is to fill it in."""
     argument = Invalid(loader, "value", option, "").argument
     is_literal = argument is not None and isinstance(argument.value, n.Constant)
     if is_literal or constants(loader.given[option]) != [None] or not loader.run.reads_configs:
         return False
-    entries = (table.entries.get(option) for table in _tables(program, program.catalogue.files.names))
+    entries = (table.entries.get(option) for table in config_tables(program, program.catalogue.files.names))
     return any(isinstance(it, Scalar) and it.span.start == it.span.end for it in entries)
 
 
@@ -255,7 +140,7 @@ def _values(program: Program, loader: Loader, given: dict[str, Value]) -> Iterat
         if option in ("num_workers", "batch_size") and may_choose_a_float(value):
             message = f"`{option}` must be {wanted}, and is a float whenever the quotient is chosen"
             yield Invalid(loader, "value", option, message, certain=False)
-        if (_always(value, refused) and not _is_left_blank(program, loader, option)) or floats or module:
+        if (always(value, refused) and not _is_left_blank(program, loader, option)) or floats or module:
             yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
     for flag in objects(given.get("num_workers", ()), "option"):
         if flag.name.startswith("$") and len(given["num_workers"]) == 1 and not flag.escaped:
@@ -281,7 +166,7 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     def may_be_set(option: str) -> bool:
         return any(atom.kind in ("sampler", "other-sampler", "instance") for atom in objects(given.get(option, ())))
 
-    shuffles = _always(given.get("shuffle", ()), bool)
+    shuffles = always(given.get("shuffle", ()), bool)
     sets = objects(given.get("dataset", ()))
     if sets and len(sets) == len(given["dataset"]) and all(datasets.is_iterable(found) for found in sets):
         for option in ("shuffle", "sampler", "batch_sampler"):
@@ -293,92 +178,35 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     unconditional = loader.path.within("branch", until=("call",)) is None
     if shuffles and (is_set("sampler") or (may_be_set("sampler") and unconditional)):
         yield Invalid(loader, "conflict", "shuffle", "`shuffle` cannot be combined with a `sampler`", is_set("sampler"))
+    elif is_set("sampler") and _is_at_times_shuffled(loader):
+        message = "`shuffle` is passed on some paths, and cannot be combined with a `sampler`"
+        yield Invalid(loader, "conflict", "shuffle", message, certain=False)
     if is_set("batch_sampler"):
         sized = "batch_size" in given and (
-            _always(given["batch_size"], lambda size: size != 1)
-            or _always(with_defaults(given["batch_size"]), lambda size: size not in (1, None))
+            always(given["batch_size"], lambda size: size != 1)
+            or always(with_defaults(given["batch_size"]), lambda size: size not in (1, None))
         )
         clashes = {
             "batch_size": sized,
             "shuffle": shuffles,
             "sampler": is_set("sampler"),
-            "drop_last": _always(given.get("drop_last", ()), bool),
+            "drop_last": always(given.get("drop_last", ()), bool),
         }
         for option in filter(clashes.__getitem__, clashes):
             yield Invalid(loader, "conflict", option, f"`{option}` cannot be combined with a `batch_sampler`")
     elif (
         constants(given.get("batch_size", ())) == [None]
         and len(given["batch_size"]) == 1
-        and _always(given.get("drop_last", ()), bool)
+        and always(given.get("drop_last", ()), bool)
     ):
         yield Invalid(loader, "conflict", "drop_last", "`drop_last` cannot be combined with `batch_size=None`")
 
 
-def _init_function(loader: Loader, value: Value) -> Iterator[Invalid]:
-    if len(value) != 1 or not loader.count.may_be_positive:
-        return
-    atom, option = value[0], "worker_init_fn"
-    argument = Invalid(loader, "called", option, "").argument
-    called = argument is not None and isinstance(argument.value, n.Call)
-    if isinstance(atom, Const) and atom.value is None and called:
-        if value != NONE and argument is not None and not _seeds_or_changes(loader, argument):
-            return  # it only returns None, so it is a function that chooses an init function
-        if argument is not None and _is_library_seeder(loader, argument):
-            return  # it seeds the parent, as was probably meant, and torch seeds the workers
-        message = "this calls the function now and passes None, so it never runs in a worker"
-        yield Invalid(loader, "called", option, message, certain=False)
-    elif (isinstance(atom, Const) and atom.value is not None) or (
-        isinstance(atom, Obj) and atom.kind in ("default-generator", "number")
-    ):
-        message = (
-            "this calls the function now, and its result cannot be called"
-            if called
-            else "`worker_init_fn` must be callable"
-        )
-        yield Invalid(loader, "called" if called else "value", option, message)
-    elif isinstance(atom, Function | Bound) and not _takes_one_argument(atom):
-        yield Invalid(loader, "value", option, "`worker_init_fn` must take one argument, the worker's id")
-    elif isinstance(atom, Obj) and atom.site and (taken := _given_twice(atom)):
-        message = f"the worker's id is passed as `{taken}`, which this `partial` gives too"
-        yield Invalid(loader, "twice", option, message, statement=atom.site)
-
-
-def _given_twice(bound: Obj) -> str | None:
-    """The keyword of a `partial` that names the parameter which its next positional argument would fill."""
-    args = bound.args if bound.kind == "partial" else None
-    if args is None or args.more_positional or len(callees := args.get(0)) != 1:
-        return None
-    function = callees[0]
-    if not isinstance(function, Function) or (isinstance(function.node, n.FunctionDef) and function.node.decorators):
-        return None
-    following = function.node.params[len(args.positional) - 1 :][:1]
-    return next((it.name for it in following if it.kind == "positional" and args.get(None, it.name)), None)
-
-
-def _seeds_or_changes(loader: Loader, argument: n.Argument) -> bool:
-    """Whether the call that gives the argument did something which may have been meant for workers."""
-    run = loader.run
-    changes = (it for it in run.changes if not isinstance(it.holder, Frame) or isinstance(it.holder, ModuleValue))
-    paths = [it.path for it in run.seen("seed")] + [it.path for it in changes]
-    return any(step.site.node is argument.value for path in paths for step in path.outwards())
-
-
-def _is_library_seeder(loader: Loader, argument: n.Argument) -> bool:
-    return any(event.site.node is argument.value for event in loader.run.seen("seed"))
-
-
-def _takes_one_argument(callee: Function | Bound) -> bool:
-    function = callee.function if isinstance(callee, Bound) else callee
-    params = function.node.params
-    if isinstance(callee, Bound) and params and params[0].kind != "*":
-        params = params[1:]
-    required = [param for param in params if param.default is None and param.kind not in ("*", "**")]
-    decorated = isinstance(function.node, n.FunctionDef) and len(function.node.decorators) > (
-        function.binding != "method"
-    )
-    return decorated or (
-        bool(params) and params[0].kind not in ("keyword", "**") and all(param is params[0] for param in required)
-    )
+def _is_at_times_shuffled(loader: Loader) -> bool:
+    """As by a dict of options that a branch updates, where no test decides on the sampler or the loader."""
+    shuffle = loader.given.get("shuffle", ())
+    is_unconditional = len(loader.given["sampler"]) == 1 and not guards(loader.path, loader.time)
+    return is_unconditional and ABSENT in shuffle and always(present(shuffle), bool)
 
 
 def _assignments(loader: Loader) -> Iterator[Invalid]:
@@ -395,6 +223,6 @@ def _assignments(loader: Loader) -> Iterator[Invalid]:
                     statement=write.site,
                 )
     for write in loader.obj.writes.get("num_workers", ()) if not loader.count.may_be_positive else ():
-        if _always(write.value, bool) and "prefetch_factor" not in loader.obj.writes:
+        if always(write.value, bool) and "prefetch_factor" not in loader.obj.writes:
             message = "a loader that was built without workers has no `prefetch_factor`, so it cannot be given any"
             yield Invalid(loader, "value", "num_workers", message, statement=write.site)

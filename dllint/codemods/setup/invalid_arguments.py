@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries.arguments import Invalid, intended_keyword, may_choose_a_float
+from dllint.analysis.queries.arguments import intended_keyword, may_choose_a_float
+from dllint.analysis.queries.invalid import Invalid
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
