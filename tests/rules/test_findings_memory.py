@@ -28,6 +28,15 @@ class D(Base):
     def __init__(self, names): self.frames = [torch.from_numpy(np.load(name)) for name in names]
     def __getitem__(self, i): return self.frames[i]
 TRAIN(D(os.listdir()))
+## a spawned rank lacks its parent's strategy
+class D(Base):
+    def __init__(self, names): self.frames = [torch.from_numpy(np.load(name)) for name in names]  # DLL301?
+    def __getitem__(self, i): return self.frames[i]
+def rank(number):
+    for batch in DataLoader(D(os.listdir()), num_workers=2): pass
+if __name__ == "__main__":
+    mp.set_sharing_strategy("file_system")  # DLL401?
+    mp.spawn(rank, nprocs=2)
 ## a saved index is copied into records of the project's own
 Row = collections.namedtuple("Row", "path number")
 class D(Base):

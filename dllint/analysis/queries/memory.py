@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import caches, passes, places, sizes
 from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
 from dllint.interpreter import containers
-from dllint.interpreter.values import ANY, Class, Obj, Site, Step, constants, objects
+from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
 from dllint.simulation import contents, datasets
 from dllint.simulation.facts import Loader, Sent, Work
 from dllint.simulation.knowledge import DATA, HANDLES, PICKLE_READERS, TEXT_ARRAY_READERS, VOLUME_READERS
@@ -171,15 +171,14 @@ def _is_worth_reporting(sent: Sent, kept: Obj, data: Obj, use: ItemUse) -> bool:
 def _may_use_up_descriptors(loader: Loader, kept: Obj, tensor: Obj) -> bool:
     """Tensors are shared and not copied, so only their number counts. The parent's strategy decides what each takes."""
     assert loader.work is not None and tensor.origin is not None
-    chosen = [it.value for it in loader.run.seen("strategy") if it.time < loader.work.began]
+    earlier = (it for it in loader.run.seen("strategy") if it.time < loader.work.began)
+    process = loader.path.within("process")
+    chosen = [it.value for it in earlier if not it.path.guarded or it.path.within("process") is process]
     if chosen and all(constants(it) == ["file_system"] for it in chosen):
         return False
-    depths = [_loops_around(write.path) for write in kept.writes.get(ANY, ())]
-    return tensor.origin.name not in VOLUME_READERS or max(depths, default=0) > _loops_around(tensor.origin.path)
-
-
-def _loops_around(path: Step) -> int:
-    return sum(step.kind == "loop" for step in path.outwards())
+    reading = {None, *tensor.origin.path.outwards()}
+    is_one_for_each_file = all(write.path.within("loop") in reading for write in kept.writes.get(ANY, ()))
+    return not (tensor.origin.name in VOLUME_READERS and is_one_for_each_file)
 
 
 def is_pickle(data: Obj) -> bool:
