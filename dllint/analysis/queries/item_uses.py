@@ -8,7 +8,7 @@ from dllint.analysis.queries import places, sizes
 from dllint.interpreter import containers
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry
-from dllint.interpreter.values import Access, Atom, Const, Obj, Step, constants, objects, tags_of
+from dllint.interpreter.values import Access, Atom, Const, Obj, Site, Step, constants, objects, tags_of
 from dllint.simulation import contents
 from dllint.simulation.facts import CONTENT, INDEX, RANDOM, Event, Work
 from dllint.simulation.randomness import SEVERAL
@@ -92,6 +92,11 @@ class ItemUse:
         """Its entries that have a row for each sample, as in `data["images"][index]`, other than paths and labels."""
         picks = (it for it in self.picks if any(id(column.fields) in self._indexed for column in objects(it.value)))
         return _large_names(atom for pick in picks for atom in pick.index)
+
+    @property
+    def subscripts(self) -> list[Site]:
+        """Where an item, or a part of one, is indexed."""
+        return [event.site for event in self._uses if event.name == "__getitem__"]
 
     @property
     def takes_windows(self) -> bool:
