@@ -241,8 +241,8 @@ TALKS = 'self.rows = []\nfor talk in json.load(open("a.json")):\n    for turn in
         (PICKLED, "self.rows[i], self.rows[np.random.permutation(9)[:4]]", "may be an array"),
         (OBJECTS, 'self.rows[i]["x"], self.rows[np.random.choice(9, 3)]', "may be an array"),
         (RECORDS, 'self.records[i]["x"], [it for it in self.records if it["y"]]', "goes through all"),
-        (RECORDS, '[self.records[i]["x"][k] for k in range(99)]', "read the whole item"),
-        (RECORDS, 'row = self.records[i]\nrow["ids"] = row["x"]\nreturn self.records[i]["ids"]', "looks it up again"),
+        (RECORDS, '[self.records[i]["x"][k] for k in range(99)]', "in each round"),
+        (RECORDS, 'row = self.records[i]\nrow["ids"] = row["x"]\nreturn self.records[i]["ids"]', "look it up again"),
         (CLIPS + "self.rows.append(clip[k : k + 9])", "self.rows[i]", "share their data"),
         (CLIPS + "self.rows.append((clip, k))", "self.rows[i][0]", "share their data"),
         (TALKS + 'self.rows.append({"talk": talk, "text": turn})', 'self.rows[i]["text"].lower()', "share their data"),
@@ -263,6 +263,55 @@ def test_items_are_packed_only_if_each_is_read_alone(init, item, reason):
 )
 def test_items_that_are_read_alone_are_packed(init, item):
     assert "DiskList(" in fix({"main.py": data(init, item)}, select=["DLL301"])["main.py"]
+
+
+CUTS = """
+class Cut:
+    def __call__(self, row):
+        at = random.randrange(99)
+        return row["steps"][{}]
+"""
+
+
+def test_an_item_that_a_transform_cuts_a_piece_from_is_not_packed():
+    def cutting(piece):
+        return data(PICKLED + "\nself.cut = Cut()", "self.cut(self.rows[i])", top=CUTS.format(piece))
+
+    assert "cuts a piece" in refusal(cutting("at : at + 9"), "DLL301")
+    assert "on_disk(" in fix({"main.py": cutting("1:")}, select=["DLL301"])["main.py"]
+
+
+def test_a_file_that_a_transform_cuts_a_piece_from_is_mapped():
+    init = "self.clips = [np.load(it) for it in sorted(os.listdir())]\nself.cut = Cut()"
+    text = data(init, "self.cut(self.clips[i])", top=CUTS.format("at : at + 9").replace('["steps"]', ""))
+    assert 'np.load(path, mmap_mode="c")' in fix({"main.py": text}, select=["DLL301"])["main.py"]
+
+
+@pytest.mark.parametrize("loop", ["while time.time():", "for _ in range(1500):"])
+def test_a_file_is_not_written_again_in_each_round_of_a_loop(loop):
+    def looping(records):
+        top = 'ROWS = json.load(open("rows.json"))\n'
+        top += f"def make():\n    {loop}\n        made = Data({records})\n    return made"
+        return data("self.records = rows", 'self.records[i]["value"]', top=top, parameters=", rows", dataset="make()")
+
+    assert "each time" in refusal(looping("ROWS"), "DLL301")
+    assert "DiskList(" in fix({"main.py": looping('json.load(open("new.json"))')}, select=["DLL301"])["main.py"]
+
+
+GROUPS = """
+class Groups:
+    def __init__(self):
+        self.records = json.load(open("rows.json")){}
+        self.groups = {{}}
+        for record in self.records:
+            self.groups.setdefault(record["value"], []).append(record)
+"""
+
+
+@pytest.mark.parametrize("part", ["", '["rows"]'])
+@pytest.mark.parametrize("item", ['[it["boxes"] for it in self.found.groups[i]]', 'self.found.records[i]["boxes"]'])
+def test_records_are_not_packed_while_another_attribute_sends_them(part, item):
+    assert "same records" in refusal(data("self.found = Groups()", item, top=GROUPS.format(part)), "DLL301")
 
 
 def test_an_attribute_that_may_hold_a_dataset_is_not_packed():

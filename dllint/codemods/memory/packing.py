@@ -6,17 +6,19 @@ from collections.abc import Iterable
 
 from dllint.analysis.queries.item_uses import ItemUse
 from dllint.codemods import scopes
-from dllint.codemods.memory.sample_uses import Samples
+from dllint.codemods.memory.sample_uses import Samples, varies
 from dllint.codemods.refactoring.expressions import called_name, library_name
+from dllint.codemods.refactoring.instances import instances_of
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.tracing import PART, Mention, mentions_at, trace
 from dllint.interpreter import containers
 from dllint.interpreter.provenance import ancestry
-from dllint.interpreter.values import ANY, Obj, Step, objects
+from dllint.interpreter.values import ANY, Obj, Site, Step, objects
 from dllint.project.hazard import CannotFix
 from dllint.simulation import contents
 from dllint.simulation.facts import Work
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 
 def require_single_items(samples: Samples, kept: Obj, work: Work, *, may_be_array: bool) -> None:
@@ -25,12 +27,34 @@ def require_single_items(samples: Samples, kept: Obj, work: Work, *, may_be_arra
         raise CannotFix("each sample goes through all of it, which would read the whole file each time")
     if may_be_array and use.takes_several:
         raise CannotFix("it may be an array, and several of its items are taken at once")
+    if cut := moving_cut(samples.member, use):
+        raise CannotFix(f"{cut} cuts a piece of an item, for which all of the item would be read")
     require_no_identity(samples.member, mentions_at(samples.member.patch, samples.later_reads))
     if _reads_back_a_change(samples):
-        raise CannotFix("a worker changes an item and looks it up again, and would get a new copy")
+        raise CannotFix("a worker may change an item and look it up again, and would get a new copy")
     for write in kept.writes.get(ANY, ()):
         if (loop := write.path.within("loop")) and any(_repeats(it, loop) for it in contents.loaded_in(write.value)):
-            raise CannotFix("its items share their data, of which a file would hold a copy for each")
+            raise CannotFix("its items may share their data, of which a file would hold a copy for each")
+
+
+def moving_cut(member: Member, use: ItemUse) -> str:
+    """The line at which any worker code slices an item, or a field of one, from a start that varies."""
+    for file, node in use.subscripts:
+        editor = member.patch.edit(file)
+        parts = walk([node.index]) if isinstance(node, n.Subscript) else ()
+        if any(isinstance(it, n.Slice) and it.lower and varies(editor, it.lower) for it in parts):
+            return f"line {editor.source.row(node.start)} of {file}"
+    return ""
+
+
+def require_written_once(member: Member) -> None:
+    """Handing loaded data to a new dataset costs nothing, until each one writes it to a file."""
+    for made in instances_of(member.patch.program, Site(member.editor.file, member.cls)):
+        loops = [it for it in made.path.outwards() if it.kind == "loop" and not it.unrolled]
+        reads = [it.origin for it in contents.loaded_in(made.fields.get(member.name, ())) if it.origin]
+        if any(loop not in read.path.outwards() for loop in loops for read in reads):
+            name = member.cls.name.id
+            raise CannotFix(f"a loop makes `{name}` from data that is already loaded, and would write a file each time")
 
 
 def require_no_identity(member: Member, takes: Iterable[Mention]) -> None:

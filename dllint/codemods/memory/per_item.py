@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from dllint.analysis.queries.item_uses import ItemUse
 from dllint.analysis.queries.memory import Held
 from dllint.codemods import scopes
-from dllint.codemods.memory.packing import require_no_identity
+from dllint.codemods.memory.packing import moving_cut, require_no_identity
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
 from dllint.codemods.refactoring.callers import places_leading_to
 from dllint.codemods.refactoring.contexts import can_leave
@@ -16,6 +17,7 @@ from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.repeating import draws_numbers
 from dllint.codemods.refactoring.tracing import mentions_at
+from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 
@@ -47,7 +49,9 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     recipe = recipe_for(editor, element, lambda node: node is read)
     if len(samples.building) > 1 + len(appends):
         raise CannotFix("its samples are changed after they are loaded")
-    if takes_pieces(member) or is_taken_in_a_loop(member):
+    whole, work = held.sent.atom, held.sent.loader.work
+    is_cut = isinstance(whole, Obj) and work and moving_cut(member, ItemUse(whole, held.data, work))
+    if is_cut or takes_pieces(member) or is_taken_in_a_loop(member):
         if origin.name != "numpy.load" or not re.fullmatch(r"[\w.]+\(\0\d+\0\)", recipe.pattern) or reader:
             raise CannotFix("each use would read a whole file for a piece of it")
         recipe = recipe._replace(pattern=f"{recipe.pattern[:-1]}, mmap_mode={editor.style.string('c')})")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.memory import storage_templates as templates
-from dllint.codemods.memory.packing import require_no_identity, require_single_items
+from dllint.codemods.memory.packing import require_no_identity, require_single_items, require_written_once
 from dllint.codemods.memory.per_item import load_per_item
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.memory.tables import keep_rows
@@ -23,7 +24,9 @@ from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import Mention, trace
-from dllint.interpreter.values import Const, Obj, constants, objects
+from dllint.interpreter import containers
+from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.values import ANY, Atom, Const, Obj, Step, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
 from dllint.simulation.facts import Sent
@@ -71,6 +74,9 @@ def _other_holders(held: Held) -> list[Sent]:
     own = held.sent
     items = {id(it.fields) for it in contents.loaded_in((own.atom,))}
     items |= {id(tag.fields) for tag in held.data.tags if isinstance(tag, Obj)}
+    if held.data.kind == "records":
+        wholes = [held.data.origin, *(it for loop, _ in _fillings(own.atom) for it in ancestry(loop.over))]
+        items |= {id(it.fields) for it in wholes if it and it.origin is held.data.origin}
     found = {}
     for via in (it for it in own.loader.sent if it.pickled and own not in it.inwards()):
         holder = via.atom
@@ -79,12 +85,22 @@ def _other_holders(held: Held) -> list[Sent]:
             for kept in objects(value) if holder.writes.get(key) else ():
                 if sounds_small(str(key)) and {it.kind for it in contents.loaded_in((kept,))} == {"text"}:
                     continue  # the names by which the samples are looked up
-                if any(id(it.fields) in items for it in (kept, *contents.loaded_in((kept,)))):
+                regrouped = (loop.over for loop, item in _fillings(kept) if item.born <= loop.drawn)
+                sources = (it for over in regrouped for it in ancestry(over))
+                if any(id(it.fields) in items for it in (kept, *contents.loaded_in((kept,)), *sources)):
                     found[holder.cls.site, key] = replace(
                         own, atom=kept, via=via, key=key, write=holder.writes[key][-1]
                     )
     own_class = own.holder.cls if isinstance(own.holder, Obj) else None
     return [sent for place, sent in found.items() if not (own_class and place == (own_class.site, own.key))]
+
+
+def _fillings(kept: Atom) -> Iterator[tuple[Step, Obj]]:
+    """Each loop that puts data into a container, or into one inside that, and the data."""
+    inner = objects(containers.contents(kept)) if isinstance(kept, Obj) else ()
+    for write in (it for each in (*objects((kept,)), *inner) for it in each.writes.get(ANY, ())):
+        if loop := write.path.within("loop"):
+            yield from ((loop, it) for it in contents.loaded_in(write.value))
 
 
 def _helper(editor: Editor, name: str, at: n.Node) -> str:
@@ -96,6 +112,8 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     assert isinstance(kept, Obj)
     for mapped in objects(tuple(member.values()), "memmap"):
         _require_lasting_map(member, mapped.origin or mapped, sent)
+    if kept.kind != "memmap":
+        require_written_once(member)
     if _is_array(sent) and not of_objects:
         shared = ensure_helper(editor, "shared_array", "SharedArray", templates.SHARED_ARRAY, at=member.cls)
         samples.finish_with(f"{shared}(")
@@ -156,7 +174,7 @@ def _move_coco(member: Member, held: Held) -> Rewrite:
     for mention in trace([Mention(editor, it) for it in readers], parts=True):
         in_worker = mention.use.function_name in member.worker_methods
         if (mention.changes_it and not in_worker) or mention.use.attribute == "createIndex":
-            raise CannotFix("the annotations are changed after they are loaded")
+            raise CannotFix("the annotations may be changed after they are loaded")
     require_no_identity(member, (Mention(editor, it) for it in readers))
     for reader in readers:
         editor.wrap(reader, f"{_helper(editor, 'coco_on_disk', reader)}(", ")")

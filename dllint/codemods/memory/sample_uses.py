@@ -94,14 +94,17 @@ class Samples:
             if any(it.node in stored for it in mentions):
                 reads = (use.node for use in variable(editor, name).reads if use.node in later and use.node is not name)
                 own = trace((Mention(editor, it) for it in reads if isinstance(it, n.Name)), parts=True)
-                if any(it.changes_it and it.use.function not in self.member.methods for it in own):
-                    raise CannotFix("the code that made it changes it later")
+                for change in (it for it in own if it.changes_it and it.use.function not in self.member.methods):
+                    place = f"line {change.editor.source.row(change.node.start)} of {change.editor.file}"
+                    raise CannotFix(f"the check could not rule out that {place} changes it later")
 
     def require_plain_reads(self) -> None:
         for use in self.later_reads:
             _require_plain_read(self.member, use)
-        if takes_pieces(self.member) or is_taken_in_a_loop(self.member):
-            raise CannotFix("a sample is a piece of one of its items, and each use would read the whole item")
+        if is_taken_in_a_loop(self.member):
+            raise CannotFix("a loop may look up the same item in each round, and would read it each time")
+        if takes_pieces(self.member):
+            raise CannotFix("a sample may be only a piece of one of its items, and each use would read the whole item")
 
     def finish_with(self, before: str, after: str = ")") -> None:
         """Puts this text around the complete data."""
@@ -167,15 +170,16 @@ def takes_pieces(member: Member) -> bool:
             names = scopes.free_names([index]) - {"self"} if index else set()
             if part.function is function and names & _positions(function, inside, part.node):
                 return True
-            is_chosen = part.given_to.endswith(("choice", "sample")) or (index and _varies(member, part, index))
+            is_chosen = part.given_to.endswith(("choice", "sample")) or (
+                index and varies(member.patch.edit(part.file), index)
+            )
             if is_chosen and not is_one_each:
                 return True
     return False
 
 
-def _varies(member: Member, part: Use, index: n.Expr) -> bool:
+def varies(editor: Editor, index: n.Expr) -> bool:
     """Whether it picks a piece that differs from call to call, and is not a loop's way through all of them."""
-    editor = member.patch.edit(part.file)
     found = (variable(editor, it) for it in walk([index]) if isinstance(it, n.Name) and it.id != "self")
     local = (it for it in found if isinstance(it.owner, scopes.Function))
     return any(not any(isinstance(statement, n.For) for statement in it.statements) for it in local)
