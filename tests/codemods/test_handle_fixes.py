@@ -227,7 +227,7 @@ def test_forked_workers_get_their_own_offsets(shared, name):
         (data('self.db = sqlite3.connect(":memory:")', 'self.db.execute("select 1")'), "only in this connection"),
         (data(f'self.f = {H5}\nos.remove("rows.h5")', 'self.f["x"][i]'), "removed"),
         (data("self.d = {1: 1}\nself.k = self.d.keys()\nself.d[2] = 2", "len(self.k)"), "changes later"),
-        (data(f"self.f = {H5}", 'self.f["x"][i]', top="def swap(dataset):\n    dataset.f = 1"), "outside `Data`"),
+        (data(f"self.f = {H5}", 'self.f["x"][i]', top="def swap(dataset):\n    dataset.f = 1"), "may be this one"),
         (data(f"if self.f is None:\n    pass\nself.f = {H5}", 'self.f["x"][i]', "f = None"), "also declared"),
         (stream("self.f = open(path)\n        for line in self.f: break", "self.f"), "position"),
         (data(f'names = ["rows.h5"] * 2\n{EACH}\nself.files.pop(0)', "self.files[0][i]"), "changed after"),

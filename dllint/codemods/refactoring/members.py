@@ -277,8 +277,8 @@ class Member:
         return None if read_early else line
 
     def obstacle_to_property(self, *, apart_from: n.Stmt | None = None) -> str | None:
-        if not all(map(self.is_in_class, self.stores)):
-            return f"code outside `{self.cls.name.id}` assigns to `{self.name}`"
+        if outside := next((use for use in self.stores if not self.is_in_class(use)), None):
+            return f"{self.line_of(outside)} in an assignment or `del` outside the methods of `{self.cls.name.id}`"
         classes = (node for _, node in self.family if not (apart_from and node is self.cls))
         if any(isinstance(node, n.ClassDef) and self.name in node.scope.bound for node in classes):
             return f"`{self.name}` is also declared in the body of a class"

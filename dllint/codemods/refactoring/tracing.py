@@ -95,7 +95,7 @@ def trace(starts: Iterable[Mention], *, parts: bool = False, views: Collection[s
                 seen.add(each)
                 found.append(each)
         if len(found) > _MOST_MENTIONS:
-            raise CannotFix("it is passed around too widely to follow")
+            raise CannotFix("the check could not follow all that may be done with it")
     return found
 
 
