@@ -52,6 +52,7 @@ REPEATING = {
         top="def draw(g=torch.Generator()):\n    return torch.rand((), generator=g, dtype=torch.float64)",
     ),
     "module_level": data("pass", "RNG.random()", top="RNG = np.random.default_rng(0)"),
+    "under_another_name": data("pass", "OWN.random()", top="RNG = np.random.default_rng(0)\nOWN = RNG"),
     "default_argument": data("self.draw = draw", "self.draw()", parameters=", draw=random.random"),
     "fixed_seed": data("pass", "np.random.rand()", top="def start(_):\n    np.random.seed(42)", options=INIT),
     "one_seed_for_several_generators": data(

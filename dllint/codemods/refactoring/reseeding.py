@@ -15,7 +15,7 @@ from dllint.codemods.refactoring.expressions import called_name, is_literally, r
 from dllint.codemods.refactoring.members import Member
 from dllint.codemods.refactoring.module_variables import ModuleVariable, variable_holding
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
-from dllint.interpreter.values import Const, Obj
+from dllint.interpreter.values import Const, ModuleValue, Obj
 from dllint.libraries import imgaug
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader, Sent
@@ -63,7 +63,10 @@ def reseed(program: Program, everywhere: Sequence[seeds.Repeated]) -> Rewrite:
         raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
     try:
         for found, generator in generators:
-            if (place := _keeper(patch, found, generator)) not in done:
+            place = _keeper(patch, found, generator)
+            if place is None and _is_reached_by_an_alias(found.loader, generator):
+                raise CannotFix("workers would not go through the function that reseeds it")
+            if place not in done:
                 done.add(place)
                 _reseed_where_kept(patch, found, generator)
     except CannotFix:
@@ -78,6 +81,15 @@ def _keeper(patch: Patch, found: seeds.Repeated, generator: Obj) -> Hashable:
         return None
     member = Member.holding(patch, found.sent)
     return member.cls, member.name
+
+
+def _is_reached_by_an_alias(loader: Loader, generator: Obj) -> bool:
+    """Whether a worker first reads it from a global that was assigned from another, as by `rng = settings.rng`."""
+    read = next((it for it in loader.work.reads if generator in it.value), None) if loader.work else None
+    if not (read and generator.site and isinstance(read.holder, ModuleValue)):
+        return False
+    statements = (it.site.node for it in read.holder.writes.get(read.key, ()))
+    return any(isinstance(it, n.Assign) and generator.site.node not in walk([it]) for it in statements)
 
 
 def _reseed_where_kept(patch: Patch, found: seeds.Repeated, generator: Obj) -> None:
