@@ -123,7 +123,7 @@ class Fixer:
         if broken := broken_syntax(before, codebase, contents):
             return Verdict(f"the rewrite would leave {before.name(broken)} with a syntax error")
         after = Survey(codebase, before.analyser.fork(codebase), evidence=before.evidence)
-        return judge(before, after, [candidate.found for candidate in batch], unsafe=self.unsafe) or after
+        return judge(before, after, [candidate.found for candidate in batch], edits, unsafe=self.unsafe) or after
 
 
 def _compatible(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dllint.engine.rewrites import offer
 from dllint.engine.survey import Found, Survey
-from dllint.project.hazard import Rewrite
+from dllint.project.hazard import Edit, Rewrite
 from dllint.project.source import Source, UnreadableFile
 from dllint.registry import all_rules
 from dllint.syntax.codebase import Codebase
@@ -53,12 +53,17 @@ def broken_syntax(before: Survey, after: Codebase, files: Collection[str]) -> st
     return None
 
 
-def judge(before: Survey, after: Survey, repaired: Sequence[Found], *, unsafe: bool) -> Verdict | None:
+def judge(
+    before: Survey, after: Survey, repaired: Sequence[Found], edits: Mapping[str, Collection[Edit]], *, unsafe: bool
+) -> Verdict | None:
     """None where every finding that was to be repaired has gone, and no error or warning was caused."""
-    old, new = _weights(before), _weights(after)
+    old, new = _weights(before, before.found(all_rules())), _weights(after, after.found(all_rules()))
     if len(after.faults) > len(before.faults):
         return Verdict("checking the rewritten code met an internal fault")
     aims = Counter(identity(before, found) for found in repaired)
+    # One that only reads the same as a repaired finding is another, which that one hid.
+    namesakes = _weights(after, (it for it in _at_new_places(before, after, edits) if identity(after, it) in aims))
+    new -= namesakes
     if stayed := [key for key, count in aims.items() if new[key] > old[key] - count]:
         blamed = frozenset(key for key in stayed if new[key] >= old[key])
         return Verdict("the rewrite would not remove the finding", blamed)
@@ -66,7 +71,7 @@ def judge(before: Survey, after: Survey, repaired: Sequence[Found], *, unsafe: b
     moved: Counter[tuple[str, bool]] = Counter()
     for key, weight in (old - aims - new).items():
         moved[key[:2]] += weight
-    for key, weight in (new - old).items():
+    for key, weight in (new - old + namesakes).items():
         moved[key[:2]] -= weight
         if key.is_note or moved[key[:2]] >= 0:
             continue
@@ -88,10 +93,26 @@ def _has_safe_fix(survey: Survey, key: Identity) -> bool:
     return all(isinstance(it, Rewrite) and it.safe for it in offers)
 
 
-def _weights(survey: Survey) -> Counter[Identity]:
+def _at_new_places(before: Survey, after: Survey, edits: Mapping[str, Collection[Edit]]) -> Iterator[Found]:
+    """The findings in code that no edit touched, and that had no finding of their rule."""
+    had = {(it.rule.code, it.hazard.span[:2]) for it in before.found(all_rules())}
+    for found in after.found(all_rules()):
+        file, start, end = found.hazard.span
+        for span, text in sorted(edits.get(after.project.real_name(file), ())):
+            if span.start + len(text) <= start:
+                growth = len(text) - (span.end - span.start)
+                start, end = start - growth, end - growth
+            elif span.start < end:
+                break
+        else:
+            if (found.rule.code, (file, start)) not in had:
+                yield found
+
+
+def _weights(survey: Survey, findings: Iterable[Found]) -> Counter[Identity]:
     """One culprit may have several things wrong with it, which are repaired one at a time."""
     weights: Counter[Identity] = Counter()
-    for found in survey.found(all_rules()):
+    for found in findings:
         weights[identity(survey, found)] += len({hazard.message for hazard in found.hazards})
     return weights
 
