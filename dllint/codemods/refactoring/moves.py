@@ -15,6 +15,7 @@ from dllint.codemods.refactoring.expressions import called_name, calls_in, is_fr
 from dllint.codemods.refactoring.inheritance import may_need_fork, reads_replaced_default
 from dllint.codemods.refactoring.instances import Instance
 from dllint.codemods.refactoring.moved_imports import add_moved_import, is_always_there, require_importable
+from dllint.codemods.refactoring.naming import qualified_name
 from dllint.codemods.refactoring.rebinding import is_listed
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
@@ -152,7 +153,7 @@ class Moves:
             return name
         stem = name.lstrip("_")
         outer = getattr(local.owner, "name", None)
-        qualified = [f"_{outer.id.strip('_')}_{stem}"] if isinstance(outer, n.Name) and stem.islower() else []
+        qualified = [qualified_name(outer.id, stem)] if isinstance(outer, n.Name) and stem.islower() else []
         # Beside another of its name, an underscore alone would not tell the two apart.
         needs_more = is_vague or (keep and name in editor.global_names | editor.introduced)
         return editor.fresh_name(*(qualified if needs_more and qualified else [f"_{stem}", *qualified]))

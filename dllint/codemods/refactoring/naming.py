@@ -45,6 +45,18 @@ def name_wishes(editor: Editor, node: n.Lambda) -> list[str]:
     return [f"_{wish}" for wish in (*wishes, first)]
 
 
+def qualified_name(outer: str, inner: str) -> str:
+    """A private name for a function that leaves another: `_image_loader` for the `loader` of `get_image_loader`."""
+    made = _without_verb(outer).strip("_")
+    if made == inner:
+        return f"_inner_{inner}"
+    return f"_{made}" if f"_{inner}_" in f"_{made}_" else f"_{made}_{inner}"
+
+
+def _without_verb(name: str) -> str:
+    return re.sub(r"^_*(?:get|build|make|create|load)_", "", name)
+
+
 def snake_case(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name)
     return "_".join(re.findall(r"[a-z0-9]+", spaced.lower()))[:40]
@@ -90,7 +102,7 @@ def _context(chain: list[n.Node]) -> Iterator[str]:
         if isinstance(outer, n.Assign) and (label := _label(outer.targets[0])):
             yield label
         elif isinstance(outer, n.FunctionDef | n.ClassDef):
-            yield re.sub(r"^_*(?:get|build|make|create|load)_", "", outer.name.id)
+            yield _without_verb(outer.name.id)
 
 
 def _action(node: n.Lambda) -> str | None:
