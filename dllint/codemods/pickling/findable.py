@@ -6,7 +6,13 @@ from contextlib import suppress
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling
-from dllint.codemods.pickling.names import add_wraps, decorated_parameter, name_wrappers, rename_private_method
+from dllint.codemods.pickling.names import (
+    add_wraps,
+    decorated_parameter,
+    name_wrappers,
+    rename_private_method,
+    return_the_decorated,
+)
 from dllint.codemods.refactoring.definitions import match_type_name
 from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.project.hazard import CannotFix, Rewrite
@@ -18,8 +24,8 @@ def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
     file, node = found.definition.site
     if found.flaw == "attached":
         raise CannotFix("it may be meant to override a method")
-    if found.flaw == "discarded":
-        raise CannotFix("the decorator has to change, and other definitions may use it too")
+    if isinstance(node, n.FunctionDef | n.ClassDef) and found.flaw == "discarded":
+        return return_the_decorated(program, file, node)
     if found.flaw == "rebound":
         raise CannotFix("other code, and any registry, may mean either of the two by that name")
     if isinstance(node, n.FunctionDef) and found.flaw == "private":

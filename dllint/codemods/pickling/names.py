@@ -9,7 +9,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import calls_of, function_around, is_decorator
+from dllint.codemods.refactoring.callers import calls_of, definitions_named, function_around, is_decorator, parameters
 from dllint.codemods.refactoring.definitions import moves_for
 from dllint.codemods.refactoring.expressions import calls_in, last_name, library_name, variable
 from dllint.codemods.refactoring.introspection import interests, lists_attributes
@@ -17,6 +17,7 @@ from dllint.codemods.refactoring.naming import snake_case
 from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import reads_of
 from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -95,6 +96,26 @@ def _is_a_decorator(editor: Editor, decorator: n.FunctionDef) -> bool:
     """Whether it is used with `@`, so that its wrapper cannot become a `partial`."""
     factory = function_around(editor, decorator)
     return is_decorator(editor, factory if isinstance(factory, n.FunctionDef) else decorator)
+
+
+def return_the_decorated(program: Program, file: str, node: n.FunctionDef | n.ClassDef) -> Rewrite:
+    """Unsafe, since every other name that the decorator bound to None gets its definition too."""
+    editor = Patch(program).edit(file)
+    named = definitions_named(editor, last_name(node.decorators[0])) if len(node.decorators) == 1 else []
+    named = [(home, it) for home, it in named if any(Site(home.file, it) in run.visited for run in program.runs)]
+    if len(named) != 1:
+        raise CannotFix("the check could not tell which function returns None")
+    home, outer = named[0]
+    inner = [it for it in outer.scope.statements if isinstance(it, n.FunctionDef)]
+    decorator = outer if not isinstance(node.decorators[0], n.Call) else inner[0] if len(inner) == 1 else None
+    if not isinstance(decorator, n.FunctionDef) or not (given := parameters(home, decorator)[:1]):
+        raise CannotFix("the check could not tell which function returns None")
+    body = decorator.scope.statements
+    leaves = any(isinstance(it, n.Return | n.Yield) for it in walk(body, into_definitions=False))
+    if leaves or not given[0].kind.startswith("positional") or scopes.bindings(body, given[0].name):
+        raise CannotFix("its decorator does not simply end with the definition still in its parameter")
+    home.append(decorator, f"return {given[0].name}")
+    return editor.patch.rewrite("let the decorator return what it is given", safe=False)
 
 
 def rename_private_method(program: Program, file: str, method: n.FunctionDef) -> Rewrite:
