@@ -22,3 +22,24 @@ def test_a_model_is_guarded_although_the_other_branch_imports():
     choice = "if len(sys.argv) > 1:\n    model = build()\nelse:\n    import engine\n"
     after = fixed("DLL101", "import sys\nimport torch\n" + ROWS.format("index") + build + choice + LOOP)
     assert after.index("__main__") < after.index("model = build()")
+
+
+MAPPING = """import multiprocessing
+import tools
+TABLE = tools.load()
+def look_up(key):
+    return TABLE[key]
+rows = map(look_up, range(4))
+with multiprocessing.Pool(2) as pool:
+    print({})
+"""
+
+
+def test_what_only_the_parent_maps_over_goes_under_the_guard():
+    after = fixed("DLL101", MAPPING.format("list(pool.imap(abs, rows))"))
+    assert after.count("__main__") == 1 and after.index("__main__") < after.index("TABLE = ")
+
+
+def test_what_a_map_needs_stays_outside_where_the_map_itself_is_sent():
+    after = fixed("DLL101", MAPPING.format("pool.apply(list, [rows])"))
+    assert after.index("TABLE = ") < after.index("__main__")

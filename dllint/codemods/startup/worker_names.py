@@ -10,7 +10,8 @@ from dllint.analysis.queries import pickling, places
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.callers import callees, editors_with
-from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name, variable
+from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above, matches
 from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.tracing import Mention, trace
@@ -24,6 +25,7 @@ from dllint.syntax.walk import dotted_name, walk
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "__setstate__"})
 _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Process\b")
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
+_MAPS_ITEMS = re.compile(r".*\.(i?map|starmap)(_async|_unordered)?")
 # Of a pool's `apply_async` and `map_async`.
 _CALLED_IN_PARENT = ("callback", "error_callback")
 _PARTS_OF_FUNCTIONS = ("__defaults__", "__kwdefaults__", "__code__", "__closure__")
@@ -45,7 +47,7 @@ def possible_worker_reads(script: Script) -> set[str]:
                 names |= {name, *scopes.free_names(cls.args)}
                 names |= {use.name for method in _later_methods(cls) for use in scopes.escaping(method)}
     functions = {name for name, found in script.definitions.items() if not isinstance(found[0], n.ClassDef)}
-    kept_in_parent = _kept_in_parent(statements)
+    kept_in_parent = _kept_in_parent(script.editor)
     names |= {
         use.name for use in script.editor.global_uses if not use.binds and use.node not in kept_in_parent
     } & functions
@@ -104,19 +106,39 @@ def _data_arguments(statements: tuple[n.Stmt, ...]) -> Iterator[n.Node]:
         yield from (part for part in walk(values, into_definitions=False) if isinstance(part, n.Name | n.Lambda))
 
 
-def _kept_in_parent(statements: tuple[n.Stmt, ...]) -> set[n.Node]:
+def _kept_in_parent(editor: Editor) -> set[n.Node]:
     """The mentions of a function that do not hand it to anything which could send it away."""
     found: set[n.Node] = set()
-    for node in walk(statements):
+    for node in walk(editor.module.scope.statements):
         if isinstance(node, n.Call):
             found.add(node.func)
             name = dotted_name(node.func) or ""
             if _PARENT_ONLY.fullmatch(name) and "pool" not in name.lower():
                 found.update(argument.value for argument in node.args)
+            if library_name(editor, node.func) in ("map", "filter") and _is_only_iterated(editor, node):
+                found.update(argument.value for argument in node.args[:1])
             found.update(argument.value for argument in node.args if argument.keyword in _CALLED_IN_PARENT)
         elif isinstance(node, n.FunctionDef | n.ClassDef):
             found.update(node.decorators)
     return found
+
+
+def _is_only_iterated(editor: Editor, iterator: n.Expr) -> bool:
+    """By this process. A pool goes through what it maps, and sends only the items."""
+    use = use_at(editor, iterator)
+    if use.call and use.given_to.rpartition(".")[2] in ("tqdm", "enumerate"):
+        return _is_only_iterated(editor, use.call)
+    if isinstance(use.parent, n.Assign) and isinstance(name := use.parent.targets[0], n.Name):
+        held = variable(editor, name)
+        if not (held.is_global and held.definition and len(use.parent.targets) == 1):
+            return False
+        later = [it.node for it in held.reads if isinstance(it.node, n.Name) and not it.deferred]
+        is_followed = len(later) == len(held.reads) and all(it.start > iterator.end for it in later)
+        return is_followed and all(_is_only_iterated(editor, it) for it in later)
+    is_mapped = use.call and _MAPS_ITEMS.fullmatch(use.given_to) and use.parent in use.call.args[1:2]
+    is_drained = use.given_to in ("list", "tuple", "set", "sorted", "sum")
+    is_asked = use.outer and use.outer.outer and isinstance(use.outer.parent, n.Call)
+    return bool(is_mapped or is_drained or is_asked) or getattr(use.parent, "iterable", None) is iterator
 
 
 def definitions_sent(program: Program, file: str) -> list[n.FunctionDef | n.ClassDef]:
