@@ -21,7 +21,7 @@ _MAY_BE_ANYTHING = ("unknown", "option")
 
 
 class Assumptions(Holder):
-    """Its fields map (atom, question) to TRUE or FALSE. Each method answers None where it cannot tell."""
+    """Its fields map (atom, question) to TRUE or FALSE. None is the answer where it cannot tell."""
 
     def truth(self, value: Value) -> bool | None:
         answer = self.holds(value[0]) if value else None
@@ -61,6 +61,9 @@ class Assumptions(Holder):
         if isinstance(atom, Obj) and atom.kind in _MAY_BE_ANYTHING and not atom.is_exact:
             return False if self._answer(atom, "true") else self._answer(atom, "none")
         return False
+
+    def is_divisor(self, atom: Atom) -> bool:
+        return bool(self._answer(atom, "divisor"))
 
     def _answer(self, atom: Atom, question: str) -> bool | None:
         known = self.fields.get((atom, question))

@@ -209,7 +209,7 @@ def _int(m: Machine, args: Args) -> Value:
             return value
         return calls.option(m, setting.name, _int(m, args.replacing([setting.default])))
     number = m.unknown(value, kind="number")
-    objects(number)[0].operator = "int"
+    objects(number)[0].operator, objects(number)[0].implies = "int", (value, True, None)
     return number
 
 

@@ -29,7 +29,6 @@ from dllint.interpreter.values import (
     const,
     constants,
     join,
-    number_of,
     objects,
     only_constant,
     present,
@@ -78,15 +77,13 @@ def _learn(m: Machine, value: Value, holds: bool) -> None:
                 m.store(m.assumptions, (subject_atom, "none"), TRUE if holds == (atom.name == "is") else FALSE)
 
 
-def note_divisor(m: Machine, divisor: Value, is_number: bool) -> None:
-    """A program that gets past a division has no 0 for a setting that is a factor of the divisor."""
-    if len(divisor) != 1 or type(factor := divisor[0]) is not Obj:
-        return
-    is_setting = factor.kind == "option" or (factor.kind == "unknown" and factor.parent is not None)
-    if is_setting and (is_number or number_of(factor.default)):
-        m.store(m.assumptions, (factor, "true"), TRUE)
-    for operand in factor.sources if factor.operator == "*" else ():
-        note_divisor(m, operand, is_number=True)
+def note_divisor(m: Machine, divisor: Value) -> None:
+    """The program stops at a division where one of the divisor's factors is 0."""
+    if len(divisor) == 1 and type(factor := divisor[0]) is Obj:
+        if factor.kind == "option" or factor.parent is not None:
+            m.store(m.assumptions, (factor, "divisor"), TRUE)
+        for operand in factor.sources if factor.operator == "*" else ():
+            note_divisor(m, operand)
 
 
 class Decision:

@@ -164,7 +164,9 @@ def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None
             for key, value in list(other.fields.items()):
                 certain = len(source) == 1 and ABSENT not in value and not isinstance(key, Atom)
                 m.store(container, key, value if certain else join([container.fields.get(key, (ABSENT,)), value]))
-                if site is not None and key is not KEYS:
+                if container.name == MODULE_DICT and isinstance(key, str) and certain:
+                    attributes.set_attribute(m, container.sources[0], key, value)
+                elif site is not None and key is not KEYS:
                     m.record("add" if key is ANY else "write", container, key, present(value), site)
         elif isinstance(other, Obj) and (other.kind in SEQUENCES or other.draw):
             at = site or container.site or m.site(m.statement)

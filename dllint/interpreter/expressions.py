@@ -167,8 +167,8 @@ def operate(m: Machine, operator: str, left: Value, right: Value, node: n.Node) 
     if first and second and (folded := _fold(operator, first.value, second.value)):
         return strings.placed_as(folded, left, right) if first.site or second.site else folded
     if not first or not second:
-        if operator in ("/", "//", "%"):
-            conditions.note_divisor(m, right, is_number=operator == "//")  # the others take paths and text too
+        if operator in ("/", "//") and not m.copied_at and not m.path.within("try", until=("call",)):
+            conditions.note_divisor(m, right)
         for own, other, prefix in ((left, right, "__"), (right, left, "__r")):
             name = f"{prefix}{_OPERATOR_METHODS.get(operator)}__"
             if owners := tuple(it for it in own if type(it) is Obj and it.cls is not None and it.cls.find(name)):

@@ -232,6 +232,8 @@ def set_named(m: Machine, args: Args) -> Value:
             m.store(owner, ANY, given := m.unknown())
             if not m.copied_at:
                 m.record("write", owner, ANY, given, args.site)
+        for function in (it for it in args.get(0) if isinstance(it, Function)):
+            m.store(function, ANY, m.unknown())
     return NONE
 
 

@@ -131,4 +131,5 @@ def count(world: World, value: Value) -> Count:
         zero_by_default=not live or (setting is not None and constants(setting.default) == [0]),
         usual=number_of(value),
         tested=any(atom.tested for atom in objects(value)),
+        is_divisor=setting is not None and m.assumptions.is_divisor(setting),
     )

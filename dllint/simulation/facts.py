@@ -186,6 +186,8 @@ class Count(NamedTuple):
     tested: bool
     # The project pins it to 0, and it is taken to be positive because the user asked what would then fail.
     assumed: bool = False
+    # The program has divided by it, so it gets this far only with workers.
+    is_divisor: bool = False
 
     @property
     def flag(self) -> str:

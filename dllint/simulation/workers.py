@@ -9,6 +9,7 @@ from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
     ABSENT,
     NONE,
+    Access,
     Args,
     Class,
     Obj,
@@ -27,6 +28,8 @@ from dllint.project.hazard import Hop
 from dllint.simulation import batches, building, datasets, exemptions, obstacles, sending
 from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 
 def start(world: World, loader: Loader, site: Site, through: Obj | None = None) -> Value:
@@ -59,18 +62,33 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
 
 
 def start_again(world: World, loop: Step) -> None:
-    """The next epoch's workers are also sent what the parent has stored since this epoch's started."""
+    """The next epoch's workers are also sent what the parent is sure to have stored since this epoch's started."""
     is_counting = loop.test or objects(loop.over, "range")
     for loader in world.run.loaders if is_counting and loop.count != 1 else ():
-        if loader.work is None or not loader.starts or is_persistent(loader):
+        if loader.work is None or is_persistent(loader) or not _has_a_pass_in_each_round(world, loader, loop):
             continue
-        if not loader.time < loop.time < (started := loader.starts[-1].time):
-            continue
-        writes = [it for it in takewhile(lambda it: it.time > loop.time, reversed(world.m.changes)) if it.value]
-        renewed = {it.place for it in writes if it.time < started}
+        writes = list(takewhile(lambda it: it.time > loop.time, reversed(world.m.changes)))
+        renewed = {it.place for it in writes if it.time < loader.starts[-1].time}
         sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)}
-        if lasting := {it for it in writes if id(it.holder.fields) in sent and it.place not in renewed}:
+        late = (it for it in writes if it.kind == "write" and id(it.holder.fields) in sent and it.place not in renewed)
+        if lasting := {it for it in late if _is_never_undone(it, loop)}:
             sending.collect(world, loader, through=lasting)
+
+
+def _has_a_pass_in_each_round(world: World, loader: Loader, loop: Step) -> bool:
+    start = loader.starts[-1] if loader.starts else None
+    if start is None or not loader.time < loop.time < start.time or world.run.loaders[-1].time > start.time:
+        return False
+    taking = (it for it in takewhile(lambda it: it.time > start.time, reversed(world.run.events)) if it.kind == "batch")
+    has_own_loop = any(it.subject is loader.obj and it.path.within("loop") is not loop for it in taking)
+    return has_own_loop and not provenance.guards(start.path, start.time, loop.time)
+
+
+def _is_never_undone(write: Access, loop: Step) -> bool:
+    """Nor is it made only in some rounds, which may be the last. A branch that the first round skips may undo it."""
+    assignments = (it for it in walk([loop.site.node]) if isinstance(it, n.Assign) and it is not write.site.node)
+    is_assigned_again = any(getattr(it, "attr", None) == write.key for found in assignments for it in found.targets)
+    return not is_assigned_again and not provenance.guards(write.path, write.time, loop.time)
 
 
 def _catch_up_on_parent(world: World, loader: Loader) -> None:

@@ -131,15 +131,19 @@ def test_a_service_runs_what_other_files_give_it(files):
 @pytest.mark.parametrize(
     ("settings", "is_reported"),
     [
-        ("runtime: nvidia, volumes: ['./data:/data', '.:/app']", True),
+        ("runtime: nvidia, volumes: ['./data:/data', '.:/app'], ports: ['8888:8888']", True),
         ("deploy: {resources: {reservations: {devices: [{capabilities: [gpu]}]}}}, volumes: [{source: ./}]", True),
+        ("gpus: all, volumes: ['.:/app'], ports: ['11434:11434']", False),
         ("volumes: ['.:/app']", False),
         ("gpus: all, volumes: ['./models:/models']", False),
         ("gpus: all, volumes: ['.:/app'], command: python serve.py", False),
     ],
 )
 def test_people_work_in_a_service_that_has_a_gpu_and_the_code(settings, is_reported):
-    files = {**SCRIPTS, "compose.yaml": f"services:\n  lab: {{image: app, {settings}}}\n"}
+    files = {
+        **SCRIPTS,
+        "compose.yaml": f"services:\n  lab: {{image: app, tty: {str('ports' not in settings).lower()}, {settings}}}\n",
+    }
     assert bool(lint(files, select=["DLL403"])) is is_reported
 
 

@@ -84,6 +84,17 @@ class D(Base):
 if __name__ == "__main__":
     Settings.get().size = 5
 TRAIN(D(Settings.get()))
+## a metaclass keeps several singletons
+class Single(type):
+    made = {}
+    def __call__(cls):
+        if cls not in cls.made: cls.made[cls] = super().__call__()
+        return cls.made[cls]
+class Log(metaclass=Single):
+    def __init__(self): self.file = open("log", "w")
+class Settings(metaclass=Single): pass
+Log()
+TRAIN(Base(Settings()))
 ## a metaclass finishes its instances
 class Finishing(type):
     def __call__(cls, *given):
@@ -108,6 +119,23 @@ def register(cls): KNOWN[cls.__name__] = cls
 @register
 class D(Base): pass  # DLL202
 TRAIN(KNOWN["D"]())
+## the module takes such a class back
+KNOWN = {}
+def register(cls): KNOWN[cls.__name__] = cls
+@register
+class D(Base): pass
+globals().update(KNOWN)
+TRAIN(KNOWN["D"]())
+## a wrapper is given its attributes in a loop
+def timed(method):
+    def wrapper(*given): return method(*given)
+    for name in functools.WRAPPER_ASSIGNMENTS: setattr(wrapper, name, getattr(method, name))
+    return wrapper
+class D(Base):
+    @timed
+    def collate(self, batch): return batch
+rows = D()
+TRAIN(rows, collate_fn=rows.collate)
 ## a decorated method has the wrapper's name
 def timed(method):
     def wrapper(*given): return method(*given)  # DLL202
@@ -120,6 +148,17 @@ TRAIN(rows, collate_fn=rows.collate)
 ## a decorated method keeps its name
 def timed(method):
     @functools.wraps(method)
+    def wrapper(*given): return method(*given)
+    return wrapper
+class D(Base):
+    @timed
+    def collate(self, batch): return batch
+rows = D()
+TRAIN(rows, collate_fn=rows.collate)
+## a decorator that we cannot see may keep the name
+import six
+def timed(method):
+    @six.wraps(method)
     def wrapper(*given): return method(*given)
     return wrapper
 class D(Base):
@@ -156,6 +195,17 @@ def start(seed, worker, rank): pass
 TRAIN(Base(), worker_init_fn=functools.partial(start, 1, rank=0))
 ## the lesser count may be a quotient
 TRAIN(Base(), num_workers=min(os.cpu_count() / 2, 8))  # DLL701?
+## a quotient is made whole where it is chosen
+workers = max(os.cpu_count() / 2, 1)
+if not isinstance(workers, int): workers = int(workers)
+TRAIN(Base(), num_workers=workers)
+## formatting a count, or catching its division, says nothing of it
+def build(workers=4, others=4):
+    print("%d" % workers)
+    try: rounds = 100 // others
+    except ZeroDivisionError: pass
+    DataLoader(Base(), num_workers=workers, persistent_workers=True)  # DLL701?
+    DataLoader(Base(), num_workers=others, persistent_workers=True)  # DLL701?
 ## a helper returns 0 as its last resort
 def count(wanted):
     if wanted > 0: return min(os.cpu_count(), wanted)
@@ -168,6 +218,7 @@ if workers: DataLoader(Base(), num_workers=workers, prefetch_factor=4)
 def build(settings):
     DataLoader(Base(), num_workers=int(settings.workers), persistent_workers=True)  # DLL701?
     if (workers := int(settings.others)): DataLoader(Base(), num_workers=workers, persistent_workers=True)
+    if int(settings.more) > 0: DataLoader(Base(), num_workers=int(settings.more), persistent_workers=True)
 ## a flag that is left out becomes 0
 parser = argparse.ArgumentParser()
 parser.add_argument("--workers", type=int)

@@ -97,6 +97,38 @@ if __name__ == "__main__":
         if input():
             rows.held = lambda x: x * epoch
             break
+## only the last epoch makes the change
+if __name__ == "__main__":
+    rows = Base()
+    loader = DataLoader(rows, num_workers=2)
+    for epoch in range(9):
+        for batch in loader: pass
+        if epoch == 8: rows.held = lambda x: x
+## a branch that the first epoch skips undoes it
+if __name__ == "__main__":
+    rows = Base()
+    loader = DataLoader(rows, num_workers=2)
+    for epoch in range(9):
+        if rows.held is not None: rows.held = None
+        for batch in loader: pass
+        rows.held = lambda x: x
+## the workers start once for all steps
+if __name__ == "__main__":
+    rows, batches = Base(), None
+    loader = DataLoader(rows, num_workers=2)
+    for step in range(9):
+        if batches is None: batches = iter(loader)
+        next(batches)
+        rows.held = lambda x: x
+## the next epoch has another loader
+if __name__ == "__main__":
+    rows = Base()
+    loader = DataLoader(rows, num_workers=2)
+    for epoch in range(9):
+        for batch in loader: pass
+        rows.held = lambda x: x
+        rows = Base()
+        loader = DataLoader(rows, num_workers=2)
 ## there is one epoch
 if __name__ == "__main__":
     rows = Base()

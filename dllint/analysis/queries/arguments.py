@@ -124,7 +124,7 @@ def _is_left_blank(program: Program, loader: Loader, option: str) -> bool:
 
 def may_choose_a_float(value: Value) -> bool:
     """As `min(os.cpu_count() / 2, 8)` does on a small machine."""
-    choices = (it for it in objects(value) if it.operator in ("min", "max"))
+    choices = (it for it in objects(value) if it.operator in ("min", "max") and len(value) == 1 and not it.escaped)
     return any(objects(operand, "float") or may_choose_a_float(operand) for it in choices for operand in it.sources)
 
 

@@ -80,7 +80,9 @@ class ItemUse:
 
     def _names_file(self, event: Event) -> bool:
         parts = ancestry(event.value)
-        return any(self._is_item(it) or (it.kind in ("text", "records") and it.origin is self._origin) for it in parts)
+        # A field of the project's own record does not show which container that was taken from.
+        kinds = ("text", "records") if objects(containers.contents(self._kept), "instance") else ("text",)
+        return any(self._is_item(it) or (it.kind in kinds and it.origin is self._origin) for it in parts)
 
     @property
     def fields(self) -> list[str]:

@@ -102,7 +102,9 @@ def _wraps_a_method(method: Bound) -> str | None:
     wrapper, cls = method.function, method.receiver.cls if isinstance(method.receiver, Obj) else None
     if cls is None or cls.find(wrapper.name) or cls.find("__getattr__") or _may_inherit(cls) or lambda_in(method):
         return None
-    if not {"__wrapped__", "__name__"}.isdisjoint(wrapper.fields) or wrapper.frame.function is None:
+    # Any decorator on it, or attribute that it is given, may restore the name.
+    is_decorated = isinstance(wrapper.node, n.FunctionDef) and wrapper.node.decorators
+    if is_decorated or wrapper.fields or wrapper.frame.function is None:
         return None
     given = ((param.name, wrapper.frame.fields.get(param.name, ())) for param in wrapper.frame.function.node.params)
     methods = ((name, it) for name, value in given for it in value if isinstance(it, Function) and it.owner)

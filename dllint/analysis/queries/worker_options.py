@@ -45,6 +45,8 @@ def needing_workers(program: Program, loader: Loader, given: dict[str, Value]) -
     count, is_zero_at_times = loader.count, _is_zero_on_some_path(loader)
     if count.may_be_positive and count.setting is None and (not count.assumed or count.tested) and not is_zero_at_times:
         return
+    if count.is_divisor:
+        return
     for option, refused in _NEEDS_WORKERS.items():
         value = given.get(option, ())
         kinds = ["context"]

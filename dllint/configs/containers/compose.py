@@ -112,7 +112,10 @@ def _container(files: ConfigFiles, name: str, services: Table, service: Table, l
 
 
 def _workspace(layers: list[Node | None]) -> str | None:
-    """The folder of the project that a service with a GPU mounts."""
+    """The folder of the project that a service mounts, if it has a GPU, and a terminal or Jupyter's port."""
+    ports = (_interpolated(child(it, "target") or it).value for layer in layers for it in items_at(layer, "ports"))
+    if not any(port.endswith("8888") for port in ports) and not any(value_at(layer, "tty") for layer in layers):
+        return None
     devices = (it for layer in layers for it in items_at(layer, "deploy", "resources", "reservations", "devices"))
     has_gpu = any(value_at(wanted) == "gpu" for device in devices for wanted in items_at(device, "capabilities"))
     if not (has_gpu or any(text_at(layer, "runtime") == "nvidia" or child(layer, "gpus") for layer in layers)):

@@ -7,6 +7,8 @@ from dllint.interpreter.values import NONE, Args, Class, Obj, Value, const, cons
 from dllint.libraries import registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name
 
 _MODEL = PythonModel(
     "enum",
@@ -35,14 +37,17 @@ def _make_enum(world: World, name: str, args: Args) -> Value:
 
 @registry.function("enum.Enum enum.IntEnum enum.StrEnum")
 def _make_by_call(world: World, name: str, args: Args) -> Value:
-    m, spelled = world.m, args.get(1, "names")
-    cls = m.new(Class(strings.text_pattern(args.get(0, "value")), args.site, m.frame, [external(name)]))
+    """One that workers can find is left unknown."""
+    m, spelled, title = world.m, args.get(1, "names"), strings.text_pattern(args.get(0, "value"))
+    targets = m.statement.targets if isinstance(m.statement, n.Assign) else ()
+    is_found = title in map(dotted_name, targets) and not (m.frame.function or m.path.guarded)
     words = constants(join(iteration.listed(m, spelled) or [spelled]))
-    names = [it for word in words for it in str(word).replace(",", " ").split()]
-    if not names or {"module", "qualname"} & args.keywords.keys():
+    if is_found or not words or {"module", "qualname"} & args.keywords.keys():
         return ()
-    cls.fields.update((it, const(at)) for at, it in enumerate(names, 1))
-    _make_members(world, cls)
+    cls = m.new(Class(title, args.site, m.frame, [external(name)]))
+    for key in (it for word in words for it in str(word).replace(",", " ").split()):
+        member = m.obj("instance", args.site)
+        member.cls, cls.fields[key] = cls, (member,)
     return (cls,)
 
 
