@@ -27,6 +27,7 @@ DEFINITION_STEPS = Limit(2_000_000, "steps in all the definitions that no script
 TEST_STEPS = Limit(4_000_000, "steps in all of a project's tests")
 TEST_FILE_STEPS = Limit(500_000, "steps in one file of tests")
 NESTED_CALLS = Limit(100, "nested calls")
+REVISITS = Limit(100, "calls of one recursion on containers that it has met")
 ALTERNATIVES = Limit(500, "possible values of one expression")
 MATCHED_MODULES = Limit(250, "modules that one computed import may mean")
 CONFIGS = Limit(128, "configs and command lines for one script")
@@ -56,8 +57,6 @@ PLAIN_RECURSION = 2
 DESCENDING_RECURSION = 8
 # With more possible values than this for one argument, it may not be inside itself at all.
 WIDEST_RECURSION = 12
-# After this many calls within one recursion on containers that it has met before, it makes no more of those.
-MOST_REVISITS = 100
 # In weighing a run, each file that it read counts as this many steps.
 STEPS_PER_FILE = 40
 # Against the limits for a whole project, so does each call that its imports made.

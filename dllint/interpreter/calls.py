@@ -376,9 +376,8 @@ def _run_once(m: Machine, function: Function, frame: Frame, site: Site) -> Value
 
 
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
-    if m.calls and recursion.is_in_vain(m, frame):
-        assert frame.args is not None
-        return m.gap(f"`{function.name}` calls itself", site, *frame.args.values())
+    if m.calls and (unfollowed := recursion.cut_off(m, frame, site)):
+        return unfollowed
     scope = function.node.scope
     saved = m.frame, m.path, m.statement, m.user_site
     if frame.module.is_model:

@@ -30,6 +30,13 @@ def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
             yield from _assigned(inner)
 
 
+@lru_cache(maxsize=_KEPT)
+def attribute_assignments(code: n.Node) -> tuple[tuple[str, n.Assign], ...]:
+    """Each with the name of the attribute, whatever it belongs to."""
+    found = (it for it in walk([code]) if isinstance(it, n.Assign))
+    return tuple((target.attr, it) for it in found for target in walk(it.targets) if isinstance(target, n.Attribute))
+
+
 def adds_to(value: n.Operation, target: n.Expr) -> bool:
     """As the value of `total = total + more` does."""
     name = dotted_name(target) if value.operators == ("+",) else None

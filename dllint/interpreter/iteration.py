@@ -55,6 +55,12 @@ def listed(m: Machine, value: Value) -> list[Value] | None:
     return [m.picked(source, (), item, m.site(m.statement)) for item in items] if source.tags else items
 
 
+def words(m: Machine, value: Value) -> list[str]:
+    """Names that are given in a list, or in one string with commas or spaces between them."""
+    texts = constants(join(listed(m, value) or [value]))
+    return [word for text in texts for word in str(text).replace(",", " ").split()]
+
+
 def _listed_dict(m: Machine, source: Obj, view: str) -> list[Value] | None:
     if _is_just_made_empty(m, source):
         return []

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 from dllint.interpreter import bounds
@@ -83,6 +84,13 @@ class Network(NamedTuple):
     ends_at: int
 
 
+@dataclass
+class Recursion:
+    # What each of its inner calls was given, and how many were given the same as an earlier one.
+    met: set[Hashable] = field(default_factory=set)
+    revisits: int = 0
+
+
 class Trace(NamedTuple):
     reads: list[Access]
     changes: list[Access]
@@ -128,8 +136,8 @@ class Machine:
         # The calls that are running, and the nodes of other work that must not go round for ever.
         self.calls: list[Frame] = []
         self.active: list[n.Node] = []
-        # By the outermost call of a recursion: what its inner calls were given, and how often. See `recursion`.
-        self.recursions: defaultdict[Frame, Counter[Hashable]] = defaultdict(Counter)
+        # By their outermost calls. See `recursion`.
+        self.recursions: defaultdict[Frame, Recursion] = defaultdict(Recursion)
         self.visited: set[Site] = set()
         self.classes: list[Class] = []
         self.raised: list[Raised] = []

@@ -6,28 +6,38 @@ from collections.abc import Hashable
 
 from dllint.interpreter import bounds, containers, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Const, Frame, Holder, Obj, objects
+from dllint.interpreter.values import Const, Frame, Holder, Obj, Site, Value, objects
 
 
-def is_in_vain(m: Machine, frame: Frame) -> bool:
-    """Whether the function is inside itself, and not because it descends into objects that were there before."""
+def cut_off(m: Machine, frame: Frame, site: Site) -> Value:
+    """What stands for the call, where its function is inside itself and does not descend into new objects."""
     earlier = [other for other in m.calls if other.scope is frame.scope]
     if not earlier:
-        return False
+        return ()
+    assert frame.function is not None and frame.args is not None
+    given = frame.args.values()
+    if _is_in_vain(frame, earlier):
+        return m.gap(f"`{frame.function.name}` calls itself", site, *given)
+    if not any(objects(value, *containers.KINDS) for value in given):
+        return ()
+    # A walk meets each container once. Where several branches at each level descend, the calls multiply.
+    recursion, visit = m.recursions[earlier[0]], frozenset(_subjects(frame, earlier[0].born))
+    if visit not in recursion.met:
+        recursion.met.add(visit)
+        return ()
+    recursion.revisits += 1
+    return m.left_out(bounds.REVISITS, site, *given) if recursion.revisits > bounds.REVISITS.most else ()
+
+
+def _is_in_vain(frame: Frame, earlier: list[Frame]) -> bool:
     assert frame.args is not None
     # Given so many possible values, each level would try them all again for each of them.
     if max(map(len, frame.args.values())) > bounds.WIDEST_RECURSION or len(earlier) >= bounds.DESCENDING_RECURSION:
         return True
-    began = earlier[0].born
-    subjects = _subjects(frame, began)
-    if len(earlier) >= bounds.PLAIN_RECURSION and subjects <= set().union(*(_subjects(it, began) for it in earlier)):
-        return True
-    if not any(objects(value, *containers.KINDS) for value in frame.args.values()):
+    if len(earlier) < bounds.PLAIN_RECURSION:
         return False
-    # A walk meets each container once. Where several branches at each level descend, the calls multiply.
-    visits, visit = m.recursions[earlier[0]], frozenset(subjects)
-    visits[visit] += 1
-    return visits[visit] > 1 and visits.total() - len(visits) > bounds.MOST_REVISITS
+    began = earlier[0].born
+    return _subjects(frame, began) <= set().union(*(_subjects(it, began) for it in earlier))
 
 
 def _subjects(call: Frame, began: int) -> set[Hashable]:

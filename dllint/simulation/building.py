@@ -105,8 +105,9 @@ def _is_at_most_one(count: Atom) -> bool:
 
 
 def _unconverted(count: Atom) -> Value:
-    is_converted = isinstance(count, Obj) and count.operator == "int" and len(count.sources[0]) == 1
-    return count.sources[0] if isinstance(count, Obj) and is_converted else (count,)
+    if isinstance(count, Obj) and count.operator == "int" and len(count.sources[0]) == 1:
+        return count.sources[0]
+    return (count,)
 
 
 def count(world: World, value: Value) -> Count:

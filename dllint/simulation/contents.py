@@ -294,7 +294,6 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
         objects(result)[0].name = objects(result)[0].name if keyed and first else ""
         if obj.name == batches.STRINGS:
             result = (obj,) if objects(first, "slice", "array", "list") else m.unknown(first, kind="str")
-        result = m.picked(obj, first, result, args.site)
-    elif name == "get" and obj.kind == "records":
+    if name in ("__getitem__", "__iter__") or (name == "get" and obj.kind == "records"):
         result = m.picked(obj, first, result, args.site)
     return (iteration.iterator(m, lambda: result, args.site, (obj,)),) if name == "__iter__" else result

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import takewhile
+from itertools import chain, takewhile
 
-from dllint.interpreter import bounds, calls, containers, iteration, provenance
+from dllint.interpreter import bounds, calls, containers, forms, iteration, provenance
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
     ABSENT,
@@ -29,7 +29,6 @@ from dllint.simulation import batches, building, datasets, exemptions, obstacles
 from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
 from dllint.simulation.world import World
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
 
 
 def start(world: World, loader: Loader, site: Site, through: Obj | None = None) -> Value:
@@ -69,9 +68,9 @@ def start_again(world: World, loop: Step) -> None:
             continue
         writes = list(takewhile(lambda it: it.time > loop.time, reversed(world.m.changes)))
         renewed = {it.place for it in writes if it.time < loader.starts[-1].time}
-        sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)}
-        late = (it for it in writes if it.kind == "write" and id(it.holder.fields) in sent and it.place not in renewed)
-        if lasting := {it for it in late if _is_never_undone(it, loop)}:
+        late = [it for it in writes if it.kind == "write" and it.place not in renewed]
+        sent = {id(it.atom.fields) for it in loader.sent if isinstance(it.atom, Obj)} if late else ()
+        if lasting := {it for it in late if id(it.holder.fields) in sent and _is_never_undone(world, it, loop)}:
             sending.collect(world, loader, through=lasting)
 
 
@@ -84,11 +83,14 @@ def _has_a_pass_in_each_round(world: World, loader: Loader, loop: Step) -> bool:
     return has_own_loop and not provenance.guards(start.path, start.time, loop.time)
 
 
-def _is_never_undone(write: Access, loop: Step) -> bool:
+def _is_never_undone(world: World, write: Access, loop: Step) -> bool:
     """Nor is it made only in some rounds, which may be the last. A branch that the first round skips may undo it."""
-    assignments = (it for it in walk([loop.site.node]) if isinstance(it, n.Assign) and it is not write.site.node)
-    is_assigned_again = any(getattr(it, "attr", None) == write.key for found in assignments for it in found.targets)
-    return not is_assigned_again and not provenance.guards(write.path, write.time, loop.time)
+    if provenance.guards(write.path, write.time, loop.time):
+        return False
+    # A constructor sets the attribute of another object, or did so before the loop.
+    called = (it.node for it in world.m.visited if isinstance(it.node, n.FunctionDef) and it.node.name.id != "__init__")
+    assignments = chain.from_iterable(map(forms.attribute_assignments, (loop.site.node, *called)))
+    return not any(name == write.key and it is not write.site.node for name, it in assignments)
 
 
 def _catch_up_on_parent(world: World, loader: Loader) -> None:

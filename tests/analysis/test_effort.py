@@ -120,6 +120,17 @@ def test_a_recursion_with_several_ways_down_leaves_steps_for_the_loader(monkeypa
     assert codes(f"{sketch}parse({tree})\nTRAIN(Base(lambda x: x))") == {"DLL201"}
 
 
+def test_what_a_recursion_leaves_out_is_noted_where_it_reaches_workers(monkeypatch):
+    monkeypatch.setattr(bounds, "REVISITS", bounds.Limit(0, "calls"))
+    sketch = """
+        def copied(tree):
+            if not isinstance(tree, dict): return tree
+            return [copied(tree["a"]), copied(tree["a"])]
+        TRAIN(Base(copied({"a": {"a": 1}})))
+        """
+    assert codes(sketch) == {"DLL002"}
+
+
 def test_many_instances_make_one_more_of_their_class(monkeypatch):
     monkeypatch.setattr(bounds, "STEPS", bounds.Limit(1_000, "steps"))
     sketch = f"""

@@ -41,6 +41,18 @@ if __name__ == "__main__":
             rows.held = False
             loader.batches = loader._get_iterator()
         for batch in loader: pass
+## a method undoes the change before the next pass
+class D(Base):
+    def __getitem__(self, i): return self.held
+    def reset(self):
+        if self.held is not None: self.held = None
+if __name__ == "__main__":
+    rows = D()
+    loader = DataLoader(rows, num_workers=2)
+    for epoch in range(9):
+        rows.reset()
+        for batch in loader: pass
+        rows.held = lambda: 0
 ## the parent opens a lazy file after a pass
 class D(Base):
     def __getitem__(self, i):

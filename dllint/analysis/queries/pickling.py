@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
@@ -80,16 +81,16 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
     if definition is None or lambda_in(definition) or "__qualname__" in definition.fields:
         return None
     if "__wrapped__" in definition.fields:
-        return Nameless(definition, "local") if _borrows_a_taken_name(run, definition) else None
+        return Nameless(definition, "local") if _borrows_a_taken_name(definition) else None
     if isinstance(definition.site.node, n.Call):
-        if "*" in definition.name or _is_bound_as(run, definition, definition):
+        if "*" in definition.name or _is_bound_as(definition, definition):
             return None
         return Nameless(definition, "local" if is_local(definition) else "misnamed")
     if not is_local(definition):
         if _is_discarded(definition):
             return Nameless(definition, "discarded")
         return Nameless(definition, "rebound") if _is_rebound(run, definition) else None
-    wrapped = _wrapped_parameter(run, definition)
+    wrapped = _parameter_given(definition, partial(_is_bound_as, definition))
     return Nameless(definition, "unwrapped", wrapped) if wrapped else Nameless(definition, "local")
 
 
@@ -104,11 +105,9 @@ def _wraps_a_method(method: Bound) -> str | None:
         return None
     # Any decorator on it, or attribute that it is given, may restore the name.
     is_decorated = isinstance(wrapper.node, n.FunctionDef) and wrapper.node.decorators
-    if is_decorated or wrapper.fields or wrapper.frame.function is None:
+    if is_decorated or wrapper.fields:
         return None
-    given = ((param.name, wrapper.frame.fields.get(param.name, ())) for param in wrapper.frame.function.node.params)
-    methods = ((name, it) for name, value in given for it in value if isinstance(it, Function) and it.owner)
-    return next((name for name, it in methods if wrapper in cls.find(it.name)), None)
+    return _parameter_given(wrapper, lambda it: it.owner is not None and wrapper in cls.find(it.name))
 
 
 def _is_discarded(definition: Class | Function) -> bool:
@@ -129,28 +128,27 @@ def _is_rebound(run: Run, definition: Class | Function) -> bool:
     return all(writes[-1].time < loader.work.began for loader in run.loaders if loader.work)
 
 
-def _is_bound_as(run: Run, definition: Class | Function, original: Class | Function) -> bool:
+def _is_bound_as(definition: Class | Function, original: Class | Function) -> bool:
     """Whether the original's module has the definition under the original's name."""
     return definition in original.frame.module.fields.get(original.name, ())
 
 
-def _borrows_a_taken_name(run: Run, wrapper: Class | Function) -> bool:
+def _borrows_a_taken_name(wrapper: Class | Function) -> bool:
     """`functools.wraps` helps only if the wrapper also takes the function's place in its module."""
     wrapped = wrapper.fields["__wrapped__"]
     originals = [atom for atom in wrapped if isinstance(atom, Function) and not atom.owner]
-    return len(originals) == len(wrapped) and all(_is_bound_as(run, it, it) or _is_plain_local(it) for it in originals)
+    return len(originals) == len(wrapped) and all(_is_bound_as(it, it) or _is_plain_local(it) for it in originals)
 
 
 def _is_plain_local(function: Function) -> bool:
     return is_local(function) and not {"__wrapped__", "__qualname__"} & function.fields.keys()
 
 
-def _wrapped_parameter(run: Run, wrapper: Class | Function) -> str | None:
+def _parameter_given(wrapper: Class | Function, is_replaced: Callable[[Function], bool]) -> str | None:
     """The parameter through which a decorator was given the function whose place this wrapper has taken."""
     frame = wrapper.frame
     for param in frame.function.node.params if frame.function and isinstance(wrapper, Function) else ():
-        given = frame.fields.get(param.name, ())
-        if any(isinstance(atom, Function) and _is_bound_as(run, wrapper, atom) for atom in given):
+        if any(isinstance(atom, Function) and is_replaced(atom) for atom in frame.fields.get(param.name, ())):
             return param.name
     return None
 

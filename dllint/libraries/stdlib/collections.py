@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.interpreter import builtin_functions, containers, iteration, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import KEYS, SEQUENCES, Args, Class, Value, constants, join, objects
+from dllint.interpreter.values import KEYS, SEQUENCES, Args, Class, Value, constants, objects
 from dllint.libraries import describe
 
 ORDERED = "OrderedDict"
@@ -54,9 +54,7 @@ def _namespace(m: Machine, args: Args) -> Value:
 @describe.plain("collections.namedtuple typing.NamedTuple")
 def _namedtuple(m: Machine, args: Args) -> Value:
     made = m.new(Class(strings.text_pattern(args.get(0, "typename")), args.site, m.frame, []))
-    spelled = args.get(1, "field_names")
-    words = constants(join(iteration.listed(m, spelled) or [spelled]))
-    made.record_fields = tuple(name for word in words for name in str(word).replace(",", " ").split())
+    made.record_fields = tuple(iteration.words(m, args.get(1, "field_names")))
     made.is_tuple = True
     return (made,)
 

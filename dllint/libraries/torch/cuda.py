@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dllint.interpreter import values
 from dllint.interpreter.strings import spelling, text_pattern
 from dllint.interpreter.values import (
     NONE,
@@ -139,7 +140,7 @@ def _note_call(world: World, name: str, args: Args) -> None:
 def _set_default(world: World, name: str, args: Args) -> Value:
     given = args.get(0, "device", "t")
     is_cuda = any(spelling(it).startswith("torch.cuda.") for it in given) or _is_cuda(world, given)
-    world.m.store(world.process, _DEFAULT, (Const("cuda" if is_cuda else "cpu", args.site),))
+    world.m.store(world.process, _DEFAULT, values.placed("cuda" if is_cuda else "cpu", args.site))
     return NONE
 
 
