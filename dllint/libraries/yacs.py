@@ -5,8 +5,9 @@ from __future__ import annotations
 from dllint.configs.files import YAML_SUFFIXES
 from dllint.configs.merging import with_bases
 from dllint.interpreter import iteration
-from dllint.interpreter.values import MAPPING_BASES, NONE, Args, Obj, Value, objects, only_constant
+from dllint.interpreter.values import MAPPING_BASES, NONE, Args, Obj, Site, Value, objects, only_constant
 from dllint.libraries import attribute_dicts, describe, registry
+from dllint.libraries.stdlib import ast
 from dllint.simulation import config_choices, config_values, knowledge
 from dllint.simulation.world import World
 
@@ -37,10 +38,17 @@ def _load(world: World, name: str, args: Args) -> Value:
 def _merge(world: World, config: Obj, name: str, args: Args) -> Value:
     other = _load(world, name, args) if name.endswith("file") else config_values.copied(world, args.get(0), args.site)
     if source := config_values.only_dict(other):
+        _decode(world, other, args.site)
         config_values.merge_into(world, config, source)
     else:
         config_values.open_to_overrides(world, (config,), other)
     return NONE
+
+
+def _decode(world: World, config: Value, site: Site) -> None:
+    """A merge reads a string as a Python literal where it is one, which is how a file gives a tuple."""
+    for section in list(config_values.dicts_in(config)):
+        section.fields.update({key: ast.literal(world, value, site) or value for key, value in section.fields.items()})
 
 
 @registry.method(CFG_NODE, "merge_from_list")
@@ -48,9 +56,8 @@ def _merge_list(world: World, config: Obj, name: str, args: Args) -> Value:
     words = iteration.listed(world.m, args.get(0, "cfg_list")) or []
     for key, value in zip(map(only_constant, words[::2]), words[1::2], strict=False):
         if key is not None:
-            config_values.assign(
-                world, (config,), str(key.value).split("."), config_values.parsed(world, value), args.site
-            )
+            value = ast.literal(world, value, args.site) or config_values.parsed(world, value)
+            config_values.assign(world, (config,), str(key.value).split("."), value, args.site)
     return NONE
 
 
