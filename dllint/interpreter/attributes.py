@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import alike, bounds, calls, containers, definitions, modules
+from dllint.interpreter import alike, bounds, calls, containers, counters, definitions, modules
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -121,7 +121,8 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
         if m.copied_at or m.watched:
             m.note_read(obj, name, own, node)
         if ABSENT not in own:
-            return own
+            is_number = type(own[0]) is Const and type(own[0].value) is int and obj.cls is not None
+            return own + counters.later_values(m, obj, name) if is_number else own
         own = present(own)
     if obj.kind == "super":
         return _of_super(m, obj, name, node)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from dllint.interpreter import calls, conditions, containers, introspection, iteration, strings
+from dllint.interpreter import calls, conditions, containers, expressions, introspection, iteration, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,
@@ -178,6 +178,8 @@ _models("all")(partial(_quantify, False))
 @_models("sum")
 def _consume(m: Machine, args: Args) -> Value:
     items = iteration.items_of(m, args.get(0), args.site)
+    if objects(start := args.get(1, "start"), "instance", "wrapper"):
+        return expressions.operate(m, "+", start, items, args.site.node)
     return containers.combine(m, "+", args.get(1), items, args.site) or m.unknown(items)
 
 

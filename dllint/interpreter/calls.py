@@ -115,7 +115,18 @@ def _refuses(callee: Atom, args: Args) -> bool:
     certain = {name for name, value in args.keywords.items() if ABSENT not in value}
     if "**" not in kinds and not certain <= {param.name for param in params}:
         return True
-    return "*" not in kinds and given > sum(kind.startswith("positional") for kind in kinds)
+    if "*" not in kinds and given > sum(kind.startswith("positional") for kind in kinds):
+        return True
+    needed = (it.name for it in params[given:] if it.default is None and it.kind.startswith("positional"))
+    return _is_spelled_out(args) and not function.supplies and not all(name in args.keywords for name in needed)
+
+
+def _is_spelled_out(args: Args) -> bool:
+    """Whether these are all its arguments. A `**options` may have keys that we have not seen."""
+    written = args.site.node.args if isinstance(args.site.node, n.Call) else None
+    if written is None or args.more_keywords or args.more_positional or any(it.star for it in written):
+        return False
+    return len(written) == len(args.positional) + len(args.keywords)
 
 
 def call_method(m: Machine, receiver: Value, name: str, args: Args) -> Value:

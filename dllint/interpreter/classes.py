@@ -62,9 +62,12 @@ def derives_from(cls: Class, base: Atom, libraries: Libraries | None = None) -> 
 
 
 def is_subclass(m: Machine, atom: Atom, bases: Value) -> bool | None:
-    if not isinstance(atom, Class):
-        return False if isinstance(atom, Function | Const | ModuleValue) else None
     spelled = [it for base in bases for value in _members(base) for it in value]
+    if not isinstance(atom, Class):
+        # An abstract base may take in any class that has its methods.
+        is_own = all(type(it) is Class and not (it.metaclass or it.find("__subclasshook__")) for it in spelled)
+        is_no_class = isinstance(atom, Function | Const | ModuleValue)
+        return False if is_no_class or (type(atom) is External and is_own) else None
     answers = [derives_from(atom, base, m.libraries) for base in spelled]
     return True if any(answers) else None if None in answers else False
 

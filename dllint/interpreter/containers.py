@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Hashable
 from fnmatch import fnmatchcase
 
-from dllint.interpreter import alike, attributes, bounds, calls, gaps, iteration, reflection, strings
+from dllint.interpreter import alike, attributes, bounds, calls, gaps, iteration, object_keys, reflection, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -145,6 +145,7 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
         return
     if container.kind == "dict":
         m.store(container, KEYS, join([container.fields.get(KEYS, ()), index]))
+        object_keys.note(container, index, value)
         for used in objects(index):
             used.is_key = True
     if site is None:
@@ -255,7 +256,7 @@ def _look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
             return present(join([*(container.fields.get(key, ()) for key in wanted), m.unknown(unknown)]))
         if container.name == MODULE_DICT:
             return _definitions_meant(m, container, index)
-        return contents(container)
+        return contents(container) if (found := object_keys.look_up(container, index)) is None else found
     for key in wanted:
         found = container.fields.get(key, (ABSENT,))
         m.note_read(container, key, found, site.node)

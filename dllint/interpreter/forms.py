@@ -20,7 +20,8 @@ def reassigned(block: tuple[n.Stmt, ...]) -> tuple[tuple[str, str], ...]:
 def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
     for statement in block:
         if isinstance(statement, n.Assign):
-            yield from ((target.id, "") for target in statement.targets if isinstance(target, n.Name))
+            targets = (it for target in statement.targets for it in _unpacked(target))
+            yield from ((target.id, "") for target in targets if isinstance(target, n.Name))
         elif isinstance(statement, n.AugAssign):
             if isinstance(target := statement.target, n.Name):
                 yield target.id, ""
@@ -28,6 +29,10 @@ def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
                 yield target.value.id, target.attr
         for inner in blocks_in(statement):
             yield from _assigned(inner)
+
+
+def _unpacked(target: n.Expr) -> tuple[n.Expr, ...]:
+    return target.items if isinstance(target, n.Sequence) else (target,)
 
 
 @lru_cache(maxsize=_KEPT)

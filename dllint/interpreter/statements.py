@@ -11,6 +11,7 @@ from dllint.interpreter import (
     calls,
     conditions,
     containers,
+    counters,
     definitions,
     expressions,
     forms,
@@ -27,7 +28,6 @@ from dllint.interpreter.values import (
     Args,
     Const,
     Exit,
-    Holder,
     Obj,
     Step,
     Value,
@@ -236,18 +236,6 @@ def _branch(
     return flow
 
 
-def _forget_constants(m: Machine, body: tuple[n.Stmt, ...]) -> None:
-    """A loop's body is run once, so a constant that it reassigns must stand for its later values too."""
-    for variable, attribute in forms.reassigned(body):
-        holders: list[Holder] = [names.frame_of(m, variable)]
-        if attribute:
-            holders = [*objects(holders[0].fields.get(variable, ()))]
-        for holder in holders:
-            old = holder.fields.get(attribute or variable, ())
-            if old and all(isinstance(atom, Const) for atom in old):
-                m.store(holder, attribute or variable, (*old, m.obj("unknown", None, [iteration.VARIES])))
-
-
 def _round(m: Machine, body: tuple[n.Stmt, ...], is_last: bool) -> Flow:
     """The one round of a loop that is not unrolled is its last."""
     began = m.clock
@@ -269,7 +257,7 @@ def _for(m: Machine, node: n.For) -> Flow:
 
     source = expressions.evaluate(m, node.iterable)
     if iteration.listed(m, source) is None:
-        _forget_constants(m, node.body)
+        counters.widen(m, node.body)
     outer, began = m.path, m.clock
     flow = iteration.loop(m, source, m.site(node), m.site(node.iterable), body)
     if m.departures:
@@ -280,7 +268,7 @@ def _for(m: Machine, node: n.For) -> Flow:
 
 
 def _while(m: Machine, node: n.While) -> Flow:
-    _forget_constants(m, node.body)
+    counters.widen(m, node.body)
     with m.inside(m.step("loop", m.site(node))):
         m.path.test = conditions.decide(m, node.test).value
         m.alternatives([lambda: _round(m, node.body, is_last=True), None])

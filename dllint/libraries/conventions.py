@@ -1,22 +1,25 @@
 """What is taken of a library that has no model, from the conventions by which libraries name their own functions.
 
-Only a library's names count here, never the user's. What such a call returns stays unknown, with its reason, unless
-it is given a dataset and has the name of one of torch's ways to split or join those.
+Only a library's names count here, never the user's. What such a call returns stays unknown, with its reason, but for
+the things that are named below.
 """
 
 from __future__ import annotations
 
 import re
 
-from dllint.interpreter.values import Args, Obj, Value, join, objects, tags_of
+from dllint.interpreter.values import Args, Obj, Site, Value, join, objects, tags_of
 from dllint.libraries import registry
 from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, datasets, trainers, workers
-from dllint.simulation.facts import UNKNOWN_STREAM
+from dllint.simulation.facts import UNKNOWN_STREAM, Loader
 from dllint.simulation.world import World
 
 _READS_FILES = re.compile(r"(?i)open|read|load|decode")
 _NAMED_AS_TORCHS = ("random_split", "Subset", "ConcatDataset")
+# What keeps the functions and transforms that it is given, in order to call them on each sample.
+_COMPOSES = re.compile(r"(?:[cC]ompose|Lambda|Sequential|Apply|OneOf|SomeOf|RandomChoice|RandomOrder)\w*$")
+_ITERATES = "fit run train evaluate validate test predict lr_find range_test"
 
 
 @registry.function("**")
@@ -27,6 +30,8 @@ def _function(world: World, name: str, args: Args) -> Value:
         world.emit("seed", args.site, None, UNKNOWN_STREAM)
     if (last := name.rpartition(".")[2]) in _NAMED_AS_TORCHS and _has_datasets(args.get(0)):
         return world.m.libraries.call(f"torch.utils.data.{last}", args)
+    if _COMPOSES.search(last) and (held := datasets.callables(join(args.values()))):
+        return datasets.wrap(world, datasets.GUESSED, args.replacing([], {"transforms": held}))
     return () if name.startswith("functools.") else datasets.guess_wrapper(world, args)
 
 
@@ -34,12 +39,29 @@ def _has_datasets(given: Value) -> bool:
     return any(map(datasets.is_dataset, objects(datasets.flattened(given, "list", "tuple"))))
 
 
-@registry.method(LAST_RESORT, "fit run train evaluate validate test predict")
-def _train(world: World, receiver: Obj, name: str, args: Args) -> Value:
-    for loader in trainers.loaders_in(world, join(args.values())) if world.work is None else ():
+def _wrapped_loaders(world: World, value: Value) -> list[Loader]:
+    """Those that a library's class was given first, as one that prefetches batches or combines loaders is."""
+    made = (it for it in objects(value, "unknown") if "." in it.name and it.name.rpartition(".")[2][:1].isupper())
+    return trainers.loaders_in(world, join(it.args.get(0) for it in made if it.args and not it.sources))
+
+
+def _start(world: World, loaders: list[Loader], site: Site) -> Value:
+    """The library may also set their epoch."""
+    for loader in loaders if world.work is None else ():
         trainers.manage(world, (loader.obj,))
-        workers.start(world, loader, args.site)
+        workers.start(world, loader, site)
     return ()
+
+
+@registry.method(LAST_RESORT, _ITERATES)
+def _train(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    given = join(args.values())
+    return _start(world, trainers.loaders_in(world, given) + _wrapped_loaders(world, given), args.site)
+
+
+@registry.method("unknown", "__iter__")
+def _iterate(world: World, receiver: Obj, name: str, args: Args) -> Value:
+    return _start(world, _wrapped_loaders(world, (receiver,)), args.site) if receiver.args and world.loaders else ()
 
 
 @registry.method("unknown option", " ".join(contents.VIEWS))

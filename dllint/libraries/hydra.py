@@ -9,7 +9,7 @@ from functools import partial
 from dllint.configs.catalogue import Catalogue
 from dllint.configs.files import YAML_SUFFIXES, folders_above
 from dllint.configs.hydra import SearchPath, Slot, compose
-from dllint.configs.nodes import Node, Scalar
+from dllint.configs.nodes import Node, Scalar, Table
 from dllint.configs.text import Text
 from dllint.interpreter import calls, containers, iteration, reflection, strings
 from dllint.interpreter.bounds import CONFIG_DEPTH
@@ -45,6 +45,8 @@ describe.about_set_up(_MAIN, "ask-set-up", "hydra.core.hydra_config.HydraConfig.
 Stored = Mapping[str, tuple[Node, str | None]]
 
 _FOLDER, _STORED = "hydra's config folder", "hydra's config store"
+# Before the whole path of a config that is to be composed from its own folder.
+_ELSEWHERE = "/"
 _SPECIAL_KEYS = ("_target_", "_args_", "_partial_", "_recursive_", "_convert_")
 
 knowledge.DYNAMIC_CALLERS.update(describe.each("hydra", "instantiate call get_class get_method get_object").split())
@@ -132,10 +134,17 @@ def _composed(
     chosen: object = default
     if not (is_fixed and only_constant(name)):
         taken = _way(world.catalogue, folder, stored, default, default, ()) if default else None
-        roots = partial(_roots, folder, stored, is_fixed)
-        chosen = world.choose(("hydra", folder), Offer(roots, taken, needs_news=bool(default)))
+        # A name that is not in the folder needs a `--config-path` or `--config-dir` to go with it.
+        is_elsewhere = taken is not None and not taken.files and not stored and not is_fixed
+        if is_elsewhere and _in_other_folders(folder, default, world.catalogue):
+            taken, roots = None, partial(_in_other_folders, folder, default)
+        else:
+            roots = partial(_roots, folder, stored, is_fixed)
+        chosen = world.choose(("hydra", folder), Offer(roots, taken, needs_news=bool(taken)))
     if not isinstance(chosen, str):
         return world.m.gap("the config is not known: it is named as the program starts", site)
+    if chosen.startswith(_ELSEWHERE):
+        folder, chosen = posixpath.split(chosen.removeprefix(_ELSEWHERE))
     search, root = SearchPath(world.catalogue.files, folder, stored), Scalar(site.span, chosen)
     composed = compose(search, root, overrides)
     if not is_fixed:
@@ -159,7 +168,20 @@ def _roots(folder: str, stored: Stored, at_any_depth: bool, catalogue: Catalogue
     inside = [file[len(prefix) :] for file in catalogue.files.names if file.startswith(prefix)]
     names = [name for name in inside if name.endswith(YAML_SUFFIXES) and (at_any_depth or "/" not in name)]
     names = [name for name in names if catalogue.mentions.may_be_config(prefix + name)]
-    return [_way(catalogue, folder, stored, name, name, ()) for name in names]
+    found = [_way(catalogue, folder, stored, name, name, ()) for name in names]
+    return found or ([] if stored else _in_other_folders(folder, None, catalogue))
+
+
+def _in_other_folders(folder: str, name: str | None, catalogue: Catalogue) -> list[Way]:
+    """Those below the folder that have this name, or with no name to go by, a defaults list."""
+    below = (it for it in catalogue.files.names if it.startswith(posixpath.join(folder, "")))
+    found = []
+    for file in (it for it in below if it.endswith(YAML_SUFFIXES)):
+        home, own_name = posixpath.split(file)
+        is_named = name in (own_name, posixpath.splitext(own_name)[0])
+        if is_named if name else isinstance(tree := catalogue.files.tree(file), Table) and "defaults" in tree.entries:
+            found.append(_way(catalogue, home, {}, _ELSEWHERE + file, own_name, ()))
+    return found
 
 
 def _options(

@@ -1,11 +1,11 @@
-"""PyTorch Geometric."""
+"""PyTorch Geometric, and the Open Graph Benchmark's datasets for it."""
 
 from __future__ import annotations
 
 from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
-from dllint.simulation import building, knowledge, trainers
+from dllint.simulation import building, datasets, knowledge, trainers
 from dllint.simulation.knowledge import Factory
 from dllint.simulation.world import World
 
@@ -23,6 +23,8 @@ describe.loader(each("torch_geometric", _SAMPLING_LOADERS), _SAMPLING)
 describe.wrapper(each("torch_geometric", "Dataset InMemoryDataset"), "root transform pre_transform pre_filter")
 describe.keeping_package("torch_geometric.transforms torch_geometric.datasets")
 describe.seeds_globals("torch_geometric.*.seed_everything")
+describe.wrapper(each("ogb", "PygGraphPropPredDataset PygNodePropPredDataset"), "name root transform pre_transform")
+knowledge.SLICED_DATASETS.extend(("torch_geometric.data", "ogb.graphproppred.Pyg"))
 knowledge.LOADER_SOURCES.add("torch_geometric.LightningDataset")
 
 
@@ -31,3 +33,9 @@ def _data_module(world: World, name: str, args: Args, into: Obj | None) -> Value
     given = building.named_arguments(args, ("train_dataset", "val_dataset", "test_dataset", "pred_dataset"))
     factory = Factory(("dataset",), defaults={"persistent_workers": True}, ignores=("collate_fn",))
     return trainers.data_module(world, factory, given, args)
+
+
+@registry.method("instance wrapper", "shuffle index_select copy")
+def _reordered(world: World, dataset: Obj, name: str, args: Args) -> Value:
+    """A shallow copy with other indices, which keeps all that the dataset does."""
+    return (dataset,) if datasets.can_be_sliced(dataset) and "return_perm" not in args.keywords else ()

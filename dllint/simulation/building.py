@@ -50,7 +50,8 @@ def register(
 ) -> Loader:
     m = world.m
     if given.get("dataset"):
-        possible = tuple(filter(_may_be_dataset, given["dataset"])) or tuple(objects(given["dataset"]))
+        value = datasets.as_given_to_loader(given["dataset"])
+        possible = tuple(filter(_may_be_dataset, value)) or tuple(objects(value))
         given["dataset"] = possible or m.gap("none of its values that dllint can see is a dataset", site)
     obj = obj or m.obj("loader", site)
     obj.args = obj.args or Args(site)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from dllint.interpreter import containers, iteration
+from dllint.interpreter import containers, iteration, provenance
 from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     ANY,
@@ -33,6 +33,8 @@ VIEWS = ("keys", "values", "items")
 _INDEXERS = frozenset({"iloc", "loc", "at", "iat"})
 TEXT_METHODS = frozenset({"split", "lower", "upper", "strip", "count", "encode", "replace", "startswith"})
 INDEXED_BY_SAMPLE = "indexed by sample"
+# The operator of a tensor that a loop makes for each record of a file, and that so has a storage of its own.
+FOR_EACH_RECORD = "for each record"
 # Methods that nobody calls on a single number.
 OF_MANY_NUMBERS = frozenset("__getitem__ __iter__ reshape transpose ravel flatten sum mean std max min".split())
 
@@ -125,6 +127,11 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
         first = join([first, iteration.items_of(m, (generator,), args.site)])
     sources = loaded_in(first)
     source = sources[0] if sources and (kind == "tensor" or name in knowledge.CONVERTERS) else None
+    is_new_tensor = name in knowledge.MAKES_TENSORS and not objects(first, "tensor") and world.work is None
+    if is_new_tensor and (records := _records_being_read(world)):
+        made = derive(world, kind, source or records, args.site, *args.values())
+        objects(made)[0].operator = FOR_EACH_RECORD
+        return made
     if source is not None and source.kind == "memmap" and name == "numpy.asarray":
         return first
     textual = source is not None and source.kind in ("text", "lines") and name in ("numpy.array", "numpy.asarray")
@@ -137,6 +144,13 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
     if name in knowledge.SHAPED and not any(not shape.fields for shape in objects(first, "tuple")):
         objects(made)[0].name, objects(made)[0].shape = batches.ROWS, literal_shape(args.get(0, "shape"))
     return made
+
+
+def _records_being_read(world: World) -> Obj | None:
+    """The lines or records from a file that a loop is going through."""
+    loops = (it for it in world.m.path.outwards(until=("import",)) if it.kind == "loop" and not it.unrolled)
+    found = (data for loop in loops for data in loaded_in(tuple(provenance.ancestry(loop.over))))
+    return next((it for it in found if DATA[it.kind].objects), None)
 
 
 def operation(world: World, left: Value, right: Value) -> Value:
@@ -194,7 +208,9 @@ def handle_method(world: World, handle: Obj, name: str, args: Args) -> Value:
         line = derive(
             world, "text" if kind == "lines" and handle.kind != "csv-reader" else kind, objects(loaded)[0], args.site
         )
-        return (iteration.iterator(m, lambda: line, args.site, (handle,)),)
+        lines = iteration.iterator(m, lambda: line, args.site, (handle,))
+        lines.sources += (loaded,)
+        return (lines,)
     objects(loaded)[0].tags |= _content_tags(index)
     return loaded
 

@@ -28,6 +28,7 @@ from dllint.simulation.world import World
 
 # The name of a wrapper made by a callee that we could not resolve.
 GUESSED = "?"
+_MAYBE_PART = "sample or part"
 
 
 def library_bases(obj: Obj) -> list[str]:
@@ -217,7 +218,25 @@ def _apply_transforms(world: World, wrapper: Obj, args: Args) -> Value:
 
 def get_item(world: World, wrapper: Obj, args: Args) -> Value:
     """`__getitem__` of a library's dataset, or as inherited from one."""
-    return _once(world, wrapper, _get_item, args)
+    index, is_sliced = args.get(0), world.work is None and can_be_sliced(wrapper)
+    if is_sliced and objects(index, "slice", "list", "tuple", "range"):
+        return (wrapper,)
+    sample = _once(world, wrapper, _get_item, args)
+    if not (is_sliced and objects(index, "tensor", "array", "table", "unknown")):
+        return sample
+    part = world.m.obj(_MAYBE_PART, args.site)
+    part.parent = wrapper
+    return (*sample, part)
+
+
+def as_given_to_loader(value: Value) -> Value:
+    """An index of unknown shape gives a sample or a part of the dataset. Only a part is given to a loader."""
+    wholes = tuple(it.parent for it in objects(value, _MAYBE_PART) if it.parent)
+    return join([wholes, tuple(it for it in objects(value) if is_dataset(it))]) if wholes else value
+
+
+def can_be_sliced(dataset: Obj) -> bool:
+    return any(base.startswith(tuple(knowledge.SLICED_DATASETS)) for base in library_bases(dataset))
 
 
 def _get_item(world: World, wrapper: Obj, args: Args) -> Value:

@@ -154,6 +154,8 @@ DYNAMIC_CALLERS: set[str] = set()
 LOADER_HOOKS: list[str] = []
 # These parse an array from a text file, which is too slow for a large one.
 TEXT_ARRAY_READERS: set[str] = set()
+# These give their tensor a storage of its own, unless they are given a tensor.
+MAKES_TENSORS: set[str] = set()
 # These read a whole scan, of which a data set has few.
 VOLUME_READERS: set[str] = set()
 # The base classes of neural networks and their layers.
@@ -188,6 +190,8 @@ ITEM_METHODS: dict[str, tuple[str, ...]] = {}
 # In these top packages a class whose name ends in `Dataset` is one. Under these dotted prefixes every class is.
 DATASET_LIBRARIES: set[str] = set()
 DATASET_PACKAGES: list[str] = []
+# The dotted prefixes of datasets that give a part of themselves for several indices at once.
+SLICED_DATASETS: list[str] = []
 # The dotted prefixes of datasets whose samples are pairs.
 PAIR_DATASETS: list[str] = []
 # By key: the most samples that a public data set has where `train` is true, and where it is false.

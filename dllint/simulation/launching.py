@@ -10,6 +10,8 @@ from dllint.simulation.world import World
 
 _MAPPING_METHODS = frozenset({"map", "imap", "imap_unordered", "map_async", "starmap", "starmap_async"})
 _APPLYING_METHODS = frozenset({"submit", "apply", "apply_async"})
+# The kind of a result that is still to come. Its `default` is that result.
+FUTURE = "future"
 
 
 def pool(world: World, kind: str, name: str, args: Args) -> Obj:
@@ -82,8 +84,13 @@ def method(world: World, receiver: Obj, name: str, args: Args) -> Value:
         given = Args(args.site, iteration.listed(m, join(items)) or () if name.startswith("star") else items)
     with m.inside(m.step("loop" if name in _MAPPING_METHODS else "branch", args.site)):
         result = run_in(world, receiver, args.get(0, "func", "fn"), given)
-    plain = name in _MAPPING_METHODS and not name.endswith("async")
-    return (containers.collection(m, "list", result, args.site),) if plain else m.unknown()
+    if name in _MAPPING_METHODS:
+        result = (containers.collection(m, "list", result, args.site),)
+    if name != "submit" and not name.endswith("async"):
+        return result
+    future = m.obj(FUTURE, args.site)
+    future.default = result
+    return (future,)
 
 
 def call_openly(world: World, name: str, args: Args) -> Value:

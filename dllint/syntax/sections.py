@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from dllint.syntax import nodes as n
 from dllint.syntax.deferred import Parts, digest
+from dllint.syntax.mask import mask
 from dllint.syntax.walk import children, walk
 
 _SECTIONS_PER_FUNCTION = 3
+_COUNTING = re.compile(r"\.(\w+)\s*(?:[+-]=|=\s*\w+\.\1\s*[+-])")
 
 
 class Sections:
@@ -25,9 +28,16 @@ class Sections:
 
     @cached_property
     def outline_digest(self) -> str:
-        """Of all but the bodies of functions."""
+        """Of all but the bodies of functions, of which only the counters count."""
         begins, ends = self.starts[::_SECTIONS_PER_FUNCTION], [*self.starts[2::_SECTIONS_PER_FUNCTION], None]
-        return digest(ascii([self._text[begin:end] for begin, end in zip(begins, ends, strict=True)]))
+        outline = [self._text[begin:end] for begin, end in zip(begins, ends, strict=True)]
+        return digest(ascii([outline, sorted(self.counters)]))
+
+    @cached_property
+    def counters(self) -> frozenset[str]:
+        """The attributes that any of its code counts up or down. They are found without parsing that."""
+        code = mask(self._text) if _COUNTING.search(self._text) else ""
+        return frozenset(_COUNTING.findall(code))
 
     def body_digest(self, number: int) -> str:
         cut = self._functions[number].deferred

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, places, unrun
+from dllint.analysis.queries import passes, places, rounds, unrun
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.values import NONE, TRUE, Function, Obj, Step, Value, constants, objects, present, tags_of
 from dllint.simulation import knowledge
@@ -145,21 +145,8 @@ def _may_be(receiver: Obj | None, sampler: Obj) -> bool:
 
 
 def _may_differ(run: Run, call: Event, since: int) -> bool:
-    """Whether the next round may give `set_epoch` another number. Only one round was run."""
-    steps = [step for step in call.path.outwards() if step.time > since]
-    loops = [step for step in steps if step.kind == "loop"]
-    if not _is_older(call.value, loops[-1]):
-        return True
-    sites = [call.site, *(step.site for step in steps if step.function and step.time > loops[-1].time)]
-    arguments = [argument.value for site in sites if isinstance(site.node, n.Call) for argument in site.node.args]
-    if all(isinstance(it, n.Constant) for it in arguments):
-        return False
-    if not all(isinstance(it, n.Constant) or places.last_name(it) for it in arguments[:1]):
-        return True
-    changes = [it for it in run.changes if loops[-1] in it.path.outwards()]
-    changed = {str(it.key) for it in changes} | set(unrun.assigned_names([loop.site.node for loop in loops]))
-    overwrites = any(old.value == call.value for it in changes for old in it.holder.writes[it.key] if old is not it)
-    return overwrites or not changed.isdisjoint(map(places.last_name, arguments))
+    loop = [step for step in call.path.outwards() if step.time > since and step.kind == "loop"][-1]
+    return not _is_older(call.value, loop) or rounds.may_differ(run, call, loop)
 
 
 def _is_older(value: Value, loop: Step) -> bool:

@@ -27,8 +27,8 @@ SAMPLE_WORDS = MEDIA_WORDS | frozenset(
     sentences""".split()
 )
 _BULKY_FIELDS = frozenset(
-    """annotation annotations anns annos objects instances segmentation segments polygons boxes bbox bboxes keypoints
-    joints masks conversations messages tokens features points""".split()
+    """annotation annotations anns annos objects instances segmentation segmentations segments polygons boxes bbox
+    bboxes keypoints joints masks conversations messages tokens features points""".split()
 )
 _SEVERAL_KINDS = ("slice", "list", "array", "tensor")
 

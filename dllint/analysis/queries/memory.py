@@ -79,7 +79,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     loaded = [data for data in loaded if data.origin and data.origin.kind not in HANDLES]
     if not loaded:
         return None
-    data = min(loaded, key=lambda found: found.kind not in ("image", "array"))
+    data = min(loaded, key=lambda it: (it.kind not in ("image", "array"), it.operator != contents.FOR_EACH_RECORD))
     use = ItemUse(kept, data, work)
     name, cls = str(sent.key), sent.owner
     is_large = _has_text_for_each(name, data, use) and sizes.is_well_known_to_be_large(
@@ -207,6 +207,8 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
         return False
     if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
+    if data.operator == contents.FOR_EACH_RECORD and kept is not data:
+        return use.is_looked_up or use.is_streamed
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
         return is_saved_by_torch(data) and bool(use.fields) and (not use.gives_paths or _has_media(name, use))
     if data.kind in _NUMERIC:

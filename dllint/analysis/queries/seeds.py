@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import inheritance, passes, pickling, places, seedings, streams, unrun
+from dllint.analysis.queries import inheritance, passes, pickling, places, rounds, seedings, streams, unrun
 from dllint.analysis.queries.seedings import BY_PARENT, Seeding
 from dllint.interpreter import provenance
 from dllint.interpreter.values import External, Function, Obj, Site, objects, tags_of
@@ -352,6 +352,7 @@ def _reseeded_each_epoch(loader: Loader, draw: Event) -> Repeated | None:
                 seeds
                 and not seedings.varies_with(seeds[-1].value, loop.time)
                 and not provenance.guards(seeds[-1].path, 0, loop.time)
+                and not rounds.may_differ(loader.run, seeds[-1], loop)
             ):
                 return Repeated(loader, "parent-seed", seeds[-1].site, draw, loader.start_methods)
     return None

@@ -41,13 +41,6 @@ def seeds_from(method: Function, attribute: str) -> bool:
     return False
 
 
-def assigned_names(roots: list[n.Node]) -> Iterator[str]:
-    """Of the variables, attributes and items that the code may assign to."""
-    for node in walk(roots):
-        if isinstance(node, n.Assign | n.AugAssign | n.For):
-            yield from map(places.last_name, walk(node.targets if isinstance(node, n.Assign) else [node.target]))
-
-
 def asks_which_worker(statements: tuple[n.Stmt, ...]) -> bool:
     return any(
         isinstance(node, n.Call) and places.last_name(node.func) == "get_worker_info" for node in walk(statements)

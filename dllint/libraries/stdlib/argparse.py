@@ -33,6 +33,7 @@ from dllint.simulation.world import World
 
 _OPTION_GROUPS = ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
 _SWITCHES = {"store_true": TRUE, "store_false": FALSE}
+_NUMBER_TYPES = (external("builtins.int"), external("builtins.float"))
 
 knowledge.HANDLES["parser"] = Handle(
     "an ArgumentParser", remedy="keep the parsed arguments", pythons=VersionRange(None, (3, 12))
@@ -136,6 +137,7 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
     for name, option in declared.items():
         values[name] = _opened(world, option, values[name]) or values[name]
         _declare_choices(world.m, option)
+        _declare_number(world.m, option)
     return values, loose + unknown
 
 
@@ -149,6 +151,14 @@ def _declare_choices(m: Machine, option: Obj) -> None:
     is_required = given.get(None, "required") == const(True) or not option.name.startswith("-")
     if is_required or 0 < len(constants(option.default)) == len(option.default):
         choices.declare(m, option, allowed if is_required else allowed + option.default)
+
+
+def _declare_number(m: Machine, option: Obj) -> None:
+    """No word on the command line makes it None, where it is converted to a number and has one as its default."""
+    assert option.args is not None
+    is_converted = option.args.get(None, "type") in _NUMBER_TYPES and not option.args.get(None, "nargs", "action")
+    if is_converted and (default := only_constant(option.default)) and default.value is not None:
+        m.store(m.assumptions, (option, "none"), FALSE)
 
 
 def _opened(world: World, option: Obj, value: Value) -> Value:
@@ -181,7 +191,7 @@ def _taken(world: World, option: Obj, words: list[Text]) -> tuple[Value, list[Te
 def _converted(world: World, option: Obj, word: Text) -> Value:
     assert option.args is not None
     converter, site = option.args.get(None, "type"), config_values.site_of(word.span)
-    if converter in (external("builtins.int"), external("builtins.float")):
+    if converter in _NUMBER_TYPES:
         number = command_line.parsed(word)
         is_number = isinstance(number, Scalar) and type(number.value) in (int, float)
         return (

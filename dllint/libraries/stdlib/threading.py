@@ -28,6 +28,8 @@ describe.handle(
 )
 knowledge.HANDLES["thread-pool"] = Handle("a pool of threads", renewal="restore")
 registry.method("thread-pool")(launching.method)
+registry.method(launching.FUTURE, "result get")(lambda world, future, name, args: future.default)
+describe.plain("concurrent.futures.as_completed")(lambda m, args: args.get(0, "fs"))
 describe.fork_unsafe(
     "thread-pool",
     ForkHazard(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import iteration
-from dllint.interpreter.values import ALWAYS_TRUE, Args, Obj, Value, objects
+from dllint.interpreter.values import ALWAYS_TRUE, NONE, Args, Obj, Value, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.registry import EVERY_OBJECT
@@ -38,6 +38,12 @@ registry.attribute(" ".join(batches.KINDS))(batches.attribute)
 def _start(world: World, receiver: Obj, name: str, args: Args) -> Value:
     loader = world.loaders.get(receiver)
     return workers.start(world, loader, args.site, receiver if receiver is not loader.obj else None) if loader else ()
+
+
+@registry.function("torch.optim.swa_utils.update_bn")
+def _pass_over(world: World, name: str, args: Args) -> Value:
+    iteration.items_of(world.m, args.get(0, "loader"), args.site)
+    return NONE
 
 
 @registry.method(EVERY_OBJECT, "__len__")

@@ -14,6 +14,7 @@ from dllint.simulation.world import World
 
 # Attributes that many samples have in common.
 _DESCRIPTIONS = "dtype shape size ndim"
+_CONSTRUCTORS = each("torch", "tensor as_tensor Tensor FloatTensor LongTensor").split()
 _NOT_TENSOR_FUNCTIONS = ("is_", "get_", "set_", "no_grad", "inference_mode", "save", "compile", "numel", "equal")
 
 knowledge.PICKLABLE_LIBRARIES.add("torch")
@@ -21,7 +22,8 @@ describe.data("tensor", Data("tensors", False, {"numpy": "array", "tolist": "rec
 describe.reads("tensor", "torch.load torchaudio.load")
 knowledge.PARTIAL_READS.add("mmap")
 knowledge.NOT_TENSORS.update("item size dim numel shape dtype device __len__".split())
-knowledge.TAKES_PLAIN_LISTS.update(each("torch", "tensor as_tensor Tensor FloatTensor LongTensor").split())
+knowledge.TAKES_PLAIN_LISTS.update(_CONSTRUCTORS)
+knowledge.MAKES_TENSORS.update((*_CONSTRUCTORS, "torch.from_numpy"))
 knowledge.SHAPED.update(each("torch", "zeros ones full empty stack concatenate cat arange").split())
 knowledge.SUBMODULES.update(("torch.nn", "torch.nn.functional"))
 knowledge.BATCH_VIEWS.update(
