@@ -45,6 +45,7 @@ from dllint.interpreter.values import (
     join,
     join_branches,
     objects,
+    only_constant,
     present,
     tags_of,
 )
@@ -211,6 +212,8 @@ def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
             return containers.inherited_list_method(m, receiver, name, args)
         if receiver.cls.is_mapping and name == "copy":
             return (containers.copy_of(m, receiver, args.site),)
+        if receiver.cls.is_mapping and name == "__getitem__" and receiver.cls.find("__missing__"):
+            return _held_or_missing(m, receiver, args)
         if receiver.cls.is_mapping and name in containers.DICT_METHODS:
             modelled = m.libraries.method(receiver, name, args) if name == "__init__" else NONE
             items = containers.as_dicts(m, (receiver,))
@@ -222,6 +225,14 @@ def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         or m.libraries.method(receiver, name, args)
         or foreign_result(m, name, args, receiver)
     )
+
+
+def _held_or_missing(m: Machine, mapping: Obj, args: Args) -> Value:
+    key = only_constant(args.get(0))
+    is_held = key is not None and ABSENT not in mapping.fields.get(key.value, (ABSENT,))
+    made = () if is_held else call_method(m, (mapping,), "__missing__", args)
+    held = call_method(m, containers.as_dicts(m, (mapping,)), "__getitem__", args)
+    return held if is_held else join([made, () if key else held])
 
 
 def foreign_result(m: Machine, name: str, args: Args, receiver: Obj | None = None) -> Value:

@@ -136,6 +136,11 @@ def add(m: Machine, container: Obj, items: Value, site: Site, index: Value = ())
 def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | None) -> None:
     """Set an item. `site` is None while the container is being built."""
     key = only_constant(index)
+    if container.kind == "list":
+        key = key and _from_start(container, key)
+        if site is not None and objects(index, "slice"):
+            m.record("remove", container, ANY, (), site)
+            value, index = iteration.all_items(m, value, site), ()
     if key is not None and (container.kind == "dict" or key.value in container.fields):
         m.store(container, key.value, value)
         if container.name == MODULE_DICT:
@@ -152,6 +157,13 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
         m.store(container, ANY, join([container.fields.get(ANY, ()), value]))
     else:
         add(m, container, value, site, index)
+
+
+def _from_start(items: Obj, position: Const) -> Const:
+    """A negative position, where the list's length is known."""
+    if type(position.value) is int and position.value < 0 and ANY not in items.fields:
+        return Const(position.value + len(items.fields))
+    return position
 
 
 def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None:
@@ -235,9 +247,7 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
     if atom.kind in SEQUENCES:
         if objects(index, "slice"):
             return m.picked(atom, index, (_sliced(m, atom, objects(index, "slice")[0], site),), site)
-        position = key.value if key and type(key.value) is int else None
-        if position is not None and position < 0 and ANY not in atom.fields:
-            position += len(atom.fields)
+        position = _from_start(atom, key).value if key and type(key.value) is int else None
         return m.picked(atom, index, present(atom.fields.get(position, ())) or contents(atom) or m.unknown(), site)
     if atom.is_named_tuple:
         return _get_item(m, sequence(m, "tuple", list(atom.fields.values()), site), index, site)
@@ -382,8 +392,11 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         return (copy_of(m, receiver, site),)
     if receiver.kind == "dict" and (result := _dict_method(m, receiver, name, args)):
         return result
-    if name == "pop" and receiver.kind == "list" and (popped := _pop_known(m, receiver, first or const(-1), site)):
+    if name == "pop" and (popped := pop_known(m, receiver, first or const(-1), site)):
         return popped
+    spelled = iteration.listed(m, (receiver,)) if name == "remove" and len(first) == 1 else None
+    if spelled and first in spelled and pop_known(m, receiver, const(spelled.index(first)), site):
+        return NONE
     if name in _REMOVERS:
         items = contents(receiver)
         remove(m, receiver, (), site)
@@ -399,9 +412,9 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     return m.unknown(first, m.picked(receiver, (), m.unknown(), site))
 
 
-def _pop_known(m: Machine, items: Obj, index: Value, site: Site) -> Value:
+def pop_known(m: Machine, items: Obj, index: Value, site: Site) -> Value:
     """Where the list is known item by item, and the call is made exactly once."""
-    spelled, at = iteration.listed(m, (items,)), only_constant(index)
+    spelled, at = iteration.listed(m, (items,)) if items.kind == "list" else None, only_constant(index)
     since = (it.kind for it in m.path.outwards() if it.time > items.born and not it.unrolled)
     if not (spelled and at and type(at.value) is int and -len(spelled) <= at.value < len(spelled)):
         return ()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from math import prod
 
-from dllint.interpreter import bounds, calls, containers
+from dllint.interpreter import bounds, calls, containers, sweeps
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -230,6 +230,7 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     item, step.drawn = draw(m, iterators, iterable), m.tick()
     m.for_any(item if len(source) == len(objects(source, "list", "tuple", "dict-view")) else (), partial(body, item))
     m.path = outer
+    sweeps.after_for(m, step, item)
     return Flow.NEXT
 
 

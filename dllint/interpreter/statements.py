@@ -19,6 +19,7 @@ from dllint.interpreter import (
     modules,
     names,
     patterns,
+    sweeps,
 )
 from dllint.interpreter.machine import RAISES, Flow, Machine, Raised
 from dllint.interpreter.values import (
@@ -143,7 +144,8 @@ def _delete(m: Machine, node: n.Delete) -> None:
         elif isinstance(target, n.Subscript):
             index = expressions.evaluate(m, target.index)
             for container in objects(containers.as_dicts(m, expressions.evaluate(m, target.value)), "dict", "list"):
-                containers.remove(m, container, index, m.site(node))
+                if not containers.pop_known(m, container, index, m.site(node)):
+                    containers.remove(m, container, index, m.site(node))
 
 
 def _return(m: Machine, node: n.Return) -> Flow:
@@ -188,11 +190,12 @@ def _if(m: Machine, node: n.If) -> Flow:
     actions: list[Callable[[], Flow]] = []
     refused: tuple[conditions.Decision, ...] = ()
     # Whether a child that imports the script takes an earlier branch.
-    is_past_child = False
+    is_past_child = has_child_left = False
     for branch in node.branches:
         decision = conditions.decide(m, branch.test)
         if decision.truth is False:
             is_past_child |= decision.truth_in_child is True
+            has_child_left |= decision.truth_in_child is True and type(branch.body[-1]) is n.Return
             continue
         is_guard = is_past_child or decision.truth_in_child is False
         if decision.truth and not actions:
@@ -203,6 +206,8 @@ def _if(m: Machine, node: n.If) -> Flow:
         refused = (*(refused if decision.is_about_choices else refused[-3:]), decision)
     else:
         if not actions:
+            if has_child_left and m.path.kind == "call":
+                m.path = m.step("guard", m.site(node))  # until the function ends
             return _branch(m, node, node.orelse, None, (), is_past_child)
         actions.append(partial(_branch, m, node, node.orelse, None, refused, is_past_child))
     return m.alternatives(actions)
@@ -272,6 +277,7 @@ def _while(m: Machine, node: n.While) -> Flow:
     with m.inside(m.step("loop", m.site(node))):
         m.path.test = conditions.decide(m, node.test).value
         m.alternatives([lambda: _round(m, node.body, is_last=True), None])
+        sweeps.after_while(m, m.path)
     return Flow.NEXT
 
 

@@ -24,11 +24,14 @@ _ITERATES = "fit run train evaluate validate test predict lr_find range_test"
 
 @registry.function("**")
 def _function(world: World, name: str, args: Args) -> Value:
-    if world.work is not None and _READS_FILES.search(name.rpartition(".")[2]):
+    last = name.rpartition(".")[2]
+    if world.work is not None and _READS_FILES.search(last):
         world.emit("open", args.site, None, name, join(args.values()))
-    if world.work is not None and "seed" in name.rpartition(".")[2].lower():
+    if world.work is not None and "seed" in last.lower():
         world.emit("seed", args.site, None, UNKNOWN_STREAM)
-    if (last := name.rpartition(".")[2]) in _NAMED_AS_TORCHS and _has_datasets(args.get(0)):
+    for loader in trainers.loaders_in(world, join(args.values())) if "epoch" in last else ():
+        loader.is_told_epochs = True
+    if last in _NAMED_AS_TORCHS and _has_datasets(args.get(0)):
         return world.m.libraries.call(f"torch.utils.data.{last}", args)
     if _COMPOSES.search(last) and (held := datasets.callables(join(args.values()))):
         return datasets.wrap(world, datasets.GUESSED, args.replacing([], {"transforms": held}))

@@ -5,15 +5,16 @@ from __future__ import annotations
 from functools import partial
 
 from dllint.interpreter.strings import text_pattern
-from dllint.interpreter.values import Args, Site, Value, constants, external, objects, tags_of, with_defaults
+from dllint.interpreter.values import Args, Site, Value, constants, external, join, objects, tags_of, with_defaults
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
-from dllint.simulation import contents, knowledge, randomness
+from dllint.simulation import batches, contents, knowledge, randomness
 from dllint.simulation.facts import SHARED
 from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
 
 RANDOM_STATE = "numpy.random.RandomState"
+_RESHAPING = each("numpy", "squeeze ravel reshape transpose expand_dims")
 _KEEPING = gives("array", "astype reshape transpose copy squeeze view T swapaxes flatten ravel __getitem__ __iter__")
 
 knowledge.PICKLABLE_LIBRARIES.add("numpy")
@@ -26,9 +27,8 @@ describe.wrapper("numpy.vectorize", "pyfunc")
 describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
 knowledge.TEXT_ARRAY_READERS.update(("numpy.loadtxt", "numpy.genfromtxt"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
-describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack transpose"))
-describe.converts("array", each("numpy", "reshape squeeze expand_dims moveaxis float32 uint8 pad clip"))
-describe.converts("array", each("numpy", "nan_to_num copy"))
+describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack"))
+describe.converts("array", each("numpy", "moveaxis float32 uint8 pad clip nan_to_num copy"))
 knowledge.PARTIAL_READS.add("max_rows")
 knowledge.TAKES_PLAIN_LISTS.update(("numpy.array", "numpy.asarray"))
 knowledge.SHAPED.update(each("numpy", "zeros ones full empty stack concatenate arange").split())
@@ -82,6 +82,15 @@ def _view_of_buffer(world: World, name: str, args: Args) -> Value:
 
 
 describe.converts("array", "numpy.frombuffer")
+
+
+@registry.function(_RESHAPING)
+def _view_of_batch(world: World, name: str, args: Args) -> Value:
+    method = name.rpartition(".")[2].replace("expand_dims", "view")
+    return join(batches.method(world, it, method, args) for it in objects(args.get(0), batches.ARRAY))
+
+
+describe.converts("array", _RESHAPING)
 
 
 @registry.function("numpy.*")

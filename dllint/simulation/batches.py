@@ -42,6 +42,8 @@ STRINGS = "strings"
 STRUCTURES = ("list", "tuple", "dict")
 # Told when a worker's `default_collate` makes a tensor of what was none.
 ON_CONVERTING: list[Callable[[World], None]] = []
+# The operator of a view whose numbers are not side by side in memory.
+_OUT_OF_ORDER = "out of order"
 _PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _NUMERIC = ("number", "float", "positive", "test", "tensor", "array", "memmap")
 # What only a tensor has, among the things that a batch is made of.
@@ -215,16 +217,25 @@ def note_tensors(world: World, value: Value, site: Site) -> None:
             world.emit("as-tensor", site, part)
 
 
-def view(world: World, batch: Obj, kind: str, keeps_rows: bool = True) -> Value:
+def view(world: World, batch: Obj, kind: str, keeps_rows: bool = True, reorders: bool = False) -> Value:
     made = world.m.obj(kind, batch.site, batch.tags)
     made.origin, made.born, made.name = batch.origin, batch.born, batch.name if keeps_rows else ""
+    made.operator = _OUT_OF_ORDER if reorders else batch.operator
     return (made,)
+
+
+def _view_by(world: World, batch: Obj, name: str) -> Value:
+    """NumPy's `flatten` always copies."""
+    needs_order = name in knowledge.ORDERING_VIEWS and batch.operator == _OUT_OF_ORDER
+    if needs_order or (batch.kind == ARRAY and name == "flatten"):
+        return world.m.unknown((batch,))
+    return view(world, batch, ARRAY if batch.kind == ARRAY else TENSOR, reorders=name in knowledge.REORDERING_VIEWS)
 
 
 def attribute(world: World, batch: Obj, name: str) -> Value:
     if name in _OF_TENSORS:
         note_tensors(world, (batch,), world.m.site(world.m.statement))
-    return view(world, batch, TENSOR if batch.kind == PART else batch.kind) if name in ("data", "T") else ()
+    return _view_by(world, batch, name) if name in ("data", "T") else ()
 
 
 def method(world: World, batch: Obj, name: str, args: Args) -> Value:
@@ -233,8 +244,9 @@ def method(world: World, batch: Obj, name: str, args: Args) -> Value:
         note_tensors(world, (batch,), args.site)
     if name == "numpy":
         return view(world, batch, ARRAY)
-    if name in knowledge.BATCH_VIEWS or (name == "to" and _is_cpu(args.get(0, "device")) and len(args.positional) < 2):
-        return view(world, batch, ARRAY if batch.kind == ARRAY else TENSOR)
+    is_only_moved = len(args.positional) < 2 and args.keywords.keys() <= {"device", "non_blocking"}
+    if name in knowledge.BATCH_VIEWS or (name == "to" and is_only_moved and _is_cpu(args.get(0, "device"))):
+        return _view_by(world, batch, name)
     if name in ("unbind", "split", "chunk") and batch.kind == TENSOR:
         return (containers.collection(m, "tuple", view(world, batch, TENSOR), args.site),)
     if batch.kind == PART and name in ("get", "pop", "__getitem__") and not objects(args.get(0), "tensor", "test"):
@@ -248,7 +260,7 @@ def method(world: World, batch: Obj, name: str, args: Args) -> Value:
         return (iteration.iterator(m, lambda: item, args.site),)
     if name == "__getitem__" and _is_basic(args.get(0)):
         sliced = objects(join([args.get(0), *map(containers.contents, objects(args.get(0), "tuple"))]), "slice")
-        return view(world, batch, batch.kind) if sliced else item
+        return view(world, batch, batch.kind, reorders=bool(objects(args.get(0), "tuple"))) if sliced else item
     # The names of a batch's fields are the same in every batch.
     return m.unknown() if name in ("keys", "items") else m.unknown((batch,))
 

@@ -268,6 +268,9 @@ CONVERTERS: dict[str, str] = {}
 SHAPED: set[str] = set()
 # The methods, and the functions with the kind that they give, whose result still holds a batch's shared memory.
 BATCH_VIEWS: set[str] = set()
+# Of those, the ones after which the numbers are out of order in memory, and the ones that then make a copy.
+REORDERING_VIEWS: set[str] = set()
+ORDERING_VIEWS: set[str] = set()
 BATCH_VIEW_FUNCTIONS: dict[str, str] = {}
 # The methods of arrays and tensors that change their numbers.
 IN_PLACE_METHODS = frozenset(

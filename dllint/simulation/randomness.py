@@ -101,7 +101,7 @@ def _drawn(world: World, name: str, args: Args) -> Value:
 
 
 def method(world: World, generator: Obj, name: str, args: Args) -> Value:
-    if name in SEEDING_METHODS:
+    if name in SEEDING_METHODS or name == "__init__":
         world.emit("seed", args.site, generator, generator.name, seed_of(args))
         if world.work is None or generator.born > world.work.began:
             generator.default = seed_of(args)

@@ -128,6 +128,11 @@ def may_choose_a_float(value: Value) -> bool:
     return any(objects(operand, "float") or may_choose_a_float(operand) for it in choices for operand in it.sources)
 
 
+def _is_written_tuple(value: Value) -> bool:
+    singles = (it for it in objects(value, "tuple") if len(it.fields) == 1)
+    return any(it.site and isinstance(it.site.node, n.Sequence) for it in singles)
+
+
 def _values(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     for option, (refused, wanted) in _VALUES.items():
         value = given.get(option, ())
@@ -140,7 +145,9 @@ def _values(program: Program, loader: Loader, given: dict[str, Value]) -> Iterat
         if option in ("num_workers", "batch_size") and may_choose_a_float(value):
             message = f"`{option}` must be {wanted}, and is a float whenever the quotient is chosen"
             yield Invalid(loader, "value", option, message, certain=False)
-        if (always(value, refused) and not _is_left_blank(program, loader, option)) or floats or module:
+        # As a stray comma makes of a number.
+        tuples = option in ("num_workers", "batch_size") and len(value) == 1 and _is_written_tuple(value)
+        if (always(value, refused) and not _is_left_blank(program, loader, option)) or floats or module or tuples:
             yield Invalid(loader, "value", option, f"`{option}` must be {wanted}")
     for flag in objects(given.get("num_workers", ()), "option"):
         if flag.name.startswith("$") and len(given["num_workers"]) == 1 and not flag.escaped:
@@ -178,6 +185,9 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     unconditional = loader.path.within("branch", until=("call",)) is None
     if shuffles and (is_set("sampler") or (may_be_set("sampler") and unconditional)):
         yield Invalid(loader, "conflict", "shuffle", "`shuffle` cannot be combined with a `sampler`", is_set("sampler"))
+    elif is_set("sampler") and unconditional and (flag := _flag_that_is_on(given.get("shuffle", ()))):
+        message = f"`shuffle` cannot be combined with a `sampler`, and `{flag}` leaves it on by default"
+        yield Invalid(loader, "conflict", "shuffle", message)
     elif is_set("sampler") and _is_at_times_shuffled(loader):
         message = "`shuffle` is passed on some paths, and cannot be combined with a `sampler`"
         yield Invalid(loader, "conflict", "shuffle", message, certain=False)
@@ -200,6 +210,13 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
         and always(given.get("drop_last", ()), bool)
     ):
         yield Invalid(loader, "conflict", "drop_last", "`drop_last` cannot be combined with `batch_size=None`")
+
+
+def _flag_that_is_on(value: Value) -> str:
+    """One that no test has looked at."""
+    flags = [it for it in objects(value, "option") if it.name.startswith("-") and not it.tested]
+    is_on = len(flags) == len(value) == 1 and always(flags[0].default, bool)
+    return flags[0].name if is_on else ""
 
 
 def _is_at_times_shuffled(loader: Loader) -> bool:

@@ -135,6 +135,8 @@ def _is_advanced(run: Run, sampler: Obj, start: Event, loops: list[Step], needs_
 
     writes = [it for key in ("epoch", "seed") for it in sampler.writes.get(key, ()) if in_loop(it.path)]
     calls = [call for call in run.seen("set-epoch") if in_loop(call.path) and _may_be(call.subject, sampler)]
+    if any(it.escaped for it in objects((sampler.members or {}).get("set_epoch", ()))):
+        return True  # a library was handed the method
     if writes or len({call.value for call in calls}) > 1 or any(_may_differ(run, call, since) for call in calls):
         return True
     return _has_unrun_call(run, start, loops)

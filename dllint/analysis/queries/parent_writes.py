@@ -8,7 +8,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.state import Lost, is_copied
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, objects, tags_of
+from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, objects, only_constant, tags_of
 from dllint.simulation import workers
 from dllint.simulation.facts import INDEX, Event, Loader, Work
 from dllint.syntax import nodes as n
@@ -17,7 +17,8 @@ from dllint.syntax import nodes as n
 def lost_to_workers(program: Program) -> Iterator[Lost]:
     for loader, work in program.working():
         for write, read in _missed_writes(loader, work) if loader.starts else ():
-            if _keeps_the_value(loader, write, read) or _is_followed_by_new_workers(loader, write):
+            is_idle = _keeps_the_value(loader, write, read) or _is_put_back(loader, write, read)
+            if is_idle or _is_followed_by_new_workers(loader, write):
                 continue
             if _is_during_a_pass(loader, work, write):
                 yield Lost(loader, "running", _name(write), write, read)
@@ -36,7 +37,8 @@ def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]
     for write in loader.run.changes_since(loader.time):
         if write.holder.born > loader.time:
             continue
-        read = contents.get(id(write.holder.fields)) if write.kind != "write" else fields.get(write.place)
+        is_item = write.kind != "write" or (objects((write.holder,), "list") and not _takes_other_items(work, write))
+        read = contents.get(id(write.holder.fields)) if is_item else fields.get(write.place)
         for cls in write.holder.cls.order if isinstance(write.holder, Obj) and write.holder.cls else ():
             read = read or fields.get((id(cls.fields), write.key))
         if read is None or not is_copied(write) or (function := places.function_site(write.path)) in work.functions:
@@ -44,6 +46,12 @@ def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]
         is_definition = not function and not isinstance(write.site.node, n.Assign | n.AugAssign)
         if not (isinstance(write.holder, ModuleValue) and is_definition):
             yield write, read
+
+
+def _takes_other_items(work: Work, write: Access) -> bool:
+    """Whether a worker takes items from the list, and only at other places that it spells out."""
+    places_taken = [only_constant(it.index) for it in work.reads if it.kind == "pick" and places.same_holder(it, write)]
+    return bool(places_taken) and all(it and it.value != write.key and str(it.value).isdecimal() for it in places_taken)
 
 
 def _reads_of_contents(work: Work) -> dict[Hashable, Access]:
@@ -57,7 +65,7 @@ def _reads_of_contents(work: Work) -> dict[Hashable, Access]:
 
 def _name(write: Access) -> str:
     """Of the field that is set, or of the container whose items change."""
-    if write.kind == "write":
+    if write.kind == "write" and not objects((write.holder,), "list"):
         return str(write.key)
     node = write.site.node
     changed = node.target if isinstance(node, n.AugAssign) else node
@@ -162,6 +170,16 @@ def _keeps_the_value(loader: Loader, write: Access, read: Access) -> bool:
     return not any(_takes_batches(loader, step) for step in write.path.outwards() if step.kind == "loop") and all(
         it and _is_in_every_round(loader, it, start) for it, start in zip(settings, loader.starts, strict=True)
     )
+
+
+def _is_put_back(loader: Loader, write: Access, read: Access) -> bool:
+    """Whether it holds only while the parent looks at a sample itself, with no batch taken meanwhile."""
+    later = (it for it in write.holder.writes[write.key] if it.time > write.time and it.path is write.path)
+    undoing = next((it for it in later if it.kind == "write" and it.value == read.value and _is_steady(it)), None)
+    if undoing is None or len(read.value) != 1:
+        return False
+    uses = (it for it in loader.run.seen("start", "batch") if it.subject is loader.obj)
+    return not any(write.time < it.time < undoing.time for it in uses)
 
 
 def _is_steady(write: Access) -> bool:

@@ -73,7 +73,7 @@ def _parts(value: Value) -> list[Obj]:
         alternatives = objects(held)
         if any(map(_may_be_field_without_tensors, alternatives)) and any(map(_has_tensor, alternatives)):
             continue
-        if all(obj.kind in (*batches.KINDS, *batches.STRUCTURES) for obj in alternatives):
+        if all(obj.kind in (*batches.KINDS, *batches.STRUCTURES) or _is_record(obj) for obj in alternatives):
             for obj in alternatives:
                 if obj.kind in batches.KINDS:
                     found.append(obj)
@@ -83,6 +83,11 @@ def _parts(value: Value) -> list[Obj]:
                     # Items whose places are not known are there side by side, and are no alternatives.
                     places_held += [(item,) for item in obj.fields.get(ANY, ())]
     return found
+
+
+def _is_record(obj: Obj) -> bool:
+    """A named tuple or a dataclass."""
+    return obj.cls is not None and bool(obj.cls.all_record_fields())
 
 
 def _may_be_field_without_tensors(obj: Obj) -> bool:
@@ -156,13 +161,18 @@ def _is_emptied(run: Run, change: Access, loop: Step) -> bool:
         return True
     homes = set()
     for other in run.changes:
-        if other.kind == "remove" and places.same_holder(other, change):
+        if places.same_holder(other, change) and (other.kind == "remove" or _replaces_last(other, change)):
             return True
         if other.kind == "write" and container in other.value:
             homes.add(other.place)
         elif other.kind == "write" and other.place in homes and loop in other.path.outwards():
             return True
     return False
+
+
+def _replaces_last(other: Access, change: Access) -> bool:
+    """As `kept[-1] = kept[-1].clone()` does."""
+    return other.time > change.time and other.path is change.path and constants(other.index) == [-1]
 
 
 def _is_cut_off(change: Access, loop: Step) -> bool:

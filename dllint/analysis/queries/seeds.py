@@ -305,6 +305,8 @@ def _is_replaced(work: Work, generator: Obj) -> bool:
     """Whether worker code puts another generator in its place, on a path that we cannot tell is always taken."""
     if any(isinstance(change.holder, Obj) and change.holder.parent is generator for change in work.changes):
         return True  # as by `rng.bit_generator.state = ...`
+    if any(it.subject and it.subject.parent is generator and it.name == "advance" for it in work.seen("unseen")):
+        return True
     places_read = {read.place for read in work.reads if generator in read.value}
     return any(change.place in places_read for change in work.changes)
 

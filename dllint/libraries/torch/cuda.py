@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import values
+from dllint.interpreter import iteration, values
 from dllint.interpreter.strings import spelling, text_pattern
 from dllint.interpreter.values import (
     NONE,
@@ -16,6 +16,7 @@ from dllint.interpreter.values import (
     Value,
     const,
     constants,
+    external,
     join,
     objects,
     only_constant,
@@ -51,6 +52,7 @@ def _device(world: World, name: str, args: Args) -> Value:
 @registry.attribute(EVERY_OBJECT, "device is_cuda")
 @registry.attribute("device", "type")
 def _placement(world: World, receiver: Obj, name: str) -> Value:
+    world.state[_placement] = world.m.clock
     if INDEX in receiver.tags:
         return (world.m.obj("unknown", None, [CONTENT, DEVICE]),)
     if name == "device" and _is_on_gpu(world, receiver):
@@ -81,7 +83,14 @@ def _moves(world: World, method: str, args: Args) -> bool:
     # A whole number, such as a process's rank, is the index of a GPU.
     indices = [it for it in constants(device) if type(it) is int and it >= 0]
     is_index = 0 < len(indices) + len(objects(device, "number")) == len(device)
+    if method == "type":
+        return _is_cuda_type(args.get(0, "dtype")) and not _has_asked_for_a_device(world)
     return method == "cuda" or (method == "to" and (is_index or _is_cuda(world, device)))
+
+
+def _has_asked_for_a_device(world: World) -> bool:
+    """A type has no path to show that it was chosen by `x.is_cuda`, so any such test in the worker counts."""
+    return bool(world.state.get(_placement, 0) >= world.m.copied_at > 0)
 
 
 def chosen_device(world: World, owner: Obj, name: str) -> Value:
@@ -102,9 +111,19 @@ def _is_cuda(world: World, value: Value) -> bool:
     return any(text_pattern((name,)).startswith("cuda") for name in with_defaults(join([value, *devices])))
 
 
+def _is_cuda_type(value: Value) -> bool:
+    return any(spelling(it).startswith("torch.cuda.") for it in value)
+
+
 def _note_use(world: World, site: Site, how: str = "") -> None:
-    if world.work is not None and not _follows_a_device(world.m.path) and not _has_no_workers_with_gpu(world):
+    path = world.m.path
+    if world.work is not None and not (_follows_a_device(path) or _is_tried(path) or _has_no_workers_with_gpu(world)):
         world.emit("cuda", site, name=how)
+
+
+def _is_tried(path: Step) -> bool:
+    """Whether its own function expects this very error. A wider handler would only hide the fault."""
+    return any(external("builtins.RuntimeError")[0] in step.catches for step in path.outwards(until=("call",)))
 
 
 def _has_no_workers_with_gpu(world: World) -> bool:
@@ -139,7 +158,7 @@ def _note_call(world: World, name: str, args: Args) -> None:
 @registry.function("torch.set_default_device torch.set_default_tensor_type")
 def _set_default(world: World, name: str, args: Args) -> Value:
     given = args.get(0, "device", "t")
-    is_cuda = any(spelling(it).startswith("torch.cuda.") for it in given) or _is_cuda(world, given)
+    is_cuda = _is_cuda_type(given) or _is_cuda(world, given)
     world.m.store(world.process, _DEFAULT, values.placed("cuda" if is_cuda else "cpu", args.site))
     return NONE
 
@@ -173,7 +192,26 @@ def placed(world: World, tensor: Value, args: Args) -> Value:
     return world.m.unknown(tensor, kind="cuda-tensor") if given and _is_cuda(world, given) else tensor
 
 
-@registry.method(EVERY_OBJECT, _MOVING_METHODS)
+@registry.method(EVERY_OBJECT, "parameters")
+def _parameters(world: World, model: Obj, name: str, args: Args) -> Value:
+    if not _is_on_gpu(world, model):
+        return ()
+    weight = world.m.obj("cuda-tensor", args.site)
+    weight.born = model.born
+    return (iteration.iterator(world.m, lambda: (weight,), args.site),)
+
+
+def _operation(world: World, operator: str, left: Value, right: Value) -> Value:
+    operands = objects(left + right, "cuda-tensor")
+    if world.work is not None and any(it.born < world.work.began for it in operands):
+        _note_use(world, world.m.site(world.m.statement))
+    return world.m.unknown(left, right, kind="cuda-tensor") if operands else ()
+
+
+registry.OPERATIONS.insert(0, _operation)
+
+
+@registry.method(EVERY_OBJECT, f"{_MOVING_METHODS} type")
 @registry.method("cuda-tensor")
 def move(world: World, receiver: Obj, name: str, args: Args) -> Value:
     moves = _moves(world, name, args)

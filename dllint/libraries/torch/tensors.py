@@ -26,9 +26,10 @@ knowledge.TAKES_PLAIN_LISTS.update(_CONSTRUCTORS)
 knowledge.MAKES_TENSORS.update((*_CONSTRUCTORS, "torch.from_numpy"))
 knowledge.SHAPED.update(each("torch", "zeros ones full empty stack concatenate cat arange").split())
 knowledge.SUBMODULES.update(("torch.nn", "torch.nn.functional"))
-knowledge.BATCH_VIEWS.update(
-    "detach cpu view view_as squeeze unsqueeze contiguous data reshape flatten permute transpose t T narrow".split()
-)
+knowledge.REORDERING_VIEWS.update("permute transpose t T narrow select swapaxes movedim expand expand_as".split())
+knowledge.ORDERING_VIEWS.update("contiguous reshape reshape_as flatten ravel".split())
+knowledge.BATCH_VIEWS.update(knowledge.REORDERING_VIEWS, knowledge.ORDERING_VIEWS)
+knowledge.BATCH_VIEWS.update("detach cpu view view_as squeeze unsqueeze data unflatten".split())
 knowledge.BATCH_VIEW_FUNCTIONS.update(
     gives("batch", each("torch", "as_tensor squeeze unsqueeze flatten from_numpy autograd.Variable"))
 )
