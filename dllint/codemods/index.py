@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from dllint.codemods import scopes
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import ancestors
+from dllint.syntax.walk import children
 
 
 class Index:
@@ -16,12 +16,18 @@ class Index:
     def __init__(self, module: n.Module, text: str) -> None:
         self._module, self._text = module, text
         self._ancestors: dict[n.Node, list[n.Node]] = {}
+        self._children = cache(lambda node: list(children(node)))
         self._uses: dict[scopes.Owner, dict[str, list[scopes.Use]]] = {}
         self._mentions: dict[str, list[n.Name | n.Attribute]] = {}
 
     def ancestors(self, node: n.Node) -> list[n.Node]:
         if node not in self._ancestors:
-            self._ancestors[node] = ancestors(self._module, node)
+            chain: list[n.Node] = [self._module]
+            while around := [it for it in self._children(chain[-1]) if it.start <= node.start and node.end <= it.end]:
+                if node in around:
+                    break
+                chain.append(around[0])
+            self._ancestors[node] = chain
         return self._ancestors[node]
 
     def uses(self, owner: n.Module | n.ClassDef | scopes.Function) -> dict[str, list[scopes.Use]]:
@@ -36,7 +42,7 @@ class Index:
         """The names and attributes that are spelled so, in any scope."""
         if word not in self._mentions:
             matches = re.finditer(rf"{re.escape(word)}\b", self._text)
-            nodes = (ancestors(self._module, n.Node(*match.span()))[-1] for match in matches)
+            nodes = (self.ancestors(n.Node(*match.span()))[-1] for match in matches)
             named = (node for node in nodes if isinstance(node, n.Name | n.Attribute))
             found = (node for node in named if (node.id if isinstance(node, n.Name) else node.attr) == word)
             self._mentions[word] = list(dict.fromkeys(found))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from dllint.syntax import nodes as n
@@ -61,7 +62,8 @@ def uses(roots: Iterable[n.Node]) -> list[Use]:
     return sorted(found, key=lambda use: (use.node.start, use.binds))
 
 
-def escaping(owner: n.ClassDef | Function | n.Comprehension) -> list[Use]:
+@lru_cache(maxsize=4096)
+def escaping(owner: n.ClassDef | Function | n.Comprehension) -> Sequence[Use]:
     """The mentions in a scope's body of names that it does not own."""
     if isinstance(owner, n.Comprehension):
         parts = [part for clause in owner.clauses for part in children(clause)]

@@ -92,6 +92,8 @@ def test_what_is_kept_is_a_copy(shape):
         ("kept.append(y)\nrow = y.numpy()\nrow = np.sign(row, out=(row,))", "int(sum(kept))", "99"),
         ("kept.append(x)\nleft, right = x.chunk(2, 1)\nleft.zero_()", "int(sum(kept).sum())", "100"),
         ("kept.append(x)\nscaled = x.float()\nscaled /= 2", "int(sum(kept).sum())", "100"),
+        ("kept.append(x)\nout = torch.nn.functional.dropout(x, 1.0, True, True)", "int(sum(kept).sum())", "0"),
+        ("kept.append(x)\nnet = getattr(torch.nn, 'Drop' + 'out')(1.0, True)\nout = net(x)", "int(kept[0].sum())", "0"),
         ("x.requires_grad_()\nkept.append(x)\nx.sum().backward()", "int(sum(it.grad.sum() for it in kept))", "200"),
     ],
 )
@@ -131,3 +133,23 @@ def test_a_change_to_another_field_does_not_have_the_whole_batch_copied():
             batch["video"].div_(255)
     """
     assert 'splits.append(batch["split"].clone())' in fixed("DLL402", program(data, main))
+
+
+def test_it_is_copied_on_arrival_where_an_iterator_keeps_it_and_hands_it_on():
+    text = collecting("index", "for y in Recorder(loader, kept):\n    y *= 2").replace("len(kept)", "int(sum(kept))")
+    recorder = """class Recorder:
+    def __init__(self, loader, kept):
+        self.loader, self.kept = loader, kept
+    def __iter__(self):
+        for batch in self.loader:
+            self.kept.append(batch)
+            yield batch
+def main"""
+    assert_cured("DLL402", text.replace("def main", recorder), "9900")
+
+
+def test_a_batch_that_may_be_none_is_not_cloned():
+    text = collecting("torch.ones(2) * index", "for x in loader:\n    kept.append(x)")
+    text = text.replace("num_workers=1", "num_workers=1, collate_fn=stack")
+    stack = "def stack(rows):\n    return torch.stack(rows) if rows[0].any() else None\ndef main"
+    assert_cured("DLL402", text.replace("def main", stack), "100")

@@ -789,9 +789,9 @@ def test_a_value_that_is_made_without_gradients_is_handed_to_workers(top, call):
     ("top", "manager", "applicability"),
     [
         ("", "torch.no_grad(), open('log.txt')", "safe"),
-        (OWN_MANAGER.format("torch.distributed.barrier()"), "managed()", "safe"),
         (OWN_MANAGER.format("os.environ['MODE'] = 'raw'"), "managed()", "unsafe"),
         ("import storage\n", "storage.mounted()", "unsafe"),
+        ("import storage\nbox = storage.Box()\n", "box.open('data')", "unsafe"),
     ],
 )
 def test_opening_a_file_again_is_safe_only_outside_managers_that_are_known_to_leave_it_alone(

@@ -39,13 +39,11 @@ def test_an_imported_function_is_passed_only_if_it_is_a_plain_one(decorator, is_
     assert ("collate_fn=pad)" in after) == is_passed
 
 
-@pytest.mark.parametrize(("before", "is_passed"), [("", True), ("Batch.of = Batch.of", False)])
-def test_a_static_method_is_passed_unless_it_is_replaced(before, is_passed):
+def test_a_static_method_is_still_looked_up_at_each_call():
     top = "class Batch:\n    @staticmethod\n    def of(rows):\n        return rows[::-1]"
-    script = program(top, MAIN.format("lambda it: Batch.of(it)", before=before))
-    after = fix({"main.py": script}, select=["DLL201"])["main.py"]
-    assert ("collate_fn=Batch.of)" in after) == is_passed
-    assert run(after)[0] == "[[2, 1]] [3]"
+    after = fix({"main.py": program(top, MAIN.format("lambda it: Batch.of(it)", before=""))}, select=["DLL201"])
+    assert "return Batch.of(it)" in after["main.py"]
+    assert run(after["main.py"])[0] == "[[2, 1]] [3]"
 
 
 @pytest.mark.parametrize("between", ["class Rows(list): pass", "made = build()", "class Rows: made = build()"])

@@ -43,3 +43,8 @@ def test_what_only_the_parent_maps_over_goes_under_the_guard():
 def test_what_a_map_needs_stays_outside_where_the_map_itself_is_sent():
     after = fixed("DLL101", MAPPING.format("pool.apply(list, [rows])"))
     assert after.index("TABLE = ") < after.index("__main__")
+
+
+def test_what_a_map_needs_stays_outside_where_something_other_than_a_pool_maps_over_it():
+    after = fixed("DLL101", MAPPING.format("pool.apply(list, [tools.map(abs, rows)])"))
+    assert after.index("TABLE = ") < after.index("__main__")

@@ -66,7 +66,7 @@ REPAIRS = {
     "untyped flag": (
         'parser = argparse.ArgumentParser()\nparser.add_argument("--jobs", default="1")\n'
         "loader = DataLoader(range(4), num_workers=parser.parse_args([]).jobs)",
-        '"--jobs", type=int, default',
+        "int(parser.parse_args([]).jobs)",
     ),
     "float count": ("loader = DataLoader(range(4), num_workers=os.cpu_count() / os.cpu_count())", "int(os."),
     "drop_last": ("loader = DataLoader(range(4), drop_last=1)", "drop_last=True"),
@@ -130,14 +130,14 @@ def test_it_does_not_guess_a_value():
     assert "not known" in refusal("DLL701", program("", "DataLoader(range(4), num_workers=-1)"))
 
 
-def test_a_flag_gets_its_type_although_its_loader_is_passed_around():
+def test_a_flag_without_a_type_is_converted_wherever_the_loader_needs_a_number():
     main = """
         parser = argparse.ArgumentParser()
         parser.add_argument("--workers", default=0)
-        loader = DataLoader(range(4), num_workers=parser.parse_args().workers)
-        print(loader.dataset[0])
+        args = parser.parse_args()
+        loader = DataLoader(range(4), num_workers=args.workers, persistent_workers=True)
         """
-    assert 'add_argument("--workers", type=int, default=0)' in fixed("DLL701", program("", main))
+    assert "=int(args.workers), persistent_workers=int(args.workers) > 0" in fixed("DLL701", program("", main))
 
 
 @pytest.mark.parametrize(

@@ -125,9 +125,9 @@ def test_ranks_that_are_seeded_alike_keep_their_workers_apart(seed):
 def test_one_ranks_second_epoch_does_not_repeat_the_next_ones_first():
     main = """
         loader, seen = DataLoader(Data(), num_workers=2), set()
-        def train(rank):
+        def train(process):
             for epoch in range(2):
-                torch.manual_seed(7 + rank)
+                torch.manual_seed(7 + process)
                 seen.update(batch.item() for batch in loader)
         train(0), train(1)
         print(len(seen))

@@ -1,6 +1,7 @@
 """What a program changes or looks at without naming it is kept by a safe fix, or makes the fix unsafe."""
 
 import pytest
+from forked_runs import run
 from support import fix, lint
 
 HEAD = """\
@@ -163,8 +164,16 @@ CURED = {
         script("NAME = 'made0.py'\nwith open(NAME, 'w') as out:\n    out.write('k = 3')\nimport made0", "made0.k"),
         [3, 3, 3],
     ),
+    "a defaultdict that a function fills": (
+        script(
+            "import collections\nids = collections.defaultdict(iter(range(9)).__next__)\n"
+            "def read(words):\n    return [ids[it] for it in words]\ntrain = read('cba')",
+            "ids['abc'[i]]",
+        ),
+        [2, 1, 0],
+    ),
     "a logger from a helper": (
-        script("def make(name):\n    return logging.getLogger(name)\nlog = make(__name__)", "log.debug('a') or i"),
+        script("def make(name):\n    return logging.getLogger(name)\nlog = make(__name__)", "i"),
         [0, 1, 2],
     ),
 }
@@ -329,7 +338,7 @@ VERDICTS = {
     ),
     "an import of what the guard writes": (
         script("NAME = 'made.py'", "made.k", "open(NAME, 'w').write('k = 1')\nimport made", guarded=True),
-        "writes first",
+        "importable",
     ),
     "a logger's name": (script("log = logging.getLogger(__name__)", "len(log.name)"), "unsafe"),
     "a seed for another generator": (script(f"torch.manual_seed(0)\n{ORDER}", "order[i]"), "draw afresh"),
@@ -652,3 +661,134 @@ def test_a_script_that_another_imports_through_an_alias_keeps_the_name_that_it_r
     files["other.py"] = f"{HEAD}from importlib import import_module as load\n"
     files["other.py"] += "print(load(sys.argv[1]).make(2).__name__, list(DataLoader([1])))\n"
     assert "update_wrapper" in fix(files, select=["DLL202"])["main.py"]
+
+
+def local_class(top, header, body, around="if True:"):
+    work = f"{around}\n        class Step{header}:\n            {body}\n            def __call__(self, x): return x"
+    top = f"{top}\ndef make():\n    {work}\n        return Step()"
+    return script(top, "self.step(i)", "rows = Rows(make())", guarded=True)
+
+
+def reading(item, work="", init="self.file = open('main.py', 'rb')", top=""):
+    return script(top, item, work, init=init, guarded=True)
+
+
+def two_loaders(option, accepted, refused):
+    top = f"def make(value):\n    return DataLoader([1], num_workers=1, {option}=value)"
+    return script(top, "i", f"make({accepted})\nif len(sys.argv) > 1:\n    make({refused})", guarded=True)
+
+
+OPTIONAL = "try:\n    import fancy\nexcept ImportError:\n    fancy = None"
+SHIFT = "class Shift:\n    def __init__(self, x):\n        x -= 1"
+USAGE = "if len(sys.argv) < 2:\n    print('usage')\n    sys.exit()"
+SEEKING = "self.file.seek(i) + self.file.read(1)[0]"
+NOT_KNOWN_TO_BE_SAFE = {
+    "an array that a constructor changes": script(f"{SHIFT}\nx = np.arange(3)", "x[i]", "shift = Shift(x)"),
+    "an array that is converted in place": script("x = np.ones(3)", "x[i]", "y = np.nan_to_num(x, copy=False)"),
+    "a method of an unknown object": script("import timm\nt = timm.Table()", "t.get(i)", "size = t.learn('ab')"),
+    "a value from an unknown package": script("import zoo\nx = zoo.make_table()", "x[i]"),
+    "a table that is saved again": script(
+        "import pandas\ndef load():\n    x = pandas.DataFrame()\n    x.to_pickle('x')\n    return x\nx = load()",
+        "len(x)",
+    ),
+    "a mode in a variable": script("def size(mode):\n    return open('a', mode).tell()\nk = size('a')", "k"),
+    "a variable that a function sets later": script(
+        "k = int(os.getenv('K', 1))\ndef prepare():\n    os.environ['K'] = '5'\nprepare()", "k"
+    ),
+    "a moved array that a constructor changes": script(SHIFT, "x[i]", "x = np.arange(3)\nShift(x)", guarded=True),
+    "a moved value that needs a check": script("", "k", f"{USAGE}\nk = int(sys.argv[1])", guarded=True),
+    "a captured global that is set by name": script(
+        "", "self.step(i)", "k = 2\nrows = Rows(lambda x: x * k)\nglobals()['k'] = 3", guarded=True
+    ),
+    "a manager that is called open": local_class("import store", "", "k = store.K", "with store.open():"),
+    "a known package's manager": local_class("import pandas", "", "k = pandas.k", "with pandas.option_context():"),
+    "an error that is suppressed": local_class(
+        "import contextlib", "", "k = np.k", "with contextlib.suppress(OSError):"
+    ),
+    "a base from an optional package": local_class(OPTIONAL, "(fancy.Base)", "pass", "with open('a'):"),
+    "a base under a test": local_class("", "(torch.Later)", "pass", "if hasattr(torch, 'Later'):"),
+    "a base that a setting replaces": local_class(
+        "import store", "(Base)", "pass", "store.use('fast')\n    from store import Base\n    with open('a'):"
+    ),
+    "a manager as a decorator": reading(
+        SEEKING,
+        "rows = build()",
+        top="import contextlib\n@contextlib.contextmanager\ndef inside():\n    with contextlib.chdir('a'):\n"
+        "        yield\n@inside()\ndef build():\n    return Rows()",
+    ),
+    "an opener that writes": reading(
+        SEEKING, init="self.file = load()", top="def load():\n    open('a', 'a').write('a')\n    return open('a', 'rb')"
+    ),
+    "an opener that reads a config": reading(
+        SEEKING,
+        "rows = Rows({'path': 'a'})",
+        init="self.file = self.load()\n    def load(self):\n        return open(self.step['path'], 'rb')",
+    ),
+    "a file that the parent has read on in": reading("self.file.read(1)[0]", "rows[0]"),
+    "a view in a text": reading("i", "print(f'{rows.keys}')", init="self.keys = {1: 2}.keys()"),
+    "a wrapper that a registry names": script(
+        "import zoo\ndef timed(f):\n    def wrapper(x):\n        return f(x)\n    return wrapper\n"
+        "@timed\ndef step(x):\n    return x\n@zoo.register\n@timed\ndef other(x):\n    return x",
+        "self.step(i)",
+        "rows = Rows(step)",
+        guarded=True,
+    ),
+    "a timeout that another caller gives as a fraction": two_loaders("timeout", "0.5", "'3'"),
+    "a generator that another caller gives": two_loaders("generator", "torch.Generator()", "3"),
+}
+
+
+@pytest.mark.parametrize("name", NOT_KNOWN_TO_BE_SAFE)
+def test_a_fix_is_unsafe_where_a_condition_is_only_not_seen_to_fail(name):
+    (finding,) = (it for it in lint(NOT_KNOWN_TO_BE_SAFE[name]) if it.severity != "note")
+    assert finding.fix.applicability == "unsafe"
+
+
+LINES = "self.file = open('main.py', 'rb')\n        self.file.read(7)"
+KEPT_BY_A_SAFE_FIX = {
+    "a usage check above a constant": script(f"{USAGE}\nPATH = sys.argv[1]", "i"),
+    "a name that is imported anew": script(
+        "from math import floor as f", "i", f"{SHOW}\nprint(f(1.5))\nfrom math import ceil as f"
+    ),
+    "a seek from the present position": reading("self.file.seek(1, 1) + self.file.read(1)[0]", init=LINES),
+    "a lambda that is told from its function": script(
+        "def same(x):\n    return x", "int(self.step is same)", "rows = Rows(lambda x: same(x))", guarded=True
+    ),
+    "a captured name that a base has too": script(
+        "class Base:\n    def __init__(self):\n        self._k = 7\ndef make(k):\n    class Step(Base):\n"
+        "        def __call__(self, x):\n            return k\n    return Step()",
+        "self.step(i)",
+        "rows = Rows(make(2))",
+        guarded=True,
+    ),
+    "an annotation that only a type checker sees": script(
+        "if False:\n    from fancy import Row\ndef make():\n    if len(sys.argv) > 5:\n"
+        "        def step(x: Row):\n            return x\n        return step",
+        "i",
+        "rows = Rows(make())",
+        guarded=True,
+    ),
+    "a count that is replaced in a dict": script(
+        "import json",
+        "i",
+        "options = dict(num_workers=int(os.getenv('N', 0)), persistent_workers=True)\n"
+        "options.update(json.loads('{\"num_workers\": 1}') if len(sys.argv) < 5 else {})\n"
+        "print(DataLoader(rows, **options).persistent_workers)",
+        guarded=True,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KEPT_BY_A_SAFE_FIX)
+def test_a_safe_fix_keeps_what_the_program_prints(name):
+    before = KEPT_BY_A_SAFE_FIX[name]["main.py"]
+    after = fix({"main.py": before}, unsafe_fixes=False)["main.py"]
+    assert after != before
+    assert run(after)[0] == run(before)[0]
+
+
+def test_a_script_that_is_imported_by_a_formatted_name_is_taken_into_account():
+    tuner = f"def tune(rows):\n    rows.prepare = abs\nif __name__ == '__main__':\n    rows = []\n    {SHOW}"
+    work = "importlib.import_module(f'lib{os.listdir()[0]}').tune(rows)"
+    files = script("import importlib", "self.step(i)", work, init=FORWARDING, library=tuner, guarded=True)
+    assert "return self.prepare(x)" in fix(files, select=["DLL201"])["main.py"]

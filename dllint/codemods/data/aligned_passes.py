@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from dllint.analysis.queries.epochs import Unadvanced
+from dllint.analysis.queries.passes import batch_loops
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.expressions import called_name, calls_in, variable
@@ -33,7 +34,8 @@ def _read_by_position(patch: Patch, found: Unadvanced) -> str | None:
     run = found.loader.run
     sharing = (it for it in run.loaders if any(found.sampler in value for value in it.given.values()))
     loaders = [found.loader, *sharing]
-    loops = {loop for it in loaders for loop in _batch_loops(it) if patch.readable(loop.site.file)}
+    *_, whole_run = found.loop.outwards()
+    loops = {it for each in loaders for it in batch_loops(each, whole_run) if it and patch.readable(it.site.file)}
     kept = [it for it in trace(_kept(patch, found, loaders, loops), views=_JOINS) if PART not in it.steps]
     written = [it.time for it in run.seen("write-file") if not loops.isdisjoint(it.path.outwards())]
     if not (kept or written):
@@ -56,11 +58,6 @@ def _keys(use: Use) -> Sequence[n.Node]:
     if use.attribute == "get" and isinstance(call := use.outer.parent, n.Call):
         return call.args
     return [use.parent.index] if isinstance(use.parent, n.Subscript) else []
-
-
-def _batch_loops(loader: Loader) -> Iterator[Step]:
-    batches = (it for it in loader.run.seen("batch") if it.subject is loader.obj)
-    return filter(None, (it.path.within("loop") for it in batches))
 
 
 def _clauses(loop: n.Node) -> tuple[n.For | n.Clause, ...]:
@@ -97,7 +94,7 @@ def _positions(editor: Editor, loop: n.Node) -> set[n.Node]:
     for clause in _clauses(loop):
         if isinstance(clause.target, n.Sequence) and "enumerate" in map(called_name, calls_in([clause.iterable])):
             names += scopes.target_names(clause.target.items[0])
-    pending = [it for name in names if isinstance(name, n.Name) for it in reads_of(editor, variable(editor, name))]
+    pending = [it for name in names if isinstance(name, n.Name) for it in reads_of(variable(editor, name))]
     found: set[n.Node] = set()
     while fresh := [it for it in trace(pending) if not it.steps and it.node not in found]:
         found.update(it.node for it in fresh)

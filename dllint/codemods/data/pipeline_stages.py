@@ -84,7 +84,7 @@ def _require_only_worker(editor: Editor, *numbers: n.Expr) -> None:
             if isinstance(inner, n.Operation):
                 raise CannotFix("it may divide the stream between ranks too")
             if isinstance(inner, n.Name) and not (held := variable(editor, inner)).is_imported:
-                if held.is_parameter and not isinstance(editor.ancestors(inner)[-1], n.Attribute):
+                if held.is_parameter and not isinstance(editor.parent(inner), n.Attribute):
                     raise CannotFix("its share comes from a caller, and may be a rank's")
                 pending += [it for it in held.statements if it not in seen]
                 seen.update(held.statements)

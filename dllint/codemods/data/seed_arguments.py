@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, places, seedings, seeds
+from dllint.analysis.queries import passes, seedings, seeds
 from dllint.analysis.queries.seedings import Seeding
 from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods import scopes
@@ -23,7 +23,6 @@ from dllint.codemods.refactoring.expressions import (
     library_name,
     local_name,
     variable,
-    words_in,
 )
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
@@ -158,7 +157,7 @@ def _computation(editor: Editor, seed: n.Expr) -> n.Expr | None:
     if held is None or held.is_global or not isinstance(made := held.definition, n.Assign):
         return None
     is_plain = [type(it) for it in made.targets] == [n.Name]
-    return made.value if is_plain and _only_seed(reads_of(editor, held)) else None
+    return made.value if is_plain and _only_seed(reads_of(held)) else None
 
 
 def _only_seed(mentions: list[Mention]) -> bool:
@@ -308,7 +307,7 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
         alike = [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed)
         first, worker_id = min(alike, key=lambda it: it.start), _id_parameter(loader, outermost.function)
         varied, lines = _with_worker_seed(editor, first, info, worker_id), []
-        if varied.count(info) > 1 and isinstance(editor.scopes_around(first)[-1], n.FunctionDef):
+        if varied.count(info) > 1 and isinstance(editor.scope_of(first), n.FunctionDef):
             worker = local_name(editor, seed, "worker", "worker_info")
             varied, lines = varied.replace(info, worker), [f"{worker} = {info}"]
         if len(alike) > 1:
@@ -325,7 +324,7 @@ def _function_taking(editor: Editor, seed: n.Expr) -> n.FunctionDef | None:
     """The function whose parameter the seed is, where it does nothing with that but seed."""
     if not isinstance(seed, n.Name) or not isinstance(owner := (held := variable(editor, seed)).owner, n.FunctionDef):
         return None
-    return owner if held.is_parameter and not held.bindings and _only_seed(reads_of(editor, held)) else None
+    return owner if held.is_parameter and not held.bindings and _only_seed(reads_of(held)) else None
 
 
 def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
@@ -347,12 +346,9 @@ def _seed_from_torch(patch: Patch, found: Repeated) -> Rewrite:
 
 
 def _may_have_rank(editor: Editor, seed: n.Expr) -> bool:
-    """Whether it names a rank, or is a sum with a variable that may be one."""
-    is_sum = isinstance(seed, n.Operation) and not {"+", "-"}.isdisjoint(seed.operators)
-    terms = seed.operands if isinstance(seed, n.Operation) and is_sum else ()
-    return any("rank" in places.words(it) for it in words_in([seed])) or (
-        sum(not isinstance(it, n.Constant) for it in terms) > 1
-    )
+    """Any variable may hold one. Only literals and the clock cannot."""
+    names = (library_name(editor, it) for it in walk([seed]) if isinstance(it, n.Name))
+    return any(it.partition(".")[0] not in ("time", "datetime", "math", "int", "round") for it in names)
 
 
 def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
@@ -365,8 +361,7 @@ def _add_epoch(patch: Patch, found: Repeated) -> Rewrite:
             editor = patch.edit(file)
             if any(called_name(it) in ("range", "trange", "enumerate", "count") for it in calls_in([loop.iterable])):
                 code = editor.code(seed) if isinstance(seed, n.Constant) else editor.operand(seed)
-                has_rank = RANK in tags_of(event.value) or _may_have_rank(editor, seed)
-                editor.replace(seed, f"{code} + {f'{_EPOCH_STRIDE} * ' * has_rank}{names[0].id}")
+                editor.replace(seed, f"{code} + {f'{_EPOCH_STRIDE} * ' * _may_have_rank(editor, seed)}{names[0].id}")
                 return patch.rewrite("add the epoch to the seed", safe=False)
         elif step.function is not None:
             if (given := _passed(patch, seed, step)) is None:

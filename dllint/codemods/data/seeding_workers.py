@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from dllint.analysis.program import Program
 from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.interpreter.values import Bound, Function, Obj, constants, present
@@ -45,14 +46,10 @@ def seed_in_init_function(program: Program, found: Repeated) -> Rewrite:
 
 def _numpy_seeder(editor: Editor, call: n.Call) -> str:
     """The function's name. The fix of another loader in the file may have written it already."""
-    statement, top = _seeding_numpy(editor, call), editor.top_statement(call)
-    for earlier in editor.module.scope.statements:
-        if isinstance(earlier, n.FunctionDef) and earlier.end <= top.start:
-            code = editor.style.template(_SEED_NUMPY, name=earlier.name.id, statement=statement)
-            if editor.code(earlier) == code and variable(editor, earlier.name).definition:
-                return earlier.name.id
-    name = editor.fresh_name("seed_numpy", "seed_numpy_in_worker")
-    editor.define(editor.style.template(_SEED_NUMPY, name=name, statement=statement), call)
+    code = partial(editor.style.template, _SEED_NUMPY, statement=_seeding_numpy(editor, call))
+    if not (name := editor.written_before(call, lambda it: code(name=it))):
+        name = editor.fresh_name("seed_numpy", "seed_numpy_in_worker")
+        editor.define(code(name=name), call)
     return name
 
 

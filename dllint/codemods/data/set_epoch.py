@@ -12,11 +12,12 @@ from dllint.codemods import scopes
 from dllint.codemods.data.aligned_passes import require_no_aligned_results
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import argument_for, calls_of, function_around, loops_around
+from dllint.codemods.refactoring.callers import argument_for, calls_of, function_around, is_conditional, loops_around
 from dllint.codemods.refactoring.expressions import (
     assigned_values,
     called_name,
     local_name,
+    makers,
     receiver,
     root_name,
     variable,
@@ -123,8 +124,10 @@ class _Advancer:
             # A generator runs when it is drawn from, which may be long after the call.
             if function is None or function.node.scope.yields or not isinstance(call, n.Call):
                 break
-            if any(isinstance(it, n.Name) for it in walk([loader]) if it is not root) or _in_own_loop(editor, at):
+            if any(isinstance(it, n.Name) for it in walk([loader]) if it is not root):
                 break
+            if loops_around(editor, editor.statement(at)):
+                break  # the function begins several passes in one call
             if name.is_global and caller is editor:
                 if scopes.owner_of(caller.scopes_around(call), root.id) is not editor.module:
                     break
@@ -156,12 +159,12 @@ class _Advancer:
         made = [site, found.loader.site, *(step.site for step in found.sampler.path.outwards() if step.kind == "call")]
         takes_anything = _is_in_wrapper(editor, at, found, loader) or _also_meets_a_wrapper(editor.program, found)
         certain = (
-            alike and not takes_anything and not any(_is_conditional(self.patch.edit(it.file), it.node) for it in made)
+            alike and not takes_anything and not any(is_conditional(self.patch.edit(it.file), it.node) for it in made)
         )
         if certain and sampler_editor is editor and len({it.site for it in starts}) == 1:
             statement = editor.statement(site.node)
             name = statement.targets[0] if isinstance(statement, n.Assign) and statement.value is site.node else None
-            in_view = editor.scopes_around(statement)[-1] is editor.scopes_around(at)[-1]
+            in_view = editor.scope_of(statement) is editor.scope_of(at)
             if isinstance(name, n.Name) and in_view and variable(editor, name).definition:
                 return name.id, None
         option, *inner = found.attributes
@@ -331,15 +334,7 @@ def _iterated(editor: Editor, node: n.Node, bars: set[n.Node], depth: int = 0) -
         inner = (it.value for it in given if it.keyword in (None, "iterable"))
         return [leaf for it in inner for leaf in _iterated(editor, it, bars, depth)]
     if isinstance(node, n.Name):
-        values = assigned_values(editor, node)
-        values += [
-            item.manager
-            for statement in variable(editor, node).statements
-            if isinstance(statement, n.With)
-            for item in statement.items
-            if item.target and dotted_name(item.target) == node.id
-        ]
-        earlier = (it for it in values if it.end <= node.start)
+        earlier = (it for it in makers(editor, node) if it and it.end <= node.start)
         wrapped = [it for it in earlier if it in bars or called_name(it) in _WRAPPERS | _COMBINERS]
         if wrapped and depth < 3:
             leaves = _iterated(editor, max(wrapped, key=lambda it: it.start), bars, depth + 1)
@@ -361,17 +356,11 @@ def _is_place(expr: n.Expr) -> bool:
     )
 
 
-def _in_own_loop(editor: Editor, node: n.Node) -> bool:
-    """Whether a function begins several passes in one call."""
-    statement = editor.statement(node)
-    return any(isinstance(outer, n.For | n.While) for outer in editor.ancestors(statement))
-
-
 def _argument_for(editor: Editor, function: n.FunctionDef | n.Lambda, name: str, call: n.Call) -> n.Expr | None:
     if isinstance(function, n.FunctionDef):
         if any(called_name(it) != "no_grad" for it in function.decorators) or called_name(call) != function.name.id:
             return None
-        if isinstance(editor.ancestors(function)[-1], n.ClassDef) and instance_parameter(function) == name:
+        if isinstance(editor.parent(function), n.ClassDef) and instance_parameter(function) == name:
             return receiver(call) if called_name(receiver(call)) != "super" else None
     argument = argument_for(editor, function, name, call)
     return argument.value if argument else None
@@ -385,8 +374,3 @@ def _names_of(patch: Patch, found: Unadvanced) -> set[str]:
         if isinstance(site.node, n.Call):
             names |= {editor.code(target) for target in scopes.targets(editor.statement(site.node))}
     return names
-
-
-def _is_conditional(editor: Editor, node: n.Node) -> bool:
-    choices = (it for it in editor.ancestors(node) if isinstance(it, n.If | n.Conditional | n.Boolean | n.Match))
-    return not all(map(scopes.is_guard, choices))

@@ -323,7 +323,7 @@ class Plan:
         if found := (self._methods(called_name(call)) if on_self else set()) or self._callees.get(call):
             return found
         named = definitions_named(body.editor, call.func.id) if isinstance(call.func, n.Name) else []
-        return {Site(home.file, it) for home, it in named if it in home.module.scope.statements}
+        return {Site(home.file, it) for home, it in named if it in home.statements}
 
 
 def _first(nodes: Sequence[n.Node]) -> int:

@@ -112,7 +112,7 @@ def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]
             if wraps and stream in unsharded and not _only_passes_on(unsharded[stream]):
                 return f"`{stream.dataset.cls.name}` combines this stream with others"
     editor = Patch(program).edit(function.file)
-    owner = editor.ancestors(function.node)[-1]
+    owner = editor.parent(function.node)
     if isinstance(owner, n.ClassDef) and (name := _dividing_subclass(editor, owner, function)):
         return f"`{name}` inherits the same code, and would be divided twice"
     return None

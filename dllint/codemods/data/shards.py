@@ -127,7 +127,7 @@ class Shard:
         """Moves the body to a generator of its own, and takes from that."""
         editor, function = self._editor, self._definition
         assert isinstance(function, n.FunctionDef)
-        cls, instance = editor.ancestors(function)[-1], instance_parameter(function)
+        cls, instance = editor.parent(function), instance_parameter(function)
         first = next(it for it in function.scope.statements if not scopes.is_docstring(it))
         if not (isinstance(cls, n.ClassDef) and instance and len(function.params) == 1):
             raise CannotFix("its items come from a function that cannot be split")

@@ -39,7 +39,7 @@ def require_undivided(patch: Patch, found: Unsharded, functions: set[Site]) -> N
         init = atom.function if isinstance(atom, Bound) else atom
         if isinstance(init, Function) and init.node.params[isinstance(atom, Bound) :]:
             editor, name = patch.edit(init.site.file), init.node.params[isinstance(atom, Bound)].name
-            numbers += reads_of(editor, Variable(editor, init.node, name))
+            numbers += reads_of(Variable(editor, init.node, name))
     if any(_may_choose(it, 0) for it in trace(numbers) if not it.steps):
         raise CannotFix("it acts on the worker's number, and so may be divided already")
 

@@ -13,9 +13,9 @@ from __future__ import annotations
 import itertools
 import keyword
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
@@ -28,6 +28,7 @@ from dllint.syntax import nodes as n
 
 _BARE_NEWLINE = re.compile(r"(?<!\r)\n")
 _PRIMARIES = (n.Name, n.Attribute, n.Subscript, n.Call, n.Sequence, n.Dict, n.Comprehension, n.FString)
+_Asker = TypeVar("_Asker", bound=Callable[..., object])
 
 
 class _Splice(NamedTuple):
@@ -72,6 +73,7 @@ class Editor:
         if module is None:
             raise CannotFix(f"{file} cannot be read")
         self.patch, self.program, self.file, self.module = patch, patch.program, file, module
+        self.statements = module.scope.statements
         self.source = patch.program.codebase.source(file)
         self.text = self.source.text
         self.index = index_of(module, self.text)
@@ -81,6 +83,7 @@ class Editor:
         self.import_groups: set[int] = set()
         # The names on each `from module import ...` line that it adds.
         self.new_import_lines: dict[str, list[str]] = {}
+        self.answers: dict[Hashable, Any] = {}
         self._splices: list[_Splice] = []
         self._removed: set[n.Stmt] = set()
         self._unfolded: set[n.Stmt] = set()
@@ -94,6 +97,12 @@ class Editor:
     def ancestors(self, node: n.Node) -> list[n.Node]:
         return self.index.ancestors(node)
 
+    def parent(self, node: n.Node) -> n.Node:
+        return self.ancestors(node)[-1]
+
+    def scope_of(self, node: n.Node) -> scopes.Owner:
+        return self.scopes_around(node)[-1]
+
     def scopes_around(self, node: n.Node) -> list[scopes.Owner]:
         return scopes.enclosing_scopes(self.ancestors(node), node)
 
@@ -103,11 +112,11 @@ class Editor:
         return [outer for outer in chain if isinstance(outer, n.Stmt)][-1]
 
     def top_statement(self, node: n.Node) -> n.Stmt:
-        return next(statement for statement in self.module.scope.statements if scopes.contains(statement, node))
+        return next(statement for statement in self.statements if scopes.contains(statement, node))
 
     def block(self, statement: n.Stmt) -> tuple[n.Stmt, ...]:
         """The suite that a statement is in."""
-        return next(suite for suite in scopes.blocks(self.ancestors(statement)[-1]) if statement in suite)
+        return next(suite for suite in scopes.blocks(self.parent(statement)) if statement in suite)
 
     @cached_property
     def global_uses(self) -> list[scopes.Use]:
@@ -151,6 +160,12 @@ class Editor:
 
     def stands_alone(self, statement: n.Stmt) -> bool:
         return layout.begins_line(self.text, statement.start) and layout.ends_line(self.text, statement.end)
+
+    def written_before(self, node: n.Node, code: Callable[[str], str]) -> str:
+        """The name of a function above a node that is the same as `code` of that name, as an earlier fix leaves one."""
+        earlier = (it for it in self.statements if isinstance(it, n.FunctionDef) and it.end <= node.start)
+        once = (it for it in earlier if sum(use.binds for use in self.index.uses(self.module)[it.name.id]) == 1)
+        return next((it.name.id for it in once if code(it.name.id).split() == self.code(it).split()), "")
 
     def is_taken(self, name: str) -> bool:
         """Whether a name is spoken for anywhere in the file."""
@@ -212,7 +227,7 @@ class Editor:
         """Leaves `pass` in a suite that would be empty."""
         self._removed.add(statement)
         suite, text = self.block(statement), self.text
-        if (suite is not self.module.scope.statements and self._removed.issuperset(suite)) or not (
+        if (suite is not self.statements and self._removed.issuperset(suite)) or not (
             self.stands_alone(statement) or self._remove_from_shared_line(statement, suite)
         ):
             self.splice(statement.start, statement.end, "pass")
@@ -228,10 +243,10 @@ class Editor:
             position = suite.index(statement)
             if self.source.is_notebook:
                 # The line end may be the one that closes the cell.
-                end = end if position + 1 < len(suite) and suite is not self.module.scope.statements else statement.end
+                end = end if position + 1 < len(suite) and suite is not self.statements else statement.end
             elif self._removed.issuperset(suite[position:]):
                 start = above_start
-            elif position == 0 and suite is not self.module.scope.statements:
+            elif position == 0 and suite is not self.statements:
                 start, end = above_start, below_end
             elif self._removed.issuperset(suite[:position]) or above >= below:
                 end = below_end
@@ -243,7 +258,7 @@ class Editor:
         """Adds module-level code above the top-level statement that is or holds a node, and so outside any guard."""
         top = self.top_statement(before)
         start = self.lines(top)[0]
-        if any(start < other.end <= top.start for other in self.module.scope.statements):
+        if any(start < other.end <= top.start for other in self.statements):
             self.insert_before(top, code)
             return
         is_definition = re.search(r"^(?:def|class|async) ", code, re.MULTILINE) is not None
@@ -298,7 +313,7 @@ class Editor:
             first = self.block(node)[0]
             if layout.begins_line(self.text, first.start):
                 return layout.indentation(self.text, first.start)
-            return layout.indentation(self.text, self.ancestors(node)[-1].start) + self.style.indent
+            return layout.indentation(self.text, self.parent(node).start) + self.style.indent
         return layout.indentation(self.text, node.start)
 
     def _unfold(self, statement: n.Stmt) -> str:
@@ -337,6 +352,17 @@ def breaks_outside_brackets(code: str) -> bool:
         if char in "\r\n" and not depth:
             return True
     return False
+
+
+def remembered(ask: _Asker) -> _Asker:
+    """Keeps each answer with the editor that is the first argument. Callers must not change it."""
+
+    def answer(editor: Editor, *subject: Hashable) -> object:
+        if (key := (ask, *subject)) not in editor.answers:
+            editor.answers[key] = ask(editor, *subject)
+        return editor.answers[key]
+
+    return cast(_Asker, answer)
 
 
 def find_method(cls: n.ClassDef, name: str) -> n.FunctionDef | None:

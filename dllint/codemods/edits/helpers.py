@@ -37,7 +37,7 @@ def ensure_helper(
                 if _defined(extra) not in existing.scope.bound:
                     other = editor.patch.edit(path)
                     other.introduced.add(_defined(extra))
-                    other.insert_after(other.module.scope.statements[-1], "\n\n" + other.style.template(extra))
+                    other.insert_after(other.statements[-1], "\n\n" + other.style.template(extra))
         elif path not in editor.patch.created and is_module_taken(editor, folder, stem):
             continue
         else:
@@ -76,7 +76,7 @@ def helper_place(editor: Editor) -> tuple[str, str]:
     found = list(importers(program, file))
     top, dots = _top_package(program, file, [line for _, line in found]) if in_package else (folder, ".")
     own = imports.lines(file)
-    runs_as_script = any(map(scopes.is_guard, editor.module.scope.statements))
+    runs_as_script = any(map(scopes.is_guard, editor.statements))
     # The other files of its folder then choose the same place, whatever they import.
     is_member = bool(found) and not runs_as_script and all(_names_package(program, file, *it) for it in found)
     if any(line.level for line in own) or (is_member and not in_package):

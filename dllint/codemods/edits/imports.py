@@ -53,7 +53,7 @@ def add_import_line(editor: Editor, line: str, module: str, at: n.Node) -> None:
     earlier = list(_imports_before(editor, at))
     future = [statement for statement in earlier if _module_of(statement) == "__future__"]
     earlier = earlier[len(future) :]
-    statements = editor.module.scope.statements
+    statements = editor.statements
     first_run = [it for count, it in enumerate(earlier) if statements.index(it) == statements.index(earlier[0]) + count]
     kind = _kind(editor, module)
     # A project's modules may need the changes to sys.path that come between imports.
@@ -111,7 +111,7 @@ def _module_of(statement: AnyImport) -> str:
 
 
 def _imports_before(editor: Editor, at: n.Node) -> Iterator[AnyImport]:
-    statements = itertools.takewhile(lambda statement: statement.end <= at.start, editor.module.scope.statements)
+    statements = itertools.takewhile(lambda statement: statement.end <= at.start, editor.statements)
     return (statement for statement in statements if isinstance(statement, n.Import | n.ImportFrom))
 
 
@@ -127,7 +127,7 @@ def means(editor: Editor, name: str, dotted: str, at: n.Node) -> bool:
     else:
         return False
     for node in found:
-        statement = editor.ancestors(node)[-1]
+        statement = editor.parent(node)
         if not (isinstance(node, n.Alias) and isinstance(statement, n.Import | n.ImportFrom)):
             return False
         if imported_as(statement, node) != dotted:

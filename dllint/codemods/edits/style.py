@@ -11,9 +11,7 @@ from functools import lru_cache
 from dllint.codemods.edits import layout
 from dllint.project.source import LINE_END
 
-_FIRST_INDENT = re.compile(
-    r"(?:\A|[\r\n])(?:def|class|if|for|while|with|try)\b[^\r\n]*:[ \t]*[\r\n]+(\t+| +)[^\s#]",
-)
+_FIRST_INDENT = re.compile(r"(?:\A|[\r\n])(?:def|class|if|for|while|with|try)\b[^\r\n]*:[ \t]*[\r\n]+(\t+| +)[^\s#]")
 _TEMPLATE_INDENT = re.compile(r"(?: {4})*")
 _PLACEHOLDER = re.compile(r"\$(\w+)")
 

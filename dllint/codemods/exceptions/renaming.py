@@ -70,7 +70,7 @@ def _takes_a_message(builtin: type[BaseException]) -> bool:
 def _model(editor: Editor, base: n.Expr, depth: int = 0) -> type:
     """An empty class with the same builtin ancestors, on which to try the new order of bases."""
     name = dotted_name(base) or ""
-    earlier = [it for it in editor.module.scope.statements if it.end <= base.start]
+    earlier = [it for it in editor.statements if it.end <= base.start]
     statement = next((it for it in reversed(earlier) if scopes.bindings([it], name)), None)
     if statement is None and (builtin := builtin_exception(name)):
         return builtin
@@ -78,7 +78,7 @@ def _model(editor: Editor, base: n.Expr, depth: int = 0) -> type:
         place = editor.program.imports.resolve(editor.file, statement.module, statement.level)
         if home := editor.patch.readable(place):
             editor = home
-            statement = next((it for it in editor.module.scope.statements if scopes.bindings([it], name)), None)
+            statement = next((it for it in editor.statements if scopes.bindings([it], name)), None)
     if not isinstance(statement, n.ClassDef) or depth >= 10:
         return type("Unknown", (Exception,), {})
     try:

@@ -82,7 +82,7 @@ def remove_disguise(program: Program, file: str, statements: Sequence[n.Stmt]) -
         for part in scopes.stored(statement):
             if (part.attr if isinstance(part, n.Attribute) else dotted_name(part)) not in _DISGUISES:
                 raise CannotFix("the same statement assigns to something else")
-        loop = editor.ancestors(statement)[-1]
+        loop = editor.parent(statement)
         if isinstance(loop, n.For) and not loop.orelse and all(it in statements for it in loop.body):
             del doomed[statement]
             doomed[loop] = None
@@ -95,7 +95,7 @@ def accept_one_message(program: Program, file: str, node: n.ClassDef) -> Rewrite
     """torch calls `cls(text)`, or `cls(message=text)` where the class has a truthy attribute `message`."""
     patch = Patch(program)
     editor = patch.edit(file)
-    lineage = _lineage(editor, node)
+    lineage = [it for home, it in callers.ancestry(editor, node) if home is editor]
     if any(find_method(cls, "__new__") for cls in lineage):
         raise CannotFix("it has a `__new__` method")
     by_keyword = any(map(_has_message, lineage))
@@ -141,16 +141,6 @@ def _is_built_on_trial(editor: Editor, cls: n.ClassDef) -> bool:
         if isinstance(call, n.Call) and sum(not it.star for it in call.args) < len(required or fields)
         for way in handlers.ways_from(other, call)
     )
-
-
-def _lineage(editor: Editor, node: n.ClassDef) -> list[n.ClassDef]:
-    """The class and its ancestors in the same module."""
-    found = [node]
-    for cls in found:
-        bases = {dotted_name(base.value) for base in cls.args}
-        earlier = (it for it in editor.module.scope.statements if it.end <= cls.start and it not in found)
-        found += [it for it in earlier if isinstance(it, n.ClassDef) and it.name.id in bases]
-    return found
 
 
 def _has_message(cls: n.ClassDef) -> bool:
@@ -238,7 +228,7 @@ def _stored_attributes(lineage: list[n.ClassDef]) -> list[str]:
 def _sentinel(editor: Editor, cls: n.ClassDef) -> str:
     """A default that no caller passes, as one may pass None."""
     line = f"{_UNSET} = object()"
-    if any(it.end <= cls.start and editor.code(it) == line for it in editor.module.scope.statements):
+    if any(it.end <= cls.start and editor.code(it) == line for it in editor.statements):
         return _UNSET
     name = editor.fresh_name(_UNSET)
     editor.define(f"{name} = object()", cls)

@@ -8,8 +8,8 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries.caches import Cache
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.members import Member, Use, use_at
+from dllint.codemods.refactoring.moved_imports import name_instead
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Obj, Site, objects
@@ -34,7 +34,7 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
         return patch.rewrite(_BOUNDED, safe=False)
     store = editor.statement(node)
     targets = [it for it in store.targets if isinstance(it, n.Subscript)] if isinstance(store, n.Assign) else []
-    function, made = editor.scopes_around(store)[-1], cache.change.holder
+    function, made = editor.scope_of(store), cache.change.holder
     if len(targets) != 1 or not isinstance(function, n.FunctionDef) or not dotted_name(targets[0].value):
         raise CannotFix("it is not filled by a plain assignment")
     if not isinstance(made, Obj) or made.site is None:
@@ -91,14 +91,9 @@ def _bound_decorator(editor: Editor, node: n.Node) -> None:
         editor.replace(node.args[0].value, str(BOUND))
     elif isinstance(node, n.Call) and (size := [it for it in node.args if it.keyword == "maxsize"]):
         editor.replace(size[0].value, str(BOUND))
-    elif isinstance(node, n.Name) and len((variable := Variable(editor, editor.module, node.id)).reads) == 1:
-        if editor.is_taken("lru_cache") or len(variable.bindings) != 1:
-            editor.replace(node, f"{ensure_import(editor, 'functools', 'lru_cache', at=node)}(maxsize={BOUND})")
-        else:
-            editor.replace(variable.bindings[0].node, "lru_cache")
-            editor.replace(node, f"lru_cache(maxsize={BOUND})")
     elif isinstance(node, n.Name | n.Attribute):
-        editor.replace(node, f"{ensure_import(editor, 'functools', 'lru_cache', at=node)}(maxsize={BOUND})")
+        name_instead(editor, node, "functools.lru_cache", keep_import=isinstance(node, n.Attribute))
+        editor.splice(node.end, node.end, f"(maxsize={BOUND})")
     else:
         raise CannotFix("its size is worked out at run time")
 
@@ -149,7 +144,7 @@ def _drop(editor: Editor, store: n.Stmt, target: n.Subscript, uses: list[Use]) -
         return False
     if any(isinstance(it.statement, n.AugAssign) or (it.outer and it.outer.is_stored) for it in rest):
         return False
-    function = editor.scopes_around(store)[-1]
+    function = editor.scope_of(store)
     is_named = isinstance(store.value, n.Name) and all(
         found.end < store.start for found in scopes.bindings(list(walk([function]))[1:], store.value.id)
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import descendants
@@ -14,7 +13,6 @@ from dllint.codemods.refactoring.lifting import with_parentheses
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
-from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site
 from dllint.syntax import nodes as n
@@ -23,16 +21,12 @@ from dllint.syntax import nodes as n
 def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     """False, with nothing changed, where the lambda does more, or something could tell the two apart."""
     editor, call, own = moves.editor, _forwarded_call(node), len(node.params)
-    if call is None or isinstance(editor.scopes_around(node)[-1], n.ClassDef) or "#" in editor.code(node):
+    if call is None or isinstance(editor.scope_of(node), n.ClassDef) or "#" in editor.code(node):
         return False
-    root = call.func.value if isinstance(call.func, n.Attribute) else call.func
-    callee = variable(editor, root) if isinstance(root, n.Name) else None
+    callee = variable(editor, call.func) if isinstance(call.func, n.Name) else None
     if editor.source.is_notebook and not (callee and callee.is_imported):
         return False  # Workers could not import that either.
-    found = callee and _plain_definition(moves, callee, node)
-    function = found if isinstance(found, n.FunctionDef) and root is call.func else None
-    if isinstance(found, n.ClassDef) and isinstance(call.func, n.Attribute) and callee and callee.is_global:
-        function = _static_method(editor, found, call.func.attr)
+    function = _plain_function(moves, callee, node) if callee else None
     if not (function or _is_own_method(editor, call.func)) or (asked := interests(editor, node)) - {"unseen"}:
         return False
     # A subclass may give a method's parameters other names.
@@ -61,8 +55,8 @@ def _forwarded_call(node: n.Lambda) -> n.Call | None:
     return call if len(own) == len(node.params) and given[: len(own)] == own else None
 
 
-def _plain_definition(moves: Moves, callee: Variable, node: n.Lambda) -> n.FunctionDef | n.ClassDef | None:
-    """The project's `def` or `class` that the name always means, if it is there by the time that the lambda is made."""
+def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.FunctionDef | None:
+    """The project's `def` that the name always means, if it is there by the time that the lambda is made."""
     editor, statement = moves.editor, callee.definition
     if callee.is_global and may_be_rebound(editor, callee):
         return None
@@ -71,26 +65,14 @@ def _plain_definition(moves: Moves, callee: Variable, node: n.Lambda) -> n.Funct
         if home is None:
             return None
         statement = Variable(home, home.module, callee.first_import[1].name).definition
-        is_ready = statement in home.module.scope.statements
-    elif callee.is_global and statement and statement in editor.module.scope.statements:
-        between = [it for it in editor.module.scope.statements if moves.top.start <= it.start < statement.end]
+        is_ready = statement in home.statements
+    elif callee.is_global and statement and statement in editor.statements:
+        between = [it for it in editor.statements if moves.top.start <= it.start < statement.end]
         is_ready = all(it.is_definition and not it.own.calls for it in Script(editor, between).steps)
     else:
         is_ready = not callee.is_global and statement is not None and statement.end <= node.start
         is_ready = is_ready and callee.is_settled_at(node)
-    if not (is_ready and isinstance(statement, n.FunctionDef | n.ClassDef)) or statement.decorators:
-        return None
-    return statement
-
-
-def _static_method(editor: Editor, cls: n.ClassDef, name: str) -> n.FunctionDef | None:
-    """One that nothing replaces. Pickle finds it through its class."""
-    method = find_method(cls, name)
-    if not method or [*map(last_name, method.decorators)] != ["staticmethod"] or name.startswith("__"):
-        return None
-    is_plain = len(scopes.bindings(cls.scope.statements, name)) == 1 and not any(it.keyword for it in cls.args)
-    is_replaced = stores_of(editor, name) or is_mentioned(editor.program, name, r"""["'.]{}["']""")
-    return method if is_plain and not is_replaced else None
+    return statement if is_ready and isinstance(statement, n.FunctionDef) and not statement.decorators else None
 
 
 def _is_own_method(editor: Editor, callee: n.Expr) -> bool:

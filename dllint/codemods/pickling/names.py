@@ -9,7 +9,14 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import calls_of, definitions_named, function_around, is_decorator, parameters
+from dllint.codemods.refactoring.callers import (
+    calls_of,
+    definitions_named,
+    function_around,
+    is_decorator,
+    mentions_of,
+    parameters,
+)
 from dllint.codemods.refactoring.definitions import moves_for
 from dllint.codemods.refactoring.expressions import calls_in, last_name, library_name, variable
 from dllint.codemods.refactoring.introspection import interests, lists_attributes
@@ -30,8 +37,16 @@ def add_wraps(program: Program, file: str, wrapper: n.FunctionDef, wrapped_name:
     indent = layout.indentation(editor.text, wrapper.start)
     editor.splice(wrapper.start, wrapper.start, f"@{wraps}({wrapped_name})\n{indent}")
     _decorate_in_place_of_calls(editor, wrapper)
-    safe = interests(editor, wrapper) <= {"copy"}
+    safe = interests(editor, wrapper) <= {"copy"} and not _is_decorated_again(editor, wrapper)
     return patch.rewrite("give the wrapper the name of what it wraps, with `functools.wraps`", safe=safe)
+
+
+def _is_decorated_again(editor: Editor, wrapper: n.FunctionDef) -> bool:
+    """A decorator above it, such as a registry's, may go by its name."""
+    makers = (it for it in editor.ancestors(wrapper) if isinstance(it, n.FunctionDef))
+    uses = ((other, node) for it in makers for other, node in mentions_of(editor, it))
+    lower = ((node, getattr(it, "decorators", ())[1:]) for other, node in uses for it in other.ancestors(node))
+    return any(scopes.contains(it, node) for node, decorators in lower for it in decorators)
 
 
 def name_wrappers(program: Program, file: str, wrapper: n.FunctionDef) -> Rewrite:
@@ -52,7 +67,7 @@ def _decorate_in_place_of_calls(editor: Editor, wrapper: n.FunctionDef) -> bool:
     factory = function_around(editor, decorator)
     calls: list[tuple[Editor, n.Node]] = [*calls_of(editor, decorator)]
     if isinstance(factory, n.FunctionDef):
-        calls = [(other, other.ancestors(call)[-1]) for other, call in calls_of(editor, factory)]
+        calls = [(other, other.parent(call)) for other, call in calls_of(editor, factory)]
     # One that does more than make the wrapper must still run when it did, and as often.
     only_wraps = all(
         isinstance(it, n.FunctionDef | n.Return) or scopes.is_docstring(it)
@@ -64,7 +79,7 @@ def _decorate_in_place_of_calls(editor: Editor, wrapper: n.FunctionDef) -> bool:
         inner = dotted_name(call.args[0].value) if isinstance(call, n.Call) and len(call.args) == 1 else None
         if not (inner and isinstance(call, n.Call)):
             continue
-        statement, top = other.ancestors(call)[-1], other.top_statement(call)
+        statement, top = other.parent(call), other.top_statement(call)
         name = dotted_name(statement.targets[0]) or "" if isinstance(statement, n.Assign) else ""
         variables = [Variable.seen_from(other, call, it) for it in scopes.free_names([call])]
         if not all(it.exists_before(top) and len(it.bindings) <= 1 for it in variables):
@@ -88,7 +103,7 @@ def decorated_parameter(program: Program, file: str, wrapper: n.FunctionDef) -> 
     decorator = function_around(editor, wrapper)
     if not isinstance(decorator, n.FunctionDef) or len(decorator.params) != 1 or wrapper.decorators:
         return ""
-    is_returned = any(isinstance(it.use.parent, n.Return) for it in reads_of(editor, variable(editor, wrapper.name)))
+    is_returned = any(isinstance(it.use.parent, n.Return) for it in reads_of(variable(editor, wrapper.name)))
     return decorator.params[0].name if is_returned and _is_a_decorator(editor, decorator) else ""
 
 
@@ -122,7 +137,7 @@ def rename_private_method(program: Program, file: str, method: n.FunctionDef) ->
     """A bound `self.__name` is pickled under that name, but the class holds it as `_Class__name`."""
     patch = Patch(program)
     editor = patch.edit(file)
-    cls, old = editor.scopes_around(method)[-1], method.name.id
+    cls, old = editor.scope_of(method), method.name.id
     if not isinstance(cls, n.ClassDef):
         raise CannotFix("it is not a method")
     if is_mentioned(program, mangled := f"_{cls.name.id.lstrip('_')}{old}"):

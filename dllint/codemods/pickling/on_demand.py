@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from dllint.codemods import scopes
-from dllint.codemods.refactoring.effects import ModuleEffects
+from dllint.codemods.refactoring.effects import effects_of
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.tracing import Mention
 from dllint.project.hazard import CannotFix
@@ -117,7 +117,7 @@ def opens_alike(member: Member) -> bool:
         is_inside = use.file == member.editor.file and any(scopes.contains(it, use.node) for it in code)
         if not is_inside and (use.is_stored or Mention(member.patch.edit(use.file), use.node).changes_it):
             return False
-    return not ModuleEffects(member.editor).of_nodes(list(walk(code)), ()).draws
+    return not effects_of(member.editor).of_nodes(list(walk(code)), ()).draws
 
 
 def _opening_code(member: Member, openings: Openings) -> list[n.Node]:
@@ -125,7 +125,7 @@ def _opening_code(member: Member, openings: Openings) -> list[n.Node]:
     editor, code = member.editor, list[n.Node]()
     for node, tests in openings.items():
         function = use_at(editor, node).function
-        branches = [it for test in tests if isinstance(it := editor.ancestors(test)[-1], n.Branch)]
+        branches = [it for test in tests if isinstance(it := editor.parent(test), n.Branch)]
         branches = [it for it in branches if not isinstance(it.body[-1], n.Return) or scopes.contains(it, node)]
         is_inside = any(scopes.contains(it, node) for it in branches)
         code += [*branches, *([] if is_inside or not function else [function])]

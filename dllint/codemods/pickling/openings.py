@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name, is_literally
+from dllint.codemods.refactoring.expressions import called_name, is_literally, last_name
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
@@ -19,7 +19,7 @@ from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Event, Run
 from dllint.simulation.knowledge import HANDLES, OFFSET_FREE
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name
+from dllint.syntax.walk import dotted_name, walk
 
 # How an open handle tells its own path.
 _PATHS = {
@@ -76,7 +76,7 @@ def opening(editor: Editor, value: n.Expr, handle: Obj, member: Member | None = 
         opens_lines = handle.kind == "generator" and called_name(node) == "open"
         return node in made or opens_lines or (isinstance(node, n.Call) and dotted_name(node.func) in openers)
 
-    function = editor.scopes_around(value)[-1]
+    function = editor.scope_of(value)
     if any(scopes.contains(function, node) for node in made):
         recipe = recipe_for(editor, value, is_repeated, may_import=member is not None)
         given = [it.node for it in recipe.inputs if isinstance(it.node, n.Name)]
@@ -209,8 +209,7 @@ def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], l
     if handle.kind not in ("file", "csv-reader", "generator"):
         return None
     moving = [use for use in early if use.attribute not in _HARMLESS and not _only_names(use)]
-    seeking = {use.function for use in later if use.attribute == "seek"}
-    if not moving or (seeking and all(use.function in seeking or use.attribute in _HARMLESS for use in later)):
+    if not moving or always_seeks(later):
         return None
     block = editor.block(store)
     last = max(moving, key=lambda use: use.node.start)
@@ -231,6 +230,21 @@ def position(editor: Editor, handle: Obj, store: n.Stmt, early: Sequence[Use], l
         if once and not looped and all(use.given_to == "next" or use.attribute == "readline" for use in moving):
             return Position(after, len(moving))
     raise CannotFix("part of it is read before the workers start, and that position cannot be restored")
+
+
+def always_seeks(uses: Sequence[Use]) -> bool:
+    """Whether each use follows a seek in its own function that does not count from the present position."""
+    calls = ((it, it.chain[-2]) for it in uses if it.attribute == "seek")
+    seeks = [it for it, call in calls if isinstance(call, n.Call) and all(map(_is_from_start, call.args[1:]))]
+    return all(
+        any(it.node.start <= use.node.start and {*it.chain} - {*use.chain} <= {*walk([it.statement])} for it in seeks)
+        for use in uses
+        if use.attribute not in _HARMLESS and not use.is_tested
+    )
+
+
+def _is_from_start(whence: n.Argument) -> bool:
+    return is_literally(whence.value, 0) or last_name(whence.value) == "SEEK_SET"
 
 
 def _rewinds(use: Use) -> bool:

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries.handles import SharedHandle
-from dllint.analysis.queries.places import function_site
+from dllint.analysis.queries.places import contains, function_site
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -25,7 +25,7 @@ from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import mentions_at, trace
-from dllint.interpreter.values import Obj, objects
+from dllint.interpreter.values import Obj, Site, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Run, Sent
 from dllint.simulation.knowledge import HANDLES
@@ -103,20 +103,21 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
             if is_chosen and handle.kind != "generator":
                 raise CannotFix("the code that opens it may choose another file when it runs again")
             recipes[use.statement] = openings.opening(editor, value, handle, member)
-            is_steady &= not repeating.later_stores(member, value)
+            is_steady &= repeating.is_repeatable(member, value)
     if not recipes:
         raise CannotFix("the statement that keeps it also assigns other things")
     store = min(recipes, key=lambda statement: statement.start)
-    method = editor.scopes_around(store)[-1]
+    method = editor.scope_of(store)
     at_first = member.reached_from(["__init__"]) - member.worker_methods
     early = [use for use in member.reads if use.function is method or use.function_name in at_first]
     later = [use for use in member.reads if use not in early and use.function_name not in CLOSERS]
-    if recipes[store].repeats_local and handle.kind in ("file", "csv-reader") and not _always_seeks(later):
+    seeks = openings.always_seeks(later)
+    if recipes[store].repeats_local and handle.kind in ("file", "csv-reader") and not seeks:
         raise CannotFix("a local also reads it, so its position cannot be restored")
     if handle.kind == "sqlite" and _has_pending_writes(member):
         raise CannotFix("the connection has writes that are not committed")
-    if handle.kind == "file" and _is_read_by_parent(member, later) and not _always_seeks(later):
-        raise CannotFix("the main process also reads it, so its position cannot be restored")
+    if handle.kind in ("file", "csv-reader") and not seeks:
+        is_steady &= _is_left_in_place(member, sent.loader.run, handle, later)
     if handle.kind in ("file", "csv-reader") and _takes_next_sample(member, sent, later):
         raise CannotFix("workers read it in sequence, so with a file each they would all give the same samples")
     is_steady &= openings.is_open_when_asked(sent.loader.run, handle, member.reads) and not _is_missed(member)
@@ -140,9 +141,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
 
 
 def _is_missed(member: Member) -> bool:
-    """Whether it is deleted and other code asks if it is there, as a property always would be."""
-    if not any(isinstance(use.statement, n.Delete) for use in member.stores):
-        return False
+    """Whether other code asks if it is there, as a property always would be."""
     editors = editors_with(member.editor, member.name, r"""["']{}["']""")
     asking = (
         use_at(other, it) for other in editors for word in ("hasattr", "getattr") for it in other.index.mentions(word)
@@ -196,12 +195,14 @@ def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
     return member.patch.rewrite(_MESSAGE, safe=False)
 
 
-def _is_read_by_parent(member: Member, later: list[Use]) -> bool:
-    """Whether workers go on from a position that the main process has reached, after the constructor."""
-    moving = list(filter(_moves_on, later))
-    in_workers = [use for use in moving if use.function_name in member.worker_methods]
-    ran = {site.node for run in member.patch.program.runs for site in run.visited}
-    return bool(in_workers) and any(use not in in_workers and (use.function in ran or not use.own) for use in moving)
+def _is_left_in_place(member: Member, run: Run, handle: Obj, later: list[Use]) -> bool:
+    """False where the parent may read on after the constructor, so that a fork starts further in than a new one."""
+    sites = [it.site for it in run.seen("use-handle") if it.subject is handle]
+    moving = [it for it in later if not it.own or any(contains(Site(it.file, it.statement), site) for site in sites)]
+    in_workers = [use for use in later if _moves_on(use) and use.function_name in member.worker_methods]
+    if in_workers and any(_moves_on(use) and use not in in_workers for use in moving):
+        raise CannotFix("the main process also reads it, so its position cannot be restored")
+    return not moving
 
 
 def _takes_next_sample(member: Member, sent: Sent, later: list[Use]) -> bool:
@@ -215,10 +216,6 @@ def _takes_next_sample(member: Member, sent: Sent, later: list[Use]) -> bool:
 
 def _moves_on(use: Use) -> bool:
     return use.attribute.startswith(("read", "__next__")) or use.given_to == "next"
-
-
-def _always_seeks(uses: list[Use]) -> bool:
-    return {use.function for use in uses} == {use.function for use in uses if use.attribute == "seek"}
 
 
 def _has_pending_writes(member: Member) -> bool:
@@ -293,7 +290,7 @@ def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
     for use in stores:
         editor.insert_after(use.statement, f"{pid} = {getpid}")
     for test in guards:
-        branch, code = editor.ancestors(test)[-1], editor.code(test)
+        branch, code = editor.parent(test), editor.code(test)
         opens = isinstance(branch, n.Branch) and any(_leads_to(branch, use) for use in stores)
         code = f"({code})" if isinstance(test, n.Boolean | n.Conditional) else code
         editor.replace(test, f"{code} or {pid} != {getpid}" if opens else f"{code} and {pid} == {getpid}")

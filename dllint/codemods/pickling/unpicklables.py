@@ -261,11 +261,9 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
             raise CannotFix("the dict changes later, and a list would not follow it")
         # What is added to a dict that was read from a file leaves no fact.
         mentions = trace(made_at(patch, (it.site for it in viewed if not it.writes)))
-        is_safe = not any(it.changes_it and it.use.attribute for it in mentions)
+        is_safe = not any(it.changes_it and (it.use.attribute or type(it.use.statement) is n.Delete) for it in mentions)
         further = (it.use for it in trace([Mention(editor, node)]) if not it.steps)
-        is_safe &= not any(
-            _is_operand(it) or it.given_to in _TELLS_TYPE or it.attribute == "isdisjoint" for it in further
-        )
+        is_safe &= not any(_is_operand(it) or _tells_type(it) for it in further)
     if any(use.attribute in ("send", "close", "throw") for use in uses):
         raise CannotFix("it is used as a coroutine")
     stepped = any(
@@ -284,8 +282,12 @@ def _as_list(patch: Patch, sent: Sent, made: Obj) -> Rewrite:
     return patch.rewrite("keep a list of it", safe=is_safe)
 
 
+def _tells_type(use: Use) -> bool:
+    return use.given_to in _TELLS_TYPE or use.attribute == "isdisjoint" or isinstance(use.parent, n.FString)
+
+
 def _is_operand(use: Use) -> bool:
     """Of anything but `in`, which a list answers as a view does."""
     if isinstance(use.parent, n.Compare):
         return use.parent.operators not in (("in",), ("not in",))
-    return isinstance(use.parent, n.Operation)
+    return isinstance(use.parent, n.Operation) or (isinstance(use.parent, n.AugAssign) and use.parent.operator != "+")

@@ -30,8 +30,9 @@ PURE = re.compile(
     r"|format|strip|lower|upper|replace|keys|values|items|get|append|extend|update|add|resolve|reshape|view|float))"
 )
 RANDOM = re.compile(
-    r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.sample$|train_test_split|\.(uniform|normal)_).*"
-    r"|torch\.(normal|bernoulli|multinomial|poisson|nn\.(init\.|Linear|Bilinear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*)"
+    r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.(r?sample|rvs)$|train_test_split|\.(uniform|normal)_).*"
+    r"|torch\.(normal|bernoulli|multinomial|poisson)|sklearn\.datasets\.make_\w+"
+    r"|torch\.nn\.(init\.|Lazy|Linear|Bilinear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*"
 )
 PARSING = re.compile(r"\.parse_(known_)?args")
 # `{set}` stands for going through a set, whose order differs from one process to another.
@@ -40,12 +41,14 @@ VOLATILE = re.compile(
 )
 WRITING = re.compile(
     r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
-    r"|.*\.(save\w*|dump|write\w*|to_csv|tofile|unlink|rename|touch|rmdir|commit|FileHandler)"
+    r"|.*\.((im)?save\w*|dump|(im)?write\w*|tofile|unlink|rename|touch|rmdir|commit|FileHandler)"
+    r"|\.to_(csv|pickle|json|parquet|hdf|feather|excel|sql)"
     r"|wandb\.init|.*init_process_group|.*set_start_method|.*SummaryWriter"
 )
 # A worker that repeats one of these logs a run of its own, or waits for the other ranks for ever.
 ONCE_ONLY = re.compile(r"wandb\.init|mlflow\.start_run|.*init_process_group")
 FETCHING = re.compile(r"(?i).*(extract|download|urlretrieve|clone_from)\w*")
+PRINTING = re.compile(r"print|pprint\.pp\w*")
 OUTPUT = re.compile(r"print|pprint\..*|logging\.(info|debug|warning)|\.(info|debug|warning)")
 CONFIGURES_LOGS = re.compile(r"logging\.(basicConfig|disable|config\.\w+)|\.(setLevel|addHandler|addFilter)")
 # Settings of one process that change what its code computes. A worker has them only if it makes the same call.
@@ -123,11 +126,6 @@ def seeds_globals(call: str) -> bool:
     return any(seed_globals in functions for _, functions in registry.models_of_call(call))
 
 
-def is_named_as_seeding(library_function: str) -> bool:
-    """As `set_seed` is. Such a call must keep its place, but is not known to seed anything."""
-    return "seed" in library_function.rpartition(".")[2].lower().split("_")
-
-
 def reads_environment(editor: Editor, roots: Iterable[n.Node]) -> bool:
     """Whether it mentions the environment's variables or the command line."""
     named = (it for it in walk(roots) if isinstance(it, n.Name | n.Attribute) and last_name(it) in _OF_PROCESS)
@@ -144,7 +142,9 @@ def writes_a_file(node: n.Node) -> bool:
         tolerance = find_argument(node, "exist_ok")
         return not (tolerance and isinstance(tolerance.value, n.Constant) and tolerance.value.value)
     modes = (argument.value.value for argument in node.args if isinstance(argument.value, n.Constant))
-    is_written = any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*", mode) for mode in modes)
+    is_written = any(isinstance(mode, str) and re.fullmatch(r"[wax][bt+]*|r[bt]?\+b?", mode) for mode in modes)
+    if isinstance(node.func, n.Name) and (given := find_argument(node, "mode", 1)):
+        is_written |= not isinstance(given.value, n.Constant)
     return is_written and called_name(node).endswith(("open", "File"))
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
+from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
-from dllint.codemods.edits.editor import Editor, find_method
+from dllint.codemods.edits.editor import Editor, Patch, find_method, remembered
 from dllint.codemods.refactoring.expressions import called_name, is_from_library, last_name, receiver
 from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.syntax import nodes as n
@@ -15,6 +17,7 @@ from dllint.syntax.walk import walk
 _SUBCLASS = r"^\s*class\s+\w+\s*\([^)]*\b{}\b|\b{}\s+as\b"
 _DECORATES = r"@[\w.]*\b{}\b|\b{}\s+as\b"
 _DEFINITION = r"\b(?:def|class)\s+{}\b"
+_IMPORTERS = "import_module __import__ spec_from_file_location SourceFileLoader load_source run_path run_module locate"
 LOOPS = (n.For, n.While, n.Comprehension)
 _MOST_PLACES = 30
 
@@ -23,11 +26,24 @@ def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Ed
     """For the files that have the word, of this one, those that it imports and those that the analysis followed."""
     program = editor.program
     near = {editor.file, *program.imports.imported_by(editor.file)}
-    apart = program.standalone_scripts if editor.file in program.standalone_scripts else ()
+    apart = scripts if editor.file in (scripts := _standalone_scripts(program)) else ()
     files = [
         it for it in files_with(program, word, pattern) if it in near or (it not in apart and it in program.needed)
     ]
     return editors_of(editor.patch, files)
+
+
+@lru_cache(maxsize=1)
+def _standalone_scripts(program: Program) -> set[str]:
+    """Without those that may come to import another script by a computed name."""
+    patch, read = Patch(program), {file for run in program.runs for file in (run.file, *run.files_read)}
+    computing = set()
+    for word in _IMPORTERS.split():
+        for editor in editors_of(patch, read.intersection(files_with(program, word))):
+            users = (editor.parent(it) for name in spellings(editor, word) for it in editor.index.mentions(name))
+            if not all(isinstance(it, n.Call) and [type(a.value) for a in it.args] == [n.Constant] for it in users):
+                computing.add(editor.file)
+    return program.standalone_scripts - {it.file for it in program.runs if computing & {it.file, *it.files_read}}
 
 
 def spellings(editor: Editor, name: str) -> list[str]:
@@ -40,6 +56,7 @@ def function_around(editor: Editor, node: n.Node) -> n.FunctionDef | n.Module:
     return [it for it in editor.scopes_around(node) if isinstance(it, n.FunctionDef | n.Module)][-1]
 
 
+@remembered
 def definitions_named(editor: Editor, spelling: str) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
     """With those that the file imports under that name."""
     found = []
@@ -47,14 +64,14 @@ def definitions_named(editor: Editor, spelling: str) -> list[tuple[Editor, n.Fun
     names = filter(None, dict.fromkeys([spelling, *originals] if spelling else []))
     for name, other in ((each, it) for each in names for it in editors_with(editor, each, _DEFINITION)):
         for node in other.index.mentions(name):
-            if isinstance(parent := other.ancestors(node)[-1], n.FunctionDef | n.ClassDef) and parent.name is node:
+            if isinstance(parent := other.parent(node), n.FunctionDef | n.ClassDef) and parent.name is node:
                 found.append((other, parent))
     return found
 
 
 def mentions_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tuple[Editor, n.Expr]]:
     """Those of its class, for a constructor."""
-    owner = editor.ancestors(function)[-1]
+    owner = editor.parent(function)
     if isinstance(owner, n.ClassDef) and function.name.id in ("__init__", "__post_init__"):
         return [it for other, cls in descendants(editor, owner) for it in mentions_of(other, cls)]
     is_local = not isinstance(owner, n.ClassDef) and function_around(editor, function) is not editor.module
@@ -63,19 +80,19 @@ def mentions_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tu
         for other in ([editor] if is_local else editors_with(editor, function.name.id))
         for name in ([function.name.id] if isinstance(owner, n.ClassDef) else spellings(other, function.name.id))
         for node in other.index.mentions(name)
-        if getattr(other.ancestors(node)[-1], "name", None) is not node and not is_from_library(other, node)
+        if getattr(other.parent(node), "name", None) is not node and not is_from_library(other, node)
         if isinstance(node, n.Attribute) or not isinstance(owner, n.ClassDef)
         if other is editor or isinstance(node, n.Attribute) or not _defines(other, name)
     ]
 
 
 def _defines(editor: Editor, name: str) -> bool:
-    statements = editor.module.scope.statements
+    statements = editor.statements
     return any(isinstance(it, n.FunctionDef | n.ClassDef) and it.name.id == name for it in statements)
 
 
 def calls_of(editor: Editor, function: n.FunctionDef | n.ClassDef) -> list[tuple[Editor, n.Call]]:
-    parents = ((other, node, other.ancestors(node)[-1]) for other, node in mentions_of(editor, function))
+    parents = ((other, node, other.parent(node)) for other, node in mentions_of(editor, function))
     return [(other, call) for other, node, call in parents if isinstance(call, n.Call) and call.func is node]
 
 
@@ -91,7 +108,7 @@ def is_decorator(editor: Editor, function: n.FunctionDef) -> bool:
 
 def parameters(editor: Editor, function: scopes.Function) -> tuple[n.Parameter, ...]:
     """Those that a call supplies, and so not a method's `self` or `cls`."""
-    is_method = isinstance(function, n.FunctionDef) and isinstance(editor.ancestors(function)[-1], n.ClassDef)
+    is_method = isinstance(function, n.FunctionDef) and isinstance(editor.parent(function), n.ClassDef)
     is_static = isinstance(function, n.FunctionDef) and "staticmethod" in map(last_name, function.decorators)
     return function.params[is_method and not is_static :]
 
@@ -111,6 +128,7 @@ def values_given(editor: Editor, function: n.FunctionDef, name: str) -> tuple[li
     return values, is_spelled and 0 < len(calls) == len(mentions_of(editor, function))
 
 
+@remembered
 def callees(editor: Editor, call: n.Call) -> list[tuple[Editor, n.FunctionDef | n.ClassDef]]:
     """The project's functions that it may run. A class stands for a constructor that is not written out."""
     name, classes = called_name(call), [it for it in editor.ancestors(call) if isinstance(it, n.ClassDef)]
@@ -121,7 +139,7 @@ def callees(editor: Editor, call: n.Call) -> list[tuple[Editor, n.FunctionDef | 
         return next(([(other, method)] for other, method in methods if method), [])
     found = definitions_named(editor, name)
     if isinstance(call.func, n.Name):
-        found = [(other, it) for other, it in found if not isinstance(other.ancestors(it)[-1], n.ClassDef)]
+        found = [(other, it) for other, it in found if not isinstance(other.parent(it), n.ClassDef)]
         found = [(other, it) for other, it in found if other is editor] or found
     return [_constructor(other, it) if isinstance(it, n.ClassDef) else (other, it) for other, it in found]
 
@@ -164,6 +182,11 @@ def loops_around(editor: Editor, node: n.Node) -> list[n.Node]:
     chain = editor.ancestors(node)
     loops = (it for it in chain[chain.index(function_around(editor, node)) :] if isinstance(it, LOOPS))
     return [loop for loop in loops if not (isinstance(loop, n.For) and scopes.contains(loop.iterable, node))]
+
+
+def is_conditional(editor: Editor, node: n.Node) -> bool:
+    choices = (it for it in editor.ancestors(node) if isinstance(it, n.If | n.Conditional | n.Boolean | n.Match))
+    return not all(map(scopes.is_guard, choices))
 
 
 def runs_once(editor: Editor, node: n.Node) -> bool:

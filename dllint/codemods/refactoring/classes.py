@@ -10,8 +10,9 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.edits.signatures import header_span, rewrite_header
-from dllint.codemods.refactoring.callers import ancestry, runs_once
+from dllint.codemods.refactoring.callers import ancestry, is_conditional, runs_once
 from dllint.codemods.refactoring.expressions import called_name, calls_in, is_literally, last_name, words_in
+from dllint.codemods.refactoring.fixed_attributes import stores_of
 from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import use_at
@@ -30,7 +31,7 @@ _PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "ABC", "Generi
 _NAMES = ("__name__", "__qualname__")
 _PLAIN_KINDS = ("number", "float", "str", "list", "tuple", "dict", "option", "namespace")
 _CLASS_TESTS = ("isinstance", "issubclass")
-_PLAIN_DECORATORS = frozenset({"dataclass", "total_ordering", "property", "staticmethod", "classmethod", "field"})
+_PLAIN_DECORATORS = frozenset("dataclass total_ordering property staticmethod classmethod field no_grad".split())
 
 
 def lift_class(moves: Moves, node: n.ClassDef) -> None:
@@ -61,7 +62,7 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
 
     if not runs_once(editor, node):
         # The classes that are made here become one.
-        uses = (it.use for it in trace(reads_of(editor, local)) if not it.steps and not scopes.contains(node, it.node))
+        uses = (it.use for it in trace(reads_of(local)) if not it.steps and not scopes.contains(node, it.node))
         moves.safe &= not any(isinstance(it.parent, n.Compare) or it.given_to in _CLASS_TESTS for it in uses)
 
     name = moves.name_for(local, keep=True)
@@ -83,7 +84,7 @@ def _shows_its_name(editor: Editor, node: n.ClassDef, local: Variable) -> bool:
     attributes = {it.attr for it in walk([node]) if isinstance(it, n.Attribute)}
     if any(it in _NAMES or (it.startswith("__") and not it.endswith("__")) for it in attributes):
         return True
-    uses = (it.use for it in (*trace_class(editor, node), *trace(reads_of(editor, local))) if not it.steps)
+    uses = (it.use for it in (*trace_class(editor, node), *trace(reads_of(local))) if not it.steps)
     return any(it.given_to in ("type", "repr", "str", "print") or it.attribute in ("__class__", *_NAMES) for it in uses)
 
 
@@ -130,19 +131,23 @@ def _dedented(moves: Moves, node: n.ClassDef) -> str:
 def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:
     """Its body and its decorators will run once, before all that the code around it did first."""
     (step,) = Script(moves.editor, [node]).steps
-    if not step.effects.is_pure and any(last_name(it) not in _PLAIN_DECORATORS for it in _calls_in_body(node)):
+    evaluated = [it for statement in node.scope.statements for it in scopes.evaluated(statement)]
+    does_work = any(last_name(it) not in _PLAIN_DECORATORS for it in calls_in(evaluated, into_definitions=False))
+    if does_work and not step.effects.is_pure:
         raise CannotFix("its body does work that would then be done at import, before what it may depend on")
-    if read := moves.reads_state(_evaluated(node)):
+    if read := moves.reads_state(evaluated):
         raise CannotFix(f"its body reads `{moves.editor.code(read)}`, which may be set before the class is made")
+    # A module may lack a base that is named only under a test, or be given another by then.
+    is_chosen = is_conditional(moves.editor, node) or n.Try in map(type, moves.editor.ancestors(node))
+    dotted = {it.value.attr for it in node.args if isinstance(it.value, n.Attribute)} - {*_PLAIN_BASES, "Module"}
+    moves.safe &= not any(is_chosen or stores_of(moves.editor, it) for it in dotted)
     bases = [it for _, it in ancestry(moves.editor, node)]
     moves.safe &= not any(
         "__init_subclass__" in it.scope.bound or any(base.keyword for base in it.args) for it in bases
     )
     parts = list(walk(node.scope.statements, into_definitions=False))
-    has_state = any(
-        isinstance(part, n.Dict | n.Comprehension) or (isinstance(part, n.Sequence) and part.kind != "tuple")
-        for part in parts
-    ) or any(last_name(it) not in _PLAIN_DECORATORS for it in _calls_in_body(node))
+    lists = (it for it in parts if isinstance(it, n.Sequence) and it.kind != "tuple")
+    has_state = does_work or any(lists) or any(isinstance(it, n.Dict | n.Comprehension) for it in parts)
     for name in node.scope.bound:
         mentions = [
             Mention(moves.editor, it) for it in moves.editor.index.mentions(name) if isinstance(it, n.Attribute)
@@ -155,18 +160,6 @@ def _check_made_at_import(moves: Moves, node: n.ClassDef) -> None:
                 raise CannotFix(f"each class that is made has its own `{name}`, and they would come to share one")
             moves.safe = False
     moves.safe &= not has_state and all(last_name(it) in _PLAIN_DECORATORS for it in node.decorators)
-
-
-def _evaluated(node: n.ClassDef) -> list[n.Node]:
-    """What its body works out when the class is made, apart from annotations."""
-    methods = [it for it in node.scope.statements if isinstance(it, n.FunctionDef)]
-    defaults = [param.default for method in methods for param in method.params]
-    values = (it.value if isinstance(it, n.Assign) else it for it in node.scope.statements)
-    return [it for it in (*values, *defaults) if it]
-
-
-def _calls_in_body(node: n.ClassDef) -> list[n.Call]:
-    return list(calls_in(_evaluated(node), into_definitions=False))
 
 
 def _constructions(moves: Moves, node: n.ClassDef, local: Variable, captured: str) -> list[n.Node]:
@@ -191,14 +184,14 @@ def _constructions(moves: Moves, node: n.ClassDef, local: Variable, captured: st
 
 def _result_is_only_called(editor: Editor, factory: scopes.Owner) -> bool:
     """Whether a `partial` would serve the function's callers as well as a class does."""
-    if not isinstance(factory, n.FunctionDef) or factory not in editor.module.scope.statements or factory.decorators:
+    if not isinstance(factory, n.FunctionDef) or factory not in editor.statements or factory.decorators:
         return False
 
     def is_private(variable: Variable) -> bool:
         return not variable.is_global or set(files_with(editor.program, variable.name)) == {editor.file}
 
     def is_called(node: n.Node) -> bool:
-        parent = editor.ancestors(node)[-1]
+        parent = editor.parent(node)
         return isinstance(parent, n.Call) and parent.func is node
 
     function = Variable(editor, editor.module, factory.name.id)
@@ -229,9 +222,10 @@ def _pass_to_constructor(moves: Moves, node: n.ClassDef, local: Variable, captur
     parameters, settings = {}, []
     for name, reads in captured.items():
         parameters[name] = parameter = name if name not in in_constructor else editor.fresh_name(f"outer_{name}")
-        attribute = parameter if bases <= _PLAIN_BASES else f"_{parameter}"
-        while attribute in members:
-            attribute = f"_{attribute}" if attribute[0] != "_" else f"{attribute}_"
+        attribute = f"_{parameter.lstrip('_')}"
+        while attribute in members or stores_of(editor, attribute):
+            attribute += "_"
+        members.add(attribute)
         later = [read for read in reads if not (constructor and _in_body(constructor, read))]
         for read in later:
             moves.substitute(read, f"{_instance_at(editor, node, read, name)}.{attribute}")

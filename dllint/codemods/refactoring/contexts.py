@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.call_kinds import BEFORE_IMPORTS, SETTINGS, is_installed, is_predictable
 from dllint.codemods.refactoring.callers import definitions_named, function_around
-from dllint.codemods.refactoring.effects import ModuleEffects
 from dllint.codemods.refactoring.expressions import assigned_values, last_name, library_name, variable, words_in
 from dllint.codemods.refactoring.patches import patched_by
 from dllint.interpreter.values import Site, Step
@@ -22,9 +19,12 @@ Place = tuple[Editor, n.Node]
 NO_GRADIENTS = re.compile(r"torch\.(\w+\.)*(no_grad|inference_mode|set_grad_enabled)")
 # These change what arithmetic gives.
 _MODES = re.compile(rf"{NO_GRADIENTS.pattern}|torch\.(\w+\.)*(enable_grad|autocast|device|fork_rng)|.*\.localcontext")
-_MAY_HOLD_ANY = ("contextlib.ExitStack", "contextlib.AsyncExitStack")
-# Methods that give a file or a transaction, which the block only closes.
-_OPENING = ("open", "begin", "cursor")
+# These only close, time or order what is done in their block.
+_HARMLESS = re.compile(
+    r"((io|gzip|bz2|lzma|codecs|tarfile|lmdb|PIL\.Image)\.)?open|zipfile\.ZipFile|h5py\.File|numpy\.load|os\.scandir"
+    r"|sqlite3\.connect|contextlib\.(closing|nullcontext)|tempfile\.\w+|threading\.R?Lock|filelock\.FileLock"
+    r"|tqdm\.(\w+\.)?(tqdm|trange)|wandb\.init|mlflow\.start_run|torch\.(autograd\.)?profiler\.\w+"
+)
 
 
 def places_on(patch: Patch, site: Site, path: Step) -> list[Place]:
@@ -41,8 +41,13 @@ def managers(places: Iterable[Place]) -> Iterator[tuple[Editor, n.Expr]]:
             if isinstance(block, n.With):
                 yield from ((editor, it.manager) for it in block.items if it.end <= node.start)
         for decorator in function.decorators if isinstance(function, n.FunctionDef) else ():
-            if _MODES.fullmatch(name_of(editor, decorator)) or patched_by(editor, decorator):
+            is_own = any(_is_manager(it) for _, it in definitions_named(editor, last_name(decorator)))
+            if is_own or _MODES.fullmatch(name_of(editor, decorator)) or patched_by(editor, decorator):
                 yield editor, decorator
+
+
+def _is_manager(definition: n.FunctionDef | n.ClassDef) -> bool:
+    return "contextmanager" in map(last_name, definition.decorators) or "__enter__" in definition.scope.bound
 
 
 def name_of(editor: Editor, manager: n.Expr) -> str:
@@ -62,46 +67,26 @@ def can_leave(places: Iterable[Place], home: Editor | None, code: Sequence[n.Nod
             if bearing:
                 name = editor.code(manager.func if isinstance(manager, n.Call) else manager)
                 raise CannotFix(f"it runs under `{name}`, which would not apply in a worker")
-            verdicts.append(bearing is False or not _runs_code(code))
+            verdicts.append(bearing is False or _is_constant(code))
     return all(verdicts)
 
 
-def _bears_on(
-    editor: Editor, manager: n.Expr, home: Editor | None, code: Sequence[n.Node], depth: int = 0
-) -> bool | None:
+def _bears_on(editor: Editor, manager: n.Expr, home: Editor | None, code: Sequence[n.Node]) -> bool | None:
     """None where it is not known."""
     name, imports = name_of(editor, manager), any(isinstance(it, n.Import | n.ImportFrom) for it in code)
-    if patched := patched_by(editor, manager):
+    if (patched := patched_by(editor, manager)) or name == "contextlib.suppress":
         return imports or not patched.isdisjoint(words_in(code)) or None
     if name == "contextlib.chdir":
         return _runs_code(code)
-    if name == "contextlib.suppress":
-        return imports
     if _MODES.fullmatch(name):
         return home is not None and _computes(home, code)
-    if name:
-        package = name.partition(".")[0]
-        is_plain = name in scopes.BUILTINS or package in sys.stdlib_module_names
-        return False if name not in _MAY_HOLD_ANY and (is_plain or is_installed(package)) else None
-    if not (definitions := definitions_named(editor, last_name(manager))) or depth:
-        return False if last_name(manager) in _OPENING else None
-    bearings = {it for other, definition in definitions for it in _bearings_of_own(other, definition, home, code)}
-    return True in bearings or (None if None in bearings else False)
+    return False if _HARMLESS.fullmatch(name) else None
 
 
-def _bearings_of_own(
-    editor: Editor, definition: n.FunctionDef | n.ClassDef, home: Editor | None, code: Sequence[n.Node]
-) -> Iterator[bool | None]:
-    """For a manager of the project's: those that it enters, and whatever else it sets."""
-    nodes, uses = list(walk(definition.scope.statements)), scopes.escaping(definition)
-    yield from (_bears_on(editor, it.manager, home, code, 1) for it in nodes if isinstance(it, n.WithItem))
-    module = ModuleEffects(editor)
-    effects = module.of_nodes(nodes, {it.node for it in uses})
-    changed = {it.rpartition(".")[2] for it in effects.patches} | {it.name for it in uses if it.binds}
-    changed |= {name for name, _ in effects.changes if not module.is_library(name)}
-    sets_more = effects.calls_any(SETTINGS) or effects.calls_any(BEFORE_IMPORTS)
-    if changed or sets_more or not all(map(is_predictable, effects.calls)):
-        yield not changed.isdisjoint(words_in(code)) or None
+def _is_constant(code: Sequence[n.Node]) -> bool:
+    """Whether it runs nothing, and names only builtins and base classes."""
+    values = (it for it in code if not isinstance(it, n.Argument))
+    return not _runs_code(code) and scopes.free_names(values) <= scopes.BUILTINS
 
 
 def _runs_code(code: Sequence[n.Node]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.refactoring.call_kinds import RANDOM, is_named_as_seeding
+from dllint.codemods.refactoring.call_kinds import RANDOM
 from dllint.codemods.refactoring.expressions import assigned_values, called_name, library_name, receiver
 from dllint.simulation.knowledge import GENERATOR_KEYWORDS
 from dllint.syntax import nodes as n
@@ -37,7 +37,8 @@ def seeded_by(editor: Editor, call: n.Node) -> str:
     if not name or package in _STREAMS:
         is_seeding = bool(name or receiver(call)) and last in ("seed", "manual_seed", "manual_seed_all")
         return GLOBAL_SEEDS.get(name, OTHER) if is_seeding else ""
-    return UNKNOWN if is_named_as_seeding(name) else ""
+    # A call that is named as `set_seed` is must keep its place, but is not known to seed anything.
+    return UNKNOWN if "seed" in last.lower().split("_") else ""
 
 
 def drawn_by(editor: Editor, call: n.Call, name: str) -> str:

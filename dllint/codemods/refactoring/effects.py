@@ -8,19 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Editor, find_method
+from dllint.codemods.edits.editor import Editor, find_method, remembered
 from dllint.codemods.edits.imports import imported_as
+from dllint.codemods.refactoring import call_kinds
 from dllint.codemods.refactoring.aliases import root_of
-from dllint.codemods.refactoring.call_kinds import (
-    CASTS,
-    CHANGING_METHOD,
-    LEAVES_ARGUMENT,
-    PURE,
-    RANDOM,
-    READING_METHOD,
-    happens_once,
-    writes_a_file,
-)
 from dllint.codemods.refactoring.draws import drawn_by, seeded_by
 from dllint.codemods.refactoring.expressions import (
     assigned_values,
@@ -50,6 +41,8 @@ class Effects:
     calls: set[str] = field(default_factory=set)
     # Those of the calls whose result is dropped.
     commands: set[str] = field(default_factory=set)
+    # The calls of packages that dllint does not know, where their result is used.
+    unknown: set[str] = field(default_factory=set)
     # The full names of the libraries' variables that it assigns or adds to.
     patches: set[str] = field(default_factory=set)
     # The generators that it seeds, and those that it draws from, as `draws` names them.
@@ -62,7 +55,7 @@ class Effects:
 
     @property
     def is_pure(self) -> bool:
-        return all(map(PURE.fullmatch, self.calls))
+        return all(map(call_kinds.PURE.fullmatch, self.calls))
 
     def calls_any(self, pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.fullmatch, self.calls))
@@ -75,11 +68,11 @@ class Effects:
 class ModuleEffects:
     """Works out the effects of one module's code."""
 
-    def __init__(self, editor: Editor, others: dict[str, ModuleEffects] | None = None) -> None:
+    def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.definitions: dict[str, list[n.FunctionDef | n.ClassDef | n.Lambda]] = {}
         self.imported: dict[str, str] = {}
-        for node in walk(editor.module.scope.statements, into_definitions=False):
+        for node in walk(editor.statements, into_definitions=False):
             if isinstance(node, n.FunctionDef | n.ClassDef):
                 self.definitions.setdefault(node.name.id, []).append(node)
             elif isinstance(node, n.Assign) and isinstance(node.value, n.Lambda):
@@ -87,7 +80,7 @@ class ModuleEffects:
                     self.definitions.setdefault(name.id, []).append(node.value)
             elif isinstance(node, n.Import | n.ImportFrom):
                 self.imported |= {scopes.bound_name(node, alias): imported_as(node, alias) for alias in node.names}
-        for statement in editor.module.scope.statements:
+        for statement in editor.statements:
             # As in `model = model.Net()`. A `try` only gives a stand-in for what is not installed.
             if isinstance(statement, n.Assign | n.For | n.With | n.If):
                 for use in scopes.uses([statement]):
@@ -95,8 +88,6 @@ class ModuleEffects:
                         self.imported.pop(use.name, None)
         lines = editor.program.imports.lines(editor.file)
         self._imported_anywhere = {it.alias or it.name or it.module.partition(".")[0] for it in lines}
-        # The project's other modules that have been looked into.
-        self.others = {} if others is None else others
         self._of_definition: dict[n.Node, Effects] = {}
         self._changed: dict[n.FunctionDef, set[str]] = {}
 
@@ -129,7 +120,7 @@ class ModuleEffects:
         while pending:
             name = pending.pop()
             for file, method in self._methods.get(name, ()) if name not in seen else ():
-                home = self._module(self.editor.patch.edit(file))
+                home = effects_of(self.editor.patch.edit(file))
                 found.absorb(effects := home.seen_from_outside(home.run_whole(method), 1))
                 pending += effects.calls
             seen.add(name)
@@ -141,15 +132,10 @@ class ModuleEffects:
         editor, found = self.editor, dict[str, list[tuple[str, n.FunctionDef]]]()
         for file, node in {it for run in editor.program.runs if run.file == editor.file for it in run.visited}:
             home = editor.patch.readable(file)
-            is_method = home is not None and isinstance(home.ancestors(node)[-1], n.ClassDef)
+            is_method = home is not None and isinstance(home.parent(node), n.ClassDef)
             if is_method and isinstance(node, n.FunctionDef) and not node.name.id.endswith("__"):
                 found.setdefault(f".{node.name.id}", []).append((file, node))
         return found
-
-    def _module(self, other: Editor) -> ModuleEffects:
-        if other.file not in self.others:
-            self.others[other.file] = ModuleEffects(other, self.others)
-        return self.others[other.file]
 
     def elsewhere(self, call: str) -> tuple[ModuleEffects, str] | None:
         """The project's module that a call's full name leads to, and the name there."""
@@ -157,7 +143,7 @@ class ModuleEffects:
         module, _, name = call[level:].rpartition(".")
         is_imported = any(f"{call}.".startswith(f"{it}.") for it in self.imported.values())
         file = program.imports.resolve(self.editor.file, module, level) if is_imported else None
-        return (self._module(other), name) if (other := self.editor.patch.readable(file)) else None
+        return (effects_of(other), name) if (other := self.editor.patch.readable(file)) else None
 
     def reach(self, names: Iterable[str]) -> Effects:
         """What running the definitions with these names, and those that they mention, may do."""
@@ -206,19 +192,22 @@ class ModuleEffects:
         """What they call, and what they change through these mentions of variables."""
         editor, called = self.editor, {it: self.full_name(it.func) for it in nodes if isinstance(it, n.Call)}
         calls = {*called.values(), *("{set}" for node in nodes if is_set_in_order(editor, node))}
-        calls |= {".write" for it in called if writes_a_file(it) and not happens_once(editor, it)}
-        dropped = (it for node in nodes if isinstance(it := self._dropped(node), n.Call))
+        writing = filter(call_kinds.writes_a_file, called)
+        calls |= {".write" for it in writing if not call_kinds.happens_once(editor, it)}
+        dropped = {it for node in nodes if isinstance(it := self._dropped(node), n.Call)}
+        used = (name for it, name in called.items() if it not in dropped and self._is_of_library(it.func))
         # The project's functions are looked into, whatever they are called.
-        drawing = (it for it, name in called.items() if RANDOM.fullmatch(name) and not self.is_followed(name))
+        random = (it for it, name in called.items() if call_kinds.RANDOM.fullmatch(name) and not self.is_followed(name))
         changes = {(root.id, attr) for root, attr in self._changes(nodes) if root in variables}
         return Effects(
             changes=changes,
             shared={self._shared_object(*it) for it in changes} - {""},
             calls=calls,
             commands={self.full_name(it.func) for it in dropped if self._is_of_library(it.func)},
+            unknown={it for it in used if it[0] != "." and not call_kinds.is_installed(it.partition(".")[0])},
             patches={self.full_name(it) for node in nodes for it in _patched_by(node) if self._is_of_library(it)},
             seeds={seeded_by(editor, it) for it, name in called.items() if "seed" in name.lower()} - {""},
-            draws={drawn_by(editor, it, called[it]) for it in drawing} - {""},
+            draws={drawn_by(editor, it, called[it]) for it in random} - {""},
         )
 
     def _shared_object(self, root: str, attr: str) -> str:
@@ -241,7 +230,7 @@ class ModuleEffects:
         """What it evaluates with no use for the result: as a statement, in a bare `with`, or for an unread variable."""
         if isinstance(node, n.WithItem):
             return None if node.target else node.manager
-        if isinstance(node, n.Assign):
+        if isinstance(node, n.Assign) and isinstance(node.value, n.Call):
             is_unread = all(isinstance(it, n.Name) and not self._is_read(it.id) for it in node.targets)
             return node.value if is_unread else None
         return node.value if isinstance(node, n.ExprStmt) else None
@@ -249,9 +238,7 @@ class ModuleEffects:
     def _is_read(self, name: str) -> bool:
         """In any scope of the module."""
         mentions = (it for it in self.editor.index.mentions(name) if isinstance(it, n.Name))
-        return any(
-            not isinstance(on := self.editor.ancestors(it)[-1], n.Assign) or it not in on.targets for it in mentions
-        )
+        return any(not isinstance(on := self.editor.parent(it), n.Assign) or it not in on.targets for it in mentions)
 
     def _changes(self, nodes: Iterable[n.Node]) -> Iterator[tuple[n.Name, str]]:
         """The variables whose values the code may change in place."""
@@ -262,10 +249,10 @@ class ModuleEffects:
             if isinstance(call, n.Call):
                 for_effect = call is not node
                 if isinstance(call.func, n.Attribute) and (
-                    CHANGING_METHOD.fullmatch(call.func.attr)
-                    or (call.func.attr in CASTS and self._may_be_model(call.func.value))
+                    call_kinds.CHANGING_METHOD.fullmatch(call.func.attr)
+                    or (call.func.attr in call_kinds.CASTS and self._may_be_model(call.func.value))
                     or any(it.keyword == "inplace" for it in call.args)
-                    or (for_effect and not READING_METHOD.fullmatch(call.func.attr))
+                    or (for_effect and not call_kinds.READING_METHOD.fullmatch(call.func.attr))
                 ):
                     changed.append(call.func.value)
                 if (
@@ -301,7 +288,7 @@ class ModuleEffects:
         is_method = isinstance(call.func, n.Attribute) and name.partition(".")[0] not in self.imported
         is_own = name in self.definitions or self.elsewhere(self.full_name(call.func))
         # A library's function that is called for its effect may change what it is given. `a.update(b)` changes `a`.
-        if for_effect and not (is_own or LEAVES_ARGUMENT.fullmatch(called_name(call))):
+        if for_effect and not (is_own or call_kinds.LEAVES_ARGUMENT.fullmatch(called_name(call))):
             yield from (argument.value for argument in call.args[:1] if not is_method or name.endswith("shuffle"))
         home, name = self.elsewhere(self.full_name(call.func)) or (self, name)
         for function in home.definitions.get(name, ()):
@@ -321,6 +308,11 @@ class ModuleEffects:
             updated = {it.target.id for it in nodes if isinstance(it, n.AugAssign) and isinstance(it.target, n.Name)}
             self._changed[function] = updated | {root.id for root, _ in self._changes(nodes)}
         return self._changed[function]
+
+
+@remembered
+def effects_of(editor: Editor) -> ModuleEffects:
+    return ModuleEffects(editor)
 
 
 def _patched_by(node: n.Node) -> Iterator[n.Expr]:

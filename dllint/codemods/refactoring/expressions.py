@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.editor import Editor, remembered
 from dllint.codemods.edits.imports import imported_as, source_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.syntax import nodes as n
@@ -69,6 +69,7 @@ def is_from_library(editor: Editor, expr: n.Expr) -> bool:
     return bool(_imported_name(editor, expr))
 
 
+@remembered
 def _imported_name(editor: Editor, expr: n.Expr) -> str:
     root, dot, rest = (dotted_name(expr) or "").partition(".")
     found = Variable.seen_from(editor, expr, root)
@@ -80,6 +81,7 @@ def _imported_name(editor: Editor, expr: n.Expr) -> str:
     return "" if is_own else imported_as(statement, alias) + dot + rest
 
 
+@remembered
 def library_name(editor: Editor, expr: n.Expr) -> str:
     """The `numpy.random.seed` of `np.random.seed`, and the name of a builtin. Empty for what is the project's own."""
     dotted = dotted_name(expr) or ""
@@ -100,6 +102,12 @@ def assigned_values(editor: Editor, name: n.Name) -> list[n.Expr]:
         for use, statement in zip(found.bindings, found.statements, strict=True)
         if isinstance(statement, n.Assign) and statement.value and use.node in statement.targets
     ]
+
+
+def makers(editor: Editor, name: n.Name) -> list[n.Expr | None]:
+    """For each binding of a variable: what is assigned, or the manager that it is the `as` of. None for any other."""
+    binders = (editor.parent(it.node) for it in variable(editor, name).bindings)
+    return [it.manager if isinstance(it, n.WithItem) else getattr(it, "value", None) for it in binders]
 
 
 def local_name(editor: Editor, at: n.Node, *wishes: str, avoid: Iterable[str] = ()) -> str:

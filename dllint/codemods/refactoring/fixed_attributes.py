@@ -36,7 +36,7 @@ def fixed_attributes(editor: Editor, instance: Instance, closure: n.Node, reads:
 
 def _only_attributes(editor: Editor, reads: list[n.Node]) -> list[n.Attribute]:
     """The attributes that these reads of a variable take. None where any of them uses the whole."""
-    attributes = [parent for read in reads if isinstance(parent := editor.ancestors(read)[-1], n.Attribute)]
+    attributes = [parent for read in reads if isinstance(parent := editor.parent(read), n.Attribute)]
     return attributes if len(attributes) == len(reads) else []
 
 

@@ -46,7 +46,7 @@ def caught_errors(editor: Editor, cls: n.ClassDef) -> Iterator[Mention]:
     for other in callers.editors_with(editor, "except", r"\b{}\b[^:]*\bas\b"):
         for it in (it for it in walk([other.module]) if isinstance(it, n.Handler)):
             if it.name and it.caught and not names.isdisjoint(_caught(other, [it.caught])):
-                yield from reads_of(other, variable(other, it.name))
+                yield from reads_of(variable(other, it.name))
 
 
 def ways_from(editor: Editor, node: n.Node, depth: int = 0) -> Iterator[Way]:

@@ -54,5 +54,5 @@ def as_instance(editor: Editor, variable: Variable) -> Instance | None:
     method = variable.owner
     if not isinstance(method, n.FunctionDef) or instance_parameter(method) != variable.name or variable.bindings:
         return None
-    cls = editor.ancestors(method)[-1]
+    cls = editor.parent(method)
     return Instance(variable.name, method, cls) if isinstance(cls, n.ClassDef) else None

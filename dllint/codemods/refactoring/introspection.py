@@ -20,7 +20,7 @@ from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
-Interest = Literal["name", "signature", "arguments", "keywords", "copy", "identity", "other", "unseen"]
+Interest = Literal["name", "signature", "arguments", "keywords", "copy", "identity", "comparison", "other", "unseen"]
 
 _BY_ATTRIBUTE: dict[str, Interest] = {"__name__": "name", "__doc__": "name"}
 _COPYING_HOOKS = ("__getstate__", "__setstate__", "__copy__", "__deepcopy__")
@@ -37,10 +37,10 @@ def interests(editor: Editor, function: scopes.Function) -> set[Interest]:
     """A `deepcopy` of what holds it counts too, since that copies a partial's values and not a closure's."""
     if isinstance(function, n.Lambda):
         starts = [Mention(editor, function)]
-    elif isinstance(editor.ancestors(function)[-1], n.ClassDef):
+    elif isinstance(editor.parent(function), n.ClassDef):
         starts = [Mention(*it) for it in mentions_of(editor, function)]
     else:
-        starts = reads_of(editor, variable(editor, function.name))
+        starts = reads_of(variable(editor, function.name))
     try:
         mentions = trace(starts)
     except CannotFix:
@@ -63,6 +63,8 @@ def _interest(mention: Mention, function: scopes.Function, *, is_own_name: bool)
         return _BY_ATTRIBUTE.get(use.attribute, "other")
     if isinstance(parent, n.Call):
         return _interest_of_call(mention, parent, function)
+    if isinstance(parent, n.Compare) and not use.is_tested:
+        return "comparison"
     if called in ("isinstance", "type"):
         return "other" if _asks_for_function(editor, use.statement) else None
     is_in_set = isinstance(parent, n.Sequence | n.Comprehension) and parent.kind == "set"

@@ -27,7 +27,7 @@ CLOSERS = ("close", "__del__", "__exit__")
 def kept_already(member: Member, wanted: Input, store: n.Stmt) -> str | None:
     """The attribute that has had this value since before a statement, and always will."""
     editor = member.editor
-    method = editor.scopes_around(store)[-1]
+    method = editor.scope_of(store)
     if not isinstance(method, n.FunctionDef):
         return None
     if re.fullmatch(r"self\.\w+", wanted.code):

@@ -15,8 +15,8 @@ from dllint.codemods.edits import layout
 from dllint.codemods.edits.editor import Editor, breaks_outside_brackets
 from dllint.codemods.edits.imports import ensure_import, import_line, imported_as, means
 from dllint.codemods.edits.signatures import header_span, rewrite_header
-from dllint.codemods.refactoring.callers import is_decorator, runs_once
-from dllint.codemods.refactoring.effects import ModuleEffects
+from dllint.codemods.refactoring.callers import is_decorator, loops_around, runs_once
+from dllint.codemods.refactoring.effects import effects_of
 from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, settings_of_network
 from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
@@ -73,7 +73,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
         raise CannotFix("its attributes are set at run time, and workers would not see them")
     if needs.anything:
         _check_binding_is_possible(moves, node, local, needs)
-    if "identity" in needs.interests and not needs.anything and _is_made_again(editor, node):
+    if "identity" in needs.interests and not needs.anything and loops_around(editor, node):
         raise CannotFix("a set or dict tells each one that is made here from the others, and they would become one")
     if not needs.interests.isdisjoint(("identity", "other", "unseen")):
         moves.safe = False
@@ -125,7 +125,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
 
 def with_parentheses(moves: Moves, node: n.Node) -> n.Node:
     """A lambda's parentheses, which a name has no use for."""
-    text, parent = moves.editor.text, moves.editor.ancestors(node)[-1]
+    text, parent = moves.editor.text, moves.editor.parent(node)
     start, end = layout.with_parentheses(text, node.start, node.end, parent.start, parent.end)
     if "#" in text[node.end : end] or text[start - 1 : start].isalnum() or isinstance(parent, n.Sequence):
         return node
@@ -137,16 +137,12 @@ def _binding(editor: Editor, node: scopes.Function) -> tuple[n.Stmt | None, Vari
     """The statement that does nothing but give the function a name, and that variable."""
     if isinstance(node, n.FunctionDef):
         return node, Variable.seen_from(editor, node, node.name.id)
-    parent = editor.ancestors(node)[-1]
+    parent = editor.parent(node)
     if isinstance(parent, n.Assign) and len(parent.targets) == 1 and isinstance(parent.targets[0], n.Name):
         variable = Variable.seen_from(editor, node, parent.targets[0].id)
         if variable.definition and editor.stands_alone(parent) and not isinstance(variable.owner, n.ClassDef):
             return parent, variable
     return None, None
-
-
-def _is_made_again(editor: Editor, node: scopes.Function) -> bool:
-    return any(isinstance(outer, n.For | n.While | n.Comprehension) for outer in editor.ancestors(node))
 
 
 def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Needs:
@@ -234,7 +230,7 @@ def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]
                 raise CannotFix("it has a decorator, and reads variables of the code around it")
             if not runs_once(moves.editor, node):
                 raise CannotFix(f"each one that is made has a `{name}` of its own, and they would come to share one")
-            moves.safe &= name in _CACHES and ModuleEffects(moves.editor).run(node).is_pure
+            moves.safe &= name in _CACHES and effects_of(moves.editor).run(node).is_pure
         moves.make_evaluable(decorator, node)
         kept.append(f"@{moves.editor.code(decorator)}")
     return kept
@@ -243,14 +239,14 @@ def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]
 def _check_binding_is_possible(moves: Moves, node: scopes.Function, local: Variable | None, needs: _Needs) -> None:
     """A partial or a bound method is not a function: it has no attributes of its own, and does not become a method."""
     editor = moves.editor
-    parent, around = editor.ancestors(node)[-1], editor.scopes_around(node)
+    parent, around = editor.parent(node), editor.scopes_around(node)
     takes_self = bool(node.params) and node.params[0].name == "self"
     if takes_self or (isinstance(parent, n.Assign) and isinstance(around[-1], n.ClassDef)):
         raise CannotFix("it is used as a method, and reads variables of the code around it")
     users = moves.users(local) if local else []
     if "other" in needs.interests or ({"name", "signature"} <= needs.interests and not needs.wraps):
         raise CannotFix("the program looks into it as a function, and it reads variables of the code around it")
-    changed = (it for variable in needs.variables for it in reads_of(editor, variable) if it.changes_it)
+    changed = (it for variable in needs.variables for it in reads_of(variable) if it.changes_it)
     if "copy" in needs.interests and (needs.instance or any(changed)):
         raise CannotFix(
             "what holds it is given to `deepcopy`, and the copy would no longer share the values that it reads"
@@ -416,15 +412,8 @@ def lambda_parts(moves: Moves, node: n.Lambda, name: str) -> tuple[str, str]:
     return f"def {name}({params}):", "\n".join([*comments, f"return {body}"])
 
 
-def _twin(moves: Moves, node: scopes.Function, needs: _Needs) -> str | None:
+def _twin(moves: Moves, node: scopes.Function, needs: _Needs) -> str:
     """A private function above that is the same to the letter, as an earlier fix of a copied lambda leaves."""
     editor = moves.editor
-    for other in editor.module.scope.statements:
-        if not (isinstance(other, n.FunctionDef) and other.end <= moves.top.start and other.name.id.startswith("_")):
-            continue
-        name = other.name.id
-        if other.end - other.start < 2 * (node.end - node.start) + 200 and not other.decorators:
-            same = _definition(moves, node, name, needs).split() == editor.code(other).split()
-            if same and Variable.seen_from(editor, node, name).definition is other:
-                return name
-    return None
+    name = editor.written_before(moves.top, lambda it: _definition(moves, node, it, needs) if it[0] == "_" else "")
+    return name if name and Variable.seen_from(editor, node, name).is_global else ""

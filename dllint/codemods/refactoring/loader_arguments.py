@@ -103,7 +103,7 @@ class Arguments:
         # Anywhere else it may be worked out several times, or never.
         always_once = n.Assign | n.ExprStmt | n.Return | n.For | n.Call | n.Argument | n.Sequence | n.Dict
         bound_here = any(isinstance(node, n.Walrus) for node in walk([statement]))
-        in_class = isinstance(editor.scopes_around(value)[-1], n.ClassDef)
+        in_class = isinstance(editor.scope_of(value), n.ClassDef)
         if bound_here or in_class or not all(isinstance(outer, always_once) for outer in between):
             raise CannotFix(f"`{spelling.option}` is computed in the call, so it cannot be tested there")
         name = local_name(editor, value, spelling.option)

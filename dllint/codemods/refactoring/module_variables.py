@@ -70,11 +70,11 @@ class ModuleVariable:
         body = f'"""{summary}"""\nglobal {", ".join(assigned)}\n{body}\nreturn {self.name}'
         code = editor.style.template("def $name():\n    $body", name=getter, body=body)
         top = editor.top_statement(self.statement)
-        later = [it for it in editor.module.scope.statements if it.start > top.start or scopes.is_guard(it)]
+        later = [it for it in editor.statements if it.start > top.start or scopes.is_guard(it)]
         if following := next((it for it in later if not isinstance(it, n.Assign | n.ExprStmt) or _runs_code(it)), None):
             editor.define(code, following)
         else:
-            editor.insert_after(editor.module.scope.statements[-1], f"\n\n{code}", rank=2)
+            editor.insert_after(editor.statements[-1], f"\n\n{code}", rank=2)
 
     def _readers(self) -> dict[str, set[str]]:
         """The other files that mention the name, with the modules through which they can get it."""
@@ -91,7 +91,7 @@ class ModuleVariable:
         return found
 
     def _read_elsewhere(self, other: Editor, stems: set[str], getter: str) -> None:
-        nodes = list(walk(other.module.scope.statements))
+        nodes = list(walk(other.statements))
         modules = stems | {it.asname for it in nodes if isinstance(it, n.Alias) and _last(it.name) in stems}
         for node in nodes:
             if isinstance(node, n.Attribute) and node.attr == self.name:
@@ -123,7 +123,7 @@ class ClassVariable(ModuleVariable):
         self._cls, self.first_use = owner, owner
         if owner.decorators or name.startswith("__"):
             raise CannotFix(f"`{name}` may not be a plain attribute of its class")
-        nodes = walk(editor.module.scope.statements)
+        nodes = walk(editor.statements)
         mentions = [it for it in nodes if isinstance(it, n.Attribute) and it.attr == name and self._is_ours(it)]
         if any(use_at(editor, node).is_stored for node in mentions):
             raise CannotFix(f"`{name}` is assigned in several places")

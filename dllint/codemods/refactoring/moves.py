@@ -14,9 +14,9 @@ from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.expressions import called_name, calls_in, is_from_library, root_name
 from dllint.codemods.refactoring.inheritance import may_need_fork, reads_replaced_default
 from dllint.codemods.refactoring.instances import Instance
-from dllint.codemods.refactoring.moved_imports import add_moved_import, is_always_there, require_importable
+from dllint.codemods.refactoring.moved_imports import add_moved_import, can_import_earlier, new_modules
 from dllint.codemods.refactoring.naming import qualified_name
-from dllint.codemods.refactoring.rebinding import is_listed
+from dllint.codemods.refactoring.rebinding import is_listed, may_be_rebound
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
@@ -82,7 +82,7 @@ class Moves:
             return is_loop and any(scopes.contains(self.top, use.node) for use in variable.bindings)
         if variable.is_under_guard():
             return True
-        guards = filter(scopes.is_guard, self.editor.module.scope.statements)
+        guards = filter(scopes.is_guard, self.editor.statements)
         entry_points = scopes.free_names(guards)
         setters = [self.editor.top_statement(use.node) for use in variable.bindings if use.deferred]
         return any(
@@ -99,15 +99,15 @@ class Moves:
     def is_settled(self, variable: Variable, at: n.Node) -> bool:
         """Whether binding a captured variable at a node keeps the result. Raises CannotFix where it would not."""
         if not variable.is_global or not (self._is_in_function(at) or any(use.deferred for use in variable.bindings)):
-            return variable.is_settled_at(at)
+            return variable.is_settled_at(at) and not (variable.is_global and may_be_rebound(self.editor, variable))
         if any(scopes.contains(self.top, use.node) and use.node.start > at.start for use in variable.bindings):
             raise CannotFix(f"it reads `{variable.name}`, which is assigned after it is made")
-        return len(variable.bindings) == 1 and isinstance(variable.statements[0], n.Assign)
+        return isinstance(variable.definition, n.Assign) and not may_be_rebound(self.editor, variable)
 
     def can_evaluate(self, expr: n.Node) -> bool:
         """Whether an expression means the same just above the top-level statement."""
-        names = scopes.free_names([expr])
-        return all(Variable.seen_from(self.editor, expr, name).exists_before(self.top) for name in names)
+        variables = (Variable.seen_from(self.editor, expr, name) for name in scopes.free_names([expr]))
+        return all(it.exists_before(self.top) and not it.may_be_missing for it in variables)
 
     def is_portable(self, default: n.Expr) -> bool:
         """Whether a default has the same value if it is evaluated once, just above the top-level statement."""
@@ -128,7 +128,7 @@ class Moves:
 
     def users(self, variable: Variable) -> list[n.Node]:
         """The node directly around each read of a variable."""
-        return [self.editor.ancestors(use.node)[-1] for use in variable.reads]
+        return [self.editor.parent(use.node) for use in variable.reads]
 
     def check_private_names(self, node: Definition) -> None:
         """Python renames `__name` after the class that the code stands in."""
@@ -186,6 +186,7 @@ class Moves:
 
     def make_available(self, variable: Variable, node: n.Node) -> None:
         if variable.exists_before(self.top):
+            self.safe &= not variable.may_be_missing
             return
         if variable.is_imported and len(variable.statements) == 1:
             self._import_at_top(variable)
@@ -216,11 +217,11 @@ class Moves:
         if not (outer.bindings and outer.exists_before(self.top)) or (
             isinstance(statement, n.Import) and "." in alias.name
         ):
-            require_importable(editor, statement)
+            self.safe &= can_import_earlier(editor, statement)
             add_moved_import(editor, statement, import_line(statement, alias))
             editor.introduced.add(name)
             # It may have been local to break a cycle, or because the package is optional.
-            self.safe &= is_always_there(editor, statement)
+            self.safe &= not new_modules(editor, statement)
         self.imports_moved.append(variable)
 
     # Changes
@@ -239,7 +240,7 @@ class Moves:
     def remove(self, statement: n.Stmt, *, by_name: bool) -> None:
         self._settle(statement, by_name)
         self.editor.remove(statement, with_comments=True)
-        self.safe &= not _looks_up_locals(self.editor.scopes_around(statement)[-1])
+        self.safe &= not _looks_up_locals(self.editor.scope_of(statement))
 
     def vacate(self, statement: n.Stmt, local: Variable, name: str) -> None:
         """The variable of a definition that has moved gives way to its new name, unless other code binds it too."""
@@ -328,7 +329,7 @@ class Moves:
         )
         unused = {alias: statement for statement, alias in (it.first_import for it in leaving)}
         for statement in dict.fromkeys(unused.values()):
-            tested = isinstance(self.editor.ancestors(statement)[-1], n.Try)
+            tested = isinstance(self.editor.parent(statement), n.Try)
             if not tested and all(alias in unused for alias in statement.names):
                 self.editor.remove(statement)
 

@@ -49,7 +49,7 @@ def lists_variables(editor: Editor, node: n.Node) -> bool:
 
 def is_listed(editor: Editor) -> bool:
     """Whether some code would see a new name in the module."""
-    calls = (editor.ancestors(it)[-1] for it in editor.index.mentions("globals"))
+    calls = (editor.parent(it) for it in editor.index.mentions("globals"))
     if any(lists_variables(editor, it) for it in calls):
         return True
     try:

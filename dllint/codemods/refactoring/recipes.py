@@ -14,7 +14,7 @@ from dllint.codemods.refactoring.call_kinds import PARSING, VOLATILE, reads_envi
 from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.expressions import last_name, library_name
 from dllint.codemods.refactoring.rebinding import may_be_rebound
-from dllint.codemods.refactoring.scripts import Script
+from dllint.codemods.refactoring.scripts import script_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -176,7 +176,7 @@ class _Splitter:
             return False
         if library_name(editor, expr):
             return not reads_environment(editor, [expr])
-        parent = editor.ancestors(expr)[-1]
+        parent = editor.parent(expr)
         is_called = isinstance(parent, n.Call) and parent.func is expr
         if variable.is_imported or not variable.bindings:
             # Another module's data may be set at run time.
@@ -190,7 +190,7 @@ def _has_one_value(editor: Editor, variable: Variable) -> bool:
         return False
     if scopes.is_definition(variable.definition):
         return True
-    script = Script(editor, editor.module.scope.statements)
+    script = script_of(editor)
     writers = [it for it in script.steps if variable.name in it.effects.writes]
     steps = [it for it in script.closure(writers) if not it.is_import]
     differs = any(it.effects.draws or it.effects.calls_any(VOLATILE) or it.effects.calls_any(PARSING) for it in steps)

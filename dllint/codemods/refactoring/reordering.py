@@ -11,19 +11,22 @@ from dllint.codemods.edits.imports import imported_as
 from dllint.codemods.refactoring.call_kinds import BEFORE_SETTINGS, FETCHING, OUTPUT, SETTINGS, WRITING, is_installed
 from dllint.codemods.refactoring.callers import ancestry
 from dllint.codemods.refactoring.effects import MOST_MODULES_DEEP
-from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.scripts import Script, Step, script_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.imports import folders_above
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
+_MAY_FAIL = (n.Import, n.ImportFrom, n.Call, n.Subscript, n.Operation)
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 
 def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
     """Whether each does what it did if they change places. The variables that they assign are not considered."""
-    if step.imports and earlier.may_exit:
-        return False  # what it imports need not be installed
+    is_check = earlier.is_inert and any(isinstance(it, n.Assert | n.Raise) for it in walk(earlier.statements))
+    parts = walk((it for each in step.statements for it in scopes.evaluated(each)), into_definitions=False)
+    if (is_check or earlier.may_exit) and any(isinstance(it, _MAY_FAIL) for it in parts):
+        return False  # it may work only where the check has passed
     if earlier.is_inert:
         return not _may_affect(script, step, earlier)
     if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
@@ -39,19 +42,17 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
     return not any(
         name in script.imported or name in earlier.effects.reads
         for name in step.own.reads - scopes.free_names(headers) - script.definitions.keys() - scopes.BUILTINS
-        if not (script.is_library(name) or _is_literal(script.editor, name))
+        if not (script.is_library(name) or Variable(script.editor, script.editor.module, name).is_constant)
     )
 
 
 def _may_affect(script: Script, step: Step, inert: Step) -> bool:
-    """Whether a step may change what an inert one computes or prints, or must wait for its check."""
+    """Whether a step may change what an inert one computes or prints."""
     runs_project = not all(only_defines(script, it) for it in step.imports) or any(
         _has_hook(script.editor, it) for it in step.statements
     )
     runs_project |= any(map(script.elsewhere, step.own.calls))
     if inert.effects.calls_any(OUTPUT) and (runs_project or any(map(step.effects.calls_any, (OUTPUT, _FORMATS)))):
-        return True
-    if not step.effects.is_pure and any(isinstance(it, n.Assert | n.Raise) for it in walk(inert.statements)):
         return True
     changed = {script.imported[root] for root, _ in step.own.changes if root in script.imported} | step.effects.commands
     packages = {it.partition(".")[0] for it in changed}
@@ -94,25 +95,20 @@ def run_by(script: Script, statement: n.Import | n.ImportFrom) -> Iterator[Scrip
     packages = (f"{folder}/__init__.py" for place in own for folder in folders_above(place))
     for name in filter(imports.is_file, dict.fromkeys([*own, *packages])):
         other = script.editor.patch.readable(name)
-        yield Script(other, other.module.scope.statements, script.others) if other else None
+        yield script_of(other) if other else None
 
 
 def may_write_module(script: Script, earlier: Step, step: Step) -> bool:
     """Whether it writes or fetches files, and the later step imports what is not known to be there already."""
     if not any(map(earlier.effects.calls_any, (WRITING, FETCHING))):
         return False
-    above = (it for it in script.editor.module.scope.statements if it.end <= earlier.statements[0].start)
+    above = (it for it in script.editor.statements if it.end <= earlier.statements[0].start)
     loaded = packages_of(it for it in above if isinstance(it, n.Import | n.ImportFrom))
     return not all(map(is_installed, packages_of(step.imports) - loaded))
 
 
 def packages_of(imports: Iterable[n.Import | n.ImportFrom]) -> set[str]:
     return {imported_as(it, alias).partition(".")[0] for it in imports for alias in it.names}
-
-
-def _is_literal(editor: Editor, name: str) -> bool:
-    statement = Variable(editor, editor.module, name).definition
-    return isinstance(statement, n.Assign) and isinstance(statement.value, n.Constant)
 
 
 def _is_plain_setting(step: Step) -> bool:

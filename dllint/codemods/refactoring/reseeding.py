@@ -77,7 +77,7 @@ def reseed(program: Program, everywhere: Sequence[seeds.Repeated]) -> Rewrite:
 def _keeper(patch: Patch, found: seeds.Repeated, generator: Obj) -> Hashable:
     """The class and the attribute that hold it. None where it stays in the module or the class body that makes it."""
     assert generator.site is not None
-    if not found.sent or isinstance(patch.edit(generator.site.file).scopes_around(generator.site.node)[-1], n.ClassDef):
+    if not found.sent or isinstance(patch.edit(generator.site.file).scope_of(generator.site.node), n.ClassDef):
         return None
     member = Member.holding(patch, found.sent)
     return member.cls, member.name
@@ -94,7 +94,7 @@ def _is_reached_by_an_alias(loader: Loader, generator: Obj) -> bool:
 
 def _reseed_where_kept(patch: Patch, found: seeds.Repeated, generator: Obj) -> None:
     assert generator.site is not None and found.loader.work is not None
-    owner = patch.edit(generator.site.file).scopes_around(generator.site.node)[-1]
+    owner = patch.edit(generator.site.file).scope_of(generator.site.node)
     read = next((it for it in found.loader.work.reads if generator in it.value and isinstance(it.holder, Obj)), None)
     if found.sent is not None and not isinstance(owner, n.ClassDef):
         if found.sent.attribute is not found.sent:
@@ -261,13 +261,10 @@ def _reseeding_function(editor: Editor, generator: Obj, at: n.Node) -> str:
     def code(name: str) -> str:
         return editor.style.template(_RESEEDED, name=name, seen=f"{name}_cache", **pieces)
 
-    for other in editor.module.scope.statements:
-        if not isinstance(other, n.FunctionDef) or other.end > at.start:
-            continue
-        if code(other.name.id).splitlines()[3:] == editor.code(other).splitlines():
-            return other.name.id
+    if name := editor.written_before(at, lambda it: code(it).partition("\n")[2]):
+        return name
     name = editor.fresh_name("_for_this_worker")
     # Above every function and class, so that a later fix can use it wherever it draws.
-    definitions = (it for it in editor.module.scope.statements if isinstance(it, n.FunctionDef | n.ClassDef))
+    definitions = (it for it in editor.statements if isinstance(it, n.FunctionDef | n.ClassDef))
     editor.define(code(name), min([at, *definitions], key=lambda it: it.start))
     return name

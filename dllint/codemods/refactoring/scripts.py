@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
-from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.editor import Editor, remembered
+from dllint.codemods.edits.imports import means
 from dllint.codemods.refactoring.aliases import Aliases, root_of
 from dllint.codemods.refactoring.call_kinds import BEFORE_IMPORTS, OUTPUT, STATEFUL
 from dllint.codemods.refactoring.effects import Effects, ModuleEffects
@@ -71,10 +72,8 @@ class Step:
 class Script(ModuleEffects):
     """A run of statements that work on a module's variables."""
 
-    def __init__(
-        self, editor: Editor, statements: Sequence[n.Stmt], others: dict[str, ModuleEffects] | None = None
-    ) -> None:
-        super().__init__(editor, others)
+    def __init__(self, editor: Editor, statements: Sequence[n.Stmt]) -> None:
+        super().__init__(editor)
         # The definitions that a variable's value may run.
         self._holds: dict[str, set[str]] = {}
         self._aliases = Aliases(editor)
@@ -94,6 +93,10 @@ class Script(ModuleEffects):
                 if name in step.own.binds and always_binds(step.statements, name):
                     break
         return found
+
+    def imports_again(self, step: Step, name: str) -> bool:
+        """Whether it is an import, and the name means the same wherever the module binds it."""
+        return step.is_import and means(self.editor, name, self.imported.get(name, ""), step.statements[0])
 
     def needs(self, step: Step) -> set[Step]:
         return {supplier for name in step.effects.reads for supplier in self.suppliers(name, step.index)}
@@ -134,6 +137,8 @@ class Script(ModuleEffects):
             runs &= {call.partition(".")[0] for call in own.calls} | scopes.free_names(definitions[0].decorators)
         effects = self.reach(runs)
         effects.absorb(own)
+        functions = {name for name in runs if n.ClassDef not in map(type, self.definitions.get(name, ()))}
+        effects.changes |= {(name, "") for name in self._stateful & self.reach(functions).reads}
         effects.changes = {change for change in effects.changes if not self.is_library(change[0])}
         effects.changes |= {(whole, "") for name, _ in effects.changes for whole in self._aliases.of(name)}
         effects.calls -= self.definitions.keys()
@@ -161,6 +166,11 @@ class Script(ModuleEffects):
             it for it in made if isinstance(it.value, n.Call) and STATEFUL.fullmatch(self.full_name(it.value.func))
         )
         return {target.id for it in found for target in it.targets if isinstance(target, n.Name)}
+
+
+@remembered
+def script_of(editor: Editor) -> Script:
+    return Script(editor, editor.statements)
 
 
 def _by_line(text: str, statements: Sequence[n.Stmt]) -> list[list[n.Stmt]]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.expressions import called_name, library_names, root_name, variable
+from dllint.codemods.refactoring.expressions import called_name, library_names, makers, root_name, variable
 from dllint.interpreter.values import Obj, objects
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
@@ -34,9 +34,5 @@ def _is_multiprocessing(editor: Editor, expr: n.Expr, depth: int = 0) -> bool:
     root = root_name(expr)
     if root and variable(editor, root).is_imported:
         return any("multiprocessing" in it for it in library_names(editor, [expr]))
-    for use in variable(editor, root).bindings if root and depth < 3 else ():
-        maker = editor.ancestors(use.node)[-1]
-        value = maker.manager if isinstance(maker, n.WithItem) else getattr(maker, "value", None)
-        if isinstance(value, n.Call) and _is_multiprocessing(editor, value, depth + 1):
-            return True
-    return False
+    made = makers(editor, root) if root and depth < 3 else []
+    return any(isinstance(it, n.Call) and _is_multiprocessing(editor, it, depth + 1) for it in made)

@@ -121,7 +121,7 @@ def trace_class(editor: Editor, cls: n.ClassDef, also: Iterable[Mention] = ()) -
     starts = [*also, *(Mention(*call) for it in callers.descendants(editor, cls) for call in callers.calls_of(*it))]
     for home, each in callers.relatives(editor, cls):
         selves = (it for it in home.index.mentions("self") if scopes.contains(each, it))
-        starts += (Mention(home, it) for it in selves if not isinstance(home.ancestors(it)[-1], n.Attribute))
+        starts += (Mention(home, it) for it in selves if not isinstance(home.parent(it), n.Attribute))
     return trace(starts)
 
 
@@ -133,8 +133,8 @@ def calls_under_any_name(editor: Editor, function: str) -> list[n.Call]:
     return list(dict.fromkeys(it.parent for it in callees if it and it.outer and isinstance(it.parent, n.Call)))
 
 
-def reads_of(editor: Editor, found: Variable, steps: str = "") -> list[Mention]:
-    return [Mention(editor, use.node, steps) for use in found.reads if isinstance(use.node, n.Name)]
+def reads_of(found: Variable, steps: str = "") -> list[Mention]:
+    return [Mention(found.editor, use.node, steps) for use in found.reads if isinstance(use.node, n.Name)]
 
 
 def received(editor: Editor, callee: n.Node, call: n.Call, argument: n.Argument, steps: str = "") -> Iterator[Mention]:
@@ -142,7 +142,7 @@ def received(editor: Editor, callee: n.Node, call: n.Call, argument: n.Argument,
     if not isinstance(callee, n.FunctionDef):
         return
     position = call.args.index(argument)
-    is_method = isinstance(editor.ancestors(callee)[-1], n.ClassDef)
+    is_method = isinstance(editor.parent(callee), n.ClassDef)
     is_unbound = called_name(call) == "__init__" and called_name(receiver(call)) != "super"
     is_static = instance_parameter(callee) is None and "classmethod" not in map(dotted_name, callee.decorators)
     params = callee.params[is_method and not (is_static or is_unbound) :]
@@ -153,7 +153,7 @@ def received(editor: Editor, callee: n.Node, call: n.Call, argument: n.Argument,
     else:
         taken = [it for it in params[: position + 1] if it.kind == "*"] or [*params[position : position + 1]]
     for param in taken:
-        yield from reads_of(editor, Variable(editor, callee, param.name), steps + IN_CONTAINER * ("*" in param.kind))
+        yield from reads_of(Variable(editor, callee, param.name), steps + IN_CONTAINER * ("*" in param.kind))
 
 
 class _Tracer:
@@ -203,12 +203,12 @@ class _Tracer:
             is_item = isinstance(parent, n.Yield) and not parent.delegates
             yield from self._return(editor, node, steps + IN_CONTAINER * is_item)
         elif isinstance(parent, n.Parameter) and isinstance(outer, scopes.Function):
-            yield from reads_of(editor, Variable(editor, outer, parent.name), steps)
+            yield from reads_of(Variable(editor, outer, parent.name), steps)
 
     def _result(self, editor: Editor, call: n.Call, steps: str) -> Iterator[Mention]:
         name = called_name(call)
         around = 1 if name in _SAME_ITEMS else 2 if name in _PAIRS else 0 if name in _ONE_ITEM else None
-        if name in self._views:
+        if name in self._views or name == "vars":
             yield Mention(editor, call, steps)
         elif around is not None:
             yield from (Mention(editor, call, item + IN_CONTAINER * around) for item in self._item(steps))
@@ -236,7 +236,7 @@ class _Tracer:
         named = callers.definitions_named(editor, last_name(function))
         for home, it in [(editor, function)] if isinstance(function, n.Lambda) else named:
             for param in it.params if isinstance(it, scopes.Function) else ():
-                yield from reads_of(home, Variable(home, it, param.name), steps)
+                yield from reads_of(Variable(home, it, param.name), steps)
 
     def _receive(
         self, editor: Editor, callee: n.FunctionDef | n.ClassDef, call: n.Call, argument: n.Argument, steps: str
@@ -250,11 +250,11 @@ class _Tracer:
         yield from received(editor, callee, call, argument, steps)
 
     def _return(self, editor: Editor, node: n.Expr, steps: str) -> Iterator[Mention]:
-        function = editor.scopes_around(node)[-1]
+        function = editor.scope_of(node)
         if not isinstance(function, n.FunctionDef) or function.name.id.startswith("__"):
             return
         for other, mention in callers.mentions_of(editor, function):
-            parent = other.ancestors(mention)[-1]
+            parent = other.parent(mention)
             if isinstance(parent, n.Call):
                 yield Mention(other, parent, steps)
             elif isinstance(parent, n.FunctionDef):
@@ -284,14 +284,14 @@ class _Tracer:
         elif isinstance(found.owner, n.ClassDef):
             yield from self._attributes(editor, name.id, found.owner, steps)
         else:
-            yield from reads_of(editor, found, steps)
+            yield from reads_of(found, steps)
         for other in callers.editors_with(editor, name.id) if found.is_global else ():
             # The list of its imports spares most files the parsing of all their functions.
             lines = other.program.imports.lines(other.file)
             if other is editor or not any(name.id in (it.name, it.alias) for it in lines):
                 continue
             if (imported := Variable(other, other.module, name.id)).is_imported:
-                yield from reads_of(other, imported, steps)
+                yield from reads_of(imported, steps)
 
     def _attributes(self, editor: Editor, name: str, cls: n.ClassDef | None, steps: str) -> Iterator[Mention]:
         """On `self` only in the family of the class, where that is known, and on anything else."""
@@ -309,6 +309,6 @@ def _attribute_reads(editor: Editor, name: str) -> Iterator[tuple[n.Expr, n.Expr
         if isinstance(node, n.Attribute) and not is_from_library(editor, node):
             yield node, node.value
     for node in editor.index.mentions("getattr") if re.search(rf"""["']{name}["']""", editor.text) else ():
-        call = editor.ancestors(node)[-1]
+        call = editor.parent(node)
         if isinstance(call, n.Call) and any(getattr(it.value, "value", None) == name for it in call.args[1:2]):
             yield call, call.args[0].value

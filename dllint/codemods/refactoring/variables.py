@@ -14,7 +14,7 @@ from dllint.syntax import nodes as n
 
 class Variable:
     def __init__(self, editor: Editor, owner: scopes.Owner, name: str) -> None:
-        self._editor, self.owner, self.name = editor, owner, name
+        self.editor, self.owner, self.name = editor, owner, name
         self.is_global = isinstance(owner, n.Module)
         self.is_parameter = isinstance(owner, scopes.Function) and any(it.name == name for it in owner.params)
 
@@ -26,7 +26,7 @@ class Variable:
     def uses(self) -> list[scopes.Use]:
         if isinstance(self.owner, n.Comprehension):
             return []
-        every = self._editor.index.uses(self.owner).get(self.name, [])
+        every = self.editor.index.uses(self.owner).get(self.name, [])
         return [use for use in every if self.is_global or not use.is_global]
 
     @property
@@ -40,12 +40,25 @@ class Variable:
     @cached_property
     def statements(self) -> list[n.Stmt]:
         """Those that bind it."""
-        return [self._editor.statement(use.node) for use in self.bindings]
+        return [self.editor.statement(use.node) for use in self.bindings]
 
     @property
     def definition(self) -> n.Stmt | None:
         """The statement that binds it, where nothing else does."""
         return self.statements[0] if len(self.statements) == 1 and not self.is_parameter else None
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is set once, to a number, a text or the like."""
+        return isinstance(self.definition, n.Assign) and isinstance(self.definition.value, n.Constant)
+
+    @property
+    def may_be_missing(self) -> bool:
+        """Whether a global is bound on some paths only, or has a stand-in for an import that failed."""
+        top = self.editor.statements
+        is_chosen = self.is_global and any(it not in top for it in self.statements) and not self.is_under_guard()
+        is_optional = not self.is_imported and any(isinstance(it, n.Import | n.ImportFrom) for it in self.statements)
+        return is_chosen and (is_optional or not always_binds(top, self.name))
 
     @property
     def is_imported(self) -> bool:
@@ -60,14 +73,14 @@ class Variable:
         return statement, alias
 
     def is_under_guard(self) -> bool:
-        return any(scopes.under_guard(self._editor.ancestors(use.node)) for use in self.bindings)
+        return any(scopes.under_guard(self.editor.ancestors(use.node)) for use in self.bindings)
 
     def exists_before(self, top: n.Stmt) -> bool:
         """Whether it has its final value in every process when a top-level statement is reached."""
         early = all(not use.deferred and use.node.end <= top.start for use in self.bindings)
         if self.is_global and self.is_imported:
             first = self.bindings[0]
-            return first.node.end <= top.start and not scopes.under_guard(self._editor.ancestors(first.node))
+            return first.node.end <= top.start and not scopes.under_guard(self.editor.ancestors(first.node))
         return self.is_global and early and not self.is_under_guard()
 
     def is_settled_at(self, node: n.Node) -> bool:
@@ -77,7 +90,7 @@ class Variable:
         """
         if isinstance(self.owner, n.Comprehension):
             return False
-        chain = self._editor.ancestors(node)
+        chain = self.editor.ancestors(node)
         inside = chain[chain.index(self.owner) :]
         path = [self.owner, *itertools.takewhile(lambda it: not isinstance(it, scopes.Function), inside[1:])]
         settled = self.is_parameter or any(self._is_bound_on_entry(outer, node) for outer in path)

@@ -12,11 +12,11 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import editors_with
 from dllint.codemods.refactoring.expressions import can_repeat, comparand, is_literally, variable
+from dllint.codemods.refactoring.fixed_attributes import stores_of
 from dllint.codemods.refactoring.handlers import first_to_catch, ways_from
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import reads_of
 from dllint.codemods.setup.init_functions import accept_worker_id, pass_uncalled
 from dllint.interpreter.values import External, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
@@ -53,7 +53,8 @@ def _repair(program: Program, found: Invalid, everything: Sequence[Invalid]) -> 
         return accept_worker_id(patch, found.loader)
     repair = _Repair(patch, found, alike)
     if found.problem == "needs-workers":
-        repair.only_with_workers()
+        is_text = any(it[:3] == (found.loader, "value", "num_workers") for it in everything)
+        repair.only_with_workers("int({}) > 0" if is_text else "{} > 0")
         return patch.rewrite(f"pass `{found.option}` only where there are workers", safe=True)
     if found.problem == "conflict":
         is_stream = repair.end_conflict()
@@ -111,7 +112,7 @@ class _Repair:
 
     # Options that need workers
 
-    def only_with_workers(self) -> None:
+    def only_with_workers(self, test: str) -> None:
         arguments, spellings = self._arguments, self._spellings
         counts = arguments.spellings("num_workers")
         is_default = self._option == "prefetch_factor" and all(
@@ -124,11 +125,11 @@ class _Repair:
             for spelling in spellings:
                 spelling.remove()
         elif direct:
-            self._make_conditional(direct, arguments.expression("num_workers", "0") + " > 0")
+            self._make_conditional(direct, test.format(arguments.expression("num_workers", "0")))
         elif len(spellings) == len(counts) == 1 and self._can_test_at(spellings[0], counts[0]):
-            self._make_conditional(spellings[0], comparand(counts[0].editor, counts[0].value) + " > 0")
+            self._make_conditional(spellings[0], test.format(comparand(counts[0].editor, counts[0].value)))
         else:
-            self._filter_splat(arguments.expression("num_workers", "0") + " > 0")
+            self._filter_splat(test.format(arguments.expression("num_workers", "0")))
 
     def _can_test_at(self, spelling: Spelling, count: Spelling) -> bool:
         """Whether the count's expression means the same where the option is spelled, for each loader that gets it."""
@@ -139,9 +140,15 @@ class _Repair:
             theirs = Arguments(self._patch, loader).spellings("num_workers")
             if [it.editor.code(it.value) for it in theirs] != [editor.code(count.value)]:
                 return False
+        # The count may be replaced on its way to the loader.
+        home, start = self._arguments.editor, editor.statement(spelling.value).start
+        tables = (variable(home, it) for it in self._arguments.splats if isinstance(it, n.Name))
+        if any(it.use.attribute == "update" for table in tables for it in reads_of(table)):
+            return False
         if count.holder is spelling.holder:
             return True
-        start = editor.statement(spelling.value).start
+        if any(stores_of(editor, it.attr) for it in walk([count.value]) if isinstance(it, n.Attribute)):
+            return False
         names = [variable(editor, node) for node in walk([count.value]) if isinstance(node, n.Name)]
         same_scope = editor.scopes_around(count.value) == editor.scopes_around(spelling.value)
         return same_scope and all(use.node.end <= start for name in names for use in name.bindings)
@@ -244,13 +251,7 @@ class _Repair:
     def convert(self) -> bool:
         """Returns whether the new value is the one that was meant."""
         option, value = self._option, self._loader.given[self._option]
-        is_flag = any(it.name.startswith("$") for it in objects(value, "option"))
-        for flag in objects(value, "option") if option == "num_workers" else ():
-            if flag.args is not None and isinstance(call := flag.args.site.node, n.Call):
-                if _only_counts_workers(editor := self._patch.edit(flag.args.site.file), call):
-                    _give_type(editor, call)
-                    return True
-                is_flag = True
+        is_flag = any(it.name.startswith("$") or option == "num_workers" for it in objects(value, "option"))
         if not self._spellings:
             raise CannotFix("the place that gives the value is not in view")
         given = constants(value)
@@ -275,7 +276,9 @@ class _Repair:
                 editor.wrap(expr, "", ".get_context()")
             else:
                 raise CannotFix("the value that was meant is not known")
-        return option != "prefetch_factor" and (option != "num_workers" or given != [None])
+        # Another caller may give it None, a fraction of a second or a generator, which would not be left as it is.
+        spares_others = option in ("num_workers", "drop_last") or is_unset or self._is_always_wrong()
+        return spares_others and option != "prefetch_factor" and (option != "num_workers" or given != [None])
 
 
 def _has_one_source(editor: Editor, expr: n.Expr) -> bool:
@@ -287,42 +290,6 @@ def _has_one_source(editor: Editor, expr: n.Expr) -> bool:
         # A class makes an object, where a function may return None.
         return editor.code(expr.func).rpartition(".")[2][:1].isupper() or editor.code(expr.func) in ("range", "list")
     return isinstance(expr, n.Constant | n.Sequence | n.Comprehension)
-
-
-def _give_type(editor: Editor, call: n.Call) -> None:
-    if later := next((argument for argument in call.args if argument.keyword), None):
-        calls.insert_item(editor, later, "type=int")
-    else:
-        calls.add_argument(editor, call, "type=int")
-
-
-def _only_counts_workers(editor: Editor, flag: n.Call) -> bool:
-    """Whether nothing can tell that the flag's value has become a number: it goes only to loaders and to `int`."""
-    options = {it.keyword: it.value for it in flag.args}
-    texts = [
-        it.value
-        for it in walk(it.value for it in flag.args if it.keyword in ("default", "const"))
-        if isinstance(it, n.Constant)
-    ]
-    if "choices" in options or any(isinstance(it, str) and not it.isdecimal() for it in texts):
-        return False
-    names = [it.value.value for it in flag.args if isinstance(it.value, n.Constant) and it.keyword in (None, "dest")]
-    dest = str(names[-1] if "dest" in options else max(map(str, names), key=lambda it: it.startswith("--"), default=""))
-    dest = dest.lstrip("-").replace("-", "_")
-    reads = (Mention(other, it) for other in editors_with(editor, dest) for it in other.index.mentions(dest))
-    builds = (loader.site.node for loader in editor.program.loaders())
-    counts = {
-        it.value for call in builds if isinstance(call, n.Call) for it in call.args if it.keyword == "num_workers"
-    }
-    for mention in trace(it for it in reads if isinstance(it.node, n.Attribute) and it.node not in counts):
-        use = mention.use
-        if not mention.steps and (
-            use.is_stored
-            or use.outer
-            or isinstance(use.parent, n.Compare | n.Operation | n.Branch | n.Conditional | n.Boolean)
-        ):
-            return False
-    return True
 
 
 def _make_whole(editor: Editor, expr: n.Expr) -> None:

@@ -14,7 +14,7 @@ from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import function_around
 from dllint.codemods.refactoring.expressions import assigned_values, root_name
 from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
-from dllint.codemods.refactoring.scripts import Script
+from dllint.codemods.refactoring.scripts import script_of
 from dllint.codemods.refactoring.synchronised import synchronised
 from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite
@@ -67,7 +67,7 @@ def _obstacle(program: Program, loader: Loader) -> str | None:
     if not run.file.endswith("__main__.py") and not all(path.within("guard") for path in paths):
         return "spawn needs a main guard"
     script = Patch(program).edit(run.file)
-    steps = Script(script, script.module.scope.statements).steps
+    steps = script_of(script).steps
     if any(scopes.is_guard(it.statements[0]) and it.effects.calls_any(SETTINGS) for it in steps):
         return "spawned workers would not have the settings that the program makes as it runs"
     for read in loader.work.reads if loader.work else ():

@@ -10,7 +10,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.callers import callees, definitions_named
+from dllint.codemods.refactoring.callers import callees
 from dllint.codemods.refactoring.expressions import (
     called_name,
     can_repeat,
@@ -20,10 +20,9 @@ from dllint.codemods.refactoring.expressions import (
     root_name,
     variable,
 )
-from dllint.codemods.refactoring.search import editors_of, files_with, is_mentioned
-from dllint.codemods.refactoring.tracing import PART, Mention, calls_under_any_name, reads_of, received, trace
+from dllint.codemods.refactoring.tracing import PART, Mention, reads_of, trace
 from dllint.interpreter import containers
-from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, join, objects, present
+from dllint.interpreter.values import ANY, KEYS, Obj, Site, Value, constants, join, objects, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import batches
 from dllint.simulation.knowledge import BATCH_VIEW_FUNCTIONS, BATCH_VIEWS
@@ -42,12 +41,6 @@ _MAY_SHARE = frozenset(
     " Variable as_tensor from_numpy".split()
 )
 _MOST_LEVELS = 4
-# Layers by the position of their `inplace`.
-_IN_PLACE_AT = {
-    **dict.fromkeys("ReLU ReLU6 SELU SiLU Mish Hardswish Hardsigmoid".split(), 0),
-    **dict.fromkeys("LeakyReLU ELU CELU Dropout Dropout1d Dropout2d Dropout3d AlphaDropout".split(), 1),
-    **dict.fromkeys("RReLU Hardtanh Threshold".split(), 2),
-}
 
 
 def copy_before_keeping(program: Program, found: Retained) -> Rewrite:
@@ -81,7 +74,7 @@ def _copy_on_arrival(patch: Patch, found: Retained) -> bool:
 
 def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: Retained) -> str:
     kept, value = found.change.site, found.change.value
-    reads = [it for it in reads_of(editor, variable(editor, name)) if scopes.contains(loop, it.node)]
+    reads = [it for it in reads_of(variable(editor, name)) if scopes.contains(loop, it.node)]
     fields = {_field(it) for it in reads if scopes.contains(kept.node, it.node) and editor.file == kept.file}
     if fields and None not in fields:
         reads = [it for it in reads if _field(it) in (None, *fields)]  # what becomes of the other fields is no matter
@@ -93,6 +86,7 @@ def _copy_if_needed(editor: Editor, name: n.Name, loop: n.For | n.While, found: 
         return ""
     is_whole = any(it.node is _kept_value(kept.node) for it in reads) and called_name(kept.node) in _ADDS_ONE
     is_tensor = is_whole and len(objects(value, batches.TENSOR)) == len(value)
+    is_tensor &= not _may_be_no_tensor(editor.patch, found)
     is_tensor |= any(it.use.attribute == "numpy" for it in reads)
     if is_tensor and len(scopes.bindings([loop], name.id)) == 1:
         return f"{name.id}.clone()"
@@ -120,61 +114,38 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
     if is_earlier and scopes.contains(loop, kept.node) and editor.statement(use.node) in loop.body:
         return False
     if mention.changes_it or (call := use.call) is None:
-        return mention.changes_it
+        return mention.changes_it or _is_handed_on(mention)
     if not is_itself or (use.file == kept.file and scopes.contains(kept.node, use.node)):
         return getattr(use.parent, "keyword", "") == "out"
-    # Any function may write to an array, as numpy's do to an `out` that is given by position.
-    is_harmless = use.given_to in scopes.BUILTINS or called_name(call) in _ADDS
-    if is_array and not (is_harmless or callees(editor, call)):
+    if use.given_to.endswith("_") or calls.find_argument(call, "inplace"):
         return True
-    is_later = not (is_earlier and scopes.contains(loop, kept.node))
-    # The project's own functions are followed. Torch's show it in their names, or have no result. A layer may not.
-    return (
-        use.given_to.endswith("_")
-        or calls.find_argument(call, "inplace") is not None
-        or (isinstance(use.chain[-3], n.ExprStmt) and is_from_library(editor, call.func))
-        or (is_later and call.args[0] is use.parent and _has_in_place_layer(editor.patch))
-        or (is_later and _changes_its_input(editor, call, use.parent))
-    )
-
-
-def _has_in_place_layer(patch: Patch) -> bool:
-    """Whether the project gives an `inplace` that is not `False`: by keyword, or to one of torch's layers."""
-    if is_mentioned(patch.program, "inplace", r"\b{}\s*=\s*(?!\s|False\b)"):
-        return True
-    for layer, position in _IN_PLACE_AT.items():
-        for editor in editors_of(patch, files_with(patch.program, layer, r"\b{}\b(?!\(\))")):
-            given = (calls.find_argument(it, "inplace", position) for it in calls_under_any_name(editor, layer))
-            if any(it and editor.code(it.value) != "False" for it in given):
-                return True
-    return False
-
-
-def _changes_its_input(editor: Editor, call: n.Call, argument: n.Node) -> bool:
-    """For a call that may be one of a model, a loss or a transform of the project's."""
-    if called_name(call) in _ADDS or library_name(editor, call.func) or not isinstance(argument, n.Argument):
+    # The project's own functions are followed.
+    if library_name(editor, call.func) in scopes.BUILTINS or called_name(call) in _ADDS or callees(editor, call):
         return False
-    methods = (it for name in ("forward", "__call__") for it in definitions_named(editor, name))
-    inputs = (it for home, method in methods for it in received(home, method, call, argument))
-    try:
-        return any(it.changes_it for it in trace(inputs, parts=True))
-    except CannotFix:
+    # Any function may write to an array, as numpy's do to an `out` that is given by position.
+    if is_array or (isinstance(use.chain[-3], n.ExprStmt) and is_from_library(editor, call.func)):
         return True
+    # A model may change any input, and a library's function its first. Torch's own show that in their names.
+    name = library_name(editor, call.func)
+    may_change = not name or (call.args[0] is use.parent and name.rpartition(".")[0] not in ("torch", "copy"))
+    return may_change and not (is_earlier and scopes.contains(loop, kept.node))
 
 
-def _may_be_text(patch: Patch, found: Retained) -> bool:
-    """An item of a numpy array may be a string, which collating leaves as it is, unless its uses show a tensor."""
+def _may_be_no_tensor(patch: Patch, found: Retained) -> bool:
+    """A collate function may give None. An item of a numpy array may be a string, unless its uses show a tensor."""
     work, kept = found.loader.work, found.change.site
     samples = list(objects(work.samples if work else ()))
     for sample in samples:
         samples += (
             (it for it in objects(containers.contents(sample)) if it not in samples) if sample.kind in _GROUPS else ()
         )
+    if work and None in constants(work.batch):
+        return True
     if not any(it.kind in ("array", "memmap") and it.args is None for it in samples):
         return False
     editor = patch.edit(kept.file)
     names = (it for it in walk([_kept_value(kept.node) or kept.node]) if isinstance(it, n.Name))
-    mentions = trace(it for name in names for it in reads_of(editor, variable(editor, name)))
+    mentions = trace(it for name in names for it in reads_of(variable(editor, name)))
     methods = {it.use.attribute for it in mentions if not it.steps} - {"", *dir(list), *dir(str)}
     return not (methods or any(it.use.given_to.startswith("torch.") for it in mentions))
 
@@ -197,7 +168,7 @@ class _Copier:
         self.patch, self.safe, self._batch_loop = patch, True, found.loop.site.node
         self._done: set[n.Node] = set()
         # The kinds that are sure to be tensors, and those that may be anything.
-        in_doubt = [batches.TENSOR] * _may_be_text(patch, found)
+        in_doubt = [batches.TENSOR] * _may_be_no_tensor(patch, found)
         self._tensors, self._parts = {batches.TENSOR, "tensor"} - set(in_doubt), [batches.PART, *in_doubt]
 
     def _method_for(self, expr: n.Expr | None, value: Value) -> str:
@@ -334,27 +305,22 @@ class _Copier:
             parts = (self._copy_of(editor, at, f"{code}[{key}]", it, level + 1) for key, it in first.fields.items())
             return f"({', '.join(parts)})"
         inner = self._copy_of(editor, at, name, join(map(containers.contents, groups)), level + 1)
+        # Collating turns a sample's tuple into a list, and keeps the class of its mapping.
+        self.safe &= first.kind == "list"
         if first.kind == "dict":
             return f"{{key: {inner} for key, {name} in {code}.items()}}"
-        if first.kind == "tuple":
-            self.safe = False  # collating turns a sample's tuple into a list, so it may be one
         return f"[{inner} for {name} in {code}]" if first.kind == "list" else f"tuple({inner} for {name} in {code})"
 
     def _note_later_changes(self, editor: Editor, expr: n.Expr) -> None:
         """A copy misses what is done in place to the original afterwards."""
-        root = root_name(expr)
-        owner = next(it for it in reversed(editor.scopes_around(expr)) if not isinstance(it, n.Comprehension))
-        for node in walk(it for it in owner.scope.statements if root and it.end > expr.end):
-            changed = [
-                target
-                for target in scopes.targets(node)
-                if isinstance(node, n.AugAssign) or isinstance(target, n.Subscript)
-            ]
-            if re.fullmatch(r"[a-z]\w*_", called_name(node)) and (subject := receiver(node)):
-                changed.append(subject)
-            names = {name.id for name in map(root_name, changed) if name}
-            if root and node.start >= expr.end and root.id in names:
-                self.safe = False
+        reads = reads_of(variable(editor, root)) if (root := root_name(expr)) else []
+        later = trace((it for it in reads if it.node.start >= expr.end), parts=True)
+        self.safe &= not any(it.changes_it or _is_handed_on(it) for it in later)
+
+
+def _is_handed_on(mention: Mention) -> bool:
+    """By `__iter__` or its like, whose callers are not followed."""
+    return isinstance(mention.use.parent, n.Return | n.Yield) and mention.use.function_name in ("__iter__", "__next__")
 
 
 def _is_spelled(group: Obj) -> bool:

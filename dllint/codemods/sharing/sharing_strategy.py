@@ -34,7 +34,7 @@ def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on
     anchor = _below_imports(editor, loader)
     module = ensure_import(editor, "torch.multiprocessing", at=anchor)
     call = editor.style.template('$module.set_sharing_strategy("file_system")', module=module)
-    above = [statement for statement in editor.module.scope.statements if statement.end <= anchor.start]
+    above = [statement for statement in editor.statements if statement.end <= anchor.start]
     if above and isinstance(above[-1], n.Import | n.ImportFrom):
         is_cramped = layout.blank_lines_below(editor.text, above[-1].end)[1] < 2 and scopes.is_definition(anchor)
         editor.insert_after(above[-1], "\n" + call + "\n" * is_cramped, rank=2)
@@ -62,7 +62,7 @@ def _imported_by_workers(program: Program, loader: Loader) -> str:
 
 def _below_imports(editor: Editor, loader: Loader) -> n.Stmt:
     """The statement after the imports, and so after whatever must be set up before torch is imported."""
-    statements = editor.module.scope.statements
+    statements = editor.statements
     sites = [loader.site, *(step.site for step in loader.path.outwards() if step.function)]
     uses = [site.node for site in sites if site.file == editor.file and isinstance(site.node, n.Expr)]
     position = int(scopes.is_docstring(statements[0]))

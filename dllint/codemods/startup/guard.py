@@ -16,6 +16,7 @@ from dllint.codemods.refactoring.call_kinds import (
     CONFIGURES_LOGS,
     ONCE_ONLY,
     OUTPUT,
+    PRINTING,
     PURE,
     VOLATILE,
     WRITING,
@@ -27,8 +28,9 @@ from dllint.codemods.refactoring.draws import GLOBAL_SEEDS
 from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.moves import makes_type
 from dllint.codemods.refactoring.reordering import can_run_before, only_defines
-from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.scripts import Script, Step, script_of
 from dllint.codemods.refactoring.variables import Variable
+from dllint.codemods.startup import worker_names
 from dllint.codemods.startup.guard_text import is_plain_guard, write_groups
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.later_steps import follows_exit, may_see_later_steps
@@ -41,19 +43,6 @@ from dllint.codemods.startup.settings import (
     is_preference,
     patches_library,
     sets_environment,
-)
-from dllint.codemods.startup.worker_names import (
-    cached_in_workers,
-    definitions_sent,
-    edits_functions,
-    libraries_of_workers,
-    looks_names_up,
-    names_by_start,
-    possible_worker_reads,
-    require_unchanged_files,
-    starts_own_processes,
-    statements_read_by_workers,
-    workers_log,
 )
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
@@ -72,31 +61,32 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     if editor.source.is_notebook:
         raise CannotFix("a notebook has no use for a guard")
     is_run_by_others = may_be_run_by_others(editor)
-    plan = _Plan(Script(editor, editor.module.scope.statements), starters)
+    plan = _Plan(script_of(editor), starters)
     plan.keep_imports_and_definitions()
     for name in sorted(worker_reads):
         plan.keep_for_workers(name, certain=True)
     plan.require_same_values()
-    for name in sorted(possible_worker_reads(plan.script) - set(worker_reads)):
+    for name in sorted(worker_names.possible_worker_reads(plan.script) - set(worker_reads)):
         plan.keep_for_workers(name, certain=False)
     plan.keep_unnamed_bindings()
-    plan.keep_setup(statements_read_by_workers(program, file))
+    plan.keep_setup(worker_names.statements_read_by_workers(program, file))
     plan.keep_for_importers(exported_names(editor))
     plan.keep_chosen_imports()
-    plan.keep_settings(settings_of(libraries_of_workers(program)))
-    if workers_log(program):
+    plan.keep_settings(settings_of(worker_names.libraries_of_workers(program)))
+    if worker_names.workers_log(program):
         plan.keep_logging()
     plan.keep_random_state()
     plan.keep_constants()
     plan.keep_tools()
     plan.keep_stragglers()
     plan.require_nothing_started_twice()
-    plan.require_one_version(names_by_start(program, file))
-    plan.require_importable(definitions_sent(program, file))
-    require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
+    plan.require_one_version(worker_names.names_by_start(program, file))
+    plan.require_importable(worker_names.definitions_sent(program, file))
+    worker_names.require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
     write_groups(plan.script, plan.groups())
-    is_unseen = looks_names_up(program) or edits_functions(editor) or may_need_fork(editor)
+    is_unseen = worker_names.looks_names_up(program) or worker_names.edits_functions(editor) or may_need_fork(editor)
     is_safe = plan.is_safe() and not (is_unseen or is_run_by_others)
+    is_safe = is_safe and not worker_names.may_change_data(plan.script, plan.skipped)
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
 
@@ -113,10 +103,15 @@ class _Plan:
                 self.work.add(step)
         self.outside: set[Step] = set()
         self._chosen_imports: list[Step] = []
-        self._reseeds = not starts_own_processes(script.editor.program, script.editor.file)
+        self._reseeds = not worker_names.starts_own_processes(script.editor.program, script.editor.file)
         self._random = RandomState(script)
         self._worker_reads: set[str] = set()
         self._doubtful = False
+
+    @property
+    def skipped(self) -> list[Step]:
+        """What forked workers saw the results of, and others will not."""
+        return [step for step in self.steps[: self.last + 1] if step not in self.outside]
 
     def keep(self, steps: Collection[Step]) -> None:
         self.outside |= self.script.closure(step for step in steps if step not in self.work)
@@ -321,16 +316,15 @@ class _Plan:
     def is_safe(self) -> bool:
         """Workers run all that is outside again, which must do no harm, give the same values, and be all they need."""
         repeated = [step for step in self.outside if not step.is_import]
-        differs = any(step.effects.calls_any(it) for step in repeated for it in (WRITING, VOLATILE))
-        differs |= any("print" in step.effects.calls or ("sys", "argv") in step.own.changes for step in repeated)
+        differs = any(step.effects.calls_any(it) for step in repeated for it in (WRITING, VOLATILE, PRINTING))
+        differs |= any(("sys", "argv") in step.own.changes or step.effects.unknown for step in repeated)
         # A forked process seeds `random` afresh.
         differs |= not self._reseeds and any("random.seed" in step.effects.calls for step in repeated)
-        skipped = [step for step in self.steps[: self.last + 1] if step not in self.outside]
         # A forked worker inherited the result, with whatever the script did to it.
-        called = (it.rpartition(".")[2] for step in skipped for it in step.own.calls | step.effects.calls)
-        differs |= not cached_in_workers(self.script.editor.program).isdisjoint(called)
-        differs |= any(may_be_a_setting(it) for step in skipped for it in step.effects.commands)
-        differs |= any(it.startswith("unittest.mock.patch") for step in skipped for it in step.effects.calls)
+        called = (it.rpartition(".")[2] for step in self.skipped for it in step.own.calls | step.effects.calls)
+        differs |= not worker_names.cached_in_workers(self.script.editor.program).isdisjoint(called)
+        differs |= any(may_be_a_setting(it) for step in self.skipped for it in step.effects.commands)
+        differs |= any(it.startswith("unittest.mock.patch") for step in self.skipped for it in step.effects.calls)
         return not (self._doubtful or differs or may_differ_in_worker(self.script, self.outside))
 
     def groups(self) -> list[tuple[bool, list[Step]]]:
@@ -356,8 +350,7 @@ class _Plan:
             clash = step.effects.writes & (other.effects.reads | other.effects.writes)
             for name in clash:
                 has_older_value = name in scopes.BUILTINS or self.script.suppliers(name, step.index)
-                imported_again = step.is_import and all(it.is_import for it in self.script.suppliers(name, step.index))
-                if (has_older_value and not imported_again) or (name in other.own.reads and not has_older_value):
+                if not self.script.imports_again(step, name) if has_older_value else name in other.own.reads:
                     return False
             if "*" in step.own.binds and other.own.binds:
                 return False

@@ -12,26 +12,18 @@ from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
 from dllint.codemods.edits.helpers import importers
 from dllint.codemods.exceptions.repairs import accept_one_message
-from dllint.codemods.refactoring.call_kinds import (
-    BEFORE_SETTINGS,
-    PARSING,
-    RANDOM,
-    SETTINGS,
-    VOLATILE,
-    WRITING,
-    is_predictable,
-    seeds_globals,
-)
+from dllint.codemods.refactoring import call_kinds
 from dllint.codemods.refactoring.callers import places_leading_to
 from dllint.codemods.refactoring.classes import is_exception
 from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.definitions import lift, match_type_name, moves_for
 from dllint.codemods.refactoring.expressions import calls_in
 from dllint.codemods.refactoring.inheritance import reads_replaced_default
-from dllint.codemods.refactoring.moved_imports import add_moved_import, require_importable
+from dllint.codemods.refactoring.moved_imports import add_moved_import, can_import_earlier
 from dllint.codemods.refactoring.moves import Moves, makes_type
-from dllint.codemods.refactoring.reordering import can_run_before, may_write_module, packages_of
+from dllint.codemods.refactoring.reordering import can_run_before
 from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.tracing import reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.inherited_state import may_differ_in_worker
 from dllint.codemods.startup.notebook import finish
@@ -71,7 +63,7 @@ def hoist_binding(program: Program, file: str, statement: n.Stmt) -> Rewrite:
     if isinstance(statement, n.FunctionDef | n.ClassDef):
         return hoist_definition(program, file, statement)
     editor = Patch(program).edit(file)
-    function = editor.scopes_around(statement)[-1]
+    function = editor.scope_of(statement)
     if isinstance(function, n.Module):
         return _out_of_guard(editor, statement)
     bound = {use.name for use in scopes.uses([statement]) if use.binds}
@@ -115,23 +107,19 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
         raise CannotFix("it runs only under a condition")
     script = Script(editor, guard.branches[0].body)
     target = script.step_of(statement)
-    is_import = isinstance(statement, n.Import | n.ImportFrom)
     earlier = script.steps[: target.index]
-    imports = is_import or any(step.imports for step in _needed_steps(script, [target]))
-    uses_process = imports or any("os" in step.effects.reads for step in _needed_steps(script, [target]))
-    settings = [it for it in earlier if it.effects.calls_any(SETTINGS) or (uses_process and it.prepares_imports)]
-    if any(_writes_module(script, it, step) for it in earlier for step in _needed_steps(script, [target])):
-        raise CannotFix("it needs a module that the program writes first")
+    uses_process = any(step.imports or "os" in step.effects.reads for step in _needed_steps(script, [target]))
+    preparing = [it for it in earlier if uses_process and it.prepares_imports]
+    settings = preparing + [it for it in earlier if it.effects.calls_any(call_kinds.SETTINGS)]
     if isinstance(statement, n.Import | n.ImportFrom) and not settings and not target.is_only(n.Try):
-        _move_import(editor, statement, guard)
-        is_first = all(can_run_before(script, target, it) for it in earlier)
+        is_first = _move_import(editor, statement, guard) and all(can_run_before(script, target, it) for it in earlier)
         safe = statement in target.statements and is_first and all(map(script.is_library, target.own.binds))
         return editor.patch.rewrite("import it at the top of the module", safe=safe)
 
     if statement not in target.statements and not target.effects.is_pure:
         raise CannotFix("it is part of a block that does other work")
     moving = _needed_steps(script, [target, *settings])
-    _check_movable(editor, script, moving, guard)
+    plain = _can_move(editor, script, moving, guard)
     editor.define(_cut(editor, moving), guard)
     names = {name for step in moving for name in step.effects.writes}
     # `global` means nothing at this level, but Python refuses one that comes after an assignment.
@@ -140,7 +128,7 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     has_default = any(
         not scopes.contains(guard, use.node) for use in editor.global_uses if use.binds and use.name in names
     )
-    plain = all(step.effects.is_pure and not step.effects.calls_any(PARSING) for step in moving)
+    plain &= all(step.effects.is_pure and not step.effects.calls_any(call_kinds.PARSING) for step in moving)
     plain &= all(
         can_run_before(script, it, other) for it in moving for other in script.steps[: it.index] if other not in moving
     )
@@ -152,18 +140,6 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     )
 
 
-def _writes_module(script: Script, earlier: Step, step: Step) -> bool:
-    """Whether it may, and a path in what it needs has the module's name."""
-    if not may_write_module(script, earlier, step):
-        return False
-    module = Script(script.editor, script.editor.module.scope.statements, script.others)
-    reads = {name for it in script.closure([earlier]) for name in it.effects.reads}
-    steps = script.closure([earlier]) | {it for it in module.steps if reads & it.own.binds}
-    parts = walk(it for each in steps for it in each.statements)
-    paths = (it.value for it in parts if isinstance(it, n.Constant) and isinstance(it.value, str))
-    return any(packages_of(step.imports).intersection(re.split(r"[/. ]", it)) for it in paths)
-
-
 def _is_changed_later(editor: Editor, moving: list[Step]) -> bool:
     """Whether code that stays changes a container which the steps make, under any name."""
     spans = [Site(editor.file, it) for step in moving if not step.is_definition for it in step.statements]
@@ -171,6 +147,12 @@ def _is_changed_later(editor: Editor, moving: list[Step]) -> bool:
     def moves(site: Site | None) -> bool:
         return any(places.contains(span, site) for span in spans)
 
+    # What is done inside an array, or under a key that is not known, leaves no fact.
+    made = (name for step in moving if not (step.is_definition or step.is_import) for name in step.own.binds)
+    variables = [Variable(editor, editor.module, name) for name in made]
+    reads = (it for each in variables if not each.is_constant for it in reads_of(each))
+    if any(it.changes_it for it in trace((it for it in reads if not moves(Site(editor.file, it.node))), parts=True)):
+        return True
     changes = (it for run in editor.program.runs for it in run.changes)
     ours = (it for it in changes if isinstance(it.holder, Obj) and moves(it.holder.site))
     return any(not (moves(it.site) or any(moves(step.site) for step in it.path.outwards())) for it in ours)
@@ -201,21 +183,21 @@ def _needed_steps(script: Script, wanted: list[Step]) -> list[Step]:
     return sorted(found, key=lambda step: step.index)
 
 
-def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.If) -> None:
-    """Each step will run earlier in the parent, and again in every worker."""
+def _can_move(editor: Editor, script: Script, moving: list[Step], guard: n.If) -> bool:
+    """Each step will run earlier in the parent, and again in every worker. False where an import may then differ."""
+    along = [it for step in moving for it in step.statements]
+    verdicts = [can_import_earlier(editor, it, along) for step in moving for it in step.imports]
     for step in moving:
-        for statement in step.imports:
-            require_importable(editor, statement, along=[it for each in moving for it in each.statements])
         effects = step.effects
-        if effects.calls_any(RANDOM) or effects.calls_any(VOLATILE):
+        if effects.calls_any(call_kinds.RANDOM) or effects.calls_any(call_kinds.VOLATILE):
             raise CannotFix("each worker would work out a different value")
-        if effects.calls_any(WRITING) or effects.calls_any(_STARTS_PROCESSES) or "print" in step.own.calls:
+        if effects.calls_any(call_kinds.WRITING) or effects.calls_any(_STARTS_PROCESSES) or "print" in step.own.calls:
             raise CannotFix("each worker would repeat work that must happen once")
-        if effects.calls_any(PARSING) and next(importers(editor.program, editor.file), None):
+        if effects.calls_any(call_kinds.PARSING) and next(importers(editor.program, editor.file), None):
             raise CannotFix("the module would parse the command line of every program that imports it")
         for other in (it for it in script.steps[: step.index] if it not in moving):
             harmless = all(_only_prepares(script, other, call) for call in other.effects.calls)
-            may_draw = not all(is_predictable(it) or script.is_followed(it) for it in effects.calls)
+            may_draw = not all(call_kinds.is_predictable(it) or script.is_followed(it) for it in effects.calls)
             harmless &= not (other.effects.shared or (other.effects.seeds and may_draw))
             ran_before = not (harmless or other.effects.is_pure or can_run_before(script, step, other))
             # An import is moved on trust, and the fix is unsafe.
@@ -235,6 +217,7 @@ def _check_movable(editor: Editor, script: Script, moving: list[Step], guard: n.
                 elsewhere = scopes.under_guard(editor.ancestors(use.node)) and not scopes.contains(guard, use.node)
                 if elsewhere:
                     raise CannotFix(f"it needs `{name}`, which exists only in the main process")
+    return all(verdicts)
 
 
 def _only_prepares(script: Script, step: Step, call: str) -> bool:
@@ -242,7 +225,7 @@ def _only_prepares(script: Script, step: Step, call: str) -> bool:
     if script.is_followed(call):
         # What it goes on to call is among the step's calls too.
         return bool(step.effects.seeds)
-    is_seeding = seeds_globals(call) or bool(BEFORE_SETTINGS.fullmatch(call))
+    is_seeding = call_kinds.seeds_globals(call) or bool(call_kinds.BEFORE_SETTINGS.fullmatch(call))
     return call == "print" or call.endswith(".set_start_method") or is_seeding
 
 
@@ -252,17 +235,18 @@ def _has_default(editor: Editor, name: str, guard: n.If) -> bool:
     )
 
 
-def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt) -> None:
+def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt) -> bool:
+    """False where it may give something else in its new place."""
     has_placeholder = False
     for alias in statement.names:
         bindings = Variable(editor, editor.module, scopes.bound_name(statement, alias)).statements
         if sum(isinstance(it, n.Import | n.ImportFrom) and scopes.contains(top, it) for it in bindings) > 1:
             raise CannotFix("which module it imports is chosen at run time")
         has_placeholder |= any(isinstance(it, n.Assign) and it.end <= top.start for it in bindings)
-    require_importable(editor, statement)
     code = editor.with_comments([statement]) if editor.stands_alone(statement) else editor.code(statement)
     add_moved_import(editor, statement, code, is_last=has_placeholder)
     editor.remove(statement, with_comments=True)
+    return can_import_earlier(editor, statement)
 
 
 def _out_of_function(editor: Editor, function: n.FunctionDef, statement: n.Stmt, bound: set[str]) -> Rewrite:
@@ -293,10 +277,11 @@ def _out_of_function(editor: Editor, function: n.FunctionDef, statement: n.Stmt,
         raise CannotFix("its value is built up by later statements")
     if not target.effects.is_pure and not isinstance(statement, n.Import | n.ImportFrom):
         # Whatever ran before the function was called may have made the files that it reads.
-        everything = script.reach(scopes.free_names(filter(scopes.is_guard, editor.module.scope.statements)))
-        if everything.calls_any(WRITING):
+        everything = script.reach(scopes.free_names(filter(scopes.is_guard, editor.statements)))
+        if everything.calls_any(call_kinds.WRITING):
             raise CannotFix("it may depend on what the program has done before it")
-    _check_movable(editor, script, moving, n.If(top.start, top.end, (), ()))
+    # The fix is unsafe in any case, so these two are asked only for what they refuse.
+    _can_move(editor, script, moving, n.If(top.start, top.end, (), ()))
     code_that_moves = [it for step in moving for each in step.statements for it in scopes.evaluated(each)]
     can_leave(places_leading_to(editor, statement), editor, code_that_moves)
 

@@ -6,14 +6,13 @@ import re
 from collections.abc import Collection
 
 from dllint.codemods import scopes
-from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.call_kinds import ASKS_FOR_FILE, PARSING, WRITING
-from dllint.codemods.refactoring.callers import callees, editors_with
+from dllint.codemods.refactoring.callers import callees
 from dllint.codemods.refactoring.expressions import called_name, last_name, library_name
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.scripts import Script, Step
-from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.startup.settings import sets_environment
 from dllint.codemods.startup.worker_names import workers_log
 from dllint.simulation.knowledge import LOGGER_MAKERS, key_of
 from dllint.syntax import nodes as n
@@ -39,7 +38,8 @@ def may_differ_in_worker(script: Script, repeated: Collection[Step]) -> bool:
         if needs_arguments and any(("sys", "argv") in it.own.changes for it in later):
             return True
         read = _variables(script, step, stored=False)
-        if read and any(read & _variables(script, it, stored=True) for it in later):
+        setting = (it for it in later if read and sets_environment(it))
+        if any(read & (_variables(script, it, stored=True) or read) for it in setting):
             return True
     return False
 
@@ -56,25 +56,12 @@ def _reads_own_name(script: Script, step: Step) -> bool:
 
 
 def _only_labels_logs(name: Mention) -> bool:
-    """Whether it names a logger that nothing knows by that name, or goes on to a function of the project's."""
+    """Whether it names a logger that only the parent uses, or goes on to a function of the project's."""
     editor, call = name.editor, name.use.call
     if call is None or key_of(library_name(editor, call.func)) not in LOGGER_MAKERS:
         return call is not None and bool(callees(editor, call))
-    if workers_log(editor.program) and _may_be_configured_by_name(editor):
-        return False
-    return not any(it.use.attribute == "name" and not it.steps for it in trace([Mention(editor, call)]))
-
-
-def _may_be_configured_by_name(editor: Editor) -> bool:
-    """Whether the project reads its loggers' settings from a table, or has the text `__main__` outside a test."""
-    if any(is_mentioned(editor.program, it) for it in ("dictConfig", "fileConfig")):
-        return True
-    for other in editors_with(editor, "__main__"):
-        places = (n.Node(*it.span()) for it in re.finditer("__main__", other.text))
-        for *outer, text in map(other.ancestors, places):
-            if getattr(text, "value", None) == "__main__" and not any(isinstance(it, n.Compare) for it in outer):
-                return True
-    return False
+    is_asked = any(it.use.attribute == "name" and not it.steps for it in trace([Mention(editor, call)]))
+    return not (is_asked or workers_log(editor.program))
 
 
 def _makes_files(step: Step) -> bool:

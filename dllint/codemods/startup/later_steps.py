@@ -41,11 +41,9 @@ def follows_exit(script: Script, step: Step, first: int) -> bool:
 def _is_news(script: Script, step: Step, name: str, start: Step) -> bool:
     """False where it only imports or defines again what was there, as the cells of a notebook often do."""
     before, code = script.suppliers(name, start.index), script.editor.code
-    if step.is_import:
-        return not all(it.is_import for it in before)
     if step.is_definition:
         return any(code(it.statements[0]) != code(step.statements[0]) for it in before)
-    return bool(before)
+    return bool(before) and not script.imports_again(step, name)
 
 
 def _runs_a_module(script: Script, step: Step) -> bool:

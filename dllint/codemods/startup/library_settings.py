@@ -26,7 +26,7 @@ def set_at_import(program: Program, made: Event) -> Rewrite:
     if not all(it.is_global and it.is_imported and it.statements[-1].end <= top.start for it in names):
         raise CannotFix("it needs more than the module's own imports")
     can_leave(places_on(editor.patch, made.site, made.path), editor, [statement])
-    imports = (it for it in editor.module.scope.statements if isinstance(it, n.Import | n.ImportFrom))
+    imports = (it for it in editor.statements if isinstance(it, n.Import | n.ImportFrom))
     if (last := max((it for it in imports if it.end <= top.start), key=lambda it: it.end, default=None)) is None:
         raise CannotFix("its library is imported on some paths only")
     editor.insert_after(last, "\n" + editor.code(statement))

@@ -7,13 +7,12 @@ from dllint.analysis.queries.startup import Nested
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.edits.helpers import importers
-from dllint.codemods.edits.imports import ensure_import, imported_as
 from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import definitions_named
 from dllint.codemods.refactoring.draws import OTHER
-from dllint.codemods.refactoring.effects import ModuleEffects
+from dllint.codemods.refactoring.effects import effects_of
 from dllint.codemods.refactoring.expressions import called_name, last_name, library_names, receiver, root_name, variable
+from dllint.codemods.refactoring.moved_imports import name_instead
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix, Rewrite
@@ -49,7 +48,7 @@ def unnest(program: Program, found: Nested) -> Rewrite:
     if any(it.star for it in positional) or len(positional) > _SHARED_POSITIONS.get(name, len(positional)):
         raise CannotFix(f"its arguments may not suit {name}")
     if launcher.kind == "process":
-        around = walk([editor.scopes_around(call)[-1]])
+        around = walk([editor.scope_of(call)])
         if any(isinstance(node, n.Attribute) and node.attr in _PROCESS_ATTRIBUTES for node in around):
             raise CannotFix("the code treats it as a process, which can be killed or has an exit code")
     work = found.loader.work
@@ -60,7 +59,7 @@ def unnest(program: Program, found: Nested) -> Rewrite:
     for argument in call.args:
         if argument.keyword in _PROCESS_KEYWORDS:
             calls.remove_item(editor, call.args, argument)
-    _call_instead(editor, call, threaded)
+    name_instead(editor, call.func, threaded)
     return patch.rewrite(f"use {name}", safe=False)
 
 
@@ -76,11 +75,11 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
     for home, task in (it for name in sorted(names) for it in definitions_named(editor, name)):
         if not isinstance(task, n.FunctionDef):
             continue
-        script = ModuleEffects(home)
+        script = effects_of(home)
         effects = script.run_whole(task)
         effects.absorb(script.calls_elsewhere(effects.calls))
         seeds_globally = bool(effects.seeds - {OTHER})
-        given = (it for param in task.params for it in reads_of(home, Variable(home, task, param.name)))
+        given = (it for param in task.params for it in reads_of(Variable(home, task, param.name)))
         changes_given = any(it.changes_it and not it.use.is_stored for it in trace(given, parts=True))
         if (
             seeds_globally
@@ -92,33 +91,8 @@ def _require_independent_tasks(editor: Editor, call: n.Call) -> None:
             raise CannotFix(f"`{task.name.id}` changes state that threads would share, as processes do not")
 
 
-def _call_instead(editor: Editor, call: n.Call, dotted: str, *, keep_import: bool = False) -> None:
-    """Changes what a call calls, and takes away an import that only this call used."""
-    module, _, name = dotted.rpartition(".")
-    root = root_name(call.func)
-    old = variable(editor, root) if root and not keep_import else None
-    statement = old.definition if old and len(old.reads) == 1 else None
-    if old and isinstance(statement, n.Import | n.ImportFrom):
-        alias = next(it for it in statement.names if scopes.bound_name(statement, it) == old.name)
-        exported = any(line.name in ("*", old.name) for _, line in importers(editor.program, editor.file))
-        source = imported_as(statement, alias).rpartition(".")[0]
-        if not exported and not editor.is_taken(name) and (len(statement.names) == 1 or source == module):
-            editor.introduced.add(name)
-            if isinstance(statement, n.ImportFrom) and source == module:
-                editor.replace(alias, name)
-            else:
-                editor.replace(statement, f"from {module} import {name}")
-            editor.replace(call.func, name)
-            return
-        if not exported and len(statement.names) == 1:
-            editor.remove(statement)
-        elif not exported and source != module:
-            calls.remove_item(editor, statement.names, alias)
-    editor.replace(call.func, ensure_import(editor, module, name, at=call))
-
-
 def _stop_being_daemon(editor: Editor, call: n.Call) -> None:
-    nodes = list(walk([editor.scopes_around(call)[-1]]))
+    nodes = list(walk([editor.scope_of(call)]))
     if not any(called_name(node) == "join" and isinstance(receiver(node), n.Name) for node in nodes):
         raise CannotFix("nothing waits for the process, so it could keep the program from ending")
     if argument := calls.find_argument(call, "daemon"):
@@ -131,7 +105,7 @@ def _stop_being_daemon(editor: Editor, call: n.Call) -> None:
 
 def _use_executor(editor: Editor, call: n.Call) -> bool:
     """False, with nothing edited, where the pool is used in a way that an executor does not offer."""
-    holder = editor.ancestors(call)[-1]
+    holder = editor.parent(call)
     names = [target for target in scopes.targets(holder) if isinstance(target, n.Name)]
     size = calls.find_argument(call, "processes", 0)
     options = [argument for argument in call.args if argument is not size]
@@ -155,7 +129,7 @@ def _use_executor(editor: Editor, call: n.Call) -> bool:
     if has_context := isinstance(context, n.Call) or bool(root and not variable(editor, root).is_imported):
         assert context is not None
         calls.add_argument(editor, call, f"mp_context={editor.code(context)}")
-    _call_instead(editor, call, "concurrent.futures.ProcessPoolExecutor", keep_import=has_context)
+    name_instead(editor, call.func, "concurrent.futures.ProcessPoolExecutor", keep_import=has_context)
     return True
 
 
@@ -163,7 +137,7 @@ def _for_executor(editor: Editor, use: n.Call, pool: str) -> str | None:
     """A call on a Pool as an executor spells it. Empty where it is not needed."""
     method, given = called_name(use), [editor.code(argument) for argument in use.args]
     if method in ("close", "join"):
-        is_statement = isinstance(editor.ancestors(use)[-1], n.ExprStmt)
+        is_statement = isinstance(editor.parent(use), n.ExprStmt)
         return f"{pool}.shutdown()" if method == "join" else "" if is_statement else None
     if len(given) < 2 or any(it.keyword or it.star for it in use.args[:2]):
         return None

@@ -13,7 +13,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import is_module_taken
 from dllint.codemods.edits.imports import import_line
 from dllint.codemods.refactoring.moves import Moves
-from dllint.codemods.refactoring.scripts import Script, Step
+from dllint.codemods.refactoring.scripts import Script, Step, script_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.project.source import Source
 from dllint.syntax import nodes as n
@@ -48,7 +48,7 @@ def finish(moves: Moves) -> Rewrite:
 
 def _write_module(editor: Editor, definitions: Sequence[n.Stmt], names: Collection[str] = (), last: str = "") -> str:
     """With these definitions, all that they and the `names` need, and then the code `last`. Gives its name."""
-    script = Script(editor, editor.module.scope.statements)
+    script = script_of(editor)
     moving, imports = _needed(editor, script, definitions, names)
     stem = _module_name(editor)
     pieces = ["\n".join(imports)] if imports else []

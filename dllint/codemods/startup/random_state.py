@@ -25,7 +25,7 @@ class RandomState:
     def _note(self, event: Event) -> None:
         """The analysis also follows methods, callbacks and imports."""
         ours = (it for it in event.path.outwards() if it.site.file == self._script.editor.file)
-        for top in [it for it in ours if it.site.node in self._script.editor.module.scope.statements][-1:]:
+        for top in [it for it in ours if it.site.node in self._script.editor.statements][-1:]:
             step, seed = self._script.step_of(top.site.node), with_defaults(event.value)
             self._seeds[step].add(event.name)
             if seed and None not in constants(seed) and not guards(event.path, event.time, top.time - 1):

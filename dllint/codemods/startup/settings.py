@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dllint.codemods.edits.editor import Editor
+from dllint.codemods.edits.editor import Editor, remembered
 from dllint.codemods.refactoring.callers import callees
 from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name, receiver, root_name, variable
 from dllint.codemods.refactoring.members import use_at
@@ -71,7 +71,12 @@ def _sets_by_name(editor: Editor, call: n.Call, script: Editor, *, is_shared: bo
     """Whether it sets attributes by computed names in a module, or on a receiver that is shared with another."""
     if depth == _MOST_CALLS_DEEP or (_is_method(editor, call) and not is_shared):
         return False
-    for home, inner in ((home, it) for home, function in callees(editor, call) for it in calls_in([function])):
+    return any(_body_sets_by_name(home, function, script, is_shared, depth) for home, function in callees(editor, call))
+
+
+@remembered
+def _body_sets_by_name(home: Editor, function: n.Node, script: Editor, is_shared: bool, depth: int) -> bool:
+    for inner in calls_in([function]):
         root = root_name(_set_by_name(home, inner))
         if root is None:
             on_self = is_shared and dotted_name(receiver(inner) or inner) == "self"

@@ -8,24 +8,39 @@ from collections.abc import Collection, Iterator
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places
 from dllint.codemods import scopes
+from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch
+from dllint.codemods.refactoring import scripts
+from dllint.codemods.refactoring.call_kinds import PURE, READING_METHOD
 from dllint.codemods.refactoring.callers import callees, editors_with
-from dllint.codemods.refactoring.expressions import called_name, calls_in, library_name, variable
+from dllint.codemods.refactoring.expressions import (
+    called_name,
+    calls_in,
+    is_literally,
+    library_name,
+    makers,
+    receiver,
+    variable,
+)
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.paths import changes_after, is_at_or_above, matches
 from dllint.codemods.refactoring.scripts import Script
-from dllint.codemods.refactoring.tracing import Mention, trace
+from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, Access, External, Frame, Function, ModuleValue, Obj, Step, objects
 from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Work
+from dllint.simulation.knowledge import DATA
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 _WORKER_METHODS = frozenset({"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "__setstate__"})
 _DATA_WORDS = re.compile(r"(?i)transform|compose|dataset|collat|augment|_fn\b|Process\b")
 _SENDS_CALLABLES = re.compile(r"(?i).*(pool|executor|process|spawn|launch|\.(i?map\w*|starmap\w*|apply\w*|submit))")
-_MAPS_ITEMS = re.compile(r".*\.(i?map|starmap)(_async|_unordered)?")
+_MAPS_ITEMS = re.compile(r"(i?map|starmap)(_async|_unordered)?")
+_POOLS = re.compile(r"(torch\.)?multiprocessing\.(pool\.)?Pool|concurrent\.futures\.\w+Executor")
+_HANDS_ITEMS_ON = re.compile(r"enumerate|tqdm\.(\w+\.)?tqdm")
 # Of a pool's `apply_async` and `map_async`.
 _CALLED_IN_PARENT = ("callback", "error_callback")
 _PARTS_OF_FUNCTIONS = ("__defaults__", "__kwdefaults__", "__code__", "__closure__")
@@ -38,7 +53,7 @@ _PARENT_ONLY = re.compile(
 
 def possible_worker_reads(script: Script) -> set[str]:
     """What the script's own code may read if it is sent to another process. It errs towards too much."""
-    statements = script.editor.module.scope.statements
+    statements = script.editor.statements
     names: set[str] = set()
     with_data = scopes.free_names(_data_arguments(statements))
     for name, definitions in script.definitions.items():
@@ -109,7 +124,7 @@ def _data_arguments(statements: tuple[n.Stmt, ...]) -> Iterator[n.Node]:
 def _kept_in_parent(editor: Editor) -> set[n.Node]:
     """The mentions of a function that do not hand it to anything which could send it away."""
     found: set[n.Node] = set()
-    for node in walk(editor.module.scope.statements):
+    for node in walk(editor.statements):
         if isinstance(node, n.Call):
             found.add(node.func)
             name = dotted_name(node.func) or ""
@@ -126,7 +141,8 @@ def _kept_in_parent(editor: Editor) -> set[n.Node]:
 def _is_only_iterated(editor: Editor, iterator: n.Expr) -> bool:
     """By this process. A pool goes through what it maps, and sends only the items."""
     use = use_at(editor, iterator)
-    if use.call and use.given_to.rpartition(".")[2] in ("tqdm", "enumerate"):
+    given_to = library_name(editor, use.call.func) if use.call else ""
+    if use.call and _HANDS_ITEMS_ON.fullmatch(given_to):
         return _is_only_iterated(editor, use.call)
     if isinstance(use.parent, n.Assign) and isinstance(name := use.parent.targets[0], n.Name):
         held = variable(editor, name)
@@ -135,10 +151,16 @@ def _is_only_iterated(editor: Editor, iterator: n.Expr) -> bool:
         later = [it.node for it in held.reads if isinstance(it.node, n.Name) and not it.deferred]
         is_followed = len(later) == len(held.reads) and all(it.start > iterator.end for it in later)
         return is_followed and all(_is_only_iterated(editor, it) for it in later)
-    is_mapped = use.call and _MAPS_ITEMS.fullmatch(use.given_to) and use.parent in use.call.args[1:2]
-    is_drained = use.given_to in ("list", "tuple", "set", "sorted", "sum")
+    is_mapped = use.call and use.parent in use.call.args[1:2] and _is_map_of_pool(editor, use.call)
+    is_drained = given_to in ("list", "tuple", "set", "sorted", "sum")
     is_asked = use.outer and use.outer.outer and isinstance(use.outer.parent, n.Call)
     return bool(is_mapped or is_drained or is_asked) or getattr(use.parent, "iterable", None) is iterator
+
+
+def _is_map_of_pool(editor: Editor, call: n.Call) -> bool:
+    made = makers(editor, pool) if isinstance(pool := receiver(call), n.Name) else []
+    are_pools = all(isinstance(it, n.Call) and _POOLS.fullmatch(library_name(editor, it.func)) for it in made)
+    return bool(made and are_pools and _MAPS_ITEMS.fullmatch(called_name(call)))
 
 
 def definitions_sent(program: Program, file: str) -> list[n.FunctionDef | n.ClassDef]:
@@ -182,6 +204,33 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
         changes = (it for it in loader.run.changes if it.time < work.began and _alters_a_function(it, work))
         found.update(_top_statement(it.path, file) for it in changes)
     return {statement for statement in found if statement}
+
+
+def may_change_data(script: Script, steps: Collection[scripts.Step]) -> bool:
+    """Whether the steps may change, under any name, an array, a table or an unknown object that workers read.
+
+    The analysis keeps no facts about the insides of those.
+    """
+    editor, in_workers = script.editor, {it for _, it in _worker_functions(script.editor.program)}
+    names = (name for name, value in script.worker_values.items() if objects(value, "unknown", "layer", *DATA))
+    code: list[n.Node] = [it for step in steps for it in step.statements]
+    code += (it for step in steps for name in step.effects.reads for it in script.definitions.get(name, ()))
+    reads = (it for name in names for it in reads_of(Variable(editor, editor.module, name)))
+    try:
+        mentions = trace((it for it in reads if any(scopes.contains(each, it.node) for each in code)), parts=True)
+    except CannotFix:
+        return True
+    return any(_may_change(script, it) for it in mentions if in_workers.isdisjoint(it.use.chain))
+
+
+def _may_change(script: Script, mention: Mention) -> bool:
+    use = mention.use
+    if use.call and not mention.steps and (copying := find_argument(use.call, "copy")):
+        return not is_literally(copying.value, True)
+    is_unknown = isinstance(use.node, n.Name) and objects(script.worker_values.get(use.node.id, ()), "unknown")
+    method = use.attribute if is_unknown and use.outer and isinstance(use.outer.parent, n.Call) else ""
+    only_reads = not method or method in dir(str) or PURE.fullmatch(f".{method}") or READING_METHOD.fullmatch(method)
+    return mention.changes_it or not only_reads
 
 
 def _alters_a_function(change: Access, work: Work) -> bool:
