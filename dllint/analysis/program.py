@@ -16,13 +16,6 @@ from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 from dllint.syntax.walk import walk
 
-_IMPORTS_BY_NAME = r"\b(?:import_module|__import__)\b"
-# One of those that is given no plain literal, is renamed or is handed on, and whatever loads a file by its path.
-_COMPUTED_IMPORT = (
-    rf"""{_IMPORTS_BY_NAME}(?:\(\s*(?!f?["']\w)|\s+as\b)|[=(]\s*[\w.]*{_IMPORTS_BY_NAME}(?!\()"""
-    r"|\b(?:spec_from_file_location|SourceFileLoader|run_path|run_module)\b"
-)
-
 
 class Program:
     def __init__(self, codebase: Codebase, imports: Imports, catalogue: Catalogue) -> None:
@@ -53,14 +46,11 @@ class Program:
 
     @cached_property
     def standalone_scripts(self) -> set[str]:
-        """Those that nothing imports. No two of them are ever in one process."""
+        """Those that nothing is seen to import."""
         imported = {other for file in self.needed for other in self.imports.imported_by(file)}
         imported.update(file for run in self.runs for file in run.files_read if file != run.file)
         # A search path that is worked out at run time makes a script look like a library.
         unresolved = {name.rpartition(".")[2] for run in self.runs for name in run.imported_modules}
-        # One that imports by a computed name may import any other.
-        computing = set(self.codebase.project.files_holding("", _COMPUTED_IMPORT))
-        imported.update(run.file for run in self.runs if computing & {run.file, *run.files_read})
         scripts = {run.file for run in self.runs if run.kind == "script"} - imported
         return {file for file in scripts if PurePosixPath(file).stem not in unresolved}
 

@@ -137,13 +137,13 @@ def _build_from_config(world: World, name: str, args: Args) -> Value:
     return build(world, table, args.get(0, "cfg"), args.get(2, "default_args"), args.site)
 
 
-def built_parts(world: World, value: Value, table: str, site: Site) -> Value:
+def built_parts(world: World, value: Value, table: str, site: Site, outer: Value = ()) -> Value:
     """The value with each config in it, or in lists in it, replaced by what that config builds."""
     results: list[Value] = []
     for atom in value:
-        if isinstance(atom, Obj) and atom.kind in ("list", "tuple") and atom.site is not None:
+        if isinstance(atom, Obj) and atom.kind in ("list", "tuple") and atom.site is not None and atom not in outer:
             made = config_values.container(world, "list", site)
-            made.fields = {key: built_parts(world, item, table, site) for key, item in atom.fields.items()}
+            made.fields = {key: built_parts(world, it, table, site, (*outer, atom)) for key, it in atom.fields.items()}
             results.append((made,))
         elif isinstance(atom, Obj) and atom.kind == "dict":
             results.append(build(world, named(world, table), (atom,), (), site))

@@ -48,3 +48,15 @@ def test_what_a_map_needs_stays_outside_where_the_map_itself_is_sent():
 def test_what_a_map_needs_stays_outside_where_something_other_than_a_pool_maps_over_it():
     after = fixed("DLL101", MAPPING.format("pool.apply(list, [tools.map(abs, rows)])"))
     assert after.index("TABLE = ") < after.index("__main__")
+
+
+def test_a_network_is_guarded_although_it_patches_its_own_library():
+    network = "class Net:\n    def __init__(self):\n        timm.models.Block = None\n"
+    after = fixed("DLL101", "import timm\n" + ROWS.format("index") + network + "net = Net()\n" + LOOP)
+    assert after.count("__main__") == 1 and after.index("__main__") < after.index("net = Net()")
+
+
+def test_the_sharing_strategy_moves_above_what_sends_no_tensor():
+    strategy = 'torch.multiprocessing.set_sharing_strategy("file_system")\n'
+    after = fixed("DLL101", "import os\nimport torch\n" + ROWS.format("index") + 'os.mkdir("out")\n' + strategy + LOOP)
+    assert after.count("__main__") == 1 and after.index(strategy) < after.index("__main__")

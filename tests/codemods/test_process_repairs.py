@@ -92,6 +92,12 @@ def test_a_strategy_under_the_guard_is_moved():
     assert f"\n{call}\n" in after and after.count(call) == 1
 
 
+def test_its_comments_move_with_it():
+    call = '# Why.\ntorch.multiprocessing.set_sharing_strategy("file_system")  # And more.'
+    after = fixed("DLL401", dataset("return 0", "", f"{call}\nprint(*DataLoader(Rows(), num_workers=1))"))
+    assert f"\n{call}\n" in after and after.count("#") == 2
+
+
 def test_a_strategy_behind_a_flag_stays_there():
     main = 'if os.getenv("SHARE"):\n    torch.multiprocessing.set_sharing_strategy("file_system")\n'
     assert "only the main process" in refusal(

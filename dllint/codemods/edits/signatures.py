@@ -25,7 +25,6 @@ def rewrite_header(
     header: str,
     *,
     leading: Sequence[str] = (),
-    positional_only: bool = False,
     keywords: Sequence[str] = (),
     keyword_only: bool = False,
     required: Collection[str] = (),
@@ -72,7 +71,7 @@ def rewrite_header(
         usual, named = usual[:cut], [*usual[cut:], *named, *added]
     else:
         usual += added
-    (only if only or positional_only else usual)[:0] = _params(leading)
+    (only or usual)[:0] = _params(leading)
     parameters = old.with_changes(
         posonly_params=only,
         params=usual,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
@@ -20,6 +20,7 @@ _DEFINITION = r"\b(?:def|class)\s+{}\b"
 _IMPORTERS = "import_module __import__ spec_from_file_location SourceFileLoader load_source run_path run_module locate"
 LOOPS = (n.For, n.While, n.Comprehension)
 _MOST_PLACES = 30
+_STANDALONE: WeakKeyDictionary[Program, set[str]] = WeakKeyDictionary()
 
 
 def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Editor]:
@@ -33,9 +34,14 @@ def editors_with(editor: Editor, word: str, pattern: str = r"\b{}\b") -> list[Ed
     return editors_of(editor.patch, files)
 
 
-@lru_cache(maxsize=1)
 def _standalone_scripts(program: Program) -> set[str]:
-    """Without those that may come to import another script by a computed name."""
+    """No two of them are ever in one process. That leaves out those which may import another by a computed name."""
+    if program not in _STANDALONE:
+        _STANDALONE[program] = program.standalone_scripts - _importing_by_name(program)
+    return _STANDALONE[program]
+
+
+def _importing_by_name(program: Program) -> set[str]:
     patch, read = Patch(program), {file for run in program.runs for file in (run.file, *run.files_read)}
     computing = set()
     for word in _IMPORTERS.split():
@@ -43,7 +49,7 @@ def _standalone_scripts(program: Program) -> set[str]:
             users = (editor.parent(it) for name in spellings(editor, word) for it in editor.index.mentions(name))
             if not all(isinstance(it, n.Call) and [type(a.value) for a in it.args] == [n.Constant] for it in users):
                 computing.add(editor.file)
-    return program.standalone_scripts - {it.file for it in program.runs if computing & {it.file, *it.files_read}}
+    return {it.file for it in program.runs if computing & {it.file, *it.files_read}}
 
 
 def spellings(editor: Editor, name: str) -> list[str]:

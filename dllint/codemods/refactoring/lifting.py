@@ -170,7 +170,8 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
         else:
             attributes = settings_of_network(moves, node, variable.name, reads)
             _take_attributes(moves, node, needs, variable.name, attributes)
-            needs.captured |= {} if attributes else {variable.name: variable.name}
+            if not attributes:
+                _take(moves, node, needs, variable.name, variable.name, reads)
             needs.variables.append(variable)
     if needs.instance is None:
         moves.check_private_names(node)
@@ -207,13 +208,19 @@ def _take_from_instance(
 def _take_attributes(
     moves: Moves, node: scopes.Function, needs: _Needs, owner: str, attributes: list[n.Attribute]
 ) -> None:
-    taken = scopes.names_in([node])
     for attribute in attributes:
-        name, code = attribute.attr, f"{owner}.{attribute.attr}"
-        while name in taken or needs.captured.get(name, code) != code:
-            name = f"own_{name}"
-        needs.captured[name] = code
-        moves.substitute(attribute, name)
+        _take(moves, node, needs, attribute.attr, f"{owner}.{attribute.attr}", [attribute])
+
+
+def _take(moves: Moves, node: scopes.Function, needs: _Needs, name: str, code: str, reads: list[n.Node]) -> None:
+    """Makes a parameter of what the reads mean. Beside `**options`, it must not have the name of a caller's keyword."""
+    name = f"bound_{name.lstrip('_')}" if any(param.kind == "**" for param in node.params) else name
+    taken = scopes.names_in([node]) if name != code else ()
+    while name in taken or needs.captured.get(name, code) != code:
+        name = f"own_{name}"
+    needs.captured[name] = code
+    for read in reads if name != code else ():
+        moves.substitute(read, name)
 
 
 def _decorators(moves: Moves, node: scopes.Function, needs: _Needs) -> list[str]:
@@ -360,7 +367,6 @@ def _definition(moves: Moves, node: scopes.Function, name: str, needs: _Needs) -
     header = rewrite_header(
         header,
         leading=[*([needs.instance.name] if needs.instance else []), *(needs.captured if by_position else [])],
-        positional_only=by_position,
         keywords=[] if by_position else list(needs.captured),
         required=needs.defaults,
         unannotated=needs.unannotated,

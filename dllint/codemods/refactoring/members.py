@@ -278,7 +278,9 @@ class Member:
 
     def obstacle_to_property(self, *, apart_from: n.Stmt | None = None) -> str | None:
         if outside := next((use for use in self.stores if not self.is_in_class(use)), None):
-            return f"{self.line_of(outside)} in an assignment or `del` outside the methods of `{self.cls.name.id}`"
+            is_related = outside.own and outside.function not in self.cls.scope.statements
+            where = "in a base or subclass" if is_related else "outside the methods"
+            return f"{self.line_of(outside)} in an assignment or `del` {where} of `{self.cls.name.id}`"
         classes = (node for _, node in self.family if not (apart_from and node is self.cls))
         if any(isinstance(node, n.ClassDef) and self.name in node.scope.bound for node in classes):
             return f"`{self.name}` is also declared in the body of a class"

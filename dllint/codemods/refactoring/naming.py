@@ -37,7 +37,9 @@ def name_wishes(editor: Editor, node: n.Lambda) -> list[str]:
     if action == "identity" and role not in _BY_ROLE.values():
         role = None
     if role == "default":
-        wishes = [f"default_{word}" for word in context[:1]] or ["default_value"]
+        # The factory of a nested `defaultdict` stands in one that an earlier fix has named.
+        inner = [f"{word}_item" if word.startswith("default_") else f"default_{word}" for word in context[:1]]
+        wishes = inner or ["default_value"]
     else:
         wishes = [word for word in (role, action) if word and _is_telling(word)] or ["transform"]
     first = wishes[0]

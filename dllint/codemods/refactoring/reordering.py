@@ -8,7 +8,15 @@ from collections.abc import Iterable, Iterator
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import imported_as
-from dllint.codemods.refactoring.call_kinds import BEFORE_SETTINGS, FETCHING, OUTPUT, SETTINGS, WRITING, is_installed
+from dllint.codemods.refactoring.call_kinds import (
+    BEFORE_SETTINGS,
+    FETCHING,
+    OUTPUT,
+    PURE,
+    SETTINGS,
+    WRITING,
+    is_installed,
+)
 from dllint.codemods.refactoring.callers import ancestry
 from dllint.codemods.refactoring.effects import MOST_MODULES_DEEP
 from dllint.codemods.refactoring.scripts import Script, Step, script_of
@@ -18,6 +26,9 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 _MAY_FAIL = (n.Import, n.ImportFrom, n.Call, n.Subscript, n.Operation)
+# It bears only on tensors that go to another process, and these calls send none.
+_STRATEGY = re.compile(r"torch\.multiprocessing\.set_sharing_strategy")
+_WITHOUT_TENSORS = re.compile(rf"{OUTPUT.pattern}|{PURE.pattern}|(os|logging|argparse|time|datetime)\..*|\.write")
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 
@@ -29,6 +40,8 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
         return False  # it may work only where the check has passed
     if earlier.is_inert:
         return not _may_affect(script, step, earlier)
+    if _is_plain_setting(step, _STRATEGY) and all(map(_WITHOUT_TENSORS.fullmatch, earlier.effects.calls)):
+        return not (earlier.effects.unknown or earlier.effects.changes)
     if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
         return not earlier.effects.changes
     if not (step.effects.is_pure and all(only_defines(script, it) for it in step.imports)):
@@ -111,11 +124,11 @@ def packages_of(imports: Iterable[n.Import | n.ImportFrom]) -> set[str]:
     return {imported_as(it, alias).partition(".")[0] for it in imports for alias in it.names}
 
 
-def _is_plain_setting(step: Step) -> bool:
+def _is_plain_setting(step: Step, settings: re.Pattern[str] = SETTINGS) -> bool:
     """As `torch.set_float32_matmul_precision("high")` is."""
     call = step.statements[0].value if isinstance(step.statements[0], n.ExprStmt) else None
     is_literal = isinstance(call, n.Call) and all(isinstance(it.value, n.Constant) for it in call.args)
-    return is_literal and len(step.statements) == 1 and all(map(SETTINGS.fullmatch, step.effects.calls))
+    return is_literal and len(step.statements) == 1 and all(map(settings.fullmatch, step.effects.calls))
 
 
 def _declared_types(statement: n.Stmt) -> list[n.Node]:

@@ -17,11 +17,14 @@ from dllint.syntax import nodes as n
 
 # Every platform has `file_system`, so a call under such a test can do without it.
 _NEEDLESS_TEST = re.compile(r"platform|os\.name|sharing_strateg")
+# Stands for the call among its comments. No source file can hold it.
+_CALL = "\0"
 
 
 def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on_request: bool = False) -> Rewrite:
     patch = Patch(program)
     editor = patch.edit(_imported_by_workers(program, loader))
+    moved = _CALL
     if too_late is not None:
         tests = [it.site for it in too_late.path.outwards() if it.kind == "branch" and isinstance(it.site.node, n.Expr)]
         if not all(any(map(_NEEDLESS_TEST.search, library_names(patch.edit(file), [test]))) for file, test in tests):
@@ -30,10 +33,13 @@ def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on
         if too_late.site.file == editor.file:
             statement = editor.statement(too_late.site.node)
             if isinstance(statement, n.ExprStmt) and len(editor.block(statement)) > 1:
-                editor.remove(statement)
+                if editor.stands_alone(statement) and "\n" not in (spelled := editor.code(statement)):
+                    moved = editor.with_comments([statement]).replace(spelled, _CALL)
+                editor.remove(statement, with_comments=moved != _CALL)
     anchor = _below_imports(editor, loader)
     module = ensure_import(editor, "torch.multiprocessing", at=anchor)
     call = editor.style.template('$module.set_sharing_strategy("file_system")', module=module)
+    call = moved.replace(_CALL, call)
     above = [statement for statement in editor.statements if statement.end <= anchor.start]
     if above and isinstance(above[-1], n.Import | n.ImportFrom):
         is_cramped = layout.blank_lines_below(editor.text, above[-1].end)[1] < 2 and scopes.is_definition(anchor)

@@ -41,7 +41,7 @@ from dllint.codemods.startup.settings import (
     changes_import,
     changes_what_workers_read,
     is_preference,
-    patches_library,
+    patched_libraries,
     sets_environment,
 )
 from dllint.project.hazard import CannotFix, Rewrite
@@ -72,7 +72,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_setup(worker_names.statements_read_by_workers(program, file))
     plan.keep_for_importers(exported_names(editor))
     plan.keep_chosen_imports()
-    plan.keep_settings(settings_of(worker_names.libraries_of_workers(program)))
+    plan.keep_settings(worker_names.libraries_of_workers(program))
     if worker_names.workers_log(program):
         plan.keep_logging()
     plan.keep_random_state()
@@ -228,13 +228,18 @@ class _Plan:
                 raise CannotFix(f"{importer} needs `{name}`, which is set by the work that must go under the guard")
             self.keep(writers)
 
-    def keep_settings(self, settings: re.Pattern[str]) -> None:
-        script = self.script
+    def keep_settings(self, libraries: set[str]) -> None:
+        """`libraries` are those that worker code names."""
+        script, settings = self.script, settings_of(libraries)
         readers = (step for step in self.outside if step.imports or reads_environment(script.editor, step.statements))
         last_reader = max((step.index for step in readers), default=0)
         for step in self.steps[: self.last + 1]:
             wanted = (sets_environment(step) and step.index < last_reader) or changes_import(script, step)
-            if patches_library(step) or changes_what_workers_read(script, step):
+            patched = patched_libraries(step)
+            if patched and patched.isdisjoint(libraries) and step.is_only(n.Assign) and not step.own.patches:
+                # As a network's constructor may patch its own library. No worker should build that too.
+                self._doubtful, patched = True, set()
+            if patched or changes_what_workers_read(script, step):
                 self._doubtful |= step in self.work
                 wanted = True
             if step.effects.calls_any(settings):

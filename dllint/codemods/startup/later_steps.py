@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dllint.codemods.refactoring.call_kinds import SETTINGS, WRITING
 from dllint.codemods.refactoring.reordering import only_defines, run_by
 from dllint.codemods.refactoring.scripts import Script, Step
-from dllint.codemods.startup.settings import patches_library
+from dllint.codemods.startup.settings import patched_libraries
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
@@ -27,7 +27,7 @@ def may_see_later_steps(
             raise CannotFix(f"`{name}` is set again after workers have used it, and they would see only the last")
         guarded = (it for it in script.steps[: step.index] if it not in outside)
         may_need_file = not step.effects.is_pure and any(it.effects.calls_any(WRITING) for it in guarded)
-        is_setting = step.effects.calls_any(SETTINGS) or patches_library(step)
+        is_setting = step.effects.calls_any(SETTINGS) or bool(patched_libraries(step))
         differs |= bool(step.imports) and follows_exit(script, step, start.index)
         differs |= bool(changed) or may_need_file or is_setting or _runs_a_module(script, step)
     return differs

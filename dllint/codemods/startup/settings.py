@@ -31,9 +31,9 @@ def sets_environment(step: Step) -> bool:
     return "os.environ" in step.effects.patches
 
 
-def patches_library(step: Step) -> bool:
-    """As `ImageFile.LOAD_TRUNCATED_IMAGES = True` does, also in a function that the step calls."""
-    return any(not it.startswith(_FOR_PARENT) for it in step.effects.patches)
+def patched_libraries(step: Step) -> set[str]:
+    """As `ImageFile.LOAD_TRUNCATED_IMAGES = True` patches one, also in a function that the step calls."""
+    return {it.partition(".")[0] for it in step.effects.patches if not it.startswith(_FOR_PARENT)}
 
 
 def binds_by_name(script: Script, step: Step) -> bool:

@@ -170,7 +170,7 @@ def _same_module(world: World, module: Obj, name: str, args: Args) -> Value:
 
 @registry.method("layer torch.Sequential torch.Module", "parameters named_parameters")
 def _parameters(world: World, module: Obj, name: str, args: Args) -> Value:
-    parameter: Value = (_state(world).parameter,)
+    parameter = (cuda.weights_on_gpu(world, module) if world.work is not None else ()) or (_state(world).parameter,)
     if name == "named_parameters":
         parameter = (containers.sequence(world.m, "tuple", [world.m.unknown(kind="str"), parameter], None),)
     return contents.generator(world, name, args, lambda: parameter)

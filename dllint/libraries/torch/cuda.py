@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import iteration, values
+from dllint.interpreter import values
 from dllint.interpreter.strings import spelling, text_pattern
 from dllint.interpreter.values import (
     NONE,
@@ -192,13 +192,13 @@ def placed(world: World, tensor: Value, args: Args) -> Value:
     return world.m.unknown(tensor, kind="cuda-tensor") if given and _is_cuda(world, given) else tensor
 
 
-@registry.method(EVERY_OBJECT, "parameters")
-def _parameters(world: World, model: Obj, name: str, args: Args) -> Value:
+def weights_on_gpu(world: World, model: Obj) -> Value:
+    """Nothing, unless the model has been moved there."""
     if not _is_on_gpu(world, model):
         return ()
-    weight = world.m.obj("cuda-tensor", args.site)
+    weight = world.m.obj("cuda-tensor")
     weight.born = model.born
-    return (iteration.iterator(world.m, lambda: (weight,), args.site),)
+    return (weight,)
 
 
 def _operation(world: World, operator: str, left: Value, right: Value) -> Value:
