@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from dllint.interpreter import calls, conditions, containers, expressions, introspection, iteration, strings
+from dllint.interpreter import calls, conditions, containers, expressions, introspection, iteration, ordering, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,
@@ -47,7 +47,6 @@ def _models(*names: str) -> Callable[[Model], Model]:
     return register
 
 
-_models("reversed")(lambda m, args: args.get(0))
 _models("print")(lambda m, args: NONE)
 _models("exit", "quit")(lambda m, args: m.unknown(kind="exit"))
 _models("bool")(lambda m, args: conditions.as_bool(m, args.get(0) or FALSE))
@@ -79,6 +78,24 @@ for _kind in SEQUENCES:
     _models(_kind)(partial(_collect, _kind))
 _models("sorted")(partial(_collect, "list"))
 _models("frozenset")(partial(_collect, "set"))
+
+
+@_models("reversed")
+def _reversed(m: Machine, args: Args) -> Value:
+    spelled = iteration.listed(m, args.get(0)) if objects(args.get(0), "list", "tuple") else None
+    if not spelled or m.copied_at:
+        return args.get(0)
+    backwards = containers.sequence(m, "tuple", spelled[::-1], args.site)
+    backwards.is_exact = objects(args.get(0))[0].is_exact
+    return (backwards,)
+
+
+@_models("dict.fromkeys")
+def _from_keys(m: Machine, args: Args) -> Value:
+    made, keys = m.obj("dict", args.site), args.get(0)
+    for key in iteration.listed(m, keys) or [iteration.items_of(m, keys, args.site)]:
+        containers.put(m, made, key, args.get(1) or NONE, None)
+    return (made,)
 
 
 @_models("dict")
@@ -162,8 +179,8 @@ _models("filter")(partial(_map, True))
 
 def _quantify(decisive: bool, m: Machine, args: Args) -> Value:
     """`any` where one true item decides, and `all` where one false item does."""
-    spelled = iteration.listed(m, args.get(0))
-    items = iteration.items_of(m, args.get(0), args.site)
+    spelled, source = ordering.in_order(m, args.get(0), args.site)
+    items = iteration.items_of(m, source, args.site)
     if decisive in map(m.assumptions.truth, spelled or ()):
         return TRUE if decisive else FALSE
     if spelled == [] or m.assumptions.truth(items) is (not decisive):
@@ -184,6 +201,8 @@ def _consume(m: Machine, args: Args) -> Value:
 
 
 def _extreme(is_max: bool, m: Machine, args: Args) -> Value:
+    if "key" in args.keywords:
+        return iteration.items_of(m, args.get(0), args.site) if len(args.positional) == 1 else join(args.positional)
     if len(args.positional) == 1:
         spelled = iteration.listed(m, args.positional[0])
         return _consume(m, args) if not spelled or len(spelled) < 2 else _extreme(is_max, m, args.replacing(spelled))

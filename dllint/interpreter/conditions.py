@@ -337,7 +337,7 @@ def compare(m: Machine, node: n.Compare) -> Value:
     operator = node.operators[-1]
     if m.copied_at and operator in ("in", "not in"):
         m.note_survey(operands[-1], m.site(node.operands[-1]))
-    answer = _answer(m, None, *operands) if len(operands) > 2 else compared(m, operator, *operands)
+    answer = _chained(m, node.operators, operands) if len(operands) > 2 else compared(m, operator, *operands)
     if type(test := answer[0]) is Obj:
         test.operator, test.sources = operator, tuple(operands)
     elif MAIN_NAME in operands:
@@ -345,6 +345,12 @@ def compare(m: Machine, node: n.Compare) -> Value:
         if compared(m, operator, *in_child) != answer:
             return TRUE_IN_MAIN if answer == TRUE else FALSE_IN_MAIN
     return answer
+
+
+def _chained(m: Machine, operators: tuple[str, ...], operands: list[Value]) -> Value:
+    links = zip(operators, map(only_constant, operands), map(only_constant, operands[1:]), strict=False)
+    answers = [_compare(m, operator, left, right) if left and right else None for operator, left, right in links]
+    return _answer(m, False if False in answers else agreed(answers), *operands)
 
 
 def compared(m: Machine, operator: str, left: Value, right: Value) -> Value:

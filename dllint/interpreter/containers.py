@@ -6,7 +6,18 @@ import posixpath
 from collections.abc import Hashable
 from fnmatch import fnmatchcase
 
-from dllint.interpreter import alike, attributes, bounds, calls, gaps, iteration, object_keys, reflection, strings
+from dllint.interpreter import (
+    alike,
+    attributes,
+    bounds,
+    calls,
+    gaps,
+    iteration,
+    object_keys,
+    ordering,
+    reflection,
+    strings,
+)
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -203,14 +214,18 @@ def _update_from_unknown(m: Machine, container: Obj, source: Atom, site: Site | 
     put(m, container, m.unknown(), items, site)
 
 
+def forget_order(m: Machine, items: Obj) -> None:
+    held = contents(items)
+    for position in list(items.fields):
+        m.store(items, position, ())
+    m.store(items, ANY, held or m.unknown())
+
+
 def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
     key = only_constant(index)
     m.record("remove", container, ANY, (), site)
     if container.kind != "dict":
-        items = contents(container)
-        for position in list(container.fields):
-            m.store(container, position, ())
-        m.store(container, ANY, items or m.unknown())
+        forget_order(m, container)
     elif key is not None:
         # Where other keys may be there unseen, it is worth remembering that this one is not.
         m.store(container, key.value, (ABSENT,) if ANY in container.fields else ())
@@ -248,7 +263,10 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
         if objects(index, "slice"):
             return m.picked(atom, index, (_sliced(m, atom, objects(index, "slice")[0], site),), site)
         position = _from_start(atom, key).value if key and type(key.value) is int else None
-        return m.picked(atom, index, present(atom.fields.get(position, ())) or contents(atom) or m.unknown(), site)
+        found = present(atom.fields.get(position, ()))
+        if not found and type(position) is int and (added := ordering.appended(atom)):
+            found = added[position] if -len(added) <= position < len(added) else ()
+        return m.picked(atom, index, found or contents(atom) or m.unknown(), site)
     if atom.is_named_tuple:
         return _get_item(m, sequence(m, "tuple", list(atom.fields.values()), site), index, site)
     if atom.kind in ("unknown", "option", "namespace") and key is not None:
@@ -347,21 +365,6 @@ def copy_of_data(atom: Atom) -> Atom:
     return made
 
 
-def deep_copy_of(m: Machine, value: Value, site: Site, copies: dict[Atom, Obj]) -> Value:
-    """Containers are copied at any depth. Another instance is copied without what it holds."""
-
-    def copy(atom: Atom) -> Atom:
-        if type(atom) is not Obj or atom.kind not in (*KINDS, "instance", "namespace"):
-            return copy_of_data(atom)
-        if atom not in copies:
-            made = copies[atom] = copy_of(m, atom, atom.site if copies and atom.site else site)
-            if atom.cls is None or atom.cls.is_mapping:
-                made.fields.update({key: deep_copy_of(m, it, site, copies) for key, it in made.fields.items()})
-        return copies[atom]
-
-    return tuple(map(copy, value))
-
-
 def combine(m: Machine, operator: str, left: Value, right: Value, site: Site) -> Value:
     """An operator on containers. Empty where they are none."""
     if operator == "|" and (dicts := objects(left, "dict")):
@@ -403,6 +406,8 @@ def method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         for key in list(receiver.fields) if name == "clear" else ():
             m.store(receiver, key, ())
         return items or m.unknown()
+    if name in ("insert", "appendleft", "sort", "reverse") and 0 in receiver.fields and receiver.kind == "list":
+        forget_order(m, receiver)
     if name in MUTATORS and args.positional:
         last = args.positional[-1]
         add(m, receiver, iteration.all_items(m, first, site) if name in ("extend", "update") else last, site)

@@ -149,6 +149,8 @@ def _comprehension(m: Machine, node: n.Comprehension) -> Value:
         spelled.clear()
         clause(0)
         m.frame = outer
+        if node.kind == "generator":
+            made.in_order = None if made.fields else [*spelled]
         return join([*spelled, containers.contents(made)])
 
     if node.kind == "generator":

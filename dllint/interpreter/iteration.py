@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from math import prod
 
-from dllint.interpreter import bounds, calls, containers, sweeps
+from dllint.interpreter import bounds, calls, containers, ordering, sweeps
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -244,7 +244,7 @@ def unpack(m: Machine, value: Value, count: int, starred: int | None, site: Site
 
 
 def _unpack(m: Machine, atom: Atom, count: int, starred: int | None, site: Site) -> list[Value]:
-    spelled = listed(m, (atom,))
+    spelled, (atom,) = ordering.in_order(m, (atom,), site)
     if spelled is not None and starred is None:
         return spelled if len(spelled) == count else []
     if spelled is not None and starred is not None and len(spelled) >= count - 1:

@@ -9,7 +9,7 @@ from math import prod
 from string import Formatter
 from typing import Any
 
-from dllint.interpreter import containers, iteration
+from dllint.interpreter import containers, iteration, ordering
 from dllint.interpreter.bounds import LONGEST_STRING, MOST_CONSTANTS
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
@@ -90,7 +90,8 @@ def percent(m: Machine, template: str, given: Value) -> Value:
     parts = [const(pieces[0])]
     for field, piece in zip(_PERCENT_FIELD.findall(template), pieces[1:], strict=True):
         value = const("%") if field == "%%" else next(values, m.unknown(given))
-        parts += [value if field in ("%s", "%%") else m.unknown(value), const(piece)]
+        is_plain = field in ("%s", "%%") or (field == "%d" and [type(it) for it in constants(value)] == [int])
+        parts += [value if is_plain else m.unknown(value), const(piece)]
     return concatenate(m, parts) if "%(" not in template else m.unknown(given, kind="str")
 
 
@@ -112,12 +113,10 @@ def method(m: Machine, text: str, name: str, args: Args) -> Value:
     if name == "format":
         return _format(m, text, args)
     if name == "join":
-        items = iteration.listed(m, args.get(0))
-        return (
-            concatenate(m, items or [const("")], text)
-            if items is not None
-            else m.unknown(iteration.items_of(m, args.get(0), args.site), kind="str")
-        )
+        items, source = ordering.in_order(m, args.get(0), args.site)
+        if items is None:
+            return m.unknown(iteration.items_of(m, source, args.site), kind="str")
+        return concatenate(m, items or [const("")], text)
     ways = combinations([*args.positional, *args.keywords.values()]) if name in _METHODS else None
     with suppress(TypeError, ValueError, OverflowError):
         results = [getattr(text, name)(*way) for way in ways or ()]

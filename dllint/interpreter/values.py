@@ -222,6 +222,7 @@ class Obj(Holder):
     asked: tuple[n.Call, Value] | None = None  # of `isinstance(name, ...)` in a variable: that, and what `name` held
     taken_for: Value = ()  # of an unknown: the class that some branch has taken it to be an instance of
     members: dict[Hashable, Value] | None = None  # stand-ins, so that reading an unknown attribute twice gives one atom
+    in_order: list[Value] | None = None  # of a generator expression: the items of its last run, if each was certain
     by_key: dict[Hashable, Value] | None = None  # of a dict: see `object_keys`
     sources: tuple[Value, ...] = ()  # of an unknown value: what it was computed from
     operator = ""  # of the comparison or arithmetic that made it from `sources`; of a string, their separator

@@ -92,6 +92,8 @@ def _drawn(world: World, name: str, args: Args) -> Value:
     number[0].name = SEVERAL if is_sized or name in knowledge.SHUFFLES else ""
     for shuffled in objects(args.get(0, "x")) if name == "shuffle" and world.work is None else ():
         m.record("reorder", shuffled, ANY, (), args.site)
+        if shuffled.kind == "list" and 0 in shuffled.fields:
+            containers.forget_order(m, shuffled)
     pool = args.get(0, "a", "seq", "population")
     if name not in ("choice", "sample", "choices") or not objects(pool) or objects(pool, "number"):
         return number

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import builtin_functions, containers, iteration, strings
+from dllint.interpreter import builtin_functions, containers, deep_copies, iteration, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import KEYS, SEQUENCES, Args, Class, Value, constants, objects
 from dllint.libraries import describe
@@ -59,7 +59,7 @@ def _namedtuple(m: Machine, args: Args) -> Value:
     return (made,)
 
 
-describe.plain("copy.deepcopy")(lambda m, args: containers.deep_copy_of(m, args.get(0), args.site, {}))
+describe.plain("copy.deepcopy")(lambda m, args: deep_copies.of(m, args.get(0), args.site))
 
 
 @describe.plain("copy.copy")
