@@ -232,7 +232,7 @@ def _held_or_missing(m: Machine, mapping: Obj, args: Args) -> Value:
     is_held = key is not None and ABSENT not in mapping.fields.get(key.value, (ABSENT,))
     made = () if is_held else call_method(m, (mapping,), "__missing__", args)
     held = call_method(m, containers.as_dicts(m, (mapping,)), "__getitem__", args)
-    return held if is_held else join([made, () if key else held])
+    return held if is_held else join([made, held if key is None or ANY in mapping.fields else ()])
 
 
 def foreign_result(m: Machine, name: str, args: Args, receiver: Obj | None = None) -> Value:

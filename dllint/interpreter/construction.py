@@ -42,7 +42,10 @@ def construct(m: Machine, cls: Class, args: Args) -> Value:
 
 def _made_by(m: Machine, hook: Value, cls: Class, args: Args, usual: Callable[[Machine, Class, Args], Value]) -> Value:
     """Where the hook gives something that we know, that is the result. Otherwise it is made in the usual way."""
-    made = calls.call(m, hook, args.replacing([(cls,), *args.positional]))
+    began, made = m.clock, calls.call(m, hook, args.replacing([(cls,), *args.positional]))
+    # A table of singletons may be keyed by class and arguments, and we do not tell such keys apart.
+    others = [it for it in objects(made, "instance") if it.born < began and it.cls and cls not in it.cls.order]
+    made = tuple(atom for atom in made if atom not in others) or made
     known = tuple(atom for atom in made if not (isinstance(atom, Obj) and atom.kind in ("unknown", "option")))
     known = tuple(atom for atom in known if constants((atom,)) != [None])
     return known if len(known) == len(made) else known + usual(m, cls, args)

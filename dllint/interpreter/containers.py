@@ -150,7 +150,12 @@ def put(m: Machine, container: Obj, index: Value, value: Value, site: Site | Non
     if container.kind == "list":
         key = key and _from_start(container, key)
         if site is not None and objects(index, "slice"):
-            m.record("remove", container, ANY, (), site)
+            starts = (it.fields[0] for it in objects(index, "slice"))
+            if (
+                any(len(it) == 1 and constants(it) in ([None], [0]) for it in starts)
+                or iteration.listed(m, value) == []
+            ):
+                m.record("remove", container, ANY, (), site)
             value, index = iteration.all_items(m, value, site), ()
     if key is not None and (container.kind == "dict" or key.value in container.fields):
         m.store(container, key.value, value)

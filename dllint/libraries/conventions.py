@@ -18,7 +18,8 @@ from dllint.simulation.world import World
 _READS_FILES = re.compile(r"(?i)open|read|load|decode")
 _NAMED_AS_TORCHS = ("random_split", "Subset", "ConcatDataset")
 # What keeps the functions and transforms that it is given, in order to call them on each sample.
-_COMPOSES = re.compile(r"(?:[cC]ompose|Lambda|Sequential|Apply|OneOf|SomeOf|RandomChoice|RandomOrder)\w*$")
+_COMPOSES = re.compile(r"Compose|(?<![a-z])compose|Lambda|Sequential|Apply|OneOf|SomeOf|RandomChoice|RandomOrder")
+_SETS_EPOCH = re.compile(r"(?<!per_)epoch")
 _ITERATES = "fit run train evaluate validate test predict lr_find range_test"
 
 
@@ -29,7 +30,7 @@ def _function(world: World, name: str, args: Args) -> Value:
         world.emit("open", args.site, None, name, join(args.values()))
     if world.work is not None and "seed" in last.lower():
         world.emit("seed", args.site, None, UNKNOWN_STREAM)
-    for loader in trainers.loaders_in(world, join(args.values())) if "epoch" in last else ():
+    for loader in trainers.loaders_in(world, join(args.values())) if _SETS_EPOCH.search(last) else ():
         loader.is_told_epochs = True
     if last in _NAMED_AS_TORCHS and _has_datasets(args.get(0)):
         return world.m.libraries.call(f"torch.utils.data.{last}", args)

@@ -37,5 +37,5 @@ def _data_module(world: World, name: str, args: Args, into: Obj | None) -> Value
 
 @registry.method("instance wrapper", "shuffle index_select copy")
 def _reordered(world: World, dataset: Obj, name: str, args: Args) -> Value:
-    """A shallow copy with other indices, which keeps all that the dataset does."""
-    return (dataset,) if datasets.can_be_sliced(dataset) and "return_perm" not in args.keywords else ()
+    is_dataset = datasets.can_be_sliced(dataset) and "return_perm" not in args.keywords
+    return (datasets.part_of(world, dataset, args.site),) if is_dataset else ()

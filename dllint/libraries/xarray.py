@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Args, Obj, Value, objects, tags_of
+from dllint.interpreter.values import Args, Obj, Value, constants, objects, tags_of
 from dllint.libraries import describe, registry
 from dllint.simulation import contents
 from dllint.simulation.world import World
 
 _LAZY = "xarray"
+# The usual names of coordinates, which have one number for each step along an axis.
+_COORDINATES = frozenset("time valid_time lat latitude lon longitude level lev depth height x y z".split())
 _SELECTING = "__getitem__ get sel isel transpose squeeze rename sortby to_array to_dataarray"
 
 
@@ -22,6 +24,8 @@ def _open(world: World, name: str, args: Args) -> Value:
 
 @registry.method(_LAZY, _SELECTING)
 def _select(world: World, whole: Obj, name: str, args: Args) -> Value:
+    if name in ("__getitem__", "get") and _COORDINATES.intersection(constants(args.get(0))):
+        return world.m.unknown()
     return (whole.with_tags(tags_of(*args.values())),)
 
 

@@ -8,10 +8,11 @@ from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, config_values, contents
 from dllint.simulation.world import World
 
+_LIBRARIES = ("yaml", "oyaml", "ruamel.yaml", "ruamel_yaml")
 _LOADERS = "safe_load load full_load unsafe_load round_trip_load"
 
 
-@registry.function(" ".join(describe.each(library, _LOADERS) for library in ("yaml", "oyaml", "ruamel.yaml")))
+@registry.function(" ".join(describe.each(library, _LOADERS) for library in _LIBRARIES))
 def _load(world: World, name: str, args: Args) -> Value:
     source = args.get(0, "stream")
     if dumped := world.state.get((config_values.DUMPED, source)):

@@ -42,8 +42,8 @@ STRINGS = "strings"
 STRUCTURES = ("list", "tuple", "dict")
 # Told when a worker's `default_collate` makes a tensor of what was none.
 ON_CONVERTING: list[Callable[[World], None]] = []
-# The operator of a view whose numbers are not side by side in memory.
-_OUT_OF_ORDER = "out of order"
+# The operators of views whose numbers are not side by side in memory. A column can be reshaped in place even so.
+_OUT_OF_ORDER, _COLUMN = "out of order", "column"
 _PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _NUMERIC = ("number", "float", "positive", "test", "tensor", "array", "memmap")
 # What only a tensor has, among the things that a batch is made of.
@@ -217,19 +217,28 @@ def note_tensors(world: World, value: Value, site: Site) -> None:
             world.emit("as-tensor", site, part)
 
 
-def view(world: World, batch: Obj, kind: str, keeps_rows: bool = True, reorders: bool = False) -> Value:
+def view(world: World, batch: Obj, kind: str, keeps_rows: bool = True, layout: str = "") -> Value:
     made = world.m.obj(kind, batch.site, batch.tags)
     made.origin, made.born, made.name = batch.origin, batch.born, batch.name if keeps_rows else ""
-    made.operator = _OUT_OF_ORDER if reorders else batch.operator
+    made.operator = layout or batch.operator
     return (made,)
 
 
 def _view_by(world: World, batch: Obj, name: str) -> Value:
     """NumPy's `flatten` always copies."""
-    needs_order = name in knowledge.ORDERING_VIEWS and batch.operator == _OUT_OF_ORDER
-    if needs_order or (batch.kind == ARRAY and name == "flatten"):
+    copying = {_OUT_OF_ORDER: knowledge.ORDERING_VIEWS, _COLUMN: {"contiguous", "ravel"}}.get(batch.operator, ())
+    if name in copying or (batch.kind == ARRAY and name == "flatten"):
         return world.m.unknown((batch,))
-    return view(world, batch, ARRAY if batch.kind == ARRAY else TENSOR, reorders=name in knowledge.REORDERING_VIEWS)
+    layout = _OUT_OF_ORDER if name in knowledge.REORDERING_VIEWS else ""
+    return view(world, batch, ARRAY if batch.kind == ARRAY else TENSOR, layout=layout)
+
+
+def _layout_after(index: Value) -> str:
+    """It depends on what is taken along the axes after the first."""
+    later = join(value for it in objects(index, "tuple") for place, value in it.fields.items() if place != 0)
+    if any(constants(bound) != [None] for it in objects(later, "slice") for bound in it.fields.values()):
+        return _OUT_OF_ORDER
+    return _COLUMN if objects(later, "number") or any(type(it) is int for it in constants(later)) else ""
 
 
 def attribute(world: World, batch: Obj, name: str) -> Value:
@@ -260,7 +269,7 @@ def method(world: World, batch: Obj, name: str, args: Args) -> Value:
         return (iteration.iterator(m, lambda: item, args.site),)
     if name == "__getitem__" and _is_basic(args.get(0)):
         sliced = objects(join([args.get(0), *map(containers.contents, objects(args.get(0), "tuple"))]), "slice")
-        return view(world, batch, batch.kind, reorders=bool(objects(args.get(0), "tuple"))) if sliced else item
+        return view(world, batch, batch.kind, layout=_layout_after(args.get(0))) if sliced else item
     # The names of a batch's fields are the same in every batch.
     return m.unknown() if name in ("keys", "items") else m.unknown((batch,))
 

@@ -23,7 +23,7 @@ def path_of(source: Value) -> Value:
     """The path behind an open file, or behind the text that was read from one."""
     paths = []
     for atom in source:
-        is_read = isinstance(atom, Obj) and atom.kind in ("file", "text")
+        is_read = isinstance(atom, Obj) and atom.kind in ("file", "text", "lines")
         made = (atom.origin or atom) if is_read and isinstance(atom, Obj) else None
         if made is not None and made.parent is not None:
             paths.append(path_of((made.parent,)))

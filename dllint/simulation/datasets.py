@@ -220,13 +220,20 @@ def get_item(world: World, wrapper: Obj, args: Args) -> Value:
     """`__getitem__` of a library's dataset, or as inherited from one."""
     index, is_sliced = args.get(0), world.work is None and can_be_sliced(wrapper)
     if is_sliced and objects(index, "slice", "list", "tuple", "range"):
-        return (wrapper,)
+        return (part_of(world, wrapper, args.site),)
     sample = _once(world, wrapper, _get_item, args)
     if not (is_sliced and objects(index, "tensor", "array", "table", "unknown")):
         return sample
     part = world.m.obj(_MAYBE_PART, args.site)
-    part.parent = wrapper
+    part.parent = part_of(world, wrapper, args.site)
     return (*sample, part)
+
+
+def part_of(world: World, dataset: Obj, site: Site) -> Obj:
+    """A shallow copy with other indices."""
+    made = containers.copy_of(world.m, dataset, dataset.site or site)
+    made.args, made.named_by = dataset.args, dataset.named_by
+    return made
 
 
 def as_given_to_loader(value: Value) -> Value:

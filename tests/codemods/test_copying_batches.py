@@ -24,6 +24,7 @@ def collecting(sample, body):
 
 KEEPING = {
     "append": (PAIR, "for x, y in loader:\n    kept.append(y)", "kept.append(y.clone())"),
+    "heap": (PAIR, "import heapq\nfor x, y in loader:\n    heapq.heappush(kept, y)", "heappush(kept, y.clone())"),
     "numpy": (PAIR, "for x, y in loader:\n    kept.append(y.numpy())", "y.clone().numpy()"),
     "extend": (PAIR, "for x, labels in loader:\n    kept.extend(labels)", "label.clone() for label in labels"),
     "extend by cpu": (PAIR, "for x, y in loader:\n    kept.extend(y.cpu())", "y.cpu().clone()"),

@@ -163,3 +163,8 @@ def test_a_condition_that_would_be_too_long_takes_a_second_line():
     after = fixed("DLL701", before)
     assert max(map(len, set(after.splitlines()) - set(before.splitlines()))) <= 88
     assert run(after)[0] == "4"
+
+
+def test_a_count_of_none_is_not_compared():
+    text = program("", "DataLoader([1], num_workers=None, persistent_workers=True)")
+    assert "> 0" not in fix({"main.py": text}, select=["DLL701"])["main.py"]

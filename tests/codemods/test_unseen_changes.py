@@ -792,3 +792,11 @@ def test_a_script_that_is_imported_by_a_formatted_name_is_taken_into_account():
     work = "importlib.import_module(f'lib{os.listdir()[0]}').tune(rows)"
     files = script("import importlib", "self.step(i)", work, init=FORWARDING, library=tuner, guarded=True)
     assert "return self.prepare(x)" in fix(files, select=["DLL201"])["main.py"]
+
+
+def test_a_variable_whose_name_an_f_string_prints_is_not_renamed():
+    files = script(
+        "def make(k):\n    return lambda x, **options: f'{k=}'", "self.step(i)", "rows = Rows(make(2))", guarded=True
+    )
+    (finding,) = lint(files, select=["DLL201"])
+    assert finding.fix is None

@@ -18,7 +18,8 @@ y.movedim(0,1) y.T.reshape(-1) y.t().contiguous() y.permute(1,0).contiguous() y.
 y[:,0].numpy() y[:,0].contiguous() y[[0,1]] y[y>0] y[None] y.split(1)[0] y.to("cpu") y.to("cpu",torch.int)
 y.to("cpu",dtype=torch.int) y.to("cpu",copy=True) y.numpy().flatten() y.numpy().ravel() y.numpy().reshape(-1)
 y.numpy().T y.numpy().T.ravel() y.numpy().astype(int) y.numpy().copy() np.squeeze(y.numpy()) np.ravel(y.numpy())
-np.expand_dims(y.numpy(),0) np.reshape(y.numpy(),-1) np.transpose(y.numpy())
+np.expand_dims(y.numpy(),0) np.reshape(y.numpy(),-1) np.transpose(y.numpy()) y[:,0].reshape(-1)
+y[:,0].ravel() y[:,None].contiguous() y[:2,:].contiguous() y[:,0].numpy().reshape(-1,1) y[:,:1].contiguous()
 """
 
 

@@ -215,7 +215,8 @@ def _conflicts(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
 def _flag_that_is_on(value: Value) -> str:
     """One that no test has looked at."""
     flags = [it for it in objects(value, "option") if it.name.startswith("-") and not it.tested]
-    is_on = len(flags) == len(value) == 1 and always(flags[0].default, bool)
+    # A text goes through the flag's `type`, which may make anything of it.
+    is_on = len(flags) == len(value) == 1 and constants(flags[0].default) == [True] and len(flags[0].default) == 1
     return flags[0].name if is_on else ""
 
 

@@ -132,7 +132,8 @@ def _is_small_by_purpose(loader: Loader, name: str, kept: Obj, data: Obj, use: I
     """Whether it is a set for evaluation or inference, a column of numbers, or text to fine-tune a language model."""
     assert data.origin is not None
     if data.kind == "tensor":
-        return False  # their number counts, whatever their size
+        # Their number counts, whatever their size. The records that a user hands over for inference may be few.
+        return data.operator == contents.FOR_EACH_RECORD and _only_infers(loader)
     if data.kind in _NUMERIC and _read_in_loop(kept, data.origin):
         return False  # a file for each sample adds up, even in a small split
     if _only_infers(loader) or (data.origin.name in TEXT_ARRAY_READERS and not use.has_parts):
@@ -208,7 +209,7 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
     if data.operator == contents.FOR_EACH_RECORD and kept is not data:
-        return use.is_looked_up or use.is_streamed
+        return use.is_indexed and kept.kind != "dict"  # which may as well have one for each class
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
         return is_saved_by_torch(data) and bool(use.fields) and (not use.gives_paths or _has_media(name, use))
     if data.kind in _NUMERIC:

@@ -8,7 +8,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.state import Lost, is_copied
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, objects, only_constant, tags_of
+from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, constants, objects, tags_of
 from dllint.simulation import workers
 from dllint.simulation.facts import INDEX, Event, Loader, Work
 from dllint.syntax import nodes as n
@@ -37,7 +37,7 @@ def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]
     for write in loader.run.changes_since(loader.time):
         if write.holder.born > loader.time:
             continue
-        is_item = write.kind != "write" or (objects((write.holder,), "list") and not _takes_other_items(work, write))
+        is_item = write.kind != "write" or _changes_item_in_use(work, write)
         read = contents.get(id(write.holder.fields)) if is_item else fields.get(write.place)
         for cls in write.holder.cls.order if isinstance(write.holder, Obj) and write.holder.cls else ():
             read = read or fields.get((id(cls.fields), write.key))
@@ -48,10 +48,17 @@ def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]
             yield write, read
 
 
-def _takes_other_items(work: Work, write: Access) -> bool:
-    """Whether a worker takes items from the list, and only at other places that it spells out."""
-    places_taken = [only_constant(it.index) for it in work.reads if it.kind == "pick" and places.same_holder(it, write)]
-    return bool(places_taken) and all(it and it.value != write.key and str(it.value).isdecimal() for it in places_taken)
+def _changes_item_in_use(work: Work, write: Access) -> bool:
+    """Whether it gives ever new values to a list's item, and a worker may take that item."""
+    items = write.holder
+    if not isinstance(items, Obj) or items.kind != "list" or _is_steady(write):
+        return False
+    indices = [it.index for it in work.reads if it.kind == "pick" and places.same_holder(it, write)]
+    own = ([], [write.key], [write.key - len(items.fields)]) if isinstance(write.key, int) else ([],)
+    if not indices:
+        # An object that a call made is one of several steps, which the worker goes through.
+        return any(it.cls or it.args for it in objects(write.value))
+    return any(constants(it) in own and not objects(it, "slice") for it in indices)
 
 
 def _reads_of_contents(work: Work) -> dict[Hashable, Access]:

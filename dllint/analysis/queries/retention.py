@@ -172,7 +172,8 @@ def _is_emptied(run: Run, change: Access, loop: Step) -> bool:
 
 def _replaces_last(other: Access, change: Access) -> bool:
     """As `kept[-1] = kept[-1].clone()` does."""
-    return other.time > change.time and other.path is change.path and constants(other.index) == [-1]
+    is_next = other.time > change.time and other.path is change.path
+    return is_next and constants(other.index) == [-1] and not all(objects((it,), *batches.KINDS) for it in other.value)
 
 
 def _is_cut_off(change: Access, loop: Step) -> bool:

@@ -22,20 +22,24 @@ def may_differ(run: Run, call: Event, loop: Step) -> bool:
         return True
     steps = [step for step in call.path.outwards() if step.time >= loop.time]
     lasting = (it for it in run.changes_since(loop.time) if it.holder.born < loop.time and loop in it.path.outwards())
+    assigned = _assignments([step.site.node for step in steps if step.kind == "loop"])
     changed = {str(it.key) for it in lasting}
-    changed.update(name for name, _ in _assignments([step.site.node for step in steps if step.kind == "loop"]))
+    changed.update(name for name, source in assigned if not isinstance(source, n.Constant))
     return not changed.isdisjoint(_names_behind(run, call, steps))
 
 
 def _is_live(part: Obj, loop: Step) -> bool:
-    """Whether it is a length, or comes from code out of view, which may give another value each time."""
+    """Whether it is a length, or comes from code out of view, which may give another value each time.
+
+    A library's attribute that is called a seed is a setting.
+    """
     if part.name == "len" or (part.kind == "unknown" and part.args is not None):
         return part.born > loop.time
     owner = part.parent
     while owner is not None and owner.parent is not None:
         owner = owner.parent
     is_of_library = owner is not None and owner.args is not None and owner.kind not in ("namespace", "option")
-    return is_of_library and part.kind == "unknown"
+    return is_of_library and part.kind == "unknown" and not part.name.lower().endswith("seed")
 
 
 def _names_behind(run: Run, call: Event, steps: list[Step]) -> set[str]:
@@ -55,7 +59,7 @@ def _assignments(code: list[n.Node]) -> Iterator[tuple[str, n.Node]]:
     """The last name of each target, with the code that gives its value."""
     for node in walk(code):
         if isinstance(node, n.Assign | n.AugAssign | n.For):
-            source = node.iterable if isinstance(node, n.For) else node.value
+            source = node.iterable if isinstance(node, n.For) else node if isinstance(node, n.AugAssign) else node.value
             targets = [*node.targets] if isinstance(node, n.Assign) else [node.target]
             for target in targets if source else ():
                 targets += target.items if isinstance(target, n.Sequence) else ()

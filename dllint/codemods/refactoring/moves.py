@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
@@ -22,6 +24,9 @@ from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
+
+# The rest of a field such as `{name=}`.
+_SHOWS_CODE = re.compile(r"[\s)]*=")
 
 Definition = n.FunctionDef | n.ClassDef | n.Lambda
 
@@ -227,6 +232,9 @@ class Moves:
     # Changes
 
     def substitute(self, node: n.Node, code: str) -> None:
+        fields = pairwise([*self.editor.ancestors(node), node])
+        if any(isinstance(text, n.FString) and _SHOWS_CODE.match(self.editor.text, it.end) for text, it in fields):
+            raise CannotFix("an f-string in it prints the name of a variable that would have to change")
         indent = layout.indentation(self.editor.text, node.start)
         self.splice(node.start, node.end, layout.hang(code, "", indent))
 

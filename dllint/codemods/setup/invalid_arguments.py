@@ -53,6 +53,8 @@ def _repair(program: Program, found: Invalid, everything: Sequence[Invalid]) -> 
         return accept_worker_id(patch, found.loader)
     repair = _Repair(patch, found, alike)
     if found.problem == "needs-workers":
+        if None in constants(found.loader.given.get("num_workers", ())):
+            raise CannotFix("`num_workers` may be None, which cannot be compared")
         is_text = any(it[:3] == (found.loader, "value", "num_workers") for it in everything)
         repair.only_with_workers("int({}) > 0" if is_text else "{} > 0")
         return patch.rewrite(f"pass `{found.option}` only where there are workers", safe=True)

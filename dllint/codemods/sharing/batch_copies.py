@@ -30,7 +30,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 _GROUPS = ("list", "tuple", "dict")
-_ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault"})
+_ADDS_ONE = frozenset({"append", "appendleft", "add", "insert", "setdefault", "heappush"})
 _ADDS = _ADDS_ONE | {"extend"}
 _ONLY_OF_TENSORS = ("cpu", "detach", "permute", "unsqueeze", "contiguous")
 _TO_ARRAY = ("numpy", "asarray")

@@ -60,6 +60,7 @@ def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
         _add_option(m, receiver, args)
     elif name in ("parse_args", "parse_known_args"):
         parsed = m.obj("namespace", args.site)
+        _forget_defaults_of_given(receiver, args.get(0, "args"))
         values, left = _parsed(world, receiver)
         parsed.fields.update({**values, ANY: m.unknown()})
         if name == "parse_args":
@@ -78,11 +79,23 @@ def _add_option(m: Machine, parser: Obj, args: Args) -> None:
     action = strings.text_pattern(args.get(None, "action"))
     default = args.get(None, "default") or {"store_true": FALSE, "store_false": TRUE}.get(action, NONE)
     is_positional = not flag.startswith("-") and "default" not in args.keywords
+    destination = only_constant(args.get(None, "dest"))
+    name = destination.value if destination else flag.lstrip("-").replace("-", "_")
+    parser.members = parser.members or {}
+    # Of two switches with one destination, as `--x` and `--no-x` are, the first gives the default.
+    for earlier in objects(parser.members.get(name, ()), "option") if action in _SWITCHES else ():
+        default = earlier.default if earlier.name != flag else default
     option = calls.option(m, flag, () if is_positional or "required" in args.keywords else default)
     objects(option)[0].args = args
-    destination = only_constant(args.get(None, "dest"))
-    parser.members = parser.members or {}
-    parser.members[destination.value if destination else flag.lstrip("-").replace("-", "_")] = option
+    parser.members[name] = option
+
+
+def _forget_defaults_of_given(parser: Obj, words: Value) -> None:
+    """For the flags that the program itself passes to `parse_args`."""
+    given = constants(join(map(containers.contents, objects(words, "list", "tuple"))))
+    for option in objects(join((parser.members or {}).values()), "option") if given else ():
+        if option.args and any(flag in given for flag in _flags(option.args)):
+            option.default = ()
 
 
 def _flags(declaration: Args) -> list[str]:

@@ -74,9 +74,13 @@ def _split_extension(m: Machine, args: Args) -> Value:
     return () if "*" in path else (containers.sequence(m, "tuple", list(map(const, posixpath.splitext(path))), None),)
 
 
+def _text_of(path: Obj) -> Value:
+    return const(path.name) if path.kind == "str" and path.name and "*" not in path.name else (path,)
+
+
 @registry.method("str", "resolve absolute expanduser as_posix joinpath")
 def _same_path(world: World, path: Obj, name: str, args: Args) -> Value:
-    whole = const(path.name) if path.name and "*" not in path.name else (path,)
+    whole = _text_of(path)
     return strings.concatenate(world.m, [whole, *args.positional], "/") if name == "joinpath" else whole
 
 
@@ -159,9 +163,9 @@ def _open_path(world: World, path: Obj, name: str, args: Args) -> Value:
     if not (path.kind == "str" or takes_mode or name.endswith("glob")):
         return ()
     kind = "file" if name == "open" else "generator"
-    return contents.open_handle(world, kind, f"Path.{name}", args.replacing([(path,), *args.positional]))
+    return contents.open_handle(world, kind, f"Path.{name}", args.replacing([_text_of(path), *args.positional]))
 
 
 @registry.method(LAST_RESORT, "read_text read_bytes")
 def _read_path(world: World, path: Obj, name: str, args: Args) -> Value:
-    return contents.read(world, "text", name, args.replacing([(path,)]))
+    return contents.read(world, "text", name, args.replacing([_text_of(path)]))

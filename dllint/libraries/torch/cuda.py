@@ -30,6 +30,7 @@ from dllint.simulation import batches, exemptions, knowledge
 from dllint.simulation.facts import COLLATING, CONTENT, DEVICE, INDEX
 from dllint.simulation.world import World
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 _MOVING_METHODS = "cuda to cpu eval train"
 # These make a tensor on the default device, whether `set_default_device` or `set_default_tensor_type` chose that.
@@ -123,7 +124,15 @@ def _note_use(world: World, site: Site, how: str = "") -> None:
 
 def _is_tried(path: Step) -> bool:
     """Whether its own function expects this very error. A wider handler would only hide the fault."""
-    return any(external("builtins.RuntimeError")[0] in step.catches for step in path.outwards(until=("call",)))
+    tries = (it for it in path.outwards(until=("call",)) if it.catches == external("builtins.RuntimeError"))
+    handlers = [it.site.node.handlers for it in tries if isinstance(it.site.node, n.Try)]
+    return any(not any(map(_gives_up, walk(it))) for it in handlers)
+
+
+def _gives_up(node: n.Node) -> bool:
+    """By raising, or by going on to another sample, which fails in the same way."""
+    is_retry = isinstance(node, n.Subscript) and getattr(node.value, "id", "") == "self"
+    return is_retry or isinstance(node, n.Raise) or getattr(node, "attr", "") == "__getitem__"
 
 
 def _has_no_workers_with_gpu(world: World) -> bool:
@@ -202,7 +211,8 @@ def weights_on_gpu(world: World, model: Obj) -> Value:
 
 
 def _operation(world: World, operator: str, left: Value, right: Value) -> Value:
-    operands = objects(left + right, "cuda-tensor")
+    is_text = objects(left, "str") or any(isinstance(it, str) for it in constants(left))
+    operands = [] if is_text else objects(left + right, "cuda-tensor")
     if world.work is not None and any(it.born < world.work.began for it in operands):
         _note_use(world, world.m.site(world.m.statement))
     return world.m.unknown(left, right, kind="cuda-tensor") if operands else ()

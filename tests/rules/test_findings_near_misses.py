@@ -1,0 +1,163 @@
+"""Programs that differ from a faulty one, or from a sound one, in a single detail."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+
+SHUFFLE = """
+parser = argparse.ArgumentParser()
+{}
+args, rows = parser.parse_args({}), Base()
+TRAIN(rows, sampler=torch.utils.data.RandomSampler(rows), shuffle=args.shuffle){}
+"""
+ON = "parser.add_argument('--shuffle', action='store_true')"
+OFF = "parser.add_argument('--no', dest='shuffle', action='store_false')"
+ITEM = """
+class D(Base):
+    def __getitem__(self, i): {}
+if __name__ == "__main__":
+    rows = D([8, 9]); loader = DataLoader(rows, num_workers=2, persistent_workers=True)
+    for epoch in range(50):
+        for batch in loader: pass
+        rows.held[0] = {}{}
+"""
+KEEPING = """
+class D(Base):
+    def __getitem__(self, i): return torch.zeros(2)
+if __name__ == "__main__":
+    kept, n = [], 0
+    for b in DataLoader(D(), num_workers=2):
+        {}  # DLL402?
+        {}
+"""
+CASES = """
+## two slices of a graph dataset have their own transforms
+from torch_geometric.datasets import TUDataset
+whole = TUDataset("r", "n").shuffle()
+train, test = whole[:100], whole[100:]
+train.transform = lambda x: x
+TRAIN(test)
+## and one's does not undo the other's
+from torch_geometric.datasets import TUDataset
+whole = TUDataset("r", "n").shuffle()
+train, test = whole[:100], whole[100:]
+train.transform = lambda x: x  # DLL201
+test.transform = None
+TRAIN(train)
+## a coordinate is small
+import xarray as xr
+class D(Base):
+    def __init__(self): self.steps = xr.open_dataset("a.nc")["time"].values
+    def __getitem__(self, i): return self.steps[i]
+TRAIN(D())
+## a table of colours is not one tensor for each sample
+class D(Base):
+    def __init__(self):
+        self.names, self.colours = os.listdir("d"), {}
+        for line in open("classes.txt"): self.colours[line[:3]] = torch.tensor([len(line)])
+    def __getitem__(self, i): return self.colours[self.names[i][:3]]
+TRAIN(D())
+## a tensor for each line that a user hands over for inference
+class D(Base):
+    def __getitem__(self, i): return self.held[i]
+if __name__ == "__main__":
+    with torch.no_grad():
+        for batch in DataLoader(D([torch.tensor([len(it)]) for it in open(input())]), num_workers=1): pass
+## a seed that each round sets to the same literal
+class D(Base):
+    def __getitem__(self, i): return torch.rand(3)
+def main():
+    loader = DataLoader(D(), num_workers=2)
+    for epoch in range(50):
+        seed = 42
+        torch.manual_seed(seed)  # DLL602
+        for batch in loader: pass
+if __name__ == "__main__": main()
+## a seed from a library's config
+import acme
+class D(Base):
+    def __getitem__(self, i): return torch.rand(3)
+if __name__ == "__main__":
+    loader, config = DataLoader(D(), num_workers=2), acme.load()
+    for epoch in range(50):
+        torch.manual_seed(config.seed)  # DLL602
+        for batch in loader: pass
+## CUDA's error is raised again as another
+class D(Base):
+    def __getitem__(self, i):
+        try: return torch.zeros(3).cuda()  # DLL702
+        except RuntimeError as error: raise ValueError(i) from error
+TRAIN(D())
+## the next sample is tried
+class D(Base):
+    def __getitem__(self, i):
+        try: return torch.zeros(3).cuda()  # DLL702
+        except RuntimeError: return self[i + 1]
+TRAIN(D())
+## a text is made of a tensor on the GPU
+class D(Base):
+    def __getitem__(self, i): return self.held.upper()
+if __name__ == "__main__":
+    for batch in DataLoader(D("got %s" % torch.ones(3).cuda()), num_workers=2): pass
+## a mapping with `__missing__` is filled under computed keys
+class Table(dict):
+    def __missing__(self, key): raise KeyError(key)
+table = Table()
+table[input()] = Base(lambda x: x)  # DLL201
+TRAIN(table["a"])
+## singletons are keyed by class and arguments
+class Once(type):
+    made = {}
+    def __call__(cls, *args):
+        if (cls, args) not in cls.made: cls.made[cls, args] = super().__call__(*args)
+        return cls.made[cls, args]
+class A(metaclass=Once):
+    def __init__(self): self.lock = threading.Lock()
+class B(metaclass=Once): pass
+A()
+TRAIN(Base(B()))
+## `decompose` is not `compose`
+import acme
+TRAIN(Base(acme.decompose(lambda x: x)))
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(CASES))
+def test_near_misses(sketch):
+    check_marks(sketch)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words", "mark"),
+    [
+        (f"{OFF}; {ON}", "", "  # DLL701"),
+        (f"{ON}; {OFF}", "", ""),
+        (OFF, "['--no']", ""),
+        ("parser.add_argument('--shuffle', default='False', type=lambda it: it == 'True')", "", ""),
+    ],
+)
+def test_shuffling_by_default(flags, words, mark):
+    check_marks(SHUFFLE.format(flags, words, mark))
+
+
+@pytest.mark.parametrize(
+    ("use", "value", "is_lost"),
+    [
+        ("return self.held[-2]", "epoch", True),
+        ("return self.held[i % 2]", "epoch", True),
+        ("return self.held[i % 2]", "8", False),
+        ("return self.held[-1]", "epoch", False),
+        ("return self.held[1:]", "epoch", False),
+        ("return len(self.held)", "epoch", False),
+        ("_, b = self.held; return b", "epoch", False),
+    ],
+)
+def test_an_item_that_the_parent_sets(use, value, is_lost):
+    check_marks(ITEM.format(use, value, "  # DLL604" * is_lost))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("kept[n : n + 2] = b", "n += 2"), ("kept.append(b)", "kept[-1] = kept[-1].detach()  # DLL402?")],
+)
+def test_what_takes_nothing_out(first, second):
+    check_marks(KEEPING.format(first, second))
