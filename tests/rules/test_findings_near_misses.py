@@ -56,6 +56,13 @@ class D(Base):
         for line in open("classes.txt"): self.colours[line[:3]] = torch.tensor([len(line)])
     def __getitem__(self, i): return self.colours[self.names[i][:3]]
 TRAIN(D())
+## a tensor for each line, which is looked up through a table of batches
+class D(Base):
+    def __init__(self):
+        self.rows = [torch.tensor([len(line)]) for line in open("rows.txt")]  # DLL301?
+        self.order = json.load(open("order.json"))
+    def __getitem__(self, i): return [self.rows[it] for it in self.order[i]]
+TRAIN(D())
 ## a tensor for each line that a user hands over for inference
 class D(Base):
     def __getitem__(self, i): return self.held[i]

@@ -209,7 +209,8 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
     if data.operator == contents.FOR_EACH_RECORD and kept is not data:
-        return use.is_indexed and kept.kind != "dict"  # which may as well have one for each class
+        # A dict may as well have one for each class.
+        return (use.is_looked_up or use.is_streamed) and kept.kind != "dict"
     if data.kind == "tensor" and (kept is data or not _read_in_loop(kept, data.origin)):
         return is_saved_by_torch(data) and bool(use.fields) and (not use.gives_paths or _has_media(name, use))
     if data.kind in _NUMERIC:
