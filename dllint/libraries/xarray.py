@@ -9,7 +9,7 @@ from dllint.simulation.world import World
 
 _LAZY = "xarray"
 # The usual names of coordinates, which have one number for each step along an axis.
-_COORDINATES = frozenset("time valid_time lat latitude lon longitude level lev depth height x y z".split())
+_COORDINATES = frozenset("time valid_time lat latitude lon longitude level lev depth height x y".split())
 _SELECTING = "__getitem__ get sel isel transpose squeeze rename sortby to_array to_dataarray"
 
 

@@ -59,12 +59,12 @@ def _assignments(code: list[n.Node]) -> Iterator[tuple[str, n.Node]]:
     """The last name of each target, with the code that gives its value."""
     for node in walk(code):
         if isinstance(node, n.Assign | n.AugAssign | n.For):
-            source = node.iterable if isinstance(node, n.For) else node if isinstance(node, n.AugAssign) else node.value
+            source = node.iterable if isinstance(node, n.For) else node.value
             targets = [*node.targets] if isinstance(node, n.Assign) else [node.target]
             for target in targets if source else ():
                 targets += target.items if isinstance(target, n.Sequence) else ()
                 named = target.value if isinstance(target, n.Subscript) and not places.last_name(target) else target
-                yield places.last_name(named), source or node
+                yield places.last_name(named), node if isinstance(node, n.AugAssign) else source or node
 
 
 def _parameters(call: Step) -> Iterator[tuple[str, n.Node]]:
