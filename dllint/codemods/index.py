@@ -7,7 +7,7 @@ from functools import cache, cached_property, lru_cache
 
 from dllint.codemods import scopes
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import children
+from dllint.syntax.walk import ancestors, children
 
 
 class Index:
@@ -22,12 +22,7 @@ class Index:
 
     def ancestors(self, node: n.Node) -> list[n.Node]:
         if node not in self._ancestors:
-            chain: list[n.Node] = [self._module]
-            while around := [it for it in self._children(chain[-1]) if it.start <= node.start and node.end <= it.end]:
-                if node in around:
-                    break
-                chain.append(around[0])
-            self._ancestors[node] = chain
+            self._ancestors[node] = ancestors(self._module, node, self._children)
         return self._ancestors[node]
 
     def uses(self, owner: n.Module | n.ClassDef | scopes.Function) -> dict[str, list[scopes.Use]]:

@@ -357,6 +357,7 @@ def copy_of(m: Machine, original: Obj, site: Site) -> Obj:
     made.fields, made.cls, made.count = dict(original.fields), original.cls, original.count
     made.default, made.escaped = original.default, original.escaped
     made.name, made.is_exact = original.name, original.is_exact
+    made.args, made.named_by = original.args, original.named_by
     made.writes = {key: list(writes) for key, writes in original.writes.items()}
     return made
 
@@ -467,6 +468,10 @@ def _dict_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
         if args.more_keywords:
             update(m, receiver, args.more_keywords, site)
         return NONE
+    if name == "popitem" and receiver.is_exact and len(receiver.fields) == 1 and not is_open(receiver):
+        entry = sequence(m, "tuple", [keys(receiver), contents(receiver)], site)
+        remove(m, receiver, keys(receiver), site)
+        return (entry,)
     if name not in ("get", "pop", "setdefault") or not index:
         return ()
     key, found = only_constant(index), _look_up(m, receiver, index, site)

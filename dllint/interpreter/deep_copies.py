@@ -21,7 +21,6 @@ def of(m: Machine, value: Value, site: Site) -> Value:
         if atom in copies:
             return copies[atom]
         made = copies[atom] = containers.copy_of(m, atom, atom.site if copies and atom.site else site)
-        made.args, made.named_by = atom.args, atom.named_by
         is_container = atom.kind != "wrapper" and (atom.cls is None or atom.cls.is_mapping)
         for key, held in atom.fields.items():
             made.fields[key] = tuple(copy(it) if is_container or _has_parts(it) else it for it in held)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import blocks_in, dotted_name, walk
+from dllint.syntax.walk import assigned, blocks_in, dotted_name, walk
 
 _KEPT = 1 << 15
 
@@ -14,32 +14,41 @@ _KEPT = 1 << 15
 @lru_cache(maxsize=_KEPT)
 def reassigned(block: tuple[n.Stmt, ...]) -> tuple[tuple[str, str], ...]:
     """The variables that the block assigns, as ("total", ""), and the attributes that count, as ("self", "total")."""
-    return tuple(_assigned(block))
+    return tuple(_reassigned(block))
 
 
-def _assigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
+def _reassigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
     for statement in block:
         if isinstance(statement, n.Assign):
-            targets = (it for target in statement.targets for it in _unpacked(target))
-            yield from ((target.id, "") for target in targets if isinstance(target, n.Name))
+            yield from ((target.id, "") for target in assigned(statement) if isinstance(target, n.Name))
         elif isinstance(statement, n.AugAssign):
             if isinstance(target := statement.target, n.Name):
                 yield target.id, ""
             elif isinstance(target, n.Attribute) and isinstance(target.value, n.Name):
                 yield target.value.id, target.attr
         for inner in blocks_in(statement):
-            yield from _assigned(inner)
-
-
-def _unpacked(target: n.Expr) -> tuple[n.Expr, ...]:
-    return target.items if isinstance(target, n.Sequence) else (target,)
+            yield from _reassigned(inner)
 
 
 @lru_cache(maxsize=_KEPT)
 def attribute_assignments(code: n.Node) -> tuple[tuple[str, n.Assign], ...]:
     """Each with the name of the attribute, whatever it belongs to."""
     found = (it for it in walk([code]) if isinstance(it, n.Assign))
-    return tuple((target.attr, it) for it in found for target in walk(it.targets) if isinstance(target, n.Attribute))
+    return tuple((target.attr, it) for it in found for target in assigned(it) if isinstance(target, n.Attribute))
+
+
+@lru_cache(maxsize=_KEPT)
+def counted_attributes(code: n.Node) -> tuple[n.Attribute, ...]:
+    """Those that it works out anew from their own values, as `self.epoch += 1` and `a.n = (a.n + 1) % 4` do."""
+    found = []
+    for statement in walk([code]):
+        if isinstance(statement, n.AugAssign) and statement.operator in ("+", "-"):
+            found.append(statement.target)
+        elif isinstance(statement, n.Assign) and isinstance(first := statement.value, n.Operation):
+            while isinstance(first, n.Operation):
+                first = first.operands[0]
+            found += (it for it in statement.targets if dotted_name(it) == (dotted_name(first) or ""))
+    return tuple(it for it in found if isinstance(it, n.Attribute))
 
 
 def adds_to(value: n.Operation, target: n.Expr) -> bool:

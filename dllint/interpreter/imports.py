@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from dllint.interpreter.search_path import added_folders
+from dllint.interpreter.values import Site
 from dllint.syntax import nodes as n
 from dllint.syntax.codebase import Codebase
 from dllint.syntax.limits import Refusal
@@ -50,6 +51,8 @@ class Imports:
         self._codebase = codebase
         self._has_subclass_hooks: bool | None = None
         self.plans: dict[n.Module, Plan] = {}
+        # By file, the places that runs have met. They share them, to save memory.
+        self.sites: dict[str, dict[n.Node, Site]] = {}
         self._files = frozenset(project.files)
         self._folders = {folder for file in project.files for folder in folders_above(file)}
         self._named: dict[str, list[str]] = {}
@@ -68,6 +71,7 @@ class Imports:
         self._matched, self._has_subclass_hooks = {}, None
         for file in files:
             self._lines.pop(file, None)
+            self.sites.pop(file, None)
 
     def resolve(self, importer: str, module: str, level: int = 0) -> str | None:
         """The place of a module as one file sees it, or None where it is not in the project."""

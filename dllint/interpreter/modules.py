@@ -62,7 +62,7 @@ def _packages_above(place: str) -> tuple[str, ...]:
 
 
 def _begin(m: Machine, module: ModuleValue, name: str, importer: Step | None) -> n.Module | None:
-    module.loaded = True
+    module.loaded, module.sites = True, m.imports.sites.setdefault(module.file, {})
     m.files_read.add(module.file)
     summary = m.codebase.module(module.file)
     if summary is not None:

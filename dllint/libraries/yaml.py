@@ -17,7 +17,7 @@ def _load(world: World, name: str, args: Args) -> Value:
     source = args.get(0, "stream")
     if dumped := world.state.get((config_values.DUMPED, source)):
         return config_values.copied(world, dumped, args.site)
-    path = config_choices.path_of(source)
+    path = config_choices.path_of_text(source)
     if path == source and not any(map(_may_be_file, objects(source))):
         return world.m.gap("it is YAML text that dllint does not read", args.site)
     if config_choices.is_in_dataset(world) and not config_choices.is_small(world, path, args.site):

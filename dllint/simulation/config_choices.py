@@ -10,12 +10,13 @@ from dllint.configs.catalogue import Catalogue
 from dllint.configs.nodes import Unresolved
 from dllint.interpreter import strings
 from dllint.interpreter.gaps import gap_of
+from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import Const, Obj, Site, Value, join, objects, only_constant, usual
 from dllint.simulation import config_values, datasets
 from dllint.simulation.facts import Offer, Way
 from dllint.simulation.world import World
 
-_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
+SUFFIXES = (".yaml", ".yml", ".json", ".toml")
 _SMALL_BYTES = 64 << 10
 
 
@@ -30,6 +31,13 @@ def path_of(source: Value) -> Value:
         else:
             paths.append(made.args.get(0, "file") if made is not None and made.args is not None else (atom,))
     return join(paths)
+
+
+def path_of_text(text: Value) -> Value:
+    """The same, also where the text is put together from one file's, as when a program drops each line's comment."""
+    is_joined = any(not it.name.strip("*\n") for it in objects(text, "str"))
+    reads = {it.origin for it in ancestry(text) if it.origin and it.kind in ("text", "lines")} if is_joined else set()
+    return path_of(tuple(reads) if len(reads) == 1 else text)
 
 
 def is_in_dataset(world: World) -> bool:
@@ -97,7 +105,7 @@ def choose_file(world: World, path: Value, suffixes: tuple[str, ...], site: Site
 def _included(world: World, path: Obj) -> str | None:
     """For `join(dirname(config), base)`: the file that a config names, seen from that config's folder."""
     last = strings.configured_end(path)
-    if last is None or last.site is None or not str(last.value).endswith(_SUFFIXES):
+    if last is None or last.site is None or not str(last.value).endswith(SUFFIXES):
         return None
     return world.catalogue.files.find(str(last.value), last.site.file)
 

@@ -231,9 +231,7 @@ def get_item(world: World, wrapper: Obj, args: Args) -> Value:
 
 def part_of(world: World, dataset: Obj, site: Site) -> Obj:
     """A shallow copy with other indices."""
-    made = containers.copy_of(world.m, dataset, dataset.site or site)
-    made.args, made.named_by = dataset.args, dataset.named_by
-    return made
+    return containers.copy_of(world.m, dataset, dataset.site or site)
 
 
 def as_given_to_loader(value: Value) -> Value:

@@ -7,13 +7,16 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from dllint.project.settings import is_reference_mode
 from dllint.syntax import nodes as n
 from dllint.syntax.deferred import Parts, digest
-from dllint.syntax.mask import mask
 from dllint.syntax.walk import children, walk
 
-_SECTIONS_PER_FUNCTION = 3
-_COUNTING = re.compile(r"\.(\w+)\s*(?:[+-]=|=\s*\w+\.\1\s*[+-])")
+_SECTIONS_PER_FUNCTION, _BODY = 3, 2
+# It matches at least wherever `forms.counted_attributes` finds one.
+_MAY_COUNT = re.compile(
+    r"\.[\s\\]*(\w+)[\s\\)]*(?:[+-]=|(?::[^=\n]+)?=(?=[\s\\(\w.]*\.[\s\\]*\1[\s\\)]*[-+*/%<>&|^@]))"
+)
 
 
 class Sections:
@@ -28,16 +31,31 @@ class Sections:
 
     @cached_property
     def outline_digest(self) -> str:
-        """Of all but the bodies of functions, of which only the counters count."""
+        """Of all but the bodies of functions, of which it has only the places that may count an attribute up."""
         begins, ends = self.starts[::_SECTIONS_PER_FUNCTION], [*self.starts[2::_SECTIONS_PER_FUNCTION], None]
         outline = [self._text[begin:end] for begin, end in zip(begins, ends, strict=True)]
-        return digest(ascii([outline, sorted(self.counters)]))
+        return digest(ascii([outline, sorted(self._may_count.items())]))
 
     @cached_property
-    def counters(self) -> frozenset[str]:
-        """The attributes that any of its code counts up or down. They are found without parsing that."""
-        code = mask(self._text) if _COUNTING.search(self._text) else ""
-        return frozenset(_COUNTING.findall(code))
+    def _may_count(self) -> dict[str, list[int]]:
+        """By attribute, the numbers of the sections."""
+        found: dict[str, list[int]] = {}
+        for match in _MAY_COUNT.finditer(self._text):
+            found.setdefault(match[1], []).append(bisect_right(self.starts, match.start()) - 1)
+        return found
+
+    def code_that_may_count(self, attribute: str) -> Iterator[n.Node]:
+        """Statements among which are all that count the attribute up or down. This spares parsing the others."""
+        everywhere = range(len(self.starts)) if is_reference_mode() else self._may_count.get(attribute, ())
+        for number, part in {divmod(section, _SECTIONS_PER_FUNCTION) for section in everywhere}:
+            if part == _BODY:
+                yield from self._functions[number].scope.statements
+        if everywhere:
+            yield from (it for it in self._outside if isinstance(it, n.Assign | n.AugAssign))
+
+    @cached_property
+    def _outside(self) -> list[n.Node]:
+        return list(_outside_functions(self._module))
 
     def body_digest(self, number: int) -> str:
         cut = self._functions[number].deferred
@@ -62,7 +80,7 @@ class Sections:
     def _nodes_in(self, section: int) -> Iterable[n.Node]:
         """The first stands for all the code outside functions."""
         if not section:
-            return _outside_functions(self._module)
+            return self._outside
         number, part = divmod(section, _SECTIONS_PER_FUNCTION)
         function = self._functions[number]
         return walk(filter(None, (*function.params, function.returns)) if part == 1 else function.scope.statements)

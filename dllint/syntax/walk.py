@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import cache
 
@@ -55,14 +55,24 @@ def blocks_in(statement: n.Stmt) -> list[tuple[n.Stmt, ...]]:
     return [statement.body] if isinstance(statement, n.With) else []
 
 
-def ancestors(module: n.Module, target: n.Node) -> list[n.Node]:
-    """The nodes that hold the target, from the module inwards."""
+def ancestors(module: n.Module, target: n.Node, below: Callable[[n.Node], Iterable[n.Node]] = children) -> list[n.Node]:
+    """The nodes that hold the target, from the module inwards. `below` may be a cached `children`."""
     chain: list[n.Node] = [module]
     while True:
-        around = [child for child in children(chain[-1]) if child.start <= target.start and target.end <= child.end]
-        if not around or any(child is target for child in around):
+        around = [child for child in below(chain[-1]) if child.start <= target.start and target.end <= child.end]
+        if not around or target in around:
             return chain
         chain.append(around[0])
+
+
+def assigned(statement: n.Node) -> list[n.Expr]:
+    """The targets of an assignment or a `for` loop, with those that unpack taken apart."""
+    if not isinstance(statement, n.Assign | n.AugAssign | n.For):
+        return []
+    targets = [*statement.targets] if isinstance(statement, n.Assign) else [statement.target]
+    for target in targets:
+        targets += target.items if isinstance(target, n.Sequence) else ()
+    return [target for target in targets if not isinstance(target, n.Sequence)]
 
 
 def has_plain_defaults(definition: n.FunctionDef | n.Lambda) -> bool:

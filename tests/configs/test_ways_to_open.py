@@ -24,6 +24,15 @@ WAYS = [
     "config = yaml.safe_load(Path('run.yaml').read_text())",
     "config = ruamel_yaml.load(open('run.yaml'))",
     "text = ''\nfor line in open('noted.json'): text += line.split('//')[0] + '\\n'\nconfig = json.loads(text)",
+    "config = yaml.safe_load(''.join(open('run.yaml').readlines()))",
+    "import pkg_resources\nconfig = yaml.safe_load(open(pkg_resources.resource_filename('acme', 'run.yaml')))",
+    "parser = argparse.ArgumentParser()\n"
+    "parser.add_argument('--run', type=lambda path: yaml.safe_load(open(path)), default='run.yaml')\n"
+    "config = parser.parse_args().run",
+    "given = argparse.Namespace(**yaml.safe_load(open('run.yaml')))\n"
+    "argparse.ArgumentParser().parse_args(namespace=given)\nconfig = vars(given)",
+    "config = vars(argparse.ArgumentParser().parse_args([], argparse.Namespace(**json.load(open('run.json')))))",
+    "config = dict([yaml.safe_load(open('run.yaml')).popitem()])",
 ]
 
 

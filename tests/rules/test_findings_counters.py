@@ -194,6 +194,31 @@ class D(Base):
 if __name__ == "__main__":
     t = T()
     for b in DataLoader(D(), num_workers=2): t.add(b)
+## another class's counter of the same name
+class Meter:
+    def advance(self): self.epoch += 1
+class T:
+    def __init__(self): self.epoch = 0
+if __name__ == "__main__":
+    t = T()
+    while True:
+        if t.epoch == 5:
+            for b in DataLoader(Base(lambda x: x), num_workers=2): pass
+## a counter that wraps round, and one that its owner counts
+class T:
+    def __init__(self): self.turn, self.step = 0, 0
+    def advance(self): self.turn = (self.turn + 1) % 8
+class Owner:
+    def __init__(self): self.state = T()
+    def advance(self): self.state.step += 1
+if __name__ == "__main__":
+    owner = Owner()
+    while True:
+        if owner.state.turn == 5:
+            for b in DataLoader(Base(lambda x: x), num_workers=2): pass  # DLL201
+        if owner.state.step == 5:
+            for b in DataLoader(Base(lambda x: x), num_workers=2): pass  # DLL201
+        owner.advance(); owner.state.advance()
 ## a comment is no counter
 class T:
     def __init__(self): self.epoch = 0  # self.epoch += 1

@@ -13,7 +13,7 @@ from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import Obj, Step, tags_of
 from dllint.simulation.facts import Event, Run
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import assigned, walk
 
 
 def may_differ(run: Run, call: Event, loop: Step) -> bool:
@@ -22,9 +22,9 @@ def may_differ(run: Run, call: Event, loop: Step) -> bool:
         return True
     steps = [step for step in call.path.outwards() if step.time >= loop.time]
     lasting = (it for it in run.changes_since(loop.time) if it.holder.born < loop.time and loop in it.path.outwards())
-    assigned = _assignments([step.site.node for step in steps if step.kind == "loop"])
+    in_loops = _assignments([step.site.node for step in steps if step.kind == "loop"])
     changed = {str(it.key) for it in lasting}
-    changed.update(name for name, source in assigned if not isinstance(source, n.Constant))
+    changed.update(name for name, source in in_loops if not isinstance(source, n.Constant))
     return not changed.isdisjoint(_names_behind(run, call, steps))
 
 
@@ -60,9 +60,7 @@ def _assignments(code: list[n.Node]) -> Iterator[tuple[str, n.Node]]:
     for node in walk(code):
         if isinstance(node, n.Assign | n.AugAssign | n.For):
             source = node.iterable if isinstance(node, n.For) else node.value
-            targets = [*node.targets] if isinstance(node, n.Assign) else [node.target]
-            for target in targets if source else ():
-                targets += target.items if isinstance(target, n.Sequence) else ()
+            for target in assigned(node) if source else ():
                 named = target.value if isinstance(target, n.Subscript) and not places.last_name(target) else target
                 yield places.last_name(named), node if isinstance(node, n.AugAssign) else source or node
 

@@ -28,7 +28,10 @@ from dllint.syntax.walk import walk
 _MAY_FAIL = (n.Import, n.ImportFrom, n.Call, n.Subscript, n.Operation)
 # It bears only on tensors that go to another process, and these calls send none.
 _STRATEGY = re.compile(r"torch\.multiprocessing\.set_sharing_strategy")
-_WITHOUT_TENSORS = re.compile(rf"{OUTPUT.pattern}|{PURE.pattern}|(os|logging|argparse|time|datetime)\..*|\.write")
+_WITHOUT_TENSORS = re.compile(
+    rf"{OUTPUT.pattern}|{PURE.pattern}|(os\.path|os\.environ|logging|time|datetime)\..*|sys\.std(out|err)\.write"
+    r"|os\.(makedirs|mkdir|getenv|getcwd|listdir|system)"
+)
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 

@@ -14,6 +14,7 @@ from dllint.interpreter.values import (
     NONE,
     TRUE,
     Args,
+    Function,
     Obj,
     Site,
     Value,
@@ -24,10 +25,13 @@ from dllint.interpreter.values import (
     objects,
     only_constant,
     placed,
+    present,
+    usual,
+    with_defaults,
 )
 from dllint.libraries import describe, registry
 from dllint.project.versions import VersionRange
-from dllint.simulation import command_line, config_values, contents, knowledge
+from dllint.simulation import command_line, config_choices, config_values, contents, knowledge
 from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
@@ -59,16 +63,30 @@ def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
     if name == "add_argument":
         _add_option(m, receiver, args)
     elif name in ("parse_args", "parse_known_args"):
-        parsed = m.obj("namespace", args.site)
         _forget_defaults_of_given(receiver, args.get(0, "args"))
         values, left = _parsed(world, receiver)
-        parsed.fields.update({**values, ANY: m.unknown()})
+        parsed = _namespace(m, values, args)
         if name == "parse_args":
             return (parsed,)
         return (containers.sequence(m, "tuple", [(parsed,), _words(world, left, args.site)], None),)
     elif name == "set_defaults":
         _set_defaults(m, receiver, args)
     return NONE
+
+
+def _namespace(m: Machine, values: dict[Hashable, Value], args: Args) -> Obj:
+    """One that the program passes in is filled, and what it has already takes the place of each default."""
+    given = objects(args.get(1, "namespace"), "namespace", "instance")
+    if len(given) != 1:
+        made = m.obj("namespace", args.site)
+        made.fields.update({**values, ANY: m.unknown()})
+        return made
+    for name, value in values.items():
+        held, options = present(given[0].fields.get(name, ())), objects(value, "option")
+        if held and options:
+            value = calls.option(m, options[0].name, with_defaults(held))
+        m.write(given[0], name, value)
+    return given[0]
 
 
 def _add_option(m: Machine, parser: Obj, args: Args) -> None:
@@ -148,7 +166,7 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
             site = zero and config_values.site_of(zero.span)
             values[name] = (zeros.raised(world.m, site) or placed(0, site)) if site else (option,)
     for name, option in declared.items():
-        values[name] = _opened(world, option, values[name]) or values[name]
+        values[name] = _opened(world, option, values[name]) or _read(world, option, values[name]) or values[name]
         _declare_choices(world.m, option)
         _declare_number(world.m, option)
     return values, loose + unknown
@@ -182,6 +200,17 @@ def _opened(world: World, option: Obj, value: Value) -> Value:
         return ()
     opening = Args(option.args.site, [value, types[0].args.get(0, "mode") or const("r")])
     return contents.open_handle(world, "file", "argparse.FileType", opening)
+
+
+def _read(world: World, option: Obj, value: Value) -> Value:
+    """The config of an option whose `type` is the project's own function for reading one."""
+    assert option.args is not None
+    reader, path = option.args.get(None, "type"), usual(value)
+    is_config = path is not None and str(path.value).endswith(config_choices.SUFFIXES)
+    if not (is_config and reader and isinstance(reader[0], Function)) or "nargs" in option.args.keywords:
+        return ()
+    config = calls.call(world.m, reader, Args(option.args.site, [value]))
+    return config if objects(config, "dict", "instance", "namespace") else ()
 
 
 def _taken(world: World, option: Obj, words: list[Text]) -> tuple[Value, list[Text]]:

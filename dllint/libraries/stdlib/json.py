@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dllint.interpreter.provenance import ancestry
-from dllint.interpreter.values import Args, Value, objects, usual
+from dllint.interpreter.values import Args, Value, usual
 from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, config_values, contents
 from dllint.simulation.world import World
@@ -34,15 +33,8 @@ def _load(world: World, name: str, args: Args) -> Value:
 
 @registry.function("json.loads ujson.loads orjson.loads json5.loads")
 def _load_text(world: World, name: str, args: Args) -> Value:
-    text = _rebuilt_from(args.get(0)) or args.get(0)
-    return _config(world, args.replacing([text]), ".json") if config_choices.path_of(text) != text else ()
-
-
-def _rebuilt_from(text: Value) -> Value:
-    """The one file's text that it is put together from, as when a program drops the comments from each line."""
-    is_joined = any(not it.name.strip("*\n") for it in objects(text, "str"))
-    reads = {it.origin for it in ancestry(text) if it.origin and it.kind in ("text", "lines")} if is_joined else set()
-    return tuple(reads) if len(reads) == 1 else ()
+    path = config_choices.path_of_text(args.get(0))
+    return _config(world, args.replacing([path]), ".json") if path != args.get(0) else ()
 
 
 registry.function("tomllib.load tomli.load toml.load tomllib.loads tomli.loads toml.loads")(
