@@ -800,3 +800,62 @@ def test_a_variable_whose_name_an_f_string_prints_is_not_renamed():
     )
     (finding,) = lint(files, select=["DLL201"])
     assert finding.fix is None
+
+
+MARKER = "NOTHING = object()\n"
+HOISTED = "def step(x):\n    return x\nrows = Rows(step)"
+SEEN_AFTER_A_MOVE = {
+    "a captured marker": script(
+        f"{MARKER}def make(mark):\n    return lambda x: int(mark is NOTHING)",
+        "self.step(i)",
+        "rows = Rows(make(NOTHING))",
+    ),
+    "a marker in a class": script(
+        f"{MARKER}def make(mark):\n    class Step:\n        def __call__(self, x):\n"
+        "            return int(mark is NOTHING)\n    return Step()",
+        "self.step(i)",
+        "rows = Rows(make(NOTHING))",
+    ),
+    "the repr of a dataclass": script(
+        "from dataclasses import dataclass\ndef make():\n    @dataclass\n    class Step:\n        k: int = 1\n"
+        "    step = Step()\n    print(f'{step}')\n    return step",
+        "self.step.k",
+        "rows = Rows(make())",
+    ),
+    "a list of subclasses": script(
+        "class Stage:\n    k = 1\ndef make():\n    class Step(Stage):\n        k = 2\n    return Step()",
+        "self.step.k",
+        "print(Stage.__subclasses__())\nrows = Rows(make())",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SEEN_AFTER_A_MOVE)
+def test_a_move_that_the_program_can_tell_is_unsafe(name):
+    (finding,) = lint(SEEN_AFTER_A_MOVE[name], select=["DLL201", "DLL202"])
+    assert finding.fix.applicability == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("importer", "applicability"),
+    [
+        ("import main\nprint(hasattr(main, 'step'))", "unsafe"),
+        ("step = 1\nfrom main import *", "unsafe"),
+        ("from main import Rows\nstep = 1", "safe"),
+    ],
+)
+def test_a_name_that_leaves_the_guard_must_not_matter_to_importers(importer, applicability):
+    (finding,) = lint(script("", "self.step(i)", HOISTED, library=importer, guarded=True), select=["DLL102", "DLL202"])
+    assert finding.fix.applicability == applicability
+
+
+def test_a_moved_function_does_not_hide_a_star_import_from_eval():
+    top = "from library import *\ndef make():\n    def scale(x):\n        return x\n    return scale"
+    files = script(top, "self.step(i)", "rows = Rows(make())\nprint(eval('scale'))", library="scale = 2", guarded=True)
+    assert "\ndef _scale(x)" in fix(files, select=["DLL202"])["main.py"]
+
+
+@pytest.mark.parametrize(("second", "functions"), [("'a b'", 1), ('"a  b"', 2)])
+def test_lambdas_are_one_function_only_if_their_strings_are_equal(second, functions):
+    work = f'rows = Rows([lambda x: x.split("a b"), lambda x: x.split({second})])'
+    assert fix(script("", "i", work, guarded=True), select=["DLL201"])["main.py"].count("x.split(") == functions

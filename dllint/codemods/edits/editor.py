@@ -165,7 +165,7 @@ class Editor:
         """The name of a function above a node that is the same as `code` of that name, as an earlier fix leaves one."""
         earlier = (it for it in self.statements if isinstance(it, n.FunctionDef) and it.end <= node.start)
         once = (it for it in earlier if sum(use.binds for use in self.index.uses(self.module)[it.name.id]) == 1)
-        return next((it.name.id for it in once if code(it.name.id).split() == self.code(it).split()), "")
+        return next((it.name.id for it in once if layout.tokens(code(it.name.id)) == layout.tokens(self.code(it))), "")
 
     def is_taken(self, name: str) -> bool:
         """Whether a name is spoken for anywhere in the file."""

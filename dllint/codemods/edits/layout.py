@@ -21,6 +21,7 @@ _GAP = re.compile(r"(?:[\s\\]|#[^\r\n]*)*")
 _FILE_HEADER = re.compile(r"#!|#.*coding[:=]")
 # Lines that are indented further than this continue the first line's arguments in their column.
 _WIDEST_HANG = 8
+_TOKEN = re.compile(r"""(?s)"{3}.*?"{3}|'{3}.*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S""")
 
 
 def line_start(text: str, offset: int) -> int:
@@ -181,3 +182,8 @@ def closing_colon(text: str, offset: int) -> int:
         if token[0] == ":" and not depth:
             return token.start()
     raise ValueError("no colon follows")
+
+
+def tokens(code: str) -> list[str]:
+    """The same for code that differs only in its spaces, or in the quotes around a plain string."""
+    return [f'"{it[1:-1]}"' if re.fullmatch(r"'[^'\"]*'", it) else it for it in _TOKEN.findall(code)]

@@ -18,7 +18,7 @@ from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.scripts import Script
-from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.search import files_with, is_mentioned
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace, trace_class
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site, objects
@@ -52,6 +52,7 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
             moves.make_available(variable, node)
         elif not moves.take_along(variable, node):
             captured[variable.name] = reads
+            moves.note_sent(reads)
             for call in _constructions(moves, node, local, variable.name):
                 if Variable.seen_from(editor, call, variable.name).owner is not variable.owner:
                     raise CannotFix(f"it reads `{variable.name}`, which means something else where the class is used")
@@ -66,7 +67,12 @@ def lift_class(moves: Moves, node: n.ClassDef) -> None:
         moves.safe &= not any(isinstance(it.parent, n.Compare) or it.given_to in _CLASS_TESTS for it in uses)
 
     name = moves.name_for(local, keep=True)
-    moves.safe &= name == local.name or not _shows_its_name(editor, node, local)
+    # A dataclass's repr names the functions around it too.
+    is_qualified = "dataclass" in map(last_name, node.decorators) or "__qualname__" in words_in([node])
+    is_renamed = name != local.name or (is_qualified and not local.is_global)
+    moves.safe &= not (is_renamed and _shows_its_name(editor, node, local))
+    # It will be among its base's subclasses from the start.
+    moves.safe &= not (node.args and is_mentioned(editor.program, "__subclasses__"))
     if captured:
         # A deep copy of an instance will take these values along, where a closure went on sharing them.
         moves.safe &= not any(it.given_to.endswith("deepcopy") for it in trace_class(editor, node))
@@ -85,7 +91,12 @@ def _shows_its_name(editor: Editor, node: n.ClassDef, local: Variable) -> bool:
     if any(it in _NAMES or (it.startswith("__") and not it.endswith("__")) for it in attributes):
         return True
     uses = (it.use for it in (*trace_class(editor, node), *trace(reads_of(local))) if not it.steps)
-    return any(it.given_to in ("type", "repr", "str", "print") or it.attribute in ("__class__", *_NAMES) for it in uses)
+    return any(
+        it.given_to in ("type", "repr", "str", "print")
+        or it.attribute in ("__class__", *_NAMES)
+        or isinstance(it.parent, n.FString)
+        for it in uses
+    )
 
 
 def _may_gain_weights(editor: Editor, node: n.ClassDef, captured: Collection[str]) -> bool:

@@ -36,7 +36,7 @@ from dllint.syntax.walk import walk
 _TRANSPARENT = frozenset({"no_grad", "inference_mode", "enable_grad"})
 _CACHES = frozenset({"cache", "lru_cache"})
 # By file, the names that fixes have chosen, each with the code of its lambda.
-_CLAIMS: WeakKeyDictionary[object, dict[str, dict[str, str]]] = WeakKeyDictionary()
+_CLAIMS: WeakKeyDictionary[object, dict[str, dict[str, list[str]]]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -179,6 +179,7 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
     for param in node.params:
         if param.default and not moves.is_portable(param.default):
             needs.defaults[param.name] = editor.code(param.default)
+            moves.note_sent(it.node for it in Variable(editor, node, param.name).reads)
             # It can no longer be passed by position, as the `x=x` idiom never is.
             idiom = isinstance(param.default, n.Name) and (param.default.id == param.name or isinstance(node, n.Lambda))
             moves.safe &= param.kind == "keyword" or (idiom and param is not positional[0])
@@ -219,6 +220,7 @@ def _take(moves: Moves, node: scopes.Function, needs: _Needs, name: str, code: s
     while name in taken or needs.captured.get(name, code) != code:
         name = f"own_{name}"
     needs.captured[name] = code
+    moves.note_sent(reads)
     for read in reads if name != code else ():
         moves.substitute(read, name)
 
@@ -302,7 +304,10 @@ def _name(moves: Moves, node: scopes.Function, local: Variable | None, needs: _N
         wishes = [wish, f"{wish}_{snake_case(needs.instance.cls.name.id).removesuffix('_dataset')}"]
     if not needs.instance:
         # Other lambdas' names are left to them, so that all of a file's can be fixed in one pass.
-        claims, code = _CLAIMS.setdefault(editor.program, {}).setdefault(editor.file, {}), editor.code(node)
+        claims, code = (
+            _CLAIMS.setdefault(editor.program, {}).setdefault(editor.file, {}),
+            layout.tokens(editor.code(node)),
+        )
         name = editor.fresh_name(*wishes, avoid={name for name, other in claims.items() if other != code})
         claims[name] = code
         return name

@@ -18,7 +18,7 @@ from dllint.codemods.refactoring.inheritance import may_need_fork, reads_replace
 from dllint.codemods.refactoring.instances import Instance
 from dllint.codemods.refactoring.moved_imports import add_moved_import, can_import_earlier, new_modules
 from dllint.codemods.refactoring.naming import qualified_name
-from dllint.codemods.refactoring.rebinding import is_listed, may_be_rebound
+from dllint.codemods.refactoring.rebinding import is_listed, is_looked_for, may_be_rebound
 from dllint.codemods.refactoring.search import is_star_imported
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
@@ -131,6 +131,12 @@ class Moves:
         outer = (it for it, root in named if not isinstance(expressions.variable(self.editor, root).owner, n.ClassDef))
         return next((it for it in outer if not is_from_library(self.editor, root_name(it) or it)), None)
 
+    def note_sent(self, reads: Iterable[n.Node]) -> None:
+        """Workers will get a copy of what these read, which `is` tells from the module's own object."""
+        tests = (it for it in map(self.editor.parent, reads) if isinstance(it, n.Compare))
+        identities = (it for it in tests if not {"is", "is not"}.isdisjoint(it.operators))
+        self.safe &= all(any(isinstance(operand, n.Constant) for operand in it.operands) for it in identities)
+
     def users(self, variable: Variable) -> list[n.Node]:
         """The node directly around each read of a variable."""
         return [self.editor.parent(use.node) for use in variable.reads]
@@ -149,9 +155,10 @@ class Moves:
         """The definition's own name where it can `keep` it and nothing else has it, or else a private one."""
         editor, name = self.editor, local.name
         if keep and local.definition and local.is_global:
-            self.safe &= name not in scopes.BUILTINS
+            self.safe &= name not in scopes.BUILTINS and not is_looked_for(editor, name)
             return name
         is_free = name not in editor.global_names | editor.introduced | scopes.BUILTINS
+        is_free = is_free and not is_looked_for(editor, name)
         is_vague = name.strip("_") in _VAGUE_NAMES
         if keep and local.definition and is_free and not is_vague and (name[0] == "_" or not self._is_star_imported()):
             editor.introduced.add(name)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from dllint.codemods.edits.editor import Editor
-from dllint.codemods.edits.helpers import importers
+from dllint.codemods.edits.helpers import importers, stem_of
 from dllint.codemods.refactoring.callers import editors_with
 from dllint.codemods.refactoring.expressions import library_name, root_name, variable
 from dllint.codemods.refactoring.members import use_at
@@ -56,6 +57,19 @@ def is_listed(editor: Editor) -> bool:
         return any(_lists(it) for it in trace(_module_objects(editor)) if not it.steps)
     except CannotFix:
         return True
+
+
+def is_looked_for(editor: Editor, name: str) -> bool:
+    """Whether some code may act otherwise once importing the module binds this name."""
+    program = editor.program
+    if editor.index.mentions("eval") and any(line.name == "*" for line in program.imports.lines(editor.file)):
+        return True
+    lines = list(importers(program, editor.file))
+    modules = "|".join(re.escape(line.alias or stem_of(editor.file)) for _, line in lines)
+    asking = set(files_with(program, name, rf"""\b(?:{modules})(?:\.|,\s*["']){{}}\b""")) if lines else ()
+    starred = {file for file, line in lines if line.name == "*"}
+    is_hidden = bool(starred) and not starred.isdisjoint(files_with(program, name))
+    return is_hidden or any(line.name == name or file in asking for file, line in lines)
 
 
 def _module_objects(editor: Editor) -> Iterator[Mention]:

@@ -21,6 +21,7 @@ from dllint.codemods.refactoring.expressions import calls_in
 from dllint.codemods.refactoring.inheritance import reads_replaced_default
 from dllint.codemods.refactoring.moved_imports import add_moved_import, can_import_earlier
 from dllint.codemods.refactoring.moves import Moves, makes_type
+from dllint.codemods.refactoring.rebinding import is_looked_for
 from dllint.codemods.refactoring.reordering import can_run_before
 from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.refactoring.tracing import reads_of, trace
@@ -134,6 +135,7 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     )
     plain &= not (may_differ_in_worker(script, moving) or _is_changed_later(editor, moving))
     plain &= not any(reads_replaced_default(editor, it, but=names) for step in moving for it in step.statements)
+    plain &= not any(is_looked_for(editor, name) for name in names)
     changes_others = any(name not in {bound for it in moving for bound in it.own.binds} for name in names)
     return editor.patch.rewrite(
         "move it above the guard", safe=plain and not (has_default or changes_others or settings)
