@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,6 +31,7 @@ _TIGHT_KEYWORD = (
 )
 _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*\n)+")
 _DANGLING_BACKSLASH = re.compile(r"\\\r?\n[ \t\f]*(?:[#\r\n]|\Z)")
+_INDENTATION = re.compile(r"(?m)^[ \t]+")
 _LONE_BACKSLASHES = r"(?:\\\r?\n([ \t]*))+"
 
 
@@ -169,11 +172,13 @@ def _workarounds(text: str, found: Outline) -> Iterable[Substitution]:
 def _parse(text: str) -> cst.Module:
     """LibCST wants spaces that Python does not, as in `return*items`, and cannot join t-strings.
 
-    The cursor minds neither an added space nor an `f` for a `t`.
+    Nor does it take a block that is indented with spaces inside one with tabs. The cursor minds none of the changes.
     """
     try:
         return parse.parse_checked(text)
     except InvalidSyntax as error:
+        if "dedent" in error.cause and (spaced := _indented_with_spaces(text)) != text:
+            return _parse(spaced)
         if "at least one space" not in error.cause and "Logic error" not in error.cause:
             raise
     masked, letters = mask(text), list(text)
@@ -182,6 +187,20 @@ def _parse(text: str) -> cst.Module:
     for gap in re.finditer(_TIGHT_KEYWORD, masked):
         letters[gap.start()] = " " + letters[gap.start()]
     return parse.parse_checked("".join(letters))
+
+
+def _indented_with_spaces(text: str) -> str:
+    """Where Python takes its indentation, which then means the same with tabs of any width."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(text)
+    except (SyntaxError, ValueError, MemoryError):
+        return text
+    letters = list(text)
+    for found in _INDENTATION.finditer(mask(text)):
+        letters[found.start() : found.end()] = text[found.start() : found.end()].replace("\t", " ")
+    return "".join(letters)
 
 
 def _parse_substituted(text: str, substitutions: list[Substitution]) -> cst.Module:

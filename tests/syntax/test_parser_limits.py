@@ -146,3 +146,9 @@ def test_newer_syntax_is_refused_clearly():
 def test_parse_module_keeps_the_text():
     text = "def f(a):\r\n    return a  # same\r\n"
     assert parse_module(text).code == text
+
+
+def test_spaces_inside_a_block_with_tabs_are_valid():
+    (outer,) = lower('if a:\n\tif b:\n            x = """\n\tkept"""\n\ty = 2\n').scope.statements
+    inner, after = outer.branches[0].body
+    assert (inner.branches[0].body[0].value.value, after.value.value) == ("\n\tkept", 2)
