@@ -221,7 +221,7 @@ def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     return (
         (containers.method(m, receiver, name, args) if kind in containers.KINDS else ())
         or (iteration.draw(m, (receiver,), args.site) if name == "__next__" and receiver.draw else ())
-        or (strings.ends_with(receiver.name, args.get(0)) if name == "endswith" and kind == "str" else ())
+        or (strings.method_of_pattern(m, receiver, name, args) if kind == "str" else ())
         or m.libraries.method(receiver, name, args)
         or foreign_result(m, name, args, receiver)
     )

@@ -125,12 +125,16 @@ def method(m: Machine, text: str, name: str, args: Args) -> Value:
     return m.unknown(*args.values())
 
 
-def ends_with(pattern: str, suffixes: Value) -> Value:
-    """`endswith`, of a string that is partly known. Empty where its known end does not decide."""
-    end, suffix = pattern.rpartition("*")[2], only_constant(suffixes)
-    if suffix is None or not isinstance(suffix.value, str):
+def method_of_pattern(m: Machine, text: Obj, name: str, args: Args) -> Value:
+    """Of a string that is partly known. Empty where its known end does not decide."""
+    end, first = text.name.rpartition("*")[2], only_constant(args.get(0))
+    if first is None or not isinstance(first.value, str):
         return ()
-    return TRUE if end.endswith(suffix.value) else () if suffix.value.endswith(end) else FALSE
+    if name == "endswith":
+        return TRUE if end.endswith(first.value) else () if first.value.endswith(end) else FALSE
+    if name == "replace" and end and len(args.positional) == 2 and first.value not in end:
+        return concatenate(m, [m.unknown((text,), *args.values()), const(end)])
+    return ()
 
 
 def _as_value(m: Machine, result: str | int | list[str] | tuple[str, ...], args: Args) -> Value:

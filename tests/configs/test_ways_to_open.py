@@ -24,6 +24,8 @@ WAYS = [
     "config = yaml.safe_load(Path('run.yaml').read_text())",
     "config = ruamel_yaml.load(open('run.yaml'))",
     "text = ''\nfor line in open('noted.json'): text += line.split('//')[0] + '\\n'\nconfig = json.loads(text)",
+    "path = f'{os.listdir()[0]}/run.yaml'.replace('/./', '/')\n"
+    "config = yaml.safe_load(open(path)) if path.endswith('.yaml') else {'name': 'Local'}",
     "config = yaml.safe_load(''.join(open('run.yaml').readlines()))",
     "import pkg_resources\nconfig = yaml.safe_load(open(pkg_resources.resource_filename('acme', 'run.yaml')))",
     "parser = argparse.ArgumentParser()\n"
