@@ -199,8 +199,18 @@ def _judge_seeding(
         return None
     if frequency == "worker":
         return "worker-id-seed" if varies <= {WORKER_ID} and not workers.is_persistent(loader) else None
+    if varies == {WORKER_ID} and stream and streams.is_sampling(draw) and _is_restarted(loader, stream.dataset):
+        return None if seedings.counts_for_itself(work, seeding) else "worker-id-seed"
     repeats = WORKER_SEED in varies and varies <= {WORKER_ID, WORKER_SEED} and workers.is_persistent(loader)
     return "per-pass" if repeats and not seedings.counts_for_itself(work, seeding) else None
+
+
+def _is_restarted(loader: Loader, stream: Obj) -> bool:
+    """A stream of draws may never end. Then only a count of epochs, or its length, leads to a second pass."""
+    loops = (loop for start in loader.starts for loop in passes.repeating_loops(loader, start, 0))
+    has_epochs = any(passes.is_counting(loop) and not loop.test for loop in loops)
+    has_length = stream.cls is not None and bool(stream.cls.find("__len__"))
+    return not workers.is_persistent(loader) and (has_length if loader.managed else has_epochs)
 
 
 def is_unseeded(draw: Event, seeding: Seeding) -> bool:

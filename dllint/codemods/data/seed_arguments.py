@@ -131,15 +131,19 @@ def _draw_shared_seed(patch: Patch, work: Work, site: Site) -> Rewrite:
 
 
 def _seed_in_place_of_id(patch: Patch, site: Site) -> Rewrite | None:
-    """Where the seed is just `get_worker_info().id`, the same object has a better one."""
+    """Where the seed is `get_worker_info().id`, or a sum with that, the same object has a better one."""
     editor, seed = patch.edit(site.file), _seed_of(site.node)
-    if not (isinstance(seed, n.Attribute) and seed.attr == "id"):
+    terms = seed.operands if isinstance(seed, n.Operation) and set(seed.operators) == {"+"} else [seed]
+    ids = [it for it in terms if isinstance(it, n.Attribute) and it.attr == "id"]
+    if seed is None or len(ids) != 1:
         return None
-    sources = assigned_values(editor, seed.value) if isinstance(seed.value, n.Name) else [seed.value]
+    info = ids[0].value
+    sources = assigned_values(editor, info) if isinstance(info, n.Name) else [info]
     if not sources or any(called_name(it) != "get_worker_info" for it in sources):
         return None
+    varied = editor.text[seed.start : ids[0].end - len("id")] + "seed" + editor.text[ids[0].end : seed.end]
     for each in _same_seeds(editor, seed):
-        editor.replace(each, f"{editor.code(seed.value)}.seed % 2**32")
+        editor.replace(each, f"({varied}) % 2**32" if len(terms) > 1 else f"{varied} % 2**32")
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
 
 

@@ -1,0 +1,57 @@
+"""A count that is capped can still be 0, and a stream that is restarted from its worker's id repeats itself."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+
+CASES = """
+## a capped flag can be 0
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("--jobs", type=int, default=8)
+    count = min(parser.parse_args().jobs, os.cpu_count())
+    for b in DataLoader(Base(), num_workers=count, persistent_workers=True): pass  # DLL701?
+    for b in DataLoader(Base(), num_workers=count, persistent_workers=count > 0): pass
+## a floor keeps it above 0
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("--jobs", type=int, default=8)
+    count = max(1, min(parser.parse_args().jobs, os.cpu_count()))
+    for b in DataLoader(Base(), num_workers=count, persistent_workers=True): pass
+## the batch size is no flag for workers
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("--size", type=int, default=8)
+    size = parser.parse_args().size
+    for b in DataLoader(Base(), batch_size=size, num_workers=min(size, 4), persistent_workers=True): pass
+## each epoch restarts a stream of draws
+class Crops(IterableDataset):
+    def __iter__(self):
+        rng = random.Random(7 + get_worker_info().id)  # DLL602?
+        while True: yield rng.random()
+if __name__ == "__main__":
+    loader = DataLoader(Crops(), num_workers=2)
+    for epoch in range(9):
+        for b in itertools.islice(loader, 4): pass
+## an endless stream is started once
+class Crops(IterableDataset):
+    def __iter__(self):
+        rng = random.Random(7 + get_worker_info().id)
+        while True: yield rng.random()
+if __name__ == "__main__":
+    loader = DataLoader(Crops(), num_workers=2)
+    while True:
+        for b in loader: pass
+## the parent gives it the epoch
+class Crops(IterableDataset):
+    epoch = 0
+    def __iter__(self):
+        rng = random.Random(100 * self.epoch + get_worker_info().id)
+        while True: yield rng.random()
+if __name__ == "__main__":
+    loader = DataLoader(Crops(), num_workers=2)
+    for epoch in range(9):
+        loader.dataset.epoch = epoch
+        for b in itertools.islice(loader, 4): pass
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(CASES))
+def test_capped_and_restarted(sketch):
+    check_marks(sketch)
