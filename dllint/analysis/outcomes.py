@@ -15,10 +15,11 @@ _SYSTEM_OPTIONS = ("num_workers", "multiprocessing_context")
 
 
 def fits(run: Run) -> bool:
-    """Whether the config gave some loader what it needs."""
+    """Whether the config gave some loader what it needs. A count that is still None has not been given."""
     return any(
         not any(gap_of(unknown).is_missing_key for unknown in objects(_needs(loader), "unknown"))
         for loader in run.loaders
+        if constants(loader.given["num_workers"]) != [None] or len(loader.given["num_workers"]) > 1
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 
 from dllint.interpreter import (
@@ -31,6 +31,7 @@ from dllint.interpreter.values import (
     Args,
     Atom,
     Bound,
+    Chosen,
     Class,
     Const,
     External,
@@ -97,13 +98,15 @@ def call(m: Machine, callee: Value, args: Args) -> Value:
     if len(callee) == 1:
         return _call(m, callee[0], args) or m.unknown()
     # One that would refuse these arguments is not the one that a working program calls here.
-    callee = tuple(atom for atom in callee if not _refuses(atom, args)) or callee
+    willing = tuple(atom for atom in callee if not _refuses(atom, args))
+    callee = willing if 0 < len(willing) < len(callee) else callee
     methods, callee = alike.callees(m, callee) if len(callee) > bounds.MOST_ALIKE else ({}, callee)
     results = [call_function(m, method, args.replacing([its, *args.positional])) for method, its in methods.items()]
     if len(callee) > bounds.MOST_ALIKE:
         groups, callee = alike.sharing_method(callee, "__call__")
         results += [call_method(m, group, "__call__", args) for group in groups]
-    return join([*results, _each(m, callee, lambda atom: _call(m, atom, args), args) if callee else ()]) or m.unknown()
+    each = _each(m, callee, lambda atom: _call(m, atom, args), args) if callee else ()
+    return (join([*results, each]) if results else each) or m.unknown()
 
 
 def _refuses(callee: Atom, args: Args) -> bool:
@@ -146,19 +149,28 @@ def _each(m: Machine, value: Value, apply: Callable[[Atom], Value], args: Args) 
         return apply(value[0]) or m.unknown()
     m.steps_left -= len(value) // 2
     atoms = [atom for atom in value if not (isinstance(atom, Const) and atom.value is None)]
+    outcomes = value.outcomes if type(value) is Chosen else {}
     if len(atoms) > 1:
-        apply = partial(_as_one_of_several, m, apply)
+        apply = partial(_as_one_of_several, m, apply, outcomes)
     # In a worker, all code bears on the samples.
     if len(atoms) > bounds.FEW_CALLEES and not m.copied_at:
         return join(effort.try_each(m, atoms, apply, args)) or m.unknown()
-    return join([apply(atom) for atom in atoms]) or m.unknown()
+    merged = join(results := [apply(atom) for atom in atoms])
+    if outcomes and Chosen.may_be(merged):
+        return Chosen.among(merged, zip(results, (outcomes.get(atom, {}) for atom in atoms), strict=True))
+    return merged or m.unknown()
 
 
-def _as_one_of_several(m: Machine, apply: Callable[[Atom], Value], callee: Atom) -> Value:
+def _as_one_of_several(
+    m: Machine, apply: Callable[[Atom], Value], outcomes: Mapping[Atom, Mapping[Hashable, Value]], callee: Atom
+) -> Value:
     """What one possible callee insists on, by raising otherwise, need not hold where another is the real one."""
     results, began = list[Value](), m.clock
 
     def run() -> Flow:
+        for question, outcome in outcomes.get(callee, {}).items():
+            if question not in m.assumptions.fields:
+                m.store(m.assumptions, question, outcome)
         results.append(apply(callee))
         return Flow.NEXT
 

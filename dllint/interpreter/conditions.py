@@ -391,6 +391,9 @@ def _same_question(m: Machine, operator: str, subject: Value, other: Const | Non
         return ()
     if (is_equal := choices.is_among(m, subject, (other,))) is not None:
         return _answer(m, is_equal == (operator == "=="))
+    for key, asked in (subject[0].members or {}).items() if subject[0].kind == "option" else ():
+        if type(key) is tuple and key[0] == "==" and m.assumptions.truth(asked):
+            return _answer(m, (key[1] == other.value) == (operator == "=="))
     question = m.member(subject[0], ("==", other.value))
     objects(question)[0].kind = "test"
     return question if operator == "==" else as_bool(m, question, negated=True)

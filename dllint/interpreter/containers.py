@@ -265,6 +265,8 @@ def _get_item(m: Machine, atom: Atom, index: Value, site: Site) -> Value:
     if atom.kind == "dict":
         return m.picked(atom, index, _look_up(m, atom, index, site) or _missing(m, atom, index, site), site)
     if atom.kind in SEQUENCES:
+        if key is not None and type(key.value) is str and not atom.is_exact:
+            return ()  # a working program has another of the alternatives here
         if objects(index, "slice"):
             return m.picked(atom, index, (_sliced(m, atom, objects(index, "slice")[0], site),), site)
         position = _from_start(atom, key).value if key and type(key.value) is int else None
@@ -344,6 +346,8 @@ def set_item(m: Machine, target: Value, index: Value, value: Value, site: Site) 
         key = only_constant(index)
         if container.is_exact and len(target) > 1 and not constants(index) and not objects(index, "number"):
             continue  # an override that we cannot see is not taken to reach into every section of a config
+        if container.kind == "list" and key is not None and type(key.value) is str and len(target) > 1:
+            continue
         if container.kind in ("dict", "list"):
             put(m, container, index, value, site)
         elif container.kind in ("unknown", "option") and key is not None:

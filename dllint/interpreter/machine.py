@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, TypeVar
@@ -20,6 +20,7 @@ from dllint.interpreter.values import (
     TRUE,
     Access,
     Atom,
+    Chosen,
     Class,
     Const,
     Frame,
@@ -385,8 +386,12 @@ class Machine:
             values = []
             for changes in kept:
                 values.append(changes[place] if place in changes else self._left_by(changes, old))
-            self._store_any(place[0], place[1], values)
+            self._store_any(place[0], place[1], values, kept)
         return going_on
+
+    def _outcomes_in(self, branch: Changes) -> dict[Hashable, Value]:
+        known = ((key, value) for (holder, key), value in branch.items() if holder is self.assumptions)
+        return {key: it for key, it in known if type(key) is tuple and type(key[0]) is Obj and it in (TRUE, FALSE)}
 
     def _left_by(self, branch: Changes, old: Value) -> Value:
         """Of a place that the branch does not change, the alternatives that its own tests do not rule out."""
@@ -421,13 +426,15 @@ class Machine:
         finally:
             self.departures = [it for it in self.departures if it is not departure]
 
-    def _store_any(self, holder: Holder, key: Hashable, values: list[Value]) -> None:
+    def _store_any(self, holder: Holder, key: Hashable, values: list[Value], branches: Sequence[Changes] = ()) -> None:
         merged = values[0]
         if values.count(merged) != len(values):
             if holder is self.assumptions:
                 merged = ()
             else:
                 merged = join_branches(values if all(values) or isinstance(holder, Frame) else [*values, (ABSENT,)])
+                if branches and Chosen.may_be(merged):
+                    merged = Chosen.among(merged, zip(values, map(self._outcomes_in, branches), strict=True))
         if merged != holder.fields.get(key, ()):
             self.store(holder, key, merged)
 

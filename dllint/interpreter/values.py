@@ -126,6 +126,30 @@ class MaybeZero(tuple[Atom, ...]):
     paths: tuple[Step, ...]
 
 
+class Chosen(tuple[Atom, ...]):
+    """Classes or instances of which tests chose one. It knows how for as long as it is only handed on."""
+
+    # For each of them, the outcomes of those tests, as the fields of `Assumptions`.
+    outcomes: Mapping[Atom, Mapping[Hashable, Value]]
+
+    @staticmethod
+    def among(merged: Value, ways: Iterable[tuple[Value, Mapping[Hashable, Value]]]) -> Value:
+        """Each way is a value, and the outcomes that lead to it. An atom that several ways give tells nothing."""
+        outcomes: dict[Atom, Mapping[Hashable, Value]] = {}
+        for value, own in ways:
+            inner = value.outcomes if type(value) is Chosen else {}
+            for atom in value:
+                outcomes[atom] = {} if atom in outcomes else {**own, **inner.get(atom, {})}
+        chosen = Chosen(merged)
+        chosen.outcomes = outcomes
+        return chosen
+
+    @staticmethod
+    def may_be(value: Value) -> bool:
+        first = value[0] if len(value) > 1 and type(value) is tuple else None
+        return type(first) is Class or (type(first) is Obj and first.cls is not None)
+
+
 class Const(Atom):
     is_length = False  # of an exact container
 

@@ -14,6 +14,7 @@ from dllint.libraries.registry import LAST_RESORT
 from dllint.simulation import contents, datasets, trainers, workers
 from dllint.simulation.facts import UNKNOWN_STREAM, Loader
 from dllint.simulation.world import World
+from dllint.syntax import nodes as n
 
 _READS_FILES = re.compile(r"(?i)open|read|load|decode")
 _NAMED_AS_TORCHS = ("random_split", "Subset", "ConcatDataset")
@@ -44,8 +45,8 @@ def _has_datasets(given: Value) -> bool:
 
 
 def _wrapped_loaders(world: World, value: Value) -> list[Loader]:
-    """Those that a library's class was given first, as one that prefetches batches or combines loaders is."""
-    made = (it for it in objects(value, "unknown") if "." in it.name and it.name.rpartition(".")[2][:1].isupper())
+    """Those that a library was given first, as for a progress bar, or to prefetch batches or combine loaders."""
+    made = (it for it in objects(value, "unknown") if "." in it.name and not it.name.startswith("builtins."))
     return trainers.loaders_in(world, join(it.args.get(0) for it in made if it.args and not it.sources))
 
 
@@ -65,7 +66,11 @@ def _train(world: World, receiver: Obj, name: str, args: Args) -> Value:
 
 @registry.method("unknown", "__iter__")
 def _iterate(world: World, receiver: Obj, name: str, args: Args) -> Value:
-    return _start(world, _wrapped_loaders(world, (receiver,)), args.site) if receiver.args and world.loaders else ()
+    """A function's result that is unpacked may be only the loader again, beside other things."""
+    is_class = receiver.name.rpartition(".")[2][:1].isupper()
+    if not (receiver.args and world.loaders and (is_class or isinstance(world.m.statement, n.For))):
+        return ()
+    return _start(world, _wrapped_loaders(world, (receiver,)), args.site)
 
 
 @registry.method("unknown option", " ".join(contents.VIEWS))

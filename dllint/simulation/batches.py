@@ -37,6 +37,8 @@ KINDS = (TENSOR, ARRAY, PART)
 ROWS = "rows"
 # The use that shows data to be an array of several dimensions, as `pose[:, 3]` does.
 SLICED_BY_AXIS = "sliced by axis"
+# The operator of what is taken by name from a file that may hold anything, such as a list of strings.
+UNTYPED = "untyped"
 # The name of an array of strings.
 STRINGS = "strings"
 STRUCTURES = ("list", "tuple", "dict")
@@ -93,7 +95,7 @@ def _stacked(world: World, sample: Value, site: Site, copies: dict[Obj, Obj]) ->
         elif objects((atom,), "records") and _is_sliced_by_axis(world, atom):
             results.append(tensor := m.obj("tensor", site))
             tensor.name = ROWS
-        elif isinstance(atom, Const) or objects((atom,), *_NUMERIC):
+        elif isinstance(atom, Const) or any(it.operator != UNTYPED for it in objects((atom,), *_NUMERIC)):
             if not objects((atom,), "tensor") and world.work is not None:
                 for observe in ON_CONVERTING:
                     observe(world)

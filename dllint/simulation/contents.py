@@ -308,6 +308,9 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
             objects(result)[0].count = next(iter(literal_shape(section.fields[1])), None)
         keyed = all(isinstance(atom, Const) for atom in first) or objects(first, "slice")
         objects(result)[0].name = objects(result)[0].name if keyed and first else ""
+        is_entry = obj.kind == "tensor" and _is_text(first)
+        if is_entry or (obj.operator == batches.UNTYPED and not objects(first, "tuple")):
+            objects(result)[0].operator = batches.UNTYPED
         if obj.name == batches.STRINGS:
             result = (obj,) if objects(first, "slice", "array", "list") else m.unknown(first, kind="str")
     if name in ("__getitem__", "__iter__") or (name == "get" and obj.kind == "records"):

@@ -15,7 +15,7 @@ from dllint.simulation import batches
 from dllint.simulation.facts import CONTENT, INDEX, Loader, Work
 from dllint.simulation.knowledge import TEXT_ARRAY_READERS
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import dotted_name, walk
 
 _DECODED = ("array", "image", "tensor")
 _HEAVY = (*_DECODED, "records", "table")
@@ -41,9 +41,12 @@ def growing_caches(program: Program) -> Iterator[Cache]:
     for loader, work in program.working():
         for change in work.changes:
             holder = change.holder
-            if not may_grow(change) or holder.born >= work.began or not _is_sample_key(change.index):
+            if not may_grow(change) or not _is_sample_key(change.index):
                 continue
-            if not _is_heavy(change.value, work) or _is_evicted(work, change) or _is_rationed(work, change):
+            first = _made_on_first_use(loader, work, change) if holder.born >= work.began else None
+            if (holder.born >= work.began and not first) or not _is_heavy(change.value, work):
+                continue
+            if _is_evicted(work, change, but=first) or _is_rationed(work, change):
                 continue
             if (
                 _is_filled_by_parent(loader, work, change)
@@ -54,9 +57,8 @@ def growing_caches(program: Program) -> Iterator[Cache]:
             is_shared_key = any(isinstance(tag, Obj) for tag in tags_of(change.index))
             if is_shared_key and len(objects(change.value, "records")) == len(change.value):
                 continue  # metadata, looked up by something that many samples may have in common
-            if isinstance(holder, Function) or any(
-                read.holder.fields is holder.fields for read in work.reads if read.kind == "pick"
-            ):
+            picks = (it for it in work.reads if it.kind == "pick")
+            if first or isinstance(holder, Function) or any(it.holder.fields is holder.fields for it in picks):
                 yield Cache(loader, change, holder if isinstance(holder, Function) else None)
 
 
@@ -71,6 +73,20 @@ def filled_records(program: Program) -> Iterator[FilledRecord]:
             is_loaded = any(it.origin and it.origin.born > work.began for it in objects(change.value, *_DECODED))
             if is_loaded and not is_undone and not _is_rationed(work, change) and not _is_beside_samples(work, change):
                 yield FilledRecord(loader, change, records[id(change.holder.fields)])
+
+
+def _made_on_first_use(loader: Loader, work: Work, change: Access) -> Access | None:
+    """The write that gives the container a lasting place, under a test of whether that place has one yet."""
+    writes = (it for it in work.changes if it.kind == "write" and it.holder.born < work.began)
+    for write in (it for it in writes if change.holder in it.value):
+        match [it for it in places.around(loader.run, write.site) if isinstance(it, n.Branch)]:
+            case [n.Branch(test=n.Unary(operator="not", operand=n.Call(args=(_, name)) as call)), *_]:
+                if dotted_name(call.func) == "hasattr" and getattr(name.value, "value", None) == write.key:
+                    return write
+            case [n.Branch(test=n.Compare(operators=("is",), operands=(place, n.Constant(value=None)))), *_]:
+                if places.last_name(place) == write.key:
+                    return write
+    return None
 
 
 def may_grow(change: Access) -> bool:
@@ -125,13 +141,15 @@ def _is_heavy(value: Value, work: Work) -> bool:
     return False
 
 
-def _is_evicted(work: Work, change: Access) -> bool:
+def _is_evicted(work: Work, change: Access, but: Access | None) -> bool:
     """Whether worker code removes entries, blanks them, or starts again with a new container."""
     homes = {read.place for read in work.reads if any(it.fields is change.holder.fields for it in objects(read.value))}
     return any(
         (places.same_holder(other, change) and (other.kind == "remove" or constants(other.value) == [None]))
         or (other.kind == "write" and other.place in homes and _is_new_container(other.value, work))
+        or (but is not None and other.place == but.place)
         for other in work.changes
+        if other is not but
     )
 
 

@@ -16,8 +16,8 @@ from dllint.simulation.randomness import SEVERAL
 # Where the code does not show how large an item is, the name of its attribute or field is the only evidence.
 _SMALL_WORDS = frozenset(
     """label labels lbl lbls target targets y ys gt gts class classes cls category categories cat cats name names id ids
-    idx index indices indexes inds key keys path paths file files filename filenames fname fnames fn fns dir dirs folder
-    folders split splits vocab vocabulary word words stoi itos mapping mean std stats weight weights length stamp
+    idx idxs index indices indexes inds key keys path paths file files filename filenames fname fnames fn fns dir dirs
+    folder folders split splits vocab vocabulary word words stoi itos mapping mean std stats weight weights length stamp
     lengths len lens size sizes offset offsets count counts config cfg param params order perm manifest lookup
     pose poses intrinsics extrinsics camera cameras cams k rt bounds calib timestamps times speakers""".split()
 )
@@ -47,6 +47,7 @@ class ItemUse:
         self._kept, self._origin, self._began = kept, data.origin, work.began
         reads = work.item_reads
         self.picks: list[Access] = [it for it in reads if it.kind == "pick" and it.holder.fields is kept.fields]
+        self._other_picks = [it for it in reads if it.kind == "pick" and not self._is_item(it.holder)]
         self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
         self._field_reads = [read for read in reads if read.kind == "field" and self._is_item(read.holder)]
         # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
@@ -88,6 +89,11 @@ class ItemUse:
     def fields(self) -> list[str]:
         """The fields that are read, other than paths and labels."""
         return _large_names(read.index[0] for read in self._field_reads if read.index[0] not in self._paths)
+
+    @property
+    def gives_keys(self) -> bool:
+        """Whether a whole item is the key or the index of something else."""
+        return any(self._is_item(it) and not _field_names(it.tags) for pick in self._other_picks for it in pick.index)
 
     @property
     def columns(self) -> list[str]:

@@ -33,6 +33,8 @@ class Held(NamedTuple):
     size: int | None
     # It is an array of Python objects, which cannot be mapped.
     is_object_array: bool
+    # Its items only say where to look in something else.
+    gives_keys: bool
 
     @property
     def is_from_npy(self) -> bool:
@@ -67,11 +69,11 @@ def _is_bare_dataset(sent: Sent) -> bool:
     return is_given and not any(map(datasets.is_dataset, beside))
 
 
-def _rank(held: Held) -> tuple[bool, bool, int, int]:
+def _rank(held: Held) -> tuple[bool, bool, bool, int, int]:
     origin = held.data.origin
     assert origin is not None
     named = bool(places.words(str(held.sent.key)) & SAMPLE_WORDS)
-    return not DATA[held.data.kind].is_whole_index, not named, -len(held.start_methods), origin.born
+    return not DATA[held.data.kind].is_whole_index, held.gives_keys, not named, -len(held.start_methods), origin.born
 
 
 def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
@@ -105,7 +107,7 @@ def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
     if size is None and (is_for_evaluation or is_small):
         return None
     what = "records" if of_objects else _description(kept, data, use)
-    return Held(sent, _keeping_site(sent, kept, data), data, what, methods, size, of_objects)
+    return Held(sent, _keeping_site(sent, kept, data), data, what, methods, size, of_objects, use.gives_keys)
 
 
 def _may_hold_objects(array: Obj) -> bool:

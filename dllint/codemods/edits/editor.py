@@ -257,6 +257,10 @@ class Editor:
     def define(self, code: str, before: n.Node) -> None:
         """Adds module-level code above the top-level statement that is or holds a node, and so outside any guard."""
         top = self.top_statement(before)
+        # Some describe a definition in a string directly above it.
+        for text in self.statements[1 : self.statements.index(top)][-1:]:
+            if scopes.is_docstring(text) and self.text[text.end : top.start].count("\n") == 1:
+                top = text
         start = self.lines(top)[0]
         if any(start < other.end <= top.start for other in self.statements):
             self.insert_before(top, code)

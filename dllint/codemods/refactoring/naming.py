@@ -24,6 +24,7 @@ _CONVERSIONS = frozenset({"int", "float", "str", "bool", "list", "tuple", "dict"
 _CONVERSIONS |= {"tensor", "array", "float_tensor", "long_tensor"}
 # Methods that only tidy the result of the call that does the work.
 _FINISHING = frozenset({"squeeze", "unsqueeze", "contiguous", "clone", "copy", "detach", "view", "reshape", "float"})
+_FINISHING |= {"long", "int", "double", "half"}
 _SAYS_NOTHING = frozenset({"f", "fn", "func", "function", "lambd", "lambda", "t", "x", "op", "key", "self", "to"})
 
 

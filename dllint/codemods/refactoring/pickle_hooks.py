@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from dllint.codemods.edits.editor import find_method
-from dllint.codemods.refactoring.expressions import called_name
+from dllint.codemods.edits.editor import Patch, find_method
+from dllint.codemods.refactoring.callers import spellings
+from dllint.codemods.refactoring.expressions import called_name, library_name
 from dllint.codemods.refactoring.members import Member
+from dllint.codemods.refactoring.search import editors_of, files_with
 from dllint.codemods.refactoring.tracing import is_given_to
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
@@ -67,7 +69,7 @@ def _is_new_dict(value: n.Expr | None) -> bool:
 def _keep_shallow_copies(member: Member, keys: Collection[str]) -> None:
     """`copy.copy` goes through the pickle hooks too, unless the class says how it is copied."""
     editor, hooks = member.editor, {method.name.id for method in member.methods}
-    if "__copy__" in hooks or not is_given_to(member.patch, member.holder, ["copy"]):
+    if "__copy__" in hooks or not (_may_copy(member.patch) and is_given_to(member.patch, member.holder, ["copy"])):
         return
     state = "self.__dict__"
     if "__getstate__" in hooks:
@@ -75,6 +77,15 @@ def _keep_shallow_copies(member: Member, keys: Collection[str]) -> None:
             raise CannotFix("it is given to `copy.copy`, which goes through its pickle hooks too")
         state = ", ".join(["self.__getstate__()", *(f"{key}=self.{key}" for key in keys)])
     editor.add_method(member.cls, editor.style.template(_COPY, state=state))
+
+
+def _may_copy(patch: Patch) -> bool:
+    """Whether the project or a library calls `copy.copy`, and not only the likes of `shutil.copy`."""
+    if any(it.name == "copy.copy" for run in patch.program.runs for it in run.seen("copy")):
+        return True
+    editors = editors_of(patch, files_with(patch.program, "copy", r"\b(?:import|from)\s[\w\s,]*\b{}\b"))
+    names = ((editor, name) for editor in editors for name in spellings(editor, "copy"))
+    return any(library_name(editor, it) == "copy.copy" for editor, name in names for it in editor.index.mentions(name))
 
 
 def after_unpickling(member: Member, code: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries.memory import is_saved_by_torch
 from dllint.analysis.queries.retention import Retained
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
@@ -132,7 +133,7 @@ def _needs_the_original(mention: Mention, loop: n.For | n.While, kept: Site, *, 
 
 
 def _may_be_no_tensor(patch: Patch, found: Retained) -> bool:
-    """A collate function may give None. An item of a numpy array may be a string, unless its uses show a tensor."""
+    """A collate function may give None. What numpy or torch saved may be a string, unless its uses show a tensor."""
     work, kept = found.loader.work, found.change.site
     samples = list(objects(work.samples if work else ()))
     for sample in samples:
@@ -141,7 +142,7 @@ def _may_be_no_tensor(patch: Patch, found: Retained) -> bool:
         )
     if work and None in constants(work.batch):
         return True
-    if not any(it.kind in ("array", "memmap") and it.args is None for it in samples):
+    if not any((it.kind in ("array", "memmap") and it.args is None) or is_saved_by_torch(it) for it in samples):
         return False
     editor = patch.edit(kept.file)
     names = (it for it in walk([_kept_value(kept.node) or kept.node]) if isinstance(it, n.Name))

@@ -1,0 +1,115 @@
+"""What chose a class still holds in its methods, and an alternative that cannot work is not the one that runs."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+
+TASKS = """
+def provide(args):
+    if args.task == "fit": return DataLoader(Base(), sampler=DistributedSampler(Base()), num_workers=2)
+    return DataLoader(Base(), num_workers=2)
+class Task:
+    def __init__(self, args): self.args = args
+class Fit(Task):
+    def run(self):
+        loader = provide(self.args)
+        for epoch in range(9):  # DLL605?
+            for b in loader: pass
+class Impute(Task):
+    def run(self):
+        loader = provide(self.args)
+        for epoch in range(9):{}
+            for b in loader: pass
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("--task"); parser.add_argument("--mode")
+    args = parser.parse_args()
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("choice", "mark"),
+    [
+        ("if args.task == 'fit': cls = Fit\n    else: cls = Impute\n    cls(args).run()", ""),
+        ("if args.task == 'impute': cls = Impute\n    else: cls = Fit\n    task = cls(args)\n    task.run()", ""),
+        ("if args.task == 'fit': task = Fit(args)\n    else: task = Impute(args)\n    task.run()", ""),
+        ("if args.mode == 'fit': cls = Fit\n    else: cls = Impute\n    cls(args).run()", "  # DLL605?"),
+    ],
+)
+def test_the_flag_that_chose_a_class_is_known_in_its_methods(choice, mark):
+    check_marks(TASKS.format(mark, choice))
+
+
+CASES = """
+## a config that leaves the count at None is not the script's
+from yacs.config import CfgNode
+if __name__ == "__main__":
+    cfg = CfgNode(); cfg.WORKERS = None; cfg.ROOT = None
+    parser = argparse.ArgumentParser(); parser.add_argument("--config", default="conf/model.yaml")
+    cfg.merge_from_file(parser.parse_args().config)
+    for b in DataLoader(Base(), num_workers=cfg.WORKERS): pass
+# file: conf/model.yaml
+WORKERS: 4
+# file: conf/paths.yaml
+ROOT: data
+## a library's function wraps the loader
+import progressbar
+loader = DataLoader(Base(), num_workers=2)
+for b in progressbar.progressbar(loader): pass  # DLL101
+## what torch saved under a name may be strings
+class D(Base):
+    def __init__(self, saved): self.texts = saved["texts"]
+    def __getitem__(self, i): return {"text": self.texts[i]}
+if __name__ == "__main__":
+    kept = []
+    for b in DataLoader(D(torch.load("shard.pt")), num_workers=2): kept.extend(b["text"])
+## unless it is used as a tensor
+class D(Base):
+    def __init__(self, saved): self.rows = saved["rows"]
+    def __getitem__(self, i): return {"row": self.rows[i]}
+if __name__ == "__main__":
+    kept = []
+    for b in DataLoader(D(torch.load("shard.pt")), num_workers=2): kept.append(b["row"])  # DLL402?
+    torch.cat(kept)
+## a cache that is made on first use
+class D(Base):
+    def __getitem__(self, i):
+        if not hasattr(self, "clips"): self.clips = {}
+        if i not in self.clips: self.clips[i] = np.load(f"{i}.npy")  # DLL302?
+        return self.clips[i]
+class E(Base):
+    def __init__(self): self.clips = None
+    def __getitem__(self, i):
+        if self.clips is None: self.clips = {}
+        if i not in self.clips: self.clips[i] = np.load(f"{i}.npy")  # DLL302?
+        return self.clips[i]
+TRAIN(D())
+TRAIN(E())
+## a dict that is made anew for each sample
+class D(Base):
+    def __getitem__(self, i):
+        self.clips = {}
+        self.clips[i] = np.load(f"{i}.npy")
+        return self.clips[i]
+TRAIN(D())
+## the records are the bulk, and not their keys
+class D(Base):
+    def __init__(self):
+        self.sample_tokens = torch.load("a.pt")
+        self.graphs = torch.load("b.pt")  # DLL301?
+    def __getitem__(self, i): return self.graphs[self.sample_tokens[i]]["features"]
+TRAIN(D())
+## a list has no item under a string
+class D(Base):
+    def __getitem__(self, i):
+        item = [{}] if i > 3 else {"text": "a"}
+        item["ids"] = torch.zeros(1)
+        return item
+def collate(items): return [item["text"] for item in items]
+if __name__ == "__main__":
+    for b in DataLoader(D(), batch_size=512, num_workers=4, collate_fn=collate): pass
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(CASES))
+def test_alternatives(sketch):
+    check_marks(sketch)
