@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dllint.analysis.reach import Reach, Reached, Symbol
 from dllint.analysis.references import referred_to
 from dllint.configs.files import YAML_SUFFIXES, ConfigFiles
-from dllint.interpreter import containers
+from dllint.interpreter import container_methods
 from dllint.interpreter.imports import Imports, folders_above
 from dllint.interpreter.top_level import bound_in
 from dllint.simulation import datasets, knowledge
@@ -249,7 +249,7 @@ def _runs(statement: n.Stmt) -> bool:
 def _acts(statement: n.Stmt) -> bool:
     """Whether it does more than define or assign, which is all that a config in Python does."""
     if isinstance(statement, n.ExprStmt) and isinstance(call := statement.value, n.Call):
-        return not (isinstance(call.func, n.Attribute) and call.func.attr in containers.MUTATORS | {"pop"})
+        return not (isinstance(call.func, n.Attribute) and call.func.attr in container_methods.MUTATORS | {"pop"})
     if isinstance(statement, n.If | n.Try):
         # Modules choose what to import in this way.
         inner = [it for block in blocks_in(statement) for it in block if not isinstance(it, n.FunctionDef | n.ClassDef)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from dllint.interpreter import alike, bounds, calls, containers, counters, definitions, modules
+from dllint.interpreter import alike, bounds, calls, container_methods, containers, counters, definitions, modules
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -116,7 +116,7 @@ def _applied(m: Machine, function: Atom, receiver: Atom) -> Value:
 
 def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
     # A working program reads a dict's item as an attribute only where some attribute-dict has wrapped it.
-    own = obj.fields.get(name, ()) if obj.kind != "dict" or name not in containers.DICT_METHODS else ()
+    own = obj.fields.get(name, ()) if obj.kind != "dict" or name not in container_methods.DICT_METHODS else ()
     if own:
         if m.copied_at or m.watched:
             m.note_read(obj, name, own, node)

@@ -12,6 +12,7 @@ from dllint.interpreter import (
     bounds,
     builtin_functions,
     construction,
+    container_methods,
     containers,
     definitions,
     effort,
@@ -220,18 +221,18 @@ def _outside_method(m: Machine, receiver: Obj, name: str, args: Args) -> Value:
     if receiver.cls is not None:
         if name == "__setattr__":
             return introspection.set_named(m, args.replacing([(receiver,), *args.positional]))
-        if "builtins.list" in receiver.cls.outside_bases and name in containers.LIST_METHODS:
-            return containers.inherited_list_method(m, receiver, name, args)
+        if "builtins.list" in receiver.cls.outside_bases and name in container_methods.LIST_METHODS:
+            return container_methods.inherited_list_method(m, receiver, name, args)
         if receiver.cls.is_mapping and name == "copy":
             return (containers.copy_of(m, receiver, args.site),)
         if receiver.cls.is_mapping and name == "__getitem__" and receiver.cls.find("__missing__"):
             return _held_or_missing(m, receiver, args)
-        if receiver.cls.is_mapping and name in containers.DICT_METHODS:
+        if receiver.cls.is_mapping and name in container_methods.DICT_METHODS:
             modelled = m.libraries.method(receiver, name, args) if name == "__init__" else NONE
             items = containers.as_dicts(m, (receiver,))
             return modelled if modelled != NONE else call_method(m, items, name, args)
     return (
-        (containers.method(m, receiver, name, args) if kind in containers.KINDS else ())
+        (container_methods.call(m, receiver, name, args) if kind in containers.KINDS else ())
         or (iteration.draw(m, (receiver,), args.site) if name == "__next__" and receiver.draw else ())
         or (strings.method_of_pattern(m, receiver, name, args) if kind == "str" else ())
         or m.libraries.method(receiver, name, args)

@@ -10,6 +10,7 @@ from dllint.interpreter import (
     attributes,
     calls,
     conditions,
+    container_methods,
     containers,
     counters,
     definitions,
@@ -144,7 +145,7 @@ def _delete(m: Machine, node: n.Delete) -> None:
         elif isinstance(target, n.Subscript):
             index = expressions.evaluate(m, target.index)
             for container in objects(containers.as_dicts(m, expressions.evaluate(m, target.value)), "dict", "list"):
-                if not containers.pop_known(m, container, index, m.site(node)):
+                if not container_methods.pop_known(m, container, index, m.site(node)):
                     containers.remove(m, container, index, m.site(node))
 
 

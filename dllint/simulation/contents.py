@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from dllint.interpreter import containers, iteration, provenance
+from dllint.interpreter import container_methods, containers, iteration, provenance
 from dllint.interpreter.strings import text_pattern
 from dllint.interpreter.values import (
     ANY,
@@ -170,7 +170,7 @@ def dict_view(world: World, mapping: Obj, name: str, values: Value, site: Site) 
     """`keys`, `values` or `items` of a mapping whose entries we cannot list."""
     entries = containers.collection(world.m, "dict", values, site)
     entries.fields[KEYS] = world.m.unknown((mapping,))
-    view = containers.method(world.m, entries, name, Args(site))
+    view = container_methods.call(world.m, entries, name, Args(site))
     objects(view)[0].assumed = mapping.kind != "records"
     return view
 

@@ -43,8 +43,8 @@ _SMALL_SETS = re.compile(
 )
 # Public data sets of millions of records, so that even one short text for each adds up.
 _LARGE_SETS = re.compile(
-    r"(?<![a-z])(?:cc.?(?:3|12)m|conceptual.?(?:cap|12m)|laion|yfcc|redcaps|coyo|webvid|how.?to.?100m|ms.?marco"
-    r"|wiki(?:data)?.?5m)"
+    r"(?<![a-z])(?:cc.?(?:3|12)m|conceptual.?(?:cap|12m)|laion|yfcc|red.?caps|coyo|web.?vid|how.?to.?100m"
+    r"|ms.?marco|wiki(?:data)?.?5m)"
 )
 
 
