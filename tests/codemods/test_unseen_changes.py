@@ -853,6 +853,8 @@ def test_a_moved_function_does_not_hide_a_star_import_from_eval():
     top = "from library import *\ndef make():\n    def scale(x):\n        return x\n    return scale"
     files = script(top, "self.step(i)", "rows = Rows(make())\nprint(eval('scale'))", library="scale = 2", guarded=True)
     assert "\ndef _scale(x)" in fix(files, select=["DLL202"])["main.py"]
+    files["main.py"] = files["main.py"].replace("eval('scale')", "torch.nn.ReLU().eval()")
+    assert "\ndef scale(x)" in fix(files, select=["DLL202"])["main.py"]
 
 
 @pytest.mark.parametrize(("second", "functions"), [("'a b'", 1), ('"a  b"', 2)])

@@ -62,7 +62,8 @@ def is_listed(editor: Editor) -> bool:
 def is_looked_for(editor: Editor, name: str) -> bool:
     """Whether some code may act otherwise once importing the module binds this name."""
     program = editor.program
-    if editor.index.mentions("eval") and any(line.name == "*" for line in program.imports.lines(editor.file)):
+    has_eval = any(isinstance(it, n.Name) for it in editor.index.mentions("eval"))
+    if has_eval and any(line.name == "*" for line in program.imports.lines(editor.file)):
         return True
     lines = list(importers(program, editor.file))
     modules = "|".join(re.escape(line.alias or stem_of(editor.file)) for _, line in lines)
