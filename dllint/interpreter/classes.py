@@ -85,6 +85,9 @@ def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
             return False
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
         # A library's object is named after what made it.
+        asked = (it for kind in kinds for member in _members(kind) for it in member)
+        if atom.args and len(kinds) == 1 and any(type(it) is External and it.name == atom.name for it in asked):
+            return True
         base = kinds[0] if len(kinds) == 1 and atom.kind != "unknown" else None
         return m.libraries.is_subclass(atom.name, base.name) if isinstance(base, External) else None
     answers = []

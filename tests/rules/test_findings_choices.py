@@ -98,6 +98,9 @@ class D(Base):
         self.graphs = torch.load("b.pt")  # DLL301?
     def __getitem__(self, i): return self.graphs[self.sample_tokens[i]]["features"]
 TRAIN(D())
+## what a library's class made is an instance of it
+def as_step(source): return abs if isinstance(source, (h5py.Group, h5py.File)) else lambda x: x
+TRAIN(Base(as_step(h5py.File("a.h5"))))
 ## a list has no item under a string
 class D(Base):
     def __getitem__(self, i):
