@@ -73,12 +73,13 @@ class Analyser:
             inputs = Inputs(self._codebase, self._imports, self._catalogue, entries.leading)
             self._state = entries, Supply(inputs, self._kept, self._cache, self._processes)
         entries, supply = self._state
-        gatherer = Gatherer(Program(self._codebase, self._imports, self._catalogue), supply, progress, preview, pinned)
+        program = Program(self._codebase, self._imports, self._catalogue)
+        gatherer = Gatherer(program, supply, progress, preview, pinned, entries.naming)
         try:
             self._run_entries(gatherer, entries, sent_datasets)
         finally:
             self._kept = supply.close()
-        return gatherer.program
+        return program
 
     def _run_entries(self, gatherer: Gatherer, entries: Entries, sent_datasets: Collection[Symbol]) -> None:
         program = gatherer.program

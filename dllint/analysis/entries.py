@@ -27,6 +27,8 @@ class Entries(NamedTuple):
     scripts: tuple[str, ...]
     # Those whose code refers to a loader by name. The others could reach one only through a registry or a string.
     direct: frozenset[str]
+    # The files that themselves use a library's name for a loader or a trainer.
+    naming: frozenset[str]
     # Callers come before what they call.
     definitions: tuple[Symbol, ...]
     datasets: tuple[Symbol, ...]
@@ -60,7 +62,8 @@ class EntryFinder:
 
     def find(self) -> Entries:
         reach = self._reach
-        loaders = reach.spread(self._seeds(self._loaders, self._anywhere), reach.refers)
+        naming = frozenset(seeds := self._seeds(self._loaders, self._anywhere))
+        loaders = reach.spread(seeds, reach.refers)
         launching = reach.spread(self._seeds(self._launchers), reach.refers)
         classes = reach.spread(
             {file: set() for file in self._project.files if self._may_hold_dataset(file)}, self._is_dataset
@@ -76,6 +79,7 @@ class EntryFinder:
         return Entries(
             scripts=tuple(sorted(direct.union(others))),
             direct=frozenset(direct),
+            naming=naming,
             definitions=self._callers_first(loaders),
             datasets=tuple(sorted(symbol for symbol, node in _definitions(classes) if isinstance(node, n.ClassDef))),
             leading={file: frozenset(names) for file, names in loaders.names.items()},

@@ -41,9 +41,11 @@ class Gatherer:
         progress: Progress | None,
         preview: Preview | None,
         pinned: Collection[Span],
+        naming: Container[str],
     ) -> None:
+        """`naming` are the files that themselves name what makes a loader."""
         self.program, self._project = program, program.codebase.project
-        self._supply, self._pinned = supply, pinned
+        self._supply, self._pinned, self._naming = supply, pinned, naming
         self._progress, self._preview = progress or (lambda file: None), preview
         # The functions that have been run, and the classes that have instances.
         self.used: set[Site] = set()
@@ -100,6 +102,8 @@ class Gatherer:
         report()
         is_new = self._supply.peek(Topic(job)) is None
         study = self._supply.get(Topic(job), later, report)
+        if self._project.is_test(job.file) and self._has_new_code(study):
+            allowances = [it for it in allowances if it[0] is not bounds.TEST_STEPS_IN_VAIN]
         self._spent.update(dict.fromkeys(allowances, study.steps))
         if self._should_assume_workers(job, study):
             study = self._supply.get(Topic(job, assumes_workers=True), later, report)
@@ -108,6 +112,10 @@ class Gatherer:
             part.runs += study.runs.values()
             self._preview(part)
         return study
+
+    def _has_new_code(self, study: Study) -> bool:
+        fresh = (site for run in study.runs.values() for site in run.visited - self.used)
+        return not all(self._project.is_test(site.file) for site in fresh)
 
     def _keep(self, runs: Iterable[Run]) -> None:
         for run in runs:
@@ -131,5 +139,7 @@ class Gatherer:
         """The limits that a job counts against, each with its file if every file has one of its own."""
         # Tests are run before the definitions that they call, and must not use up the steps of those.
         if self._project.is_test(job.file):
-            return [(bounds.TEST_STEPS, ""), (bounds.TEST_FILE_STEPS, job.file)]
+            # Many suites run the whole training again in each test.
+            in_vain = [] if job.file in self._naming else [(bounds.TEST_STEPS_IN_VAIN, "")]
+            return [(bounds.TEST_STEPS, ""), (bounds.TEST_FILE_STEPS, job.file), *in_vain]
         return [(bounds.SCRIPT_STEPS if job.kind == "script" else bounds.DEFINITION_STEPS, "")]

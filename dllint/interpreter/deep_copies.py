@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dllint.interpreter import containers
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Atom, Obj, Site, Value, objects
+from dllint.interpreter.values import Access, Atom, Obj, Site, Value, objects
 
 _METHODS_OF_PARTS = ("__getitem__", "__iter__", "__call__")
 
@@ -14,6 +14,11 @@ _METHODS_OF_PARTS = ("__getitem__", "__iter__", "__call__")
 def of(m: Machine, value: Value, site: Site) -> Value:
     """Containers are copied at any depth. Of what an instance holds, only its datasets and transforms are."""
     copies: dict[Atom, Obj] = {}
+
+    def of_copies(write: Access) -> Access:
+        if copies.keys().isdisjoint(write.value):
+            return write
+        return replace(write, value=tuple(copies.get(old, old) for old in write.value))
 
     def copy(atom: Atom) -> Atom:
         if type(atom) is not Obj or atom.kind not in (*containers.KINDS, "instance", "namespace", "wrapper"):
@@ -24,10 +29,7 @@ def of(m: Machine, value: Value, site: Site) -> Value:
         is_container = atom.kind != "wrapper" and (atom.cls is None or atom.cls.is_mapping)
         for key, held in atom.fields.items():
             made.fields[key] = tuple(copy(it) if is_container or _has_parts(it) else it for it in held)
-        made.writes = {
-            key: [replace(it, value=tuple(copies.get(old, old) for old in it.value)) for it in writes]
-            for key, writes in atom.writes.items()
-        }
+        made.writes = {key: [*map(of_copies, writes)] for key, writes in atom.writes.items()}
         return made
 
     return tuple(map(copy, value))

@@ -29,9 +29,11 @@ def _stops(refusal: Step) -> bool:
 
 def is_exempt(sent: Sent, cases: list[frozenset[Condition]]) -> bool:
     """Whether it is made or kept only in one of those cases."""
-    kept_under = conditions_of(sent.write.path) if sent.write and _is_only_write(sent) else frozenset()
-    conditions = kept_under | made_under(sent.atom)
-    return any(case <= conditions for case in cases)
+    made = made_under(sent.atom)
+    if any(case <= made for case in cases):
+        return True
+    kept = made | conditions_of(sent.write.path) if sent.write else made
+    return any(case <= kept for case in cases) and _is_only_write(sent)
 
 
 def _is_only_write(sent: Sent) -> bool:

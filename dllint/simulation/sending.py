@@ -79,8 +79,10 @@ def _reachable(world: World, loader: Loader, roots: Mapping[str, Value]) -> Iter
         yield sent
         guessed = sent.guessed or (isinstance(atom, Obj) and (atom.assumed or atom.name == datasets.GUESSED))
         for key, value, pickled in _held_by(world, atom):
+            writes = atom.writes.get(key, ()) if isinstance(atom, Holder) else ()
+            first_writes = {held: write for write in reversed(writes) for held in write.value}
             for inner in _of_interest(value):
-                write = write_of(atom, key, inner) if isinstance(atom, Holder) else None
+                write = first_writes.get(inner)
                 doubtful = guessed or (isinstance(inner, Obj) and inner.assumed)
                 pending.append(Sent(inner, loader, sent, key, write, sent.pickled and pickled, doubtful))
 
@@ -111,11 +113,6 @@ def _is_plain(atom: Atom) -> bool:
 
 def _is_unknown(atom: Atom) -> bool:
     return type(atom) is Obj and atom.kind in ("unknown", "option") and not atom.fields and atom.name not in IMPORTERS
-
-
-def write_of(holder: Holder, key: Hashable, atom: Atom) -> Access | None:
-    """The first statement that put the atom there."""
-    return next((write for write in holder.writes.get(key, ()) if atom in write.value), None)
 
 
 def _held_by(world: World, atom: Atom) -> Iterator[tuple[Hashable, Value, bool]]:

@@ -66,6 +66,15 @@ def test_entries_that_were_left_out_are_reported_if_workers_get_them():
     assert codes(f"{registry(['None'] * 40 + ['lambda x: x'])}TRAIN(Base(MAKERS[input()]()))") == {"DLL002"}
 
 
+def test_tests_that_only_repeat_the_training_are_left_but_those_with_a_loader_are_not(monkeypatch):
+    monkeypatch.setattr(bounds, "TEST_STEPS_IN_VAIN", bounds.Limit(1, "step"))
+    again = "".join(f"# file: tests/test_{it}.py\nfrom train import main\ndef test_it(): main()\n" for it in "ab")
+    own = "# file: tests/test_c.py\ndef test_it(): list(DataLoader(Base(lambda x: x), num_workers=2))\n"
+    train = "def main(): list(DataLoader(Base(), num_workers=2))\nif __name__ == '__main__': main()\n"
+    found = lint(files_of(f"# file: train.py\n{train}{again}{own}"), select=["DLL002", "DLL201"])
+    assert [(it.filename, it.code) for it in found] == [("tests/test_b.py", "DLL002"), ("tests/test_c.py", "DLL201")]
+
+
 def test_scripts_past_the_limit_for_a_project_are_reported_and_named_ones_go_first(monkeypatch):
     monkeypatch.setattr(bounds, "SCRIPT_STEPS", bounds.Limit(1, "step"))
     files = files_of("".join(f"# file: {name}.py\nTRAIN(Base(lambda x: x))\n" for name in "abc"))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache, partial
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
@@ -15,15 +16,16 @@ from dllint.syntax import nodes as n
 
 
 def lost_to_workers(program: Program) -> Iterator[Lost]:
+    homes_of = cache(_homes)
     for loader, work in program.working():
+        takes_batches = cache(partial(_takes_batches, loader))
         for write, read in _missed_writes(loader, work) if loader.starts else ():
-            is_idle = _keeps_the_value(loader, write, read) or _is_put_back(loader, write, read)
-            if is_idle or _is_followed_by_new_workers(loader, write):
+            is_running = _is_during_a_pass(loader, work, write, takes_batches)
+            if not (is_running or (workers.may_be_persistent(loader) and _is_between_passes(loader, write))):
                 continue
-            if _is_during_a_pass(loader, work, write):
-                yield Lost(loader, "running", _name(write), write, read)
-            elif workers.may_be_persistent(loader) and _is_between_passes(loader, write):
-                yield Lost(loader, "persistent", _name(write), write, read)
+            is_idle = _keeps_the_value(loader, write, read) or _is_put_back(loader, write, read)
+            if not (is_idle or _is_followed_by_new_workers(loader, write, homes_of)):
+                yield Lost(loader, "running" if is_running else "persistent", _name(write), write, read)
 
 
 def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:
@@ -86,11 +88,11 @@ def _name(write: Access) -> str:
     return places.last_name(changed) or "the data"
 
 
-def _is_during_a_pass(loader: Loader, work: Work, write: Access) -> bool:
+def _is_during_a_pass(loader: Loader, work: Work, write: Access, takes_batches: Callable[[Step], bool]) -> bool:
     if write.kind != "write" or write.holder.born >= work.began or isinstance(write.holder, ModuleValue):
         return False
     loops = [step for step in write.path.outwards() if step.kind == "loop"]
-    if not any(_takes_batches(loader, loop) for loop in loops):
+    if not any(map(takes_batches, loops)):
         return False
     others = (it for it in loader.run.loaders if it is not loader and _sends(it, write))
     # Otherwise it is meant for another loader.
@@ -131,7 +133,7 @@ def _depends_on_persistence(loader: Loader, write: Access) -> bool:
     return not workers.is_persistent(loader) and not set(option).isdisjoint(tested)
 
 
-def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
+def _is_followed_by_new_workers(loader: Loader, write: Access, homes_of: Callable[[Loader], set[Hashable]]) -> bool:
     """Whether the code that makes the change goes on to replace the loader, or to end its workers or their pass."""
     loop, around = write.path.within("loop"), set(write.path.outwards())
 
@@ -139,8 +141,7 @@ def _is_followed_by_new_workers(loader: Loader, write: Access) -> bool:
         branches = (step for step in event.path.outwards() if step.kind == "branch")
         return event.time > write.time and event.path.within("loop") is loop and around.issuperset(branches)
 
-    homes = _homes(loader) if (later := list(filter(follows, loader.run.loaders))) else set()
-    if any(_homes(other) & homes for other in later):
+    if any(homes_of(other) & homes_of(loader) for other in filter(follows, loader.run.loaders)):
         return True
     # Any test around it is taken to ask whether there are workers to end.
     if any(it.time > write.time and it.path.within("loop") is loop for it in loader.obj.writes.get("_iterator", ())):
