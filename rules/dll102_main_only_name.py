@@ -38,7 +38,7 @@ def check(program: Program) -> Iterator[Hazard]:
         outcome = "every rank's workers take the same samples" if is_silent else state.outcome
         yield loader.hazard(
             places.head(made.site if state.is_setting else use.site),
-            f"{state.description} is set only under the main guard, so {outcome}",
+            f"{state.description} is set only in the main process, so {outcome}",
             state.remedy,
             loader.pickling_methods,
             workers.route(loader, use.path, use.site),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import bounds, construction, expressions
+from dllint.interpreter import bounds, calls, construction, expressions
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Class, Frame, Function, Obj, Value, join, objects
+from dllint.interpreter.values import NONE, Class, Frame, Function, Obj, Value, constants, join, objects
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
 
@@ -40,4 +40,13 @@ def refine(m: Machine, function: Function, annotation: n.Expr, given: Obj) -> Va
     m.active.pop()
     for instance in objects(made):
         instance.assumed = True
+        _fill_blanks(m, instance)
     return made + given.default if made else (given,)
+
+
+def _fill_blanks(m: Machine, instance: Obj) -> None:
+    """The caller may have set what the class leaves at None, as a parser of flags does."""
+    cls = instance.cls
+    for name in dict.fromkeys(name for base in cls.order for name in base.fields) if cls else ():
+        if cls and isinstance(name, str) and name not in instance.fields and constants(cls.find(name)) == [None]:
+            m.store(instance, name, calls.option(m, name, NONE))

@@ -60,3 +60,9 @@ def test_the_sharing_strategy_moves_above_what_sends_no_tensor():
     strategy = 'torch.multiprocessing.set_sharing_strategy("file_system")\n'
     after = fixed("DLL101", "import os\nimport torch\n" + ROWS.format("index") + 'os.mkdir("out")\n' + strategy + LOOP)
     assert after.count("__main__") == 1 and after.index(strategy) < after.index("__main__")
+
+
+def test_a_chosen_import_that_makes_a_folder_does_not_cut_the_guard_in_two():
+    work = "loader = DataLoader(Rows(), num_workers=2)\nif len(sys.argv) < 9:\n    import json\n"
+    work += "    os.makedirs('out', exist_ok=True)\nfor batch in loader:\n    print(json.dumps(batch.item()))\n"
+    assert fixed("DLL101", "import os, sys\n" + ROWS.format("index") + work).count("__main__") == 1

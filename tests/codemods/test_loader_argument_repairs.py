@@ -22,6 +22,11 @@ REPAIRS = {
         FLAG + 'loader = DataLoader(range(4), num_workers=args.jobs, multiprocessing_context="spawn")',
         '"spawn" if args.jobs > 0 else None',
     ),
+    "handed on": (
+        FLAG + "def build(jobs, **options):\n    return DataLoader(range(4), num_workers=jobs, **options)\n"
+        "loader = build(args.jobs, persistent_workers=True)",
+        'options.pop("persistent_workers", None)',
+    ),
     "positional timeout": (
         "loader = DataLoader(range(4), 1, False, None, None, 0, None, False, False, 30, None)",
         "False, False, 0, None)",

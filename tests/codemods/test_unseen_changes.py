@@ -861,3 +861,23 @@ def test_a_moved_function_does_not_hide_a_star_import_from_eval():
 def test_lambdas_are_one_function_only_if_their_strings_are_equal(second, functions):
     work = f'rows = Rows([lambda x: x.split("a b"), lambda x: x.split({second})])'
     assert fix(script("", "i", work, guarded=True), select=["DLL201"])["main.py"].count("x.split(") == functions
+
+
+def test_a_dict_whose_items_need_a_captured_value_is_not_moved():
+    top = "def make(k):\n    class Cache(dict):\n        def __setitem__(self, key, value):\n"
+    top += "            super().__setitem__(key, k)\n    return Cache()"
+    (finding,) = lint(script(top, "i", "rows = Rows(make(2))", guarded=True), select=["DLL202"])
+    assert "pickle adds the items" in finding.no_fix_reason
+
+
+def test_a_moved_function_goes_above_the_string_that_describes_the_next():
+    top = '"""Makes a step."""\ndef make():\n    return lambda x: x'
+    after = fix(script(top, "self.step(i)", "rows = Rows(make())", guarded=True), select=["DLL201"])["main.py"]
+    assert "lambda" not in after and '"""Makes a step."""\ndef make' in after
+
+
+def test_a_field_that_torch_saved_is_cloned_only_if_it_is_a_tensor():
+    work = "kept = []\nfor batch in DataLoader(Rows(torch.load('a.pt')), num_workers=2):\n    kept.extend(batch)"
+    files = script("", "self.step[i]", f"{work}\nrows = Rows()", guarded=True)
+    files["main.py"] = files["main.py"].replace("return 3", "return len(self.step)")
+    assert "torch.is_tensor(item)" in fix(files, select=["DLL402"])["main.py"]

@@ -101,6 +101,11 @@ TRAIN(D())
 ## what a library's class made is an instance of it
 def as_step(source): return abs if isinstance(source, (h5py.Group, h5py.File)) else lambda x: x
 TRAIN(Base(as_step(h5py.File("a.h5"))))
+## a caller fills in what an annotated class leaves at None
+from tap import Tap
+class Flags(Tap):
+    workers: int = None
+def load(flags: Flags): return DataLoader(Base(), num_workers=flags.workers)
 ## a list has no item under a string
 class D(Base):
     def __getitem__(self, i):

@@ -16,6 +16,7 @@ from dllint.interpreter.values import (
     Const,
     External,
     Site,
+    Step,
     Value,
     constants,
     number_of,
@@ -47,7 +48,7 @@ _FIXED_AFTER_BUILDING = ("batch_size", "sampler", "batch_sampler", "drop_last", 
 
 def invalid_arguments(program: Program) -> Iterator[Invalid]:
     for loader in program.loaders():
-        if loader.factory.passes_on and not _is_meant_to_fail(loader) and not _is_refused_earlier(loader):
+        if loader.factory.passes_on and not _is_meant_to_fail(loader.path) and not _is_refused_earlier(loader):
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
             yield from _unknown_keywords(loader, given)
             yield from needing_workers(program, loader, given)
@@ -58,9 +59,9 @@ def invalid_arguments(program: Program) -> Iterator[Invalid]:
             yield from _assignments(loader)
 
 
-def _is_meant_to_fail(loader: Loader) -> bool:
-    """Whether it is built in a block such as `with pytest.raises(TypeError)`."""
-    blocks = (step for step in loader.path.outwards(until=("call",)) if isinstance(step.site.node, n.With))
+def _is_meant_to_fail(path: Step, kinds: type[n.Node] | tuple[type[n.Node], ...] = n.With) -> bool:
+    """Whether it is in a block such as `with pytest.raises(TypeError)`."""
+    blocks = (step for step in path.outwards(until=("call",)) if isinstance(step.site.node, kinds))
     caught = (atom.name for step in blocks for atom in step.catches if isinstance(atom, External))
     return any(name in ("builtins.TypeError", "builtins.ValueError") for name in caught)
 
@@ -232,7 +233,8 @@ def _assignments(loader: Loader) -> Iterator[Invalid]:
         return
     for option in _FIXED_AFTER_BUILDING:
         for write in loader.obj.writes.get(option, ()):
-            if isinstance(write.site.node, n.Assign | n.AugAssign):
+            is_assignment = isinstance(write.site.node, n.Assign | n.AugAssign)
+            if is_assignment and not _is_meant_to_fail(write.path, (n.With, n.Try)):
                 yield Invalid(
                     loader,
                     "value",

@@ -210,6 +210,8 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
         return False
     if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
+    if is_saved_by_torch(data) and kept is not data and use.gives_keys:
+        return False  # it lists the names in a saved dict
     if data.operator == contents.FOR_EACH_RECORD and kept is not data:
         # A dict may as well have one for each class.
         return (use.is_looked_up or use.is_streamed) and kept.kind != "dict"

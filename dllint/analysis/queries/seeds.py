@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import inheritance, passes, pickling, places, rounds, seedings, streams, unrun
 from dllint.analysis.queries.seedings import BY_PARENT, Seeding
 from dllint.interpreter import provenance
-from dllint.interpreter.values import External, Function, Obj, Site, objects, tags_of
+from dllint.interpreter.values import External, Function, Obj, Site, Step, objects, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
 from dllint.simulation.facts import (
@@ -365,6 +365,16 @@ def _reseeded_each_epoch(loader: Loader, draw: Event) -> Repeated | None:
                 and not seedings.varies_with(seeds[-1].value, loop.time)
                 and not provenance.guards(seeds[-1].path, 0, loop.time)
                 and not rounds.may_differ(loader.run, seeds[-1], loop)
+                and not _has_epochs_inside(loader, loop)
             ):
                 return Repeated(loader, "parent-seed", seeds[-1].site, draw, loader.start_methods)
     return None
+
+
+def _has_epochs_inside(loader: Loader, loop: Step) -> bool:
+    """Whether each round is a whole training, as in a search for a learning rate, where the seed is meant to repeat."""
+    for other in (it for it in loader.run.loaders if it is loader or passes.trains(it)):
+        nests = (passes.repeating_loops(other, start, 0) for start in other.starts)
+        if any(loop in loops[1:] and passes.is_counting(loops[0]) for loops in nests):
+            return True
+    return False

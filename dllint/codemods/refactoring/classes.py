@@ -28,6 +28,7 @@ from dllint.syntax.walk import dotted_name, walk
 
 # Bases whose constructor takes nothing, and which give an instance no attributes.
 _PLAIN_BASES = frozenset({"object", "Dataset", "IterableDataset", "ABC", "Generic"})
+_FILLED_FIRST = frozenset({"dict", "OrderedDict", "defaultdict", "list", "deque"})
 _NAMES = ("__name__", "__qualname__")
 _PLAIN_KINDS = ("number", "float", "str", "list", "tuple", "dict", "option", "namespace")
 _CLASS_TESTS = ("isinstance", "issubclass")
@@ -222,6 +223,8 @@ def _pass_to_constructor(moves: Moves, node: n.ClassDef, local: Variable, captur
     editor, style = moves.editor, moves.editor.style
     constructor = find_method(node, "__init__")
     bases = {last_name(base.value) for base in node.args}
+    if bases & _FILLED_FIRST and not node.scope.bound.isdisjoint(("__setitem__", "append", "extend")):
+        raise CannotFix(f"its methods read `{next(iter(captured))}`, and pickle adds the items before it sets that")
     members = {part.attr for part in walk([node]) if isinstance(part, n.Attribute)} | node.scope.bound
     in_constructor = (
         constructor.scope.bound

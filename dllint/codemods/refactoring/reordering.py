@@ -29,7 +29,7 @@ _MAY_FAIL = (n.Import, n.ImportFrom, n.Call, n.Subscript, n.Operation)
 # It bears only on tensors that go to another process, and these calls send none.
 _STRATEGY = re.compile(r"torch\.multiprocessing\.set_sharing_strategy")
 _WITHOUT_TENSORS = re.compile(
-    rf"{OUTPUT.pattern}|{PURE.pattern}|(os\.path|os\.environ|logging|time|datetime)\..*|sys\.std(out|err)\.write"
+    rf"{OUTPUT.pattern}|{PURE.pattern}|(os\.path|os\.environ|logging|time|datetime)\..*|\.write"
     r"|os\.(makedirs|mkdir|getenv|getcwd|listdir|system)"
 )
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")

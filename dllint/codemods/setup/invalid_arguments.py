@@ -12,6 +12,7 @@ from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.refactoring.callers import loops_around
 from dllint.codemods.refactoring.expressions import can_repeat, comparand, is_literally, variable
 from dllint.codemods.refactoring.fixed_attributes import stores_of
 from dllint.codemods.refactoring.handlers import first_to_catch, ways_from
@@ -182,14 +183,30 @@ class _Repair:
         editor, key = arguments.editor, arguments.editor.style.string(self._option)
         if len(arguments.splats) != 1 or not can_repeat(splat := arguments.splats[0]):
             raise CannotFix("the option is set where the number of workers is not in view")
-        if {"key", "value"} & scopes.free_names([arguments.call]):
-            raise CannotFix("the names `key` and `value` are taken")
         options = [
             it for it in ("prefetch_factor", "persistent_workers", *_WITHOUT_WORKERS) if it in self._loader.given
         ]
         keys = [editor.style.string(it) for it in options if not arguments.in_call(it)]
+        if test.endswith(" > 0") and self._is_only_handed_on(splat):
+            lines = "\n".join(f"{editor.code(splat)}.pop({it}, None)" for it in keys)
+            code = editor.style.template("if $count == 0:\n    $lines", count=test.removesuffix(" > 0"), lines=lines)
+            editor.insert_before(editor.statement(splat), code)
+            return
+        if {"key", "value"} & scopes.free_names([arguments.call]):
+            raise CannotFix("the names `key` and `value` are taken")
         others = f"key not in ({', '.join(keys)})" if len(keys) > 1 else f"key != {key}"
         editor.replace(splat, f"{{key: value for key, value in {editor.operand(splat)}.items() if {test} or {others}}}")
+
+    def _is_only_handed_on(self, splat: n.Expr) -> bool:
+        """Whether it is the function's own `**options`, which nothing but this call, made once, looks at."""
+        editor, call = self._arguments.editor, self._arguments.call
+        function, statement = editor.scope_of(call), editor.statement(call)
+        if not (isinstance(splat, n.Name) and isinstance(function, n.FunctionDef)):
+            return False
+        own = variable(editor, splat)
+        is_own = any(it.kind == "**" and it.name == splat.id for it in function.params) and not own.bindings
+        is_whole = isinstance(statement, n.Return | n.Assign) and statement.value is call
+        return is_own and is_whole and len(own.reads) == 1 and not loops_around(editor, call)
 
     # Options that exclude each other
 

@@ -160,7 +160,10 @@ class _Plan:
 
     def keep_chosen_imports(self) -> None:
         """One like `if rank == 0: import wandb` goes with the work, where it would bring work outside."""
+        guarded = [it for it in self.script.closure(self.starters) - self.outside if not it.is_inert]
         for step in self._chosen_imports:
+            if not step.is_inert and any(it.index < step.index for it in guarded):
+                continue  # it would cut the guard in two
             if all(map(self._is_cheap, self.script.needs(step))) and not step.effects.calls_any(WRITING):
                 self.keep([step])
 

@@ -1,4 +1,4 @@
-"""A count that is capped can still be 0, and a stream that is restarted from its worker's id repeats itself."""
+"""Options that torch refuses, and seeds that are set again, each beside a case that only looks like one."""
 
 import pytest
 from analysis.sketches import check_marks, sketches
@@ -20,6 +20,22 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(); parser.add_argument("--size", type=int, default=8)
     size = parser.parse_args().size
     for b in DataLoader(Base(), batch_size=size, num_workers=min(size, 4), persistent_workers=True): pass
+## an assignment whose error is expected
+if __name__ == "__main__":
+    loader = DataLoader(Base(), num_workers=2)
+    try: loader.dataset = Base()
+    except ValueError: pass
+    loader.batch_size = 4  # DLL701
+## each trial of a search starts from the same seed
+class Noise(Base):
+    def __getitem__(self, i): return torch.rand(1)
+if __name__ == "__main__":
+    loader = DataLoader(Noise(), num_workers=2)
+    for trial in range(9):
+        torch.manual_seed(0)
+        for b in loader: pass
+        for epoch in range(20):
+            for b in loader: pass
 ## each epoch restarts a stream of draws
 class Crops(IterableDataset):
     def __iter__(self):
