@@ -369,7 +369,7 @@ class Machine:
                 going_on = outcome[0]
         if len(outcomes) == 1:
             for (holder, key), value in outcomes[0][1].items():
-                if value != holder.fields.get(key, ()):
+                if value != (old := holder.fields.get(key, ())) or type(old) is Chosen:
                     self.store(holder, key, value)
             return going_on
         before: Changes = {}
@@ -435,7 +435,9 @@ class Machine:
                 merged = join_branches(values if all(values) or isinstance(holder, Frame) else [*values, (ABSENT,)])
                 if branches and Chosen.may_be(merged):
                     merged = Chosen.among(merged, zip(values, map(self._outcomes_in, branches), strict=True))
-        if merged != holder.fields.get(key, ()):
+        elif type(merged) is Chosen and not all(value is merged for value in values):
+            merged = (*merged,)  # the same alternatives, for other reasons
+        if merged != (old := holder.fields.get(key, ())) or (type(old) is Chosen and merged is not old):
             self.store(holder, key, merged)
 
     @contextmanager

@@ -133,7 +133,9 @@ def method_of_pattern(m: Machine, text: Obj, name: str, args: Args) -> Value:
     if name == "endswith":
         return TRUE if end.endswith(first.value) else () if first.value.endswith(end) else FALSE
     if name == "replace" and end and len(args.positional) == 2 and first.value not in end:
-        return concatenate(m, [m.unknown((text,), *args.values()), const(end)])
+        # A match may begin in the part that is not known.
+        overlap = max(size for size in range(len(end) + 1) if first.value.endswith(end[:size]))
+        return concatenate(m, [m.unknown((text,), *args.values()), const(end[overlap:])]) if end[overlap:] else ()
     return ()
 
 

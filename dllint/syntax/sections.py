@@ -15,7 +15,8 @@ from dllint.syntax.walk import children, walk
 _SECTIONS_PER_FUNCTION, _BODY = 3, 2
 # It matches at least wherever `forms.counted_attributes` finds one.
 _MAY_COUNT = re.compile(
-    r"\.[\s\\]*(\w+)[\s\\)]*(?:[+-]=|(?::[^=\n]+)?=(?=[\s\\(\w.]*\.[\s\\]*\1[\s\\)]*[-+*/%<>&|^@]))"
+    r"\.[\s\\]*(\w+)[\s\\)]*"
+    r"(?:[+-]=|(?::[^=\n]+)?=(?=(?:[\s\\(\w.=]|#.*\n){0,500}?\.[\s\\]*\1[\s\\)]*[-+*/%<>&|^@#]))"
 )
 
 

@@ -3,6 +3,7 @@
 import pytest
 from analysis.sketches import check_marks, sketches
 
+BY_TASK = "if args.task == 'fit': cls = Fit\n    else: cls = Impute"
 TASKS = """
 def provide(args):
     if args.task == "fit": return DataLoader(Base(), sampler=DistributedSampler(Base()), num_workers=2)
@@ -29,9 +30,10 @@ if __name__ == "__main__":
 @pytest.mark.parametrize(
     ("choice", "mark"),
     [
-        ("if args.task == 'fit': cls = Fit\n    else: cls = Impute\n    cls(args).run()", ""),
+        (f"{BY_TASK}\n    cls(args).run()", ""),
         ("if args.task == 'impute': cls = Impute\n    else: cls = Fit\n    task = cls(args)\n    task.run()", ""),
         ("if args.task == 'fit': task = Fit(args)\n    else: task = Impute(args)\n    task.run()", ""),
+        (f"{BY_TASK}\n    if args.mode: cls = Impute\n    cls(args).run()", "  # DLL605?"),
         ("if args.mode == 'fit': cls = Fit\n    else: cls = Impute\n    cls(args).run()", "  # DLL605?"),
     ],
 )

@@ -207,7 +207,8 @@ if __name__ == "__main__":
 ## a counter that wraps round, and one that its owner counts
 class T:
     def __init__(self): self.turn, self.step = 0, 0
-    def advance(self): self.turn = (self.turn + 1) % 8
+    def advance(self): self.turn = self.last = (  # the next
+        self.turn + 1) % 8
 class Owner:
     def __init__(self): self.state = T()
     def advance(self): self.state.step += 1

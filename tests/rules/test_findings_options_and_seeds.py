@@ -6,20 +6,26 @@ from analysis.sketches import check_marks, sketches
 CASES = """
 ## a capped flag can be 0
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(); parser.add_argument("--jobs", type=int, default=8)
-    count = min(parser.parse_args().jobs, os.cpu_count())
+    parser = argparse.ArgumentParser(); parser.add_argument("--workers", type=int, default=8)
+    count = min(parser.parse_args().workers, os.cpu_count())
     for b in DataLoader(Base(), num_workers=count, persistent_workers=True): pass  # DLL701?
     for b in DataLoader(Base(), num_workers=count, persistent_workers=count > 0): pass
 ## a floor keeps it above 0
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(); parser.add_argument("--jobs", type=int, default=8)
-    count = max(1, min(parser.parse_args().jobs, os.cpu_count()))
+    parser = argparse.ArgumentParser(); parser.add_argument("--workers", type=int, default=8)
+    count = max(1, min(parser.parse_args().workers, os.cpu_count()))
     for b in DataLoader(Base(), num_workers=count, persistent_workers=True): pass
 ## the batch size is no flag for workers
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(); parser.add_argument("--size", type=int, default=8)
     size = parser.parse_args().size
     for b in DataLoader(Base(), batch_size=size, num_workers=min(size, 4), persistent_workers=True): pass
+## what a namespace holds takes the place of a default
+class Options: count = 2
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.set_defaults(count=0)
+    for given in (Options(), argparse.Namespace(count=2)):
+        DataLoader(Base(), num_workers=parser.parse_args(namespace=given).count, persistent_workers=True)
 ## an assignment whose error is expected
 if __name__ == "__main__":
     loader = DataLoader(Base(), num_workers=2)

@@ -74,11 +74,11 @@ def _through_caps(loader: Loader) -> Count:
     caps = [it for it in objects(given) if it.operator == "min" and it.kind != "positive" and len(given) == 1]
     operands = (it for cap in caps for value in cap.sources if len(value) == 1 for it in objects(value, "option"))
     # `min(batch_size, 8)` is as usual, and nobody sets that to 0.
-    sizes = ancestry(loader.given.get("batch_size", ()))
-    flags = [it for it in operands if it not in sizes]
+    flags = [it for it in operands if "worker" in it.name.lower() and not (it.args and "choices" in it.args.keywords)]
     if len(flags) != 1 or count.tested or count.assumed or flags[0].tested:
         return count
-    return count._replace(setting=flags[0], zero_by_default=constants(flags[0].default) == [0])
+    is_zero, is_divisor = constants(flags[0].default) == [0], loader.run.assumptions.is_divisor(flags[0])
+    return count._replace(setting=flags[0], zero_by_default=is_zero, is_divisor=is_divisor)
 
 
 def _is_zero_on_some_path(loader: Loader) -> bool:

@@ -83,7 +83,7 @@ def _may_copy(patch: Patch) -> bool:
     """Whether the project or a library calls `copy.copy`, and not only the likes of `shutil.copy`."""
     if any(it.name == "copy.copy" for run in patch.program.runs for it in run.seen("copy")):
         return True
-    editors = editors_of(patch, files_with(patch.program, "copy", r"\b(?:import|from)\s[\w\s,]*\b{}\b"))
+    editors = editors_of(patch, files_with(patch.program, "copy", r"\b(?:import|from)\s[\w\s,.(\\]*\b{}\b"))
     names = ((editor, name) for editor in editors for name in spellings(editor, "copy"))
     return any(library_name(editor, it) == "copy.copy" for editor, name in names for it in editor.index.mentions(name))
 

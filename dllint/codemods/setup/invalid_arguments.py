@@ -187,9 +187,9 @@ class _Repair:
             it for it in ("prefetch_factor", "persistent_workers", *_WITHOUT_WORKERS) if it in self._loader.given
         ]
         keys = [editor.style.string(it) for it in options if not arguments.in_call(it)]
-        if test.endswith(" > 0") and self._is_only_handed_on(splat):
+        if self._is_only_handed_on(splat, count := test.removesuffix(" > 0")):
             lines = "\n".join(f"{editor.code(splat)}.pop({it}, None)" for it in keys)
-            code = editor.style.template("if $count == 0:\n    $lines", count=test.removesuffix(" > 0"), lines=lines)
+            code = editor.style.template("if $count == 0:\n    $lines", count=count, lines=lines)
             editor.insert_before(editor.statement(splat), code)
             return
         if {"key", "value"} & scopes.free_names([arguments.call]):
@@ -197,11 +197,13 @@ class _Repair:
         others = f"key not in ({', '.join(keys)})" if len(keys) > 1 else f"key != {key}"
         editor.replace(splat, f"{{key: value for key, value in {editor.operand(splat)}.items() if {test} or {others}}}")
 
-    def _is_only_handed_on(self, splat: n.Expr) -> bool:
-        """Whether it is the function's own `**options`, which nothing but this call, made once, looks at."""
+    def _is_only_handed_on(self, splat: n.Expr, count: str) -> bool:
+        """Whether both are parameters as they came, and nothing but this call, made once, looks at the `**options`."""
         editor, call = self._arguments.editor, self._arguments.call
         function, statement = editor.scope_of(call), editor.statement(call)
         if not (isinstance(splat, n.Name) and isinstance(function, n.FunctionDef)):
+            return False
+        if count not in (it.name for it in function.params) or scopes.bindings(function.scope.statements, count):
             return False
         own = variable(editor, splat)
         is_own = any(it.kind == "**" and it.name == splat.id for it in function.params) and not own.bindings

@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
+from dllint.codemods.edits.imports import imported_as
 from dllint.codemods.refactoring.call_kinds import (
     CONFIGURES_LOGS,
     ONCE_ONLY,
@@ -162,8 +163,11 @@ class _Plan:
         """One like `if rank == 0: import wandb` goes with the work, where it would bring work outside."""
         guarded = [it for it in self.script.closure(self.starters) - self.outside if not it.is_inert]
         for step in self._chosen_imports:
-            if not step.is_inert and any(it.index < step.index for it in guarded):
-                continue  # it would cut the guard in two
+            cuts_guard = not step.is_inert and any(it.index < step.index for it in guarded)
+            # A project's module may fill a registry, and a submodule becomes an attribute of its package.
+            modules = (imported_as(it, alias) for it in step.imports for alias in it.names)
+            if cuts_guard and all(map(self.script.is_library, step.own.binds)) and not any("." in it for it in modules):
+                continue
             if all(map(self._is_cheap, self.script.needs(step))) and not step.effects.calls_any(WRITING):
                 self.keep([step])
 

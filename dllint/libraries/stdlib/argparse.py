@@ -36,6 +36,7 @@ from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
 _OPTION_GROUPS = ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
+_HAS_SUBCOMMANDS = "has subcommands"
 _SWITCHES = {"store_true": TRUE, "store_false": FALSE}
 _NUMBER_TYPES = (external("builtins.int"), external("builtins.float"))
 
@@ -57,6 +58,7 @@ def _parser(m: Machine, args: Args) -> Value:
 def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
     m = world.m
     if name in _OPTION_GROUPS:
+        receiver.name = _HAS_SUBCOMMANDS if name == "add_subparsers" else receiver.name
         return (receiver,)
     if name in ("error", "exit"):
         return m.unknown(kind="exit")
@@ -65,7 +67,7 @@ def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
     elif name in ("parse_args", "parse_known_args"):
         _forget_defaults_of_given(receiver, args.get(0, "args"))
         values, left = _parsed(world, receiver)
-        parsed = _namespace(m, values, args)
+        parsed = _namespace(m, receiver, values, args)
         if name == "parse_args":
             return (parsed,)
         return (containers.sequence(m, "tuple", [(parsed,), _words(world, left, args.site)], None),)
@@ -74,17 +76,21 @@ def _parser_method(world: World, receiver: Obj, name: str, args: Args) -> Value:
     return NONE
 
 
-def _namespace(m: Machine, values: dict[Hashable, Value], args: Args) -> Obj:
-    """One that the program passes in is filled, and what it has already takes the place of each default."""
+def _namespace(m: Machine, parser: Obj, values: dict[Hashable, Value], args: Args) -> Obj:
+    """One that the program passes in is filled, and what it has already takes the place of each default.
+
+    A subcommand's defaults win all the same, and we do not tell which options are a subcommand's.
+    """
     given = objects(args.get(1, "namespace"), "namespace", "instance")
     if len(given) != 1:
         made = m.obj("namespace", args.site)
         made.fields.update({**values, ANY: m.unknown()})
         return made
     for name, value in values.items():
-        held, options = present(given[0].fields.get(name, ())), objects(value, "option")
-        if held and options:
-            value = calls.option(m, options[0].name, with_defaults(held))
+        held = present(given[0].fields.get(name, ())) or (given[0].cls.find(str(name)) if given[0].cls else ())
+        if held and value == (parser.members or {}).get(name):
+            default = join([with_defaults(held), with_defaults(value) if parser.name == _HAS_SUBCOMMANDS else ()])
+            value = join(calls.option(m, it.name, default) for it in objects(value, "option")) or default
         m.write(given[0], name, value)
     return given[0]
 
