@@ -881,3 +881,22 @@ def test_a_field_that_torch_saved_is_cloned_only_if_it_is_a_tensor():
     files = script("", "self.step[i]", f"{work}\nrows = Rows()", guarded=True)
     files["main.py"] = files["main.py"].replace("return 3", "return len(self.step)")
     assert "torch.is_tensor(item)" in fix(files, select=["DLL402"])["main.py"]
+
+
+def test_a_trainer_is_not_sent_to_workers_for_one_number():
+    top = "class Seeded:\n    def __init__(self):\n        self.seed = 1\n"
+    top += "class Trainer(Seeded):\n    def build(self):\n"
+    top += "        start = lambda worker: print(self.seed + worker, flush=True)\n"
+    top += "        self.loader = DataLoader(range(2), num_workers=1, worker_init_fn=start)"
+    files = script(top, "i", "trainer = Trainer()\ntrainer.build()\nnext(iter(trainer.loader))", guarded=True)
+    (finding,) = lint(files, select=["DLL201"])
+    after = fix(files, select=["DLL201"])["main.py"]
+    assert finding.fix.applicability == "unsafe" and "seed=self.seed)" in after
+    assert run(after)[0] == run(files["main.py"])[0]
+
+
+def test_samples_that_an_option_asks_to_have_in_memory_are_not_read_from_their_files_again():
+    loading = "self.rows = [np.load(it) for it in os.listdir()]"
+    for init, is_lazy in ((loading, True), (f"if len(sys.argv) > 1:\n            {loading}", False)):
+        after = fix(script("", "self.rows[i]", init=init, guarded=True), select=["DLL301"])["main.py"]
+        assert ("row_paths" in after) is is_lazy

@@ -9,7 +9,7 @@ from dllint.analysis.queries.memory import Held
 from dllint.codemods import scopes
 from dllint.codemods.memory.packing import moving_cut, require_no_identity
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
-from dllint.codemods.refactoring.callers import places_leading_to
+from dllint.codemods.refactoring.callers import is_conditional, places_leading_to
 from dllint.codemods.refactoring.contexts import can_leave
 from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.members import Use
@@ -29,6 +29,8 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     member, editor, origin = samples.member, samples.member.editor, held.data.origin
     if len(member.stores) != 1 or not all(map(member.is_in_class, member.uses)) or not (origin and origin.site):
         raise CannotFix("it is used outside its class")
+    if is_conditional(editor, member.stores[0].node):
+        raise CannotFix("an option may ask for it to be in memory")
     value, appends = member.stores[0].assigned, [use for use in member.reads if use.attribute == "append"]
     call = appends[0].chain[-2] if len(appends) == 1 else None
     if isinstance(value, n.Comprehension) and value.kind == "list" and not appends:

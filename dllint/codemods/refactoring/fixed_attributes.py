@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import product
 
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, find_method
@@ -32,6 +33,28 @@ def fixed_attributes(editor: Editor, instance: Instance, closure: n.Node, reads:
     attributes = _only_attributes(editor, reads)
     names = {attribute.attr for attribute in attributes}
     return attributes if all(_is_fixed(editor, instance, closure, name) for name in names) else []
+
+
+def settings_of_trainer(moves: Moves, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
+    """The closure's uses of an object that keeps the loader, if no run changes them once the closure is made.
+
+    As a method it would take that object to every worker, with its network and logs. Neither way is safe.
+    """
+    trainers = [
+        (it.atom, owner)
+        for it in moves.editor.program.pickled()
+        if isinstance(it.atom, Function) and it.atom.node is closure
+        for owner in objects(it.atom.frame.fields.get(name, ()))
+        if any(it.loader.obj in value for value in owner.fields.values())
+        if not any(other.atom is owner for other in it.loader.sent)
+    ]
+    moves.safe &= not trainers
+    attributes = _only_attributes(moves.editor, reads) if trainers else []
+    for (function, owner), attribute in product(trainers, attributes):
+        writes = owner.writes.get(attribute.attr, ())
+        if not writes or writes[-1].time > function.born or ABSENT in owner.fields.get(attribute.attr, (ABSENT,)):
+            return []
+    return attributes
 
 
 def _only_attributes(editor: Editor, reads: list[n.Node]) -> list[n.Attribute]:

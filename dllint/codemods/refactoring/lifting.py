@@ -18,7 +18,7 @@ from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import is_decorator, loops_around, runs_once
 from dllint.codemods.refactoring.effects import effects_of
 from dllint.codemods.refactoring.expressions import last_name
-from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, settings_of_network
+from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, settings_of_network, settings_of_trainer
 from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
 from dllint.codemods.refactoring.introspection import Interest, interests
 from dllint.codemods.refactoring.members import use_at
@@ -201,6 +201,7 @@ def _take_from_instance(
     moves: Moves, node: scopes.Function, needs: _Needs, instance: Instance, reads: list[n.Node]
 ) -> None:
     attributes = fixed_attributes(moves.editor, instance, node, reads)
+    attributes = attributes or settings_of_trainer(moves, node, instance.name, reads)
     _take_attributes(moves, node, needs, instance.name, attributes)
     if not attributes:
         needs.instance = instance
