@@ -13,10 +13,10 @@ from dllint.syntax.deferred import Parts, digest
 from dllint.syntax.walk import children, walk
 
 _SECTIONS_PER_FUNCTION, _BODY = 3, 2
-# It matches at least wherever `forms.counted_attributes` finds one.
+# It matches wherever `forms.counted_attributes` finds one. The bounds keep it linear on a very long line.
 _MAY_COUNT = re.compile(
     r"\.[\s\\]*(\w+)[\s\\)]*"
-    r"(?:[+-]=|(?::[^=\n]+)?=(?=(?:[\s\\(\w.=]|#.*\n){0,500}?\.[\s\\]*\1[\s\\)]*[-+*/%<>&|^@#]))"
+    r"(?:[+-]=|(?::[^=\n]{1,500})?=(?=(?:[\s\\(\w.=]|#.*\n){0,500}?\.[\s\\]*\1[\s\\)]*[-+*/%<>&|^@#]))"
 )
 
 
