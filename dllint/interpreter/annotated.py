@@ -46,7 +46,8 @@ def refine(m: Machine, function: Function, annotation: n.Expr, given: Obj) -> Va
 
 def _fill_blanks(m: Machine, instance: Obj) -> None:
     """The caller may have set what the class leaves at None, as a parser of flags does."""
-    cls = instance.cls
-    for name in dict.fromkeys(name for base in cls.order for name in base.fields) if cls else ():
-        if cls and isinstance(name, str) and name not in instance.fields and constants(cls.find(name)) == [None]:
+    if (cls := instance.cls) is None:
+        return
+    for name in dict.fromkeys(name for base in cls.order for name in base.fields):
+        if isinstance(name, str) and name not in instance.fields and constants(cls.find(name)) == [None]:
             m.store(instance, name, calls.option(m, name, NONE))

@@ -62,7 +62,7 @@ def derives_from(cls: Class, base: Atom, libraries: Libraries | None = None) -> 
 
 
 def is_subclass(m: Machine, atom: Atom, bases: Value) -> bool | None:
-    spelled = [it for base in bases for value in _members(base) for it in value]
+    spelled = _spelled(bases)
     if not isinstance(atom, Class):
         # An abstract base may take in any class that has its methods.
         is_own = all(type(it) is Class and not (it.metaclass or it.find("__subclasshook__")) for it in spelled)
@@ -72,21 +72,22 @@ def is_subclass(m: Machine, atom: Atom, bases: Value) -> bool | None:
     return True if any(answers) else None if None in answers else False
 
 
-def _members(group: Atom) -> list[Value]:
-    return list(group.fields.values()) if isinstance(group, Obj) and group.kind == "tuple" else [(group,)]
+def _spelled(classes: Value) -> list[Atom]:
+    """With the members of each tuple in its place."""
+    groups = (it.fields.values() if isinstance(it, Obj) and it.kind == "tuple" else [(it,)] for it in classes)
+    return [atom for group in groups for value in group for atom in value]
 
 
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
-    if isinstance(atom, Obj) and not (atom.assumed or atom.cls) and (others := _never_of(atom)):
-        asked = (it for kind in kinds for member in _members(kind) for it in member)
-        if all(isinstance(it, External) and it.name in others for it in asked):
-            return False
+    others = _never_of(atom) if isinstance(atom, Obj) and not (atom.assumed or atom.cls) else None
+    if others and all(isinstance(it, External) and it.name in others for it in _spelled(kinds)):
+        return False
     if isinstance(atom, Obj) and not (atom.cls or atom.kind in _BUILTIN_KINDS):
         # A library's object is named after what made it.
-        asked = (it for kind in kinds for member in _members(kind) for it in member)
-        if atom.args and len(kinds) == 1 and any(type(it) is External and it.name == atom.name for it in asked):
+        asked = _spelled(kinds) if atom.args and len(kinds) == 1 else ()
+        if any(type(it) is External and it.name == atom.name for it in asked):
             return True
         base = kinds[0] if len(kinds) == 1 and atom.kind != "unknown" else None
         return m.libraries.is_subclass(atom.name, base.name) if isinstance(base, External) else None

@@ -45,9 +45,8 @@ class ItemUse:
 
     def __init__(self, kept: Obj, data: Obj, work: Work) -> None:
         self._kept, self._origin, self._began = kept, data.origin, work.began
-        reads = work.item_reads
+        reads = self._reads = work.item_reads
         self.picks: list[Access] = [it for it in reads if it.kind == "pick" and it.holder.fields is kept.fields]
-        self._other_picks = [it for it in reads if it.kind == "pick" and not self._is_item(it.holder)]
         self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
         self._field_reads = [read for read in reads if read.kind == "field" and self._is_item(read.holder)]
         # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
@@ -93,7 +92,8 @@ class ItemUse:
     @property
     def gives_keys(self) -> bool:
         """Whether a whole item is the key or the index of something else."""
-        return any(self._is_item(it) and not _field_names(it.tags) for pick in self._other_picks for it in pick.index)
+        picks = (it for it in self._reads if it.kind == "pick" and not self._is_item(it.holder))
+        return any(self._is_item(it) and not _field_names(it.tags) for pick in picks for it in pick.index)
 
     @property
     def columns(self) -> list[str]:

@@ -258,9 +258,10 @@ class Editor:
         """Adds module-level code above the top-level statement that is or holds a node, and so outside any guard."""
         top = self.top_statement(before)
         # Some describe a definition in a string directly above it.
-        for text in self.statements[1 : self.statements.index(top)][-1:]:
-            if scopes.is_docstring(text) and self.text[text.end : top.start].count("\n") == 1:
-                top = text
+        place = self.statements.index(top)
+        previous = self.statements[place - 1] if place > 1 else None
+        if previous and scopes.is_docstring(previous) and self.text[previous.end : top.start].count("\n") == 1:
+            top = previous
         start = self.lines(top)[0]
         if any(start < other.end <= top.start for other in self.statements):
             self.insert_before(top, code)

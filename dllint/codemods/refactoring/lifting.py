@@ -305,10 +305,8 @@ def _name(moves: Moves, node: scopes.Function, local: Variable | None, needs: _N
         wishes = [wish, f"{wish}_{snake_case(needs.instance.cls.name.id).removesuffix('_dataset')}"]
     if not needs.instance:
         # Other lambdas' names are left to them, so that all of a file's can be fixed in one pass.
-        claims, code = (
-            _CLAIMS.setdefault(editor.program, {}).setdefault(editor.file, {}),
-            layout.tokens(editor.code(node)),
-        )
+        claims = _CLAIMS.setdefault(editor.program, {}).setdefault(editor.file, {})
+        code = layout.tokens(editor.code(node))
         name = editor.fresh_name(*wishes, avoid={name for name, other in claims.items() if other != code})
         claims[name] = code
         return name

@@ -91,11 +91,6 @@ def _path(world: World, name: str, args: Args) -> Value:
     return strings.concatenate(world.m, args.positional or [const(".")], "/")
 
 
-@registry.function("pkg_resources.resource_filename")
-def _resource(world: World, name: str, args: Args) -> Value:
-    return strings.concatenate(world.m, [world.m.unknown(), args.get(1, "resource_name")], "/")
-
-
 @registry.variable("os.environ")
 def _environment(world: World, name: str) -> Value:
     if name not in world.state:
