@@ -39,6 +39,15 @@ def test_an_imported_function_is_passed_only_if_it_is_a_plain_one(decorator, is_
     assert ("collate_fn=pad)" in after) == is_passed
 
 
+@pytest.mark.parametrize(
+    ("after_it", "is_passed"), [("", True), ("\ndef swap():\n    global pad\n    pad = list", False)]
+)
+def test_a_function_of_a_module_is_passed_unless_it_may_be_replaced(after_it, is_passed):
+    script = program("import tools", MAIN.format("lambda it: tools.pad(it, size)", before=""))
+    after = fix({"main.py": script, "tools.py": PAD + after_it}, select=["DLL201"])["main.py"]
+    assert ("collate_fn=partial(tools.pad, size=size))" in after) == is_passed
+
+
 def test_a_static_method_is_still_looked_up_at_each_call():
     top = "class Batch:\n    @staticmethod\n    def of(rows):\n        return rows[::-1]"
     after = fix({"main.py": program(top, MAIN.format("lambda it: Batch.of(it)", before=""))}, select=["DLL201"])

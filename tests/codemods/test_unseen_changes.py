@@ -895,6 +895,32 @@ def test_a_trainer_is_not_sent_to_workers_for_one_number():
     assert run(after)[0] == run(files["main.py"])[0]
 
 
+@pytest.mark.parametrize("start", ["print(self.seed + worker)", "self.start(worker)"])
+@pytest.mark.parametrize(("held", "applicability"), [("torch.nn.Linear(2, 2)", "unsafe"), ("2", "safe")])
+def test_a_method_takes_no_network_to_workers_safely(start, held, applicability):
+    top = f"import torch\nclass Seeded:\n    def __init__(self):\n        self.seed, self.held = 1, {held}\n"
+    top += "class Trainer(Seeded):\n    def start(self, worker): pass\n    def build(self):\n"
+    top += f"        return DataLoader(range(2), num_workers=1, worker_init_fn=lambda worker: {start})"
+    (finding,) = lint(script(top, "i", "next(iter(Trainer().build()))", guarded=True), select=["DLL201"])
+    assert finding.fix.applicability == applicability
+
+
+@pytest.mark.parametrize(
+    ("body", "applicability"),
+    [
+        ("is_unset(fill)", "unsafe"),
+        ("fill == UNSET", "unsafe"),
+        ("(it := fill) is UNSET", "unsafe"),
+        ("[fill]", "safe"),
+    ],
+)
+def test_a_sentinel_that_is_sent_is_no_longer_itself(body, applicability):
+    top = "UNSET = object()\ndef is_unset(value):\n    same = value\n    return same is UNSET\n"
+    top += f"def make(fill):\n    return lambda x: {body}"
+    (finding,) = lint(script(top, "self.step(i)", "rows = Rows(make(UNSET))", guarded=True), select=["DLL201"])
+    assert finding.fix.applicability == applicability
+
+
 def test_samples_that_an_option_asks_to_have_in_memory_are_not_read_from_their_files_again():
     loading = "self.rows = [np.load(it) for it in os.listdir()]"
     for init, is_lazy in ((loading, True), (f"if len(sys.argv) > 1:\n            {loading}", False)):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import descendants
-from dllint.codemods.refactoring.expressions import last_name, variable
-from dllint.codemods.refactoring.fixed_attributes import settings_of_network, stores_of
+from dllint.codemods.refactoring.expressions import last_name, root_name, variable
+from dllint.codemods.refactoring.fixed_attributes import settings_of_network, stores_of, trainers_behind
 from dllint.codemods.refactoring.instances import as_instance, is_set_by_name
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
@@ -14,7 +14,7 @@ from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Site
+from dllint.interpreter.values import Function, ModuleValue, Site
 from dllint.syntax import nodes as n
 
 
@@ -26,7 +26,7 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     callee = variable(editor, call.func) if isinstance(call.func, n.Name) else None
     if editor.source.is_notebook and not (callee and callee.is_imported):
         return False  # Workers could not import that either.
-    function = _plain_function(moves, callee, node) if callee else None
+    function = _plain_function(moves, callee, node) if callee else _function_of_module(moves, call.func, node)
     if not (function or _is_own_method(editor, call.func)) or (asked := interests(editor, node)) - {"unseen"}:
         return False
     # A subclass may give a method's parameters other names.
@@ -36,6 +36,8 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
         return False
     moves.leaving.append(node)
     moves.safe = moves.safe and not asked
+    if not function and (owner := root_name(call.func)):
+        moves.safe &= not trainers_behind(editor, node, owner.id)
     if function and callee and not callee.is_global:
         moves.take_along(callee, node)
     parts = [moves.render(call.func.start, call.func.end), *(f"{name}={editor.code(it)}" for name, it in extra.items())]
@@ -73,6 +75,28 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
         is_ready = not callee.is_global and statement is not None and statement.end <= node.start
         is_ready = is_ready and callee.is_settled_at(node)
     return statement if is_ready and isinstance(statement, n.FunctionDef) and not statement.decorators else None
+
+
+def _function_of_module(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.FunctionDef | None:
+    """The same for `module.function`. While modules import each other, it may not be there yet."""
+    editor = moves.editor
+    if not (isinstance(callee, n.Attribute) and isinstance(callee.value, n.Name)):
+        return None
+    module = variable(editor, callee.value)
+    if not (module.is_global and module.is_imported and module.definition and module.exists_before(moves.top)):
+        return None
+    made = [it.atom for it in editor.program.pickled() if isinstance(it.atom, Function) and it.atom.node is node]
+    held = {atom for it in made for atom in it.frame.module.fields.get(module.name, ())}
+    files = {atom.file if isinstance(atom, ModuleValue) else None for atom in held}
+    home = editor.patch.readable(files.pop()) if len(files) == 1 and all(it.born for it in made) else None
+    if home is None or may_be_rebound(editor, module):
+        return None
+    function = Variable(home, home.module, callee.attr)
+    statement = function.definition
+    is_plain = isinstance(statement, n.FunctionDef) and statement in home.statements and not statement.decorators
+    return (
+        statement if isinstance(statement, n.FunctionDef) and is_plain and not may_be_rebound(home, function) else None
+    )
 
 
 def _is_own_method(editor: Editor, callee: n.Expr) -> bool:

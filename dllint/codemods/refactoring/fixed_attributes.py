@@ -12,7 +12,7 @@ from dllint.codemods.refactoring.expressions import calls_in, library_name
 from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.tracing import trace_class
-from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, objects
+from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, join, objects
 from dllint.simulation.knowledge import NETWORK_BASES, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -36,18 +36,8 @@ def fixed_attributes(editor: Editor, instance: Instance, closure: n.Node, reads:
 
 
 def settings_of_trainer(moves: Moves, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
-    """The closure's uses of an object that keeps the loader, if no run changes them once the closure is made.
-
-    As a method it would take that object to every worker, with its network and logs. Neither way is safe.
-    """
-    trainers = [
-        (it.atom, owner)
-        for it in moves.editor.program.pickled()
-        if isinstance(it.atom, Function) and it.atom.node is closure
-        for owner in objects(it.atom.frame.fields.get(name, ()))
-        if any(it.loader.obj in value for value in owner.fields.values())
-        if not any(other.atom is owner for other in it.loader.sent)
-    ]
+    """The closure's uses of a trainer, if no run changes them once the closure is made. Neither way is safe."""
+    trainers = trainers_behind(moves.editor, closure, name)
     moves.safe &= not trainers
     attributes = _only_attributes(moves.editor, reads) if trainers else []
     for (function, owner), attribute in product(trainers, attributes):
@@ -55,6 +45,27 @@ def settings_of_trainer(moves: Moves, closure: n.Node, name: str, reads: list[n.
         if not writes or writes[-1].time > function.born or ABSENT in owner.fields.get(attribute.attr, (ABSENT,)):
             return []
     return attributes
+
+
+def trainers_behind(editor: Editor, closure: n.Node, name: str) -> list[tuple[Function, Obj]]:
+    """What the variable holds, where a bound method would newly take a loader, a network or logs to every worker."""
+    return [
+        (it.atom, owner)
+        for it in editor.program.pickled()
+        if isinstance(it.atom, Function) and it.atom.node is closure
+        for owner in objects(it.atom.frame.fields.get(name, ()))
+        if any(map(_may_be_heavy, (owner, *objects(join(owner.fields.values())))))
+        if not any(other.atom is owner for other in it.loader.sent)
+    ]
+
+
+def _may_be_heavy(obj: Obj) -> bool:
+    is_from_library = obj.kind == "unknown" and obj.args is not None and "." in obj.name
+    return obj.kind in ("loader", "layer") or _is_network(obj) or is_from_library
+
+
+def _is_network(obj: Obj) -> bool:
+    return obj.cls is not None and not NETWORK_BASES.isdisjoint(map(key_of, obj.cls.outside_bases))
 
 
 def _only_attributes(editor: Editor, reads: list[n.Node]) -> list[n.Attribute]:
@@ -94,7 +105,7 @@ def _has_settings(network: Atom, names: set[str]) -> bool:
     is_data = all(
         ABSENT not in it and not objects(it, "instance", "wrapper", "tensor", "list", "dict") for it in values
     )
-    return is_data and not NETWORK_BASES.isdisjoint(map(key_of, network.cls.outside_bases))
+    return is_data and _is_network(network)
 
 
 def _is_set_only_by_constructors(editor: Editor, name: str) -> bool:

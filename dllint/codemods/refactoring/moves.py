@@ -20,6 +20,7 @@ from dllint.codemods.refactoring.moved_imports import add_moved_import, can_impo
 from dllint.codemods.refactoring.naming import qualified_name
 from dllint.codemods.refactoring.rebinding import is_listed, is_looked_for, may_be_rebound
 from dllint.codemods.refactoring.search import is_star_imported
+from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
@@ -133,9 +134,12 @@ class Moves:
 
     def note_sent(self, reads: Iterable[n.Node]) -> None:
         """Workers will get a copy of what these read, which `is` tells from the module's own object."""
-        tests = (it for it in map(self.editor.parent, reads) if isinstance(it, n.Compare))
-        identities = (it for it in tests if not {"is", "is not"}.isdisjoint(it.operators))
-        self.safe &= all(any(isinstance(operand, n.Constant) for operand in it.operands) for it in identities)
+        try:
+            mentions = trace(Mention(self.editor, it) for it in reads if isinstance(it, n.Expr))
+        except CannotFix:
+            self.safe = False
+        else:
+            self.safe &= not any(_is_identified(it) for it in mentions if not it.steps)
 
     def users(self, variable: Variable) -> list[n.Node]:
         """The node directly around each read of a variable."""
@@ -352,6 +356,17 @@ class Moves:
 def makes_type(value: n.Expr | None) -> bool:
     """Whether it is a call that makes a class, as `namedtuple(...)` does."""
     return isinstance(value, n.Call) and len(value.args) > 1 and called_name(value) in _TYPE_MAKERS
+
+
+def _is_identified(mention: Mention) -> bool:
+    """Whether it is compared with `is`, or in any way with a bare `object()`, which equals only itself."""
+    editor, test = mention.editor, mention.use.parent
+    if not isinstance(test, n.Compare):
+        return False
+    if not {"is", "is not"}.isdisjoint(test.operators):
+        return not any(isinstance(it, n.Constant) for it in test.operands)
+    names = (it for it in walk(test.operands) if isinstance(it, n.Name))
+    return any(called_name(value) == "object" for it in names for value in expressions.assigned_values(editor, it))
 
 
 def _looks_up_locals(owner: scopes.Owner) -> bool:

@@ -174,6 +174,8 @@ class _Tracer:
         elif isinstance(parent, n.Assign | n.Walrus) and parent.value is node:
             for target in scopes.targets(parent):
                 yield from self._bind(editor, target, steps)
+            if isinstance(parent, n.Walrus):
+                yield Mention(editor, parent, steps)
         elif isinstance(parent, n.For | n.Clause) and parent.iterable is node:
             yield from (it for item in self._item(steps) for it in self._bind(editor, parent.target, item))
         elif isinstance(parent, n.WithItem) and parent.target and parent.manager is node:
