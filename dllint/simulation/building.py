@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import calls, zeros
+from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import (
     ABSENT,
     NONE,
@@ -60,7 +61,7 @@ def register(
             m.store(obj, name, value)
     if constants(sampler := given.get("sampler", NONE)) == [None] * len(sampler):
         m.store(obj, "sampler", m.unknown(kind="other-sampler"))
-    loader = Loader(world.run, obj, factory, label, site, m.path, m.tick(), given, count(world, given["num_workers"]))
+    loader = Loader(world.run, obj, factory, label, site, m.path, m.tick(), given, _count(world, given))
     loader.start_methods = world.start_methods(context_of(loader))
     loader.inferred = any(found.assumed for found in objects(given.get("dataset", ())))
     dormant = _is_dormant(loader) and not loader.count.assumed
@@ -111,8 +112,22 @@ def _unconverted(count: Atom) -> Value:
     return (count,)
 
 
-def count(world: World, value: Value) -> Count:
-    m = world.m
+def _capped_setting(given: dict[str, Value]) -> Obj | None:
+    """The option in `min(args.workers, os.cpu_count())`. One that sizes batches or data too is never set to 0."""
+    value = given["num_workers"]
+    caps = [it for it in objects(value) if it.operator == "min" and it.kind != "positive" and len(value) == 1]
+    options = [it for cap in caps for operand in cap.sources if len(operand) == 1 for it in objects(operand, "option")]
+    if not options or caps[0].tested:
+        return None
+    others = [it for name, it in given.items() if name in ("batch_size", "dataset", "sampler", "batch_sampler")]
+    others += [argument for it in objects(join(others)) if it.args for argument in it.args.values()]
+    in_use = ancestry(*others)
+    own = [it for it in options if it not in in_use and not (it.args and "choices" in it.args.keywords)]
+    return own[0] if len(own) == 1 and not own[0].tested else None
+
+
+def _count(world: World, given: dict[str, Value]) -> Count:
+    m, value = world.m, given["num_workers"]
     live = [atom for atom in value if m.assumptions.truth((atom,)) is not False]
     undecided = tuple(atom for atom in value if m.assumptions.truth((atom,)) is None)
     settable = [
@@ -120,7 +135,7 @@ def count(world: World, value: Value) -> Count:
         for atom in objects(join(map(_unconverted, undecided)), "option", "unknown")
         if m.assumptions.truth((atom,)) is None and (atom.kind == "option" or atom.parent is not None)
     ]
-    setting = settable[0] if settable and len(value) == 1 else None
+    setting = settable[0] if settable and len(value) == 1 else _capped_setting(given)
     # As after `if workers > 1: workers = 1`.
     capped = constants(value) == [1] and all(atom.tested for atom in objects(value))
     is_raised = bool(m.raised_zeros) and zeros.RAISED in tags_of(value)

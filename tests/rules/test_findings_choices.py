@@ -86,6 +86,27 @@ class E(Base):
         return self.clips[i]
 TRAIN(D())
 TRAIN(E())
+## however the code asks whether it is there
+class D(Base):
+    def __getitem__(self, i):
+        if getattr(self, "clips", None) is None: self.clips = {}
+        if i not in self.clips: self.clips[i] = np.load(f"{i}.npy")  # DLL302?
+        return self.clips[i]
+class E(Base):
+    def __getitem__(self, i):
+        try: self.clips
+        except AttributeError: self.clips = {}
+        if i not in self.clips: self.clips[i] = np.load(f"{i}.npy")  # DLL302?
+        return self.clips[i]
+TRAIN(D())
+TRAIN(E())
+## one that is replaced when it is full
+class D(Base):
+    def __getitem__(self, i):
+        if is_full(self.held): self.held = {}
+        if i not in self.held: self.held[i] = np.load(f"{i}.npy")
+        return self.held[i]
+TRAIN(D({}))
 ## a dict that is made anew for each sample
 class D(Base):
     def __getitem__(self, i):

@@ -10,6 +10,29 @@ if __name__ == "__main__":
     count = min(parser.parse_args().workers, os.cpu_count())
     for b in DataLoader(Base(), num_workers=count, persistent_workers=True): pass  # DLL701?
     for b in DataLoader(Base(), num_workers=count, persistent_workers=count > 0): pass
+## whatever its name
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("-j", type=int, default=0)
+    DataLoader(Base(), num_workers=min(parser.parse_args().j, os.cpu_count()), persistent_workers=True)  # DLL701
+## the number of shards is no flag for workers
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("--worker-files", type=int, default=8)
+    shards = parser.parse_args().worker_files
+    DataLoader(Base(range(shards)), num_workers=min(shards, 4), persistent_workers=True)
+## a switch that cannot be turned off, and one that another flag turns off
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--fast", action="store_true", default=True)
+    parser.add_argument("--slow", dest="quick", action="store_false")
+    parser.add_argument("--quick", action="store_true")
+    options = parser.parse_args()
+    DataLoader(Base(None if options.fast else lambda: 0), num_workers=2)
+    DataLoader(Base(None if options.quick else lambda: 0), num_workers=2)  # DLL201
+## a tensor that is filled from a generator does not keep it
+if __name__ == "__main__":
+    source = torch.Generator()
+    DataLoader(Base(torch.empty(3).uniform_(generator=source)), num_workers=2)
+    DataLoader(Base(torch.nn.init.normal_(torch.empty(3), generator=source)), num_workers=2)
 ## a floor keeps it above 0
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(); parser.add_argument("--workers", type=int, default=8)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
@@ -15,7 +16,7 @@ from dllint.simulation import batches
 from dllint.simulation.facts import CONTENT, INDEX, Loader, Work
 from dllint.simulation.knowledge import TEXT_ARRAY_READERS
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import walk
 
 _DECODED = ("array", "image", "tensor")
 _HEAVY = (*_DECODED, "records", "table")
@@ -58,7 +59,8 @@ def growing_caches(program: Program) -> Iterator[Cache]:
             if is_shared_key and len(objects(change.value, "records")) == len(change.value):
                 continue  # metadata, looked up by something that many samples may have in common
             picks = (it for it in work.reads if it.kind == "pick")
-            if first or isinstance(holder, Function) or any(it.holder.fields is holder.fields for it in picks):
+            is_read = _is_read_back(work, change) if first else any(it.holder.fields is holder.fields for it in picks)
+            if is_read or isinstance(holder, Function):
                 yield Cache(loader, change, holder if isinstance(holder, Function) else None)
 
 
@@ -76,17 +78,31 @@ def filled_records(program: Program) -> Iterator[FilledRecord]:
 
 
 def _made_on_first_use(loader: Loader, work: Work, change: Access) -> Access | None:
-    """The write that gives the container a lasting place, under a test of whether that place has one yet."""
+    """The write that gives the container a lasting place, where the code has first asked what that place holds."""
     writes = (it for it in work.changes if it.kind == "write" and it.holder.born < work.began)
     for write in (it for it in writes if change.holder in it.value):
-        match [it for it in places.around(loader.run, write.site) if isinstance(it, n.Branch)]:
-            case [n.Branch(test=n.Unary(operator="not", operand=n.Call(args=(_, name)) as call)), *_]:
-                if dotted_name(call.func) == "hasattr" and getattr(name.value, "value", None) == write.key:
-                    return write
-            case [n.Branch(test=n.Compare(operators=("is",), operands=(place, n.Constant(value=None)))), *_]:
-                if places.last_name(place) == write.key:
-                    return write
+        before = (it.value for it in work.reads if it.place == write.place and it.time < write.time)
+        if any(objects(value, "dict", "list") for value in before):
+            continue  # it replaces one
+        outer = places.around(loader.run, write.site)
+        asking = [code for inner, it in pairwise([write.site.node, *outer]) for code in _deciding(it, inner)]
+        if any(write.key in (places.last_name(it), getattr(it, "value", None)) for it in walk(asking)):
+            return write
     return None
+
+
+def _deciding(outer: n.Node, inner: n.Node) -> Sequence[n.Node]:
+    """The part of a statement that decides whether the inner part is run."""
+    if isinstance(outer, n.Try):
+        return outer.body if isinstance(inner, n.Handler) else ()
+    if isinstance(outer, n.If):
+        return [branch.test for branch in outer.branches if branch.start <= inner.start]
+    return ()
+
+
+def _is_read_back(work: Work, change: Access) -> bool:
+    """For a container that the worker has made, of which no picks are recorded."""
+    return any(change.holder in it.value and not places.contains(change.site, it.site) for it in work.reads)
 
 
 def may_grow(change: Access) -> bool:

@@ -14,7 +14,7 @@ from dllint.interpreter.values import (
     objects,
     with_defaults,
 )
-from dllint.simulation.facts import Count, Loader
+from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
 # By option: whether a value is refused where there are no workers.
@@ -42,7 +42,7 @@ def unset_prefetching(loader: Loader, value: Value) -> Iterator[Invalid]:
 
 
 def needing_workers(program: Program, loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
-    count, is_zero_at_times = _through_caps(loader), _is_zero_on_some_path(loader)
+    count, is_zero_at_times = loader.count, _is_zero_on_some_path(loader)
     if count.may_be_positive and count.setting is None and (not count.assumed or count.tested) and not is_zero_at_times:
         return
     if count.is_divisor:
@@ -66,19 +66,6 @@ def needing_workers(program: Program, loader: Loader, given: dict[str, Value]) -
         elif fixed and count.setting is not None and count.setting.name and not _is_configured(program, loader, option):
             message = f"`{option}` needs workers, so this fails when `{count.setting.name}` is 0"
             yield Invalid(loader, "needs-workers", option, message, certain=False)
-
-
-def _through_caps(loader: Loader) -> Count:
-    """With the flag of `min(args.workers, os.cpu_count())`, which makes the count 0 if it is 0."""
-    count, given = loader.count, loader.given["num_workers"]
-    caps = [it for it in objects(given) if it.operator == "min" and it.kind != "positive" and len(given) == 1]
-    operands = (it for cap in caps for value in cap.sources if len(value) == 1 for it in objects(value, "option"))
-    # `min(batch_size, 8)` is as usual, and nobody sets that to 0.
-    flags = [it for it in operands if "worker" in it.name.lower() and not (it.args and "choices" in it.args.keywords)]
-    if len(flags) != 1 or count.tested or count.assumed or flags[0].tested:
-        return count
-    is_zero, is_divisor = constants(flags[0].default) == [0], loader.run.assumptions.is_divisor(flags[0])
-    return count._replace(setting=flags[0], zero_by_default=is_zero, is_divisor=is_divisor)
 
 
 def _is_zero_on_some_path(loader: Loader) -> bool:

@@ -107,10 +107,10 @@ def _add_option(m: Machine, parser: Obj, args: Args) -> None:
     name = destination.value if destination else flag.lstrip("-").replace("-", "_")
     parser.members = parser.members or {}
     # Of two switches with one destination, as `--x` and `--no-x` are, the first gives the default.
-    for earlier in objects(parser.members.get(name, ()), "option") if action in _SWITCHES else ():
-        default = earlier.default if earlier.name != flag else default
+    others = tuple(it for it in objects(parser.members.get(name, ()), "option") if it.name != flag)
+    default = others[-1].default if others and action in _SWITCHES else default
     option = calls.option(m, flag, () if is_positional or "required" in args.keywords else default)
-    objects(option)[0].args = args
+    objects(option)[0].args, objects(option)[0].sources = args, (others,) if others else ()
     parser.members[name] = option
 
 
@@ -167,6 +167,8 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
                 values[name], loose = _words(world, loose, option.args.site), []
         elif not option.name.startswith("-") and loose:
             values[name], loose = _taken(world, option, loose)
+        elif values[name] == (option,) and _is_stuck(option):
+            values[name] = option.default
         elif option.args and values[name] == (option,) and constants(option.default) in ([0], []):
             zero = command_line.always_zero(world, _flags(option.args))
             site = zero and config_values.site_of(zero.span)
@@ -176,6 +178,16 @@ def _parsed(world: World, parser: Obj) -> tuple[dict[Hashable, Value], list[Text
         _declare_choices(world.m, option)
         _declare_number(world.m, option)
     return values, loose + unknown
+
+
+def _is_stuck(option: Obj) -> bool:
+    """Whether it is a switch that can only give its default again, and no other flag sets the same name."""
+    assert option.args is not None
+    action = strings.text_pattern(option.args.get(None, "action"))
+    default = only_constant(option.default)
+    return (
+        not option.sources and action in _SWITCHES and default is not None and default.value is (action == "store_true")
+    )
 
 
 def _declare_choices(m: Machine, option: Obj) -> None:

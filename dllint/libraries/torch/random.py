@@ -52,7 +52,9 @@ def _draw(world: World, name: str, args: Args) -> Value:
 def _draw_in_place(world: World, tensor: Obj, name: str, args: Args) -> Value:
     if not objects(args.get(None, "generator"), "rng"):
         randomness.note_draw(world, None, f"torch.{name}", args)
-    return (world.m.obj("tensor", args.site, tags_of((tensor,), *args.values()) | {RANDOM}),) if world.work else ()
+    return (
+        (world.m.obj("tensor", args.site, tags_of((tensor,), *args.values()) | {RANDOM}),) if world.work else (tensor,)
+    )
 
 
 @registry.method("unknown", "sample rsample")

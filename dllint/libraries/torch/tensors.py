@@ -41,7 +41,7 @@ describe.setting(
 )
 
 
-@registry.function("torch.* torch.nn.functional.* torch.nn.utils.rnn.* torch.autograd.Variable")
+@registry.function("torch.* torch.nn.functional.* torch.nn.init.* torch.nn.utils.rnn.* torch.autograd.Variable")
 def tensor_function(world: World, name: str, args: Args) -> Value:
     function = name.rpartition(".")[2]
     is_class = not function[:1].islower() and not function.endswith(("Tensor", "Variable"))
