@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import FrozenInstanceError, dataclass, field, replace
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from dllint.configs.catalogue import Catalogue
@@ -268,11 +267,6 @@ class Work(EventLog):
 
     def stream_at(self, time: int) -> Stream | None:
         return next((stream for stream in self.streams if stream.began < time < stream.ended), None)
-
-    @cached_property
-    def item_reads(self) -> list[Access]:
-        """The items that it picks from containers, and their fields. Ask only once the run has ended."""
-        return [read for read in self.reads if read.kind in ("pick", "field")]
 
 
 @dataclass(eq=False)

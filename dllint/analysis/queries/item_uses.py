@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
 from dllint.analysis.queries import places, sizes
 from dllint.interpreter import containers
@@ -40,29 +42,66 @@ def sounds_small(name: str) -> bool:
     return "to" in places.words(name) or (bool(words & _SMALL_WORDS) and not words & SAMPLE_WORDS)
 
 
+class _FileRead(NamedTuple):
+    event: Event
+    fetch: Step | None
+    # Of all that its path was computed from: the containers that those are items of, and their kinds and origins.
+    containers: set[int]
+    origins: set[tuple[str, Obj | None]]
+
+
+class WorkerUses:
+    """What one worker does with items, by the container that they came from. A loader may be sent thousands."""
+
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self.picks, self.field_reads = defaultdict[int, list[Access]](list), defaultdict[int, list[Access]](list)
+        self.uses = defaultdict[int, list[Event]](list)
+        for read in work.reads:
+            if read.kind == "pick":
+                self.picks[id(read.holder.fields)].append(read)
+            for container in self.containers_of(read.holder) if read.kind == "field" else ():
+                self.field_reads[container].append(read)
+        for event in work.seen("use"):
+            for container in self.containers_of(event.subject) if event.subject else ():
+                self.uses[container].append(event)
+        self.file_reads = [self._file_read(event) for event in work.seen("open", "read")]
+        self.paths = {tag for event in work.seen("open") for tag in tags_of(event.value)}
+        indexed = (it.subject for it in work.seen("use") if it.name == contents.INDEXED_BY_SAMPLE)
+        self.indexed = {id(it.fields) for it in indexed if it}
+
+    def containers_of(self, atom: Atom) -> set[int]:
+        """Those that it is an item of, each as the identity of its fields."""
+        if isinstance(atom, Obj) and atom.origin is not None and atom.origin.born > self.work.began:
+            return set()  # it is read from a file that an item names
+        return {id(tag.fields) for tag in atom.tags if isinstance(tag, Obj)}
+
+    def _file_read(self, event: Event) -> _FileRead:
+        parts = ancestry(event.value)
+        holders = {container for it in parts for container in self.containers_of(it)}
+        return _FileRead(event, outermost_call(event.path), holders, {(it.kind, it.origin) for it in parts})
+
+
 class ItemUse:
     """What worker code does with the items of one container or array."""
 
-    def __init__(self, kept: Obj, data: Obj, work: Work) -> None:
-        self._kept, self._origin, self._began = kept, data.origin, work.began
-        reads = self._reads = work.item_reads
-        self.picks: list[Access] = [it for it in reads if it.kind == "pick" and it.holder.fields is kept.fields]
-        self._uses = [event for event in work.seen("use") if event.subject and self._is_item(event.subject)]
-        self._field_reads = [read for read in reads if read.kind == "field" and self._is_item(read.holder)]
+    def __init__(self, kept: Obj, data: Obj, all_uses: WorkerUses) -> None:
+        work, self._all, self._container = all_uses.work, all_uses, id(kept.fields)
+        self.picks = all_uses.picks[self._container]
+        self._uses, self._field_reads = all_uses.uses[self._container], all_uses.field_reads[self._container]
         # One worker runs every dataset that its loader may have, and the others' files say nothing of this one.
         fetches = {outermost_call(pick.path) for pick in self.picks}
         reading = [
-            event
-            for event in work.seen("open", "read")
-            if work.streams or event.time > work.collating or outermost_call(event.path) in fetches
+            it for it in all_uses.file_reads if work.streams or it.event.time > work.collating or it.fetch in fetches
         ]
-        naming = [event for event in reading if self._names_file(event)]
-        self.gives_paths = bool(naming)
+        # A field of the project's own record does not show which container that was taken from.
+        kinds = ("text", "records") if objects(containers.contents(kept), "instance") else ("text",)
+        origins = {(kind, data.origin) for kind in kinds}
+        self.gives_paths = any(self._container in it.containers or origins & it.origins for it in reading)
         # Whether each sample is read from a file.
         self.opens_files = self.gives_paths or any(
-            tags_of(event.value) & {INDEX, RANDOM, CONTENT} or work.streams for event in reading
+            tags_of(it.event.value) & {INDEX, RANDOM, CONTENT} or work.streams for it in reading
         )
-        self._paths = {tag for event in work.seen("open") for tag in tags_of(event.value)}
 
         keys = [tags_of(pick.index) for pick in self.picks if not sizes.takes_few_values(pick.index) or _is_drawn(pick)]
         keys = [tags for tags in keys if tags & {INDEX, RANDOM}]
@@ -70,35 +109,24 @@ class ItemUse:
         self.is_looked_up = bool(keys)
         self.is_indexed = self.is_streamed or any(not any(map(_is_table_of_keys, tags)) for tags in keys)
 
-        indexed = (it.subject for it in work.seen("use") if it.name == contents.INDEXED_BY_SAMPLE)
-        self._indexed = {id(it.fields) for it in indexed if it}
-
     def _is_item(self, atom: Atom) -> bool:
-        if isinstance(atom, Obj) and atom.origin is not None and atom.origin.born > self._began:
-            return False  # it is read from a file that an item names
-        return any(isinstance(tag, Obj) and tag.fields is self._kept.fields for tag in atom.tags)
-
-    def _names_file(self, event: Event) -> bool:
-        parts = ancestry(event.value)
-        # A field of the project's own record does not show which container that was taken from.
-        kinds = ("text", "records") if objects(containers.contents(self._kept), "instance") else ("text",)
-        return any(self._is_item(it) or (it.kind in kinds and it.origin is self._origin) for it in parts)
+        return self._container in self._all.containers_of(atom)
 
     @property
     def fields(self) -> list[str]:
         """The fields that are read, other than paths and labels."""
-        return _large_names(read.index[0] for read in self._field_reads if read.index[0] not in self._paths)
+        return _large_names(read.index[0] for read in self._field_reads if read.index[0] not in self._all.paths)
 
     @property
     def gives_keys(self) -> bool:
         """Whether a whole item is the key or the index of something else."""
-        picks = (it for it in self._reads if it.kind == "pick" and not self._is_item(it.holder))
+        picks = (it for each in self._all.picks.values() for it in each if not self._is_item(it.holder))
         return any(self._is_item(it) and not _field_names(it.tags) for pick in picks for it in pick.index)
 
     @property
     def columns(self) -> list[str]:
         """Its entries that have a row for each sample, as in `data["images"][index]`, other than paths and labels."""
-        picks = (it for it in self.picks if any(id(column.fields) in self._indexed for column in objects(it.value)))
+        picks = (it for it in self.picks if any(id(column.fields) in self._all.indexed for column in objects(it.value)))
         return _large_names(atom for pick in picks for atom in pick.index)
 
     @property

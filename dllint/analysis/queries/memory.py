@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import caches, passes, places, sizes
-from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, sounds_small
+from dllint.analysis.queries.item_uses import MEDIA_WORDS, SAMPLE_WORDS, ItemUse, WorkerUses, sounds_small
 from dllint.interpreter import containers
 from dllint.interpreter.values import ANY, Class, Obj, Site, constants, objects
 from dllint.simulation import contents, datasets
@@ -46,14 +47,16 @@ def held_samples(program: Program) -> Iterator[Held]:
     reported_at: dict[tuple[Site, object], Site] = {}
     for loader, work in program.working():
         by_dataset: dict[Class, list[Held]] = {}
+        uses = cache(partial(WorkerUses, work))
         for sent in loader.sent:
             if not isinstance(sent.atom, Obj):
                 continue
-            if _is_bare_dataset(sent) and (held := _held(program, sent, sent.atom, work)):
+            if _is_bare_dataset(sent) and (held := _held(program, sent, sent.atom, work, uses)):
                 yield held
             if not (sent.owner and sent.write):
                 continue
-            if list(sent.inwards())[-1].key != "worker_init_fn" and (held := _held(program, sent, sent.atom, work)):
+            is_for_init = list(sent.inwards())[-1].key == "worker_init_fn"
+            if not is_for_init and (held := _held(program, sent, sent.atom, work, uses)):
                 by_dataset.setdefault(sent.owner, []).append(held)
         for cls, found in by_dataset.items():
             held = min(found, key=_rank)
@@ -76,13 +79,13 @@ def _rank(held: Held) -> tuple[bool, bool, bool, int, int]:
     return not DATA[held.data.kind].is_whole_index, held.gives_keys, not named, -len(held.start_methods), origin.born
 
 
-def _held(program: Program, sent: Sent, kept: Obj, work: Work) -> Held | None:
+def _held(program: Program, sent: Sent, kept: Obj, work: Work, uses: Callable[[], WorkerUses]) -> Held | None:
     loaded = [data for data in contents.loaded_in((kept,)) if data.origin and data.origin.born < work.began]
     loaded = [data for data in loaded if data.origin and data.origin.kind not in HANDLES]
     if not loaded:
         return None
     data = min(loaded, key=lambda it: (it.kind not in ("image", "array"), it.operator != contents.FOR_EACH_RECORD))
-    use = ItemUse(kept, data, work)
+    use = ItemUse(kept, data, uses())
     name, cls = str(sent.key), sent.owner
     is_large = _has_text_for_each(name, data, use) and sizes.is_well_known_to_be_large(
         program, sent.loader.run, cls, data

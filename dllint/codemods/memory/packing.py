@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from dllint.analysis.queries.item_uses import ItemUse
+from dllint.analysis.queries.item_uses import ItemUse, WorkerUses
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples, varies
 from dllint.codemods.refactoring.expressions import called_name, library_name
@@ -22,7 +22,7 @@ from dllint.syntax.walk import walk
 
 
 def require_single_items(samples: Samples, kept: Obj, work: Work, *, may_be_array: bool) -> None:
-    use = ItemUse(kept, kept, work)
+    use = ItemUse(kept, kept, WorkerUses(work))
     if use.is_scanned and kept.kind != "dict":
         raise CannotFix("each sample goes through all of it, which would read the whole file each time")
     if may_be_array and use.takes_several:

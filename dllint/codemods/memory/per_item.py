@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from dllint.analysis.queries.item_uses import ItemUse
+from dllint.analysis.queries.item_uses import ItemUse, WorkerUses
 from dllint.analysis.queries.memory import Held
 from dllint.codemods import scopes
 from dllint.codemods.memory.packing import moving_cut, require_no_identity
@@ -52,7 +52,7 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
     if len(samples.building) > 1 + len(appends):
         raise CannotFix("its samples are changed after they are loaded")
     whole, work = held.sent.atom, held.sent.loader.work
-    is_cut = isinstance(whole, Obj) and work and moving_cut(member, ItemUse(whole, held.data, work))
+    is_cut = isinstance(whole, Obj) and work and moving_cut(member, ItemUse(whole, held.data, WorkerUses(work)))
     if is_cut or takes_pieces(member) or is_taken_in_a_loop(member):
         if origin.name != "numpy.load" or not re.fullmatch(r"[\w.]+\(\0\d+\0\)", recipe.pattern) or reader:
             raise CannotFix("each use would read a whole file for a piece of it")
