@@ -48,11 +48,29 @@ def test_a_function_of_a_module_is_passed_unless_it_may_be_replaced(after_it, is
     assert ("collate_fn=partial(tools.pad, size=size))" in after) == is_passed
 
 
-def test_a_static_method_is_still_looked_up_at_each_call():
-    top = "class Batch:\n    @staticmethod\n    def of(rows):\n        return rows[::-1]"
-    after = fix({"main.py": program(top, MAIN.format("lambda it: Batch.of(it)", before=""))}, select=["DLL201"])
-    assert "return Batch.of(it)" in after["main.py"]
-    assert run(after["main.py"])[0] == "[[2, 1]] [3]"
+@pytest.mark.parametrize(
+    ("method", "later", "expected"),
+    [
+        ("@staticmethod\n    def of(rows, step):", "", "collate_fn=partial(Batch.of, step=size))"),
+        ("@classmethod\n    def of(cls, rows, step):", "", "collate_fn=partial(Batch.of, step=size))"),
+        ("@staticmethod\n    def of(rows, step):", "def swap():\n    Batch.of = max", "return Batch.of(it, size)"),
+    ],
+)
+def test_a_method_of_a_class_is_passed_unless_it_may_be_replaced(method, later, expected):
+    top = f"class Batch:\n    {method}\n        return rows[::-step]\n{later}"
+    after = fix({"main.py": program(top, MAIN.format("lambda it: Batch.of(it, size)", before=""))}, select=["DLL201"])
+    assert expected in after["main.py"]
+    assert run(after["main.py"])[0] == "[[2]] [3]"
+
+
+def test_nested_tables_need_no_new_functions():
+    top = "import pickle\nfrom collections import defaultdict\nclass Rows(list): pass"
+    main = "rows = Rows([1])\nrows.table = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))\n"
+    main += "rows.table[1][2][3].append(4)\nlist(DataLoader(rows, num_workers=1))\n"
+    main += "table = pickle.loads(pickle.dumps(rows.table))\nprint(table[1][2][3], table[5][6][7])"
+    after = fix({"main.py": program(top, main)}, select=["DLL201"], unsafe_fixes=False)["main.py"]
+    assert "defaultdict(partial(defaultdict, partial(defaultdict, list)))" in after
+    assert run(after)[0] == "[4] []"
 
 
 @pytest.mark.parametrize("between", ["class Rows(list): pass", "made = build()", "class Rows: made = build()"])

@@ -1,6 +1,7 @@
 """DLL101: work that would stay outside the guard, where every worker does it again."""
 
 from forked_runs import fixed, refusal
+from support import fix
 
 LOOP = "for batch in DataLoader(Rows(), num_workers=2):\n    print(batch)\n"
 ROWS = """from torch.utils.data import DataLoader, Dataset
@@ -66,3 +67,17 @@ def test_a_chosen_import_that_makes_a_folder_does_not_cut_the_guard_in_two():
     work = "loader = DataLoader(Rows(), num_workers=2)\nif len(sys.argv) < 9:\n    import json\n"
     work += "    os.makedirs('out', exist_ok=True)\nfor batch in loader:\n    print(json.dumps(batch.item()))\n"
     assert fixed("DLL101", "import os, sys\n" + ROWS.format("index") + work).count("__main__") == 1
+
+
+def test_the_sharing_strategy_moves_above_a_log_but_not_above_a_shared_tensor():
+    strategy = 'torch.multiprocessing.set_sharing_strategy("file_system")\n'
+    head = "import logging\nimport torch\n" + ROWS.format("index")
+    for work, guards in (("log = logging.FileHandler('log')\n", 1), ("total = torch.ones(1).share_memory_()\n", 2)):
+        assert fixed("DLL101", head + work + strategy + LOOP).count("__main__") == guards
+
+
+def test_an_import_of_settings_stays_in_the_midst_of_the_work_unless_workers_read_it():
+    for item, line in (("index", "    # the size\n    from settings import SIZE"), ("SIZE", "\nfrom settings import")):
+        script = "import os\n" + ROWS.format(item) + "os.mkdir('out')\n# the size\nfrom settings import SIZE\n"
+        files = {"main.py": script + "print(SIZE)\n" + LOOP, "settings.py": "SIZE = 2\n"}
+        assert line in fix(files, select=["DLL101"])["main.py"]

@@ -5,17 +5,23 @@ from __future__ import annotations
 from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import descendants
-from dllint.codemods.refactoring.expressions import last_name, root_name, variable
+from dllint.codemods.refactoring.expressions import last_name, library_name, root_name, variable
 from dllint.codemods.refactoring.fixed_attributes import settings_of_network, stores_of, trainers_behind
 from dllint.codemods.refactoring.instances import as_instance, is_set_by_name
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
 from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.patches import may_be_patched
 from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
+from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Function, ModuleValue, Site
+from dllint.interpreter.values import ABSENT, Atom, Class, Function, ModuleValue, Site
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
+
+# Pickle finds each of these by name.
+_EMPTY_VALUES = (*"list dict set int float str bool tuple".split(), "collections.Counter", "torch.Tensor")
 
 
 def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
@@ -23,27 +29,52 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     editor, call, own = moves.editor, _forwarded_call(node), len(node.params)
     if call is None or isinstance(editor.scope_of(node), n.ClassDef) or "#" in editor.code(node):
         return False
+    if _makes_table(editor, node, call) and not interests(editor, node):
+        return _replace(moves, node, [editor.code(call.func), editor.code(call.args[0].value)])
     callee = variable(editor, call.func) if isinstance(call.func, n.Name) else None
     if editor.source.is_notebook and not (callee and callee.is_imported):
         return False  # Workers could not import that either.
-    function = _plain_function(moves, callee, node) if callee else _function_of_module(moves, call.func, node)
+    function = _plain_function(moves, callee, node) if callee else _member_function(moves, call.func, node)
     if not (function or _is_own_method(editor, call.func)) or (asked := interests(editor, node)) - {"unseen"}:
         return False
     # A subclass may give a method's parameters other names.
-    names = [it.name if it.kind == "positional" else None for it in function.params][own:] if function else []
+    params = function.params[own + ("classmethod" in map(last_name, function.decorators)) :] if function else ()
+    names = [it.name if it.kind == "positional" else None for it in params]
     extra = {it.keyword or next(iter(names[at:]), None): it.value for at, it in enumerate(call.args[own:])}
     if None in extra or not all(_has_last_value(moves, value, node) for value in extra.values()):
         return False
-    moves.leaving.append(node)
     moves.safe = moves.safe and not asked
     if not function and (owner := root_name(call.func)):
         moves.safe &= not trainers_behind(editor, node, owner.id)
     if function and callee and not callee.is_global:
         moves.take_along(callee, node)
-    parts = [moves.render(call.func.start, call.func.end), *(f"{name}={editor.code(it)}" for name, it in extra.items())]
-    code = f"{ensure_import(editor, 'functools', 'partial', at=node)}({', '.join(parts)})" if extra else parts[0]
+    bound = (f"{name}={editor.code(it)}" for name, it in extra.items())
+    return _replace(moves, node, [moves.render(call.func.start, call.func.end), *bound])
+
+
+def _replace(moves: Moves, node: n.Lambda, parts: list[str]) -> bool:
+    """The parts are a function and the arguments to bind."""
+    moves.leaving.append(node)
+    code = ", ".join(parts)
+    if len(parts) > 1:
+        code = f"{ensure_import(moves.editor, 'functools', 'partial', at=node)}({code})"
     moves.substitute(with_parentheses(moves, node), code)
     return True
+
+
+def _makes_table(editor: Editor, node: n.Lambda, call: n.Call) -> bool:
+    """As `lambda: defaultdict(list)` does. A lambda inside it gets a fix of its own."""
+    if node.params or len(call.args) != 1 or library_name(editor, call.func) != "collections.defaultdict":
+        return False
+    factory = call.args[0].value
+    if isinstance(factory, n.Lambda):
+        inner = _forwarded_call(factory)
+        is_plain = inner is not None and _makes_table(editor, factory, inner)
+    else:
+        is_plain = library_name(editor, factory) in _EMPTY_VALUES
+    roots = (variable(editor, it) for it in walk([call]) if isinstance(it, n.Name))
+    top = editor.top_statement(node)
+    return is_plain and not call.args[0].keyword and all(it.exists_before(top) for it in roots)
 
 
 def _forwarded_call(node: n.Lambda) -> n.Call | None:
@@ -74,29 +105,44 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
     else:
         is_ready = not callee.is_global and statement is not None and statement.end <= node.start
         is_ready = is_ready and callee.is_settled_at(node)
-    return statement if is_ready and isinstance(statement, n.FunctionDef) and not statement.decorators else None
+    return _decorated_with(statement, []) if is_ready else None
 
 
-def _function_of_module(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.FunctionDef | None:
-    """The same for `module.function`. While modules import each other, it may not be there yet."""
+def _member_function(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.FunctionDef | None:
+    """The same for `module.function` and `Class.static_method`. During an import, neither need be there yet."""
     editor = moves.editor
-    if not (isinstance(callee, n.Attribute) and isinstance(callee.value, n.Name)):
+    if not (isinstance(callee, n.Attribute) and isinstance(callee.value, n.Name)) or callee.attr.startswith("__"):
         return None
-    module = variable(editor, callee.value)
-    if not (module.is_global and module.is_imported and module.definition and module.exists_before(moves.top)):
+    name = variable(editor, callee.value)
+    if not (name.is_global and name.definition and name.exists_before(moves.top)) or may_be_rebound(editor, name):
         return None
     made = [it.atom for it in editor.program.pickled() if isinstance(it.atom, Function) and it.atom.node is node]
-    held = {atom for it in made for atom in it.frame.module.fields.get(module.name, ())}
-    files = {atom.file if isinstance(atom, ModuleValue) else None for atom in held}
-    home = editor.patch.readable(files.pop()) if len(files) == 1 and all(it.born for it in made) else None
-    if home is None or may_be_rebound(editor, module):
+    owners = [atom for it in made for atom in it.frame.module.fields.get(name.name) or (ABSENT,)]
+    found = {_defined_in(editor, owner, callee.attr) for owner in owners}
+    return found.pop() if len(found) == 1 and all(it.born for it in made) else None
+
+
+def _defined_in(editor: Editor, owner: Atom, name: str) -> n.FunctionDef | None:
+    """Where the name always means one plain function of the module or class, which pickle can find."""
+    if isinstance(owner, ModuleValue) and (home := editor.patch.readable(owner.file)):
+        function = Variable(home, home.module, name)
+        is_plain = function.definition in home.statements and not may_be_rebound(home, function)
+        return _decorated_with(function.definition, []) if is_plain else None
+    if not (isinstance(owner, Class) and (home := editor.patch.readable(owner.site.file))):
         return None
-    function = Variable(home, home.module, callee.attr)
-    statement = function.definition
-    is_plain = isinstance(statement, n.FunctionDef) and statement in home.statements and not statement.decorators
-    return (
-        statement if isinstance(statement, n.FunctionDef) and is_plain and not may_be_rebound(home, function) else None
-    )
+    cls = owner.site.node
+    if not isinstance(cls, n.ClassDef) or cls.decorators or owner.metaclass or cls not in home.statements:
+        return None
+    is_replaced = stores_of(editor, name) or may_be_patched(editor.patch, files_with(editor.program, name), [name])
+    if is_replaced or owner.writes.get(name) or not Variable(home, home.module, owner.name).definition:
+        return None
+    method = Variable(home, cls, name).definition
+    return _decorated_with(method, ["staticmethod"]) or _decorated_with(method, ["classmethod"])
+
+
+def _decorated_with(statement: n.Stmt | None, decorators: list[str]) -> n.FunctionDef | None:
+    is_so = isinstance(statement, n.FunctionDef) and list(map(dotted_name, statement.decorators)) == decorators
+    return statement if is_so and isinstance(statement, n.FunctionDef) else None
 
 
 def _is_own_method(editor: Editor, callee: n.Expr) -> bool:

@@ -30,7 +30,6 @@ from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
 
 # Decorators that pass any arguments through and keep no state.
 _TRANSPARENT = frozenset({"no_grad", "inference_mode", "enable_grad"})
@@ -80,7 +79,7 @@ def lift_function(moves: Moves, node: scopes.Function) -> None:
 
     inline = None
     keeps_name = "name" in needs.interests and not needs.wraps
-    if needs.anything and statement and local and local.definition and not needs.recursive:
+    if needs.anything and statement and local and local.definition and not (needs.recursive or needs.defaults):
         inline = _only_use(editor, local, statement)
         set_later = any(use.node.start > node.start for variable in needs.variables for use in variable.bindings)
         arguments = "".join(f", {param}={value}" for param, value in needs.captured.items())
@@ -291,8 +290,7 @@ def _only_use(editor: Editor, local: Variable, statement: n.Stmt) -> n.Node | No
     later = [outer for outer in chain if outer.start > statement.start]
     later = [outer for outer in later if not (isinstance(outer, n.For) and scopes.contains(outer.iterable, use))]
     repeated = any(isinstance(outer, n.For | n.While | n.Comprehension | n.ClassDef) for outer in later)
-    has_defaults = any(isinstance(node, n.Parameter) and node.default for node in walk([statement]))
-    return use if same_suite and not (repeated or has_defaults or isinstance(chain[-1], n.Call)) else None
+    return use if same_suite and not (repeated or isinstance(chain[-1], n.Call)) else None
 
 
 def _name(moves: Moves, node: scopes.Function, local: Variable | None, needs: _Needs, *, replaces_local: bool) -> str:

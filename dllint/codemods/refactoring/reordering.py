@@ -12,7 +12,6 @@ from dllint.codemods.refactoring.call_kinds import (
     BEFORE_SETTINGS,
     FETCHING,
     OUTPUT,
-    PURE,
     SETTINGS,
     WRITING,
     is_installed,
@@ -26,12 +25,9 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
 _MAY_FAIL = (n.Import, n.ImportFrom, n.Call, n.Subscript, n.Operation)
-# It bears only on tensors that go to another process, and these calls send none.
 _STRATEGY = re.compile(r"torch\.multiprocessing\.set_sharing_strategy")
-_WITHOUT_TENSORS = re.compile(
-    rf"{OUTPUT.pattern}|{PURE.pattern}|(os\.path|os\.environ|logging|time|datetime)\..*|\.write"
-    r"|os\.(makedirs|mkdir|getenv|getcwd|listdir|system)"
-)
+# The strategy bears only on tensors that are put in shared memory, or go to another process.
+_SHARING = re.compile(r".*(share_memory_?|_sharing_strategy)|(torch\.)?multiprocessing\..*|concurrent\..*")
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 
@@ -43,8 +39,10 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
         return False  # it may work only where the check has passed
     if earlier.is_inert:
         return not _may_affect(script, step, earlier)
-    if _is_plain_setting(step, _STRATEGY) and all(map(_WITHOUT_TENSORS.fullmatch, earlier.effects.calls)):
-        return not (earlier.effects.unknown or earlier.effects.changes)
+    if _is_plain_setting(step, _STRATEGY):
+        return not (
+            earlier.effects.unknown or earlier.effects.calls_any(_SHARING) or _starts_processes(script, earlier)
+        )
     if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
         return not earlier.effects.changes
     if not (step.effects.is_pure and all(only_defines(script, it) for it in step.imports)):
@@ -60,6 +58,11 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
         for name in step.own.reads - scopes.free_names(headers) - script.definitions.keys() - scopes.BUILTINS
         if not (script.is_library(name) or Variable(script.editor, script.editor.module, name).is_constant)
     )
+
+
+def _starts_processes(script: Script, step: Step) -> bool:
+    paths = (it.path for run in script.editor.program.runs for it in run.seen("start", "launch"))
+    return any(it.site.node in step.statements for path in paths for it in path.outwards())
 
 
 def _may_affect(script: Script, step: Step, inert: Step) -> bool:
@@ -95,6 +98,14 @@ def only_defines(script: Script, statement: n.Import | n.ImportFrom, depth: int 
             if not is_plain or not all(only_defines(other, it, depth + 1) for it in step.imports):
                 return False
     return True
+
+
+def lends_constants(script: Script, statement: n.Import | n.ImportFrom) -> bool:
+    """Whether it runs only modules of the project's that define names and import nothing, as a `settings.py` does."""
+    modules = list(run_by(script, statement))
+    is_one = isinstance(statement, n.ImportFrom) or len(statement.names) == 1
+    has_imports = any(step.imports for it in modules if it for step in it.steps)
+    return is_one and bool(modules) and not has_imports and only_defines(script, statement)
 
 
 def run_by(script: Script, statement: n.Import | n.ImportFrom) -> Iterator[Script | None]:

@@ -28,7 +28,7 @@ from dllint.codemods.refactoring.call_kinds import (
 from dllint.codemods.refactoring.draws import GLOBAL_SEEDS
 from dllint.codemods.refactoring.inheritance import may_need_fork
 from dllint.codemods.refactoring.moves import makes_type
-from dllint.codemods.refactoring.reordering import can_run_before, only_defines
+from dllint.codemods.refactoring.reordering import can_run_before, lends_constants, only_defines
 from dllint.codemods.refactoring.scripts import Script, Step, script_of
 from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup import worker_names
@@ -71,7 +71,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
         plan.keep_for_workers(name, certain=False)
     plan.keep_unnamed_bindings()
     plan.keep_setup(worker_names.statements_read_by_workers(program, file))
-    plan.keep_for_importers(exported_names(editor))
+    plan.keep_for_importers(exported := exported_names(editor))
     plan.keep_chosen_imports()
     plan.keep_settings(worker_names.libraries_of_workers(program))
     if worker_names.workers_log(program):
@@ -79,6 +79,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_random_state()
     plan.keep_constants()
     plan.keep_tools()
+    plan.leave_late_imports(exported is not None)
     plan.keep_stragglers()
     plan.require_nothing_started_twice()
     plan.require_one_version(worker_names.names_by_start(program, file))
@@ -297,6 +298,16 @@ class _Plan:
             if not (is_tool and step.own.binds <= used and _is_set_once(self.script, step)):
                 return
             self.keep([step])
+
+    def leave_late_imports(self, has_importers: bool) -> None:
+        """One in the midst of the work stays there, beside its comments, if it only lends the work some settings."""
+        first = next((it.index for it in self.steps if it not in self.outside and not it.is_inert), len(self.steps))
+        read = self._worker_reads | self.script.reach(it for step in self.outside for it in step.own.binds).reads
+        read |= {name for step in self.outside for name in step.effects.reads}
+        for step in self.steps[first : self.last] if not has_importers else ():
+            is_needed = "*" in step.own.binds or not read.isdisjoint(step.own.binds)
+            if step.is_import and not is_needed and all(lends_constants(self.script, it) for it in step.imports):
+                self.outside.discard(step)
 
     def require_importable(self, sent: Collection[n.FunctionDef | n.ClassDef]) -> None:
         for node in sent:
