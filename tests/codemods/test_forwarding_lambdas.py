@@ -63,6 +63,15 @@ def test_a_method_of_a_class_is_passed_unless_it_may_be_replaced(method, later, 
     assert run(after["main.py"])[0] == "[[2]] [3]"
 
 
+@pytest.mark.parametrize(("other", "expected"), [("pad", "partial(chosen, size=size)"), ("None", "def _collate(")])
+def test_a_local_variable_is_bound_if_it_always_holds_a_function(other, expected):
+    top = f"import sys\n{PAD}\ndef make(size):\n    chosen = pad if len(sys.argv) < 9 else {other}\n"
+    top += "    return DataLoader([1, 2], 2, num_workers=1, collate_fn=lambda it: chosen(it, size=size))"
+    after = fix({"main.py": program(top, "print(list(make(1)))")}, select=["DLL201"])["main.py"]
+    assert expected in after
+    assert run(after)[0] == "[[1, 2, 0]]"
+
+
 def test_nested_tables_need_no_new_functions():
     top = "import pickle\nfrom collections import defaultdict\nclass Rows(list): pass"
     main = "rows = Rows([1])\nrows.table = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))\n"

@@ -35,7 +35,9 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     if editor.source.is_notebook and not (callee and callee.is_imported):
         return False  # Workers could not import that either.
     function = _plain_function(moves, callee, node) if callee else _member_function(moves, call.func, node)
-    if not (function or _is_own_method(editor, call.func)) or (asked := interests(editor, node)) - {"unseen"}:
+    is_chosen = not function and callee is not None and len(call.args) > own and _holds_function(moves, callee, node)
+    is_method = not (function or is_chosen) and _is_own_method(editor, call.func)
+    if not (function or is_chosen or is_method) or (asked := interests(editor, node)) - {"unseen"}:
         return False
     # A subclass may give a method's parameters other names.
     params = function.params[own + ("classmethod" in map(last_name, function.decorators)) :] if function else ()
@@ -44,7 +46,7 @@ def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     if None in extra or not all(_has_last_value(moves, value, node) for value in extra.values()):
         return False
     moves.safe = moves.safe and not asked
-    if not function and (owner := root_name(call.func)):
+    if is_method and (owner := root_name(call.func)):
         moves.safe &= not trainers_behind(editor, node, owner.id)
     if function and callee and not callee.is_global:
         moves.take_along(callee, node)
@@ -108,6 +110,18 @@ def _plain_function(moves: Moves, callee: Variable, node: n.Lambda) -> n.Functio
     return _decorated_with(statement, []) if is_ready else None
 
 
+def _holds_function(moves: Moves, callee: Variable, node: n.Lambda) -> bool:
+    """Whether it is a local variable with its last value, which is a module's function in every run."""
+    if callee.is_global or callee.is_parameter or callee.is_imported or not callee.is_settled_at(node):
+        return False
+    held = [atom for it in _made(moves.editor, node) for atom in it.frame.fields.get(callee.name) or (ABSENT,)]
+    return bool(held) and all(isinstance(it, Function) and it.frame is it.frame.module for it in held)
+
+
+def _made(editor: Editor, node: n.Lambda) -> list[Function]:
+    return [it.atom for it in editor.program.pickled() if isinstance(it.atom, Function) and it.atom.node is node]
+
+
 def _member_function(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.FunctionDef | None:
     """The same for `module.function` and `Class.static_method`. During an import, neither need be there yet."""
     editor = moves.editor
@@ -116,7 +130,7 @@ def _member_function(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.Function
     name = variable(editor, callee.value)
     if not (name.is_global and name.definition and name.exists_before(moves.top)) or may_be_rebound(editor, name):
         return None
-    made = [it.atom for it in editor.program.pickled() if isinstance(it.atom, Function) and it.atom.node is node]
+    made = _made(editor, node)
     owners = [atom for it in made for atom in it.frame.module.fields.get(name.name) or (ABSENT,)]
     found = {_defined_in(editor, owner, callee.attr) for owner in owners}
     return found.pop() if len(found) == 1 and all(it.born for it in made) else None
