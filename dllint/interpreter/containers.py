@@ -11,6 +11,7 @@ from dllint.interpreter import (
     attributes,
     bounds,
     calls,
+    forms,
     gaps,
     iteration,
     object_keys,
@@ -297,10 +298,15 @@ def look_up(m: Machine, container: Obj, index: Value, site: Site) -> Value:
 def _definitions_meant(m: Machine, names: Obj, index: Value) -> Value:
     """What `globals()[name]` may be. Where the name has a default, only definitions like that one."""
     patterns, running = strings.patterns(index), {call.function for call in m.calls}
-    usual_ones = [it for atom in index if (name := usual((atom,))) for it in names.fields.get(name.value, ())]
-    models = [it for it in usual_ones if isinstance(it, Class | Function)]
+    defaults = [name.value for atom in index if (name := usual((atom,))) and isinstance(name.value, str)]
+    models = [it for name in defaults for it in names.fields.get(name, ()) if isinstance(it, Class | Function)]
+    # As with `MSELoss`, after `from torch.nn import *`.
+    is_library_class = bool(defaults) and not models and all(name[:1].isupper() for name in defaults)
     fitting = (value for name, value in names.fields.items() if any(fnmatchcase(str(name), it) for it in patterns))
     found = (it for value in fitting for it in value if isinstance(it, Class | Function) and it not in running)
+    # Nor is it a helper that the running code calls by name.
+    helpers = {name for it in running if it for name in forms.names_called(it.node)} - {*defaults}
+    found = (it for it in found if isinstance(it, Class) or not (is_library_class or it.name in helpers))
     return join([(it,) for it in found if not models or any(_is_like(it, model) for model in models)])
 
 

@@ -31,6 +31,11 @@ def _reassigned(block: tuple[n.Stmt, ...]) -> Iterator[tuple[str, str]]:
 
 
 @lru_cache(maxsize=_KEPT)
+def names_called(code: n.Node) -> frozenset[str]:
+    return frozenset(it.func.id for it in walk([code]) if isinstance(it, n.Call) and isinstance(it.func, n.Name))
+
+
+@lru_cache(maxsize=_KEPT)
 def attribute_assignments(code: n.Node) -> tuple[tuple[str, n.Assign], ...]:
     """Each with the name of the attribute, whatever it belongs to."""
     found = (it for it in walk([code]) if isinstance(it, n.Assign))

@@ -15,6 +15,7 @@ from dllint.interpreter import (
     construction,
     containers,
     evaluating,
+    forms,
     gaps,
     iteration,
     modules,
@@ -50,7 +51,7 @@ from dllint.interpreter.values import (
     usual,
 )
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, is_main_test, walk
+from dllint.syntax.walk import dotted_name, is_main_test
 
 # Those that Python gives a meaning. Any other such name is a project's own, which no library's base has.
 _SPECIAL_NAMES = frozenset(
@@ -193,7 +194,7 @@ def _if_called(m: Machine, definitions: Value, site: Site) -> Value:
     # The function that asks does not mean itself, the class that it builds, or a helper that it calls by name.
     own = [m.frame.function] if m.frame.function else []
     built = [it.owner for it in own if it.name == "__init__"]
-    named = {dotted_name(it.func) for function in own for it in walk([function.node]) if isinstance(it, n.Call)}
+    named = {name for function in own for name in forms.names_called(function.node)}
     meant = (it for it in definitions if not (isinstance(it, Function) and (it in own or it.name in named)))
     objects(made)[0].if_called = tuple(it for it in meant if it not in built)
     return made

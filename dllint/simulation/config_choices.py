@@ -72,7 +72,7 @@ def choose_file(world: World, path: Value, suffixes: tuple[str, ...], site: Site
     # A launch script or a config may name a file from its own folder.
     texts = (atom for atom in path if isinstance(atom, Const))
     places = (find(world, text.value, site) or find(world, text.value, text.site or site) for text in texts)
-    known = list(filter(None, places))
+    known = list(dict.fromkeys(filter(None, places)))
     settable = objects(path)
     if not settable and not known:
         named = next((atom for atom in path if isinstance(atom, Const)), Const(None))

@@ -219,6 +219,8 @@ def handle_attribute(world: World, handle: Obj, name: str) -> Value:
     """A part of the handle, or one of its methods, which is pickled along with it."""
     if handle.args is None or handle.cls is not None:
         return ()
+    if name == "name" and handle.kind == "file":
+        return handle.args.get(0, "file")
     kind, site = HANDLES[handle.kind].gives.get(name), world.m.site(world.m.statement)
     if kind is None and name not in knowledge.HANDLE_METHODS:
         return ()

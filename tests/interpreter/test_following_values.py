@@ -7,6 +7,22 @@ CALLS = """
 ## parameters are bound for each call
 def same(x): return x
 same(1), same("a") => (1, 'a')
+## a name whose default is a library's class means no function
+from torch.nn import *
+class Own: pass
+def train(): pass
+parser = argparse.ArgumentParser(); parser.add_argument("--loss", default="MSELoss")
+globals()[parser.parse_args().loss] => Own
+## a computed name does not mean a helper that is called by name
+def helper(): pass
+def other(): pass
+def pick():
+    helper()
+    return globals()[ask()]
+pick() => other
+## a config that a flag names is of its default's kind
+parser = argparse.ArgumentParser(); parser.add_argument("--config", default="base.yaml")
+os.path.splitext(open(parser.parse_args().config).name)[1] => '.yaml'
 ## defaults and keywords
 def f(a, b=2, *, c=3): return a, b, c
 f(1), f(c=6, a=4, b=5) => ((1, 2, 3), (4, 5, 6))

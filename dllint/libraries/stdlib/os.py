@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable
 
+from dllint.configs.files import YAML_SUFFIXES
 from dllint.interpreter import calls, containers, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.strings import text_pattern
@@ -19,6 +20,7 @@ from dllint.interpreter.values import (
     join,
     objects,
     present,
+    usual,
 )
 from dllint.libraries import describe, registry
 from dllint.libraries.registry import LAST_RESORT
@@ -70,8 +72,14 @@ def _part_of_path(world: World, path: Obj, name: str) -> Value:
 
 @describe.plain("os.path.splitext")
 def _split_extension(m: Machine, args: Args) -> Value:
-    path = text_pattern(args.get(0))
-    return () if "*" in path else (containers.sequence(m, "tuple", list(map(const, posixpath.splitext(path))), None),)
+    """The configs that are tried in place of a flag's default are of its kind."""
+    path, default = text_pattern(args.get(0)), usual(args.get(0))
+    if "*" not in path:
+        return (containers.sequence(m, "tuple", list(map(const, posixpath.splitext(path))), None),)
+    if default is None or not str(default.value).endswith(YAML_SUFFIXES):
+        return ()
+    stem = m.unknown(args.get(0), kind="str")
+    return (containers.sequence(m, "tuple", [stem, const(_PARTS["suffix"](str(default.value)))], None),)
 
 
 def _text_of(path: Obj) -> Value:
