@@ -86,6 +86,23 @@ class E(Base):
         return self.clips[i]
 TRAIN(D())
 TRAIN(E())
+## lists that one loop has parsed are not one list
+class D(Base):
+    def __getitem__(self, i):
+        self.held[0] = np.load(f"{i}.npy").shape[0]
+        return i
+class E(Base):
+    def __getitem__(self, i):
+        self.held.append(i)  # DLL604
+        return i
+if __name__ == "__main__":
+    options = {}
+    for line in open("options.txt"):
+        options[line.split("=")[0]] = [int(it) for it in line.split("=")[1].split()]
+    shown = {"held": options["classes"]}
+    for batch in DataLoader(D(options["size"]), num_workers=2): print(shown["held"])
+    rows = E(options["seen"])
+    for batch in DataLoader(rows, num_workers=2): print(rows.held)
 ## however the code asks whether it is there
 class D(Base):
     def __getitem__(self, i):

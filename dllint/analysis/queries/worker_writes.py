@@ -8,7 +8,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.state import Lost, is_copied
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Access, Obj, Site, objects, tags_of
+from dllint.interpreter.values import Access, Holder, Obj, Site, objects, tags_of
 from dllint.simulation import workers
 from dllint.simulation.facts import CONTENT, INDEX, Loader, Work
 from dllint.syntax import nodes as n
@@ -47,12 +47,22 @@ def _worker_writes(loader: Loader, work: Work) -> Iterator[Lost]:
         else:
             missed = [read for read in parent_reads if read.place == change.place]
         missed = [read for read in missed if not _only_resets(loader, read)]
+        if missed and _stands_for_several(change.holder, loader):
+            # Two places may each hold another of them.
+            shared = {change.place, *(read.place for read in work.reads)}
+            missed = [read for read in missed if read.place in shared]
         if _is_memo(work, change):
             continue
         if missed and (_accumulates(change) or not _is_lazy(loader, change, work)):
             yield Lost(loader, "unseen", str(missed[0].key), change, missed[0])
         elif read := _advanced_epoch(loader, work, change):
             yield Lost(loader, "restarted", str(change.key), change, read)
+
+
+def _stands_for_several(holder: Holder, loader: Loader) -> bool:
+    """Whether it was made in the one round that stands for all those of an earlier loop."""
+    loop = holder.path.within("loop") if isinstance(holder, Obj) else None
+    return loop is not None and not loop.unrolled and loop not in loader.path.outwards()
 
 
 def _only_resets(loader: Loader, read: Access) -> bool:
