@@ -20,6 +20,10 @@ WORDING = {
         "cannot be built from one message, so the parent gets a RuntimeError in its place",
         "give every other parameter of `__init__` a default",
     ),
+    "content": (
+        "cannot be built from a string, so the parent gets a RuntimeError in its place",
+        "let `__init__` take the finished message",
+    ),
     "message": (
         "has a `message` attribute, so the parent gets a TypeError and the message is lost",
         "rename the attribute, or accept `message` as a keyword",
@@ -42,6 +46,8 @@ def _repair(program: Program, found: exceptions.Escaping) -> Rewrite:
         return make_findable(program, nameless)
     if not isinstance(node, n.ClassDef):
         raise CannotFix("the class has no `class` statement")
+    if exceptions.flaw(found) == "content":
+        raise CannotFix("its `__init__` takes its one argument apart")
     loaders = [it.loader for it in exceptions.escaping(program) if it.cls.site == found.cls.site]
     stand_in = "TypeError" if exceptions.flaw(found) == "message" else "RuntimeError"
     unnoticed = arrives_unnoticed(program, file, node, loaders, stand_in)

@@ -67,3 +67,9 @@ def may_raise_again(handler: n.Handler) -> bool:
     """Whether it has a bare `raise`, or raises what it caught by name."""
     raised = (it.exception for it in walk(handler.body, into_definitions=False) if isinstance(it, n.Raise))
     return any(it is None or (handler.name is not None and dotted_name(it) == handler.name.id) for it in raised)
+
+
+@lru_cache(maxsize=_KEPT)
+def may_return_true(function: n.FunctionDef | n.Lambda) -> bool:
+    results = (it.value for it in walk(function.scope.statements, into_definitions=False) if isinstance(it, n.Return))
+    return any(it is not None and (not isinstance(it, n.Constant) or bool(it.value)) for it in results)

@@ -142,6 +142,8 @@ class Machine:
         self.visited: set[Site] = set()
         self.classes: list[Class] = []
         self.raised: list[Raised] = []
+        # In a copied process: what a bare `raise` would raise again.
+        self.handling: Callable[[], Value] = tuple
         self.changes: list[Access] = []
         # Reads are recorded in a copied process, and otherwise only for these keys.
         self.watched: set[Hashable] = set()

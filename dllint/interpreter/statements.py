@@ -14,6 +14,7 @@ from dllint.interpreter import (
     containers,
     counters,
     definitions,
+    exceptions,
     expressions,
     forms,
     iteration,
@@ -30,6 +31,7 @@ from dllint.interpreter.values import (
     Args,
     Const,
     Exit,
+    Function,
     Obj,
     Step,
     Value,
@@ -159,8 +161,8 @@ def _return(m: Machine, node: n.Return) -> Flow:
 
 
 def _raise(m: Machine, node: n.Raise) -> Flow:
-    if node.exception is not None and m.copied_at:
-        m.raised.append(Raised(expressions.evaluate(m, node.exception), m.site(node), m.path))
+    if m.copied_at and (raised := expressions.evaluate(m, node.exception) if node.exception else m.handling()):
+        m.raised.append(Raised(raised, m.site(node), m.path))
     _note_exit(m, "raise")
     return Flow.RAISE
 
@@ -288,6 +290,9 @@ def _with(m: Machine, node: n.With) -> Flow:
         manager = expressions.evaluate(m, item.manager)
         if instances := tuple(it for it in objects(manager) if it.cls and it.cls.find("__exit__")):
             own.append(instances)
+            exits = (it for each in objects(instances) if each.cls for it in each.cls.find("__exit__"))
+            if m.copied_at and any(isinstance(it, Function) and forms.may_return_true(it.node) for it in exits):
+                step.catches += external("builtins.BaseException")
         for suppress in objects(manager, "suppress"):
             step.catches += suppress.default
         step.over += tuple(it for it in objects(manager) if it.kind in TRACED_MANAGERS)
@@ -306,20 +311,29 @@ def _with(m: Machine, node: n.With) -> Flow:
 
 
 def _try(m: Machine, node: n.Try) -> Flow:
-    step = m.step("try", m.site(node))
+    step, earlier, kinds = m.step("try", m.site(node)), len(m.raised), dict[n.Handler, Value]()
     for handler in node.handlers:
         caught = expressions.evaluate(m, handler.caught) if handler.caught else external("builtins.BaseException")
-        if not forms.may_raise_again(handler):
-            step.catches += join([caught, *(containers.contents(group) for group in objects(caught, "tuple"))])
+        kinds[handler] = join([caught, *(containers.contents(group) for group in objects(caught, "tuple"))])
+        # Only a copied process follows an exception that is raised again.
+        if m.copied_at or not forms.may_raise_again(handler):
+            step.catches += kinds[handler]
     with m.inside(step), m.noting_overwritten() as before:
         flow = run_block(m, node.body)
+    reaching = exceptions.handed_to(kinds, m.raised[earlier:], step)
 
     def handle(handler: n.Handler) -> Flow:
         m.take_in(before)
+        known, outer, frame = reaching.get(handler, ()), m.handling, m.frame
+        m.handling = lambda: known
         if handler.name is not None:
-            names.bind(m, handler.name.id, m.gap("it is a caught exception", m.site(handler)))
+            names.bind(m, name := handler.name.id, known + m.gap("it is a caught exception", m.site(handler)))
+            # A test of the name may have ruled some out.
+            m.handling = lambda: tuple(it for it in known if it in frame.fields.get(name, known))
         with m.inside(m.step("branch", m.site(handler))):
-            return run_block(m, handler.body)
+            ending = run_block(m, handler.body)
+        m.handling = outer
+        return ending
 
     def succeed() -> Flow:
         return run_block(m, node.orelse) if flow is Flow.NEXT else flow

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
@@ -84,20 +83,9 @@ def _made_on_first_use(loader: Loader, work: Work, change: Access) -> Access | N
         before = (it.value for it in work.reads if it.place == write.place and it.time < write.time)
         if any(objects(value, "dict", "list") for value in before):
             continue  # it replaces one
-        outer = places.around(loader.run, write.site)
-        asking = [code for inner, it in pairwise([write.site.node, *outer]) for code in _deciding(it, inner)]
-        if any(write.key in (places.last_name(it), getattr(it, "value", None)) for it in walk(asking)):
+        if places.mentions(places.deciding(loader.run, write.site), write.key):
             return write
     return None
-
-
-def _deciding(outer: n.Node, inner: n.Node) -> Sequence[n.Node]:
-    """The part of a statement that decides whether the inner part is run."""
-    if isinstance(outer, n.Try):
-        return outer.body if isinstance(inner, n.Handler) else ()
-    if isinstance(outer, n.If):
-        return [branch.test for branch in outer.branches if branch.start <= inner.start]
-    return ()
 
 
 def _is_read_back(work: Work, change: Access) -> bool:

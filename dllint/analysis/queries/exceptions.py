@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling
+from dllint.analysis.queries import pickling, places
 from dllint.interpreter import classes
+from dllint.interpreter.exceptions import uncaught
 from dllint.interpreter.machine import Raised
-from dllint.interpreter.values import Class, Function, Obj, Site, constants
+from dllint.interpreter.values import Class, Function, Site, constants
 from dllint.project.hazard import Hop
 from dllint.simulation import workers
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import assigned, dotted_name, walk
 
 _BUILTIN_EXCEPTIONS = [name for name in vars(builtins) if classes.builtin_exception(name)]
 
@@ -34,12 +36,8 @@ def escaping(program: Program) -> Iterator[Escaping]:
     """The project's own exception classes that worker code raises and does not catch."""
     for loader, work in program.working():
         for raised in work.raised:
-            handlers = [atom for step in raised.path.outwards(until=("worker",)) for atom in step.catches]
-            handlers = [atom for atom in handlers if not (isinstance(atom, Obj) and atom.kind == "tuple")]
-            for atom in raised.exception:
-                cls = atom.cls if isinstance(atom, Obj) else atom
-                if isinstance(cls, Class) and all(classes.derives_from(cls, caught) is False for caught in handlers):
-                    yield Escaping(loader, cls, raised)
+            for _, cls in uncaught(raised, raised.path.outwards(until=("worker",))):
+                yield Escaping(loader, cls, raised)
 
 
 def disguises(cls: Class) -> list[Site]:
@@ -50,7 +48,7 @@ def disguises(cls: Class) -> list[Site]:
     return found and found + [write.site for write in cls.writes.get("__name__", ())]
 
 
-def flaw(found: Escaping) -> Literal["local", "misnamed", "arguments", "message"] | None:
+def flaw(found: Escaping) -> Literal["local", "misnamed", "arguments", "content", "message"] | None:
     """Why the parent cannot rebuild it as `cls(message)`."""
     cls = found.cls
     if disguises(cls):
@@ -61,7 +59,29 @@ def flaw(found: Escaping) -> Literal["local", "misnamed", "arguments", "message"
     if message and found.loader.run.assumptions.truth(message):
         takes_keyword = any(param.name == "message" or param.kind == "**" for param in _parameters(found) or ())
         return None if takes_keyword and _accepts(found, "message") else "message"
-    return None if _accepts(found, None) else "arguments"
+    return "arguments" if not _accepts(found, None) else "content" if _takes_argument_apart(cls) else None
+
+
+def _takes_argument_apart(cls: Class) -> bool:
+    """Whether `__init__` begins by asking its argument for an attribute or a key that no string has."""
+    initialiser = next((it.node for it in cls.find("__init__") if isinstance(it, Function)), None)
+    if initialiser is None or len(initialiser.params) < 2 or not initialiser.params[1].kind.startswith("positional"):
+        return False
+    given = initialiser.params[1].name
+    for statement in takewhile(lambda it: isinstance(it, n.Assign | n.ExprStmt), initialiser.scope.statements):
+        parts = list(walk([statement]))
+        if any(isinstance(it, n.Conditional | n.Boolean | n.Lambda | n.Comprehension) for it in parts):
+            return False
+        taken = (it for it in parts if isinstance(it, n.Attribute | n.Subscript) and dotted_name(it.value) == given)
+        if any(
+            name and not (isinstance(it, n.Attribute) and hasattr("", name))
+            for it in taken
+            if (name := places.last_name(it))
+        ):
+            return True
+        if given in map(dotted_name, assigned(statement) if isinstance(statement, n.Assign) else ()):
+            return False
+    return False
 
 
 def _parameters(found: Escaping) -> tuple[n.Parameter, ...] | None:
@@ -92,9 +112,9 @@ def shadowing_classes(program: Program) -> Iterator[Shadow]:
     """Classes named like a builtin exception, where workers raise them or code near a loader can see them."""
     raised = {found.cls.site: found for found in escaping(program)}
     for file, node in program.classes_named(_BUILTIN_EXCEPTIONS) if any(program.working()) else ():
-        if not _hides_builtin(node):
+        if not _hides_builtin(node) or _is_stand_in(program, site := Site(file, node), node.name.id):
             continue
-        if (site := Site(file, node)) in raised:
+        if site in raised:
             yield Shadow(site, raised[site].loader, raised[site].route)
         elif loader := _loader_near(program, file, node.name.id):
             yield Shadow(site, loader, (loader.hop,))
@@ -103,6 +123,11 @@ def shadowing_classes(program: Program) -> Iterator[Shadow]:
 def _hides_builtin(node: n.ClassDef) -> bool:
     bases = [dotted_name(arg.value) or "" for arg in node.args]
     return bool(bases) and all(base.rpartition(".")[2] != node.name.id for base in bases)
+
+
+def _is_stand_in(program: Program, site: Site, name: str) -> bool:
+    """Whether it is defined only where the name is missing, or for some versions of Python."""
+    return places.mentions(places.deciding(program.runs[0], site), name, "builtins", "version_info", "PY2", "PY3")
 
 
 def _loader_near(program: Program, file: str, name: str) -> Loader | None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from itertools import takewhile
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import pairwise, takewhile
 
 from dllint.interpreter.values import Access, Obj, Site, Step
 from dllint.project.span import Span
 from dllint.simulation.facts import Run, Sent
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import ancestors
+from dllint.syntax.walk import ancestors, walk
 
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -53,6 +54,21 @@ def around(run: Run, site: Site) -> list[n.Node]:
     module = run.codebase.module(site.file)
     holders = reversed(ancestors(module, site.node)) if module else iter(())
     return list(takewhile(lambda node: not isinstance(node, n.FunctionDef | n.Lambda | n.ClassDef), holders))
+
+
+def deciding(run: Run, site: Site) -> Iterator[n.Node]:
+    """The tests that the site is under, and each `try` block that must fail for it to run, within its function."""
+    for inner, outer in pairwise([site.node, *around(run, site)]):
+        if isinstance(outer, n.Try) and isinstance(inner, n.Handler):
+            yield from outer.body
+        elif isinstance(outer, n.If):
+            yield from (branch.test for branch in outer.branches if branch.start <= inner.start)
+
+
+def mentions(code: Iterable[n.Node], *names: Hashable) -> bool:
+    """Whether it has one as a variable, an attribute, a key, a string or an import."""
+    spelled = (it.name if isinstance(it, n.Alias) else last_name(it) or getattr(it, "value", None) for it in walk(code))
+    return any(it in names for it in spelled)
 
 
 def last_name(node: n.Node) -> str:
