@@ -29,6 +29,7 @@ from dllint.interpreter.values import (
     ANY,
     CACHED,
     NONE,
+    NOT_BUILTIN_CONTAINERS,
     Args,
     Atom,
     Bound,
@@ -394,7 +395,7 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
         generator = m.obj("generator", args.site)
         generator.draw = partial(_run, m, function, frame, args.site)
         return (generator,)
-    run = _run_once if function.is_memoised and not any(args.values()) else _run
+    run = _run_once if function.is_memoised else _run
     result = m.libraries.returned(function, args, run(m, function, frame, args.site))
     if function.unbounded_cache is not None:
         m.record("add", function, ANY, result, function.unbounded_cache, m.unknown(*args.values()))
@@ -402,12 +403,23 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
 
 
 def _run_once(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
-    """A forked worker has the parent's result, and any other makes its own."""
-    kept = function.fields.get(CACHED, (ABSENT,))
+    """A forked worker has the parent's result, and any other makes its own.
+
+    An unknown argument stands for many, so a call with arguments is remembered only where it opens something.
+    """
+    key = (CACHED, *frame.fields.values()) if frame.args and any(frame.args.values()) else (CACHED,)
+    kept = function.fields.get(key, (ABSENT,))
     if ABSENT in kept:
-        m.store(function, CACHED, result := _run(m, function, frame, site))
+        result = _run(m, function, frame, site)
+        if len(key) == 1 or len(objects(result, *NOT_BUILTIN_CONTAINERS)) == len(result):
+            m.store(function, key, result)
         return result
     return join([kept, _run(m, function, frame, site)]) if m.copied_at else kept
+
+
+def cached_results(function: Function) -> list[Hashable]:
+    """The keys of the fields that hold them."""
+    return [key for key in function.fields if isinstance(key, tuple) and key[0] is CACHED]
 
 
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
@@ -420,6 +432,8 @@ def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
     else:
         m.path = m.step("call", site)
         m.path.function = function
+        if scope.yields:
+            m.path.generator_born = frame.born
         m.visited.add(function.site)
     m.frame, began = frame, m.clock
     m.calls.append(frame)

@@ -306,6 +306,12 @@ def _contains(m: Machine, item: Value, container: Value) -> bool | None:
     needle = only_constant(item)
     if needle is None and choices.left(m, item):
         return choices.is_among(m, item, choices.written(m, container))
+    if (
+        needle is None
+        and m.copied_at
+        and (own := [it for it in objects(container) if it.cls and it.cls.find("__contains__")])
+    ):
+        calls.call_method(m, tuple(own), "__contains__", Args(m.site(m.statement), [item]))  # it may select by worker
     if needle is None or not 0 < len(container) <= bounds.MOST_ALIKE:
         return None
     if len(container) > 1:

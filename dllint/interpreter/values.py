@@ -78,6 +78,7 @@ class Step:
     """One thing that execution is inside of. Following `outer` gives the whole path to a point of the program."""
 
     function: Function | None = None  # of a call
+    generator_born = 0  # of a call that draws from a generator: when that was made
     over: Value = ()  # of a loop: what it iterates; of a branch: what was tested; of a library's stage: itself
     holds = True  # of a branch: whether the test is taken to be true
     conditions: frozenset[tuple[Atom | Step, bool]] | None = None  # of a branch: see `provenance.conditions_of`
@@ -190,7 +191,7 @@ TRUE_IN_MAIN: Value = (Const(True),)
 FALSE_IN_MAIN: Value = (Const(False),)
 ABSENT = Atom()  # among the alternatives of a field that is set on some paths only
 ANY = Atom()  # the key under which a container holds items whose place is not known
-CACHED = Atom()  # the key under which a memoised function holds its result for no arguments
+CACHED = Atom()  # with a call's arguments, the key under which a memoised function holds its result
 KEYS = Atom()  # the key under which a dict holds the keys of those items
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dllint.interpreter import containers, iteration
+from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import gives
 from dllint.simulation import contents
 from dllint.simulation.knowledge import Handle
+from dllint.simulation.world import World
 
 _OF_A_GROUP = gives("hdf5-dataset", "get require_group") | gives("hdf5-view", "keys values items attrs")
 _QUERIES = "visit|len|read_direct|astype|asstr|require_group"
@@ -29,3 +32,13 @@ describe.handle(
 )
 describe.handle("hdf5-view", Handle("a view into an open HDF5 file", remedy="keep `list(...)` or `dict(...)` of it"))
 registry.attribute("hdf5-dataset")(contents.data_attribute)
+
+
+@registry.method("hdf5-view", "__iter__")
+def _members(world: World, view: Obj, name: str, args: Args) -> Value:
+    if view.name not in ("values", "items") or view.parent is None:
+        return ()
+    m, key = world.m, world.m.unknown(kind="str")
+    member = contents.open_handle(world, "hdf5-dataset", "__getitem__", Args(args.site, [key]), view.parent)
+    item = member if view.name == "values" else (containers.sequence(m, "tuple", [key, member], None),)
+    return (iteration.iterator(m, lambda: item, args.site, (view,)),)

@@ -55,6 +55,8 @@ def as_module(world: World, path: Value, site: Site) -> Value:
     file = config_choices.choose_file(world, path, (".py",), site)
     if not isinstance(file, str):
         return file
+    if not file.endswith(".py"):
+        return world.m.gap(f"{file} is not Python", site)
     config = load(world, file, site, "", keeps_private=True)
     module = ModuleValue(file, None)
     module.loaded, module.path = True, world.m.path

@@ -39,7 +39,7 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
             sent = next((found for found in loader.sent if found.atom is handle), None)
             if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or is_reopened(work, handle):
                 continue
-            if _is_closed(loader, work, handle):
+            if _is_closed(loader, work, handle) or _is_read_by_turns(work, handle):
                 continue
             is_refused = sent is not None and sent.pickled and not HANDLES[handle.kind].pickles
             if sent is not None and (loader.pickling_methods if is_refused else is_spawned(program, loader)):
@@ -53,6 +53,16 @@ def _is_closed(loader: Loader, work: Work, handle: Obj) -> bool:
     """Whether the parent closes it before workers start, so that they can only read one of their own."""
     closings = (it for it in loader.run.seen("use-handle") if it.subject is handle and it.name == "close")
     return any(it.time < work.began and not guards(it.path, it.time, handle.born) for it in closings)
+
+
+def _is_read_by_turns(work: Work, handle: Obj) -> bool:
+    """Whether workers seek and read under a lock that they share. A buffer would still hide the others' seeks."""
+    if handle.args is None or handle.kind != "file" or constants(handle.args.get(2, "buffering")) != [0]:
+        return False
+    blocks = (
+        [step for step in it.path.outwards() if step.kind == "try"] for it in work.seen("read") if it.subject is handle
+    )
+    return all(any(lock.born < work.began for step in each for lock in objects(step.over, "shared")) for each in blocks)
 
 
 def is_spawned(program: Program, loader: Loader) -> bool:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, sizes
 from dllint.configs.launches import Launch
+from dllint.interpreter.calls import cached_results
 from dllint.interpreter.provenance import ancestry, guards
 from dllint.interpreter.values import (
     ANY,
-    CACHED,
     Access,
     Atom,
     Bound,
@@ -134,7 +134,19 @@ class _WorkerReads:
         if any(places.function_site(write.path) in work.functions for write in late):
             self._remade.update(_objects_given(read))
             return []
-        return [] if any(_fills_on_demand(read, write) for write in late) else late
+        return [] if any(_fills_on_demand(read, it) or self._is_restored(it) for it in late) else late
+
+    def _is_restored(self, write: Access) -> bool:
+        """Whether unpickling something that is sent sets it again, or calls the function that did."""
+        setters = {step.function for step in write.path.outwards(until=("guard",)) if step.function}
+        names = [str(write.key), *(it.name for it in setters)]
+        for cls in {it.atom.cls for it in self._loader.sent if it.pickled and isinstance(it.atom, Obj) and it.atom.cls}:
+            if any(map(cls.find, sending.OWN_PICKLING)) and not setters.isdisjoint(cls.find("__init__")):
+                return True
+            hooks = (it for it in cls.find("__setstate__") if isinstance(it, Function))
+            if places.mentions((statement for it in hooks for statement in it.node.scope.statements), *names):
+                return True
+        return False
 
     def _changes_nothing(self, late: list[Access], early: list[Access]) -> bool:
         run = self._loader.run
@@ -183,7 +195,7 @@ def _is_loaded(holder: Holder) -> bool:
 def _is_memoised(holder: Holder, work: Work) -> bool:
     """Whether it was made for the cache of a function that workers call too."""
     calls = (step.function for step in holder.path.outwards()) if isinstance(holder, Obj) else ()
-    return any(it and CACHED in it.fields and it.site in work.functions for it in calls)
+    return any(it and it.is_memoised and cached_results(it) and it.site in work.functions for it in calls)
 
 
 def _is_repeated(write: Access, work: Work) -> bool:

@@ -92,7 +92,7 @@ def _is_during_a_pass(loader: Loader, work: Work, write: Access, takes_batches: 
     if write.kind != "write" or write.holder.born >= work.began or isinstance(write.holder, ModuleValue):
         return False
     loops = [step for step in write.path.outwards() if step.kind == "loop"]
-    if not any(map(takes_batches, loops)):
+    if not (any(map(takes_batches, loops)) or (loops and _resumes_a_generator(loader, loops[0]))):
         return False
     others = (it for it in loader.run.loaders if it is not loader and _sends(it, write))
     # Otherwise it is meant for another loader.
@@ -107,6 +107,17 @@ def _takes_batches(loader: Loader, loop: Step) -> bool:
         return False
     taking = [it.path for it in loader.run.seen("batch") if it.subject is loader.obj and loop in it.path.outwards()]
     return any(path.within("loop") is loop for path in taking) or (bool(taking) and _is_never_restarted(loader, loop))
+
+
+def _resumes_a_generator(loader: Loader, loop: Step) -> bool:
+    """Whether each round takes the next batch from a generator that was made before the loop."""
+    taking = (it.path for it in loader.run.seen("batch") if it.subject is loader.obj and loop in it.path.outwards())
+    for path in taking if loader.time < loop.time else ():
+        inwards = reversed([step for step in path.outwards() if step.time > loop.time])
+        first = next((step for step in inwards if step.kind == "loop" or step.generator_born), None)
+        if first is not None and 0 < first.generator_born < loop.time:
+            return True
+    return False
 
 
 def _is_never_restarted(loader: Loader, loop: Step) -> bool:

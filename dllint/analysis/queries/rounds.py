@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dllint.analysis.queries import places
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry
-from dllint.interpreter.values import Obj, Step, tags_of
+from dllint.interpreter.values import Frame, Obj, Step, tags_of
 from dllint.simulation.facts import Event, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import assigned, walk
@@ -23,7 +23,7 @@ def may_differ(run: Run, call: Event, loop: Step) -> bool:
     steps = [step for step in call.path.outwards() if step.time >= loop.time]
     lasting = (it for it in run.changes_since(loop.time) if it.holder.born < loop.time and loop in it.path.outwards())
     in_loops = _assignments([step.site.node for step in steps if step.kind == "loop"])
-    changed = {str(it.key) for it in lasting}
+    changed = {f"{dot}{it.key}" for it in lasting for dot in ("", ".") if dot or isinstance(it.holder, Frame)}
     changed.update(name for name, source in in_loops if not isinstance(source, n.Constant))
     return not changed.isdisjoint(_names_behind(run, call, steps))
 
@@ -46,7 +46,8 @@ def _names_behind(run: Run, call: Event, steps: list[Step]) -> set[str]:
     """Of the variables, attributes and items that its arguments are worked out from."""
     sources = [*_assignments([step.function.node for step in steps if step.function])]
     sources += (pair for step in steps for pair in _parameters(step))
-    sources += ((site.node.name.id, site.node) for site in run.visited if isinstance(site.node, n.FunctionDef))
+    functions = (site.node for site in run.visited if isinstance(site.node, n.FunctionDef))
+    sources += ((dot + it.name.id, it) for it in functions for dot in ("", "."))
     pending: list[n.Node] = [*call.site.node.args] if isinstance(call.site.node, n.Call) else []
     found: set[str] = set()
     while fresh := set(_names_in(pending)) - found:
@@ -62,7 +63,7 @@ def _assignments(code: list[n.Node]) -> Iterator[tuple[str, n.Node]]:
             source = node.iterable if isinstance(node, n.For) else node.value
             for target in assigned(node) if source else ():
                 named = target.value if isinstance(target, n.Subscript) and not places.last_name(target) else target
-                yield places.last_name(named), node if isinstance(node, n.AugAssign) else source or node
+                yield _name(named), node if isinstance(node, n.AugAssign) else source or node
 
 
 def _parameters(call: Step) -> Iterator[tuple[str, n.Node]]:
@@ -77,4 +78,10 @@ def _parameters(call: Step) -> Iterator[tuple[str, n.Node]]:
 
 
 def _names_in(code: list[n.Node]) -> Iterator[str]:
-    return filter(None, map(places.last_name, walk(code)))
+    return filter(None, map(_name, walk(code)))
+
+
+def _name(node: n.Node) -> str:
+    """A variable's name, or with a dot before it that of an attribute or item."""
+    last = places.last_name(node)
+    return last if isinstance(node, n.Name) or not last else f".{last}"

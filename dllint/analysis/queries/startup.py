@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places
-from dllint.interpreter.provenance import guards
+from dllint.interpreter.provenance import ancestry, guards
 from dllint.interpreter.values import (
     Class,
     Function,
     ModuleValue,
     Obj,
     Site,
+    objects,
     tags_of,
 )
 from dllint.project.hazard import Hop
@@ -115,6 +116,8 @@ def nested_processes(program: Program) -> Iterator[Nested]:
                 continue
             branches = (step for step in event.path.outwards(until=("worker",)) if step.kind == "branch")
             is_conditional = any(step.over for step in branches)
+            if is_conditional and _is_done_by_parent(loader.run, event, work.began):
+                continue
             site = event.subject.site if event.subject and event.subject.site else event.site
             certain = not is_conditional and (inner is None or inner.count.setting is None)
             launcher = event.subject if event.kind == "launch" else None
@@ -125,6 +128,15 @@ def nested_processes(program: Program) -> Iterator[Nested]:
                 continue
             if process.daemonic and isinstance(host := process.over[0], Obj):
                 yield Nested(loader, process.site, host, False, True, (loader.hop,))
+
+
+def _is_done_by_parent(run: Run, event: Event, before: int) -> bool:
+    """Whether the test that it is under asks about what the parent stored, once it had started the same processes."""
+    first = next((it.time for it in run.seen(event.kind) if it.site == event.site and it.time < before), before)
+    function = places.function_site(event.path)
+    stores = (it for it in run.changes_since(first) if it.time < before and places.function_site(it.path) == function)
+    stored = {atom for it in stores for atom in objects(it.value)}
+    return not stored.isdisjoint(ancestry(*(it.over for it in guards(event.path, event.time, before))))
 
 
 def notebook_definitions(loader: Loader) -> list[Class | Function]:

@@ -52,7 +52,7 @@ class _Advancer:
         self._counters: dict[n.Node, str | None] = {}
 
     def advance(self, found: Unadvanced) -> None:
-        editor, loop = self.patch.edit(found.loop.site.file), found.loop.site.node
+        loop = found.loop.site.node
         if found.cause == "dropped":
             raise CannotFix("the sampler is not used at all")
         if not isinstance(loop, n.For | n.While | n.Comprehension):
@@ -60,11 +60,13 @@ class _Advancer:
         told = objects(found.start.value)[0] if found.cause == "uncounted" else found.sampler
         for event in found.loader.run.seen("set-epoch"):
             call = event.site.node
-            is_ours = event.subject is told and places.contains(found.loop.site, event.site)
+            is_ours = event.subject is told and found.loop in event.path.outwards()
             if is_ours and isinstance(call, n.Call) and call.args and (sampler := receiver(call)):
                 # It is called already, but always with the same number.
                 if self._is_new(call, ""):
-                    editor.replace(call.args[0].value, self._counter(found) or _next_epoch(found, editor.code(sampler)))
+                    editor = self.patch.edit(event.site.file)
+                    counter = self._counter(found) if places.contains(found.loop.site, event.site) else None
+                    editor.replace(call.args[0].value, counter or _next_epoch(found, editor.code(sampler)))
                 return
         editor, at, loader = self._place(found)
         # The sampler's own name needs no loader that is still unwrapped.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.edits.imports import ensure_import
-from dllint.codemods.refactoring.expressions import called_name, is_literally, last_name
+from dllint.codemods.refactoring.expressions import called_name, is_literally, last_name, makers
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.recipes import Input, Recipe, hole, recipe_for
@@ -80,6 +80,8 @@ def opening(editor: Editor, value: n.Expr, handle: Obj, member: Member | None = 
     if any(scopes.contains(function, node) for node in made):
         recipe = recipe_for(editor, value, is_repeated, may_import=member is not None)
         given = [it.node for it in recipe.inputs if isinstance(it.node, n.Name)]
+        if any(maker in made for it in given for maker in makers(editor, it)):
+            raise CannotFix("it is got from a handle that only a local variable holds")
         if recipe.repeats_local and handle.kind.startswith("lmdb"):
             raise CannotFix("a local also holds the environment, which LMDB opens only once in a process")
         opened_here = all(each.site and scopes.contains(function, each.site.node) for each in sources(handle))

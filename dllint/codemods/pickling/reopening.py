@@ -25,7 +25,7 @@ from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
 from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import mentions_at, trace
-from dllint.interpreter.values import Obj, Site, objects
+from dllint.interpreter.values import Function, Obj, Site, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Run, Sent
 from dllint.simulation.knowledge import HANDLES
@@ -65,6 +65,9 @@ def where_context_is_spared(program: Program, made: Obj, sent: Sent | None, rewr
 
 
 def _unshare(program: Program, found: SharedHandle) -> Rewrite:
+    functions = (step.function for step in found.handle.path.outwards())
+    if found.sent is None and (cached := next((it for it in functions if it and it.is_memoised), None)):
+        return _clear_cache_on_fork(program, cached)
     if found.sent is None:
         return _reopen_global(program, found.handle, found.loader.run)
     member = Member.holding(Patch(program), found.sent)
@@ -303,6 +306,21 @@ def _reopen_lazy(member: Member, guards: list[n.Expr], sent: Sent) -> Rewrite:
 def _leads_to(branch: n.Branch, store: Use) -> bool:
     """False for one that returns early, because the handle is there already."""
     return scopes.contains(branch, store.node) or store.function_name in map(called_name, calls_in(branch.body))
+
+
+def _clear_cache_on_fork(program: Program, cached: Function) -> Rewrite:
+    """Unsafe, since each worker makes all of the function's results again, and reads a file from its start."""
+    editor, node = Patch(program).edit(cached.site.file), cached.node
+    if not isinstance(node, n.FunctionDef) or node not in editor.statements or len(node.decorators) != 1:
+        raise CannotFix("it is kept in the cache of a method, or of a function with other decorators")
+    template = """
+        # Forked workers would share the offsets of the files in this cache.
+        if hasattr($os, "register_at_fork"):
+            $os.register_at_fork(after_in_child=$name.cache_clear)
+        """
+    code = editor.style.template(template, os=ensure_import(editor, "os", at=node), name=node.name.id)
+    editor.insert_after(node, f"\n\n{code}")
+    return editor.patch.rewrite("empty the cache in each forked process", safe=False)
 
 
 def _reopen_global(program: Program, handle: Obj, run: Run) -> Rewrite:

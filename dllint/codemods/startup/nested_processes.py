@@ -32,6 +32,8 @@ def unnest(program: Program, found: Nested) -> Rewrite:
     launcher, call = found.launcher, found.site.node
     if launcher is None or not isinstance(call, n.Call):
         raise CannotFix("a loader has no thread equivalent")
+    if launcher.origin is not None:
+        raise CannotFix("it is of the project's own subclass of `Process`")
     patch = Patch(program)
     editor = patch.edit(found.site.file)
     if not found.in_worker and launcher.kind == "process":

@@ -6,7 +6,7 @@ from functools import partial
 
 from dllint.interpreter import attributes, calls, classes, introspection
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import CACHED, NONE, Args, Bound, External, Function, Obj, Value, constants, join
+from dllint.interpreter.values import NONE, Args, Bound, External, Function, Obj, Value, constants, join
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.knowledge import Handle
@@ -70,7 +70,8 @@ def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
 def _clear(world: World, clear: Obj, name: str, args: Args) -> Value:
     (function,) = clear.default
     assert isinstance(function, Function)
-    world.m.store(function, CACHED, ())
+    for key in calls.cached_results(function):
+        world.m.store(function, key, ())
     return NONE
 
 

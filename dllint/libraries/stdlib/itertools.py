@@ -120,7 +120,13 @@ def _grouping(name: str, m: Machine, args: Args) -> Value:
 
 def _opaque(name: str, m: Machine, args: Args) -> Value:
     result = calls.foreign_result(m, f"itertools.{name}", args)
-    return _named(m, name, args, lambda: iteration.items_of(m, result, args.site))
+
+    def draw() -> Value:
+        if name == "compress":
+            m.note_selecting(args.site, iteration.items_of(m, args.get(1, "selectors"), args.site), among=args.get(0))
+        return iteration.items_of(m, result, args.site)
+
+    return _named(m, name, args, draw)
 
 
 for _names, _model in ((_LIKE_BUILTINS, _like_builtin), (_GROUPING, _grouping), (_OPAQUE, _opaque)):

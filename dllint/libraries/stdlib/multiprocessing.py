@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import containers
+from dllint.interpreter import attributes, containers
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Args, External, Obj, Value, const, constants, join, objects
+from dllint.interpreter.values import (
+    NONE,
+    TRACED_MANAGERS,
+    Args,
+    External,
+    Obj,
+    Value,
+    const,
+    constants,
+    join,
+    objects,
+    present,
+)
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
 from dllint.libraries.stdlib.collections import ORDERED
@@ -44,10 +56,30 @@ describe.launcher(
 )
 knowledge.HANDLES["pool"] = Handle("a pool of processes")
 registry.method("pool process")(launching.method)
+TRACED_MANAGERS.add("shared")
 registry.function(_in_both("current_process parent_process"))(identify)
 describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
 knowledge.HANDLES["manager"] = Handle("a Manager", remedy="keep only its `dict()` or `list()`, which keep it alive")
 registry.OPERATIONS.insert(0, lambda world, operator, left, right: left if objects(left, "shared") else ())
+
+
+@registry.constructor(_in_both("Process"))
+def _as_base(world: World, name: str, args: Args, instance: Obj | None) -> Value:
+    if instance is None:
+        return ()
+    world.m.store(instance, "daemon", args.get(None, "daemon"))
+    return NONE
+
+
+@registry.method(" ".join(map(knowledge.key_of, _in_both("Process").split())), "start")
+def _start_subclass(world: World, instance: Obj, name: str, args: Args) -> Value:
+    made = Args(
+        instance.site or args.site, [NONE, attributes.get_attribute(world.m, (instance,), "run", args.site.node)]
+    )
+    made.keywords["daemon"] = present(instance.fields.get("daemon", ()))
+    (process,) = objects(launching.create(world, "multiprocessing.Process", _OF_A_CONTEXT["Process"], made, ()))
+    process.origin = instance
+    return launching.method(world, process, name, args)
 
 
 @describe.plain(_in_both("get_context"))
