@@ -318,6 +318,7 @@ class Function(Holder):
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
     is_memoised = False
     unbounded_cache: Site | None = None
+    cache_size: int | None = None  # where the code spells it out
     stands_in_for: Value = ()  # what had to be None or false for it to be made
     is_sent_by_value = False  # a library has wrapped it in something that pickles its code
     supplies: Callable[[Args], Args] | None = None  # adds the arguments that a library gives it at each call

@@ -39,6 +39,6 @@ def _members(world: World, view: Obj, name: str, args: Args) -> Value:
     if view.name not in ("values", "items") or view.parent is None:
         return ()
     m, key = world.m, world.m.unknown(kind="str")
-    member = contents.open_handle(world, "hdf5-dataset", "__getitem__", Args(args.site, [key]), view.parent)
+    member = contents.open_handle(world, "hdf5-dataset", "h5py.Dataset", Args(args.site, [key]), view.parent)
     item = member if view.name == "values" else (containers.sequence(m, "tuple", [key, member], None),)
     return (iteration.iterator(m, lambda: item, args.site, (view,)),)

@@ -112,14 +112,15 @@ def _unconverted(count: Atom) -> Value:
     return (count,)
 
 
-def _capped_setting(given: dict[str, Value]) -> Obj | None:
+def _capped_setting(world: World, given: dict[str, Value]) -> Obj | None:
     """The option in `min(args.workers, os.cpu_count())`. One that sizes batches or data too is never set to 0."""
     value = given["num_workers"]
     caps = [it for it in objects(value) if it.operator == "min" and it.kind != "positive" and len(value) == 1]
     options = [it for cap in caps for operand in cap.sources if len(operand) == 1 for it in objects(operand, "option")]
     if not options or caps[0].tested:
         return None
-    others = [it for name, it in given.items() if name in ("batch_size", "dataset", "sampler", "batch_sampler")]
+    loaders = (given, *(it.given for it in world.run.loaders))
+    others = [it.get(name, ()) for it in loaders for name in ("batch_size", "dataset", "sampler", "batch_sampler")]
     others += [argument for it in objects(join(others)) if it.args for argument in it.args.values()]
     in_use = ancestry(*others)
     own = [it for it in options if it not in in_use and not (it.args and "choices" in it.args.keywords)]
@@ -135,7 +136,7 @@ def _count(world: World, given: dict[str, Value]) -> Count:
         for atom in objects(join(map(_unconverted, undecided)), "option", "unknown")
         if m.assumptions.truth((atom,)) is None and (atom.kind == "option" or atom.parent is not None)
     ]
-    setting = settable[0] if settable and len(value) == 1 else _capped_setting(given)
+    setting = settable[0] if settable and len(value) == 1 else _capped_setting(world, given)
     # As after `if workers > 1: workers = 1`.
     capped = constants(value) == [1] and all(atom.tested for atom in objects(value))
     is_raised = bool(m.raised_zeros) and zeros.RAISED in tags_of(value)

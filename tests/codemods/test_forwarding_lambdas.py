@@ -72,6 +72,12 @@ def test_a_local_variable_is_bound_if_it_always_holds_a_function(other, expected
     assert run(after)[0] == "[[1, 2, 0]]"
 
 
+def test_a_function_of_a_module_that_is_reloaded_is_still_looked_up_at_each_call():
+    main = MAIN.format("lambda it: tools.pad(it)", before="") + "importlib.reload(tools)"
+    after = fix({"main.py": program("import importlib, tools", main), "tools.py": PAD}, select=["DLL201"])
+    assert "return tools.pad(it)" in after["main.py"]
+
+
 def test_nested_tables_need_no_new_functions():
     top = "import pickle\nfrom collections import defaultdict\nclass Rows(list): pass"
     main = "rows = Rows([1])\nrows.table = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))\n"

@@ -81,3 +81,9 @@ def test_an_import_of_settings_stays_in_the_midst_of_the_work_unless_workers_rea
         script = "import os\n" + ROWS.format(item) + "os.mkdir('out')\n# the size\nfrom settings import SIZE\n"
         files = {"main.py": script + "print(SIZE)\n" + LOOP, "settings.py": "SIZE = 2\n"}
         assert line in fix(files, select=["DLL101"])["main.py"]
+
+
+def test_a_late_import_of_a_submodule_stays_outside():
+    script = "import os\n" + ROWS.format("index") + "os.mkdir('out')\nfrom conf.sizes import SIZE\nprint(SIZE)\n" + LOOP
+    after = fix({"main.py": script, "conf/sizes.py": "SIZE = 2\n"}, select=["DLL101"])["main.py"]
+    assert "__main__" in after and "\nfrom conf.sizes" in after

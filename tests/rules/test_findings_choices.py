@@ -117,6 +117,33 @@ class E(Base):
         return self.clips[i]
 TRAIN(D())
 TRAIN(E())
+## one that is replaced for each block of samples
+class D(Base):
+    def __getitem__(self, i):
+        if self.held is None or i not in self.held:
+            self.held = {}
+            self.held[i] = np.load(f"{i}.npy")
+        return self.held[i]
+TRAIN(D())
+## a small cache has let go of the parent's file
+# start_methods: fork
+@functools.lru_cache(maxsize=1)
+def opened(path): return open(path, "rb")
+class D(Base):
+    def __getitem__(self, i): return opened("a").read(4)
+opened("a"), opened("b")
+TRAIN(D())
+## another class's constructor is not run again by unpickling
+class Options: scale = 1
+class Trainer:
+    def __init__(self): Options.scale = 5  # DLL102
+class D(Base):
+    def __setstate__(self, state): super().__init__()
+    def __getitem__(self, i): return i * Options.scale
+if __name__ == "__main__": Trainer()
+TRAIN(D())
+## the members of an HDF5 file are read where they are datasets
+TRAIN(Base({k: v[()] if isinstance(v, h5py.Dataset) else v for k, v in h5py.File("a").items()}.get("labels")))
 ## one that is replaced when it is full
 class D(Base):
     def __getitem__(self, i):

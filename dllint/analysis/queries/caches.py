@@ -83,7 +83,14 @@ def _made_on_first_use(loader: Loader, work: Work, change: Access) -> Access | N
         before = (it.value for it in work.reads if it.place == write.place and it.time < write.time)
         if any(objects(value, "dict", "list") for value in before):
             continue  # it replaces one
-        if places.mentions(places.deciding(loader.run, write.site), write.key):
+        asking = [it for it in places.deciding(loader.run, write.site) if places.mentions([it], write.key)]
+        # Any other comparison may start a new container again and again.
+        compared = (
+            [it.value for it in test.operands if isinstance(it, n.Constant)]
+            for test in walk(asking)
+            if isinstance(test, n.Compare)
+        )
+        if asking and all(None in each or write.key in each for each in compared):
             return write
     return None
 

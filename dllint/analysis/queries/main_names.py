@@ -139,13 +139,14 @@ class _WorkerReads:
     def _is_restored(self, write: Access) -> bool:
         """Whether unpickling something that is sent sets it again, or calls the function that did."""
         setters = {step.function for step in write.path.outwards(until=("guard",)) if step.function}
-        names = [str(write.key), *(it.name for it in setters)]
         for cls in {it.atom.cls for it in self._loader.sent if it.pickled and isinstance(it.atom, Obj) and it.atom.cls}:
-            if any(map(cls.find, sending.OWN_PICKLING)) and not setters.isdisjoint(cls.find("__init__")):
+            own = [it.name for it in setters if it.owner is None or it.owner in cls.order]
+            if "__init__" in own and any(map(cls.find, sending.OWN_PICKLING)):
                 return True
-            hooks = (it for it in cls.find("__setstate__") if isinstance(it, Function))
-            if places.mentions((statement for it in hooks for statement in it.node.scope.statements), *names):
-                return True
+            for hook in (it.node.scope for it in cls.find("__setstate__") if isinstance(it, Function)):
+                called = (it.func for it in walk(hook.statements) if isinstance(it, n.Call))
+                if write.key in hook.globals or any(places.last_name(it) in own for it in called if dotted_name(it)):
+                    return True
         return False
 
     def _changes_nothing(self, late: list[Access], early: list[Access]) -> bool:

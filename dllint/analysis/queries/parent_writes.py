@@ -92,7 +92,7 @@ def _is_during_a_pass(loader: Loader, work: Work, write: Access, takes_batches: 
     if write.kind != "write" or write.holder.born >= work.began or isinstance(write.holder, ModuleValue):
         return False
     loops = [step for step in write.path.outwards() if step.kind == "loop"]
-    if not (any(map(takes_batches, loops)) or (loops and _resumes_a_generator(loader, loops[0]))):
+    if not (any(map(takes_batches, loops)) or (loops and _resumes_a_generator(loader, loops[0], write))):
         return False
     others = (it for it in loader.run.loaders if it is not loader and _sends(it, write))
     # Otherwise it is meant for another loader.
@@ -109,8 +109,10 @@ def _takes_batches(loader: Loader, loop: Step) -> bool:
     return any(path.within("loop") is loop for path in taking) or (bool(taking) and _is_never_restarted(loader, loop))
 
 
-def _resumes_a_generator(loader: Loader, loop: Step) -> bool:
+def _resumes_a_generator(loader: Loader, loop: Step, write: Access) -> bool:
     """Whether each round takes the next batch from a generator that was made before the loop."""
+    if provenance.guards(write.path, write.time, loop.time):
+        return False  # it may be made just where the generator begins a new pass
     taking = (it.path for it in loader.run.seen("batch") if it.subject is loader.obj and loop in it.path.outwards())
     for path in taking if loader.time < loop.time else ():
         inwards = reversed([step for step in path.outwards() if step.time > loop.time])

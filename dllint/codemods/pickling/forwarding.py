@@ -14,7 +14,7 @@ from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.patches import may_be_patched
 from dllint.codemods.refactoring.rebinding import may_be_rebound
 from dllint.codemods.refactoring.scripts import Script
-from dllint.codemods.refactoring.search import files_with
+from dllint.codemods.refactoring.search import files_with, is_mentioned
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import ABSENT, Atom, Class, Function, ModuleValue, Site
 from dllint.syntax import nodes as n
@@ -129,6 +129,9 @@ def _member_function(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.Function
         return None
     name = variable(editor, callee.value)
     if not (name.is_global and name.definition and name.exists_before(moves.top)) or may_be_rebound(editor, name):
+        return None
+    # Pickle cannot find what was loaded by its path, or has been loaded again since.
+    if not (name.is_imported or isinstance(name.definition, n.ClassDef)) or is_mentioned(editor.program, "reload"):
         return None
     made = _made(editor, node)
     owners = [atom for it in made for atom in it.frame.module.fields.get(name.name) or (ABSENT,)]

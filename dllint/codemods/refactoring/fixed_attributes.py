@@ -13,6 +13,7 @@ from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, join, objects
+from dllint.simulation.facts import Run
 from dllint.simulation.knowledge import NETWORK_BASES, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -54,14 +55,14 @@ def trainers_behind(editor: Editor, closure: n.Node, name: str) -> list[tuple[Fu
         for it in editor.program.pickled()
         if isinstance(it.atom, Function) and it.atom.node is closure
         for owner in objects(it.atom.frame.fields.get(name, ()))
-        if any(map(_may_be_heavy, (owner, *objects(join(owner.fields.values())))))
+        if any(_may_be_heavy(part, it.loader.run) for part in (owner, *objects(join(owner.fields.values()))))
         if not any(other.atom is owner for other in it.loader.sent)
     ]
 
 
-def _may_be_heavy(obj: Obj) -> bool:
+def _may_be_heavy(obj: Obj, run: Run) -> bool:
     is_from_library = obj.kind == "unknown" and obj.args is not None and "." in obj.name
-    return obj.kind in ("loader", "layer") or _is_network(obj) or is_from_library
+    return any(obj is it.obj for it in run.loaders) or obj.kind == "layer" or _is_network(obj) or is_from_library
 
 
 def _is_network(obj: Obj) -> bool:

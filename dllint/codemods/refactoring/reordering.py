@@ -101,11 +101,15 @@ def only_defines(script: Script, statement: n.Import | n.ImportFrom, depth: int 
 
 
 def lends_constants(script: Script, statement: n.Import | n.ImportFrom) -> bool:
-    """Whether it runs only modules of the project's that define names and import nothing, as a `settings.py` does."""
+    """Whether it takes names from one module of the project's that only defines some, as a `settings.py` does.
+
+    Importing a submodule would also set an attribute of its package.
+    """
     modules = list(run_by(script, statement))
-    is_one = isinstance(statement, n.ImportFrom) or len(statement.names) == 1
-    has_imports = any(step.imports for it in modules if it for step in it.steps)
-    return is_one and bool(modules) and not has_imports and only_defines(script, statement)
+    if not isinstance(statement, n.ImportFrom) or "." in statement.module or len(modules) != 1 or not modules[0]:
+        return False
+    is_named = modules[0].editor.file.rpartition("/")[2] == f"{statement.module}.py"
+    return is_named and not any(step.imports for step in modules[0].steps) and only_defines(script, statement)
 
 
 def run_by(script: Script, statement: n.Import | n.ImportFrom) -> Iterator[Script | None]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from dllint.interpreter import attributes, calls, classes, introspection
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Args, Bound, External, Function, Obj, Value, constants, join
+from dllint.interpreter.values import NONE, Args, Bound, External, Function, Obj, Value, constants, join, number_of
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.knowledge import Handle
@@ -61,6 +61,7 @@ def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
         if isinstance(function, Function):
             clear = world.m.obj("cache-clearer", args.site)
             clear.default, function.fields["cache_clear"], function.is_memoised = (function,), (clear,), True
+            function.cache_size = number_of(maker.default)
             if constants(maker.default) == [None]:
                 function.unbounded_cache = args.site
     return cached

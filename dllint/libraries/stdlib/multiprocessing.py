@@ -76,7 +76,8 @@ def _start_subclass(world: World, instance: Obj, name: str, args: Args) -> Value
     made = Args(
         instance.site or args.site, [NONE, attributes.get_attribute(world.m, (instance,), "run", args.site.node)]
     )
-    made.keywords["daemon"] = present(instance.fields.get("daemon", ()))
+    if instance.cls and not instance.cls.find("daemon"):
+        made.keywords["daemon"] = present(instance.fields.get("daemon", ()))
     (process,) = objects(launching.create(world, "multiprocessing.Process", _OF_A_CONTEXT["Process"], made, ()))
     process.origin = instance
     return launching.method(world, process, name, args)
