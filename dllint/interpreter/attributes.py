@@ -216,6 +216,11 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
             if holder.cls and (setter := holder.cls.find(definitions.setter_name(name))):
                 calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
                 continue
+            shared = objects(holder.cls.find(name)) if holder.cls and value else ()
+            if descriptors := tuple(it for it in shared if it.cls and it.cls.find("__set__")):
+                calls.call_method(m, descriptors, "__set__", Args(m.site(m.statement), [(holder,), value]))
+                if ANY not in holder.fields:
+                    continue  # otherwise it has kept the value under a name that is not known
             if name == "__dict__":
                 containers.update(m, objects(fields_as_dict(m, holder))[0], value, None)
             if holder.kind == "list" or name == "__dict__":

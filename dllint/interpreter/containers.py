@@ -190,7 +190,8 @@ def update(m: Machine, container: Obj, source: Value, site: Site | None) -> None
                 if container.name == MODULE_DICT and isinstance(key, str) and certain:
                     attributes.set_attribute(m, container.sources[0], key, value)
                 elif site is not None and key is not KEYS:
-                    m.record("add" if key is ANY else "write", container, key, present(value), site)
+                    index = present(other.fields.get(KEYS, ())) if key is ANY else ()
+                    m.record("add" if key is ANY else "write", container, key, present(value), site, index)
         elif isinstance(other, Obj) and (other.kind in SEQUENCES or other.draw):
             at = site or container.site or m.site(m.statement)
             for pair in iteration.listed(m, (other,)) or [iteration.all_items(m, (other,), at)]:

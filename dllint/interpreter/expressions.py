@@ -252,6 +252,8 @@ def _yield(m: Machine, node: n.Yield) -> Value:
     value = NONE if node.value is None else evaluate(m, node.value)
     m.frame.results.append(iteration.items_of(m, value, m.site(node.value or node)) if node.delegates else value)
     m.yielded_at = m.path
+    if m.at_yield:
+        m.at_yield[-1](m.frame.results[-1])
     return m.unknown()
 
 

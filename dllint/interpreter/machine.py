@@ -126,6 +126,8 @@ class Machine:
         self.user_site = self.path.site
         # Where the latest `yield` was.
         self.yielded_at = self.path
+        # For each `with` statement that waits for its generator to yield. See `managers`.
+        self.at_yield: list[Callable[[Value], None]] = []
         self.limit, self.steps_left = bounds.STEPS, bounds.STEPS.most
         self.copied_steps = self.import_calls = 0
         self._import_steps_left = bounds.IMPORT_STEPS.most

@@ -18,6 +18,7 @@ from dllint.interpreter import (
     expressions,
     forms,
     iteration,
+    managers,
     modules,
     names,
     patterns,
@@ -27,11 +28,9 @@ from dllint.interpreter.machine import RAISES, Flow, Machine, Raised
 from dllint.interpreter.values import (
     ANY,
     NONE,
-    TRACED_MANAGERS,
     Args,
     Const,
     Exit,
-    Function,
     Obj,
     Step,
     Value,
@@ -134,6 +133,8 @@ def _augmented(m: Machine, node: n.AugAssign) -> None:
     elif node.operator == "|" and len(dicts := objects(old, "dict")) == len(old):
         for updated in dicts:
             containers.update(m, updated, operand, m.site(node))
+    elif node.operator == "+" and all(type(it) is Obj and it.cls and it.cls.find("__iadd__") for it in old):
+        assign(m, node.target, calls.call_method(m, old, "__iadd__", Args(m.site(node), [operand])))
     elif all(isinstance(atom, Const) for atom in old) and not isinstance(node.target, n.Name):
         assign(m, node.target, m.unknown(operand, kind="number"))  # a counter, which later calls would see changed
     elif (result := expressions.operate(m, node.operator, old, operand, node)) != old:
@@ -284,32 +285,6 @@ def _while(m: Machine, node: n.While) -> Flow:
     return Flow.NEXT
 
 
-def _with(m: Machine, node: n.With) -> Flow:
-    step, own = m.step("try", m.site(node)), list[Value]()
-    for item in node.items:
-        manager = expressions.evaluate(m, item.manager)
-        if instances := tuple(it for it in objects(manager) if it.cls and it.cls.find("__exit__")):
-            own.append(instances)
-            exits = (it for each in objects(instances) if each.cls for it in each.cls.find("__exit__"))
-            if m.copied_at and any(isinstance(it, Function) and forms.may_return_true(it.node) for it in exits):
-                step.catches += external("builtins.BaseException")
-        for suppress in objects(manager, "suppress"):
-            step.catches += suppress.default
-        step.over += tuple(it for it in objects(manager) if it.kind in TRACED_MANAGERS)
-        if item.target is not None:
-            assign(m, item.target, calls.enter(m, manager, m.site(item)))
-        elif with_code := (*instances, *(it for it in objects(manager, "generator") if it.args is None)):
-            calls.enter(m, with_code, m.site(item))
-        # The block runs at the `yield` of a `contextmanager`, inside its handlers.
-        for around in m.yielded_at.outwards() if objects(manager, "generator") else ():
-            step.catches += around.catches if around.time > step.time else ()
-    with m.inside(step if step.catches or step.over else m.path):
-        flow = run_block(m, node.body)
-    for entered in reversed(own):
-        calls.call_method(m, entered, "__exit__", Args(step.site, [NONE] * 3))
-    return flow
-
-
 def _try(m: Machine, node: n.Try) -> Flow:
     step, earlier, kinds = m.step("try", m.site(node)), len(m.raised), dict[n.Handler, Value]()
     for handler in node.handlers:
@@ -389,7 +364,7 @@ _RUNNERS: dict[type[n.Stmt], Callable[[Machine, Any], Flow | None]] = {
     n.If: _if,
     n.For: _for,
     n.While: _while,
-    n.With: _with,
+    n.With: lambda m, node: managers.run_with(m, node),
     n.Try: _try,
     n.Match: _match,
     n.Import: lambda m, node: modules.run_import(m, node),

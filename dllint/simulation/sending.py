@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 
-from dllint.interpreter import bounds, calls
+from dllint.interpreter import bounds, calls, iteration
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
     ABSENT,
@@ -137,8 +137,10 @@ def _state(world: World, instance: Obj) -> dict[Hashable, Value]:
     """The fields that pickle is given."""
     m = world.m
     assert instance.cls is not None and instance.site is not None
-    if any(instance.cls.find(hook) for hook in OWN_PICKLING):
+    if instance.cls.find("__reduce_ex__"):
         return {}
+    if instance.cls.find("__reduce__"):
+        return _reduced(world, instance)
     if not instance.cls.find("__getstate__"):
         return instance.fields
     site, state = instance.site, dict[Hashable, Value]()
@@ -152,6 +154,21 @@ def _state(world: World, instance: Obj) -> dict[Hashable, Value]:
 
     m.trial(get_state)
     return state
+
+
+def _reduced(world: World, instance: Obj) -> dict[Hashable, Value]:
+    """The fields that its `__reduce__` hands on as they are."""
+    assert instance.site is not None
+    m, site, handed_on = world.m, instance.site, list[Value]()
+
+    def reduce() -> Flow:
+        result = calls.call_method(m, (instance,), "__reduce__", Args(site))
+        arguments = (iteration.listed(m, result) or [])[1:2]
+        handed_on.extend(iteration.listed(m, join(arguments)) or ())
+        return Flow.NEXT
+
+    m.trial(reduce)
+    return {key: value for key, value in instance.fields.items() if value in handed_on}
 
 
 def route(sent: Sent) -> tuple[Hop, ...]:

@@ -23,6 +23,21 @@ pick() => other
 ## a config that a flag names is of its default's kind
 parser = argparse.ArgumentParser(); parser.add_argument("--config", default="base.yaml")
 os.path.splitext(open(parser.parse_args().config).name)[1] => '.yaml'
+## a block runs between the halves of its manager
+class Mode: now = "before"
+@contextlib.contextmanager
+def inside(name):
+    earlier, Mode.now = Mode.now, name
+    try: yield name + "!"
+    finally: Mode.now = earlier
+@contextlib.contextmanager
+def twice():
+    with inside("outer"): yield Mode.now
+def f():
+    with twice() as first, inside("inner") as second:
+        if test(): return first
+        return second, Mode.now
+f(), Mode.now => ('outer'|('inner!', 'inner'), 'before')
 ## defaults and keywords
 def f(a, b=2, *, c=3): return a, b, c
 f(1), f(c=6, a=4, b=5) => ((1, 2, 3), (4, 5, 6))

@@ -117,6 +117,26 @@ class E(Base):
         return self.clips[i]
 TRAIN(D())
 TRAIN(E())
+## a cache that is filled by `update`
+class D(Base):
+    def __getitem__(self, i):
+        if i not in self.held: self.held.update({i: np.load(f"{i}.npy")})  # DLL302?
+        return self.held[i]
+TRAIN(D({}))
+## a subclass of Thread starts the workers
+class Job(threading.Thread):
+    def run(self):
+        for batch in DataLoader(Base(), num_workers=2): pass
+Job().start()  # DLL101
+## a batch is kept by `+=`
+class Kept:
+    def __init__(self): self.all = []
+    def __iadd__(self, batch):
+        self.all.append(batch)  # DLL402?
+        return self
+if __name__ == "__main__":
+    kept = Kept()
+    for batch in DataLoader(Base(), num_workers=2): kept += batch
 ## one that is replaced for each block of samples
 class D(Base):
     def __getitem__(self, i):

@@ -37,6 +37,8 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
         ]
         return "\n".join([" = ".join([*cleared, "None"])] * bool(cleared) + others)
 
+    if member.holder.cls and member.holder.cls.find("__reduce__"):
+        raise CannotFix("its `__reduce__` decides what is pickled")
     _keep_shallow_copies(member, changes)
     hook = _own(member, "__getstate__")
     if hook is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dllint.interpreter import containers, definitions
+from dllint.interpreter import calls, containers, definitions
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import NONE, Args, Atom, Class, Function, Obj, Value, objects
@@ -42,6 +42,8 @@ def _replace(m: Machine, args: Args) -> Value:
     for copy in copies:
         for name, value in args.keywords.items():
             m.write(copy, name, value)
+        if copy.cls and copy.cls.find("__post_init__"):
+            calls.call_method(m, (copy,), "__post_init__", Args(args.site))
     return tuple(copies) if len(copies) == len(args.get(0)) else ()
 
 
