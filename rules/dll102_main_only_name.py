@@ -10,15 +10,15 @@ from dllint.codemods.startup.hoist import hoist_binding, hoist_definition
 from dllint.codemods.startup.library_settings import set_at_import
 from dllint.codemods.startup.main_values import send_to_workers
 from dllint.codemods.startup.own_attributes import read_from_instance
+from dllint.codemods.startup.ranks import pass_rank
 from dllint.interpreter.values import Site
-from dllint.project.hazard import CannotFix, Hazard, Rewrite, declined
+from dllint.project.hazard import CannotFix, Hazard, Rewrite
 from dllint.registry import Ordering
 from dllint.simulation import workers
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import ancestors
 
 REMEDY = "define it at module level outside the guard, or pass the value to the dataset or function that needs it"
-NOT_A_SETTING = "a worker cannot make it for itself, so what it needs has to be handed to it"
 ORDERING = Ordering(hidden_by=("DLL2",), may_be_silent=True)
 
 
@@ -34,7 +34,8 @@ def check(program: Program) -> Iterator[Hazard]:
             partial(_repair, program, found),
             certain=found.certain,
         )
-    for loader, state, made, use, is_silent in set_ups.missing_in_workers(program):
+    for missing in set_ups.missing_in_workers(program):
+        loader, state, made, use, is_silent = missing
         outcome = "every rank's workers take the same samples" if is_silent else state.outcome
         yield loader.hazard(
             places.head(made.site if state.is_setting else use.site),
@@ -42,7 +43,7 @@ def check(program: Program) -> Iterator[Hazard]:
             state.remedy,
             loader.pickling_methods,
             workers.route(loader, use.path, use.site),
-            partial(set_at_import, program, made) if state.is_setting else declined(NOT_A_SETTING),
+            partial(set_at_import, program, made) if state.is_setting else partial(pass_rank, program, missing),
             certain=state.certain,
         )
 

@@ -9,6 +9,7 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
+    NOT_BUILTIN_CONTAINERS,
     Args,
     Atom,
     Bound,
@@ -216,11 +217,8 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
             if holder.cls and (setter := holder.cls.find(definitions.setter_name(name))):
                 calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
                 continue
-            shared = objects(holder.cls.find(name)) if holder.cls and value else ()
-            if descriptors := tuple(it for it in shared if it.cls and it.cls.find("__set__")):
-                calls.call_method(m, descriptors, "__set__", Args(m.site(m.statement), [(holder,), value]))
-                if ANY not in holder.fields:
-                    continue  # otherwise it has kept the value under a name that is not known
+            if value and _is_set_elsewhere(m, holder, name, value):
+                continue
             if name == "__dict__":
                 containers.update(m, objects(fields_as_dict(m, holder))[0], value, None)
             if holder.kind == "list" or name == "__dict__":
@@ -236,6 +234,17 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
             stored = join([holder.fields.get(name, (ABSENT,) if isinstance(holder, Obj) else ()), value])
         m.store(holder, name, stored)
         m.record("write", holder, name, value)
+
+
+def _is_set_elsewhere(m: Machine, instance: Obj, name: str, value: Value) -> bool:
+    """Runs a descriptor's `__set__`. Unless that puts the value in a library's object, it counts as the instance's."""
+    declared = objects(instance.cls.find(name)) if instance.cls else []
+    if not (descriptors := tuple(it for it in declared if it.cls and it.cls.find("__set__"))):
+        return False
+    earlier = len(m.changes)
+    calls.call_method(m, descriptors, "__set__", Args(m.site(m.statement), [(instance,), value]))
+    holders = tuple(it.holder for it in m.changes[earlier:])
+    return bool(holders) and len(objects(holders, *NOT_BUILTIN_CONTAINERS)) == len(holders)
 
 
 def _always_together(holders: list[Holder]) -> bool:

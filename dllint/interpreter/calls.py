@@ -413,7 +413,9 @@ def _run_once(m: Machine, function: Function, frame: Frame, site: Site) -> Value
         result = _run(m, function, frame, site)
         if len(key) == 1 or len(objects(result, *NOT_BUILTIN_CONTAINERS)) == len(result):
             m.store(function, key, result)
-            for oldest in cached_results(function)[: -function.cache_size] if function.cache_size else ():
+            for oldest in (
+                cached_results(function)[::-1][function.cache_size :] if function.cache_size is not None else ()
+            ):
                 m.store(function, oldest, ())
         return result
     return join([kept, _run(m, function, frame, site)]) if m.copied_at else kept

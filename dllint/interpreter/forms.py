@@ -73,3 +73,12 @@ def may_raise_again(handler: n.Handler) -> bool:
 def may_return_true(function: n.FunctionDef | n.Lambda) -> bool:
     results = (it.value for it in walk(function.scope.statements, into_definitions=False) if isinstance(it, n.Return))
     return any(it is not None and (not isinstance(it, n.Constant) or bool(it.value)) for it in results)
+
+
+@lru_cache(maxsize=_KEPT)
+def has_two_halves(generator: n.FunctionDef | n.Lambda) -> bool:
+    """Whether it has one `yield`, and neither a `return` nor a handler that leads past it."""
+    parts = list(walk(generator.scope.statements, into_definitions=False))
+    return sum(isinstance(it, n.Yield) for it in parts) == 1 and not any(
+        isinstance(it, n.Return | n.Handler) for it in parts
+    )

@@ -28,7 +28,9 @@ def _enter(m: Machine, items: Sequence[n.WithItem], body: Sequence[n.Stmt], bloc
 
     def go_on(entered: Value) -> Flow:
         for around in m.yielded_at.outwards() if generators else ():
-            block.catches += around.catches if around.time > block.time else ()
+            handlers = around.site.node.handlers if isinstance(around.site.node, n.Try) else ()
+            if around.time > block.time and not any(map(forms.may_raise_again, handlers)):
+                block.catches += around.catches
         if item.target is not None:
             statements.assign(m, item.target, entered)
         return _enter(m, items[1:], body, block)
@@ -50,13 +52,13 @@ def _swallowed(m: Machine, manager: Value) -> Value:
 
 
 def _run_at_yield(m: Machine, generator: Value, site: Site, block: Callable[[Value], Flow]) -> Flow:
-    """Runs the block between the two halves of a `contextmanager`, or after both where it yields in a branch."""
+    """Runs the block between the two halves of a `contextmanager`, or after both where it has several ways through."""
     frame, path, statement = m.frame, m.path, m.statement
     flows, departures = list[Flow](), list[Departure]()
 
     def at_yield(value: Value) -> None:
         steps = [it.kind for it in takewhile(lambda step: step is not path, m.path.outwards()) if it.kind != "try"]
-        if steps != ["call"] or flows:
+        if steps != ["call"] or flows or not (m.frame.function and forms.has_two_halves(m.frame.function.node)):
             return
         paused, began = (m.frame, m.path, m.statement), m.clock
         own_call, own_hook = m.calls.pop(), m.at_yield.pop()

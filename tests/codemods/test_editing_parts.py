@@ -114,6 +114,17 @@ def test_removing_a_statement(tmp_path, before, after):
     assert edit(tmp_path, before, lambda editor, box: editor.remove(box.find(n.Assign, "a"))) == after
 
 
+def test_a_new_method_comes_after_the_comments_that_end_the_last_one(tmp_path):
+    def change(editor, box):
+        editor.add_method(box.find(n.ClassDef), "def m(self):\n    pass")
+
+    before = "class A:\n    def f(self):\n        pass\n\n        # print(self)\n"
+    assert (
+        edit(tmp_path, {"main.py": before + "# Next.\n"}, change)
+        == before + "\n    def m(self):\n        pass\n# Next.\n"
+    )
+
+
 def test_methods_and_definitions_keep_line_ends_and_comments(tmp_path):
     def change(editor, box):
         editor.add_method(box.find(n.ClassDef), editor.style.template("def m(self):\n    pass"))

@@ -87,3 +87,9 @@ def test_a_late_import_of_a_submodule_stays_outside():
     script = "import os\n" + ROWS.format("index") + "os.mkdir('out')\nfrom conf.sizes import SIZE\nprint(SIZE)\n" + LOOP
     after = fix({"main.py": script, "conf/sizes.py": "SIZE = 2\n"}, select=["DLL101"])["main.py"]
     assert "__main__" in after and "\nfrom conf.sizes" in after
+
+
+def test_a_model_that_its_class_loads_is_guarded():
+    script = "from nets import Net\n" + ROWS.format("index") + "net = Net.load_from_checkpoint('a')\n" + LOOP
+    files = {"main.py": script, "nets.py": "import lightning\nclass Net(lightning.LightningModule): pass\n"}
+    assert "\n    net = Net." in fix(files, select=["DLL101"])["main.py"]

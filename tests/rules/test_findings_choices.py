@@ -123,11 +123,27 @@ class D(Base):
         if i not in self.held: self.held.update({i: np.load(f"{i}.npy")})  # DLL302?
         return self.held[i]
 TRAIN(D({}))
-## a subclass of Thread starts the workers
-class Job(threading.Thread):
-    def run(self):
-        for batch in DataLoader(Base(), num_workers=2): pass
-Job().start()  # DLL101
+## a manager with two ways to its block still runs the block
+@contextlib.contextmanager
+def first_rank_first():
+    if not torch.distributed.is_initialized():
+        yield
+        return
+    yield
+rows = Base(open("a"))
+with first_rank_first(): rows.held = None
+TRAIN(rows)
+## a manager that raises again catches nothing
+class Bad(Exception):  # DLL502
+    def __init__(self, path, row): pass
+@contextlib.contextmanager
+def logged():
+    try: yield
+    except Exception: raise
+class D(Base):
+    def __getitem__(self, i):
+        with logged(): raise Bad("a", i)
+TRAIN(D())
 ## a batch is kept by `+=`
 class Kept:
     def __init__(self): self.all = []

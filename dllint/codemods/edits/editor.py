@@ -279,8 +279,17 @@ class Editor:
         last = after or cls.scope.statements[-1]
         if isinstance(last, n.Keyword) and len(cls.scope.statements) == 1:
             self.replace(last, code)
+        elif (end := self._end_of_inner_comments(last)) is not None:
+            self.splice(end, end, "\n" + layout.reindent("\n" + code, "", self._unfold(last)), rank=1)
         else:
             self.insert_after(last, "\n" + code, rank=1)
+
+    def _end_of_inner_comments(self, statement: n.Stmt) -> int | None:
+        """Of those below a compound statement that are indented as its body is, and so belong to it."""
+        indent = re.escape(layout.indentation(self.text, statement.start))
+        comments = re.compile(rf"(?:(?:[ \t]*(?:\r\n?|\n))+{indent}[ \t]+#[^\r\n]*)+")
+        found = comments.match(self.text, layout.line_end(self.text, statement.end))
+        return found.end() if found else None
 
     def prepend(self, definition: n.FunctionDef | n.ClassDef, code: str) -> None:
         """Adds statements at the top of a body, below its docstring."""

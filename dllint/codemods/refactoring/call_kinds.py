@@ -85,7 +85,7 @@ _OF_PROCESS = ("environ", "getenv", "expandvars", "argv")
 ASKS_FOR_FILE = re.compile(r".*\.(exists|is_?file|is_?dir)")
 CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
-    r"|load)(?![a-z])\w*|setdefault|popitem|subtract|partial_fit|\w*[^_]_"
+    r"|load(?!_from_checkpoint))(?![a-z])\w*|setdefault|popitem|subtract|partial_fit|\w*[^_]_"
 )
 # These give a model back, changed in place. For a tensor they may give the same one.
 CASTS = frozenset({"to", "cuda", "cpu", "half", "float", "double", "bfloat16", "eval", "train"})
