@@ -72,16 +72,17 @@ def _takes_argument_apart(cls: Class) -> bool:
         parts = list(walk([statement]))
         if any(isinstance(it, n.Conditional | n.Boolean | n.Lambda | n.Comprehension) for it in parts):
             return False
-        taken = (it for it in parts if isinstance(it, n.Attribute | n.Subscript) and dotted_name(it.value) == given)
-        if any(
-            name and not (isinstance(it, n.Attribute) and hasattr("", name))
-            for it in taken
-            if (name := places.last_name(it))
-        ):
+        if any(_is_refused_by_text(it, given) for it in parts):
             return True
         if given in map(dotted_name, assigned(statement) if isinstance(statement, n.Assign) else ()):
             return False
     return False
+
+
+def _is_refused_by_text(node: n.Node, variable: str) -> bool:
+    if not isinstance(node, n.Attribute | n.Subscript) or dotted_name(node.value) != variable:
+        return False
+    return not hasattr("", node.attr) if isinstance(node, n.Attribute) else bool(places.last_name(node))
 
 
 def _parameters(found: Escaping) -> tuple[n.Parameter, ...] | None:
