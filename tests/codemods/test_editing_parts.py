@@ -125,6 +125,15 @@ def test_a_new_method_comes_after_the_comments_that_end_the_last_one(tmp_path):
     )
 
 
+def test_a_new_method_goes_above_many_blank_windows_lines(tmp_path):
+    def change(editor, box):
+        editor.add_method(box.find(n.ClassDef), "def m(self): pass")
+
+    top, blank = "class A:\r\n    def f(self): pass\r\n", "\r\n" * 60
+    after = edit(tmp_path, {"main.py": (top + blank).encode()}, change)
+    assert after == f"{top}\r\n    def m(self): pass\r\n{blank}"
+
+
 def test_methods_and_definitions_keep_line_ends_and_comments(tmp_path):
     def change(editor, box):
         editor.add_method(box.find(n.ClassDef), editor.style.template("def m(self):\n    pass"))

@@ -287,7 +287,7 @@ class Editor:
     def _end_of_inner_comments(self, statement: n.Stmt) -> int | None:
         """Of those below a compound statement that are indented as its body is, and so belong to it."""
         indent = re.escape(layout.indentation(self.text, statement.start))
-        comments = re.compile(rf"(?:(?:[ \t]*(?:\r\n?|\n))+{indent}[ \t]+#[^\r\n]*)+")
+        comments = re.compile(rf"(?:\s*[\r\n]{indent}[ \t]+#[^\r\n]*)+")
         found = comments.match(self.text, layout.line_end(self.text, statement.end))
         return found.end() if found else None
 
