@@ -6,7 +6,7 @@ from dllint.codemods.edits.editor import Editor, find_method
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import descendants
 from dllint.codemods.refactoring.expressions import last_name, library_name, root_name, variable
-from dllint.codemods.refactoring.fixed_attributes import settings_of_network, stores_of, trainers_behind
+from dllint.codemods.refactoring.fixed_attributes import sent_closures, settings_of_network, stores_of, trainers_behind
 from dllint.codemods.refactoring.instances import as_instance, is_set_by_name
 from dllint.codemods.refactoring.introspection import interests
 from dllint.codemods.refactoring.lifting import with_parentheses
@@ -114,12 +114,10 @@ def _holds_function(moves: Moves, callee: Variable, node: n.Lambda) -> bool:
     """Whether it is a local variable with its last value, which is a module's function in every run."""
     if callee.is_global or callee.is_parameter or callee.is_imported or not callee.is_settled_at(node):
         return False
-    held = [atom for it in _made(moves.editor, node) for atom in it.frame.fields.get(callee.name) or (ABSENT,)]
+    held = [
+        atom for it, _ in sent_closures(moves.editor, node) for atom in it.frame.fields.get(callee.name) or (ABSENT,)
+    ]
     return bool(held) and all(isinstance(it, Function) and it.frame is it.frame.module for it in held)
-
-
-def _made(editor: Editor, node: n.Lambda) -> list[Function]:
-    return [it.atom for it in editor.program.pickled() if isinstance(it.atom, Function) and it.atom.node is node]
 
 
 def _member_function(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.FunctionDef | None:
@@ -133,7 +131,7 @@ def _member_function(moves: Moves, callee: n.Expr, node: n.Lambda) -> n.Function
     # Pickle cannot find what was loaded by its path, or has been loaded again since.
     if not (name.is_imported or isinstance(name.definition, n.ClassDef)) or is_mentioned(editor.program, "reload"):
         return None
-    made = _made(editor, node)
+    made = [function for function, _ in sent_closures(editor, node)]
     owners = [atom for it in made for atom in it.frame.module.fields.get(name.name) or (ABSENT,)]
     found = {_defined_in(editor, owner, callee.attr) for owner in owners}
     return found.pop() if len(found) == 1 and all(it.born for it in made) else None

@@ -13,7 +13,7 @@ from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, join, objects
-from dllint.simulation.facts import Run
+from dllint.simulation.facts import Loader, Run
 from dllint.simulation.knowledge import NETWORK_BASES, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -48,15 +48,20 @@ def settings_of_trainer(moves: Moves, closure: n.Node, name: str, reads: list[n.
     return attributes
 
 
+def sent_closures(editor: Editor, closure: n.Node) -> list[tuple[Function, Loader]]:
+    """Each function that this code made and that is pickled, with the loader that sends it."""
+    sent = editor.program.pickled()
+    return [(it.atom, it.loader) for it in sent if isinstance(it.atom, Function) and it.atom.node is closure]
+
+
 def trainers_behind(editor: Editor, closure: n.Node, name: str) -> list[tuple[Function, Obj]]:
     """What the variable holds, where a bound method would newly take a loader, a network or logs to every worker."""
     return [
-        (it.atom, owner)
-        for it in editor.program.pickled()
-        if isinstance(it.atom, Function) and it.atom.node is closure
-        for owner in objects(it.atom.frame.fields.get(name, ()))
-        if any(_may_be_heavy(part, it.loader.run) for part in (owner, *objects(join(owner.fields.values()))))
-        if not any(other.atom is owner for other in it.loader.sent)
+        (function, owner)
+        for function, loader in sent_closures(editor, closure)
+        for owner in objects(function.frame.fields.get(name, ()))
+        if any(_may_be_heavy(part, loader.run) for part in (owner, *objects(join(owner.fields.values()))))
+        if not any(other.atom is owner for other in loader.sent)
     ]
 
 
@@ -83,8 +88,7 @@ def settings_of_network(moves: Moves, closure: n.Node, name: str, reads: list[n.
     editor = moves.editor
     if not (attributes := _only_attributes(editor, reads)):
         return []
-    sent = (it.atom for it in editor.program.pickled())
-    values = [it.frame.fields.get(name, ()) for it in sent if isinstance(it, Function) and it.node is closure]
+    values = [function.frame.fields.get(name, ()) for function, _ in sent_closures(editor, closure)]
     if not values or not all(values):
         return []
     names = {attribute.attr for attribute in attributes}

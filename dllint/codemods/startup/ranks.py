@@ -30,6 +30,8 @@ def pass_rank(program: Program, found: Missing) -> Rewrite:
     mentions = mentions_of(editor, function)
     if use.site.node not in asked or not is_plain or not mentions or any(home is not editor for home, _ in mentions):
         raise CannotFix(_REASON)
+    if not all(variable(editor, root).is_global for call in asked if (root := root_name(call.func))):
+        raise CannotFix(_REASON)
     parameters = {it: local_name(editor, function.scope.statements[0], it, f"group_{it}") for it in asked.values()}
     bound = {parameters[wish]: editor.code(call) for call, wish in asked.items()}
     for call, wish in asked.items():
@@ -37,17 +39,16 @@ def pass_rank(program: Program, found: Missing) -> Rewrite:
     start, end = header_span(editor, function)
     editor.splice(start, end, rewrite_header(editor.text[start:end], keywords=list(bound)))
     for _, mention in mentions:
-        _bind(editor, mention, ", ".join(f"{name}={code}" for name, code in bound.items()), list(asked))
+        _bind(editor, mention, ", ".join(f"{name}={code}" for name, code in bound.items()))
     return editor.patch.rewrite("ask the group in the main process, and pass the answer", safe=False)
 
 
-def _bind(editor: Editor, mention: n.Expr, arguments: str, asked: list[n.Call]) -> None:
+def _bind(editor: Editor, mention: n.Expr, arguments: str) -> None:
     """Where the function, or a `partial` of it, is given as `worker_init_fn`."""
     *_, call, argument = editor.ancestors(mention)
     is_partial = isinstance(call, n.Call) and library_name(editor, call.func) == "functools.partial"
     given = editor.parent(call) if is_partial else argument
-    roots = (variable(editor, root) for it in asked if (root := root_name(it.func)))
-    if getattr(given, "keyword", None) != "worker_init_fn" or not all(it.is_global for it in roots):
+    if getattr(given, "keyword", None) != "worker_init_fn":
         raise CannotFix(_REASON)
     if is_partial and isinstance(call, n.Call):
         calls.add_argument(editor, call, arguments)
