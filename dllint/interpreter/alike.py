@@ -60,7 +60,8 @@ def _without(value: Value, groups: Iterable[Iterable[Atom]]) -> Value:
 
 def _is_plain_closure(function: Function) -> bool:
     """Whether a call changes nothing that belongs to this one closure."""
-    return not (function.owner or function.supplies or function.unbounded_cache or function.node.scope.nonlocals)
+    is_growing = function.cache and function.cache.is_unbounded
+    return not (function.owner or function.supplies or is_growing or function.node.scope.nonlocals)
 
 
 def _one_closure(m: Machine, group: list[Function]) -> Function:

@@ -9,7 +9,7 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
-    NOT_BUILTIN_CONTAINERS,
+    STATEFUL,
     Args,
     Atom,
     Bound,
@@ -217,7 +217,7 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
             if holder.cls and (setter := holder.cls.find(definitions.setter_name(name))):
                 calls.call(m, setter, Args(m.site(m.statement), [(holder,), value or m.unknown()]))
                 continue
-            if value and _is_set_elsewhere(m, holder, name, value):
+            if value and holder.cls and _is_set_elsewhere(m, holder, holder.cls.find(name), value):
                 continue
             if name == "__dict__":
                 containers.update(m, objects(fields_as_dict(m, holder))[0], value, None)
@@ -236,15 +236,14 @@ def set_attribute(m: Machine, target: Value, name: str, value: Value) -> None:
         m.record("write", holder, name, value)
 
 
-def _is_set_elsewhere(m: Machine, instance: Obj, name: str, value: Value) -> bool:
+def _is_set_elsewhere(m: Machine, instance: Obj, declared: Value, value: Value) -> bool:
     """Runs a descriptor's `__set__`. Unless that puts the value in a library's object, it counts as the instance's."""
-    declared = objects(instance.cls.find(name)) if instance.cls else []
-    if not (descriptors := tuple(it for it in declared if it.cls and it.cls.find("__set__"))):
+    if not (descriptors := declared and tuple(it for it in objects(declared) if it.cls and it.cls.find("__set__"))):
         return False
     earlier = len(m.changes)
     calls.call_method(m, descriptors, "__set__", Args(m.site(m.statement), [(instance,), value]))
     holders = tuple(it.holder for it in m.changes[earlier:])
-    return bool(holders) and len(objects(holders, *NOT_BUILTIN_CONTAINERS)) == len(holders)
+    return bool(holders) and len(objects(holders, *STATEFUL)) == len(holders)
 
 
 def _always_together(holders: list[Holder]) -> bool:

@@ -19,6 +19,7 @@ from dllint.interpreter import (
     expressions,
     introspection,
     iteration,
+    memoised,
     recursion,
     statements,
     strings,
@@ -27,9 +28,7 @@ from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
-    CACHED,
     NONE,
-    NOT_BUILTIN_CONTAINERS,
     Args,
     Atom,
     Bound,
@@ -395,35 +394,11 @@ def call_function(m: Machine, function: Function, args: Args) -> Value:
         generator = m.obj("generator", args.site)
         generator.draw = partial(_run, m, function, frame, args.site)
         return (generator,)
-    run = _run_once if function.is_memoised else _run
-    result = m.libraries.returned(function, args, run(m, function, frame, args.site))
-    if function.unbounded_cache is not None:
-        m.record("add", function, ANY, result, function.unbounded_cache, m.unknown(*args.values()))
-    return result
-
-
-def _run_once(m: Machine, function: Function, frame: Frame, site: Site) -> Value:
-    """A forked worker has the parent's result, and any other makes its own.
-
-    An unknown argument stands for many, so a call with arguments is remembered only where it opens something.
-    """
-    key = (CACHED, *frame.fields.values()) if frame.args and any(frame.args.values()) else (CACHED,)
-    kept = function.fields.get(key, (ABSENT,))
-    if ABSENT in kept:
-        result = _run(m, function, frame, site)
-        if len(key) == 1 or len(objects(result, *NOT_BUILTIN_CONTAINERS)) == len(result):
-            m.store(function, key, result)
-            for oldest in (
-                cached_results(function)[::-1][function.cache_size :] if function.cache_size is not None else ()
-            ):
-                m.store(function, oldest, ())
-        return result
-    return join([kept, _run(m, function, frame, site)]) if m.copied_at else kept
-
-
-def cached_results(function: Function) -> list[Hashable]:
-    """The keys of the fields that hold them."""
-    return [key for key in function.fields if isinstance(key, tuple) and key[0] is CACHED]
+    if function.cache is None:
+        result = _run(m, function, frame, args.site)
+    else:
+        result = memoised.call(m, function, args, frame, partial(_run, m, function, frame, args.site))
+    return m.libraries.returned(function, args, result)
 
 
 def _run(m: Machine, function: Function, frame: Frame, site: Site) -> Value:

@@ -32,6 +32,7 @@ from dllint.interpreter.values import (
     External,
     Function,
     Gap,
+    ModuleValue,
     Obj,
     Site,
     Value,
@@ -302,13 +303,19 @@ def _definitions_meant(m: Machine, names: Obj, index: Value) -> Value:
     defaults = [name.value for atom in index if (name := usual((atom,))) and isinstance(name.value, str)]
     models = [it for name in defaults for it in names.fields.get(name, ()) if isinstance(it, Class | Function)]
     # As with `MSELoss`, after `from torch.nn import *`.
-    is_library_class = bool(defaults) and not models and all(name[:1].isupper() for name in defaults)
+    is_library_class = bool(defaults) and all(_is_library_class(names, name) for name in defaults)
     fitting = (value for name, value in names.fields.items() if any(fnmatchcase(str(name), it) for it in patterns))
     found = (it for value in fitting for it in value if isinstance(it, Class | Function) and it not in running)
     # Nor is it a helper that the running code calls by name.
     helpers = {name for it in running if it for name in forms.names_called(it.node)} - {*defaults}
     found = (it for it in found if isinstance(it, Class) or not (is_library_class or it.name in helpers))
     return join([(it,) for it in found if not models or any(_is_like(it, model) for model in models)])
+
+
+def _is_library_class(names: Obj, name: str) -> bool:
+    """Libraries begin the names of their classes with a capital."""
+    stars = tuple(star for module in names.sources[0] if isinstance(module, ModuleValue) for star in module.stars)
+    return name[:1].isupper() and any(type(it) is External for it in names.fields.get(name) or stars)
 
 
 def _is_like(definition: Class | Function, model: Class | Function) -> bool:

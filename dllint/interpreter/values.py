@@ -27,6 +27,8 @@ TRUE_BASES: set[str] = set()
 # The kinds that are no list, tuple, dict, set or string, and those that are at least no string. Libraries add theirs.
 NOT_TEXT: set[str] = set()
 NOT_BUILTIN_CONTAINERS = {"number", "iterator", "range", "partial"}
+# The kinds of a library's objects that have an identity and a state of their own, such as open files.
+STATEFUL = {"iterator"}
 # An instance of a class with one of these bases is a dict too. Libraries add theirs.
 MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
 # The kinds whose comparisons a library answers, as methods named `==`, `<` and so on.
@@ -313,12 +315,19 @@ class ModuleValue(Frame):
         self.is_as_imported = False
 
 
+class ResultCache(NamedTuple):
+    """As `lru_cache` gives a function."""
+
+    site: Site
+    # Where the code spells it out.
+    size: int | None
+    is_unbounded: bool
+
+
 class Function(Holder):
     owner: Class | None = None
     binding: Literal["method", "static", "class", "property", "cached"] = "method"
-    is_memoised = False
-    unbounded_cache: Site | None = None
-    cache_size: int | None = None  # where the code spells it out
+    cache: ResultCache | None = None
     stands_in_for: Value = ()  # what had to be None or false for it to be made
     is_sent_by_value = False  # a library has wrapped it in something that pickles its code
     supplies: Callable[[Args], Args] | None = None  # adds the arguments that a library gives it at each call

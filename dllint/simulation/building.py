@@ -70,6 +70,7 @@ def register(
     if world.work is not None:
         world.work.loaders[obj] = loader
     else:
+        _withdraw_capped_settings(world, given)
         world.run.loaders.append(loader)
         datasets.note_loaded(world, given.get("dataset", ()), loader.count.may_be_positive and not dormant)
     if m.assumptions.truth(present(given.get("shuffle", NONE))) is not False:
@@ -114,17 +115,30 @@ def _unconverted(count: Atom) -> Value:
 
 def _capped_setting(world: World, given: dict[str, Value]) -> Obj | None:
     """The option in `min(args.workers, os.cpu_count())`. One that sizes batches or data too is never set to 0."""
-    value = given["num_workers"]
-    caps = [it for it in objects(value) if it.operator == "min" and it.kind != "positive" and len(value) == 1]
-    options = [it for cap in caps for operand in cap.sources if len(operand) == 1 for it in objects(operand, "option")]
-    if not options or caps[0].tested:
-        return None
-    loaders = (given, *(it.given for it in world.run.loaders))
-    others = [it.get(name, ()) for it in loaders for name in ("batch_size", "dataset", "sampler", "batch_sampler")]
-    others += [argument for it in objects(join(others)) if it.args for argument in it.args.values()]
-    in_use = ancestry(*others)
+    options = _capped_options(given["num_workers"])
+    in_use = _sizes(given, *(it.given for it in world.run.loaders)) if options else []
     own = [it for it in options if it not in in_use and not (it.args and "choices" in it.args.keywords)]
     return own[0] if len(own) == 1 and not own[0].tested else None
+
+
+def _capped_options(count: Value) -> list[Obj]:
+    caps = [it for it in objects(count) if it.operator == "min" and it.kind != "positive" and len(count) == 1]
+    operands = (operand for cap in caps if not cap.tested for operand in cap.sources if len(operand) == 1)
+    return [it for operand in operands for it in objects(operand, "option")]
+
+
+def _sizes(*given: dict[str, Value]) -> list[Obj]:
+    """All that the sizes of these loaders' batches and data come from."""
+    values = [it.get(name, ()) for it in given for name in ("batch_size", "dataset", "sampler", "batch_sampler")]
+    return ancestry(*values, *(argument for it in objects(join(values)) if it.args for argument in it.args.values()))
+
+
+def _withdraw_capped_settings(world: World, given: dict[str, Value]) -> None:
+    """Those of earlier loaders, which this one shows to be sizes."""
+    for loader in world.run.loaders:
+        setting = loader.count.setting
+        if setting in _capped_options(loader.given["num_workers"]) and setting in _sizes(given):
+            loader.count = loader.count._replace(setting=None, zero_by_default=False, is_divisor=False)
 
 
 def _count(world: World, given: dict[str, Value]) -> Count:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from dllint.configs.catalogue import Catalogue
 from dllint.interpreter.assumptions import Assumptions
-from dllint.interpreter.machine import Raised
+from dllint.interpreter.machine import Raised, Trace
 from dllint.interpreter.values import (
     Access,
     Atom,
@@ -295,6 +295,8 @@ class Loader(Sealable):
     # What is sent and is not known, which `sent` leaves out.
     unknowns: list[Sent] = field(default_factory=list)
     work: Work | None = None
+    # What the project's hooks do as a worker unpickles what is sent, where there are any.
+    unpickling: Trace | None = None
 
     @property
     def severity(self) -> Severity:
@@ -387,6 +389,8 @@ class Run(EventLog):
     reads: list[Access] = field(default_factory=list)
     # The functions that were run.
     visited: set[Site] = field(default_factory=set)
+    # The classes that were defined, whichever way the undecided tests of their own modules go.
+    sure_classes: set[Site] = field(default_factory=set)
     imported_modules: set[str] = field(default_factory=set)
     # What had been shown about unknown values when it ended.
     assumptions: Assumptions = field(default_factory=Assumptions)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from dllint.interpreter import bounds, calls, provenance
+from dllint.interpreter import bounds, calls, iteration, provenance
+from dllint.interpreter.attributes import fields_as_dict
 from dllint.interpreter.gaps import gap_of
 from dllint.interpreter.machine import Flow
 from dllint.interpreter.values import (
@@ -32,6 +33,29 @@ _OWN_ARGUMENTS = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs
 _REMADE_WITH = {"collections.OrderedDict": 0, "collections.defaultdict": 1}
 _LOOKUPS = ("builtins.dict.__getitem__", "builtins.dict.get")
 _LOOKUP_ERRORS = ("builtins.AttributeError", "builtins.KeyError")
+
+
+def has_hook(sent: Obj) -> bool:
+    return sent.cls is not None and any(map(sent.cls.find, ("__setstate__", "__reduce__", "__reduce_ex__")))
+
+
+def run_hooks(world: World, instances: Iterable[Obj]) -> Flow:
+    """Make each again, as pickle does."""
+    m = world.m
+    for instance in instances:
+        cls, own = instance.cls, (instance,)
+        assert cls is not None
+        site = instance.site or cls.site
+        if reducer := next(filter(cls.find, ("__reduce_ex__", "__reduce__")), None):
+            protocol = [m.unknown(kind="number")] if reducer == "__reduce_ex__" else []
+            recipe = iteration.listed(m, calls.call_method(m, own, reducer, Args(site, protocol))) or []
+            if len(recipe) > 1:
+                calls.call(m, recipe[0], Args(site, iteration.listed(m, recipe[1]) or ()))
+        if cls.find("__setstate__"):
+            has_getter = bool(cls.find("__getstate__"))
+            state = calls.call_method(m, own, "__getstate__", Args(site)) if has_getter else fields_as_dict(m, instance)
+            calls.call_method(m, own, "__setstate__", Args(site, [state]))
+    return Flow.NEXT
 
 
 def trap(world: World, atom: Atom) -> Trap | None:

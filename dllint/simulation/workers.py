@@ -12,6 +12,7 @@ from dllint.interpreter.values import (
     Access,
     Args,
     Class,
+    Function,
     Obj,
     Site,
     Step,
@@ -25,7 +26,7 @@ from dllint.interpreter.values import (
     with_defaults,
 )
 from dllint.project.hazard import Hop
-from dllint.simulation import batches, building, datasets, exemptions, obstacles, sending
+from dllint.simulation import batches, building, datasets, exemptions, obstacles, rebuilding, sending
 from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
 from dllint.simulation.world import World
 from dllint.syntax import nodes as n
@@ -52,12 +53,27 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
 
     def take() -> Value:
         world.emit("batch", site, loader.obj)
+        if world.work is None and loader.work is not None:
+            _draw_indices(world, loader, site)
         return batches.received(world, loader, site)
 
     iterator = iteration.iterator(m, take, site)
     iterator.origin = loader.obj
     iterator.kind = "batches"
     return (iterator,)
+
+
+def _draw_indices(world: World, loader: Loader, site: Site) -> None:
+    """A sampler runs in the parent once the workers have started, which matters only if it can change their dataset."""
+    is_batched = constants(loader.given.get("batch_size", ())) != [None]
+    for role in ("sampler", "batch_sampler"):
+        for sampler in objects(loader.given.get(role, ()), "instance"):
+            own = [it for it in sampler.cls.find("__iter__") if isinstance(it, Function)] if sampler.cls else []
+            # The loader asks for the iterator before it starts them, unless its own BatchSampler stands between.
+            is_late = own and (all(it.node.scope.yields for it in own) or (role == "sampler" and is_batched))
+            held = (it for value in sampler.fields.values() for it in objects(value, "instance"))
+            if is_late and not set(held).isdisjoint(datasets.layers(world, loader.given.get("dataset", ()))):
+                iteration.items_of(world.m, (sampler,), site)
 
 
 def start_again(world: World, loop: Step) -> None:
@@ -159,6 +175,7 @@ def _simulate(world: World, loader: Loader) -> None:
         world.simulating = loader
         m.trial(lambda: _work(world, loader, work))
         world.simulating, work.complete = outer, m.steps_left > 0
+    _unpickle(world, loader)
     # To see whether the parent looks at what only the worker wrote.
     changes = [change for change in work.changes if change.holder.born < work.began]
     filled = {
@@ -168,6 +185,20 @@ def _simulate(world: World, loader: Loader) -> None:
     for read in work.reads if filled else ():
         if any(id(obj.fields) in filled for obj in objects(read.value)):
             m.watched.add(read.key)
+
+
+def _unpickle(world: World, loader: Loader) -> None:
+    """Forked workers run no hooks, so what these do is kept apart from the work."""
+    hooked = [it for it in objects(tuple(sent.atom for sent in loader.sent if sent.pickled)) if rebuilding.has_hook(it)]
+    if not hooked or not loader.pickling_methods:
+        return
+    m, outer, work = world.m, world.simulating, loader.work
+    with m.copied(bounds.WORKER_STEPS) as loader.unpickling, m.inside(m.step("worker", loader.site)):
+        world.simulating, loader.work = loader, Work(m.copied_at, *loader.unpickling)
+        m.trial(lambda: rebuilding.run_hooks(world, hooked))
+        world.simulating, loader.work = outer, work
+    for change in loader.unpickling.changes:
+        change.holder.writes[change.key].remove(change)
 
 
 def _work(world: World, loader: Loader, work: Work) -> Flow:

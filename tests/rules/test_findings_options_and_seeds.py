@@ -43,6 +43,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(); parser.add_argument("--size", type=int, default=8)
     size = parser.parse_args().size
     for b in DataLoader(Base(), batch_size=size, num_workers=min(size, 4), persistent_workers=True): pass
+## nor is it where only a later loader shows that
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(); parser.add_argument("--size", type=int, default=8)
+    size = parser.parse_args().size
+    checks = DataLoader(Base(), num_workers=min(size, 4), persistent_workers=True)
+    for b in DataLoader(Base(), batch_size=size): pass
 ## what a namespace holds takes the place of a default
 class Options: count = 2
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import assigned, dotted_name, walk
 
-_BUILTIN_EXCEPTIONS = [name for name in vars(builtins) if classes.builtin_exception(name)]
+# Some Pythons that projects support lack these, so a class of such a name stands in for it there.
+_NEWER_EXCEPTIONS = ("EncodingWarning", "ExceptionGroup", "BaseExceptionGroup", "PythonFinalizationError")
+_BUILTIN_EXCEPTIONS = [it for it in vars(builtins) if classes.builtin_exception(it) and it not in _NEWER_EXCEPTIONS]
 
 
 class Escaping(NamedTuple):
@@ -113,7 +115,7 @@ def shadowing_classes(program: Program) -> Iterator[Shadow]:
     """Classes named like a builtin exception, where workers raise them or code near a loader can see them."""
     raised = {found.cls.site: found for found in escaping(program)}
     for file, node in program.classes_named(_BUILTIN_EXCEPTIONS) if any(program.working()) else ():
-        if not _hides_builtin(node) or _is_stand_in(program, site := Site(file, node), node.name.id):
+        if not _hides_builtin(node) or _is_stand_in(program, site := Site(file, node)):
             continue
         if site in raised:
             yield Shadow(site, raised[site].loader, raised[site].route)
@@ -126,9 +128,9 @@ def _hides_builtin(node: n.ClassDef) -> bool:
     return bool(bases) and all(base.rpartition(".")[2] != node.name.id for base in bases)
 
 
-def _is_stand_in(program: Program, site: Site, name: str) -> bool:
-    """Whether it is defined only where the name is missing, or for some versions of Python."""
-    return places.mentions(places.deciding(program.runs[0], site), name, "builtins", "version_info", "PY2", "PY3")
+def _is_stand_in(program: Program, site: Site) -> bool:
+    """Whether it is under a test or a handler that no run is seen to take, as one for a missing builtin is."""
+    return any(places.deciding(program.runs[0], site)) and not any(site in run.sure_classes for run in program.runs)
 
 
 def _loader_near(program: Program, file: str, name: str) -> Loader | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import pickling, places, sizes
 from dllint.configs.launches import Launch
-from dllint.interpreter.calls import cached_results
+from dllint.interpreter import memoised
 from dllint.interpreter.provenance import ancestry, guards
 from dllint.interpreter.values import (
     ANY,
@@ -137,17 +137,13 @@ class _WorkerReads:
         return [] if any(_fills_on_demand(read, it) or self._is_restored(it) for it in late) else late
 
     def _is_restored(self, write: Access) -> bool:
-        """Whether unpickling something that is sent sets it again, or calls the function that did."""
-        setters = {step.function for step in write.path.outwards(until=("guard",)) if step.function}
-        for cls in {it.atom.cls for it in self._loader.sent if it.pickled and isinstance(it.atom, Obj) and it.atom.cls}:
-            own = [it.name for it in setters if it.owner is None or it.owner in cls.order]
-            if "__init__" in own and any(map(cls.find, sending.OWN_PICKLING)):
-                return True
-            for hook in (it.node.scope for it in cls.find("__setstate__") if isinstance(it, Function)):
-                called = (it.func for it in walk(hook.statements) if isinstance(it, n.Call))
-                if write.key in hook.globals or any(places.last_name(it) in own for it in called if dotted_name(it)):
-                    return True
-        return False
+        """Whether unpickling what is sent sets it again, asks whether it is set, or calls the function that set it."""
+        if (hooks := self._loader.unpickling) is None:
+            return False
+        setters = (step.function.site for step in write.path.outwards(until=("guard",)) if step.function)
+        asked = (it for it in hooks.reads if places.is_tested(self._loader.run, it.site))
+        is_touched = any(it.place == write.place for it in (*hooks.changes, *asked))
+        return is_touched or not hooks.functions.isdisjoint(setters)
 
     def _changes_nothing(self, late: list[Access], early: list[Access]) -> bool:
         run = self._loader.run
@@ -196,7 +192,7 @@ def _is_loaded(holder: Holder) -> bool:
 def _is_memoised(holder: Holder, work: Work) -> bool:
     """Whether it was made for the cache of a function that workers call too."""
     calls = (step.function for step in holder.path.outwards()) if isinstance(holder, Obj) else ()
-    return any(it and it.is_memoised and cached_results(it) and it.site in work.functions for it in calls)
+    return any(it and it.cache and memoised.results(it) and it.site in work.functions for it in calls)
 
 
 def _is_repeated(write: Access, work: Work) -> bool:

@@ -65,6 +65,11 @@ def deciding(run: Run, site: Site) -> Iterator[n.Node]:
             yield from (branch.test for branch in outer.branches if branch.start <= inner.start)
 
 
+def is_tested(run: Run, site: Site) -> bool:
+    """Whether the expression is part of the test of an `if`."""
+    return any(isinstance(it, n.Branch) and site.node.end <= it.test.end for it in around(run, site))
+
+
 def mentions(code: Iterable[n.Node], *names: Hashable) -> bool:
     """Whether it has one as a variable, an attribute, a key, a string or an import."""
     spelled = (it.name if isinstance(it, n.Alias) else last_name(it) or getattr(it, "value", None) for it in walk(code))

@@ -66,7 +66,7 @@ def where_context_is_spared(program: Program, made: Obj, sent: Sent | None, rewr
 
 def _unshare(program: Program, found: SharedHandle) -> Rewrite:
     functions = (step.function for step in found.handle.path.outwards())
-    if found.sent is None and (cached := next((it for it in functions if it and it.is_memoised), None)):
+    if found.sent is None and (cached := next((it for it in functions if it and it.cache), None)):
         return _clear_cache_on_fork(program, cached)
     if found.sent is None:
         return _reopen_global(program, found.handle, found.loader.run)

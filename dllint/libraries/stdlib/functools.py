@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from dllint.interpreter import attributes, calls, classes, introspection
+from dllint.interpreter import attributes, calls, classes, introspection, memoised
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Args, Bound, External, Function, Obj, Value, constants, join, number_of
+from dllint.interpreter.values import (
+    NONE,
+    Args,
+    Bound,
+    External,
+    Function,
+    Obj,
+    ResultCache,
+    Value,
+    constants,
+    join,
+    number_of,
+)
 from dllint.libraries import describe, registry
 from dllint.libraries.python_model import PythonModel
 from dllint.simulation.knowledge import Handle
@@ -54,16 +66,14 @@ def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
     cached = args.get(0)
     if any(isinstance(atom, Bound | External) for atom in cached):
         # Pickle looks for such a cache under the function's own name, and finds the function there.
-        memoised = world.m.obj("memoised", args.site)
-        memoised.args, memoised.default = args, cached
-        return (memoised,)
+        wrapper = world.m.obj("memoised", args.site)
+        wrapper.args, wrapper.default = args, cached
+        return (wrapper,)
     for function in cached:
         if isinstance(function, Function):
             clear = world.m.obj("cache-clearer", args.site)
-            clear.default, function.fields["cache_clear"], function.is_memoised = (function,), (clear,), True
-            function.cache_size = number_of(maker.default)
-            if constants(maker.default) == [None]:
-                function.unbounded_cache = args.site
+            clear.default, function.fields["cache_clear"] = (function,), (clear,)
+            function.cache = ResultCache(args.site, number_of(maker.default), constants(maker.default) == [None])
     return cached
 
 
@@ -71,7 +81,7 @@ def _memoise(world: World, maker: Obj, name: str, args: Args) -> Value:
 def _clear(world: World, clear: Obj, name: str, args: Args) -> Value:
     (function,) = clear.default
     assert isinstance(function, Function)
-    for key in calls.cached_results(function):
+    for key in memoised.results(function):
         world.m.store(function, key, ())
     return NONE
 
