@@ -128,6 +128,9 @@ class Analyser:
         # One that goes to a pinned loader is accounted for, unless a script with an unknown dataset imports it too.
         pinned = {site for run in runs for site in run.loaded_classes}
         lone = [it for it in lone if self._site_of(it) not in pinned or any(it[0] in run.files_read for run in unsure)]
+        # Where the project has programs of its own, their code and configs choose the datasets.
+        if any(run.kind == "script" and run.loaders for run in runs):
+            lone = [it for it in lone if self._finder.may_be_chosen(*self._site_of(it))]
         return [it for it in lone if (it[0] not in by_name or self._is_named(it)) and not self._is_container(it)]
 
     def _is_named(self, symbol: Symbol) -> bool:

@@ -111,6 +111,17 @@ class EntryFinder:
             return False
         return not any(configs.holds(config, node.name.id) for config in configs.names)
 
+    def may_be_chosen(self, file: str, node: n.Node) -> bool:
+        """Whether it is decorated, used or offered by a package, or a config names it, or its unimported module."""
+        assert isinstance(node, n.ClassDef)
+        name, importers = node.name.id, self._reach.importers(file)
+        is_offered = any(it.endswith("__init__.py") and line.name in (name, "*") for it, line, _ in importers)
+        if node.decorators or is_offered or any(self._users(file, name)):
+            return True
+        configs, module = ConfigFiles(self._project), self._imports.module_name(file).rpartition(".")[2]
+        words = [name] if importers else [name, module]
+        return any(configs.holds(config, word) for config in configs.names for word in words)
+
     def is_called(self, file: str, name: str) -> bool:
         """Whether the project's code, other than its tests, calls a top-level definition."""
         users = [statement for user, statement in self._users(file, name) if not self._project.is_test(user)]

@@ -37,6 +37,7 @@ _FROM_DATASETS = ("train_dataset", "val_dataset", "test_dataset", "predict_datas
 knowledge.SAME_LIBRARY.update(pytorch_lightning="lightning", lightning_fabric="lightning")
 knowledge.LOADER_SOURCES.update(("lightning.Trainer", "lightning.Fabric", "lightning.from_datasets"))
 knowledge.LOADER_HOOKS.extend(dict.fromkeys(hook for hooks in _HOOKS.values() for hook in hooks))
+knowledge.OTHER_CONSTRUCTORS.add("load_from_checkpoint")
 knowledge.SET_UP_HOOKS.update(prepare_data=0, setup=1)
 registry.constructor(exported("lightning.Trainer lightning.Fabric"))(trainers.create)
 registry.method("lightning.Fabric", "setup_dataloaders")(partial(trainers.hand_back, _FABRIC_LOADER))

@@ -193,6 +193,29 @@ class Used(Base): pass
 class Dead(Base):
     def __init__(self): self.data = np.load("a.npy")
     def __getitem__(self, i): return self.data[i]
+## a program's datasets count where its code, its packages or its configs can choose them
+import lab
+from unused import Imported
+class Own(Base):
+    def __init__(self): self.data = np.load("a.npy")
+    def __getitem__(self, i): return self.data[i]
+TRAIN(lab.choose())
+# file: unused.py
+class Imported(Base):
+    def __init__(self): self.data = np.load("a.npy")
+    def __getitem__(self, i): return self.data[i]
+# file: sets/__init__.py
+from .offered import Offered
+# file: sets/offered.py
+class Offered(Base):
+    def __init__(self): self.data = np.load("a.npy")  # DLL301?
+    def __getitem__(self, i): return self.data[i]
+# file: plugin.py
+class Plugged(Base):
+    def __init__(self): self.data = np.load("a.npy")  # DLL301?
+    def __getitem__(self, i): return self.data[i]
+# file: conf.yaml
+data: plugin
 ## caches that are shared, pruned, or keyed by something that repeats
 import chemistry
 class Cached(Base):

@@ -14,6 +14,7 @@ from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor
 from dllint.codemods.refactoring.expressions import called_name, is_literally, last_name, library_name, receiver
 from dllint.libraries import registry
+from dllint.simulation import knowledge
 from dllint.simulation.randomness import seed_globals
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -83,9 +84,9 @@ STATEFUL = re.compile(
 )
 _OF_PROCESS = ("environ", "getenv", "expandvars", "argv")
 ASKS_FOR_FILE = re.compile(r".*\.(exists|is_?file|is_?dir)")
-CHANGING_METHOD = re.compile(
+_CHANGING_METHOD = re.compile(
     r"(append|extend|insert|remove|pop|clear|update|sort|reverse|shuffle|fit|discard|seed|merge|register|build|add|set"
-    r"|load(?!_from_checkpoint))(?![a-z])\w*|setdefault|popitem|subtract|partial_fit|\w*[^_]_"
+    r"|load)(?![a-z])\w*|setdefault|popitem|subtract|partial_fit|\w*[^_]_"
 )
 # These give a model back, changed in place. For a tensor they may give the same one.
 CASTS = frozenset({"to", "cuda", "cpu", "half", "float", "double", "bfloat16", "eval", "train"})
@@ -102,6 +103,10 @@ def settings_of(libraries: Collection[str]) -> re.Pattern[str]:
     """The known settings, and all that are named like one in these libraries. Torch's serve the training itself."""
     others = sorted(set(libraries) - {"torch", *sys.stdlib_module_names})
     return re.compile("|".join([SETTINGS.pattern, *(f"(?!.*[sS]eed){it}{_SETS_UP}" for it in others)]))
+
+
+def changes_its_receiver(method: str) -> bool:
+    return bool(_CHANGING_METHOD.fullmatch(method)) and method not in knowledge.OTHER_CONSTRUCTORS
 
 
 def may_be_a_setting(command: str) -> bool:

@@ -249,7 +249,7 @@ class ModuleEffects:
             if isinstance(call, n.Call):
                 for_effect = call is not node
                 if isinstance(call.func, n.Attribute) and (
-                    call_kinds.CHANGING_METHOD.fullmatch(call.func.attr)
+                    call_kinds.changes_its_receiver(call.func.attr)
                     or (call.func.attr in call_kinds.CASTS and self._may_be_model(call.func.value))
                     or any(it.keyword == "inplace" for it in call.args)
                     or (for_effect and not call_kinds.READING_METHOD.fullmatch(call.func.attr))

@@ -7,7 +7,7 @@ from functools import partial
 
 from dllint.interpreter import builtin_functions, calls, containers, iteration
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Value, join, objects, tags_of
+from dllint.interpreter.values import Args, Value, join, number_of, objects, tags_of
 from dllint.libraries import describe, registry
 from dllint.project.versions import VersionRange
 from dllint.simulation import pipelines
@@ -66,7 +66,14 @@ def _same_items(name: str, m: Machine, args: Args) -> Value:
         items = iteration.draw(m, sources, args.site) if name in ("islice", "cycle") else items_of(sources)
         if name == "cycle":
             containers.add(m, saved, items, args.site)
-        return items_of(items) if name == "chain.from_iterable" else items
+        if name != "chain.from_iterable":
+            return items
+        if not (repeating := [it for it in objects(sources, "iterator") if it.name == "repeat"]):
+            return items_of(items)
+        # It goes through the same thing again and again, as a loop over epochs does.
+        with m.inside(m.step("loop", args.site)):
+            m.path.count = repeating[0].count
+            return items_of(items)
 
     def items_of(value: Value) -> Value:
         return iteration.items_of(m, value, args.site)
@@ -103,7 +110,9 @@ def _islice(world: World, name: str, args: Args) -> Value:
 
 @describe.plain("itertools.repeat")
 def _repeat(m: Machine, args: Args) -> Value:
-    return _named(m, "repeat", args, lambda: args.get(0))
+    (made,) = objects(_named(m, "repeat", args, lambda: args.get(0)))
+    made.count = number_of(args.get(1, "times"))
+    return (made,)
 
 
 def _like_builtin(name: str, m: Machine, args: Args) -> Value:
