@@ -53,6 +53,10 @@ WORDING = {
         "workers take their seeds from this one, so they draw the same numbers in every epoch",
         "seed once before the loop, or add the epoch to the seed",
     ),
+    "late-seed": (
+        "the next epoch's workers take their seeds from this one, so all epochs but the first draw the same numbers",
+        "seed once before the loop, or keep this seed inside `with torch.random.fork_rng():`",
+    ),
 }
 # With these the numbers may be meant to repeat, or repeat only in part.
 DOUBTFUL = ("worker-id-seed", "per-pass", "fixed-per-call")

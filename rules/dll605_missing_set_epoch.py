@@ -18,6 +18,10 @@ WORDING = {
         "accelerate gives the {} a new epoch only once the loader runs out, and this loop stops it early",
         "call the prepared loader's own `set_epoch(epoch)` before each pass",
     ),
+    "wrapped": (
+        "this loop goes through the {} again and again without `set_epoch`",
+        "call its `set_epoch` in this loop, with a new number for each pass",
+    ),
     "dropped": (
         "accelerate drops the {} of a loader with `batch_size=None`",
         "give the loader a batch size, or leave it out of `prepare`",

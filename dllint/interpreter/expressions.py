@@ -32,6 +32,7 @@ from dllint.interpreter.values import (
     Obj,
     Value,
     const,
+    constants,
     join,
     join_branches,
     number_of,
@@ -199,7 +200,7 @@ def _is_text(value: Value) -> bool:
 
 
 def _is_number(value: Value) -> bool:
-    return len(objects(value, "positive", "option")) == len(value)
+    return len(objects(value, "positive", "option")) + sum(type(it) is int for it in constants(value)) == len(value)
 
 
 def _fold(operator: str, left: object, right: object) -> Value:

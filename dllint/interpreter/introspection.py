@@ -96,6 +96,8 @@ def _has(m: Machine, value: Value, name: str) -> bool | None:
             return False if isinstance(atom, Const) and atom.value is None else None
         if name in atom.fields or atom.cls.find(name):
             return None if ABSENT in atom.fields.get(name, ()) else True
+        if hasattr(object, name) or name == "__dict__":
+            return None if name == "__dict__" and (atom.cls.find("__slots__") or atom.is_named_tuple) else True
         dynamic = ANY in atom.fields or atom.cls.find("__getattr__")
         return None if dynamic or m.libraries.may_inherit_attributes(atom) else False
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import ABSENT, ANY, CACHED, STATEFUL, Args, Frame, Function, Value, join, objects
+from dllint.interpreter.values import ABSENT, ANY, CACHED, STATEFUL, Args, Atom, Frame, Function, Value, join, objects
 
 
 def call(m: Machine, function: Function, args: Args, frame: Frame, run: Callable[[], Value]) -> Value:
@@ -19,7 +19,7 @@ def call(m: Machine, function: Function, args: Args, frame: Frame, run: Callable
     result = function.fields.get(key, (ABSENT,))
     if ABSENT in result:
         result = run()
-        if len(key) == 1 or len(objects(result, *STATEFUL)) == len(result):
+        if len(key) == 1 or all(map(_is_stateful, result)):
             m.store(function, key, result)
             for oldest in results(function)[::-1][cache.size :] if cache.size is not None else ():
                 m.store(function, oldest, ())
@@ -28,6 +28,12 @@ def call(m: Machine, function: Function, args: Args, frame: Frame, run: Callable
     if cache.is_unbounded:
         m.record("add", function, ANY, result, cache.site, m.unknown(*args.values()))
     return result
+
+
+def _is_stateful(result: Atom) -> bool:
+    """Also an instance of the project's that holds such a thing."""
+    held = (it for instance in objects((result,), "instance") for value in instance.fields.values() for it in value)
+    return bool(objects((result, *held), *STATEFUL))
 
 
 def results(function: Function) -> list[Hashable]:

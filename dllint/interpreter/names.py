@@ -49,7 +49,7 @@ def bind(m: Machine, name: str, value: Value) -> None:
     if frame.scope is not None and (frame.scope.globals or frame.scope.nonlocals):
         frame = frame_of(m, name)
     old = frame.fields.get(name)
-    if old and type(held := old[0]) is Obj and held.kind in ("list", "dict") and held not in value:
+    if old and type(held := old[0]) is Obj and held.kind in ("list", "dict", "instance") and held not in value:
         held.released += (m.path,)
     m.store(frame, name, value)
     if frame.parent is None or (frame.is_class_body and type(m.statement) is n.Assign):

@@ -253,7 +253,7 @@ class Obj(Holder):
     by_key: dict[Hashable, Value] | None = None  # of a dict: see `object_keys`
     sources: tuple[Value, ...] = ()  # of an unknown value: what it was computed from
     operator = ""  # of the comparison or arithmetic that made it from `sources`; of a string, their separator
-    released: tuple[Step, ...] = ()  # of a container: where a variable that held it was given something else
+    released: tuple[Step, ...] = ()  # where a variable that held it was given something else
     gap: Gap | None = None  # of an unknown value: see `gaps.gap_of`
     if_called: Value = ()  # of an unknown value: what it may be, should the program call it
     assumed = False  # only an annotation or custom says that it exists, or is of its kind

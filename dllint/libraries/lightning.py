@@ -13,6 +13,7 @@ from dllint.libraries.describe import exported
 from dllint.libraries.torch import cuda
 from dllint.project.settings import START_METHODS
 from dllint.simulation import building, datasets, knowledge, trainers
+from dllint.simulation.facts import Loader
 from dllint.simulation.world import World
 
 # By the Trainer's method: the hooks of its arguments that return loaders.
@@ -129,8 +130,15 @@ def _fit(world: World, trainer: Obj, loaders: Value, args: Args) -> None:
 
     # A loader that is built again has new workers, so each one lasts for a single epoch.
     reloads = present(trainer.fields.get("reload_dataloaders_every_n_epochs", NONE))
-    count = trainer.fields.get("max_epochs", ()) if m.assumptions.truth(reloads) is False else const(1)
+    is_rebuilt = m.assumptions.truth(reloads) is not False and not _is_kept(trainers.loaders_in(world, loaders)[:1])
+    count = const(1) if is_rebuilt else trainer.fields.get("max_epochs", ())
     trainers.run_epochs(world, trainers.manage(world, loaders), args.site, count, tell)
+
+
+def _is_kept(loaders: list[Loader]) -> bool:
+    """Whether they were built outside the hooks, which then hand back the same ones each time."""
+    callers = (step.function.name for it in loaders for step in it.path.outwards() if step.function)
+    return bool(loaders) and set(callers).isdisjoint(knowledge.LOADER_HOOKS)
 
 
 @registry.attribute("lightning.Trainer", "datamodule train_dataloader val_dataloaders")

@@ -67,6 +67,14 @@ def random_state(world: World, seed: Value, site: Site) -> Value:
     return randomness.global_generator(world, RANDOM_STATE, site)
 
 
+def draw_for_library(world: World, name: str, args: Args) -> Value:
+    """A function that draws from the global generator, unless it is given a `random_state`."""
+    given = args.get(None, "random_state")
+    if len(constants(given)) == len(given) == constants(given).count(None):
+        randomness.note_draw(world, None, f"numpy.random.{name.rpartition('.')[2]}", args)
+    return ()
+
+
 @registry.function("numpy.load")
 def _load(world: World, name: str, args: Args) -> Value:
     if text_pattern(with_defaults(args.get(0, "file"))).endswith(".npz"):

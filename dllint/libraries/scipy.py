@@ -29,6 +29,9 @@ def _freeze(world: World, name: str, args: Args) -> Value:
     return (frozen,)
 
 
+registry.function(" ".join(f"scipy.stats.{it}.rvs" for it in _DISTRIBUTIONS.split()))(numpy.draw_for_library)
+
+
 @registry.method("distribution", "rvs")
 def _draw(world: World, frozen: Obj, name: str, args: Args) -> Value:
     given = args.get(1, _GENERATOR)

@@ -71,6 +71,8 @@ EventKind = Literal[
     "set-epoch",
     "draw",
     "seed",
+    "look-up",  # a worker takes an item of what it has drawn, by the sample's index
+    "draw-indices",  # a sampler of the project's goes through one of torch's
     "reseed-transforms",  # a library reseeds all that it can reach from the dataset
     "keep-state",  # a global generator's state is saved, to be put back later
     "open",  # a file is opened or read by its path

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dllint.interpreter import containers
 from dllint.interpreter.values import ALWAYS_TRUE, ANY, NONE, Args, Obj, Site, Value, constants, join, objects, tags_of
 from dllint.simulation import knowledge
-from dllint.simulation.facts import GLOBAL_STATE, RANDOM
+from dllint.simulation.facts import GLOBAL_STATE, INDEX, RANDOM
 from dllint.simulation.world import World
 
 SEEDING_METHODS = frozenset({"seed", "manual_seed", "set_state", "setstate"})
@@ -100,6 +100,12 @@ def _drawn(world: World, name: str, args: Args) -> Value:
     item = containers.get_item(m, pool, number, args.site)
     several = name != "choice" or len(args.positional) > 1 or "size" in args.keywords
     return (containers.collection(m, "list", item, args.site),) if several else item
+
+
+def look_up(world: World, drawn: Obj, name: str, args: Args) -> Value:
+    if world.work is not None and RANDOM in drawn.tags and INDEX in tags_of(args.get(0)):
+        world.emit("look-up", args.site, drawn)
+    return ()
 
 
 def method(world: World, generator: Obj, name: str, args: Args) -> Value:

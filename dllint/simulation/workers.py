@@ -53,7 +53,7 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
 
     def take() -> Value:
         world.emit("batch", site, loader.obj)
-        if world.work is None and loader.work is not None:
+        if world.work is None:
             _draw_indices(world, loader, site)
         return batches.received(world, loader, site)
 
@@ -64,15 +64,16 @@ def start(world: World, loader: Loader, site: Site, through: Obj | None = None) 
 
 
 def _draw_indices(world: World, loader: Loader, site: Site) -> None:
-    """A sampler runs in the parent once the workers have started, which matters only if it can change their dataset."""
+    """A sampler runs in the parent. That matters where it can change the workers' dataset, or repeat another."""
     is_batched = constants(loader.given.get("batch_size", ())) != [None]
     for role in ("sampler", "batch_sampler"):
         for sampler in objects(loader.given.get(role, ()), "instance"):
             own = [it for it in sampler.cls.find("__iter__") if isinstance(it, Function)] if sampler.cls else []
             # The loader asks for the iterator before it starts them, unless its own BatchSampler stands between.
             is_late = own and (all(it.node.scope.yields for it in own) or (role == "sampler" and is_batched))
-            held = (it for value in sampler.fields.values() for it in objects(value, "instance"))
-            if is_late and not set(held).isdisjoint(datasets.layers(world, loader.given.get("dataset", ()))):
+            held = {it for value in sampler.fields.values() for it in objects(value, "instance", "sampler")}
+            given = datasets.layers(world, loader.given.get("dataset", ())) if held and loader.work else []
+            if is_late and any(it.kind == "sampler" or it in given for it in held):
                 iteration.items_of(world.m, (sampler,), site)
 
 

@@ -427,6 +427,16 @@ if __name__ == "__main__":
     L.Trainer(reload_dataloaders_every_n_epochs=1).fit(Model(True))
     L.Trainer(max_epochs=1).fit(Model(True))
     L.Trainer().fit(Model(False))
+## reloading hands back the same loader
+import lightning as L
+class Scaled(Base):
+    def __getitem__(self, i): return self.held
+class Model(L.LightningModule):
+    def setup(self, stage): self.loader = DataLoader(Scaled(0), num_workers=2, persistent_workers=True)
+    def train_dataloader(self): return self.loader
+    def on_train_epoch_end(self): self.loader.dataset.held += 1  # DLL604
+if __name__ == "__main__":
+    L.Trainer(reload_dataloaders_every_n_epochs=1).fit(Model())
 ## a hook reads what workers counted
 import lightning as L
 class Counting(Base):

@@ -25,7 +25,8 @@ class Unadvanced(NamedTuple):
     start: Event
     loop: Step
     # "uncounted": a wrapper that counts whole passes is always left early. "dropped": it has no use for the sampler.
-    cause: Literal["untold", "uncounted", "dropped"] = "untold"
+    # "wrapped": the loop is in another sampler.
+    cause: Literal["untold", "uncounted", "dropped", "wrapped"] = "untold"
 
 
 def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
@@ -35,8 +36,18 @@ def unadvanced_samplers(program: Program) -> Iterator[Unadvanced]:
             continue
         for sampler, attributes in (*_samplers(loader), *_own_shuffler(loader)):
             found = list(filter(None, (_judge(loader, sampler, attributes, start) for start in loader.starts)))
+            found = found or list(_repeated_by_another(loader, sampler, attributes))[:1]
             if found and not passes.only_evaluates(loader):
                 yield from _epoch_loops(loader, found)
+
+
+def _repeated_by_another(loader: Loader, sampler: Obj, attributes: tuple[str, ...]) -> Iterator[Unadvanced]:
+    """Where a sampler that wraps it has the loop over epochs, and so makes all the passes in one."""
+    for event in (it for it in loader.run.seen("draw-indices") if it.subject is sampler):
+        call = event.path.within("call")
+        loops = passes.repeating_loops(loader, event, call.time) if call else []
+        if loops and passes.is_counting(loops[0]) and not _is_advanced(loader.run, sampler, event, loops):
+            yield Unadvanced(loader, sampler, attributes, event, loops[0], "wrapped")
 
 
 def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:

@@ -72,7 +72,7 @@ def is_spawned(program: Program, loader: Loader) -> bool:
 
 
 def _with_items(value: Value) -> Value:
-    return join([value, *map(containers.contents, objects(value, "list", "tuple", "dict"))])
+    return join([value, *map(containers.contents, objects(value, "list", "tuple", "dict", "instance"))])
 
 
 def is_reopened(work: Work, handle: Obj) -> bool:

@@ -11,6 +11,7 @@ from dllint.analysis.queries import passes, places, sizes
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry, guards, tests_before
 from dllint.interpreter.values import (
+    ABSENT,
     ANY,
     Access,
     Atom,
@@ -79,7 +80,9 @@ def _parts(value: Value) -> list[Obj]:
                     found.append(obj)
                 elif id(obj.fields) not in seen:
                     seen.add(id(obj.fields))
-                    places_held += [item for key, item in obj.fields.items() if not isinstance(key, Atom)]
+                    is_thinned = any(it.kind == "remove" for it in obj.writes.get(ANY, ()))
+                    fields = (item for key, item in obj.fields.items() if not isinstance(key, Atom))
+                    places_held += [item for item in fields if not (is_thinned and ABSENT in item)]
                     # Items whose places are not known are there side by side, and are no alternatives.
                     places_held += [(item,) for item in obj.fields.get(ANY, ())]
     return found
@@ -157,7 +160,9 @@ def _counts_rounds(number: Obj, change: Access, loop: Step) -> bool:
 def _is_emptied(run: Run, change: Access, loop: Step) -> bool:
     """Whether items are removed, or the loop goes on with another container."""
     container = change.holder
-    if isinstance(container, Obj) and any(loop in path.outwards() for path in container.released):
+    writes = (it for it in run.changes if it.kind == "write" and container in it.value)
+    owners = objects((container, *(it.holder for it in writes)))
+    if any(loop in path.outwards() for it in owners for path in it.released):
         return True
     homes = set()
     for other in run.changes:
@@ -188,7 +193,17 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
         return True
     steps = [*guards(change.path, change.time, loop.time), *(step for tests in endings for step in tests)]
     tests = ancestry(loop.test, *(step.over for step in steps))
-    return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS)
+    return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS) or any(
+        _picks_rounds(step, change, loop) for step in guards(change.path, change.time, loop.time)
+    )
+
+
+def _picks_rounds(branch: Step, change: Access, loop: Step) -> bool:
+    """As `if step in shown:` does."""
+    tests = (it for it in objects(branch.over) if it.operator == ("in" if branch.holds else "not in"))
+    return change.path.within("branch") is branch and any(
+        _counts_rounds(it, change, loop) for test in tests for it in objects(test.sources[0])
+    )
 
 
 def _is_short(numbers: Obj, loop: Step) -> bool:

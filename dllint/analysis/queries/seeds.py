@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import inheritance, passes, pickling, places, rounds, seedings, streams, unrun
+from dllint.analysis.queries import inheritance, parent_seeds, passes, pickling, places, seedings, streams, unrun
 from dllint.analysis.queries.seedings import BY_PARENT, Seeding
 from dllint.interpreter import provenance
-from dllint.interpreter.values import External, Function, Obj, Site, Step, objects, tags_of
+from dllint.interpreter.values import External, Function, Obj, Site, objects, tags_of
 from dllint.project.hazard import Hop
 from dllint.simulation import knowledge, sending, workers
 from dllint.simulation.facts import (
@@ -40,6 +40,7 @@ Cause = Literal[
     "per-call",
     "fixed-per-call",
     "parent-seed",
+    "late-seed",
     "other-loader",
     "out-of-reach",
     "old-torch",
@@ -86,6 +87,8 @@ def repeated_draws(program: Program) -> Iterator[Repeated]:
                 found = Repeated(loader, cause, last.site, draw, loader.start_methods, seeding=last)
             elif found is None and not everything:
                 found = _never_seeded(loader, work, draw)
+            elif found is None and all(_follows_torch(loader, work, it) for it in everything):
+                found = _reseeded_each_epoch(loader, draw)
             if found is not None and found.start_methods:
                 yield found
 
@@ -241,7 +244,8 @@ def _judge_per_item(
         # To put the global state back afterwards shows that the numbers are meant to be constants.
         is_saved = any(it.name == seedings.stream_of(draw) for it in work.seen("keep-state"))
         return None if is_saved else "fixed-per-call"
-    return None if streams.is_shuffle(draw) or _is_projection(draw) else "fixed-per-call"
+    is_table = any(it.subject is not None and it.subject.site == draw.site for it in work.seen("look-up"))
+    return None if streams.is_shuffle(draw) or is_table or _is_projection(draw) else "fixed-per-call"
 
 
 def _is_projection(draw: Event) -> bool:
@@ -348,33 +352,15 @@ def _is_used(work: Work, stored: Sent) -> bool:
     return any(wanted in read.value for read in work.reads)
 
 
+def _follows_torch(loader: Loader, work: Work, seeding: Seeding) -> bool:
+    """Whether the init function makes the seed from torch's alone, so that it repeats where that does."""
+    varies = seedings.varies_with(seeding.seed, work.began) - {WORKER_ID}
+    is_own = seeding.time < work.initialised and varies == {WORKER_SEED}
+    return is_own and not seedings.may_be_advanced(loader, work, seeding)
+
+
 def _reseeded_each_epoch(loader: Loader, draw: Event) -> Repeated | None:
-    if "generator" in loader.given or workers.is_persistent(loader) or passes.only_evaluates(loader):
-        return None
-    for start in loader.starts:
-        for loop in passes.repeating_loops(loader, start, loader.time)[:1]:
-            if not (passes.is_counting(loop) or passes.trains(loader)):
-                continue  # such as a comparison of models on the same samples
-            seeds = [
-                event
-                for event in loader.run.seen("seed")
-                if event.name == "torch" and loop.time < event.time < start.time
-            ]
-            if (
-                seeds
-                and not seedings.varies_with(seeds[-1].value, loop.time)
-                and not provenance.guards(seeds[-1].path, 0, loop.time)
-                and not rounds.may_differ(loader.run, seeds[-1], loop)
-                and not _has_epochs_inside(loader, loop)
-            ):
-                return Repeated(loader, "parent-seed", seeds[-1].site, draw, loader.start_methods)
+    if found := parent_seeds.repeated_each_epoch(loader):
+        seed, is_late = found
+        return Repeated(loader, "late-seed" if is_late else "parent-seed", seed.site, draw, loader.start_methods)
     return None
-
-
-def _has_epochs_inside(loader: Loader, loop: Step) -> bool:
-    """Whether each round is a whole training, as in a search for a learning rate, where the seed is meant to repeat."""
-    for other in (it for it in loader.run.loaders if it is loader or passes.trains(it)):
-        nests = (passes.repeating_loops(other, start, 0) for start in other.starts)
-        if any(loop in loops[1:] and passes.is_counting(loops[0]) for loops in nests):
-            return True
-    return False

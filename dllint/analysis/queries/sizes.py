@@ -12,6 +12,7 @@ from dllint.analysis.program import Program
 from dllint.interpreter import iteration
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import (
+    ANY,
     Atom,
     Class,
     Const,
@@ -27,6 +28,7 @@ from dllint.interpreter.values import (
 from dllint.simulation import command_line, contents, datasets
 from dllint.simulation.facts import INDEX, Run
 from dllint.simulation.knowledge import SPLIT_LENGTHS, key_of
+from dllint.syntax import nodes as n
 
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
 COMPARISONS = ORDERINGS | {"==", "!="}
@@ -127,7 +129,7 @@ def _names(owner: Class | None, data: Obj) -> Iterator[str]:
 
 def _has_small_shape(run: Run, kept: Obj, data: Obj) -> bool:
     is_array = data.kind in ("array", "memmap", "tensor")
-    shapes, counts = [kept.shape] if kept is data else [], [kept.count]
+    shapes, counts = [kept.shape] if kept is data else [], [kept.count or _most_added(kept)]
     for measured, stated in asserted_equalities(run):
         for it in objects(measured):
             if it.name == "shape" and it.parent is not None and it.parent.origin is data.origin and kept is data:
@@ -137,6 +139,19 @@ def _has_small_shape(run: Run, kept: Obj, data: Obj) -> bool:
     if is_array or data.kind == "image":
         return any(shape and prod(shape) * _BYTES_PER_NUMBER < SMALL for shape in shapes)
     return any(count is not None and count <= _FEW_RECORDS for count in counts)
+
+
+def _most_added(kept: Obj) -> int | None:
+    """For a list that only loops of known lengths fill, one item at a time, as with `islice(lines, 100)`."""
+    total = 0
+    for write in kept.writes.get(ANY, ()) if kept.kind == "list" else ():
+        counts = [it.count for it in write.path.outwards() if it.kind == "loop" and it.time > kept.born]
+        loop = write.path.within("loop")
+        is_cut = loop is not None and any(it.name == "islice" for it in objects(loop.over))
+        if None in counts or not is_cut or not isinstance(write.site.node, n.Comprehension):
+            return None
+        total += prod(filter(None, counts))
+    return total or None
 
 
 def _file_of(data: Obj) -> Value:

@@ -12,7 +12,7 @@ from dllint.interpreter.values import External, Function, Obj, Site, Step, const
 from dllint.simulation import batches, datasets, knowledge
 from dllint.simulation.facts import Event, EventKind, Loader, Run, Stream, Work
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import children, dotted_name, walk
 
 
 class Unsharded(NamedTuple):
@@ -50,8 +50,16 @@ def only_reports(run: Run, selection: Event) -> bool:
         return False
     assigned = {name for it in walk([function.node]) if isinstance(it, n.Assign) for name in it.targets}
     uses = (it for it in walk([function.node]) if isinstance(it, n.Name) and it.id == target.id and it not in assigned)
+    if not any(isinstance(it, n.For | n.While) for it in holders):
+        captured = {it for inner in walk(children(function.node)) if _is_closure(inner) for it in walk([inner])}
+        uses = (it for it in uses if it.start > selection.site.node.end or it in captured)
     is_local = not any(isinstance(it, n.Declare) for it in walk([function.node]))
     return is_local and all(_is_in_report(places.around(run, Site(function.file, use))) for use in uses)
+
+
+def _is_closure(node: n.Node) -> bool:
+    """Whether it may read a variable later than where it stands."""
+    return isinstance(node, n.FunctionDef | n.Lambda | n.Comprehension)
 
 
 def _is_in_report(holders: list[n.Node]) -> bool:

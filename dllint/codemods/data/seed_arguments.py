@@ -58,6 +58,8 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     patch = Patch(program)
     if found.cause == "bound-method":
         return _call_through_module(patch, found)
+    if found.cause == "late-seed":
+        raise CannotFix("the code after this seed may be meant to draw the same numbers each time")
     if found.cause == "parent-seed":
         return _add_epoch(patch, found)
     work, seeding = found.loader.work, found.seeding

@@ -55,6 +55,8 @@ class _Advancer:
         loop = found.loop.site.node
         if found.cause == "dropped":
             raise CannotFix("the sampler is not used at all")
+        if found.cause == "wrapped":
+            raise CannotFix("this sampler may also be given others, which have no `set_epoch`")
         if not isinstance(loop, n.For | n.While | n.Comprehension):
             raise CannotFix("the loop over epochs is a library's")
         told = objects(found.start.value)[0] if found.cause == "uncounted" else found.sampler

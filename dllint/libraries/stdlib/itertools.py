@@ -7,7 +7,7 @@ from functools import partial
 
 from dllint.interpreter import builtin_functions, calls, containers, iteration
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Value, join, number_of, objects, tags_of
+from dllint.interpreter.values import Args, Value, join, number_of, objects, only_constant, tags_of
 from dllint.libraries import describe, registry
 from dllint.project.versions import VersionRange
 from dllint.simulation import pipelines
@@ -93,6 +93,8 @@ for _name in ("cycle", "chain", "chain.from_iterable"):
 def _islice(world: World, name: str, args: Args) -> Value:
     (made,) = objects(_same_items("islice", world.m, args))
     made.args, draw = args, made.draw
+    if len(args.positional) == 2 and only_constant(args.get(1)):
+        made.count = number_of(args.get(1))
     assert draw is not None
 
     def draw_a_share() -> Value:

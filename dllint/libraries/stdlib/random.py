@@ -11,6 +11,7 @@ knowledge.GLOBAL_STREAMS["random"] = "random"
 registry.function("random.Random")(randomness.generator)
 registry.function("random.*")(randomness.global_function)
 registry.method("rng")(randomness.method)
+registry.method("number", "__getitem__")(randomness.look_up)
 describe.plain(each("builtins", "abs round float hash"))(lambda m, args: m.unknown(*args.values(), kind="number"))
 describe.handle("entropy", Handle("a SystemRandom", renewal="remake"), is_file=False)
 describe.opens("entropy", "random.SystemRandom secrets.SystemRandom")

@@ -77,6 +77,14 @@ def _sampler(world: World, name: str, args: Args, into: Obj | None) -> Value:
     return (sampler,)
 
 
+@registry.method("sampler", "__iter__")
+def _draw_indices(world: World, sampler: Obj, name: str, args: Args) -> Value:
+    world.emit("draw-indices", args.site, sampler)
+    for inner in objects(sampler.fields.get("sampler", ()), "sampler"):
+        _draw_indices(world, inner, name, args)
+    return ()
+
+
 @registry.function(exported(each("torch", "RandomSampler SequentialSampler SubsetRandomSampler WeightedRandomSampler")))
 def _other_sampler(world: World, name: str, args: Args) -> Value:
     if key_of(name) in knowledge.MEASURING:

@@ -1,0 +1,91 @@
+"""What a loop sets again, replaces or picks out in each round."""
+
+import pytest
+from analysis.sketches import check_marks, sketches
+
+ROUNDS = """
+## a loader's generator gets the same seed in each epoch
+class Noise(Base):
+    def __getitem__(self, i): return np.random.rand()
+if __name__ == "__main__":
+    data, seeds = Noise(), torch.Generator()
+    for epoch in range(3):
+        seeds.manual_seed(0)  # DLL602
+        for b in DataLoader(data, num_workers=2, generator=seeds): pass
+    for epoch in range(3):
+        seeds.manual_seed(epoch)
+        for b in DataLoader(data, num_workers=2, generator=seeds): pass
+    for epoch in range(3):
+        torch.manual_seed(0)
+        for b in DataLoader(data, num_workers=2, generator=seeds): pass
+## a seed after the pass decides the next one, also through the usual init function
+class Noise(Base):
+    def __getitem__(self, i): return np.random.rand()
+def follow(worker): np.random.seed(torch.initial_seed() % 2**32)
+if __name__ == "__main__":
+    loader = DataLoader(Noise(), num_workers=2, worker_init_fn=follow)
+    for epoch in range(3):
+        for b in loader: pass
+        torch.manual_seed(0)  # DLL602
+## unless it is put back, or set only at times
+class Noise(Base):
+    def __getitem__(self, i): return np.random.rand()
+if __name__ == "__main__":
+    loader = DataLoader(Noise(), num_workers=2)
+    for epoch in range(3):
+        for b in loader: pass
+        with torch.random.fork_rng(): torch.manual_seed(0)
+    for epoch in range(30):
+        for b in loader: pass
+        if epoch % 10: continue
+        torch.manual_seed(0)
+## a fixed table that the index picks from
+class Colours(Base):
+    def __getitem__(self, i): return np.random.RandomState(0).rand(100)[i]
+TRAIN(Colours())
+## a wrapper that never ends has the loop over epochs
+class Endless:
+    def __init__(self, order): self.order = order
+    def __iter__(self):
+        while True:  # DLL605?
+            yield from self.order
+class Once(Endless):
+    def __iter__(self):
+        for index in self.order: yield index
+if __name__ == "__main__":
+    for b in DataLoader(Base(), sampler=Endless(torch.utils.data.DistributedSampler(Base()))): pass
+    batches = iter(DataLoader(Base(), sampler=Once(torch.utils.data.DistributedSampler(Base()))))
+    for step in range(100): next(batches)
+## batches that are kept in chosen rounds, in an object that is replaced, or without their tensor
+class Named(Base):
+    def __getitem__(self, i): return {"image": torch.zeros(3), "name": "a"}
+class Meter:
+    def __init__(self): self.seen = []
+if __name__ == "__main__":
+    shown, others, names, meter = [], [], [], Meter()
+    for step, batch in enumerate(DataLoader(Named(), num_workers=2)):
+        image = batch.pop("image")
+        names.append(batch)
+        if step in (0, 5): shown.append(image)
+        if step not in (0, 5): others.append(image)  # DLL402?
+        meter.seen.append(image)
+        if os.getenv("FLUSH"): meter = Meter()
+## the first lines of a file are few
+import json
+class Head(Base):
+    def __init__(self, path): self.items = [json.loads(it) for it in itertools.islice(open(path), 32)]
+    def __getitem__(self, i): return self.items[i]["text"]
+class Most(Head):
+    def __init__(self, path): self.items = [json.loads(it) for it in itertools.islice(open(path), 1000000)]  # DLL301?
+TRAIN(Head("a.jsonl"))
+TRAIN(Most("a.jsonl"))
+## a number divided by another is no batch size
+TRAIN(Base())
+if __name__ == "__main__":
+    DataLoader(Base(), batch_size=64 / torch.cuda.device_count())  # DLL701
+"""
+
+
+@pytest.mark.parametrize("sketch", sketches(ROUNDS))
+def test_rounds(sketch):
+    check_marks(sketch)
