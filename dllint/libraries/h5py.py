@@ -6,7 +6,7 @@ from dllint.interpreter import containers, iteration
 from dllint.interpreter.values import Args, Obj, Value
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import gives
-from dllint.simulation import contents
+from dllint.simulation import contents, knowledge
 from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
@@ -24,13 +24,14 @@ describe.handle(
     "hdf5-dataset",
     Handle(
         "an HDF5 dataset",
-        gives=_OF_A_GROUP | {"__getitem__": "array"},
+        gives=_OF_A_GROUP | {"__getitem__": "array"} | gives("hdf5-dataset", "astype asstr fields"),
         is_group=True,
         renewal="restore",
         queries=_QUERIES,
     ),
 )
 describe.handle("hdf5-view", Handle("a view into an open HDF5 file", remedy="keep `list(...)` or `dict(...)` of it"))
+knowledge.COPIED_BY.update({("hdf5-view", "attrs"): "dict", ("hdf5-view", "keys"): "list"})
 registry.attribute("hdf5-dataset")(contents.data_attribute)
 
 

@@ -152,6 +152,8 @@ LOADER_SOURCES: set[str] = set()
 DYNAMIC_CALLERS: set[str] = set()
 # The methods that a framework calls to get loaders, and those that it calls before them.
 LOADER_HOOKS: list[str] = []
+# By a handle's kind and the name that gives it: the builtin that copies the little that it shows.
+COPIED_BY: dict[tuple[str, str], str] = {}
 # The class methods that only make an instance.
 OTHER_CONSTRUCTORS: set[str] = set()
 # These parse an array from a text file, which is too slow for a large one.

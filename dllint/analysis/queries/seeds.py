@@ -141,6 +141,13 @@ def is_agreed_order(loader: Loader, draw: Event) -> bool:
     )
 
 
+def must_agree(loader: Loader, draw: Event) -> bool:
+    """Unlike a shuffle of a share that the worker has taken already."""
+    divisions = loader.work.seen("divide") if loader.work else ()
+    is_own = WORKER_ID in tags_of(draw.value) and all(it.time < draw.time for it in divisions)
+    return is_agreed_order(loader, draw) and not (divisions and is_own)
+
+
 def _keeps_a_part(loader: Loader, shuffle: Event) -> bool:
     """Whether only the first items of a shuffled list are taken, so that the shuffle chooses as well as orders."""
     call, function = shuffle.site.node, places.function_site(shuffle.path)

@@ -147,7 +147,7 @@ def _most_added(kept: Obj) -> int | None:
     for write in kept.writes.get(ANY, ()) if kept.kind == "list" else ():
         counts = [it.count for it in write.path.outwards() if it.kind == "loop" and it.time > kept.born]
         loop = write.path.within("loop")
-        is_cut = loop is not None and any(it.name == "islice" for it in objects(loop.over))
+        is_cut = loop is not None and any(it.name == "islice" or it.kind == "lines" for it in ancestry(loop.over))
         if None in counts or not is_cut or not isinstance(write.site.node, n.Comprehension):
             return None
         total += prod(filter(None, counts))

@@ -69,8 +69,8 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     if seeding.time < work.initialised and not seeds.is_unseeded(found.draw, seeding):
         return _seed_from_worker(patch, found.loader, seeding)
     draws = (it for it in work.seen("draw") if seeding in seedings.seedings_for(work, it))
-    if any(seeds.is_agreed_order(found.loader, it) for it in draws):
-        raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
+    if any(seeds.must_agree(found.loader, it) for it in draws):
+        raise CannotFix("it also orders a stream, on which workers that divide it must agree")
     if seedings.is_replayed(work, seeding, found.draw):
         return _draw_shared_seed(patch, work, found.site)
     if found.draw.subject is None and seedings.frequency(work, seeding, found.draw) == "item":

@@ -250,7 +250,7 @@ def _epoch_variable(editor: Editor, found: Unadvanced) -> str | None:
         return None
     if isinstance(loop, n.While):
         stepped = [it.target for it in loop.body if isinstance(it, n.AugAssign)]
-        return next((it.id for it in stepped if isinstance(it, n.Name) and _is_epoch(it.id)), None)
+        return next((dotted_name(it) for it in stepped if _is_epoch(places.last_name(it))), None)
     if not (isinstance(loop, n.For) and isinstance(name := loop.target, n.Name)) or scopes.bindings(loop.body, name.id):
         return None
     counts = called_name(loop.iterable) in ("range", "trange", "count") or bool(objects(found.loop.over, "range"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
@@ -14,13 +15,12 @@ from dllint.codemods.refactoring.callers import values_given
 from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
 from dllint.codemods.refactoring.search import is_mentioned
-from dllint.interpreter.values import Class, ModuleValue
+from dllint.interpreter.values import Class, ModuleValue, Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
 _OPTION = "persistent_workers"
-_PLACES = (n.Name, n.Attribute, n.Subscript)
 
 
 def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rewrite:
@@ -29,6 +29,10 @@ def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rew
     loaders = list({it.loader.site: it.loader for it in alike}.values())
     if found.cause == "restarted":
         return _keep_workers(program, loaders)
+    is_on_object = isinstance(found.write.holder, Obj) and all(it.cause == "persistent" for it in alike)
+    if is_on_object and _needs_new_workers(program, loaders, everything):
+        with suppress(CannotFix):
+            return _restart_workers(program, loaders)
     try:
         return share_number(program, found)
     except CannotFix:
@@ -37,6 +41,20 @@ def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rew
     if isinstance(found.write.holder, ModuleValue | Class) and any(it.pickling_methods for it in loaders):
         raise CannotFix("workers that are not forked would miss the change even if they started afresh")
     return _restart_workers(program, loaders)
+
+
+def _needs_new_workers(program: Program, loaders: list[Loader], everything: Sequence[Lost]) -> bool:
+    """Whether each of them also loses something that cannot be shared. Restarting them then serves all."""
+
+    def is_unshareable(lost: Lost) -> bool:
+        try:
+            share_number(program, lost)
+        except CannotFix:
+            return True
+        return False
+
+    on_objects = [it for it in everything if it.cause == "persistent" and isinstance(it.write.holder, Obj)]
+    return all(any(is_unshareable(it) for it in on_objects if it.loader.site == one.site) for one in loaders)
 
 
 def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
@@ -59,12 +77,16 @@ def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
         for spelling in (it for it in spellings if it.value not in done):
             is_direct = isinstance(spelling.holder, n.Call) and called_name(spelling.holder) not in ("dict", "update")
             # A dict keeps its key for those who look it up.
-            if is_direct and not loader.factory.defaults.get(_OPTION) and not isinstance(spelling.value, _PLACES):
+            if is_direct and not loader.factory.defaults.get(_OPTION) and not _is_setting(spelling.value):
                 done.add(spelling.value)
                 spelling.remove()
             else:
                 _turn_off(spelling.editor, spelling.value, done)
     return patch.rewrite(f"drop `{_OPTION}`, so that each epoch's workers get a fresh copy", safe=False)
+
+
+def _is_setting(value: n.Expr) -> bool:
+    return isinstance(value, n.Name | n.Attribute | n.Subscript) or called_name(value) in ("get", "getattr")
 
 
 def _turn_off(editor: Editor, value: n.Expr, done: set[n.Node]) -> None:
@@ -78,7 +100,7 @@ def _turn_off(editor: Editor, value: n.Expr, done: set[n.Node]) -> None:
             _turn_off(other, given, done)
     elif source and isinstance(source.definition, n.Assign) and source.definition.value:
         _turn_off(editor, source.definition.value, done)
-    elif isinstance(value, _PLACES):
+    elif _is_setting(value):
         raise CannotFix(f"`{_OPTION}` comes from the setting `{editor.code(value)}`, which is the place to turn it off")
     else:
         editor.replace(value, "False")

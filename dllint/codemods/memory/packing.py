@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from dllint.analysis.queries.item_uses import ItemUse, WorkerUses
+from dllint.analysis.queries.places import contains
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples, varies
 from dllint.codemods.refactoring.expressions import called_name, library_name
@@ -15,8 +16,8 @@ from dllint.interpreter import containers
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import ANY, Obj, Site, Step, objects
 from dllint.project.hazard import CannotFix
-from dllint.simulation import contents
-from dllint.simulation.facts import Work
+from dllint.simulation import batches, contents
+from dllint.simulation.facts import Run, Work
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -55,6 +56,19 @@ def require_written_once(member: Member) -> None:
         if any(loop not in read.path.outwards() for loop in loops for read in reads):
             name = member.cls.name.id
             raise CannotFix(f"a loop makes `{name}` from data that is already loaded, and would write a file each time")
+
+
+def require_no_outside_edits(member: Member, kept: Obj, run: Run) -> None:
+    """As by `for sample in dataset: sample["label"] = ...`, where the dataset hands out its own records."""
+    origins = {it.origin for it in contents.loaded_in((kept,)) if it.origin}
+    items = {id(it.fields) for it in batches.within((kept,))}
+    for change in run.changes_since(member.holder.born):
+        is_ours = id(change.holder.fields) in items or any(it.origin in origins for it in objects((change.holder,)))
+        if is_ours and not any(step.site == member.holder.site for step in change.path.outwards()):
+            editor = member.patch.edit(change.site.file)
+            if not any(contains(cls, change.site) for cls in member.family):
+                line = editor.source.row(change.site.node.start)
+                raise CannotFix(f"line {line} of {editor.file} may edit its items, and would get copies")
 
 
 def require_no_identity(member: Member, takes: Iterable[Mention]) -> None:

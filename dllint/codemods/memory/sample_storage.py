@@ -15,7 +15,12 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.memory import storage_templates as templates
-from dllint.codemods.memory.packing import require_no_identity, require_single_items, require_written_once
+from dllint.codemods.memory.packing import (
+    require_no_identity,
+    require_no_outside_edits,
+    require_single_items,
+    require_written_once,
+)
 from dllint.codemods.memory.per_item import load_per_item
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.memory.tables import keep_rows
@@ -118,6 +123,7 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
         shared = ensure_helper(editor, "shared_array", "SharedArray", templates.SHARED_ARRAY, at=member.cls)
         samples.finish_with(f"{shared}(")
         return
+    require_no_outside_edits(member, kept, sent.loader.run)
     values = list(member.values())
     if any(isinstance(atom, Const) for atom in values) and len(member.stores) <= 1:
         raise CannotFix(f"`{member.name}` may also be None")

@@ -22,15 +22,24 @@ from dllint.syntax.walk import dotted_name, walk
 
 # Pickle finds each of these by name.
 _EMPTY_VALUES = (*"list dict set int float str bool tuple".split(), "collections.Counter", "torch.Tensor")
+_FACTORIES = {"0": "int", "0.0": "float", "[]": "list", "{}": "dict", "False": "bool"} | {
+    f"{name}()": name for name in ("list", "dict", "set")
+}
 
 
 def name_what_it_calls(moves: Moves, node: n.Lambda) -> bool:
     """False, with nothing changed, where the lambda does more, or something could tell the two apart."""
     editor, call, own = moves.editor, _forwarded_call(node), len(node.params)
-    if call is None or isinstance(editor.scope_of(node), n.ClassDef) or "#" in editor.code(node):
+    if isinstance(editor.scope_of(node), n.ClassDef) or "#" in editor.code(node):
+        return False
+    if (builtin := _builtin_factory(editor, node)) and not interests(editor, node):
+        return _replace(moves, node, [builtin])
+    if call is None:
         return False
     if _makes_table(editor, node, call) and not interests(editor, node):
-        return _replace(moves, node, [editor.code(call.func), editor.code(call.args[0].value)])
+        factory = call.args[0].value
+        builtin = _builtin_factory(editor, factory) if isinstance(factory, n.Lambda) else None
+        return _replace(moves, node, [editor.code(call.func), builtin or editor.code(factory)])
     callee = variable(editor, call.func) if isinstance(call.func, n.Name) else None
     if editor.source.is_notebook and not (callee and callee.is_imported):
         return False  # Workers could not import that either.
@@ -64,6 +73,17 @@ def _replace(moves: Moves, node: n.Lambda, parts: list[str]) -> bool:
     return True
 
 
+def _builtin_factory(editor: Editor, node: n.Lambda) -> str | None:
+    """The `int` for the lambda of `defaultdict(lambda: 0)`."""
+    body, call = node.scope.statements[0], editor.ancestors(node)[-2]
+    is_factory = isinstance(call, n.Call) and library_name(editor, call.func) == "collections.defaultdict"
+    name = _FACTORIES.get(editor.code(body.value)) if isinstance(body, n.Return) and body.value else None
+    if not is_factory or node.params or name is None:
+        return None
+    builtin = Variable.seen_from(editor, node, name)
+    return name if builtin.is_global and not builtin.bindings else None
+
+
 def _makes_table(editor: Editor, node: n.Lambda, call: n.Call) -> bool:
     """As `lambda: defaultdict(list)` does. A lambda inside it gets a fix of its own."""
     if node.params or len(call.args) != 1 or library_name(editor, call.func) != "collections.defaultdict":
@@ -71,7 +91,7 @@ def _makes_table(editor: Editor, node: n.Lambda, call: n.Call) -> bool:
     factory = call.args[0].value
     if isinstance(factory, n.Lambda):
         inner = _forwarded_call(factory)
-        is_plain = inner is not None and _makes_table(editor, factory, inner)
+        is_plain = bool(_builtin_factory(editor, factory) or (inner and _makes_table(editor, factory, inner)))
     else:
         is_plain = library_name(editor, factory) in _EMPTY_VALUES
     roots = (variable(editor, it) for it in walk([call]) if isinstance(it, n.Name))

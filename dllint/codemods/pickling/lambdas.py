@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
 from dllint.codemods.edits import layout
@@ -15,6 +17,9 @@ from dllint.codemods.refactoring.variables import Variable
 from dllint.codemods.startup.notebook import finish
 from dllint.project.hazard import Rewrite
 from dllint.syntax import nodes as n
+
+# Other linters are told to allow a named lambda.
+_ABOUT_LAMBDA = re.compile(r"^\s*# noqa: ?E731$")
 
 
 def hoist_lambda(program: Program, file: str, node: n.Lambda) -> Rewrite:
@@ -47,7 +52,7 @@ def _define_in_place(moves: Moves, node: n.Lambda) -> bool:
     header, body = lambda_parts(moves, node, target.id)
     text, suite = editor.text, editor.block(statement)
     start, end = editor.lines(statement)
-    comment = text[statement.end : end].lstrip(";")
+    comment = _ABOUT_LAMBDA.sub("", text[statement.end : end].lstrip(";"))
     code = editor.style.template("$header\n    $body", header=header + comment, body=body)
     wanted = 2 if statement is moves.top else 1
     above = wanted - layout.blank_lines_above(text, start)[1] if statement is not suite[0] else 0

@@ -97,8 +97,10 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         return _map_lazily(member, lazy)
     if sent.attribute and sent.attribute.write and isinstance(sent.attribute.write.site.node, n.With):
         raise CannotFix("its `with` statement closes it, but it is used elsewhere")
-    if handle.kind == "file" and _has_another_holder(member, sent, handle):
+    if handle.kind == "file" and any(it.cls is not member.holder.cls for it in _holders(sent, handle)):
         raise CannotFix("another object holds the same file, and the two would no longer share a position")
+    if handle.kind == "lmdb" and any(it is not member.holder for it in _holders(sent, handle)):
+        raise CannotFix("another object holds the same environment, which LMDB opens only once in a process")
     recipes, is_steady = {}, True
     for use in member.stores:
         if (value := use.assigned or use.paired) and not is_none(value):
@@ -134,7 +136,8 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         editor.insert_after(place.after, f"{mark} = {place.rows or f'self.{member.name}.tell()'}")
         preparing.append(openings.restoring(editor, place, lazy.slot, mark))
     making, wanted = lazy.replace_stores(recipes)
-    summary = _SUMMARY.replace("Opened", "Made") if handle.kind == "generator" else _SUMMARY
+    summary = _SUMMARY if lazy.claim else "Opened again in each worker that gets a pickled copy."
+    summary = summary.replace("Opened", "Made") if handle.kind == "generator" else summary
     lazy.finish(making, summary, wanted=wanted, preparing=preparing)
     opened_here = all(recipe.inputs == () or recipe.inputs[0].node for recipe in recipes.values())
     is_alike = openings.is_prepared_alike(sent.loader.run, handle, configuring) and opened_here and is_steady
@@ -153,9 +156,10 @@ def _is_missed(member: Member) -> bool:
     return any(is_literally(it, member.name) for parts in texts for it in parts)
 
 
-def _has_another_holder(member: Member, sent: Sent, handle: Obj) -> bool:
-    others = objects(tuple(it.atom for it in sent.loader.sent), "instance")
-    return any(handle in value for it in others if it.cls is not member.holder.cls for value in it.fields.values())
+def _holders(sent: Sent, handle: Obj) -> list[Obj]:
+    """Those that go to the same workers."""
+    instances = objects(tuple(it.atom for it in sent.loader.sent), "instance")
+    return [it for it in instances if any(handle in value for value in it.fields.values())]
 
 
 def _require_unchanged(member: Member, sent: Sent, additions: list[Use]) -> None:

@@ -16,12 +16,12 @@ from dllint.codemods.refactoring.expressions import called_name, calls_in, is_fr
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
-from dllint.codemods.refactoring.tracing import Mention, is_given_to, made_at, trace
+from dllint.codemods.refactoring.tracing import Mention, is_given_to, made_at, mentions_at, trace
 from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import KEYS, External, ModuleValue, Obj, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Sent
-from dllint.simulation.knowledge import HANDLES
+from dllint.simulation.knowledge import COPIED_BY, HANDLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -58,6 +58,8 @@ def make_picklable(program: Program, sent: Sent) -> Rewrite:
         return _new_lock(member, atom)
     elif is_direct and renewal == "remake":
         rewrite = reopening.remake_after_pickling(member, atom, run)
+    elif is_direct and (copier := COPIED_BY.get((atom.kind, atom.name))):
+        return _as_copy(member, copier)
     elif has_file:
         rewrite = reopening.open_lazily(member, sent, atom)
     else:
@@ -168,7 +170,8 @@ def _is_source(member: Member) -> bool:
 def _comes_from(handle: Obj, member: Member) -> bool:
     if handle.kind == "mmap":
         return True
-    return handle.kind in HANDLES and any(it in member.holder.fields[member.name] for it in sources(handle))
+    given = [atom for value in handle.args.values() for atom in value] if handle.args else []
+    return handle.kind in HANDLES and any(it in member.holder.fields[member.name] for it in (*sources(handle), *given))
 
 
 def _is_local(member: Member) -> bool:
@@ -191,6 +194,16 @@ def _as_local(member: Member) -> Rewrite:
     return member.patch.rewrite(
         "keep it in a local variable, since nothing else uses it", safe=not lists_attributes(member.editor, member.cls)
     )
+
+
+def _as_copy(member: Member, copier: str) -> Rewrite:
+    """For a view of a little data in a file. Unsafe, since a copy has none of the view's own methods."""
+    value = member.stores[0].assigned if len(member.stores) == 1 else None
+    if value is None or any(it.changes_it for it in trace(mentions_at(member.patch, member.reads))):
+        raise CannotFix("it may be changed, and a copy would not change the file")
+    is_searched = copier == "list" and any(isinstance(it.parent, n.Compare) for it in member.reads)
+    member.patch.edit(member.stores[0].file).wrap(value, f"{'dict.fromkeys' if is_searched else copier}(", ")")
+    return member.patch.rewrite("keep a copy of what it shows", safe=False)
 
 
 def _is_made_in_class(member: Member, made: Obj) -> bool:

@@ -22,6 +22,7 @@ from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
 CLOSERS = ("close", "__del__", "__exit__")
+_MOST_REPEATED_LINES = 2
 
 
 def kept_already(member: Member, wanted: Input, store: n.Stmt) -> str | None:
@@ -125,18 +126,29 @@ class LazyAttribute:
         if unset and not new:
             raise CannotFix(f"`{member.name}` may also be None")
         self._imports += next(iter(recipes.values())).imports
+        repeated = next(iter(recipes.values())).filled(names)
         for store, recipe in recipes.items():
             for statement in recipe.absorbed:
                 editor.remove(statement)
             use = next(use for use in member.stores if use.statement is store)
             is_handed_in = any(wanted.node is None for wanted in recipe.inputs)
             making = editor.code(use.assigned or use.paired or store) if is_handed_in else recipe.filled(names)
+            if making == repeated and making.count("\n") > _MOST_REPEATED_LINES and not recipe.imports:
+                making = repeated = self._add_opener(making)
             made = layout.realign(f"{self.slot} = {making}")
-            lines = [*keeping(recipe, names, new), *self._rest(store), made, *self.claim]
-            editor.replace(store, "\n".join(lines))
+            editor.replace(store, "\n".join([*keeping(recipe, names, new), *self._rest(store), made]))
+            if self.claim:
+                editor.insert_after(store, "\n".join(self.claim), rank=-1)
         for use in others:
             editor.replace(use.statement, f"{new[0]} = {self.reset}" if use in unset else self.reset)
-        return next(iter(recipes.values())).filled(names), f"{new[0]} is not None" if unset else ""
+        return repeated, f"{new[0]} is not None" if unset else ""
+
+    def _add_opener(self, making: str) -> str:
+        """Gives the call of a new method, so that a long expression is written once."""
+        name = self._member.fresh(f"_open_{self._member.name.strip('_')}")
+        body = layout.realign(f"return {making}")
+        self._member.add_method(self._editor.style.template("def $name(self):\n    $body", name=name, body=body))
+        return f"self.{name}()"
 
     def _rest(self, store: n.Stmt) -> list[str]:
         """What else the statement assigns."""

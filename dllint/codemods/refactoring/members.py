@@ -12,8 +12,17 @@ from dllint.analysis.queries.places import words
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch, find_method
+from dllint.codemods.refactoring.call_kinds import PARSING
 from dllint.codemods.refactoring.callers import descendants
-from dllint.codemods.refactoring.expressions import calls_in, is_literally, last_name, words_in
+from dllint.codemods.refactoring.expressions import (
+    called_name,
+    calls_in,
+    is_literally,
+    last_name,
+    makers,
+    variable,
+    words_in,
+)
 from dllint.codemods.refactoring.instances import instance_parameter, instances_of
 from dllint.codemods.refactoring.search import files_with
 from dllint.codemods.refactoring.variables import Variable
@@ -200,7 +209,7 @@ class Member:
                 method = next((outer for outer in use.chain if outer in self.methods), None)
                 if isinstance(method, n.FunctionDef) and dotted_name(node.value) == instance_parameter(method):
                     found.append(use._replace(own=True))
-                elif self._may_be_ours(last_name(node.value), name, text) and not _is_module(editor, node.value):
+                elif self._may_be_ours(last_name(node.value), name, text) and not _is_other(editor, node.value):
                     found.append(use)
         return found
 
@@ -291,7 +300,11 @@ class Member:
         self.editor.add_method(self.cls, code, find_method(self.cls, "__init__"))
 
 
-def _is_module(editor: Editor, expr: n.Expr) -> bool:
+def _is_other(editor: Editor, expr: n.Expr) -> bool:
+    """Whether it is a module, or the options of a command line."""
+    made = makers(editor, expr) if isinstance(expr, n.Name) and not variable(editor, expr).is_parameter else []
+    if made and all(PARSING.fullmatch(f".{called_name(it)}") for it in made):
+        return True
     name = dotted_name(expr) or ""
     return (
         name.islower()

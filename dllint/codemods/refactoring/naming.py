@@ -78,6 +78,8 @@ def _role(chain: list[n.Node], node: n.Lambda) -> str | None:
         call = chain[chain.index(parent) - 1]
         if isinstance(call, n.Call) and (dotted_name(call.func) or "").endswith("defaultdict"):
             return "default"
+        if isinstance(call, n.Call) and called_name(call) in ("LambdaLR", "MultiplicativeLR"):
+            return "lr_factor"
         label = parent.keyword or (_label(call.args[0].value) if isinstance(call, n.Call) else None)
         label = label if parent.keyword or label in _BY_ROLE else None
     elif isinstance(parent, n.Parameter):
@@ -133,12 +135,11 @@ def _action(node: n.Lambda) -> str | None:
         return _BY_OPERATORS.get(body.operators[-1])
     if isinstance(body, n.Attribute):
         return f"get_{snake_case(body.attr)}"
+    if isinstance(body, n.Subscript) and _is_parameter(node, body.value):
+        is_first = isinstance(body.index, n.Constant) and body.index.value == 0
+        return "take_first" if is_first else f"select_{snake_case(_label(body.index) or '') or 'part'}"
     if isinstance(body, n.Subscript):
-        return (
-            f"select_{snake_case(_label(body.value) or '') if not _is_parameter(node, body.value) else 'part'}".strip(
-                "_"
-            )
-        )
+        return f"select_{snake_case(_label(body.value) or '')}".strip("_")
     if isinstance(body, n.Unary) and body.operator == "-":
         return "negate"
     return "matches" if isinstance(body, n.Compare) else "constant" if isinstance(body, n.Constant) else None

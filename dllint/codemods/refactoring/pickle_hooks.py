@@ -28,11 +28,11 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
     """Pickles each of these attributes as the value of some code, or for None leaves it out."""
     editor, style = member.editor, member.editor.style
 
-    def lines(state: str) -> str:
-        cleared = [f"{state}[{style.string(key)}]" for key, code in changes.items() if code == "None"]
+    def lines(state: str, wanted: Mapping[str, str | None] = changes) -> str:
+        cleared = [f"{state}[{style.string(key)}]" for key, code in wanted.items() if code == "None"]
         others = [
             f"{state}.pop({style.string(key)}, None)" if code is None else f"{state}[{style.string(key)}] = {code}"
-            for key, code in changes.items()
+            for key, code in wanted.items()
             if code != "None"
         ]
         return "\n".join([" = ".join([*cleared, "None"])] * bool(cleared) + others)
@@ -55,7 +55,10 @@ def change_state(member: Member, changes: Mapping[str, str | None]) -> None:
         if isinstance(node.value, n.Name):
             made = Variable(editor, hook, node.value.id).statements
             if all(isinstance(it, n.Assign) and _is_new_dict(it.value) for it in made):
-                editor.insert_before(node, lines(node.value.id))
+                block = editor.block(node)
+                written = {editor.code(it) for it in block[: block.index(node)]}
+                left = {key: it for key, it in changes.items() if lines(node.value.id, {key: it}) not in written}
+                editor.insert_before(node, lines(node.value.id, left or changes))
                 continue
         # What it returns may be the live `__dict__`.
         name = (

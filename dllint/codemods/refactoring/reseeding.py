@@ -60,7 +60,7 @@ def reseed(program: Program, everywhere: Sequence[seeds.Repeated]) -> Rewrite:
     patch, done = Patch(program), set[Hashable]()
     generators = [(found, it) for found in everywhere if (it := found.draw.subject)]
     if any(_orders_a_stream(found.loader, it) for found, it in generators):
-        raise CannotFix("it also orders a stream that the workers divide, on which they must agree")
+        raise CannotFix("it also orders a stream, on which workers that divide it must agree")
     try:
         for found, generator in generators:
             place = _keeper(patch, found, generator)
@@ -129,7 +129,7 @@ def pickle_generator(member: Member, sent: Sent, generator: Obj) -> Rewrite:
 
 def _orders_a_stream(loader: Loader, generator: Obj) -> bool:
     draws = loader.work.seen("draw") if loader.work else []
-    return any(draw.subject is generator and seeds.is_agreed_order(loader, draw) for draw in draws)
+    return any(draw.subject is generator and seeds.must_agree(loader, draw) for draw in draws)
 
 
 def _may_be_none(member: Member, generator: Obj) -> bool:

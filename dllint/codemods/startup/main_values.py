@@ -22,7 +22,11 @@ from dllint.syntax import nodes as n
 _OPTION = "worker_init_fn"
 _ASSIGNMENT = "{} = {}"
 # By kind. Settings are updated in place, since many modules may have imported them.
-_UPDATES = {"namespace": "vars({}).update(vars({}))", "dict": "{}.update({})"}
+_UPDATES = {
+    **dict.fromkeys(("namespace", "instance"), "vars({}).update(vars({}))"),
+    **dict.fromkeys(("dict", "set"), "{}.update({})"),
+    "list": "{}[:] = {}",
+}
 
 
 class _SentVariable(NamedTuple):
@@ -96,13 +100,36 @@ def _sent_variable(editor: Editor, call: n.Expr, found: MainOnly) -> _SentVariab
     read = _variable_read(found)
     if any(it.cls and it.cls.find("__getattr__") and not it.cls.find("__setstate__") for it in objects(read.value)):
         raise CannotFix("its class has a `__getattr__`, which unpickling would call before it has any attribute")
+    update, is_shared = _update_in_place(read, found), _has_other_names(read, found)
+    if update is None and is_shared:
+        raise CannotFix("workers read it under several names, and it cannot be updated in place")
+    for name in _imported_names(editor, read):
+        if update and Variable.seen_from(editor, call, name).exists_before(editor.top_statement(call)):
+            return _SentVariable(name, update)
+    return _SentVariable(_spelled(editor, call, found), update if update and is_shared else _ASSIGNMENT)
+
+
+def _update_in_place(read: Access, found: MainOnly) -> str | None:
+    """The statement for an object that workers make for themselves, and that the parent only fills."""
     settings = objects(read.value, *_UPDATES) if len(read.value) == 1 else []
     writes = _writes_inside(read.value) if settings else []
-    if any(it.site == found.site for it in writes) and all(it.time < found.loader.time for it in writes):
-        for name in _imported_names(editor, read):
-            if Variable.seen_from(editor, call, name).exists_before(editor.top_statement(call)):
-                return _SentVariable(name, _UPDATES[settings[0].kind])
-    return _SentVariable(_spelled(editor, call, found))
+    if not any(it.site == found.site for it in writes) or settings[0].path.guarded:
+        return None
+    cls = settings[0].cls
+    if any(it.kind == "remove" for it in writes) and settings[0].kind != "list":
+        return None
+    if cls and not cls.is_mapping and (cls.outside_bases or cls.find("__slots__")):
+        return None
+    return _UPDATES["dict" if cls and cls.is_mapping else settings[0].kind]
+
+
+def _has_other_names(read: Access, found: MainOnly) -> bool:
+    """Whether workers also reach the object through a variable that assigning to this one would leave as it is."""
+    assert found.loader.work is not None
+    if any(it.site == found.site for it in read.holder.writes.get(read.key, ())):
+        return False
+    variables = (it for it in found.loader.work.reads if isinstance(it.holder, ModuleValue | Class))
+    return any(it.value == read.value and it.place != read.place for it in variables)
 
 
 def _writes_inside(value: Value) -> list[Access]:
