@@ -1,6 +1,7 @@
 """Forked workers read through one file offset."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from dllint.analysis.program import Program
@@ -21,4 +22,4 @@ def check(program: Program) -> Iterator[Hazard]:
         described = HANDLES[found.handle.kind]
         remedy = described.remedy if described.pickles else REMEDY
         hazard = found.loader.hazard(found.site.span, MESSAGE, remedy, found.start_methods, route, fix)
-        yield inheritance.where_inherited(found.loader, hazard)
+        yield replace(inheritance.where_inherited(found.loader, hazard), yields_to="DLL203" * found.is_unpicklable)

@@ -11,7 +11,7 @@ from dllint.engine.baseline import Baseline
 from dllint.engine.naming import display_name
 from dllint.engine.request import Request
 from dllint.engine.result_cache import ResultCache
-from dllint.engine.results import Result, place_order
+from dllint.engine.results import Finding, Result, place_order
 from dllint.engine.settings_files import checked_value
 from dllint.engine.targets import Target, find_targets, open_project, stdin_target
 from dllint.project import disk
@@ -84,10 +84,17 @@ def _new_after_upgrade(request: Request, old_version: str) -> Result:
     result = run(request)
     on_old = replace(request.overrides, target_versions=[old_version])
     before = run(replace(request, loaders=False, offers=False, overrides=on_old))
-    known = set(map(place_order, before.findings))
-    result.findings = [finding for finding in result.findings if place_order(finding) not in known]
+    known = {place_order(finding): finding for finding in before.findings}
+    result.findings = [finding for finding in result.findings if _is_new(finding, known.get(place_order(finding)))]
     result.faults += (fault for fault in before.faults if fault not in result.faults)
     return result
+
+
+def _is_new(finding: Finding, earlier: Finding | None) -> bool:
+    """One that failed only on Windows and macOS, by spawn, is new where it now fails on Linux too."""
+    if earlier is None:
+        return True
+    return set(earlier.start_methods) == {"spawn"} and "forkserver" in finding.start_methods
 
 
 def _lint(target: Target, request: Request, cache: Cache | None) -> Result:

@@ -144,7 +144,8 @@ class Survey:
         try:
             for hazard in self._hazards(rule):
                 file, start, end = hazard.span
-                groups.setdefault(Span(self.project.real_name(file), start, end), []).append(hazard)
+                if not (hazard.yields_to and self._is_selected(hazard.yields_to, file)):
+                    groups.setdefault(Span(self.project.real_name(file), start, end), []).append(hazard)
         except Exception as error:
             self.record_fault(_file_in_hand(error, set(self.project.files)), rule.code, error)
         return [_merge(rule, hazards) for hazards in groups.values()]
@@ -193,13 +194,16 @@ class Survey:
             self._suppressions[file] = Suppressions(self.source(file), is_python=self.project.is_python(file))
         return self._suppressions[file]
 
+    def _is_selected(self, code: str, file: str) -> bool:
+        settings, root = self.project.settings_for(file), posix(self.project.root)
+        is_ignored = any(code in codes and glob.matches(file, root) for glob, codes in settings.per_file_ignores)
+        return settings.selects(code) and not is_ignored
+
     def _is_silenced(self, found: Found) -> bool:
-        span, code, project = found.hazard.span, found.rule.code, self.project
-        settings, root = project.settings_for(span.file), posix(project.root)
+        span = found.hazard.span
         return (
-            project.is_excluded(span.file)
-            or not settings.selects(code)
-            or any(code in codes and glob.matches(span.file, root) for glob, codes in settings.per_file_ignores)
+            self.project.is_excluded(span.file)
+            or not self._is_selected(found.rule.code, span.file)
             or self._suppressions_in(span.file).silences(found.rule, span)
         )
 

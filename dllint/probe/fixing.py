@@ -17,6 +17,7 @@ from dllint.report.text import fault_line, place
 
 # One obstacle may hide another, as a missing guard hides what only the guard defines.
 MOST_ROUNDS = 4
+_NO_CULPRIT = "Nothing was fixed, since the run points at no line. `dllint --fix` looks for the cause in the code."
 
 
 def probe_and_fix(
@@ -25,7 +26,7 @@ def probe_and_fix(
     """The report is that of the last run, which had every fix in place."""
     report, culprits = probe(command, options, progress)
     fixed: list[Finding] = []
-    notes: list[str] = []
+    notes = [_NO_CULPRIT] * (not culprits and any(loader.problems for loader in report.loaders))
     for _ in range(MOST_ROUNDS):
         if not culprits or report.was_interrupted:
             break

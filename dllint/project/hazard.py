@@ -81,3 +81,5 @@ class Hazard:
     has_no_workers_by_default: bool = False
     # Tells apart the culprits of one statement, which come to light one by one as each is fixed.
     subject: str = ""
+    # The code of a rule that reports the same culprit. This one counts only where that rule is turned off.
+    yields_to: str = ""

@@ -209,6 +209,12 @@ def test_rule_lists_every_rule_and_prints_a_page(cli):
     assert cli("rule", "DLL201").out.startswith("# DLL201 lambda-in-worker\n")
 
 
+def test_a_page_says_under_which_conditions_its_example_goes_wrong(cli):
+    assert "check it with `--start-method fork`" in cli("rule", "DLL603").out
+    assert "It needs over 800 MB" in cli("rule", "DLL301").out
+    assert "and then hangs" in cli("rule", "DLL703").out
+
+
 def test_no_page_shows_its_test_directives(cli):
     for rule in all_rules():
         page = cli("rule", rule.code).out

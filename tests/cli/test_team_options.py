@@ -165,4 +165,6 @@ def test_upgrade_from_lists_only_what_will_newly_break(cli, tmp_path):
     linux = ("--platform", "linux", "--target-version", "py314", "--select", "DLL2,DLL7", *CONCISE)
     assert codes(cli(*linux)) == ["DLL201", "DLL701"]
     assert codes(cli(*linux, "--upgrade-from", "py313")) == ["DLL201"]
+    assert codes(cli("--target-version", "py314", "--upgrade-from", "py313")) == ["DLL201"]
+    assert codes(cli("--platform", "windows", "--target-version", "py314", "--upgrade-from", "py313")) == []
     assert "--upgrade-from: unknown target version" in cli("--upgrade-from", "3.13").err

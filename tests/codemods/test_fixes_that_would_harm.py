@@ -44,6 +44,19 @@ ON_GPU = "return torch.ones(1).cuda()"
 IN_POOL = "with multiprocessing.Pool(2) as pool:\n            return pool.map(work, [[index], [index]])"
 # By what would go wrong: the rule, the program's definitions and `main()`, and words of the reason.
 DECLINED = {
+    "edits through the dataset are lost": (
+        "DLL301",
+        "import json\n" + rows("return self.records[index]", "self.records = json.load(open('rows.json'))"),
+        "data = Rows()\nfor row in data:\n    row['label'] = 0\nfor batch in DataLoader(data, num_workers=2): pass",
+        "may edit its items",
+    ),
+    "a setting is left dead": (
+        "DLL604",
+        rows("return self.mode", "self.mode = 'a'"),
+        "data = Rows()\nloader = DataLoader(data, num_workers=1, persistent_workers={}.get('keep', True))\n"
+        "for epoch in range(2):\n    data.mode = str(epoch)\n    next(iter(loader))",
+        "the place to turn it off",
+    ),
     "threads share a global": (
         "DLL103",
         "SEEN = []\ndef work(x):\n    SEEN.append(x)\n" + rows(IN_POOL),
@@ -234,6 +247,32 @@ def test_a_handler_that_reads_the_error_makes_the_fix_unsafe():
     text = program(TEARS, f"try:\n    {SHOW}\nexcept Exception as error:\n    print(type(error).__name__)")
     assert fixed("DLL502", text, unsafe_fixes=False) == text
     assert_cured("DLL502", text, "Torn")
+
+
+def test_a_handler_that_would_go_on_with_none_makes_the_fix_unsafe():
+    text = program(TEARS, f"try:\n    {SHOW}\nexcept Torn as error:\n    print(error.row)")
+    assert fixed("DLL502", text, unsafe_fixes=False) == text != fixed("DLL502", text)
+
+
+def test_workers_that_must_restart_need_no_shared_value():
+    top = rows("return f'{self.mode}{self.epoch}'", "self.mode = 'a'\n        self.epoch = 0")
+    main = "data = Rows()\nloader = DataLoader(data, num_workers=1, persistent_workers=True)\n"
+    main += "for epoch in range(2):\n    data.epoch = epoch\n    data.mode = str(epoch)\n    print(*list(loader)[0])"
+    assert "Value(" not in assert_cured("DLL604", program(top, main), "00\n11")
+
+
+def test_a_while_loop_gives_its_own_count_of_epochs():
+    top = "class State:\n    epoch = 0"
+    loop = f"state = State()\nwhile state.epoch < 4:\n    orders.add({ORDER.format('loader')})\n    state.epoch += 1"
+    after = assert_cured("DLL605", program(top, f"{SAMPLED}{loop}\nprint(len(orders))"), "4")
+    assert "set_epoch(state.epoch)" in after
+
+
+def test_a_generator_that_shuffles_only_the_workers_share_is_reseeded():
+    body = "worker = torch.utils.data.get_worker_info()\n        share = list(range(4))[worker.id :: 2]\n"
+    body += "        self.rng.shuffle(share)\n        for _ in share: yield self.rng.random()"
+    top = "import random\n" + stream(body, "self.rng = random.Random(0)")
+    assert_cured("DLL602", program(top, "print(len(set(DataLoader(Rows(), None, num_workers=2))))"), "4")
 
 
 def test_a_flag_that_is_also_used_as_text_keeps_its_type():

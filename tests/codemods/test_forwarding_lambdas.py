@@ -78,6 +78,17 @@ def test_a_function_of_a_module_that_is_reloaded_is_still_looked_up_at_each_call
     assert "return tools.pad(it)" in after["main.py"]
 
 
+@pytest.mark.parametrize(
+    ("top", "value", "factory"),
+    [("", "0", "int"), ("", "[]", "list"), ("", "1", "_default"), ("int = 3", "0", "_default")],
+)
+def test_an_empty_default_is_made_by_its_builtin(top, value, factory):
+    top = f"from collections import defaultdict\nclass Rows(list): pass\n{top}"
+    main = f"rows = Rows([1])\nrows.table = defaultdict(lambda: {value})\nlist(DataLoader(rows, num_workers=1))\n"
+    after = fix({"main.py": program(top, main + "print(rows.table[0])")}, select=["DLL201"])["main.py"]
+    assert f"defaultdict({factory}" in after and run(after)[0] == value
+
+
 def test_nested_tables_need_no_new_functions():
     top = "import pickle\nfrom collections import defaultdict\nclass Rows(list): pass"
     main = "rows = Rows([1])\nrows.table = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))\n"

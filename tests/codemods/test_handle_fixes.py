@@ -149,6 +149,14 @@ UNPICKLABLE = {
         "self.lock = lock", "with self.lock:\n    return i", parameters=", lock", dataset="Data(threading.RLock())"
     ),
     "lines_of_a_file": stream("self.rows = (line[10:] for line in open(path[:-3] + 'jsonl'))", "self.rows"),
+    "converted": data(f'self.f = {H5}\nself.x = self.f["x"].astype("int32")  # as numbers', "self.x[i, 0]"),
+    "names_in_a_file": data(f"self.names = {H5}.keys()", 'i * ("x" in self.names)'),
+    "long_call": data('self.f = h5py.File(\n    "rows.h5",\n    "r",\n    rdcc_nbytes=1024,\n)', 'self.f["x"][i, 0]'),
+    "named_lmdb_database": data(
+        'self.env = lmdb.open("rows.lmdb", readonly=True, lock=False)\nself.db = self.env.open_db(None)\n'
+        "self.txn = self.env.begin(db=self.db)",
+        "i * bool(self.txn.id())",
+    ),
     "module": data("self.xp = np", "self.xp.abs(i)"),
     "view": data("self.table = {1: 2}\nself.keys = self.table.keys()", "i * len(self.keys)"),
     "searched_keys": data("self.keys = dict.fromkeys(range(8)).keys()", "i * (i in self.keys)"),
@@ -368,6 +376,33 @@ def test_one_run_mends_a_guard_a_lambda_a_file_and_a_generator(tmp_path):
         [sys.executable, "train.py"], cwd=write(tmp_path, fixed), capture_output=True, text=True, timeout=120
     )
     assert done.stdout == "56 8\n", done.stderr + fixed["train.py"]
+
+
+def test_a_comment_stays_with_its_line_and_a_long_call_is_written_once(unpicklable):
+    assert '.astype("int32")  # as numbers' in unpicklable["converted"][0]
+    assert unpicklable["long_call"][0].count("rdcc_nbytes") == 1
+
+
+def test_a_database_that_a_transaction_needs_is_opened_again(unpicklable):
+    assert "def db(self):" in unpicklable["named_lmdb_database"][0]
+
+
+def test_an_environment_that_two_copies_hold_is_not_opened_twice():
+    both = "import copy\ndef both(rows):\n    return rows + copy.copy(rows)"
+    text = data('self.env = lmdb.open("a", readonly=True)', "self.env.begin().get(i)", top=both, dataset="both(Data())")
+    assert "only once in a process" in refusal(text, "DLL203")
+
+
+def test_each_key_is_cleared_once():
+    opening = f'if not hasattr(self, "f"):\n    self.f = {H5}\n    self.x = self.f["x"]\nreturn self.x[i, 0]'
+    assert fix({"main.py": data("self[0]", opening)}, select=["DLL203"])["main.py"].count('pop("f", None)') == 1
+
+
+def test_a_shared_offset_is_reported_by_whichever_rule_is_on():
+    files = {"main.py": data('self.file = open("rows.bin", "rb")', SEEK)}
+    (both,) = lint(files, select=["DLL203", "DLL603"])
+    assert both.code == "DLL203" and "with fork it fails too" in both.remedy
+    assert [it.code for it in lint(files, select=["DLL603"])] == ["DLL603"]
 
 
 def test_arguments_that_were_lined_up_stay_so(unpicklable):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from support import fix, write
 
 DATA = """
@@ -73,3 +74,21 @@ def test_a_dict_of_settings_is_updated_in_place(tmp_path):
         "main.py": 'import data, tools.config\nif __name__ == "__main__":\n    tools.config.load()\n    data.show()\n',
     }
     assert fixed_and_run(tmp_path, files)[1] == "[0, 5]"
+
+
+@pytest.mark.parametrize(
+    ("made", "gain", "setting"),
+    [
+        ("class Settings:\n    gain = 1\nCFG = Settings()", "CFG.gain", "config.CFG.gain = len(given) + 3"),
+        ("CFG = {'gain': 1}", "CFG['gain']", "config.CFG.update(gain=len(given) + 3)"),
+    ],
+)
+def test_settings_that_workers_read_under_two_names_are_updated_in_place(tmp_path, made, gain, setting):
+    files = {
+        "config.py": made,
+        "data.py": DATA.format(imports="import config\nfrom config import CFG", factor=f"{gain} * config.{gain}"),
+        "main.py": "import sys\nfrom torch.utils.data import DataLoader\nimport config\nfrom data import Data\n"
+        f"def main(given):\n    {setting}\n    {LOADER.format('')}\n"
+        "if __name__ == '__main__':\n    main(sys.argv[1:])",
+    }
+    assert fixed_and_run(tmp_path, files)[1] == "[0, 9]"

@@ -107,3 +107,11 @@ def test_a_notebooks_definitions_move_to_a_module(tmp_path):
 
     assert (status, [each["code"] for each in report["fixed"]]) == (0, ["DLL104"])
     assert report["loaders"][0]["starts_under_spawn"]
+
+
+def test_it_says_so_where_the_run_points_at_no_line(tmp_path):
+    script = "from torch.utils.data import DataLoader\nif __name__ == '__main__':\n"
+    script += "    kept = [batch for batch in DataLoader(range(9000), num_workers=1)]\n"
+    status, report = probe(write(tmp_path, {"train.py": script}), "--fix", "--open-files", "128", "train.py")
+    assert (status, report["fixed"]) == (1, [])
+    assert any("points at no line" in note for note in report["notes"])

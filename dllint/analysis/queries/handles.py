@@ -23,10 +23,12 @@ class SharedHandle(NamedTuple):
     # None where the workers reach it through a global.
     sent: Sent | None
     start_methods: tuple[str, ...]
+    # It also stops the workers that are not forked from starting.
+    is_unpicklable: bool = False
 
 
 def shared_handles(program: Program) -> Iterator[SharedHandle]:
-    """Files that forked workers read through one offset, unless they cannot be pickled either."""
+    """Files that forked workers read through one offset."""
     for loader, work in program.working():
         if not loader.count.may_be_several:
             continue
@@ -42,11 +44,12 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
             if _is_closed(loader, work, handle) or _is_read_by_turns(work, handle):
                 continue
             is_refused = sent is not None and sent.pickled and not HANDLES[handle.kind].pickles
-            if sent is not None and (loader.pickling_methods if is_refused else is_spawned(program, loader)):
+            if sent is not None and not is_refused and is_spawned(program, loader):
                 continue
             inheriting = inheritance.inheriting_methods(loader, handle)
             if methods := tuple(it for it in inheriting if it == "fork" or sent is None):
-                yield SharedHandle(loader, handle, handle.site, use, sent, methods)
+                is_unpicklable = is_refused and bool(loader.pickling_methods)
+                yield SharedHandle(loader, handle, handle.site, use, sent, methods, is_unpicklable)
 
 
 def _is_closed(loader: Loader, work: Work, handle: Obj) -> bool:

@@ -129,7 +129,7 @@ def _has_few_batches(loader: Loader, change: Access, loop: Step) -> bool:
     """Whether the dataset is known to be tiny, counting each pass that the container lives through."""
     assert loader.work is not None
     passes = [step.count for step in loop.outwards() if step.kind == "loop" and step.time > change.holder.born][1:]
-    is_one_pass = objects(loop.over, "batches", "iterator") or isinstance(loop.site.node, n.Call)
+    is_one_pass = objects(loop.over, "batches", "iterator") or isinstance(loop.site.node, n.Call | n.Argument)
     public = sizes.published_length(loader.given.get("dataset", ()))
     length, most = (public, _MANY_PUBLIC_BATCHES) if public else (loader.work.length, _MANY_BATCHES)
     if length is None or None in passes or not is_one_pass:

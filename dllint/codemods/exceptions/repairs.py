@@ -71,7 +71,14 @@ def arrives_unnoticed(program: Program, file: str, node: n.ClassDef, loaders: It
                 f"a handler catches the {stand_in} that arrives in its place, and would miss the class itself"
             )
         is_same &= before is None or (before is after and not handlers.reads_the_error(before))
+        is_same &= not (isinstance(after, n.Handler) and _reads_a_field(after))
     return is_same
+
+
+def _reads_a_field(handler: n.Handler) -> bool:
+    """Only the text crosses over, so the handler would go on with None where the program stops today."""
+    fields = (it for it in walk(handler.body) if isinstance(it, n.Attribute) and not hasattr(Exception, it.attr))
+    return handler.name is not None and any(dotted_name(it.value) == handler.name.id for it in fields)
 
 
 def remove_disguise(program: Program, file: str, statements: Sequence[n.Stmt]) -> Rewrite:
