@@ -8,6 +8,7 @@ from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.edits.imports import ensure_import
+from dllint.codemods.edits.signatures import rewrite_header
 from dllint.codemods.edits.style import style_of
 from dllint.syntax import nodes as n
 
@@ -204,3 +205,9 @@ def test_a_helper_is_written_once_and_can_be_imported(tmp_path, file, others):
         created += patch.created
         box.apply(patch.rewrite("use it", safe=True))
     assert (len(created), box.output()) == (1, "7 7\n")
+
+
+def test_a_long_header_stays_wrapped():
+    batch = "batch: dict[str, dict[str, Tensor] | Tensor]"
+    header = rewrite_header(f"def collate(\n    {batch},\n) -> dict[str, dict[str, Tensor]]:", keywords=["size"])
+    assert header == f"def collate(\n    {batch}, size\n) -> dict[str, dict[str, Tensor]]:"

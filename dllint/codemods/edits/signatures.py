@@ -15,6 +15,9 @@ from dllint.syntax.parse import parse_module
 if TYPE_CHECKING:
     import libcst as cst
 
+# A header that was wrapped stays so, unless it now fits in this many columns.
+_LONGEST_JOINED = 88
+
 
 def header_span(editor: Editor, function: n.FunctionDef) -> tuple[int, int]:
     start = editor.text.rindex("async" if function.is_async else "def", function.start, function.name.start)
@@ -30,6 +33,7 @@ def rewrite_header(
     required: Collection[str] = (),
     defaults: Mapping[str, str] | None = None,
     unannotated: Collection[str] = (),
+    indent: str = "    ",
 ) -> str:
     """Adds `leading` parameters first and `keywords` last, takes the defaults from `required`, and sets `defaults`.
 
@@ -82,7 +86,11 @@ def rewrite_header(
     function = function.with_changes(params=parameters, returns=None if "return" in unannotated else function.returns)
     if tidy:
         function = function.with_changes(whitespace_before_params=cst.SimpleWhitespace(""))
-    return module.code_for_node(function).rstrip().removesuffix(" pass")
+    code = module.code_for_node(function).rstrip().removesuffix(" pass")
+    if tidy and "\n" in header and len(code) > _LONGEST_JOINED:
+        listed = module.code_for_node(parameters)
+        return code.replace(f"({listed})", f"(\n{indent}{listed}\n)", 1)
+    return code
 
 
 def _params(names: Sequence[str]) -> list[cst.Param]:

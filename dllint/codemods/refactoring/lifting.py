@@ -372,6 +372,7 @@ def _definition(moves: Moves, node: scopes.Function, name: str, needs: _Needs) -
         keywords=[] if by_position else list(needs.captured),
         required=needs.defaults,
         unannotated=needs.unannotated,
+        indent=editor.style.indent,
     )
     return header + suite
 
