@@ -50,7 +50,7 @@ def _models(*names: str) -> Callable[[Model], Model]:
 _models("print")(lambda m, args: NONE)
 _models("exit", "quit")(lambda m, args: m.unknown(kind="exit"))
 _models("bool")(lambda m, args: conditions.as_bool(m, args.get(0) or FALSE))
-_models("str")(lambda m, args: strings.concatenate(m, args.positional))
+_models("str")(lambda m, args: strings.of_class(args.get(0)) or strings.concatenate(m, args.positional))
 _models("iter")(lambda m, args: iteration.start(m, args.get(0), args.site) if len(args.positional) == 1 else ())
 
 

@@ -17,6 +17,7 @@ from dllint.interpreter.values import (
     TRUE,
     Args,
     Atom,
+    Class,
     Const,
     External,
     Obj,
@@ -71,6 +72,14 @@ def concatenate(m: Machine, parts: list[Value], separator: str = "") -> Value:
     made.name = separator.join(map(text_pattern, parts))[-LONGEST_STRING:]
     made.operator, made.sources = separator, tuple(parts)
     return (made,)
+
+
+def of_class(value: Value) -> Value:
+    """What `str` gives for a class at the top of its module. Empty for anything else."""
+    cls = value[0] if len(value) == 1 else None
+    if not isinstance(cls, Class) or cls.metaclass or cls.frame.parent or "enum" in "".join(cls.outside_bases):
+        return ()
+    return join(const(f"<class '{it}.{cls.name}'>") for it in constants(cls.frame.fields.get("__name__", ())))
 
 
 def placed_as(result: Value, *sources: Value) -> Value:

@@ -30,7 +30,6 @@ describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
 describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack"))
 describe.converts("array", each("numpy", "moveaxis float32 uint8 pad clip nan_to_num copy"))
 knowledge.PARTIAL_READS.add("max_rows")
-knowledge.TAKES_PLAIN_LISTS.update(("numpy.array", "numpy.asarray"))
 knowledge.SHAPED.update(each("numpy", "zeros ones full empty stack concatenate arange").split())
 knowledge.BATCH_VIEW_FUNCTIONS["numpy.asarray"] = "batch-array"
 knowledge.SUBMODULES.update(each("numpy", "random linalg fft").split())

@@ -119,7 +119,7 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
         and "dtype" not in args.keywords
     ):
         return batches.view(world, held[0], knowledge.BATCH_VIEW_FUNCTIONS[name])
-    if kind != "table" and name not in knowledge.TAKES_PLAIN_LISTS:
+    if kind == "tensor" and name not in knowledge.TAKES_PLAIN_LISTS:
         batches.note_tensors(world, first, args.site)
     if opened := objects(first, "hdf5-dataset"):
         return read(world, kind, name, args, opened[0])

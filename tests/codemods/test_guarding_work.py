@@ -25,6 +25,11 @@ def test_a_model_is_guarded_although_the_other_branch_imports():
     assert after.index("__main__") < after.index("model = build()")
 
 
+def test_a_string_that_heads_a_definition_stays_with_it():
+    heading = '"""\n    Helpers\n"""\ndef helper():\n    pass\n'
+    assert heading in fixed("DLL101", ROWS.format("index") + heading + LOOP)
+
+
 MAPPING = """import multiprocessing
 import tools
 TABLE = tools.load()

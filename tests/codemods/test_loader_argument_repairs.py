@@ -17,6 +17,10 @@ REPAIRS = {
         FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, prefetch_factor=4, persistent_workers=True)",
         "prefetch_factor=4 if args.jobs > 0 else None",
     ),
+    "prefetch for an older torch": (
+        FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, prefetch_factor=20 if args.jobs else 2)",
+        '{"prefetch_factor": 20} if args.jobs > 0 else {}',
+    ),
     "default prefetch": (FLAG + "loader = DataLoader(range(4), num_workers=args.jobs, prefetch_factor=2)", "jobs)"),
     "context": (
         FLAG + 'loader = DataLoader(range(4), num_workers=args.jobs, multiprocessing_context="spawn")',

@@ -79,6 +79,19 @@ class Most(Head):
     def __init__(self, path): self.items = [json.loads(it) for it in itertools.islice(open(path), 1000000)]  # DLL301?
 TRAIN(Head("a.jsonl"))
 TRAIN(Most("a.jsonl"))
+## NumPy joins lists of strings as well as tensors
+import lab
+class Named(Base):
+    def __getitem__(self, i): return lab.name(i), lab.label(i)
+if __name__ == "__main__":
+    names, labels = [], []
+    for name, label in DataLoader(Named(), num_workers=2):
+        names.append(name)
+        labels.append(label)  # DLL402?
+    np.concatenate(names), torch.cat(labels)
+## a class is told by its text
+class Trainer: pass
+TRAIN(Base(lambda x: x), num_workers=0 if "Trainer" in str(Trainer) else 2)
 ## a number divided by another is no batch size
 TRAIN(Base())
 if __name__ == "__main__":

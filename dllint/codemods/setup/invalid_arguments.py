@@ -158,7 +158,8 @@ class _Repair:
 
     def _make_conditional(self, spelling: Spelling, test: str) -> None:
         editor, value = spelling.editor, spelling.value
-        code = comparand(editor, value)
+        is_on_count = isinstance(value, n.Conditional) and editor.code(value.test) in (test, test.removesuffix(" > 0"))
+        code = comparand(editor, value.body if is_on_count and isinstance(value, n.Conditional) else value)
         if self._option == "persistent_workers":
             editor.replace(value, test if isinstance(value, n.Constant) else f"{code} and {test}")
         elif self._option in _WITHOUT_WORKERS:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from dllint.analysis.program import Program
 from dllint.codemods import scopes
@@ -81,6 +82,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.keep_tools()
     plan.leave_late_imports(exported is not None)
     plan.keep_stragglers()
+    plan.keep_headings()
     plan.require_nothing_started_twice()
     plan.require_one_version(worker_names.names_by_start(program, file))
     plan.require_importable(worker_names.definitions_sent(program, file))
@@ -330,6 +332,12 @@ class _Plan:
                 self.outside.update(steps)
                 if was_safe and not self.is_safe():
                     self.outside.difference_update(steps)
+
+    def keep_headings(self) -> None:
+        """A bare string serves as a comment, and so stays with the statement below it."""
+        for step, below in reversed(list(pairwise(self.steps))):
+            if below in self.outside and all(map(scopes.is_docstring, step.statements)):
+                self.outside.add(step)
 
     def require_nothing_started_twice(self) -> None:
         calls = (it for step in self.outside - self.guards if not step.is_import for it in step.effects.calls)
