@@ -224,7 +224,7 @@ def forget_order(m: Machine, items: Obj) -> None:
 
 def remove(m: Machine, container: Obj, index: Value, site: Site) -> None:
     key = only_constant(index)
-    m.record("remove", container, ANY, (), site)
+    m.record("remove", container, ANY, (), site, index)
     if container.kind != "dict":
         forget_order(m, container)
     elif key is not None:

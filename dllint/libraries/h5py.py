@@ -24,7 +24,7 @@ describe.handle(
     "hdf5-dataset",
     Handle(
         "an HDF5 dataset",
-        gives=_OF_A_GROUP | {"__getitem__": "array"} | gives("hdf5-dataset", "astype asstr fields"),
+        gives=_OF_A_GROUP | {"__getitem__": "array"},
         is_group=True,
         renewal="restore",
         queries=_QUERIES,
@@ -33,6 +33,13 @@ describe.handle(
 describe.handle("hdf5-view", Handle("a view into an open HDF5 file", remedy="keep `list(...)` or `dict(...)` of it"))
 knowledge.COPIED_BY.update({("hdf5-view", "attrs"): "dict", ("hdf5-view", "keys"): "list"})
 registry.attribute("hdf5-dataset")(contents.data_attribute)
+
+
+@registry.method("hdf5-dataset", "astype asstr fields")
+def _converting(world: World, dataset: Obj, name: str, args: Args) -> Value:
+    """Below the file's own members, a name may as well have picked a column, which is an array."""
+    is_sure = name != "astype" or (dataset.parent is not None and dataset.parent.kind == "hdf5")
+    return contents.open_handle(world, dataset.kind, name, args, dataset) if is_sure else ()
 
 
 @registry.method("hdf5-view", "__iter__")

@@ -12,7 +12,7 @@ from dllint.libraries import describe, registry
 from dllint.libraries.describe import exported
 from dllint.libraries.torch import cuda
 from dllint.project.settings import START_METHODS
-from dllint.simulation import building, datasets, knowledge, trainers
+from dllint.simulation import building, datasets, knowledge, randomness, trainers
 from dllint.simulation.facts import Loader
 from dllint.simulation.world import World
 
@@ -45,6 +45,7 @@ registry.method("lightning.Fabric", "setup_dataloaders")(partial(trainers.hand_b
 registry.constructor("lightning.*.DDPStrategy")(trainers.create)
 registry.attribute("lightning.Fabric", "device")(cuda.chosen_device)
 knowledge.EPOCH_TELLERS.add(_FABRIC_LOADER)
+registry.function("lightning.*.isolate_rng")(lambda world, name, args: randomness.keep_state(world, "torch", args))
 describe.seeds_globals("lightning.*.seed_everything")
 
 

@@ -154,6 +154,8 @@ DYNAMIC_CALLERS: set[str] = set()
 LOADER_HOOKS: list[str] = []
 # By a handle's kind and the name that gives it: the builtin that copies the little that it shows.
 COPIED_BY: dict[tuple[str, str], str] = {}
+# The names of dicts whose `update` adds to their values.
+ADDING_DICTS: set[str] = set()
 # The class methods that only make an instance.
 OTHER_CONSTRUCTORS: set[str] = set()
 # These parse an array from a text file, which is too slow for a large one.

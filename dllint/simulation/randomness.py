@@ -103,9 +103,13 @@ def _drawn(world: World, name: str, args: Args) -> Value:
 
 
 def look_up(world: World, drawn: Obj, name: str, args: Args) -> Value:
-    if world.work is not None and RANDOM in drawn.tags and INDEX in tags_of(args.get(0)):
+    if world.work is not None and RANDOM in drawn.tags and any(map(_is_index, objects(args.get(0)))):
         world.emit("look-up", args.site, drawn)
     return ()
+
+
+def _is_index(key: Obj) -> bool:
+    return INDEX in key.tags and key.operator != "%"
 
 
 def method(world: World, generator: Obj, name: str, args: Args) -> Value:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from dllint.interpreter import bounds, calls, iteration, provenance
 from dllint.interpreter.attributes import fields_as_dict
 from dllint.interpreter.gaps import gap_of
-from dllint.interpreter.machine import Flow
+from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     NONE,
+    Access,
     Args,
     Atom,
     Class,
     Const,
     External,
     Function,
+    ModuleValue,
     Obj,
     Step,
     Value,
@@ -39,23 +41,37 @@ def has_hook(sent: Obj) -> bool:
     return sent.cls is not None and any(map(sent.cls.find, ("__setstate__", "__reduce__", "__reduce_ex__")))
 
 
-def run_hooks(world: World, instances: Iterable[Obj]) -> Flow:
-    """Make each again, as pickle does."""
+def run_hooks(world: World, instances: Iterable[Obj], by_parent: Iterable[Access]) -> Flow:
+    """Make each again, as pickle does in a process that has not run what is under the guard."""
     m = world.m
-    for instance in instances:
-        cls, own = instance.cls, (instance,)
-        assert cls is not None
-        site = instance.site or cls.site
-        if reducer := next(filter(cls.find, ("__reduce_ex__", "__reduce__")), None):
-            protocol = [m.unknown(kind="number")] if reducer == "__reduce_ex__" else []
-            recipe = iteration.listed(m, calls.call_method(m, own, reducer, Args(site, protocol))) or []
-            if len(recipe) > 1:
-                calls.call(m, recipe[0], Args(site, iteration.listed(m, recipe[1]) or ()))
-        if cls.find("__setstate__"):
-            has_getter = bool(cls.find("__getstate__"))
-            state = calls.call_method(m, own, "__getstate__", Args(site)) if has_getter else fields_as_dict(m, instance)
-            calls.call_method(m, own, "__setstate__", Args(site, [state]))
+    calls_to_make = [call for instance in instances for call in _calls_to_make(m, instance)]
+    # So far it was the parent that ran.
+    m.reads.clear()
+    m.visited.clear()
+    for write in by_parent:
+        if write.kind == "write" and write.path.guarded and isinstance(write.holder, ModuleValue | Class):
+            early = [it.value for it in write.holder.writes[write.key] if not it.path.guarded]
+            m.store(write.holder, write.key, early[-1] if early else ())
+    for callee, args in calls_to_make:
+        calls.call(m, callee, args)
     return Flow.NEXT
+
+
+def _calls_to_make(m: Machine, instance: Obj) -> Iterator[tuple[Value, Args]]:
+    cls, own = instance.cls, (instance,)
+    assert cls is not None
+    site = instance.site or cls.site
+    if reducer := next(filter(cls.find, ("__reduce_ex__", "__reduce__")), None):
+        protocol = [m.unknown(kind="number")] if reducer == "__reduce_ex__" else []
+        recipe = iteration.listed(m, calls.call_method(m, own, reducer, Args(site, protocol))) or []
+        if len(recipe) > 1:
+            yield recipe[0], Args(site, iteration.listed(m, recipe[1]) or ())
+    if setter := cls.find("__setstate__"):
+        has_getter = bool(cls.find("__getstate__"))
+        state = calls.call_method(m, own, "__getstate__", Args(site)) if has_getter else fields_as_dict(m, instance)
+        blank = m.obj("instance", site)
+        blank.cls = cls
+        yield setter, Args(site, [(blank,), state])
 
 
 def trap(world: World, atom: Atom) -> Trap | None:

@@ -193,10 +193,10 @@ def _unpickle(world: World, loader: Loader) -> None:
     hooked = [it for it in objects(tuple(sent.atom for sent in loader.sent if sent.pickled)) if rebuilding.has_hook(it)]
     if not hooked or not loader.pickling_methods:
         return
-    m, outer, work = world.m, world.simulating, loader.work
+    m, outer, work, by_parent = world.m, world.simulating, loader.work, world.m.changes
     with m.copied(bounds.WORKER_STEPS) as loader.unpickling, m.inside(m.step("worker", loader.site)):
         world.simulating, loader.work = loader, Work(m.copied_at, *loader.unpickling)
-        m.trial(lambda: rebuilding.run_hooks(world, hooked))
+        m.trial(lambda: rebuilding.run_hooks(world, hooked, by_parent))
         world.simulating, loader.work = outer, work
     for change in loader.unpickling.changes:
         change.holder.writes[change.key].remove(change)

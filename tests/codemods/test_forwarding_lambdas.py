@@ -80,7 +80,13 @@ def test_a_function_of_a_module_that_is_reloaded_is_still_looked_up_at_each_call
 
 @pytest.mark.parametrize(
     ("top", "value", "factory"),
-    [("", "0", "int"), ("", "[]", "list"), ("", "1", "_default"), ("int = 3", "0", "_default")],
+    [
+        ("", "0", "int"),
+        ("", "[]", "list"),
+        ("", "1", "_default"),
+        ("int = 3", "0", "_default"),
+        ("from torch import *", "0.0", "_default"),
+    ],
 )
 def test_an_empty_default_is_made_by_its_builtin(top, value, factory):
     top = f"from collections import defaultdict\nclass Rows(list): pass\n{top}"

@@ -232,6 +232,7 @@ def test_forked_workers_get_their_own_offsets(shared, name):
     ("text", "reason"),
     [
         (data('self.log = open("log.txt", "w")', 'self.log.write("x")'), "open for writing"),
+        (data(f"self.names = {H5}.keys()", 'len(self.names - {"x"})'), "used as a set"),
         (data('self.db = sqlite3.connect(":memory:")', 'self.db.execute("select 1")'), "only in this connection"),
         (data(f'self.f = {H5}\nos.remove("rows.h5")', 'self.f["x"][i]'), "removed"),
         (data("self.d = {1: 1}\nself.k = self.d.keys()\nself.d[2] = 2", "len(self.k)"), "changes later"),

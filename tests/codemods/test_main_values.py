@@ -92,3 +92,21 @@ def test_settings_that_workers_read_under_two_names_are_updated_in_place(tmp_pat
         "if __name__ == '__main__':\n    main(sys.argv[1:])",
     }
     assert fixed_and_run(tmp_path, files)[1] == "[0, 9]"
+
+
+@pytest.mark.parametrize(
+    ("made", "setting", "gain"),
+    [
+        ("@dataclasses.dataclass(slots=True)\nclass C:\n    gain: int = 1\nCFG = C()", "CFG.gain = 3", "CFG.gain"),
+        ("CFG = collections.Counter(gain=1)", "CFG['gain'] = 3", "CFG['gain']"),
+    ],
+)
+def test_what_an_update_would_get_wrong_is_assigned(tmp_path, made, setting, gain):
+    files = {
+        "config.py": f"import collections, dataclasses\n{made}",
+        "data.py": DATA.format(imports="import config", factor=f"config.{gain}"),
+        "main.py": "from torch.utils.data import DataLoader\nfrom config import CFG\nfrom data import Data\n"
+        f"def main(given):\n    {setting} + len(given)\n    {LOADER.format('')}\n"
+        "if __name__ == '__main__':\n    import sys\n    main(sys.argv[1:])",
+    }
+    assert fixed_and_run(tmp_path, files)[1] == "[0, 3]"

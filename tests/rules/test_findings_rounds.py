@@ -39,6 +39,75 @@ if __name__ == "__main__":
         for b in loader: pass
         if epoch % 10: continue
         torch.manual_seed(0)
+## nor does a seed repeat that is made from the last one, or drawn
+class Noise(Base):
+    def __getitem__(self, i): return np.random.rand()
+if __name__ == "__main__":
+    seeds = torch.Generator()
+    loader, other = DataLoader(Noise(), num_workers=2), DataLoader(Noise(), num_workers=2, generator=seeds)
+    for epoch in range(3):
+        for b in loader: pass
+        torch.manual_seed(torch.initial_seed() + 1)
+    for epoch in range(3):
+        seeds.manual_seed(int(torch.empty((), dtype=torch.int64).random_().item()))
+        for b in other: pass
+## a sampler's change after its last index is for the next workers
+class Aged(Base):
+    def __getitem__(self, i): return self.held
+class Ageing:
+    def __init__(self, data): self.data = data
+    def __iter__(self):
+        yield from range(9)
+        self.data.held += 1
+data = Aged(0)
+TRAIN(data, sampler=Ageing(data))
+## a wrapper that takes another part in each round makes one pass
+class Buckets:
+    def __init__(self, order): self.order = order
+    def __iter__(self):
+        for bucket in range(int(input())):
+            yield [it for it in self.order if it % 9 == bucket]
+if __name__ == "__main__":
+    for b in DataLoader(Base(), batch_sampler=Buckets(torch.utils.data.DistributedSampler(Base()))): pass
+## batches are still kept in most rounds, in a list that is handed on, and without some other key
+class Named(Base):
+    def __getitem__(self, i): return {"image": torch.zeros(3), "name": "a"}
+class State:
+    def __init__(self, seen): self.seen = seen
+if __name__ == "__main__":
+    most, whole, state = [], [], State([])
+    for step, batch in enumerate(DataLoader(Named(), num_workers=2)):
+        if step in range(10, 3000): most.append(batch["image"])  # DLL402?
+        state.seen.append(batch["image"])  # DLL402?
+        state = State(state.seen)
+        batch.pop(input())
+        whole.append(batch)  # DLL402?
+## unpickling sets the globals behind a test, and pickling only looks at one
+TABLE = WORDS = OTHER = None
+def load_table():
+    global TABLE
+    TABLE = input()
+def load_words():
+    global WORDS
+    WORDS = input()
+class Restoring(Base):
+    def __getstate__(self):
+        if OTHER is None: raise ValueError
+        return self.__dict__
+    def __setstate__(self, state):
+        if TABLE is None:
+            load_table()
+            load_words()
+    def __getitem__(self, i): return TABLE, WORDS, OTHER
+if __name__ == "__main__":
+    load_table()
+    load_words()
+    OTHER = input()  # DLL102
+    for b in DataLoader(Restoring(), num_workers=2): pass
+## a column of an HDF5 table is converted to an array
+class Column(Base):
+    def __init__(self): self.labels = h5py.File("a")["table"]["label"].astype("i8")
+TRAIN(Column())
 ## a fixed table that the index picks from
 class Colours(Base):
     def __getitem__(self, i): return np.random.RandomState(0).rand(100)[i]

@@ -46,8 +46,16 @@ def _repeated_by_another(loader: Loader, sampler: Obj, attributes: tuple[str, ..
     for event in (it for it in loader.run.seen("draw-indices") if it.subject is sampler):
         call = event.path.within("call")
         loops = passes.repeating_loops(loader, event, call.time) if call else []
-        if loops and passes.is_counting(loops[0]) and not _is_advanced(loader.run, sampler, event, loops):
+        if loops and _has_like_rounds(loops[0]) and not _is_advanced(loader.run, sampler, event, loops):
             yield Unadvanced(loader, sampler, attributes, event, loops[0], "wrapped")
+
+
+def _has_like_rounds(loop: Step) -> bool:
+    """One that uses its counter may take another part of the indices in each round."""
+    node = loop.site.node
+    counters = set(map(places.last_name, walk([node.target]))) if isinstance(node, n.For) else set()
+    read = {it.id for it in walk(node.body) if isinstance(it, n.Name)} if isinstance(node, n.For) else set()
+    return isinstance(node, n.For | n.While) and passes.is_counting(loop) and counters.isdisjoint(read)
 
 
 def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:

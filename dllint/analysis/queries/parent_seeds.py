@@ -33,12 +33,14 @@ def _deciding_seed(loader: Loader, generator: Obj | None, start: Event, loop: St
     seeds = [it for it in own if loop in it.path.outwards()]
     if earlier := [it for it in seeds if it.time < start.time]:
         return earlier[-1]
-    is_put_back = any(loop in it.path.outwards() for it in loader.run.seen("keep-state"))
-    return seeds[-1] if seeds and not is_put_back else None
+    # A program that saves the state may put it back after this.
+    return seeds[-1] if seeds and not loader.run.seen("keep-state") else None
 
 
 def _is_always_the_same(loader: Loader, seed: Event, start: Event, loop: Step) -> bool:
     is_skipped = provenance.guards(seed.path, seed.time if seed.time > start.time else 0, loop.time)
+    if any(it.kind == "tensor" and it.born > loop.time for it in provenance.ancestry(seed.value)):
+        return False  # it may have been filled in place, as by `random_()`
     return not (is_skipped or seedings.varies_with(seed.value, loop.time) or rounds.may_differ(loader.run, seed, loop))
 
 

@@ -13,6 +13,7 @@ from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, con
 from dllint.simulation import workers
 from dllint.simulation.facts import INDEX, Event, Loader, Work
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 
 def lost_to_workers(program: Program) -> Iterator[Lost]:
@@ -94,9 +95,24 @@ def _is_during_a_pass(loader: Loader, work: Work, write: Access, takes_batches: 
     loops = [step for step in write.path.outwards() if step.kind == "loop"]
     if not (any(map(takes_batches, loops)) or (loops and _resumes_a_generator(loader, loops[0], write))):
         return False
+    if _follows_last_index(write, loops):
+        return False
     others = (it for it in loader.run.loaders if it is not loader and _sends(it, write))
     # Otherwise it is meant for another loader.
     return not any(it.time > write.time or any(start.time > write.time for start in it.starts) for it in others)
+
+
+def _follows_last_index(write: Access, loops: list[Step]) -> bool:
+    """Whether a sampler makes it once it has nothing more to yield, and so for the next epoch's workers."""
+    place = write.site
+    for call in (it for it in write.path.outwards() if it.function):
+        assert call.function is not None
+        if call.function.name == "__iter__" and any(loop.time < call.time < loop.drawn for loop in loops):
+            body = call.function.node.scope.statements
+            yielding = [it for it in body if any(isinstance(node, n.Yield) for node in walk([it]))]
+            return bool(yielding) and yielding[-1].end <= place.node.start
+        place = call.site
+    return False
 
 
 def _takes_batches(loader: Loader, loop: Step) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places, sizes
+from dllint.interpreter import iteration
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.provenance import ancestry, guards, tests_before
 from dllint.interpreter.values import (
@@ -80,12 +81,16 @@ def _parts(value: Value) -> list[Obj]:
                     found.append(obj)
                 elif id(obj.fields) not in seen:
                     seen.add(id(obj.fields))
-                    is_thinned = any(it.kind == "remove" for it in obj.writes.get(ANY, ()))
-                    fields = (item for key, item in obj.fields.items() if not isinstance(key, Atom))
-                    places_held += [item for item in fields if not (is_thinned and ABSENT in item)]
+                    places_held += _fields_left(obj)
                     # Items whose places are not known are there side by side, and are no alternatives.
                     places_held += [(item,) for item in obj.fields.get(ANY, ())]
     return found
+
+
+def _fields_left(obj: Obj) -> list[Value]:
+    """Its fields of known keys, without those that are removed by name."""
+    removed = [key for it in obj.writes.get(ANY, ()) if it.kind == "remove" for key in constants(it.index)]
+    return [it for key, it in obj.fields.items() if not (isinstance(key, Atom) or (key in removed and ABSENT in it))]
 
 
 def _is_record(obj: Obj) -> bool:
@@ -160,8 +165,9 @@ def _counts_rounds(number: Obj, change: Access, loop: Step) -> bool:
 def _is_emptied(run: Run, change: Access, loop: Step) -> bool:
     """Whether items are removed, or the loop goes on with another container."""
     container = change.holder
-    writes = (it for it in run.changes if it.kind == "write" and container in it.value)
-    owners = objects((container, *(it.holder for it in writes)))
+    holders = {it.holder for it in run.changes if it.kind == "write" and container in it.value}
+    made_with = [it for it in objects(tuple(holders), "instance") if it.born <= container.born and len(holders) == 1]
+    owners = objects((container, *made_with))
     if any(loop in path.outwards() for it in owners for path in it.released):
         return True
     homes = set()
@@ -201,6 +207,7 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
 def _picks_rounds(branch: Step, change: Access, loop: Step) -> bool:
     """As `if step in shown:` does."""
     tests = (it for it in objects(branch.over) if it.operator == ("in" if branch.holds else "not in"))
+    tests = (it for it in tests if (iteration.length(it.sources[1]) or 0) < _MANY_ROUNDS)
     return change.path.within("branch") is branch and any(
         _counts_rounds(it, change, loop) for test in tests for it in objects(test.sources[0])
     )

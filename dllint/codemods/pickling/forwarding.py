@@ -81,7 +81,8 @@ def _builtin_factory(editor: Editor, node: n.Lambda) -> str | None:
     if not is_factory or node.params or name is None:
         return None
     builtin = Variable.seen_from(editor, node, name)
-    return name if builtin.is_global and not builtin.bindings else None
+    has_star = any(line.name == "*" for line in editor.program.imports.lines(editor.file))
+    return name if builtin.is_global and not (builtin.bindings or has_star) else None
 
 
 def _makes_table(editor: Editor, node: n.Lambda, call: n.Call) -> bool:

@@ -201,6 +201,8 @@ def _as_copy(member: Member, copier: str) -> Rewrite:
     value = member.stores[0].assigned if len(member.stores) == 1 else None
     if value is None or any(it.changes_it for it in trace(mentions_at(member.patch, member.reads))):
         raise CannotFix("it may be changed, and a copy would not change the file")
+    if copier == "list" and any(it.attribute or _is_operand(it) for it in member.reads):
+        raise CannotFix("it is used as a set")
     is_searched = copier == "list" and any(isinstance(it.parent, n.Compare) for it in member.reads)
     member.patch.edit(member.stores[0].file).wrap(value, f"{'dict.fromkeys' if is_searched else copier}(", ")")
     return member.patch.rewrite("keep a copy of what it shows", safe=False)

@@ -11,12 +11,14 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import function_around
+from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Access, Class, Function, ModuleValue, Value, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.config_values import dicts_in
 from dllint.simulation.facts import Loader
+from dllint.simulation.knowledge import ADDING_DICTS
 from dllint.syntax import nodes as n
 
 _OPTION = "worker_init_fn"
@@ -24,7 +26,7 @@ _ASSIGNMENT = "{} = {}"
 # By kind. Settings are updated in place, since many modules may have imported them.
 _UPDATES = {
     **dict.fromkeys(("namespace", "instance"), "vars({}).update(vars({}))"),
-    **dict.fromkeys(("dict", "set"), "{}.update({})"),
+    "dict": "{}.update({})",
     "list": "{}[:] = {}",
 }
 
@@ -118,9 +120,16 @@ def _update_in_place(read: Access, found: MainOnly) -> str | None:
     cls = settings[0].cls
     if any(it.kind == "remove" for it in writes) and settings[0].kind != "list":
         return None
-    if cls and not cls.is_mapping and (cls.outside_bases or cls.find("__slots__")):
+    if settings[0].name in ADDING_DICTS or (cls and not cls.is_mapping and not _has_a_dict(cls)):
         return None
     return _UPDATES["dict" if cls and cls.is_mapping else settings[0].kind]
+
+
+def _has_a_dict(cls: Class) -> bool:
+    """A decorator other than a bare `dataclass` may give it slots."""
+    decorators = (it for each in cls.order for it in getattr(each.site.node, "decorators", ()))
+    is_plain = all(not isinstance(it, n.Call) and last_name(it) == "dataclass" for it in decorators)
+    return is_plain and not (cls.outside_bases or cls.find("__slots__"))
 
 
 def _has_other_names(read: Access, found: MainOnly) -> bool:

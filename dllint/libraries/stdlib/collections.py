@@ -6,13 +6,23 @@ from dllint.interpreter import builtin_functions, containers, deep_copies, itera
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import KEYS, SEQUENCES, Args, Class, Value, constants, objects
 from dllint.libraries import describe
+from dllint.simulation import knowledge
 
 ORDERED = "OrderedDict"
+_COUNTER = "Counter"
+
+knowledge.ADDING_DICTS.add(_COUNTER)
+
+
+def _dict(m: Machine, args: Args) -> Value:
+    return builtin_functions.call(m, "builtins.dict", args)
 
 
 @describe.plain("collections.Counter")
-def _dict(m: Machine, args: Args) -> Value:
-    return builtin_functions.call(m, "builtins.dict", args)
+def _counter(m: Machine, args: Args) -> Value:
+    made = _dict(m, args)
+    objects(made)[0].name = _COUNTER
+    return made
 
 
 @describe.plain("collections.OrderedDict")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.values import Args, Obj, Value, objects, tags_of
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each
@@ -21,10 +22,12 @@ def _generator(world: World, name: str, args: Args) -> Value:
 
 @registry.function("torch.initial_seed torch.random.initial_seed")
 def _initial_seed(world: World, name: str, args: Args) -> Value:
-    return (world.m.obj("number", args.site, [WORKER_SEED] if world.work else []),)
+    is_asked_again = world.m.path.within("loop") is not None
+    return (world.m.obj("number", args.site, [WORKER_SEED] if world.work else [VARIES] * is_asked_again),)
 
 
 @registry.function("torch.get_rng_state torch.random.get_rng_state torch.random.fork_rng")
+@registry.function("torch.default_generator.get_state torch.random.default_generator.get_state")
 def _state(world: World, name: str, args: Args) -> Value:
     return randomness.keep_state(world, "torch", args)
 
@@ -63,6 +66,9 @@ def _sample(world: World, distribution: Obj, name: str, args: Args) -> Value:
         return ()
     randomness.note_draw(world, None, "torch.rsample", args)
     return (world.m.obj("tensor", args.site, tags_of((distribution,)) | {RANDOM}),)
+
+
+registry.method("default-generator", "get_state")(lambda world, it, name, args: _state(world, name, args))
 
 
 def _note_generators(world: World, name: str, args: Args) -> None:
