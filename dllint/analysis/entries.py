@@ -5,6 +5,7 @@ A search of a file's bytes serves only to rule the file out. What it holds is th
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -112,15 +113,23 @@ class EntryFinder:
         return not any(configs.holds(config, node.name.id) for config in configs.names)
 
     def may_be_chosen(self, file: str, node: n.Node) -> bool:
-        """Whether it is decorated, used or offered by a package, or a config names it, or its unimported module."""
+        """Whether it is decorated, used or offered by a package, or a string or a config names it.
+
+        Where nothing imports its module, it is enough that they name that.
+        """
         assert isinstance(node, n.ClassDef)
         name, importers = node.name.id, self._reach.importers(file)
         is_offered = any(it.endswith("__init__.py") and line.name in (name, "*") for it, line, _ in importers)
         if node.decorators or is_offered or any(self._users(file, name)):
             return True
         configs, module = ConfigFiles(self._project), self._imports.module_name(file).rpartition(".")[2]
-        words = [name] if importers else [name, module]
-        return any(configs.holds(config, word) for config in configs.names for word in words)
+        words = [name, name.lower(), *([] if importers else [module])]
+        is_configured = any(configs.holds(config, word) for config in configs.names for word in words)
+        return is_configured or any(map(self._is_in_a_string, words))
+
+    def _is_in_a_string(self, word: str) -> bool:
+        """One without spaces, and so no message or docstring."""
+        return bool(self._project.files_holding(word, rf"""["'][\w.:]*\b{re.escape(word)}\b[\w.:]*["']"""))
 
     def is_called(self, file: str, name: str) -> bool:
         """Whether the project's code, other than its tests, calls a top-level definition."""

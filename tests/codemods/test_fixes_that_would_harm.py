@@ -254,6 +254,13 @@ def test_a_handler_that_would_go_on_with_none_makes_the_fix_unsafe():
     assert fixed("DLL502", text, unsafe_fixes=False) == text != fixed("DLL502", text)
 
 
+def test_records_that_are_read_just_before_they_are_handed_in_go_to_a_file():
+    top = "import json\n" + rows("return self.records[index]['boxes'][0]['size']", "self.records = records")
+    top = top.replace("(self):", "(self, records):", 1)
+    main = "for batch in DataLoader(Rows([json.loads(it) for it in open('a.jsonl')]), num_workers=2): pass"
+    assert "DiskList(" in fixed("DLL301", program(top, main))
+
+
 def test_workers_that_must_restart_need_no_shared_value():
     top = rows("return f'{self.mode}{self.epoch}'", "self.mode = 'a'\n        self.epoch = 0")
     main = "data = Rows()\nloader = DataLoader(data, num_workers=1, persistent_workers=True)\n"

@@ -199,7 +199,11 @@ from unused import Imported
 class Own(Base):
     def __init__(self): self.data = np.load("a.npy")
     def __getitem__(self, i): return self.data[i]
-TRAIN(lab.choose())
+TRAIN(lab.choose(os.getenv("SOURCE", "named:Named")))
+# file: named.py
+class Named(Base):
+    def __init__(self): self.data = np.load("a.npy")  # DLL301?
+    def __getitem__(self, i): return self.data[i]
 # file: unused.py
 class Imported(Base):
     def __init__(self): self.data = np.load("a.npy")

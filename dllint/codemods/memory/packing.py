@@ -62,7 +62,7 @@ def require_no_outside_edits(member: Member, kept: Obj, run: Run) -> None:
     """As by `for sample in dataset: sample["label"] = ...`, where the dataset hands out its own records."""
     origins = {it.origin for it in contents.loaded_in((kept,)) if it.origin}
     items = {id(it.fields) for it in batches.within((kept,))}
-    for change in run.changes_since(member.holder.born):
+    for change in run.changes_since(member.holder.born + 1):
         is_ours = id(change.holder.fields) in items or any(it.origin in origins for it in objects((change.holder,)))
         if is_ours and not any(step.site == member.holder.site for step in change.path.outwards()):
             editor = member.patch.edit(change.site.file)
