@@ -195,22 +195,21 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     if any(_is_short(it, loop) for it in ranges) or any(it.name == "islice" for it in ancestry(loop.over)):
         return True
     endings = [tests_before(early, loop) for early in loop.exits if early.kind in ("break", "return")]
-    if not all(endings):
+    if not all(endings) or _picks_rounds(change, loop):
         return True
     steps = [*guards(change.path, change.time, loop.time), *(step for tests in endings for step in tests)]
     tests = ancestry(loop.test, *(step.over for step in steps))
-    return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS) or any(
-        _picks_rounds(step, change, loop) for step in guards(change.path, change.time, loop.time)
-    )
+    return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS)
 
 
-def _picks_rounds(branch: Step, change: Access, loop: Step) -> bool:
-    """As `if step in shown:` does."""
+def _picks_rounds(change: Access, loop: Step) -> bool:
+    """As `if step in shown:` does, unless those rounds are known to be many."""
+    branch = change.path.within("branch")
+    if branch is None or branch.time < loop.time:
+        return False
     tests = (it for it in objects(branch.over) if it.operator == ("in" if branch.holds else "not in"))
-    tests = (it for it in tests if (iteration.length(it.sources[1]) or 0) < _MANY_ROUNDS)
-    return change.path.within("branch") is branch and any(
-        _counts_rounds(it, change, loop) for test in tests for it in objects(test.sources[0])
-    )
+    few = (it for it in tests if (iteration.length(it.sources[1]) or 0) < _MANY_ROUNDS)
+    return any(_counts_rounds(it, change, loop) for test in few for it in objects(test.sources[0]))
 
 
 def _is_short(numbers: Obj, loop: Step) -> bool:
