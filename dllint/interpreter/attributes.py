@@ -9,7 +9,7 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ABSENT,
     ANY,
-    STATEFUL,
+    STATEFUL_KINDS,
     Args,
     Atom,
     Bound,
@@ -243,7 +243,7 @@ def _is_set_elsewhere(m: Machine, instance: Obj, declared: Value, value: Value) 
     earlier = len(m.changes)
     calls.call_method(m, descriptors, "__set__", Args(m.site(m.statement), [(instance,), value]))
     holders = tuple(it.holder for it in m.changes[earlier:])
-    return bool(holders) and len(objects(holders, *STATEFUL)) == len(holders)
+    return bool(holders) and len(objects(holders, *STATEFUL_KINDS)) == len(holders)
 
 
 def _always_together(holders: list[Holder]) -> bool:

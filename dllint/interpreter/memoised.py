@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import ABSENT, ANY, CACHED, STATEFUL, Args, Atom, Frame, Function, Value, join, objects
+from dllint.interpreter.values import (
+    ABSENT,
+    ANY,
+    CACHED,
+    STATEFUL_KINDS,
+    Args,
+    Atom,
+    Frame,
+    Function,
+    Value,
+    join,
+    objects,
+)
 
 
 def call(m: Machine, function: Function, args: Args, frame: Frame, run: Callable[[], Value]) -> Value:
@@ -33,7 +45,7 @@ def call(m: Machine, function: Function, args: Args, frame: Frame, run: Callable
 def _is_stateful(result: Atom) -> bool:
     """Also an instance of the project's that holds such a thing."""
     held = (it for instance in objects((result,), "instance") for value in instance.fields.values() for it in value)
-    return bool(objects((result, *held), *STATEFUL))
+    return bool(objects((result, *held), *STATEFUL_KINDS))
 
 
 def results(function: Function) -> list[Hashable]:

@@ -28,7 +28,7 @@ TRUE_BASES: set[str] = set()
 NOT_TEXT: set[str] = set()
 NOT_BUILTIN_CONTAINERS = {"number", "iterator", "range", "partial"}
 # The kinds of a library's objects that have an identity and a state of their own, such as open files.
-STATEFUL = {"iterator"}
+STATEFUL_KINDS = {"iterator"}
 # An instance of a class with one of these bases is a dict too. Libraries add theirs.
 MAPPING_BASES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict", "collections.UserDict"}
 # The kinds whose comparisons a library answers, as methods named `==`, `<` and so on.

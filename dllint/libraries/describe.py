@@ -12,7 +12,7 @@ from dllint.interpreter.values import (
     NONE,
     NOT_BUILTIN_CONTAINERS,
     NOT_TEXT,
-    STATEFUL,
+    STATEFUL_KINDS,
     Args,
     Class,
     Function,
@@ -93,7 +93,7 @@ def handle(kind: str, described: Handle, openers: str = "", *, is_file: bool = T
     """A kind of object that cannot be pickled, and the functions that make one."""
     knowledge.HANDLES[kind] = described
     NOT_BUILTIN_CONTAINERS.add(kind)
-    STATEFUL.add(kind)
+    STATEFUL_KINDS.add(kind)
     knowledge.NOT_FILES.update(() if is_file else (kind,))
     registry.method(kind)(
         lambda world, it, name, args: contents.handle_method(world, it, name, args) if it.args and not it.cls else ()

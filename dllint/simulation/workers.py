@@ -71,10 +71,14 @@ def _draw_indices(world: World, loader: Loader, site: Site) -> None:
             own = [it for it in sampler.cls.find("__iter__") if isinstance(it, Function)] if sampler.cls else []
             # The loader asks for the iterator before it starts them, unless its own BatchSampler stands between.
             is_late = own and (all(it.node.scope.yields for it in own) or (role == "sampler" and is_batched))
-            held = {it for value in sampler.fields.values() for it in objects(value, "instance", "sampler")}
-            given = datasets.layers(world, loader.given.get("dataset", ())) if held and loader.work else []
-            if is_late and any(it.kind == "sampler" or it in given for it in held):
+            if is_late and _holds_sampler_or_dataset(world, loader, sampler):
                 iteration.items_of(world.m, (sampler,), site)
+
+
+def _holds_sampler_or_dataset(world: World, loader: Loader, sampler: Obj) -> bool:
+    held = {it for value in sampler.fields.values() for it in objects(value, "instance", "sampler")}
+    given = datasets.layers(world, loader.given.get("dataset", ())) if held and loader.work else []
+    return any(it.kind == "sampler" or it in given for it in held)
 
 
 def start_again(world: World, loop: Step) -> None:

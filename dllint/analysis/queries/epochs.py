@@ -53,9 +53,11 @@ def _repeated_by_another(loader: Loader, sampler: Obj, attributes: tuple[str, ..
 def _has_like_rounds(loop: Step) -> bool:
     """One that uses its counter may take another part of the indices in each round."""
     node = loop.site.node
-    counters = set(map(places.last_name, walk([node.target]))) if isinstance(node, n.For) else set()
-    read = {it.id for it in walk(node.body) if isinstance(it, n.Name)} if isinstance(node, n.For) else set()
-    return isinstance(node, n.For | n.While) and passes.is_counting(loop) and counters.isdisjoint(read)
+    if isinstance(node, n.For):
+        counters = set(map(places.last_name, walk([node.target])))
+        if any(isinstance(it, n.Name) and it.id in counters for it in walk(node.body)):
+            return False
+    return isinstance(node, n.For | n.While) and passes.is_counting(loop)
 
 
 def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:

@@ -7,7 +7,7 @@ from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     NONE,
     NOT_BUILTIN_CONTAINERS,
-    STATEFUL,
+    STATEFUL_KINDS,
     TRACED_MANAGERS,
     Args,
     External,
@@ -60,7 +60,7 @@ knowledge.HANDLES["pool"] = Handle("a pool of processes")
 registry.method("pool process")(launching.method)
 TRACED_MANAGERS.add("shared")
 NOT_BUILTIN_CONTAINERS.add("shared")
-STATEFUL.add("shared")
+STATEFUL_KINDS.add("shared")
 registry.function(_in_both("current_process parent_process"))(identify)
 describe.plain(_in_both("cpu_count"))(lambda m, args: m.unknown(kind="positive"))
 knowledge.HANDLES["manager"] = Handle("a Manager", remedy="keep only its `dict()` or `list()`, which keep it alive")
