@@ -2,6 +2,7 @@
 
 import pytest
 from moving_support import Sandbox, clean
+from support import lint
 
 from dllint.codemods.exceptions.repairs import accept_one_message, remove_disguise, rename_exception
 from dllint.syntax import nodes as n
@@ -125,3 +126,28 @@ def test_one_message_is_enough_and_old_calls_are_unchanged(tmp_path, name):
     assert before.returncode != 0
     box.apply(accept_one_message(box.program, "main.py", box.find(n.ClassDef)))
     assert box.output() == before.stdout + "Caught\n"
+
+
+@pytest.mark.parametrize(
+    ("handling", "is_safe"),
+    [("print('skipped')", True), ("print(error.row)", False), ("log(error)", False), ("print(vars(error))", False)],
+)
+def test_a_handler_that_reads_a_field_makes_the_fix_unsafe(handling, is_safe):
+    main = f"""
+        from torch.utils.data import DataLoader, Dataset
+        class Bad(Exception):
+            def __init__(self, row, why):
+                super().__init__(f"{{row}} {{why}}")
+                self.row = row
+        class Rows(Dataset):
+            def __len__(self): return 4
+            def __getitem__(self, i): raise Bad(i, "torn")
+        def log(failure): print(failure.row)
+        if __name__ == "__main__":
+            try:
+                list(DataLoader(Rows(), num_workers=2))
+            except Bad as error:
+                {handling}
+    """
+    (finding,) = lint({"main.py": main}, select=["DLL502"])
+    assert (finding.fix.applicability == "safe") is is_safe

@@ -56,7 +56,8 @@ def arrives_unnoticed(program: Program, file: str, node: n.ClassDef, loaders: It
     Raises CannotFix where it would escape the handler that the program relies on.
     """
     patch, is_same = Patch(program), True
-    names = handlers.class_names(patch.edit(file), node)
+    editor = patch.edit(file)
+    names = handlers.class_names(editor, node)
     for way in (way for loader in loaders for way in handlers.ways_from_loader(patch, loader)):
         before, after = (
             handlers.first_to_catch(way, handlers.builtin_names(stand_in)),
@@ -71,14 +72,19 @@ def arrives_unnoticed(program: Program, file: str, node: n.ClassDef, loaders: It
                 f"a handler catches the {stand_in} that arrives in its place, and would miss the class itself"
             )
         is_same &= before is None or (before is after and not handlers.reads_the_error(before))
-        is_same &= not (isinstance(after, n.Handler) and _reads_a_field(after))
+        is_same &= not (isinstance(after, n.Handler) and _reads_a_field(editor, node, after))
     return is_same
 
 
-def _reads_a_field(handler: n.Handler) -> bool:
+def _reads_a_field(editor: Editor, cls: n.ClassDef, handler: n.Handler) -> bool:
     """Only the text crosses over, so the handler would go on with None where the program stops today."""
-    fields = (it for it in walk(handler.body) if isinstance(it, n.Attribute) and not hasattr(Exception, it.attr))
-    return handler.name is not None and any(dotted_name(it.value) == handler.name.id for it in fields)
+    body = set(walk(handler.body))
+    try:
+        errors = list(trace(it for it in handlers.caught_errors(editor, cls) if it.node in body))
+    except CannotFix:
+        return True
+    uses = (it.use for it in errors if not it.steps)
+    return any(it.given_to in ("getattr", "vars") or not hasattr(Exception, it.attribute or "args") for it in uses)
 
 
 def remove_disguise(program: Program, file: str, statements: Sequence[n.Stmt]) -> Rewrite:

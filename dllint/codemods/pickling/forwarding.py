@@ -82,7 +82,8 @@ def _builtin_factory(editor: Editor, node: n.Lambda) -> str | None:
         return None
     builtin = Variable.seen_from(editor, node, name)
     has_star = any(line.name == "*" for line in editor.program.imports.lines(editor.file))
-    return name if builtin.is_global and not (builtin.bindings or has_star) else None
+    is_hidden = builtin.bindings or has_star or not builtin.is_global or may_be_rebound(editor, builtin)
+    return None if is_hidden else name
 
 
 def _makes_table(editor: Editor, node: n.Lambda, call: n.Call) -> bool:

@@ -37,6 +37,8 @@ _DATASET_WORDS = frozenset(
     {"dataset", "datasets", "dset", "ds", "set", "trainset", "testset", "valset", "train", "val", "valid", "test"}
 )
 _SETTINGS = frozenset({"arg", "args", "opt", "opts", "options", "cfg", "config", "conf", "hparams", "params", "flags"})
+# Matching from each dot is much quicker than trying each word.
+_RECEIVER_BACKWARDS = re.compile(r"\s*(?:\][^][\n]*\[)?(\w*)")
 # Library objects have these too, so `x.data` is ours only where `x` looks like an instance of the class.
 _COMMON = frozenset(
     {"data", "values", "items", "keys", "file", "files", "env", "random", "images", "text", "lines", "coco",
@@ -197,10 +199,9 @@ class Member:
     def uses_of(self, name: str) -> list[Use]:
         program, found = self.patch.program, []
         related = {site.file for site in self.family}
-        pattern = re.compile(rf"(?<!\w)(\w*)(?:\[[^][\n]*\])?\s*\.{re.escape(name)}\b")
         for file in files_with(program, name, r"\.{}\b"):
             text = program.codebase.project.searchable(file).decode(errors="replace")
-            is_near = file in related or any(self._may_be_ours(it, name, text) for it in set(pattern.findall(text)))
+            is_near = file in related or any(self._may_be_ours(it, name, text) for it in _receivers(text, name))
             if not is_near or program.codebase.module(file) is None:
                 continue
             editor = self.patch.edit(file)
@@ -298,6 +299,13 @@ class Member:
     def add_method(self, code: str) -> None:
         """Below the constructor, which sets what the method reads."""
         self.editor.add_method(self.cls, code, find_method(self.cls, "__init__"))
+
+
+def _receivers(text: str, attribute: str) -> set[str]:
+    """The last name before each `.attribute`, as `rows` in `self.rows[0].attribute`."""
+    backwards = text[::-1]
+    dots = (len(text) - it.start() for it in re.finditer(rf"\.{re.escape(attribute)}\b", text))
+    return {found[1][::-1] for dot in dots if (found := _RECEIVER_BACKWARDS.match(backwards, dot))}
 
 
 def _is_other(editor: Editor, expr: n.Expr) -> bool:
