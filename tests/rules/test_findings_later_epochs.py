@@ -141,6 +141,43 @@ if __name__ == "__main__":
         rows.held = lambda x: x
         rows = Base()
         loader = DataLoader(rows, num_workers=2)
+## workers read only the length of what the parent shuffles
+class D(Base):
+    def __getitem__(self, i): return i % len(self.held)
+class E(Base):
+    def __getitem__(self, i): return self.held[i % len(self.held)]
+if __name__ == "__main__":
+    counted, taken = D(list(range(99))), E(list(range(99)))
+    loader = DataLoader(ConcatDataset([counted, taken]), num_workers=2, persistent_workers=True)
+    for epoch in range(9):
+        random.shuffle(counted.held)
+        random.shuffle(taken.held)  # DLL604
+        for batch in loader: pass
+## a change in the first round comes before the workers
+class D(Base):
+    def __getitem__(self, i): return self.held, self.resumed, self.second, self.late
+if __name__ == "__main__":
+    rows, start = D(1), int(input())
+    rows.resumed = rows.second = rows.late = 1
+    loader = DataLoader(rows, num_workers=2, persistent_workers=True)
+    for epoch in range(start, 9):
+        if epoch == start: rows.resumed = 2
+        if epoch == 0: rows.second = 2  # DLL604
+        for batch in loader: pass
+        if epoch == start: rows.late = 2  # DLL604
+## the first round comes again for each fold
+class D(Base):
+    def __getitem__(self, i): return self.held
+if __name__ == "__main__":
+    once, again = D(1), D(1)
+    loaders = [DataLoader(it, num_workers=2, persistent_workers=True) for it in (once, again)]
+    for epoch in range(9):
+        if epoch == 0: once.held = 2
+        for batch in loaders[0]: pass
+    for fold in range(9):
+        for epoch in range(9):
+            if epoch == 0: again.held = fold  # DLL604
+            for batch in loaders[1]: pass
 ## there is one epoch
 if __name__ == "__main__":
     rows = Base()

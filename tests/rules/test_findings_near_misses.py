@@ -125,6 +125,17 @@ TRAIN(Base(B()))
 ## `decompose` is not `compose`
 import acme
 TRAIN(Base(acme.decompose(lambda x: x)))
+## each worker has a file of its own
+# start_methods: fork
+class Own(Base):
+    def __init__(self): self.files = [open("a", "rb") for _ in range(8)]
+    def __getitem__(self, i): return self.files[get_worker_info().id].read(3)
+class Same(Own):
+    def __init__(self): self.files = [open("a", "rb")] * 8  # DLL603
+class ByIndex(Base):
+    def __init__(self): self.files = [open("a", "rb") for _ in range(8)]  # DLL603
+    def __getitem__(self, i): return self.files[i % 8].read(3)
+TRAIN(ConcatDataset([Own(), Same(), ByIndex()]))
 """
 
 

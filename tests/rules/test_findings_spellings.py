@@ -125,6 +125,14 @@ if __name__ == "__main__":
     for e in range(9):
         bus.fire("epoch", e)
         for b in loader: pass
+## a subclass of Thread goes through the loader
+class Ahead(threading.Thread):
+    def __init__(self, source):
+        super().__init__()
+        self.source = source
+    def run(self):
+        for batch in self.source: pass
+Ahead(DataLoader(Base(), num_workers=2)).start()  # DLL101
 """
 
 

@@ -9,9 +9,9 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import inheritance
 from dllint.interpreter import containers
 from dllint.interpreter.provenance import guards
-from dllint.interpreter.values import Obj, Site, Value, constants, join, objects
+from dllint.interpreter.values import Obj, Site, Value, constants, join, objects, tags_of
 from dllint.simulation.contents import is_for_writing
-from dllint.simulation.facts import PICKLING, Event, Loader, Sent, Work
+from dllint.simulation.facts import PICKLING, WORKER_ID, Event, Loader, Sent, Work
 from dllint.simulation.knowledge import HANDLES
 
 
@@ -41,7 +41,7 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
             sent = next((found for found in loader.sent if found.atom is handle), None)
             if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or is_reopened(work, handle):
                 continue
-            if _is_closed(loader, work, handle) or _is_read_by_turns(work, handle):
+            if _is_closed(loader, work, handle) or _is_read_by_turns(work, handle) or _is_one_for_each(work, handle):
                 continue
             is_refused = sent is not None and sent.pickled and not HANDLES[handle.kind].pickles
             if sent is not None and not is_refused and is_spawned(program, loader):
@@ -66,6 +66,15 @@ def _is_read_by_turns(work: Work, handle: Obj) -> bool:
         [step for step in it.path.outwards() if step.kind == "try"] for it in work.seen("read") if it.subject is handle
     )
     return all(any(lock.born < work.began for step in each for lock in objects(step.over, "shared")) for each in blocks)
+
+
+def _is_one_for_each(work: Work, handle: Obj) -> bool:
+    """Whether a loop opened many, from which each worker takes the one with its own id."""
+    picks = [it for it in work.reads if it.kind == "pick" and handle in it.value]
+    loop = handle.path.within("loop")
+    is_one_of_many = loop is not None and all(it.holder.born <= loop.time for it in picks)
+    is_by_id = (WORKER_ID in index.tags and not index.sources for it in picks for index in objects(it.index))
+    return is_one_of_many and any(is_by_id) and all(WORKER_ID in tags_of(it.index) for it in picks)
 
 
 def is_spawned(program: Program, loader: Loader) -> bool:

@@ -46,9 +46,19 @@ def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]
             read = read or fields.get((id(cls.fields), write.key))
         if read is None or not is_copied(write) or (function := places.function_site(write.path)) in work.functions:
             continue
+        if write.kind == "reorder" and _only_surveys(work, write):
+            continue
         is_definition = not function and not isinstance(write.site.node, n.Assign | n.AugAssign)
         if not (isinstance(write.holder, ModuleValue) and is_definition):
             yield write, read
+
+
+def _only_surveys(work: Work, write: Access) -> bool:
+    """Whether workers only ask the container how many items it has, or whether it has one."""
+    own = [it for it in work.reads if places.same_holder(it, write)]
+    named = (it for it in work.reads if it.kind == "read" and write.holder in it.value)
+    is_surveyed = (any(places.contains(survey.site, it.site) for survey in own) for it in named)
+    return all(it.kind == "survey" for it in own) and all(is_surveyed)
 
 
 def _changes_item_in_use(work: Work, write: Access) -> bool:
@@ -152,7 +162,10 @@ def _is_between_passes(loader: Loader, write: Access) -> bool:
     if _depends_on_persistence(loader, write):
         return False
     loops = {loop for start in loader.starts for loop in passes.repeating_loops(loader, start, loader.time)}
-    return not loops.isdisjoint(write.path.outwards()) or loader.starts[0].time < write.time < loader.starts[-1].time
+    around = loops.intersection(write.path.outwards())
+    if write.time < loader.starts[0].time and all(passes.is_first_round(write.path, it) for it in around):
+        return False
+    return bool(around) or loader.starts[0].time < write.time < loader.starts[-1].time
 
 
 def _depends_on_persistence(loader: Loader, write: Access) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from dllint.analysis.queries import places
 from dllint.interpreter import containers, provenance
-from dllint.interpreter.values import Obj, Site, Step, Value, constants, objects
+from dllint.interpreter.values import Obj, Site, Step, Value, const, constants, objects, only_constant
 from dllint.simulation.facts import Event, Loader, Run
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
@@ -29,6 +29,24 @@ def iterated(value: Value) -> Iterator[Obj]:
 def is_counting(loop: Step) -> bool:
     """Whether the loop only counts its rounds, and takes no items from anywhere."""
     return all(obj.kind in ("range", "iterator") for obj in iterated(loop.over)) and not loop.unrolled
+
+
+def is_first_round(path: Step, loop: Step) -> bool:
+    """Whether the path is taken only while the loop's count is at its start, as under `if epoch == 0:`."""
+    ranges = objects(loop.over, "range")
+    if len(loop.over) != 1 or not ranges:
+        return False
+    first = ranges[0].sources[0] if len(ranges[0].sources) > 1 else const(0)
+
+    def is_count(value: Value) -> bool:
+        return len(value) == 1 and any(loop.time <= it.born < loop.drawn for it in objects(value, "number"))
+
+    def is_first(value: Value) -> bool:
+        return value == first or (only_constant(value) is not None and constants(value) == constants(first))
+
+    branches = (it for it in path.outwards() if it.kind == "branch" and it.time > loop.time)
+    tests = (test for it in branches for test in objects(it.over) if test.operator == ("==" if it.holds else "!="))
+    return any(any(map(is_count, test.sources)) and any(map(is_first, test.sources)) for test in tests)
 
 
 def _may_go_round_again(loop: Step) -> bool:

@@ -55,3 +55,10 @@ def _start(world: World, thread: Obj, name: str, args: Args) -> Value:
     given.more_keywords = world.m.unknown() if made.get(4, "kwargs") else ()
     calls.call(world.m, target, given)
     return NONE
+
+
+@registry.method("threading.Thread", "start")
+def _start_subclass(world: World, thread: Obj, name: str, args: Args) -> Value:
+    if thread.cls is not None and thread.cls.find("run"):
+        calls.call_method(world.m, (thread,), "run", Args(args.site))
+    return NONE
