@@ -31,7 +31,9 @@ def lint_project(target: Target, request: Request, cache: Cache | None) -> Resul
     ]
     loaders = summarise(survey, target, reviewed.findings) if request.loaders else None
     survey.codebase.save()
-    return Result(findings, faults=survey.faults, baselined=reviewed.baselined, _loaders=loaders)
+    return Result(
+        findings, faults=survey.faults, warnings=reviewed.warnings, baselined=reviewed.baselined, _loaders=loaders
+    )
 
 
 def edit_project(target: Target, request: Request, cache: Cache | None, changed: Collection[str]) -> Result:
@@ -82,6 +84,7 @@ def _fix(first: Survey, target: Target, request: Request, veto: Veto) -> Result:
     # A diff shows no findings, and so not their reasons.
     dropped = ((it, fixer.why_dropped(found)) for found, it in reviewed.findings if not request.write)
     warnings = [f"the fix for {it.code} in {it.filename} is left out: {why}" for it, why in dropped if why]
+    warnings += reviewed.warnings
     return Result(
         findings, fixer.fixed, changes, survey.faults, warnings, baselined=reviewed.baselined, _loaders=loaders
     )

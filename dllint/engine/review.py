@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from dllint.engine.baseline import Baseline
@@ -19,6 +20,7 @@ class Review(NamedTuple):
 
     findings: list[tuple[Found, Finding]]
     baselined: int
+    warnings: list[str]
 
 
 def review(survey: Survey, target: Target) -> Review:
@@ -34,7 +36,15 @@ def review(survey: Survey, target: Target) -> Review:
         pairs = [pair for pair in pairs if id(pair[1]) not in hidden]
         baselined += len(hidden)
         stale += _stale(survey, target, unused)
-    return Review(pairs + [(found, present(survey, found)) for found in stale], baselined)
+    pairs += [(found, present(survey, found)) for found in stale]
+    return Review(pairs, baselined, list(_bare_comments(survey, target)))
+
+
+def _bare_comments(survey: Survey, target: Target) -> Iterator[str]:
+    for file, spans in groupby(survey.silenced_in_passing(target), key=lambda span: span.file):
+        rows = sorted({survey.source(file).row(span.start) for span in spans})
+        lines = "" if file.endswith(".ipynb") else f" (line{'s' * (len(rows) > 1)} {', '.join(map(str, rows))})"
+        yield f"a bare `# noqa` hides findings in {survey.name(file)}{lines}; list the codes that it is meant for"
 
 
 def _stale(survey: Survey, target: Target, unused: Iterable[UnusedBaselineEntry]) -> Iterator[Found]:

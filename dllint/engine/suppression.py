@@ -24,6 +24,11 @@ class Suppressions:
     def silences(self, rule: Rule, span: Span) -> bool:
         return any(self._silencers(rule, span))
 
+    def silences_in_passing(self, rule: Rule, span: Span) -> bool:
+        """Whether only a bare `# noqa` does, which was most likely written for another tool."""
+        found = [it for it, _ in self._silencers(rule, span)]
+        return bool(found) and all(it.is_noqa and it.listed is None for it in found)
+
     def unused(self, findings: Iterable[tuple[Rule, Span]], *, is_certain: bool) -> Iterator[UnusedSuppression]:
         """`findings` are all those of the file. A bare `# noqa` may serve another tool, so it is never unused."""
         used = {pair for rule, span in findings for pair in self._silencers(rule, span)}

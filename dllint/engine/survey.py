@@ -77,12 +77,17 @@ class Survey:
 
     def reported(self, target: Target) -> list[Found]:
         """What is selected, in scope and not silenced, in order of place."""
-        every = self.project.folder_settings.values()
-        found = self.found(rule for rule in all_rules() if any(settings.selects(rule.code) for settings in every))
-        kept = [one for one in found if _in_scope(one, target) and not self._is_silenced(one)]
+        kept = [it for it in self._wanted(target) if not self._comments_at(it).silences(it.rule, it.hazard.span)]
         if evidence := self.evidence:
             kept = [one for one in kept if any(evidence.shows(self.project, one.rule.code, it) for it in one.hazards)]
         return sorted(kept, key=lambda one: (one.hazard.span, one.rule.code))
+
+    def silenced_in_passing(self, target: Target) -> list[Span]:
+        """The places of the errors and warnings that only a bare `# noqa` hides."""
+        found = (it for it in self._wanted(target) if it.hazard.severity != "note")
+        return sorted(
+            it.hazard.span for it in found if self._comments_at(it).silences_in_passing(it.rule, it.hazard.span)
+        )
 
     @cached_property
     def assuming_workers(self) -> Survey:
@@ -199,13 +204,20 @@ class Survey:
         is_ignored = any(code in codes and glob.matches(file, root) for glob, codes in settings.per_file_ignores)
         return settings.selects(code) and not is_ignored
 
-    def _is_silenced(self, found: Found) -> bool:
-        span = found.hazard.span
-        return (
-            self.project.is_excluded(span.file)
-            or not self._is_selected(found.rule.code, span.file)
-            or self._suppressions_in(span.file).silences(found.rule, span)
-        )
+    def _wanted(self, target: Target) -> Iterator[Found]:
+        """What is selected and in scope."""
+        every = self.project.folder_settings.values()
+        for found in self.found(rule for rule in all_rules() if any(settings.selects(rule.code) for settings in every)):
+            file = found.hazard.span.file
+            if (
+                _in_scope(found, target)
+                and not self.project.is_excluded(file)
+                and self._is_selected(found.rule.code, file)
+            ):
+                yield found
+
+    def _comments_at(self, found: Found) -> Suppressions:
+        return self._suppressions_in(found.hazard.span.file)
 
 
 def _merge(rule: Rule, hazards: list[Hazard]) -> Found:

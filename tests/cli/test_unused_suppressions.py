@@ -81,3 +81,10 @@ def test_a_baseline_entry_that_matches_nothing(cli, tmp_path):
         "known.json:5:7: note[DLL003] unused-suppression: this baseline entry for DLL201 in data.py matches no finding",
     )
     assert "DLL003" not in cli(*options, "train.py").out + cli(*options, "--ignore", "DLL2").out
+
+
+@pytest.mark.parametrize(("comment", "is_said"), [("  # NOQA", True), ("  # noqa: DLL201", False), ("", False)])
+def test_a_bare_noqa_that_hides_a_finding_is_named(cli, tmp_path, comment, is_said):
+    write(tmp_path, with_comment(comment))
+    for _ in ("cold", "cached"):
+        assert ("a bare `# noqa` hides findings in data.py (line 6)" in cli().err) is is_said
