@@ -24,6 +24,12 @@ def collecting(sample, body):
 
 KEEPING = {
     "append": (PAIR, "for x, y in loader:\n    kept.append(y)", "kept.append(y.clone())"),
+    "if it is a tensor": (
+        PAIR,
+        "def keep(part):\n    kept.append(part.cpu() if torch.is_tensor(part) else part)\n"
+        "for x, y in loader:\n    keep(y)\n    keep(len(y))\ndel kept[100:]",
+        "part.cpu().clone() if",
+    ),
     "heap": (PAIR, "import heapq\nfor x, y in loader:\n    heapq.heappush(kept, y)", "heappush(kept, y.clone())"),
     "numpy": (PAIR, "for x, y in loader:\n    kept.append(y.numpy())", "y.clone().numpy()"),
     "extend": (PAIR, "for x, labels in loader:\n    kept.extend(labels)", "label.clone() for label in labels"),

@@ -84,6 +84,23 @@ EPOCHS = {
         "            orders.add(str(batch))",
         "loaders[phase].sampler.set_epoch(epoch)",
     ),
+    "restarted by a method": (
+        """
+        class Feed:
+            def __init__(self):
+                self.loader = DataLoader(range(32), 16, sampler=DistributedSampler(range(32), 2, 0))
+                self.batches = iter(self.loader)
+
+            def take(self):
+                try:
+                    return next(self.batches)
+                except StopIteration:
+                    self.batches = iter(self.loader)
+                    return next(self.batches)
+        """,
+        "feed = Feed()\nfor step in range(3):\n    orders.add(str(feed.take()))",
+        "StopIteration:\n            self.loader.sampler.set_epoch(",
+    ),
     "method": (
         """
         class Trainer:
@@ -147,6 +164,21 @@ def test_persistent_workers_see_the_change(first, change, output, expected):
     main = f"for epoch in range(2):\n    {change}\n    for batch in loader:\n        print(f'{{batch[0]}}')"
     text = with_state(first, "return self.level", main, ", persistent_workers=True")
     assert expected in assert_cured("DLL604", text, output)
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        ("persistent_workers=lasting and workers > 0,", "build(rows, lasting=False)"),
+        ("# They are slow to start.\n        persistent_workers=True,", "start.\n        persistent_workers=False"),
+    ],
+)
+def test_restarting_workers_leaves_no_dead_parameter_or_stray_comment(option, expected):
+    main = "for epoch in 'ab' * 4:\n    rows.level = epoch\n    last = next(iter(loader))[0]\nprint(last)"
+    text = with_state("''", "return self.level", main).replace("DataLoader(rows, 4, num_workers=2)", "build(rows)")
+    build = f"def build(data, workers=2, lasting=True):\n    return DataLoader(\n        data,\n        {option}\n"
+    text = text.replace("def main", f"{build}        num_workers=workers,\n    )\n\n\ndef main")
+    assert expected in assert_cured("DLL604", text.replace("import Dataset", "import DataLoader, Dataset"), "b")
 
 
 def test_workers_stay_persistent_for_code_that_ends_them():

@@ -57,6 +57,29 @@ DECLINED = {
         "for epoch in range(2):\n    data.mode = str(epoch)\n    next(iter(loader))",
         "the place to turn it off",
     ),
+    "an evaluation stops repeating": (
+        "DLL602",
+        DRAWS,
+        "weight, train = torch.ones(1, requires_grad=True), DataLoader(Rows(), num_workers=2)\n"
+        "for batch in train:\n    (weight * batch).backward()\nprint(list(DataLoader(Rows(), num_workers=1)))",
+        "also serves evaluation",
+    ),
+    "a sampler keeps the old generator": (
+        "DLL203",
+        rows(
+            "return index",
+            "self.rng = torch.Generator()\n"
+            "        self.order = torch.utils.data.RandomSampler(range(4), generator=self.rng)",
+        ),
+        SHOW,
+        "holds the same generator",
+    ),
+    "whole maps are written to a file": (
+        "DLL301",
+        rows("return self.maps['points'][index]", "self.maps = {'points': np.memmap('points.bin', mode='r')}"),
+        SHOW,
+        "in a container",
+    ),
     "threads share a global": (
         "DLL103",
         "SEEN = []\ndef work(x):\n    SEEN.append(x)\n" + rows(IN_POOL),

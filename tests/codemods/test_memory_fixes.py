@@ -368,10 +368,11 @@ def test_rows_that_are_read_by_label_keep_their_order():
     [
         ('self.table.loc[i, "text"].lower(), self.table.iloc[i]["text"]', "by label and by position"),
         ('self.table.iloc[i]["text"].lower(), self.table.iloc[i]["y"].astype("f4")', "NumPy"),
+        ('self.table.iloc[i]["text"].lower(), torch.tensor(self.table.iloc[i]["y"])', "NumPy"),
     ],
 )
 def test_a_table_stays_where_plain_rows_would_differ(item, reason):
-    assert reason in refusal(data(TABLE, item, top="import pandas as pd"), "DLL301")
+    assert reason in refusal(data(TABLE, item, top="import pandas as pd, torch"), "DLL301")
 
 
 def test_the_helper_module_gains_only_what_is_needed():

@@ -144,3 +144,25 @@ def test_the_reseeding_function_also_serves_a_draw_that_stands_higher_up():
 def test_it_leaves_alone_a_draw_that_serves_other_generators(other):
     text = data("pass", f"draw() + draw({other})", top="def draw(rng=random.Random(0)):\n    return rng.random()")
     assert "the code that draws from it" in refusal(text, "DLL602")
+
+
+def test_two_seeds_in_one_init_function_share_the_workers_info():
+    main = """
+        import random
+        import numpy as np
+        from torch.utils.data import DataLoader, Dataset
+        SEED = 7
+        class Noise(Dataset):
+            def __len__(self): return 4
+            def __getitem__(self, index): return random.random(), np.random.rand()
+        def begin(worker_id):
+            random.seed(SEED + worker_id)
+            np.random.seed(SEED)
+        if __name__ == "__main__":
+            loader = DataLoader(Noise(), num_workers=2, worker_init_fn=begin)
+            for epoch in range(2):
+                print(list(loader))
+    """
+    after = fix({"main.py": main}, select=["DLL602"])["main.py"]
+    assert after.count("get_worker_info()") == 1
+    assert after.count("(SEED * worker.num_workers + worker.seed)") == 2

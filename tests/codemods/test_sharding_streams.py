@@ -250,6 +250,11 @@ def test_a_stream_is_not_divided_under_a_window_over_it():
         ("order = list(self.items)\nrandom.shuffle(order)\nfor at in range(8):\n    yield order[at]", "shuffles"),
         ("self.mix()\nyield from self.items\n\ndef mix(self):\n    random.shuffle(self.items)", "shuffles"),
         ("return iter(sorted(self.items, key=lambda _: random.random()))", "shuffles"),
+        (
+            "held = []\nfor at, item in enumerate(self.items):\n    held.append(item)\n    if at >= 4:\n"
+            "        yield held.pop(random.randrange(5))\nyield from held",
+            "its loop counts",
+        ),
         ("yield from set(self.items)", "a set"),
         ("for at in torch.utils.data.RandomSampler(self.items):\n    yield at", "a sampler"),
     ],

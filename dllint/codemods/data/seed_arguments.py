@@ -200,6 +200,8 @@ def _require_meant_to_vary(program: Program, found: Repeated, alike: list[Repeat
     for_training = {site for site, loader in keepers if not passes.only_evaluates(loader)}
     if any(site not in for_training for site, _ in keepers):
         raise CannotFix("it has a fixed seed, and one class that keeps it serves only evaluation")
+    if found.cause in _COPIES and _repeats_for_evaluation(program, alike):
+        raise CannotFix("it has a fixed seed and also serves evaluation, whose numbers are the same each time")
     draws = (it for loader in loaders if loader.work for it in loader.work.seen("draw") if it.subject is drawn)
     if any(_is_drawn_once(patch, it.site) for it in draws):
         raise CannotFix("it has a fixed seed and fills an attribute once, which workers may have to agree on")
@@ -207,6 +209,14 @@ def _require_meant_to_vary(program: Program, found: Repeated, alike: list[Repeat
         for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
             if _zips(patch, loader) & _zips(patch, other):
                 raise CannotFix("two loaders are read side by side, and may be meant to draw the same numbers")
+
+
+def _repeats_for_evaluation(program: Program, alike: list[Repeated]) -> bool:
+    """Whether the code that draws from it also draws for an evaluation in which no two workers draw alike."""
+    faulty, sites = [it.loader for it in alike if not it.only_epochs], {it.draw.site for it in alike}
+    others = ((loader, work) for loader, work in program.working() if loader not in faulty)
+    users = (loader for loader, work in others if any(it.subject and it.site in sites for it in work.seen("draw")))
+    return any(map(passes.only_evaluates, users))
 
 
 def _is_drawn_once(patch: Patch, draw: Site) -> bool:
@@ -283,6 +293,9 @@ def _with_worker_seed(editor: Editor, seed: n.Expr, info: str, worker_id: str = 
     """Workers' seeds are consecutive, so in a plain sum one rank's second worker would repeat the next one's first."""
     if scopes.free_names([seed]) <= {worker_id}:
         return f"{info}.seed % 2**32"
+    terms = seed.operands if isinstance(seed, n.Operation) and seed.operators == ("+",) else ()
+    # The worker's seed has its id in it already.
+    seed = next(it for it in terms if dotted_name(it) != worker_id) if worker_id in map(dotted_name, terms) else seed
     return _sum(editor, seed, f"{info}.seed", stride=f"{info}.num_workers")
 
 
@@ -313,7 +326,9 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
         alike = [shared] if (shared := _computation(editor, seed)) else _same_seeds(editor, seed)
         first, worker_id = min(alike, key=lambda it: it.start), _id_parameter(loader, outermost.function)
         varied, lines = _with_worker_seed(editor, first, info, worker_id), []
-        if varied.count(info) > 1 and isinstance(editor.scope_of(first), n.FunctionDef):
+        if known := _variable_for(editor, info, first):
+            varied = varied.replace(info, known)
+        elif varied.count(info) > 1 and isinstance(editor.scope_of(first), n.FunctionDef):
             worker = local_name(editor, seed, "worker", "worker_info")
             varied, lines = varied.replace(info, worker), [f"{worker} = {info}"]
         if len(alike) > 1:
@@ -324,6 +339,13 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
         for each in alike:
             editor.replace(each, varied)
     return patch.rewrite("seed it from `get_worker_info().seed`", safe=False)
+
+
+def _variable_for(editor: Editor, code: str, at: n.Node) -> str | None:
+    """One that a statement above has set to this code, and that nothing sets again."""
+    above = (it for it in editor.block(editor.statement(at)) if isinstance(it, n.Assign) and it.end <= at.start)
+    names = (it.targets[0] for it in above if it.value and editor.code(it.value) == code)
+    return next((it.id for it in names if isinstance(it, n.Name) and variable(editor, it).definition), None)
 
 
 def _function_taking(editor: Editor, seed: n.Expr) -> n.FunctionDef | None:

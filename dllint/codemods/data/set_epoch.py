@@ -132,6 +132,8 @@ class _Advancer:
                 break
             if loops_around(editor, editor.statement(at)):
                 break  # the function begins several passes in one call
+            if _restarts_now_and_then(editor, at):
+                break
             if name.is_global and caller is editor:
                 if scopes.owner_of(caller.scopes_around(call), root.id) is not editor.module:
                     break
@@ -190,6 +192,13 @@ class _Advancer:
         if loop not in self._counters:
             self._counters[loop] = _epoch_variable(self.patch.edit(found.loop.site.file), found)
         return self._counters[loop]
+
+
+def _restarts_now_and_then(editor: Editor, at: n.Node) -> bool:
+    """Whether the function makes a new iterator only when it finds that the last has run out."""
+    chain = editor.ancestors(at)
+    inside = chain[chain.index(function_around(editor, at)) :]
+    return called_name(at) == "iter" and any(isinstance(it, n.Handler | n.If) for it in inside)
 
 
 def _wrapping(found: Unadvanced) -> tuple[Site, Step] | None:

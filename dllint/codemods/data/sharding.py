@@ -110,7 +110,7 @@ def _other_use(program: Program, function: Site, everything: Sequence[Unsharded]
                 return f"`{stream.dataset.cls.name}` runs the same code, and would be divided twice"
             wraps = function not in own and getattr(getattr(function.node, "name", None), "id", "") == "__iter__"
             if wraps and stream in unsharded and not _only_passes_on(unsharded[stream]):
-                return f"`{stream.dataset.cls.name}` combines this stream with others"
+                return f"`{stream.dataset.cls.name}` joins this stream's items to each other, or to those of another"
     editor = Patch(program).edit(function.file)
     owner = editor.parent(function.node)
     if isinstance(owner, n.ClassDef) and (name := _dividing_subclass(editor, owner, function)):

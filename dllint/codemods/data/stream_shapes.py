@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from dllint.analysis.queries.sizes import ORDERINGS
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.expressions import called_name, calls_in, receiver, root_name
 from dllint.codemods.refactoring.variables import always_passes
@@ -101,7 +102,16 @@ def carried(function: n.FunctionDef, loop: n.For) -> Carried:
         elif isinstance(node, n.AugAssign) and isinstance(node.value, n.Sequence | n.Comprehension):
             buffers |= {dotted_name(node.target) or ""} & lasting
         changed |= {dotted_name(it) or root.id for it in subjects if (root := root_name(it)) and root.id not in fresh}
-    return Carried(frozenset(buffers), bool(changed - buffers) or _is_repeat(loop) or _leaves_early(loop))
+    counts = bool(changed - buffers) or (bool(buffers) and _compares_position(loop))
+    return Carried(frozenset(buffers), counts or _is_repeat(loop) or _leaves_early(loop))
+
+
+def _compares_position(loop: n.For) -> bool:
+    """As `if position < size:` does, where it takes the position for the number of items so far."""
+    is_counted = called_name(loop.iterable) == "enumerate"
+    position = dotted_name(loop.target.items[0]) if is_counted and isinstance(loop.target, n.Sequence) else None
+    tests = (it for it in own_nodes(loop.body) if isinstance(it, n.Compare) and not ORDERINGS.isdisjoint(it.operators))
+    return any(position in places_in(it) for it in tests)
 
 
 def _is_set_in_round(loop: n.For, read: scopes.Use) -> bool:

@@ -11,11 +11,11 @@ from dllint.analysis.queries.state import Lost
 from dllint.codemods.data.shared_numbers import share_number
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.callers import values_given
+from dllint.codemods.refactoring.callers import argument_for, values_given
 from dllint.codemods.refactoring.expressions import called_name, variable
-from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
+from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling, has_workers
 from dllint.codemods.refactoring.search import is_mentioned
-from dllint.interpreter.values import Class, ModuleValue, Obj
+from dllint.interpreter.values import Class, ModuleValue, Obj, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
@@ -26,9 +26,9 @@ _OPTION = "persistent_workers"
 def keep_state(program: Program, found: Lost, everything: Sequence[Lost]) -> Rewrite:
     """`everything` is all that was found, since one change may be lost to several loaders."""
     alike = [it for it in everything if it.write.site == found.write.site]
-    loaders = list({it.loader.site: it.loader for it in alike}.values())
+    loaders = list({(it.loader.site, _caller(it.loader)): it.loader for it in alike}.values())
     if found.cause == "restarted":
-        return _keep_workers(program, loaders)
+        return _keep_workers(program, list({it.site: it for it in loaders}.values()))
     is_on_object = isinstance(found.write.holder, Obj) and all(it.cause == "persistent" for it in alike)
     if is_on_object and _needs_new_workers(program, loaders, everything):
         with suppress(CannotFix):
@@ -70,19 +70,59 @@ def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
             ):
                 raise CannotFix(f"`{change.key}` relies on the workers lasting from one epoch to the next")
         spellings = Arguments(patch, loader).spellings(_OPTION)
+        if len(spellings) == 1 and _turn_off_for_caller(patch, loader, spellings[0], done):
+            continue
         if not spellings and loader.factory.defaults.get(_OPTION) and isinstance(loader.site.node, n.Call):
+            if loader.site.node in done:
+                continue
+            done.add(loader.site.node)
             calls.add_argument(patch.edit(loader.site.file), loader.site.node, f"{_OPTION}=False")
         elif not spellings:
             raise CannotFix(f"the place that sets `{_OPTION}` is not in view")
         for spelling in (it for it in spellings if it.value not in done):
             is_direct = isinstance(spelling.holder, n.Call) and called_name(spelling.holder) not in ("dict", "update")
             # A dict keeps its key for those who look it up.
-            if is_direct and not loader.factory.defaults.get(_OPTION) and not _is_setting(spelling.value):
+            is_needed = loader.factory.defaults.get(_OPTION) or _is_setting(spelling.value)
+            if is_direct and not is_needed and not _has_comment_above(spelling):
                 done.add(spelling.value)
                 spelling.remove()
             else:
                 _turn_off(spelling.editor, spelling.value, done)
     return patch.rewrite(f"drop `{_OPTION}`, so that each epoch's workers get a fresh copy", safe=False)
+
+
+def _caller(loader: Loader) -> Site | None:
+    """Of the function that builds it."""
+    call = loader.path.within("call", until=("import",))
+    return call.site if call else None
+
+
+def _turn_off_for_caller(patch: Patch, loader: Loader, spelling: Spelling, done: set[n.Node]) -> bool:
+    """Where a parameter's default keeps the workers, this one call passes False, and other loaders keep theirs."""
+    value, caller = spelling.value, _caller(loader)
+    parts = value.operands if isinstance(value, n.Boolean) and value.operator == "and" else (value,)
+    names = (variable(spelling.editor, it) for it in parts if isinstance(it, n.Name))
+    switch = next((it for it in names if it.is_parameter and not it.bindings), None)
+    function, call = switch.owner if switch else None, caller.node if caller else None
+    if not (switch and caller and isinstance(function, n.FunctionDef) and isinstance(call, n.Call)):
+        return False
+    default = next(it.default for it in function.params if it.name == switch.name)
+    is_plain = called_name(call) == function.name.id and not any(it.star for it in call.args)
+    if not is_plain or getattr(default, "value", None) is not True:
+        return False
+    if argument := argument_for(spelling.editor, function, switch.name, call):
+        _turn_off(patch.edit(caller.file), argument.value, done)
+    elif call not in done:
+        done.add(call)
+        calls.add_argument(patch.edit(caller.file), call, f"{switch.name}=False")
+    return True
+
+
+def _has_comment_above(spelling: Spelling) -> bool:
+    """Without its argument, it would seem to be about the next one."""
+    source = spelling.editor.source
+    row = source.row(spelling.item.start)
+    return row > source.row(spelling.holder.start) and source.line(row - 1).lstrip().startswith("#")
 
 
 def _is_setting(value: n.Expr) -> bool:

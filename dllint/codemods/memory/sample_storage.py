@@ -58,6 +58,8 @@ def share_samples(program: Program, held: Held) -> Rewrite:
             return first(Samples(Member.holding(Patch(program), held.sent)), held)
     if held.data.kind == "tensor":
         raise CannotFix("a tensor is saved with all that it is a view of, so a file of them could be far larger")
+    if held.data.kind == "memmap" and not _is_array(held.sent):
+        raise CannotFix("the maps are in a container, and each would have to be opened again")
     patch, others, holder = Patch(program), _other_holders(held), held.sent.holder
     if others and isinstance(holder, Obj) and holder.cls and not holder.cls.find("__getitem__"):
         raise CannotFix(
@@ -170,7 +172,7 @@ def _is_read_by_index(samples: Samples) -> bool:
 def _move_coco(member: Member, held: Held) -> Rewrite:
     origin = held.data.origin
     if not (origin and origin.site and origin.name == "pycocotools.coco.COCO" and isinstance(origin.site.node, n.Call)):
-        raise CannotFix("only the annotations of pycocotools can be moved to a file")
+        raise CannotFix("the records are inside a library's object, which cannot read them from a file")
     editor = member.patch.edit(origin.site.file)
     # The attribute may be given several sets of annotations, or another one in each branch.
     stored = (it for use in member.stores if use.file == editor.file for it in walk([use.statement]))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from dllint.codemods.edits import calls
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.refactoring.expressions import variable
 from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.search import is_mentioned
-from dllint.codemods.refactoring.tracing import mentions_at, trace
+from dllint.codemods.refactoring.tracing import Mention, mentions_at, trace
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
 
 _SERIES_ATTRIBUTES = frozenset({"name", "index", "values", "size", "shape", "dtype", "iloc", "loc", "at"})
 _NUMPY_ONLY = frozenset({"astype", "item", "tolist", "dtype", "shape", "round", "clip", "reshape", "squeeze"})
+_CASTS = frozenset({"float", "double", "half", "long", "int", "bool"})
 
 
 def keep_rows(samples: Samples, disk_list: str) -> None:
@@ -27,12 +29,20 @@ def keep_rows(samples: Samples, disk_list: str) -> None:
     if len(by_label := {it for use in samples.later_reads if (it := _is_by_label(use)) is not None}) > 1:
         raise CannotFix("its rows are read both by label and by position")
     cells = trace(mentions_at(member.patch, samples.later_reads), parts=True)
-    if any(it.steps and it.use.attribute in _NUMPY_ONLY for it in cells):
+    if any(it.steps and (it.use.attribute in _NUMPY_ONLY or _decides_a_dtype(it)) for it in cells):
         raise CannotFix("a cell may be used as only one of NumPy's numbers can be")
     by_name = f".to_dict({member.editor.style.string('records')})"
     rows = ".itertuples(index=False, name=None)" if int in columns else by_name
     # The labels that a sampler gives become positions once they are in order.
     samples.finish_with(f"{disk_list}(", f"{'.sort_index()' * any(by_label)}{rows})")
+
+
+def _decides_a_dtype(cell: Mention) -> bool:
+    """`torch.tensor` makes float64 of NumPy's float, and float32 of Python's."""
+    call = cell.use.call
+    if call is None or cell.given_to not in ("torch.tensor", "torch.as_tensor"):
+        return False
+    return not calls.find_argument(call, "dtype", 1) and use_at(cell.editor, call).attribute not in _CASTS
 
 
 def _is_by_label(use: Use) -> bool | None:

@@ -111,6 +111,8 @@ def pickle_generator(member: Member, sent: Sent, generator: Obj) -> Rewrite:
     editor, work = member.editor, sent.loader.work
     if sent.attribute is not sent or _may_be_none(member, generator):
         raise CannotFix(f"`{member.name}` does not always hold just a generator")
+    if any(_holds_elsewhere(it, sent) for it in sent.loader.sent if it.pickled):
+        raise CannotFix("something else that workers are sent holds the same generator")
     events = [event.kind for event in work.events if event.subject is generator] if work else []
     repeats = (
         work is not None and "draw" in events and "seed" not in events and not _orders_a_stream(sent.loader, generator)
@@ -125,6 +127,11 @@ def pickle_generator(member: Member, sent: Sent, generator: Obj) -> Rewrite:
         f"self.{name}.set_state(generator_state)",
     )
     return member.patch.rewrite("pickle its state" + f", and {_MESSAGE}" * repeats, safe=not repeats)
+
+
+def _holds_elsewhere(other: Sent, generator: Sent) -> bool:
+    fields = other.atom.fields if isinstance(other.atom, Obj) else {}
+    return other.atom is not generator.holder and any(generator.atom in value for value in fields.values())
 
 
 def _orders_a_stream(loader: Loader, generator: Obj) -> bool:

@@ -217,6 +217,10 @@ class _Copier:
         self._done.add(expr)
         if level > _MOST_LEVELS:
             raise CannotFix("what it keeps is nested too deeply")
+        if isinstance(expr, n.Conditional) and _is_the_tensor_branch(editor, expr):
+            self._note_later_changes(editor, expr.body)
+            editor.wrap(expr.body, "", ".clone()")
+            return
         groups = objects(value, *_GROUPS)
         if len(groups) == len(value) and all(_is_spelled(it) for it in groups):
             for group in groups:
@@ -317,6 +321,16 @@ class _Copier:
         reads = reads_of(variable(editor, root)) if (root := root_name(expr)) else []
         later = trace((it for it in reads if it.node.start >= expr.end), parts=True)
         self.safe &= not any(it.changes_it or _is_handed_on(it) for it in later)
+
+
+def _is_the_tensor_branch(editor: Editor, choice: n.Conditional) -> bool:
+    """As in `item.detach() if torch.is_tensor(item) else item`."""
+    test = choice.test
+    if not (isinstance(test, n.Call) and test.args and called_name(choice.body) in _ONLY_OF_TENSORS):
+        return False
+    names = [library_name(editor, it) for it in (test.func, test.args[-1].value)]
+    is_checked = names[0] == "torch.is_tensor" or names == ["isinstance", "torch.Tensor"]
+    return is_checked and editor.code(test.args[0].value) == editor.code(choice.orelse)
 
 
 def _is_handed_on(mention: Mention) -> bool:
