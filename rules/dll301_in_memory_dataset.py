@@ -50,7 +50,8 @@ def _outcome(held: memory.Held) -> str:
     if held.data.kind == "tensor":
         return "and without fork each tensor is moved to shared memory, which on Linux takes a file descriptor"
     if held.data.kind == "memmap":
-        return "which is read in full and copied to each worker that is not forked"
+        verb = "is" if held.data is held.sent.atom else "are"
+        return f"which {verb} read in full and copied to each worker that is not forked"
     if "fork" not in held.start_methods:
         return "and each worker that is not forked gets a pickled copy"
     if held.start_methods == ("fork",):

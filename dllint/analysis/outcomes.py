@@ -7,7 +7,18 @@ from collections.abc import Hashable, Iterator
 from dllint.analysis.unknowns import gaps_of
 from dllint.interpreter.gaps import gap_of
 from dllint.interpreter.provenance import guards
-from dllint.interpreter.values import Const, Function, Obj, Value, constants, objects, present, tags_of, with_defaults
+from dllint.interpreter.values import (
+    Const,
+    Function,
+    Obj,
+    Step,
+    Value,
+    constants,
+    objects,
+    present,
+    tags_of,
+    with_defaults,
+)
 from dllint.project.span import Span
 from dllint.simulation.facts import SYSTEM, Loader, Run
 
@@ -21,6 +32,22 @@ def fits(run: Run) -> bool:
         for loader in run.loaders
         if constants(loader.given["num_workers"]) != [None] or len(loader.given["num_workers"]) > 1
     )
+
+
+def stops_early(run: Run) -> bool:
+    """Whether Python would seem to raise on every way to a loader, as where the config is another script's."""
+    ways = [(it.time, set(guards(it, it.time)) | _optional_loops(it)) for it in run.errors]
+    return bool(run.loaders) and all(
+        any(time <= loader.time and needs <= _choices(loader) for time, needs in ways) for loader in run.loaders
+    )
+
+
+def _optional_loops(path: Step) -> set[Step]:
+    return {it for it in path.outwards() if it.kind == "loop" and not it.unrolled}
+
+
+def _choices(loader: Loader) -> set[Step]:
+    return {*guards(loader.path, loader.time), *loader.path.outwards()}
 
 
 def _needs(loader: Loader) -> Value:

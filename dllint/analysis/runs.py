@@ -53,6 +53,7 @@ def perform(
     run.changes, run.reads, run.visited, run.stops = m.changes, m.reads, m.visited, m.stops
     run.imported_modules, run.assumptions, run.files_read = m.imported_modules, m.assumptions, m.files_read
     run.has_missed_key, run.import_calls, run.failed_assertions = m.has_missed_key, m.import_calls, m.failed_assertions
+    run.errors = m.errors
     run.sure_classes = {it.site for it in m.classes if not it.path.within("branch", until=("import", "call"))}
     run.steps, run.has_spent_steps = bounds.STEPS.most - m.steps_left + m.copied_steps, m.steps_left <= 0
     run.seal()
@@ -68,6 +69,7 @@ def _execute(job: Job, world: World, leading: Mapping[str, frozenset[str]]) -> N
         m.path = getattr(module, "path", m.path)
         subject = modules.exported(m, module, job.name)
         (_call_openly if job.kind == "definition" else _load_anyhow)(world, subject)
+    world.run.ended = m.clock
     if job.kind != "dataset":
         m.path = m.step("guard" if job.kind == "script" else "branch", m.path.site)
         unused_methods.call_those_that_lead(world, leading)

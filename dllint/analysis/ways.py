@@ -44,6 +44,9 @@ class _Candidate:
 def explore(first: Job, perform: Callable[[Job], Run], catalogue: Catalogue) -> Explored:
     explorer = _Explorer(perform, catalogue)
     kept = explorer.explore(first)
+    if explorer.has_config_of_another_script():
+        explorer = _Explorer(perform, catalogue, is_strict=True)
+        kept = explorer.explore(first)
     is_cheap = sum(map(cost, kept)) < bounds.CHEAP_RUN
     runs = [it for run in kept for it in _on_each_system(explorer.kept[run], run, perform, is_cheap)]
     return Explored(runs, explorer.gaps)
@@ -67,8 +70,11 @@ def _on_each_system(first: Job, run: Run, perform: Callable[[Job], Run], is_chea
 
 
 class _Explorer:
-    def __init__(self, perform: Callable[[Job], Run], catalogue: Catalogue) -> None:
-        self.perform, self.catalogue = perform, catalogue
+    def __init__(self, perform: Callable[[Job], Run], catalogue: Catalogue, *, is_strict: bool = False) -> None:
+        """A strict one passes over each guess with which the script would stop before its loaders."""
+        self.perform, self.catalogue, self.is_strict = perform, catalogue, is_strict
+        # For each guess that fits: its question, and whether the script would stop so.
+        self.endings: set[tuple[Hashable, bool]] = set()
         self.kept: dict[Run, Job] = {}
         self.gaps: list[Gap] = []
         self.pending: list[_Candidate] = []
@@ -118,6 +124,10 @@ class _Explorer:
         settled = [run for run in self.kept if self.answers.keys().isdisjoint(run.open_questions)]
         return settled or list(self.kept)[-1:]
 
+    def has_config_of_another_script(self) -> bool:
+        """An error with every config is likelier to be ours. So some other config must get past it."""
+        return any(stops and (question, False) in self.endings for question, stops in self.endings)
+
     def try_candidates(self, script: str) -> None:
         while candidate := self.next_candidate():
             self.tried += 1
@@ -159,6 +169,10 @@ class _Explorer:
                 self.without_loaders = job, run
             self.note_misfit(candidate, run)
             return
+        if way.is_guess:
+            self.endings.add((question, stops := outcomes.stops_early(run)))
+            if stops and self.is_strict:
+                return
         self.misfits = []
         is_first_answer = question in self.open and question not in self.answers
         if is_first_answer:

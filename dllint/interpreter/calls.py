@@ -122,8 +122,14 @@ def _refuses(callee: Atom, args: Args) -> bool:
         return True
     if "*" not in kinds and given > sum(kind.startswith("positional") for kind in kinds):
         return True
-    needed = (it.name for it in params[given:] if it.default is None and it.kind.startswith("positional"))
-    return _is_spelled_out(args) and not function.supplies and not all(name in args.keywords for name in needed)
+    return _is_spelled_out(args) and not function.supplies and lacks_argument(function, args, given)
+
+
+def lacks_argument(function: Function, args: Args, positional: int) -> bool:
+    """Whether a parameter that has no default gets no value, after so many are given by position."""
+    params = function.node.params[positional:]
+    needed = (it.name for it in params if it.default is None and it.kind.startswith("positional"))
+    return not (args.more_keywords or args.more_positional or all(name in args.keywords for name in needed))
 
 
 def _is_spelled_out(args: Args) -> bool:
@@ -166,7 +172,7 @@ def _as_one_of_several(
     m: Machine, apply: Callable[[Atom], Value], outcomes: Mapping[Atom, Mapping[Hashable, Value]], callee: Atom
 ) -> Value:
     """What one possible callee insists on, by raising otherwise, need not hold where another is the real one."""
-    results, began = list[Value](), m.clock
+    results, began, errors = list[Value](), m.clock, len(m.errors)
 
     def run() -> Flow:
         for question, outcome in outcomes.get(callee, {}).items():
@@ -179,6 +185,7 @@ def _as_one_of_several(
         subject = key[0] if holder is m.assumptions and isinstance(key, tuple) else None
         if not (isinstance(subject, Holder) and subject.born <= began):
             m.store(holder, key, value)
+    del m.errors[errors:]
     return results[0]
 
 

@@ -242,6 +242,8 @@ def get_item(m: Machine, value: Value, index: Value, site: Site) -> Value:
     if m.copied_at:
         m.note_selecting(site, index, among=value)
     m.steps_left -= len(value) // bounds.MOST_ALIKE
+    if len(value) == 1 and type(value[0]) is Const and value[0].value is None:
+        m.note_error(site)
     found = []
     for atom in value:
         found.append(_get_item(m, atom, index, site))
@@ -329,7 +331,11 @@ def _is_like(definition: Class | Function, model: Class | Function) -> bool:
 def _missing(m: Machine, container: Obj, index: Value, site: Site) -> Value:
     if not container.default:
         key = only_constant(index)
-        return lacking(m, container, key.value, site) if key and container.is_exact else m.unknown(index)
+        if not (key and container.is_exact):
+            return m.unknown(index)
+        if ANY not in container.fields and container.parent is None:
+            m.note_error(site)
+        return lacking(m, container, key.value, site)
     made = calls.call(m, container.default, Args(site))
     for inner in objects(made):
         inner.born = container.born  # it lasts as long as the defaultdict does

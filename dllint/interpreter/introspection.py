@@ -30,6 +30,7 @@ from dllint.interpreter.values import (
     FALSE,
     NONE,
     SEQUENCES,
+    STATEFUL_KINDS,
     TRUE,
     Args,
     Atom,
@@ -226,13 +227,20 @@ def _dir(m: Machine, args: Args) -> Value:
     return (containers.sequence(m, "list", list(map(const, modules.members(m, module))), args.site),)
 
 
+def _has_identity(atom: Atom) -> bool:
+    return type(atom) is Function or (type(atom) is Obj and (atom.cls is not None or atom.kind in STATEFUL_KINDS))
+
+
 def set_named(m: Machine, args: Args) -> Value:
     if name := only_constant(args.get(1)):
         attributes.set_attribute(m, args.get(0), str(name.value), args.get(2))
     else:
         for owner in objects(args.get(0), "instance", "unknown", "namespace", "dict"):
             containers.open_constants(m, owner)
-            m.store(owner, ANY, given := m.unknown())
+            # No read is given them, but an instance still takes them along to workers.
+            held = join([owner.fields.get(ANY, ()), args.get(2)]) if owner.kind == "instance" else ()
+            given = m.unknown() + tuple(filter(_has_identity, held))
+            m.store(owner, ANY, given)
             if not m.copied_at:
                 m.record("write", owner, ANY, given, args.site)
         for function in (it for it in args.get(0) if isinstance(it, Function)):

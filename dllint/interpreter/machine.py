@@ -112,6 +112,8 @@ class Machine:
         self.has_missed_key = False
         # Those that execution went past all the same.
         self.failed_assertions: list[Step] = []
+        # The same for a key, an item or an argument that is sure to be missing. See `note_error`.
+        self.errors: list[Step] = []
         # The undecided branches in which the main process stops with an error.
         self.refusals: list[Step] = []
         # The project's files whose content the run depends on.
@@ -229,6 +231,11 @@ class Machine:
         made = self.obj("unknown")
         made.gap, made.name = Gap("the call raises an exception", site), RAISES
         return (made,)
+
+    def note_error(self, site: Site) -> None:
+        """Python would raise here. Execution goes on, since it is as likely that we have missed something."""
+        if not self.copied_at and not self.path.within("try"):
+            self.errors.append(Step(self.path, "statement", site, self.clock))
 
     def member(self, parent: Obj, name: Hashable) -> Value:
         if parent.members is None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import builtins
 
-from dllint.interpreter import modules
+from dllint.interpreter import iteration, modules
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Frame, ModuleValue, Obj, Value, external
+from dllint.interpreter.values import Frame, ModuleValue, Obj, Value, external, objects
 from dllint.syntax import nodes as n
 
 # Without the names that `site` and interactive use add, which vary.
@@ -21,7 +21,7 @@ def load(m: Machine, node: n.Name) -> Value:
             return value
         if frame.scope is not None and not frame.is_class_body:
             if name in frame.scope.bound:
-                return m.gap(f"`{name}` has no value yet", m.site(node))
+                return _unset(m, node)
             if name in frame.scope.globals:
                 break
         frame = frame.parent
@@ -30,6 +30,14 @@ def load(m: Machine, node: n.Name) -> Value:
         return value
     found = load_global(m, module, name, node) or _BUILTINS.get(name)
     return found or m.gap(f"nothing is seen to define `{name}`", m.site(node))
+
+
+def _unset(m: Machine, node: n.Name) -> Value:
+    """In a loop, an earlier round may have set it."""
+    (unset,) = objects(m.gap(f"`{node.id}` has no value yet", m.site(node)))
+    if m.path.within("loop", until=("call",)):
+        unset.tags = frozenset([iteration.VARIES])
+    return (unset,)
 
 
 def frame_of(m: Machine, name: str) -> Frame:

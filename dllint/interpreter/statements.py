@@ -180,6 +180,7 @@ def _assert(m: Machine, node: n.Assert) -> Flow | None:
         return Flow.RAISE
     if not m.copied_at:
         m.failed_assertions.append(m.step("statement", m.site(node)))
+        m.note_error(m.site(node))
     return None
 
 

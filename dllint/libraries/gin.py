@@ -12,6 +12,7 @@ from dllint.configs.text import Text
 from dllint.interpreter import calls, iteration, reflection, strings
 from dllint.interpreter.bounds import CONFIG_DEPTH
 from dllint.interpreter.values import (
+    ABSENT,
     NONE,
     Args,
     Class,
@@ -50,6 +51,8 @@ class _State:
     # Each `with gin.config_scope(...)` that has been entered.
     blocks: dict[Site, str] = field(default_factory=dict)
     depth: int = 0
+    # What `bind_parameter` gives that is not a constant, by its key.
+    from_code: dict[str, Value] = field(default_factory=dict)
     # Stands for a file that is not known, which may bind anything.
     unseen: Value = ()
 
@@ -145,7 +148,13 @@ def _supply(world: World, name: str, function: Function | None, args: Args) -> A
             supplied.keywords[key] = config_values.to_value(
                 world, node, args.site, "", partial(_resolve, world, args.site)
             )
+    for key, value in state.from_code.items():
+        selector, _, parameter = key.rpartition("/")[2].rpartition(".")
+        if _matches(selector, name) and parameter not in (*given, *passed):
+            supplied.keywords[parameter] = join([supplied.keywords.get(parameter, (ABSENT,)), value])
     supplied.more_keywords = join([args.more_keywords, state.unseen])
+    if function and state.config.bindings and calls.lacks_argument(function, supplied, len(args.positional)):
+        world.m.note_error(args.site)
     return supplied
 
 
@@ -165,7 +174,10 @@ def _bind(world: World, name: str, args: Args) -> Value:
     key, value = only_constant(args.get(0, "binding_key")), only_constant(args.get(1, "value"))
     if key is not None and value is not None:
         return _parse_text(world, name, Args(args.site, [const(f"{key.value} = {value.value!r}")]))
-    _state(world).unseen = world.m.gap("the code binds a parameter of gin's", args.site)
+    if key is not None:
+        _state(world).from_code[str(key.value)] = args.get(1, "value")
+    else:
+        _state(world).unseen = world.m.gap("the code binds a parameter of gin's", args.site)
     return NONE
 
 

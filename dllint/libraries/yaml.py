@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dllint.configs.files import YAML_SUFFIXES
+from dllint.interpreter import containers
 from dllint.interpreter.values import Args, Obj, Value, objects
 from dllint.libraries import describe, registry
+from dllint.project.source import UnreadableFile
 from dllint.simulation import config_choices, config_values, contents
 from dllint.simulation.world import World
 
@@ -24,6 +26,23 @@ def _load(world: World, name: str, args: Args) -> Value:
         return contents.read(world, "records", name, args)
     file = config_choices.choose_file(world, path, YAML_SUFFIXES, args.site)
     return config_values.from_file(world, file, args.site)
+
+
+@registry.function(" ".join(describe.each(library, "safe_load_all load_all full_load_all") for library in _LIBRARIES))
+def _load_all(world: World, name: str, args: Args) -> Value:
+    """A generator, which is given as a tuple where it reads a config, so that a loop takes each document in turn."""
+    source = args.get(0, "stream")
+    path = config_choices.path_of_text(source)
+    is_config = (path != source or any(map(_may_be_file, objects(source)))) and not config_choices.is_in_dataset(world)
+    file = config_choices.choose_file(world, path, YAML_SUFFIXES, args.site) if is_config else world.m.unknown(source)
+    if not isinstance(file, str):
+        return contents.generator(world, name, args, lambda: file)
+    try:
+        trees = world.catalogue.files.documents(file)
+    except UnreadableFile:
+        trees = [world.catalogue.files.tree(file)]
+    documents = [config_values.loaded(world, it, args.site) for it in trees]
+    return (containers.sequence(world.m, "tuple", documents, args.site),)
 
 
 def _may_be_file(stream: Obj) -> bool:

@@ -81,9 +81,11 @@ def derive(world: World, kind: str, source: Obj | None, site: Site, *inputs: Val
 
 
 def _is_record(obj: Obj) -> bool:
-    return obj.cls is not None and not any(
-        "__getitem__" in cls.fields or "__call__" in cls.fields for cls in obj.cls.order
-    )
+    if obj.cls is None:
+        return False
+    libraries = (base.partition(".")[0] for base in obj.cls.outside_bases)
+    getters = (name for it in libraries for name in knowledge.ITEM_METHODS.get(it, ()))
+    return not any(map(obj.cls.find, ("__getitem__", "__call__", *getters)))
 
 
 def loaded_in(value: Value) -> list[Obj]:
@@ -301,7 +303,9 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
     if kind is None:
         return m.unknown((obj,), *args.values())
     result = derive(world, kind, obj, args.site, *args.values())
-    if name in ("reshape", "view"):
+    if name in ("sample", "head") and obj.kind == "table":
+        objects(result)[0].count = next(iter(literal_shape(args.get(0, "n"))), None)
+    elif name in ("reshape", "view"):
         objects(result)[0].shape = literal_shape(*args.positional)
     elif name in ("astype", "copy"):
         objects(result)[0].shape = obj.shape

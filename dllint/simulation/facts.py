@@ -396,7 +396,11 @@ class Run(EventLog):
     imported_modules: set[str] = field(default_factory=set)
     # What had been shown about unknown values when it ended.
     assumptions: Assumptions = field(default_factory=Assumptions)
+    # Where it went on, although Python would seem to raise.
     failed_assertions: list[Step] = field(default_factory=list)
+    errors: list[Step] = field(default_factory=list)
+    # When the program itself ended. What comes later is the analysis calling methods that it left unused.
+    ended: int = 0
     # Where a limit cut it short.
     stops: list[Gap] = field(default_factory=list)
     # The systems that it stands for, which narrow as the program asks about them.

@@ -3,7 +3,21 @@
 from __future__ import annotations
 
 from dllint.interpreter import containers
-from dllint.interpreter.values import ALWAYS_TRUE, ANY, NONE, Args, Obj, Site, Value, constants, join, objects, tags_of
+from dllint.interpreter.values import (
+    ALWAYS_TRUE,
+    ANY,
+    NONE,
+    Args,
+    Obj,
+    Site,
+    Value,
+    constants,
+    join,
+    number_of,
+    objects,
+    only_constant,
+    tags_of,
+)
 from dllint.simulation import knowledge
 from dllint.simulation.facts import GLOBAL_STATE, INDEX, RANDOM
 from dllint.simulation.world import World
@@ -99,7 +113,12 @@ def _drawn(world: World, name: str, args: Args) -> Value:
         return number
     item = containers.get_item(m, pool, number, args.site)
     several = name != "choice" or len(args.positional) > 1 or "size" in args.keywords
-    return (containers.collection(m, "list", item, args.site),) if several else item
+    if not several:
+        return item
+    chosen = containers.collection(m, "list", item, args.site)
+    if name == "sample" and only_constant(count := args.get(1, "k")):
+        chosen.count = number_of(count)
+    return (chosen,)
 
 
 def look_up(world: World, drawn: Obj, name: str, args: Args) -> Value:

@@ -42,3 +42,10 @@ WAYS = [
 @pytest.mark.parametrize("way", WAYS)
 def test_the_config_chooses_the_dataset(way, name):
     check_marks(PROGRAM.format("  # DLL201" * (name == "Local"), way, name=name))
+
+
+@pytest.mark.parametrize("name", ["Plain", "Local"])
+def test_the_documents_of_one_file_are_merged(name):
+    way = "config = {key: it for part in yaml.safe_load_all(open('parts.yaml')) for key, it in part.items()}"
+    parts = f"# file: parts.yaml\nrate: 1\n---\nname: {name}\n"
+    check_marks(PROGRAM.format("  # DLL201" * (name == "Local"), way, name="Plain") + parts)

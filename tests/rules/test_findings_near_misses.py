@@ -136,6 +136,51 @@ class ByIndex(Base):
     def __init__(self): self.files = [open("a", "rb") for _ in range(8)]  # DLL603
     def __getitem__(self, i): return self.files[i % 8].read(3)
 TRAIN(ConcatDataset([Own(), Same(), ByIndex()]))
+## the code caps how many records it keeps
+class Capped(Base):
+    def __init__(self, most):
+        self.held = []
+        for line in open("rows.jsonl"):
+            self.held.append(json.loads(line))
+            if len(self.held) >= most: break
+    def __getitem__(self, i): return self.held[i]["text"]
+class Roomy(Base):
+    def __init__(self):
+        self.held = []
+        for line in open("rows.jsonl"):
+            self.held.append(json.loads(line))  # DLL301?
+            if len(self.held) >= 9_000_000: break
+    def __getitem__(self, i): return self.held[i]["text"]
+class Drawn(Capped):
+    def __init__(self): self.held = random.sample(json.load(open("rows.json")), 16)
+class Rows(Base):
+    def __init__(self): self.held = pd.read_csv("rows.csv").sample(n=32)
+    def __getitem__(self, i): return self.held.iloc[i]["text"]
+TRAIN(ConcatDataset([Capped(128), Roomy(), Drawn(), Rows()]))
+## maps are kept by a dataset that another one holds
+import torch_geometric
+class Part(torch_geometric.data.Dataset):
+    def __init__(self): self.maps = {"points": np.memmap("points.bin", mode="r")}  # DLL301?
+    def get(self, i): return self.maps["points"][i]
+class Whole(Base):
+    def __init__(self): self.parts = [Part() for _ in range(9)]
+    def __getitem__(self, i): return self.parts[i // 9][i]
+TRAIN(Whole())
+## batches are copied into an array, kept until an error, or are all the data at once
+class D(Base):
+    def __getitem__(self, i): return torch.zeros(3)
+if __name__ == "__main__":
+    rows, out, odd, whole, kept = D(), {"x": np.zeros((999, 3))}, [], [], []
+    for at, x in enumerate(DataLoader(rows, num_workers=2)):
+        out["x"][at : at + 1] = x.numpy()
+    for x in DataLoader(rows, num_workers=2):
+        odd.append(x)
+        if len(odd) > 5: raise RuntimeError
+    for x in DataLoader(rows, len(rows), num_workers=2):
+        whole.append(x)
+    for x in DataLoader(rows, num_workers=2):
+        kept.append(x)  # DLL402?
+        if x.isnan().any(): raise RuntimeError
 """
 
 

@@ -133,6 +133,24 @@ class Ahead(threading.Thread):
     def run(self):
         for batch in self.source: pass
 Ahead(DataLoader(Base(), num_workers=2)).start()  # DLL101
+## a stream takes its header in the first round
+class Rows(IterableDataset):
+    def __iter__(self):  # DLL601
+        for at, line in enumerate(open("rows.csv")):
+            if at == 0:
+                columns = line.split(",")
+                continue
+            yield dict(zip(columns, line.split(",")))
+TRAIN(Rows())
+## an attribute is set by a computed name
+rows = Base()
+setattr(rows, input(), lambda x: x)  # DLL201
+TRAIN(rows)
+## a dataset keeps what a pool has yet to give
+class D(Base):
+    def __init__(self):
+        self.coming = mp.Pool(2).map_async(abs, [1])  # DLL203
+TRAIN(D())
 """
 
 

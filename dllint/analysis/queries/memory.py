@@ -211,7 +211,7 @@ def _is_bulk(name: str, kept: Obj, data: Obj, use: ItemUse) -> bool:
     words = places.words(name)
     if sounds_small(name) and (words & _POSITIONS or not _is_seen_to_be_large(data, use)):
         return False
-    if (is_pickle(data) or (data.kind == "array" and kept.kind == "dict")) and use.columns:
+    if (is_pickle(data) or (data.kind in ("array", "memmap") and kept.kind == "dict")) and use.columns:
         return not use.opens_files or any(places.words(it) & {"feature", "features", "feats"} for it in use.columns)
     if is_saved_by_torch(data) and kept is not data and use.gives_keys:
         return False  # it lists the names in a saved dict

@@ -49,7 +49,8 @@ def retained_batches(program: Program) -> Iterator[Retained]:
         used = (event.subject for event in run.seen("as-tensor"))
         tensors = {id(part.fields) for part in used if part and not part.is_key}
         for change in run.changes if loaders else ():
-            is_kept = change.kind == "add" and not objects((change.holder,), "generator")
+            # An array copies the numbers that are assigned to it.
+            is_kept = change.kind == "add" and not objects((change.holder,), "generator", "array")
             parts = _parts(change.value) if is_kept else []
             loader = loaders.get(parts[0].origin) if parts and parts[0].origin else None
             if loader is None or _is_pinned(loader) or _is_per_item(loader, change):
@@ -135,11 +136,14 @@ def _has_few_batches(loader: Loader, change: Access, loop: Step) -> bool:
     assert loader.work is not None
     passes = [step.count for step in loop.outwards() if step.kind == "loop" and step.time > change.holder.born][1:]
     is_one_pass = objects(loop.over, "batches", "iterator") or isinstance(loop.site.node, n.Call | n.Argument)
-    public = sizes.published_length(loader.given.get("dataset", ()))
+    dataset, size = (loader.given.get(name, ()) for name in ("dataset", "batch_size"))
+    public = sizes.published_length(dataset)
     length, most = (public, _MANY_PUBLIC_BATCHES) if public else (loader.work.length, _MANY_BATCHES)
+    if any(sizes.is_length_of(it, whole) for it in objects(size) for whole in objects(dataset)):
+        length = 1
     if length is None or None in passes or not is_one_pass:
         return False
-    return length * prod(filter(None, passes)) < most * (number_of(loader.given.get("batch_size", ())) or 1)
+    return length * prod(filter(None, passes)) < most * (number_of(size) or 1)
 
 
 def _has_new_keys(change: Access, loop: Step) -> bool:
@@ -197,6 +201,7 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     endings = [tests_before(early, loop) for early in loop.exits if early.kind in ("break", "return")]
     if not all(endings) or _picks_rounds(change, loop):
         return True
+    endings += (tests_before(early, loop) for early in loop.exits if early.kind == "raise")
     steps = [*guards(change.path, change.time, loop.time), *(step for tests in endings for step in tests)]
     tests = ancestry(loop.test, *(step.over for step in steps))
     return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS)

@@ -10,7 +10,7 @@ from math import prod
 
 from dllint.analysis.program import Program
 from dllint.interpreter import iteration
-from dllint.interpreter.provenance import ancestry
+from dllint.interpreter.provenance import ancestry, tests_before
 from dllint.interpreter.values import (
     ANY,
     Atom,
@@ -20,6 +20,7 @@ from dllint.interpreter.values import (
     Obj,
     Value,
     constants,
+    number_of,
     objects,
     only_constant,
     present,
@@ -129,7 +130,7 @@ def _names(owner: Class | None, data: Obj) -> Iterator[str]:
 
 def _has_small_shape(run: Run, kept: Obj, data: Obj) -> bool:
     is_array = data.kind in ("array", "memmap", "tensor")
-    shapes, counts = [kept.shape] if kept is data else [], [kept.count or _most_added(kept)]
+    shapes, counts = [kept.shape] if kept is data else [], [kept.count or _most_added(kept) or _cap(kept)]
     for measured, stated in asserted_equalities(run):
         for it in objects(measured):
             if it.name == "shape" and it.parent is not None and it.parent.origin is data.origin and kept is data:
@@ -152,6 +153,19 @@ def _most_added(kept: Obj) -> int | None:
             return None
         total += prod(filter(None, counts))
     return total or None
+
+
+def _cap(kept: Obj) -> int | None:
+    """The length at which the one loop that fills a list leaves, as by `if len(rows) >= 100: break`."""
+    writes = kept.writes.get(ANY, ())
+    loops = [it for write in writes for it in write.path.outwards() if it.kind == "loop" and it.time > kept.born]
+    if len(loops) != 1:
+        return None
+    endings = (tests_before(it, loops[0]) for it in loops[0].exits if it.kind in ("break", "return"))
+    for test in (it for ending in endings if len(ending) == 1 and ending[0].holds for it in objects(ending[0].over)):
+        if test.operator in (">", ">=", "==") and any(is_length_of(it, kept) for it in objects(test.sources[0])):
+            return number_of(test.sources[1]) if only_constant(test.sources[1]) else None
+    return None
 
 
 def _file_of(data: Obj) -> Value:

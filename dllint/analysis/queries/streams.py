@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dllint.analysis.program import Program
 from dllint.analysis.queries import places, unrun
 from dllint.interpreter import provenance
+from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.values import External, Function, Obj, Site, Step, constants, objects
 from dllint.simulation import batches, datasets, knowledge
 from dllint.simulation.facts import Event, EventKind, Loader, Run, Stream, Work
@@ -220,7 +221,7 @@ def _is_plain(source: Obj, seen: set[Obj]) -> bool:
     if source in seen:
         return True
     seen.add(source)
-    if source.kind in knowledge.TABLES:
+    if source.kind in knowledge.TABLES or _is_from_earlier_round(source):
         return True
     if source.kind in ("wrapper", "instance", *knowledge.PIPELINES):
         return False
@@ -238,6 +239,11 @@ def _is_plain(source: Obj, seen: set[Obj]) -> bool:
         return False
     passes_items_on = source.name.startswith(("itertools.", "builtins.", "heapq.", "copy."))
     return not passes_items_on or all(_is_plain(obj, seen) for value in source.args.values() for obj in objects(value))
+
+
+def _is_from_earlier_round(value: Obj) -> bool:
+    """Whether it stands for what a loop's own body assigns, as to the header of a table. That code is run too."""
+    return value.kind == "unknown" and VARIES in value.tags and not (value.sources or value.parent or value.args)
 
 
 def _wraps_a_stub(loader: Loader, stream: Stream) -> bool:

@@ -23,7 +23,6 @@ describe.tool("a Zstandard compressor or decompressor", "zstandard.ZstdCompresso
 describe.opens("file", "lz4.frame.open")
 describe.reader("an open file", "zstandard.open smart_open.open")
 describe.tool("a Jinja template", "jinja2.Template")
-describe.opens("generator", "yaml.safe_load_all yaml.load_all")
 describe.reader("an open safetensors file", "safetensors.safe_open safetensors.torch.safe_open", parts="get_slice")
 describe.handle(
     "json-lines",

@@ -27,6 +27,7 @@ describe.handle(
     is_file=False,
 )
 knowledge.HANDLES["thread-pool"] = Handle("a pool of threads", renewal="restore")
+knowledge.HANDLES[launching.FUTURE] = Handle("the pending result of a pool", remedy="keep the result itself")
 registry.method("thread-pool")(launching.method)
 registry.method(launching.FUTURE, "result get")(lambda world, future, name, args: future.default)
 describe.plain("concurrent.futures.as_completed")(lambda m, args: args.get(0, "fs"))

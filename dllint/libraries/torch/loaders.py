@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dllint.interpreter import iteration
-from dllint.interpreter.values import ALWAYS_TRUE, NONE, Args, Obj, Value, objects
+from dllint.interpreter.values import ALWAYS_TRUE, NONE, Args, Obj, Value, join, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, exported
 from dllint.libraries.registry import EVERY_OBJECT
@@ -89,7 +89,10 @@ def _draw_indices(world: World, sampler: Obj, name: str, args: Args) -> Value:
 def _other_sampler(world: World, name: str, args: Args) -> Value:
     if key_of(name) in knowledge.MEASURING:
         datasets.measure(world, args.get(0, "data_source"), args.site)
-    return (world.m.obj("other-sampler", args.site),)
+    sampler = world.m.obj("other-sampler", args.site)
+    if generators := objects(join(args.values()), "rng"):
+        world.m.store(sampler, "generator", tuple(generators))
+    return (sampler,)
 
 
 @registry.function("copy.deepcopy")
