@@ -40,6 +40,8 @@ def check(program: Program) -> Iterator[Hazard]:
         if cause == "unseen":
             route += (Hop("read by the parent", read.site.span),)
         message = f"this change to `{name}` {outcome}"
+        if cause == "running" and parent_writes.has_new_workers_each_pass(loader):
+            message += " until the next pass"
         is_optional = cause == "persistent" and not workers.is_persistent(loader)
         if is_optional:
             message = f"once `persistent_workers` is turned on, {message.replace('the persistent', 'the')}"

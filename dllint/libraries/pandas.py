@@ -6,13 +6,17 @@ from dllint.interpreter import iteration
 from dllint.interpreter.values import NONE, Args, Obj, Value, const, constants, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
-from dllint.simulation import contents, knowledge
+from dllint.simulation import batches, contents, knowledge
 from dllint.simulation.knowledge import Data, Handle
 from dllint.simulation.world import World
 
 _KEEPING = "dropna fillna reset_index set_index sample drop drop_duplicates sort_values query copy astype rename merge"
 _NOT_COLUMNS = frozenset("shape size ndim empty columns index axes dtype dtypes name attrs str dt cat plot".split())
 _READERS = each("pandas", "read_csv read_parquet read_json read_pickle read_table read_feather read_hdf")
+_TEXT_READERS = ("pandas.read_csv", "pandas.read_table")
+_TAKING_NUMBERS = frozenset(
+    ["builtins.int", "builtins.float", *each("torch", "tensor as_tensor LongTensor FloatTensor").split()]
+)
 _GIVES = gives("table", f"{_KEEPING} __getitem__ values to_numpy")
 
 knowledge.PICKLABLE_LIBRARIES.add("pandas")
@@ -53,6 +57,16 @@ def _column(world: World, table: Obj, name: str) -> Value:
     """`table.text` is `table["text"]`."""
     args = Args(world.m.site(world.m.statement), [const(name)])
     return () if name in _NOT_COLUMNS or name[0] == "_" else contents.data_method(world, table, "__getitem__", args)
+
+
+def _note_numbers(world: World, name: str, args: Args) -> None:
+    """A cell of a text file is text or one number. One of a binary file may be a whole array."""
+    for cell in batches.within(args.get(0)) if name in _TAKING_NUMBERS else ():
+        if cell.operator == contents.COLUMN and cell.origin and cell.origin.name in _TEXT_READERS:
+            world.emit("use", args.site, cell, contents.AS_NUMBER)
+
+
+registry.WORKER_CALLS.append(_note_numbers)
 
 
 @registry.method("table", "itertuples iterrows")

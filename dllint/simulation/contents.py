@@ -35,6 +35,8 @@ TEXT_METHODS = frozenset({"split", "lower", "upper", "strip", "count", "encode",
 INDEXED_BY_SAMPLE = "indexed by sample"
 # The operator of a tensor that a loop makes for each record of a file, and that so has a storage of its own.
 FOR_EACH_RECORD = "for each record"
+# The operator of one column of a table, and the use that shows its cells to be numbers.
+COLUMN, AS_NUMBER = "one column", "as a number"
 # Methods that nobody calls on a single number.
 OF_MANY_NUMBERS = frozenset("__getitem__ __iter__ reshape transpose ravel flatten sum mean std max min".split())
 
@@ -76,6 +78,7 @@ def derive(world: World, kind: str, source: Obj | None, site: Site, *inputs: Val
     made = world.m.obj(kind, site, tags_of(*inputs))
     if source is not None:
         made.origin, made.tags = source.origin, made.tags | source.tags
+        made.operator = COLUMN if source.operator == COLUMN and kind == "table" else ""
         made.name = batches.ROWS if kind == "array" and source.kind in ("array", "image") else ""
     return (made,)
 
@@ -314,6 +317,8 @@ def data_method(world: World, obj: Obj, name: str, args: Args) -> Value:
             objects(result)[0].count = next(iter(literal_shape(section.fields[1])), None)
         keyed = all(isinstance(atom, Const) for atom in first) or objects(first, "slice")
         objects(result)[0].name = objects(result)[0].name if keyed and first else ""
+        if obj.kind == "table" and _is_text(first):
+            objects(result)[0].operator = COLUMN
         is_entry = obj.kind == "tensor" and _is_text(first)
         if is_entry or (obj.operator == batches.UNTYPED and not objects(first, "tuple")):
             objects(result)[0].operator = batches.UNTYPED

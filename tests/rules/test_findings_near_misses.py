@@ -181,6 +181,22 @@ if __name__ == "__main__":
     for x in DataLoader(rows, num_workers=2):
         kept.append(x)  # DLL402?
         if x.isnan().any(): raise RuntimeError
+## columns of numbers
+class Ids(Base):
+    def __init__(self):
+        table = pd.read_csv("ratings.csv")
+        self.users, self.films = table["user"].values, table["film"].astype("int64").to_numpy()
+    def __getitem__(self, i): return torch.tensor(self.users[i]), int(self.films[i])
+class Texts(Base):
+    def __init__(self): self.reviews = pd.read_csv("ratings.csv")["review"].values  # DLL301?
+    def __getitem__(self, i): return self.reviews[i]
+class Vectors(Base):
+    def __init__(self): self.rows = pd.read_csv("ratings.csv").values  # DLL301?
+    def __getitem__(self, i): return torch.tensor(self.rows[i])
+class Nested(Base):
+    def __init__(self): self.vectors = pd.read_parquet("a.parquet")["vector"].values  # DLL301?
+    def __getitem__(self, i): return torch.tensor(self.vectors[i])
+TRAIN(ConcatDataset([Ids(), Texts(), Vectors(), Nested()]))
 """
 
 

@@ -155,6 +155,10 @@ class ItemUse:
         return any(event.name in contents.TEXT_METHODS for event in self._uses)
 
     @property
+    def is_number(self) -> bool:
+        return any(event.name == contents.AS_NUMBER for event in self._uses)
+
+    @property
     def has_parts(self) -> bool:
         """Whether an item is seen to be more than one number: it is indexed, iterated or reshaped."""
         return any(event.name in contents.OF_MANY_NUMBERS for event in self._uses)

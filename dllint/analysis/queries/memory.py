@@ -139,6 +139,8 @@ def _is_small_by_purpose(loader: Loader, name: str, kept: Obj, data: Obj, use: I
     if data.kind == "tensor":
         # Their number counts, whatever their size. The records that a user hands over for inference may be few.
         return data.operator == contents.FOR_EACH_RECORD and _only_infers(loader)
+    if kept.operator == contents.COLUMN and use.is_number:
+        return True
     if data.kind in _NUMERIC and _read_in_loop(kept, data.origin):
         return False  # a file for each sample adds up, even in a small split
     if _only_infers(loader) or (data.origin.name in TEXT_ARRAY_READERS and not use.has_parts):

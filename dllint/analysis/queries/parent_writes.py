@@ -29,6 +29,11 @@ def lost_to_workers(program: Program) -> Iterator[Lost]:
                 yield Lost(loader, "running" if is_running else "persistent", _name(write), write, read)
 
 
+def has_new_workers_each_pass(loader: Loader) -> bool:
+    is_repeated = any(passes.repeating_loops(loader, start, loader.time) for start in loader.starts)
+    return is_repeated and not workers.may_be_persistent(loader)
+
+
 def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:
     """The parent's changes to what a worker reads, each with the first such read."""
     fields = {read.place: read for read in reversed(work.reads) if read.kind == "read"}
