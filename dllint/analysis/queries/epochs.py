@@ -53,11 +53,8 @@ def _repeated_by_another(loader: Loader, sampler: Obj, attributes: tuple[str, ..
 def _has_like_rounds(loop: Step) -> bool:
     """One that uses its counter may take another part of the indices in each round."""
     node = loop.site.node
-    if isinstance(node, n.For):
-        counters = set(map(places.last_name, walk([node.target])))
-        if any(isinstance(it, n.Name) and it.id in counters for it in walk(node.body)):
-            return False
-    return isinstance(node, n.For | n.While) and passes.is_counting(loop)
+    is_alike = isinstance(node, n.While) or (isinstance(node, n.For) and passes.ignores_its_items(node))
+    return is_alike and passes.is_counting(loop)
 
 
 def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:

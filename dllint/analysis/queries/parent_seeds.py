@@ -34,7 +34,8 @@ def _deciding_seed(loader: Loader, generator: Obj | None, start: Event, loop: St
     if earlier := [it for it in seeds if it.time < start.time]:
         return earlier[-1]
     # A program that saves the state may put it back after this.
-    return seeds[-1] if seeds and not loader.run.seen("keep-state") else None
+    saved = (it.time for it in loader.run.seen("keep-state") if it.name == "torch" and not generator)
+    return seeds[-1] if seeds and not any(time < seeds[-1].time for time in saved) else None
 
 
 def _is_always_the_same(loader: Loader, seed: Event, start: Event, loop: Step) -> bool:

@@ -31,6 +31,13 @@ def is_counting(loop: Step) -> bool:
     return all(obj.kind in ("range", "iterator") for obj in iterated(loop.over)) and not loop.unrolled
 
 
+def ignores_its_items(loop: n.For | n.Comprehension) -> bool:
+    """Whether its body reads none of its variables, so that it only repeats."""
+    target, body = (loop.target, loop.body) if isinstance(loop, n.For) else (loop.clauses[0].target, (loop.element,))
+    variables = {it.id for it in walk([target]) if isinstance(it, n.Name)}
+    return not any(isinstance(it, n.Name) and it.id in variables for it in walk(body))
+
+
 def is_first_round(path: Step, loop: Step) -> bool:
     """Whether the path is taken only while the loop's count is at its start, as under `if epoch == 0:`."""
     ranges = objects(loop.over, "range")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places, unrun
+from dllint.analysis.queries import passes, places, unrun
 from dllint.interpreter import provenance
 from dllint.interpreter.iteration import VARIES
 from dllint.interpreter.values import External, Function, Obj, Site, Step, constants, objects
@@ -187,14 +187,7 @@ def _ignores_its_counter(loop: Step) -> bool:
     node = loop.site.node
     if isinstance(node, n.While):
         return not any(isinstance(found, n.Subscript) for found in walk(node.body))
-    if isinstance(node, n.Comprehension):
-        target, body = node.clauses[0].target, list[n.Node]([node.element])
-    elif isinstance(node, n.For):
-        target, body = node.target, list(node.body)
-    else:
-        return False
-    used = {found.id for found in walk(body) if isinstance(found, n.Name)}
-    return isinstance(target, n.Name) and target.id not in used
+    return isinstance(node, n.For | n.Comprehension) and passes.ignores_its_items(node)
 
 
 def _feeds_stream(event: Event) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from dllint.analysis.queries.passes import ignores_its_items
 from dllint.analysis.queries.sizes import ORDERINGS
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.expressions import called_name, calls_in, receiver, root_name
@@ -55,7 +56,7 @@ def sources(function: n.FunctionDef, *, into_repeats: bool = False) -> tuple[lis
         value = statement.value if isinstance(statement, n.ExprStmt) else None
         if not yields(statement):
             continue
-        if into_repeats and isinstance(statement, n.For) and _is_repeat(statement):
+        if into_repeats and isinstance(statement, n.For) and ignores_its_items(statement):
             pending += statement.body
         elif isinstance(statement, n.For) and not statement.orelse:
             found.append(Source(statement.iterable, statement))
@@ -67,10 +68,6 @@ def sources(function: n.FunctionDef, *, into_repeats: bool = False) -> tuple[lis
         else:
             loose.append(statement)
     return found, loose
-
-
-def _is_repeat(loop: n.For) -> bool:
-    return {name.id for name in scopes.target_names(loop.target)}.isdisjoint(scopes.free_names(loop.body))
 
 
 def drained(statement: n.Stmt) -> n.Expr | None:
@@ -103,7 +100,7 @@ def carried(function: n.FunctionDef, loop: n.For) -> Carried:
             buffers |= {dotted_name(node.target) or ""} & lasting
         changed |= {dotted_name(it) or root.id for it in subjects if (root := root_name(it)) and root.id not in fresh}
     counts = bool(changed - buffers) or (bool(buffers) and _compares_position(loop))
-    return Carried(frozenset(buffers), counts or _is_repeat(loop) or _leaves_early(loop))
+    return Carried(frozenset(buffers), counts or ignores_its_items(loop) or _leaves_early(loop))
 
 
 def _compares_position(loop: n.For) -> bool:
