@@ -300,6 +300,9 @@ class Frame(Holder):
 
 
 class ModuleValue(Frame):
+    # It was run from its path, under a name by which another process cannot import it.
+    is_loaded_by_path = False
+
     def __init__(self, place: str, scope: n.Scope | None) -> None:
         super().__init__(self, None, scope)
         self.file = place

@@ -67,6 +67,7 @@ EventKind = Literal[
     "infer",  # gradients are turned off
     "pretrained",  # the weights of a language model are loaded
     "launch",  # other processes start
+    "task",  # a function is run in one of them
     "progress-bar",  # one is wrapped around a loader
     "set-epoch",
     "draw",
@@ -106,7 +107,7 @@ EventKind = Literal[
     "as-tensor",  # a part of a batch is used as only a tensor can be
 ]
 # Why pickle cannot make an instance again: what its `__getattr__` does, or the constructor that refuses the call.
-Trap = Literal["recursing", "answering", "__new__", "__init__"]
+Trap = Literal["recursing", "answering", "yielding", "__new__", "__init__"]
 
 
 class Sealable:

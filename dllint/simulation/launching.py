@@ -57,6 +57,7 @@ def run_in(world: World, host: Obj, function: Value, args: Args) -> Value:
     chosen = join([host.default, *(context.default for context in objects(host.default, "context"))])
     if any(constants(chosen)):
         world.process.fields["start method"] = join(map(const, world.start_methods(host.default)))
+    world.emit("task", args.site, host, value=function)
     with m.inside(step):
         result = calls.call(m, function, args)
     world.process.fields["start method"] = before

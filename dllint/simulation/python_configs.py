@@ -33,6 +33,7 @@ def load(
     loading.add(file)
     module = ModuleValue(file, summary.scope)
     module.loaded, module.path = True, Step(None, "import", Site(file, summary), m.tick())
+    module.is_loaded_by_path = True
     module.fields.update({"__name__": const(""), "__file__": const(file)}.items())
     with m.importing(module, module.path):
         for statement in summary.scope.statements:
@@ -59,7 +60,7 @@ def as_module(world: World, path: Value, site: Site) -> Value:
         return world.m.gap(f"{file} is not Python", site)
     config = load(world, file, site, "", keeps_private=True)
     module = ModuleValue(file, None)
-    module.loaded, module.path = True, world.m.path
+    module.loaded, module.path, module.is_loaded_by_path = True, world.m.path, True
     for variables in objects(config, "dict"):
         module.fields = module.at_import = variables.fields
         return (module,)

@@ -27,7 +27,7 @@ KEEPING = {
     "if it is a tensor": (
         PAIR,
         "def keep(part):\n    kept.append(part.cpu() if torch.is_tensor(part) else part)\n"
-        "for x, y in loader:\n    keep(y)\n    keep(len(y))\ndel kept[100:]",
+        "for x, y in loader:\n    keep(y)\n    if not len(y):\n        keep(len(y))",
         "part.cpu().clone() if",
     ),
     "heap": (PAIR, "import heapq\nfor x, y in loader:\n    heapq.heappush(kept, y)", "heappush(kept, y.clone())"),

@@ -80,6 +80,45 @@ DECLINED = {
         SHOW,
         "in a container",
     ),
+    "the text False becomes True": (
+        "DLL701",
+        "OPTIONS = {'drop_last': 'False'}",
+        "DataLoader(range(4), 3, drop_last=OPTIONS['drop_last'])",
+        "that was meant is not known",
+    ),
+    "workers open the other split": (
+        "DLL203",
+        "import argparse\nOPTIONS = argparse.Namespace(split='train')\n"
+        + rows(
+            "self.file.seek(index)",
+            "self.options = OPTIONS\n        self.file = self.begin()",
+            "\n    def begin(self):\n        return open(self.options.split)\n",
+        ),
+        "data = Rows()\nOPTIONS.split = 'val'\nlist(DataLoader(data, num_workers=2))",
+        "may choose another file",
+    ),
+    "an option for a cache does nothing": (
+        "DLL302",
+        "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('--keep', action='store_true')\n"
+        + rows(
+            "if index in self.kept:\n            return self.kept[index]\n        item = np.load(f'{index}.npy')\n"
+            "        if self.keep:\n            self.kept[index] = item\n        return item",
+            "self.keep, self.kept = parser.parse_args().keep, {}",
+        ).replace("return 4", "return 90_000"),
+        SHOW,
+        "an option turns the cache on",
+    ),
+    "an episode is read for each frame": (
+        "DLL301",
+        "import pickle\n"
+        + stream(
+            "while True:\n            episode = random.choice(self.episodes)\n"
+            "            at = random.randrange(9)\n            yield episode['observation'][at]",
+            "self.episodes = pickle.load(open('episodes.pkl', 'rb'))",
+        ),
+        SHOW,
+        "a piece of one of its items",
+    ),
     "threads share a global": (
         "DLL103",
         "SEEN = []\ndef work(x):\n    SEEN.append(x)\n" + rows(IN_POOL),
@@ -875,3 +914,54 @@ def test_an_item_that_wraps_its_record_gets_no_file_of_its_own():
     text = program(ROW + rows("return self.records[index].data", init), SHOW)
     after = fix({"main.py": text, "rows.json": " " * 2**26}, select=["DLL301"])["main.py"]
     assert "DiskList(Row(it)" in after and "self.data = data" in after
+
+
+BY_PATH = """import importlib.util
+spec = importlib.util.spec_from_file_location("experiment", "settings/small.py")
+config = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(config)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "top", "kept", "reason"),
+    [
+        ("DLL201", BY_PATH, "config.step", "loaded by its path"),
+        ("DLL203", BY_PATH, "config", "loaded by its path"),
+        ("DLL203", "from settings import small as config", "config", "changes the module"),
+    ],
+)
+def test_workers_are_not_told_to_import_what_they_cannot_have(code, top, kept, reason):
+    main = program(top + rows("return index", f"self.held = {kept}"), f"setattr(config, input(), 2)\n{SHOW}")
+    (finding,) = lint({"main.py": main, "settings/small.py": "step = lambda x: x\n"}, select=[code])
+    assert reason in finding.no_fix_reason
+
+
+def test_a_loop_whose_pool_reads_its_variables_gets_no_guard():
+    main = """
+        import multiprocessing
+        def convert(name):
+            return folder + name
+        for folder in ("a", "b"):
+            with multiprocessing.Pool(2) as pool:
+                print(pool.map(convert, ["x"]))
+    """
+    assert "workers read `folder`" in refusal("DLL101", main)
+
+
+def test_a_config_is_not_updated_behind_another_name_for_its_section():
+    top = "from yacs.config import CfgNode\ncfg = CfgNode()\ncfg.DATA = CfgNode()\ncfg.DATA.SIZE = 1\n"
+    top += "def resize(item, options=cfg.DATA):\n    return item * options.SIZE\n"
+    text = program(top + rows("return resize(index), cfg.DATA.SIZE"), f"cfg.merge_from_list(['DATA.SIZE', 2])\n{SHOW}")
+    assert "one of its sections" in refusal("DLL102", text)
+
+
+def test_a_lambda_leaves_behind_the_log_among_its_options():
+    top = "import argparse\n" + rows("return self.step(index)")
+    main = (
+        "args = argparse.Namespace(scale=3)\nargs.log = open('log.txt', 'w')\ndata = Rows()\n"
+        "data.step = lambda x: x * args.scale\nprint(list(DataLoader(data, 4, num_workers=1)))"
+    )
+    after = fixed("DLL201", program(top, main))
+    assert not lint({"main.py": after}, select=["DLL2"]), after
+    assert run(after)[0] == "[tensor([0, 3, 6, 9])]"

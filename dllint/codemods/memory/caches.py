@@ -12,7 +12,8 @@ from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.moved_imports import name_instead
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Obj, Site, objects
+from dllint.interpreter.provenance import ancestry, guards
+from dllint.interpreter.values import Obj, Site, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import workers
 from dllint.simulation.facts import Loader
@@ -32,6 +33,8 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
             raise CannotFix("the program also runs without workers, where the cache saves work")
         _bound_decorator(editor, node)
         return patch.rewrite(_BOUNDED, safe=False)
+    if _is_asked_for(cache):
+        raise CannotFix("an option turns the cache on, and would be of little use with a bound")
     store = editor.statement(node)
     targets = [it for it in store.targets if isinstance(it, n.Subscript)] if isinstance(store, n.Assign) else []
     function, made = editor.scope_of(store), cache.change.holder
@@ -74,6 +77,13 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
         store, editor.style.template(eviction, worker=worker_info(editor, store), cache=name, bound=str(BOUND))
     )
     return patch.rewrite(f"{_BOUNDED} in each worker", safe=False)
+
+
+def _is_asked_for(cache: Cache) -> bool:
+    """Whether it is filled only under a flag that is off by default."""
+    tests = guards(cache.change.path, cache.change.time, cache.loader.time)
+    flags = (it for it in ancestry(*(step.over for step in tests)) if it.kind == "option" and it.name.startswith("-"))
+    return any(constants(it.default) == [False] for it in flags)
 
 
 def _also_runs_without_workers(program: Program, cache: Cache) -> bool:

@@ -160,11 +160,15 @@ def takes_pieces(member: Member) -> bool:
     """Whether many samples come from one item, as frames do from a video."""
     for use in member.reads:
         item, function = use.outer, use.function
-        if not (item and isinstance(item.node, n.Subscript) and function and function.name.id in member.worker_methods):
+        taking = item.node if item and isinstance(item.node, n.Subscript) else use.call
+        if not (taking and function and function.name.id in member.worker_methods):
+            continue
+        if isinstance(taking, n.Call) and called_name(taking) != "choice":
             continue
         editor = member.patch.edit(use.file)
-        parts = [it for it in trace([Mention(editor, item.node)], parts=True) if not it.steps.strip(PART)]
-        inside, is_one_each = {it.node for it in parts}, _is_one_each(editor, item.node.index, 0)
+        parts = [it for it in trace([Mention(editor, taking)], parts=True) if not it.steps.strip(PART)]
+        inside = {it.node for it in parts}
+        is_one_each = isinstance(taking, n.Subscript) and _is_one_each(editor, taking.index, 0)
         for part in (it.use for it in parts):
             index = part.parent.index if part.outer and isinstance(part.parent, n.Subscript) else None
             names = scopes.free_names([index]) - {"self"} if index else set()

@@ -14,6 +14,13 @@ _REFUSAL = """
     if $name in ("__getstate__", "__setstate__"):
         raise AttributeError($name)
     """
+_HOOKS = """
+    def __getstate__(self):
+        return self.__dict__
+
+    def __setstate__(self, state):
+        self.__dict__.update(state)
+    """
 _METHOD = """
     def __getattr__(self, name):
         $refusal
@@ -26,7 +33,14 @@ def refuse_hooks(program: Program, site: Site) -> Rewrite:
     if not isinstance(cls, n.ClassDef):
         raise CannotFix("the class is not made by a `class` statement")
     style = editor.style
-    if (method := find_method(cls, "__getattr__")) and [it.kind for it in method.params] == ["positional"] * 2:
+    method = find_method(cls, "__getattr__")
+    # A generator's body does not run until it is iterated, so it cannot refuse.
+    if method and method.scope.yields:
+        if find_method(cls, "__getstate__") or "__slots__" in cls.scope.bound:
+            raise CannotFix("its state may be more than its `__dict__`")
+        editor.add_method(cls, style.template(_HOOKS))
+        return editor.patch.rewrite("define pickle's hooks", safe=True)
+    if method and [it.kind for it in method.params] == ["positional"] * 2:
         editor.prepend(method, style.template(_REFUSAL, name=method.params[1].name))
         return editor.patch.rewrite(_MESSAGE, safe=True)
     for statement in cls.scope.statements:

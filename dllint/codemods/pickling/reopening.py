@@ -105,6 +105,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
     for use in member.stores:
         if (value := use.assigned or use.paired) and not is_none(value):
             is_chosen = repeating.draws_numbers(member, value) or repeating.advances_state(member, value)
+            is_chosen = is_chosen or repeating.reads_changed_setting(member, value, handle.born)
             if is_chosen and handle.kind != "generator":
                 raise CannotFix("the code that opens it may choose another file when it runs again")
             recipes[use.statement] = openings.opening(editor, value, handle, member)

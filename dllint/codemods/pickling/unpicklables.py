@@ -231,6 +231,11 @@ def _import_again(member: Member, is_direct: bool) -> Rewrite:
     values = list(member.values())
     if not is_direct or not values or not all(isinstance(atom, External | ModuleValue) for atom in values):
         raise CannotFix(f"`{member.name}` does not always hold just a module")
+    own = [it for it in values if isinstance(it, ModuleValue)]
+    if any(it.is_loaded_by_path for it in own):
+        raise CannotFix("it is loaded by its path, so workers could not import it")
+    if any(write.path.guarded for it in own for writes in it.writes.values() for write in writes):
+        raise CannotFix("the main process changes the module, and a worker that imported it would miss that")
     import_module = ensure_import(member.editor, "importlib", at=member.cls) + ".import_module"
     change_state(member, {member.key: f"self.{member.name}.__name__"})
     after_unpickling(member, f"self.{member.name} = {import_module}(self.{member.name})")

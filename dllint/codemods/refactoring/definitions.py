@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries import pickling
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.classes import lift_class, lift_type
@@ -16,6 +17,9 @@ from dllint.syntax import nodes as n
 
 
 def moves_for(editor: Editor, node: n.Node) -> Moves:
+    made = (pickling.definition_of(it.atom) for it in editor.program.pickled())
+    if any(it and it.site.node is node and it.frame.module.is_loaded_by_path for it in made):
+        raise CannotFix("its file is loaded by its path, so workers could not import a function from it either")
     return Moves(editor, node, lift)
 
 

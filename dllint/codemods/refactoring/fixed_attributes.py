@@ -14,7 +14,7 @@ from dllint.codemods.refactoring.moves import Moves
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, join, objects
 from dllint.simulation.facts import Loader, Run
-from dllint.simulation.knowledge import NETWORK_BASES, key_of
+from dllint.simulation.knowledge import HANDLES, NETWORK_BASES, key_of
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name, walk
 
@@ -43,9 +43,17 @@ def settings_of_trainer(moves: Moves, closure: n.Node, name: str, reads: list[n.
     attributes = _only_attributes(moves.editor, reads) if trainers else []
     for (function, owner), attribute in product(trainers, attributes):
         writes = owner.writes.get(attribute.attr, ())
-        if not writes or writes[-1].time > function.born or ABSENT in owner.fields.get(attribute.attr, (ABSENT,)):
+        is_settled = writes[-1].time <= function.born if writes else owner.kind == "namespace"
+        if not is_settled or ABSENT in owner.fields.get(attribute.attr, (ABSENT,)):
             return []
     return attributes
+
+
+def settings_beside_handles(moves: Moves, closure: n.Node, name: str, reads: list[n.Node]) -> list[n.Attribute]:
+    """The same for parsed options among which the program also keeps a log or a file, which cannot be sent."""
+    owners = (it for made, _ in sent_closures(moves.editor, closure) for it in made.frame.fields.get(name, ()))
+    held = (it for owner in objects(tuple(owners), "namespace") for it in objects(join(owner.fields.values())))
+    return settings_of_trainer(moves, closure, name, reads) if any(it.kind in HANDLES for it in held) else []
 
 
 def sent_closures(editor: Editor, closure: n.Node) -> list[tuple[Function, Loader]]:
@@ -67,7 +75,8 @@ def trainers_behind(editor: Editor, closure: n.Node, name: str) -> list[tuple[Fu
 
 def _may_be_heavy(obj: Obj, run: Run) -> bool:
     is_from_library = obj.kind == "unknown" and obj.args is not None and "." in obj.name
-    return any(obj is it.obj for it in run.loaders) or obj.kind == "layer" or _is_network(obj) or is_from_library
+    is_loader = any(obj is it.obj for it in run.loaders)
+    return is_loader or obj.kind == "layer" or obj.kind in HANDLES or _is_network(obj) or is_from_library
 
 
 def _is_network(obj: Obj) -> bool:

@@ -18,7 +18,12 @@ from dllint.codemods.edits.signatures import header_span, rewrite_header
 from dllint.codemods.refactoring.callers import is_decorator, loops_around, runs_once
 from dllint.codemods.refactoring.effects import effects_of
 from dllint.codemods.refactoring.expressions import last_name
-from dllint.codemods.refactoring.fixed_attributes import fixed_attributes, settings_of_network, settings_of_trainer
+from dllint.codemods.refactoring.fixed_attributes import (
+    fixed_attributes,
+    settings_beside_handles,
+    settings_of_network,
+    settings_of_trainer,
+)
 from dllint.codemods.refactoring.instances import Instance, as_instance, instances_of
 from dllint.codemods.refactoring.introspection import Interest, interests
 from dllint.codemods.refactoring.members import use_at
@@ -168,6 +173,7 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
             _take_from_instance(moves, node, needs, instance, reads)
         else:
             attributes = settings_of_network(moves, node, variable.name, reads)
+            attributes = attributes or settings_beside_handles(moves, node, variable.name, reads)
             _take_attributes(moves, node, needs, variable.name, attributes)
             if not attributes:
                 _take(moves, node, needs, variable.name, variable.name, reads)

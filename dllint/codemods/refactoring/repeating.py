@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dllint.analysis.queries.places import last_name
 from dllint.codemods import scopes
 from dllint.codemods.refactoring.call_kinds import PRINTING, RANDOM, VOLATILE, WRITING
 from dllint.codemods.refactoring.effects import Effects, effects_of
 from dllint.codemods.refactoring.expressions import calls_in
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.variables import Variable
+from dllint.interpreter.values import ANY, Obj, objects
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import dotted_name, walk
 
 
 def _methods(member: Member, expr: n.Expr) -> list[n.FunctionDef]:
@@ -52,6 +54,22 @@ def later_stores(member: Member, expr: n.Expr) -> list[Use]:
     return [
         it for it in stores if it.function_name != "__init__" or (it.function is function and it.node.start > expr.end)
     ]
+
+
+def reads_changed_setting(member: Member, expr: n.Expr, since: int) -> bool:
+    """Whether the methods that it runs read a field, as `self.options.split`, that the parent goes on to change."""
+    parts = (it for it in walk(_methods(member, expr)) if isinstance(it, n.Attribute | n.Subscript))
+    fields = ((holder, last_name(it)) for it in parts for holder in _objects_at(member, it.value))
+    writes = (write for holder, name in fields for key in (name, ANY) for write in holder.writes.get(key, ()))
+    return any(it.time > since and not it.path.within("worker") for it in writes)
+
+
+def _objects_at(member: Member, expr: n.Expr) -> list[Obj]:
+    """What a chain of attributes and keys that begins at `self` leads to."""
+    if not isinstance(expr, n.Attribute | n.Subscript):
+        return []
+    holders = [member.holder] if dotted_name(expr.value) == "self" else _objects_at(member, expr.value)
+    return [it for holder in holders for it in objects(holder.fields.get(last_name(expr), ()))]
 
 
 def advances_state(member: Member, expr: n.Expr) -> bool:

@@ -286,7 +286,7 @@ class _Repair:
             literal = isinstance(expr, n.Constant)
             if option in ("num_workers", "batch_size", "timeout") and (is_text or is_float or is_flag):
                 _make_whole(editor, expr)
-            elif option == "drop_last":
+            elif option == "drop_last" and not any(isinstance(it, str) for it in given):
                 editor.replace(expr, str(bool(given[0])) if literal else f"bool({editor.code(expr)})")
             elif option == "generator" and all(type(it) is int for it in given):
                 editor.wrap(expr, ensure_import(editor, "torch", at=expr) + ".Generator().manual_seed(", ")")

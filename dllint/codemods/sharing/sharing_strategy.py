@@ -23,7 +23,7 @@ _CALL = "\0"
 
 def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on_request: bool = False) -> Rewrite:
     patch = Patch(program)
-    editor = patch.edit(_imported_by_workers(program, loader))
+    editor = patch.edit(_imported_by_workers(loader, too_late))
     moved = _CALL
     if too_late is not None:
         tests = [it.site for it in too_late.path.outwards() if it.kind == "branch" and isinstance(it.site.node, n.Expr)]
@@ -49,16 +49,15 @@ def set_strategy(program: Program, loader: Loader, too_late: Event | None, *, on
     return patch.rewrite("set the `file_system` strategy at module level", safe=False, on_request=on_request)
 
 
-def _imported_by_workers(program: Program, loader: Loader) -> str:
-    """The loader's own file where that will do, so that one call serves every script that builds the loader."""
+def _imported_by_workers(loader: Loader, too_late: Event | None) -> str:
+    """The loader's or the dataset's file where that will do, so that one call serves every script that uses them."""
     run, own = loader.run, loader.site.file
     # A spawned worker runs the script again, unless it is a package's `__main__.py`.
     script = [run.file] if run.kind == "script" else []
     sent = [it.atom.cls.site.file for it in loader.sent if isinstance(it.atom, Obj) and it.atom.cls]
-    has_one_script = all(it.run.file == run.file for it in program.loaders() if it.site == loader.site)
-    imported = [
-        file for file in (script + sent if has_one_script else sent + script) if not file.endswith("__main__.py")
-    ]
+    # A call that the script makes already only has to move within it.
+    files = script + sent if too_late and too_late.site.file == run.file else sent + script
+    imported = [file for file in files if not file.endswith("__main__.py")]
     if own in imported or not loader.pickling_methods or not (imported or script):
         return own
     if not imported:

@@ -68,6 +68,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     for name in sorted(worker_reads):
         plan.keep_for_workers(name, certain=True)
     plan.require_same_values()
+    plan.require_no_loop_values(worker_names.names_read_by_tasks(plan.script))
     for name in sorted(worker_names.possible_worker_reads(plan.script) - set(worker_reads)):
         plan.keep_for_workers(name, certain=False)
     plan.keep_unnamed_bindings()
@@ -206,6 +207,12 @@ class _Plan:
                 raise CannotFix("workers read what the process group says, and would not be part of it")
             if self._random.is_unseeded(step):
                 raise CannotFix("workers read random values, which each of them would draw afresh")
+
+    def require_no_loop_values(self, names: Collection[str]) -> None:
+        """A forked process sees what the loop that starts it has just set, and no other does."""
+        loops = [step for step in self.starters if step.is_only(n.For, n.While)]
+        if name := min((it for step in loops for it in step.own.binds if it in names), default=None):
+            raise CannotFix(f"workers read `{name}`, which is set by the work that must go under the guard")
 
     def _is_read_by_a_class(self, attr: str) -> bool:
         classes = [it for group in self.script.definitions.values() for it in group if isinstance(it, n.ClassDef)]

@@ -15,6 +15,7 @@ from dllint.codemods.refactoring.expressions import last_name
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Access, Class, Function, ModuleValue, Value, objects
+from dllint.libraries.omegaconf import DICT_CONFIG
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.config_values import dicts_in
 from dllint.simulation.facts import Loader
@@ -29,6 +30,8 @@ _UPDATES = {
     "dict": "{}.update({})",
     "list": "{}[:] = {}",
 }
+# A forked worker has the parent's own object, which may be read-only by then.
+_UPDATE_UNLESS_FORKED = "if {1} is not {0}:\n    {0}.update({1})"
 
 
 class _SentVariable(NamedTuple):
@@ -102,6 +105,8 @@ def _sent_variable(editor: Editor, call: n.Expr, found: MainOnly) -> _SentVariab
     read = _variable_read(found)
     if any(it.cls and it.cls.find("__getattr__") and not it.cls.find("__setstate__") for it in objects(read.value)):
         raise CannotFix("its class has a `__getattr__`, which unpickling would call before it has any attribute")
+    if _has_names_for_parts(read, found):
+        raise CannotFix("workers also read one of its sections under another name, which would keep the defaults")
     update, is_shared = _update_in_place(read, found), _has_other_names(read, found)
     if update is None and is_shared:
         raise CannotFix("workers read it under several names, and it cannot be updated in place")
@@ -122,6 +127,8 @@ def _update_in_place(read: Access, found: MainOnly) -> str | None:
         return None
     if settings[0].name in ADDING_DICTS or (cls and not cls.is_mapping and not _has_a_dict(cls)):
         return None
+    if settings[0].name == DICT_CONFIG:
+        return _UPDATE_UNLESS_FORKED
     return _UPDATES["dict" if cls and cls.is_mapping else settings[0].kind]
 
 
@@ -139,6 +146,17 @@ def _has_other_names(read: Access, found: MainOnly) -> bool:
         return False
     variables = (it for it in found.loader.work.reads if isinstance(it.holder, ModuleValue | Class))
     return any(it.value == read.value and it.place != read.place for it in variables)
+
+
+def _has_names_for_parts(read: Access, found: MainOnly) -> bool:
+    """As through `def resize(image, options=config.DATA)`. Updating the whole replaces such a part."""
+    assert found.loader.work is not None
+    reads = found.loader.work.reads
+    parts = {it for it in dicts_in(read.value) if it not in read.value and not it.path.guarded}
+    named = [it.value for it in reads if isinstance(it.holder, ModuleValue | Class)]
+    callers = (step.function for it in reads if it.holder in parts for step in it.path.outwards(until=("worker",)))
+    named += (value for it in callers if it and it.defaults for value in it.defaults.values())
+    return any(not parts.isdisjoint(value) for value in named)
 
 
 def _writes_inside(value: Value) -> list[Access]:
@@ -200,7 +218,7 @@ def _define(editor: Editor, call: n.Expr, variables: Sequence[_SentVariable], *,
     own = [it.name for it in variables if "." not in it.name and it.setting == _ASSIGNMENT]
     lines = ['"""Workers that are not forked start without what the main process has set."""']
     lines += [f"global {', '.join(own)}"] * bool(own) + [
-        it.setting.format(it.name, param) for it, param in zip(variables, params, strict=True)
+        editor.style.template(it.setting.format(it.name, param)) for it, param in zip(variables, params, strict=True)
     ]
     lines += ["if init is not None:\n" + editor.style.indent + "init(worker_id)"] * is_chained
     header = ", ".join([*params, *["init"] * is_chained, "worker_id"])

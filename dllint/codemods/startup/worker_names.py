@@ -73,6 +73,14 @@ def possible_worker_reads(script: Script) -> set[str]:
     return names | script.reach(_run_whole(script, names)).reads
 
 
+def names_read_by_tasks(script: Script) -> set[str]:
+    """The variables that the script's functions read where a pool or a process runs them, and do not set."""
+    file, runs = script.editor.file, script.editor.program.runs
+    tasks = (it for run in runs if run.file == file for event in run.seen("task") for it in event.value)
+    effects = script.reach({it.name for it in tasks if isinstance(it, Function) and it.site.file == file})
+    return effects.reads - effects.writes
+
+
 def _run_whole(script: Script, names: set[str]) -> set[str]:
     """All but the data classes, whose constructors run in the parent."""
     return {

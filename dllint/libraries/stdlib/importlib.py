@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from dllint.interpreter import attributes, modules, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Obj, Value, const, constants, join, objects
+from dllint.interpreter.values import Args, ModuleValue, Obj, Value, const, constants, join, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, knowledge, python_configs
 from dllint.simulation.world import World
@@ -70,8 +70,15 @@ def _module_at(m: Machine, args: Args) -> Value:
         for folder in ("", posixpath.dirname(args.site.file)) if not pattern.startswith("*") else ():
             path = posixpath.normpath(posixpath.join(folder, pattern))
             if files := [file for file in m.codebase.project.files if fnmatchcase(file, path)]:
-                return tuple(modules.import_place(m, file) for file in files)
+                return tuple(_run_from_path(m, file, args.get(0, "name", "fullname")) for file in files)
     return ()
+
+
+def _run_from_path(m: Machine, file: str, name: Value) -> ModuleValue:
+    is_new, module = file not in m.modules, modules.import_place(m, file)
+    if is_new and not any(m.imports.resolve(m.entry, str(it)) == file for it in constants(name)):
+        module.is_loaded_by_path = True
+    return module
 
 
 @registry.function("importlib.util.spec_from_file_location importlib.machinery.SourceFileLoader")
