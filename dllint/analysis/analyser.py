@@ -95,11 +95,15 @@ class Analyser:
         for file in sorted({*self._project.files}.difference(entries.scripts)) if is_reference_mode() else ():
             gatherer.add_if_it_has_processes(Job("script", file))
         program.runs.sort(key=lambda run: run.file)
-        in_use = {file for run in program.runs if any(it.work for it in run.loaders) for file in run.files_read}
+        working = [run for run in program.runs if any(it.work for it in run.loaders)]
+        in_use, in_use_as_script = {file for run in working for file in run.files_read}, {it.file for it in working}
 
         def is_unused(job: Job) -> bool:
             site = site_of(self._codebase, job.file, job.name)
-            return site not in gatherer.used and not (site.file in in_use and self._finder.is_left_over(*site))
+            if site in gatherer.used:
+                return False
+            is_script = site.file in in_use_as_script and not self._project.is_test(site.file)
+            return not (site.file in in_use and self._finder.is_left_over(*site, is_script=is_script))
 
         gatherer.add_all(definitions, is_unused)
         loaded = {site for run in program.runs for site, has_workers in run.loaded_classes.items() if has_workers}

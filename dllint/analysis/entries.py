@@ -103,12 +103,12 @@ class EntryFinder:
         importers = self._reach.importers(file)
         return any(line.name == name for _, line, _ in importers) or any(self._users(file, name))
 
-    def is_left_over(self, file: str, node: n.Node) -> bool:
-        """Whether other files take what they need from its file by name, and no code or config names this."""
+    def is_left_over(self, file: str, node: n.Node, *, is_script: bool) -> bool:
+        """Whether its file is a script or gives others what they need by name, and no code or config names this."""
         if not isinstance(node, n.FunctionDef | n.ClassDef) or node.decorators or self.is_mentioned(file, node.name.id):
             return False
         importers, configs = self._reach.importers(file), ConfigFiles(self._project)
-        if not importers or any(whole or line.name == "*" for _, line, whole in importers):
+        if not (importers or is_script) or any(whole or line.name == "*" for _, line, whole in importers):
             return False
         return not any(configs.holds(config, node.name.id) for config in configs.names)
 

@@ -20,7 +20,7 @@ from dllint.interpreter.values import (
     with_defaults,
 )
 from dllint.project.span import Span
-from dllint.simulation.facts import SYSTEM, Loader, Run
+from dllint.simulation.facts import SYSTEM, Event, Loader, Run
 
 _SYSTEM_OPTIONS = ("num_workers", "multiprocessing_context")
 
@@ -35,10 +35,12 @@ def fits(run: Run) -> bool:
 
 
 def stops_early(run: Run) -> bool:
-    """Whether Python would seem to raise on every way to a loader, as where the config is another script's."""
+    """Whether Python would seem to raise before any loader starts, as where the config is another script's."""
     ways = [(it.time, set(guards(it, it.time)) | _optional_loops(it)) for it in run.errors]
     return bool(run.loaders) and all(
-        any(time <= loader.time and needs <= _choices(loader) for time, needs in ways) for loader in run.loaders
+        any(time <= use.time and needs <= _choices(use) for time, needs in ways)
+        for loader in run.loaders
+        for use in (*loader.starts,) or (loader,)
     )
 
 
@@ -46,8 +48,8 @@ def _optional_loops(path: Step) -> set[Step]:
     return {it for it in path.outwards() if it.kind == "loop" and not it.unrolled}
 
 
-def _choices(loader: Loader) -> set[Step]:
-    return {*guards(loader.path, loader.time), *loader.path.outwards()}
+def _choices(use: Loader | Event) -> set[Step]:
+    return {*guards(use.path, use.time), *use.path.outwards()}
 
 
 def _needs(loader: Loader) -> Value:

@@ -228,7 +228,9 @@ def _int(m: Machine, args: Args) -> Value:
         setting.escaped = True  # it is converted, so a flag without a type does no harm
         if setting.kind == "positive" or not any(isinstance(found, str) for found in constants(setting.default)):
             return value
-        return calls.option(m, setting.name, _int(m, args.replacing([setting.default])))
+        converted = calls.option(m, setting.name, _int(m, args.replacing([setting.default])))
+        objects(converted)[0].escaped = True
+        return converted
     number = m.unknown(value, kind="number")
     objects(number)[0].operator, objects(number)[0].implies = "int", (value, True, None)
     return number

@@ -32,6 +32,7 @@ _ABSTRACT_TYPES = {
     "MutableMapping": ("dict",),
     "Sized": ("list", "tuple", "dict", "set", "str"),
     "GeneratorType": ("generator",),
+    "ModuleType": ("module",),
     "List": ("list",),
     "Dict": ("dict",),
 }
@@ -120,6 +121,8 @@ def _is_instance(m: Machine, atom: Atom, kind: Atom) -> bool | None:
         actual = "type" if isinstance(atom, Class) else "module"
     elif isinstance(atom, Obj):
         actual = atom.kind
+    elif isinstance(atom, External) and "." not in atom.name:
+        actual = "module"
     else:
         return None
     if not isinstance(kind, External):

@@ -82,3 +82,13 @@ def has_two_halves(generator: n.FunctionDef | n.Lambda) -> bool:
     return sum(isinstance(it, n.Yield) for it in parts) == 1 and not any(
         isinstance(it, n.Return | n.Handler) for it in parts
     )
+
+
+@lru_cache(maxsize=4096)
+def copies_entries(loop: n.Node) -> bool:
+    """Whether it stores something under a key or a name, where most loops over options only print them."""
+    if isinstance(loop, n.Comprehension):
+        return loop.kind == "dict"
+    parts = list(walk([loop]))
+    stores_item = any(isinstance(it, n.Assign) and isinstance(it.targets[0], n.Subscript) for it in parts)
+    return stores_item or any(isinstance(it, n.Name) and it.id == "setattr" for it in parts)

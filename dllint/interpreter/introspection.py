@@ -243,6 +243,8 @@ def set_named(m: Machine, args: Args) -> Value:
             m.store(owner, ANY, given)
             if not m.copied_at:
                 m.record("write", owner, ANY, given, args.site)
+        for module in (it for it in args.get(0) if isinstance(it, ModuleValue) and not m.copied_at):
+            m.record("write", module, ANY, m.unknown(), args.site)
         for function in (it for it in args.get(0) if isinstance(it, Function)):
             m.store(function, ANY, m.unknown())
     return NONE

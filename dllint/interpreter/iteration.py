@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from math import prod
 
-from dllint.interpreter import bounds, calls, containers, ordering, sweeps
+from dllint.interpreter import bounds, calls, containers, forms, ordering, sweeps
 from dllint.interpreter.machine import Flow, Machine
 from dllint.interpreter.values import (
     ABSENT,
@@ -22,6 +22,7 @@ from dllint.interpreter.values import (
     constants,
     join,
     objects,
+    present,
 )
 from dllint.syntax import nodes as n
 
@@ -70,6 +71,18 @@ def _listed_dict(m: Machine, source: Obj, view: str) -> list[Value] | None:
     if source.parent is not None and source.parent.cls is not None:
         pairs = [(key, value) for key, value in pairs if not _is_bookkeeping(source, constants(key)[0])]
     return [_viewed(m, view, key, value) for key, value in pairs]
+
+
+def _known_options(m: Machine, value: Value) -> list[Value]:
+    """For `vars(args).items()`, which may have more entries than these."""
+    view = value[0] if len(value) == 1 else None
+    if type(view) is not Obj or view.kind != "dict-view" or view.name != "items" or m.steps_left <= 0:
+        return []
+    options = view.parent.parent if view.parent else None
+    if options is None or options.kind != "namespace":
+        return []
+    known = ((key, present(it)) for key, it in options.fields.items() if isinstance(key, str))
+    return [_viewed(m, "items", const(key), it) for key, it in known if it]
 
 
 def _is_bookkeeping(items: Obj, key: object) -> bool:
@@ -223,6 +236,10 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
         len(spelled) <= 1 or _is_config(m, source) or _is_worth_unrolling(m, spelled, statement)
     ):
         return _unrolled(m, source, spelled, statement, body)
+    if (options := _known_options(m, source)) and forms.copies_entries(statement.node):
+        # What is not known comes first, so that it replaces none of the others.
+        rest = _viewed(m, "items", m.unknown(kind="str"), m.unknown())
+        return _unrolled(m, source, [rest, *options], statement, body)
     iterators = start(m, source, iterable)
     step = m.step("loop", statement)
     step.over, step.count = iterators, length(source)

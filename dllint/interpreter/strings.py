@@ -33,7 +33,7 @@ from dllint.interpreter.values import (
 
 _METHODS = frozenset(
     """lower upper casefold title capitalize strip lstrip rstrip startswith endswith replace removeprefix removesuffix
-    split rsplit partition rpartition find rfind count isdigit""".split()
+    split rsplit partition rpartition find rfind count isdigit isupper islower""".split()
 )
 _PERCENT_FIELD = re.compile(r"%[-#0 +\d.]*[a-zA-Z%]")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from dllint.interpreter import annotated, construction, containers, definitions, iteration
+from dllint.interpreter import annotated, calls, construction, containers, definitions, iteration
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import NONE, Args, Class, Obj, Site, Value, join, objects
+from dllint.interpreter.values import NONE, Args, Class, Obj, Site, Value, constants, external, join, objects
 from dllint.libraries import describe, registry
 from dllint.libraries.stdlib import records
 from dllint.simulation import config_values
@@ -74,8 +74,20 @@ def _with_records(m: Machine, cls: Class, args: Args) -> Args:
     return args.replacing(args.positional, keywords)
 
 
+def _needs_parsing(given: Value, kind: str | None) -> bool:
+    """A model converts text, also that of a flag or a variable of the environment."""
+    return any(type(it).__name__ not in (kind, "NoneType") for it in constants(given)) or bool(objects(given, "option"))
+
+
 def _converted(m: Machine, owner: Class, annotation: n.Expr, given: Value, site: Site) -> Value:
     items = iteration.listed(m, given) if objects(given, "list") else None
+    kind = dotted_name(annotation)
+    if kind in ("int", "float", "bool") and _needs_parsing(given, kind):
+        return (
+            m.unknown(kind="test")
+            if kind == "bool"
+            else calls.call(m, external(f"builtins.{kind}"), Args(site, [given]))
+        )
     if items is None or not isinstance(annotation, n.Subscript):
         return _records(m, annotated.named_by(m, annotation, owner.frame), given, site)
     converted = [_converted(m, owner, annotation.index, item, site) for item in items]

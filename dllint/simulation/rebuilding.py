@@ -84,7 +84,7 @@ def trap(world: World, atom: Atom) -> Trap | None:
         world.state[trap, cls] = _judge(world, cls)
     found: Trap | None = world.state[trap, cls]
     # An object with no state is not asked for `__setstate__`.
-    return found if found != "recursing" or (isinstance(atom, Obj) and atom.fields) else None
+    return found if found == "answering" or (isinstance(atom, Obj) and atom.fields) else None
 
 
 def _refusing_constructor(cls: Class) -> Trap | None:
@@ -113,6 +113,8 @@ def _refuses(method: Value, count: int) -> bool:
 
 
 def _judge(world: World, cls: Class) -> Trap | None:
+    if all(isinstance(it, Function) and it.node.scope.yields for it in cls.find("__getattr__")):
+        return "yielding" if set(map(key_of, cls.outside_bases)) <= ANCESTORS.keys() - NETWORK_BASES else None
     if cls.outside_bases == ("builtins.dict",):
         return "answering" if not cls.find("__getstate__") and _answers_anything(world, cls) else None
     if not set(map(key_of, cls.outside_bases)) <= ANCESTORS.keys() - NETWORK_BASES:

@@ -64,7 +64,7 @@ except KeyError: pass
 {{name: Plain, rate: 1}}
 # file: b.yaml
 name: Local
-## the key is read after the loader is built
+## the key is read after the workers have started
 {READS("  # DLL201")}
 {LOADS}
 print(config["rate"])
@@ -106,6 +106,16 @@ if __name__ == "__main__":
 from main import Data
 if __name__ == "__main__":
     for batch in Data(2).fit_loader(): pass
+## the key is read between building the loader and starting it
+{READS("")}
+if __name__ == "__main__":
+    loader = DataLoader({{"Plain": Plain, "Local": Local}}[config["name"]](), num_workers=2)
+    print(config["rate"])
+    for batch in loader: pass
+# file: a.yaml
+{{name: Plain, rate: 1}}
+# file: b.yaml
+name: Local
 """
 
 

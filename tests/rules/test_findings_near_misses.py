@@ -197,6 +197,59 @@ class Nested(Base):
     def __init__(self): self.vectors = pd.read_parquet("a.parquet")["vector"].values  # DLL301?
     def __getitem__(self, i): return torch.tensor(self.vectors[i])
 TRAIN(ConcatDataset([Ids(), Texts(), Vectors(), Nested()]))
+## a library or the program converts the text of a setting
+import pydantic
+class Model(pydantic.BaseModel):
+    workers: int
+    drop: bool
+@dataclasses.dataclass
+class Options:
+    num_workers: int = int(os.getenv("WORKERS", "2"))
+parser = argparse.ArgumentParser()
+parser.add_argument("--size", type=int)
+parser.set_defaults(size="4")
+model = Model(workers="2", drop="yes")
+DataLoader(Base(), parser.parse_args().size, num_workers=model.workers, drop_last=model.drop)
+DataLoader(Base(), **dataclasses.asdict(Options()))
+DataLoader(Base(), num_workers="2")  # DLL701
+## a filter leaves out what cannot be pickled
+import types, settings
+parser = argparse.ArgumentParser()
+parser.set_defaults(command=lambda: 0)
+upper = {name: getattr(settings, name) for name in dir(settings) if name.isupper()}
+plain = {name: it for name, it in vars(settings).items() if not (isinstance(it, types.ModuleType) or callable(it))}
+options = {name: it for name, it in vars(parser.parse_args()).items() if not callable(it)}
+TRAIN(Base([upper, plain, options]))
+# file: settings.py
+import math
+SIZE = 2
+rate = lambda epoch: 0.1
+## options are copied one by one, and each keeps its own value
+parser = argparse.ArgumentParser()
+parser.add_argument("--name", default="a")
+parser.set_defaults(command=lambda: 0, step=lambda x: x)  # DLL201
+options = {}
+for name, value in vars(parser.parse_args()).items(): options[name] = value
+TRAIN(Base(options["step"]))
+## options are copied onto a module under the guard
+import settings
+class D(Base):
+    def __getitem__(self, i): return settings.size
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--size", type=int, default=2)
+    for name, value in vars(parser.parse_args()).items(): setattr(settings, name, value)  # DLL102
+    for batch in DataLoader(D(), num_workers=2): pass
+# file: settings.py
+size = 1
+## a script has a function that nothing calls any more
+def old_loader(workers): return DataLoader(Base(lambda: 0), num_workers=workers)
+TRAIN(Base())
+## the strategy is only a fallback
+if __name__ == "__main__":
+    try: int(input())
+    except ValueError: torch.multiprocessing.set_sharing_strategy("file_system")
+    for batch in DataLoader(Base(), num_workers=2): pass
 """
 
 

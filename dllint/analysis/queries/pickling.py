@@ -29,6 +29,10 @@ _TRAPS: dict[Trap, tuple[str, Handle]] = {
         "__getattr__",
         Handle("raises no AttributeError for `__getstate__`", remedy=_OWN_ERROR, pythons=VersionRange(None, (3, 10))),
     ),
+    "yielding": (
+        "__getattr__",
+        Handle("gives a generator for `__setstate__` too", remedy="define `__getstate__` and `__setstate__`"),
+    ),
     "__new__": ("__new__", Handle("needs arguments that unpickling does not give", remedy=_OWN_REDUCE)),
     "__init__": ("__init__", Handle("refuses the call by which this container is unpickled", remedy=_OWN_REDUCE)),
 }

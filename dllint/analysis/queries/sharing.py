@@ -6,6 +6,7 @@ from dllint.analysis.queries import places
 from dllint.interpreter.values import constants, number_of, with_defaults
 from dllint.simulation import batches
 from dllint.simulation.facts import Event, Loader, Run
+from dllint.syntax import nodes as n
 
 # Each tensor in flight holds a descriptor, and the usual limit is 1,024.
 MANY_TENSORS_PER_BATCH = 200
@@ -55,7 +56,9 @@ def _serves_a_pool(loader: Loader, call: Event) -> bool:
 
 
 def _is_set_up(call: Event) -> bool:
-    """Whether the script makes the call as it starts. One made deep inside a library is meant for something else."""
+    """Whether the script makes the call as it starts. One deep inside a library, or in a handler, is no such choice."""
+    if any(isinstance(step.site.node, n.Handler) for step in call.path.outwards()):
+        return False
     return sum(step.kind == "call" for step in call.path.outwards()) <= _SET_UP_DEPTH
 
 

@@ -132,6 +132,9 @@ def _set_defaults(m: Machine, parser: Obj, args: Args) -> None:
         option.default = ()
     for name, value in args.keywords.items():
         options = objects(members.get(name, ()), "option")
+        converter = options[0].args.get(None, "type") if options and options[0].args else ()
+        if converter in _NUMBER_TYPES and any(isinstance(it, str) for it in constants(value)):
+            value = calls.call(m, converter, Args(args.site, [value]))
         if options and not any(getattr(atom, "site", None) for atom in value):
             options[0].default = value
         else:

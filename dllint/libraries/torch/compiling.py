@@ -9,6 +9,7 @@ from dllint.simulation.world import World
 
 _SCRIPTED = describe.reader("a TorchScript module", "torch.jit.load", parts="eval train to cpu cuda float half")
 knowledge.HANDLES[f"{_SCRIPTED}-part"] = knowledge.HANDLES[_SCRIPTED]
+knowledge.HANDLE_CLASSES["torch.jit.ScriptModule"] = _SCRIPTED
 describe.unpicklable(
     "a transformed function", "torch.vmap torch.func.vmap torch.func.grad", "transform it where it is used"
 )
