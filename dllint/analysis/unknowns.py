@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from dllint.interpreter.gaps import gap_of
-from dllint.interpreter.values import Gap, Obj, constants, with_defaults
+from dllint.interpreter.values import Gap, Obj, constants, objects, with_defaults
 from dllint.simulation import datasets, knowledge
 from dllint.simulation.facts import Loader, Sent
 
@@ -38,6 +38,9 @@ def blind_spots(loader: Loader) -> Iterator[BlindSpot]:
         gap = Gap("a library's own context starts its workers, with its own pickler", loader.site)
         yield BlindSpot(gap, "whether {} can be pickled", _ROLES["dataset"])
     used = {event.subject: _USES[event.name] for event in work.seen("unseen") if event.name in _USES}
+    # Calling `step`, after `step = config.step`, is noted as a method of `config`.
+    members = ((it.subject.members or {}).get(it.name, ()) for it in work.seen("unseen") if it.subject)
+    used |= {called: "call" for member in members for called in objects(member)}
     for sent in loader.unknowns:
         assert isinstance(sent.atom, Obj)
         gap = gap_of(sent.atom)

@@ -32,6 +32,7 @@ from dllint.interpreter.values import (
     external,
     join,
     only_constant,
+    usual,
 )
 from dllint.project.settings import is_reference_mode
 from dllint.syntax import nodes as n
@@ -199,7 +200,14 @@ def import_by_name(m: Machine, name: Value, site: Site, level: int = 0) -> Value
         elif dotted and not dots:
             m.imported_modules.add(dotted)
             found += external(dotted)
-    return reflection.note_naming(m, name, join([tuple(found)]))
+    return reflection.note_naming(m, name, join([tuple(found)]) or _named_by_default(m, name, site, level))
+
+
+def _named_by_default(m: Machine, name: Value, site: Site, level: int) -> Value:
+    """Where a flag gives the whole name, and has one of the project's modules as its default."""
+    default = usual(name)
+    place = _place_of(m, name, default.value, level, site) if default and isinstance(default.value, str) else None
+    return (import_place(m, place), *m.gap("a flag may name another module", site)) if place else ()
 
 
 def _place_of(m: Machine, name: Value, dotted: str, dots: int, site: Site) -> str | None:

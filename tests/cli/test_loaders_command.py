@@ -64,6 +64,16 @@ def test_a_tokenizer_is_a_gap_only_with_code_of_its_own(cli, tmp_path, options, 
     assert ("has no model" in cli("loaders").out) == is_gap
 
 
+@pytest.mark.parametrize(
+    ("owner", "reason"),
+    [("acme.load()", "has no model of `acme.load`"), ("importlib.import_module(input())", "name of this module")],
+)
+def test_an_attribute_of_something_unknown_is_a_gap_where_workers_call_it(cli, tmp_path, owner, reason):
+    data = "import acme, importlib\n" + TWO_FILES["data.py"].replace("lambda value: value * value", f"{owner}.step")
+    write(tmp_path, TWO_FILES | {"data.py": data})
+    assert reason in cli("loaders").out
+
+
 def test_a_function_that_nothing_calls_is_named_as_the_cause(cli, tmp_path):
     function = "def load(samples):\n    return DataLoader(samples, num_workers=2)\n"
     write(tmp_path, {"lib.py": f"from torch.utils.data import DataLoader\n{function}"})

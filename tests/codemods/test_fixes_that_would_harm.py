@@ -965,3 +965,12 @@ def test_a_lambda_leaves_behind_the_log_among_its_options():
     after = fixed("DLL201", program(top, main))
     assert not lint({"main.py": after}, select=["DLL2"]), after
     assert run(after)[0] == "[tensor([0, 3, 6, 9])]"
+
+
+@pytest.mark.parametrize(("later", "is_fixed"), [("", True), ("Settings.size = 5", False)])
+def test_a_value_is_handed_to_workers_unless_it_changes_between_their_passes(later, is_fixed):
+    top = "class Settings:\n    size = 1\n" + rows("return Settings.size")
+    top += "\ndef train(size):\n    Settings.size = size\n    loader = DataLoader(Rows(), num_workers=1)\n"
+    top += f"    for epoch in range(2):\n        print(list(loader))\n        {later}\n"
+    text = program(top, "for size in (2, 3):\n    train(size)")
+    assert ("worker_init_fn" in fixed("DLL102", text)) is is_fixed

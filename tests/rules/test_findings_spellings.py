@@ -151,6 +151,13 @@ class D(Base):
     def __init__(self):
         self.coming = mp.Pool(2).map_async(abs, [1])  # DLL203
 TRAIN(D())
+## a flag gives the whole name of a module
+import importlib
+parser = argparse.ArgumentParser()
+parser.add_argument("--config", default="settings.small")
+TRAIN(Base(importlib.import_module(parser.parse_args().config).step))
+# file: settings/small.py
+step = lambda x: x  # DLL201
 """
 
 

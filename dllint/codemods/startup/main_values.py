@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries import passes
 from dllint.analysis.queries.main_names import MainOnly, main_only_names
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -182,7 +183,7 @@ def _spelled(editor: Editor, call: n.Expr, found: MainOnly) -> str:
     name, loader, holder, imports = str(read.key), found.loader, read.holder, editor.program.imports
     assert isinstance(holder, ModuleValue | Class)
     file, path = (holder.file, name) if isinstance(holder, ModuleValue) else (holder.site.file, f"{holder.name}.{name}")
-    if any(write.time > loader.time for write in holder.writes.get(name, ())):
+    if any(write.time > loader.time and _may_precede_a_pass(loader, write) for write in holder.writes.get(name, ())):
         raise CannotFix(f"`{name}` is set after the loader is built")
     if file == editor.file and (path == name or Variable.seen_from(editor, call, path.partition(".")[0]).is_global):
         return path
@@ -199,6 +200,12 @@ def _spelled(editor: Editor, call: n.Expr, found: MainOnly) -> str:
     if imports.resolve(editor.file, module := imports.module_name(file)) != file:
         raise CannotFix(f"`{name}` is worked out at run time, and the loader's file cannot import its module")
     return f"{ensure_import(editor, module, at=call)}.{path}"
+
+
+def _may_precede_a_pass(loader: Loader, write: Access) -> bool:
+    loops = {loop for start in loader.starts for loop in passes.repeating_loops(loader, start, loader.time)}
+    is_last = bool(loader.starts) and loader.starts[-1].time < write.time
+    return not is_last or not loops.isdisjoint(write.path.outwards())
 
 
 def _variable_read(found: MainOnly) -> Access:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import posixpath
 from fnmatch import fnmatchcase
 
-from dllint.interpreter import attributes, modules, strings
+from dllint.interpreter import attributes, calls, modules, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, ModuleValue, Obj, Value, const, constants, join, objects
+from dllint.interpreter.values import Args, Gap, ModuleValue, Obj, Value, const, constants, join, objects
 from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, knowledge, python_configs
 from dllint.simulation.world import World
@@ -50,7 +50,11 @@ def _import_module(m: Machine, args: Args) -> Value:
     # A name that is relative to the caller's own package needs no other help to be found.
     if strings.text_pattern(name).startswith(".") and constants(package) and not set(package) <= set(own):
         name = strings.concatenate(m, [package, name])
-    return modules.import_by_name(m, name, args.site)
+    if found := modules.import_by_name(m, name, args.site):
+        return found
+    (unknown,) = objects(calls.foreign_result(m, "importlib.import_module", args))
+    unknown.gap = Gap("the name of this module is not known", args.site)
+    return (unknown,)
 
 
 @describe.plain("pydoc.locate")
