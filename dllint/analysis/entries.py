@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dllint.analysis.reach import Reach, Reached, Symbol
 from dllint.analysis.references import referred_to
 from dllint.configs.files import YAML_SUFFIXES, ConfigFiles
-from dllint.interpreter import container_methods
+from dllint.interpreter import container_methods, forms
 from dllint.interpreter.imports import Imports, folders_above
 from dllint.interpreter.top_level import bound_in
 from dllint.simulation import datasets, knowledge
@@ -108,9 +108,17 @@ class EntryFinder:
         if not isinstance(node, n.FunctionDef | n.ClassDef) or node.decorators or self.is_mentioned(file, node.name.id):
             return False
         importers, configs = self._reach.importers(file), ConfigFiles(self._project)
-        if not (importers or is_script) or any(whole or line.name == "*" for _, line, whole in importers):
+        if not (importers or (is_script and not self._may_be_called_by_text(file, node.name.id))):
+            return False
+        if any(whole or line.name == "*" for _, line, whole in importers):
             return False
         return not any(configs.holds(config, node.name.id) for config in configs.names)
+
+    def _may_be_called_by_text(self, file: str, name: str) -> bool:
+        """As through an entry point of `setup.py`, `__all__` or `eval`."""
+        module = self._codebase.module(file)
+        runs_text = module is not None and not forms.names_called(module).isdisjoint(("eval", "exec"))
+        return runs_text or self._is_in_a_string(name)
 
     def may_be_chosen(self, file: str, node: n.Node) -> bool:
         """Whether it is decorated, used or offered by a package, or a string or a config names it.
@@ -128,8 +136,9 @@ class EntryFinder:
         return is_configured or any(map(self._is_in_a_string, words))
 
     def _is_in_a_string(self, word: str) -> bool:
-        """One without spaces, and so no message or docstring."""
-        return bool(self._project.files_holding(word, rf"""["'][\w.:]*\b{re.escape(word)}\b[\w.:]*["']"""))
+        """A dotted name or an entry point, and so no message or docstring."""
+        pattern = rf"""["'](?:[\w-]+ ?= ?)?[\w.:]*\b{re.escape(word)}\b[\w.:]*["']"""
+        return bool(self._project.files_holding(word, pattern))
 
     def is_called(self, file: str, name: str) -> bool:
         """Whether the project's code, other than its tests, calls a top-level definition."""

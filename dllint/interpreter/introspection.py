@@ -30,7 +30,6 @@ from dllint.interpreter.values import (
     FALSE,
     NONE,
     SEQUENCES,
-    STATEFUL_KINDS,
     TRUE,
     Args,
     Atom,
@@ -227,8 +226,12 @@ def _dir(m: Machine, args: Args) -> Value:
     return (containers.sequence(m, "list", list(map(const, modules.members(m, module))), args.site),)
 
 
-def _has_identity(atom: Atom) -> bool:
-    return type(atom) is Function or (type(atom) is Obj and (atom.cls is not None or atom.kind in STATEFUL_KINDS))
+def _still_held(owner: Obj, added: Value) -> Value:
+    """The functions and instances under computed names. No read is given them, but workers are, if no hook objects."""
+    if owner.cls is None or any(map(owner.cls.find, ("__getstate__", "__reduce__", "__reduce_ex__"))):
+        return ()
+    held = join([owner.fields.get(ANY, ()), added])
+    return tuple(it for it in held if type(it) is Function or (type(it) is Obj and it.cls is not None))
 
 
 def set_named(m: Machine, args: Args) -> Value:
@@ -237,13 +240,12 @@ def set_named(m: Machine, args: Args) -> Value:
     else:
         for owner in objects(args.get(0), "instance", "unknown", "namespace", "dict"):
             containers.open_constants(m, owner)
-            # No read is given them, but an instance still takes them along to workers.
-            held = join([owner.fields.get(ANY, ()), args.get(2)]) if owner.kind == "instance" else ()
-            given = m.unknown() + tuple(filter(_has_identity, held))
+            given = m.unknown() + _still_held(owner, args.get(2))
             m.store(owner, ANY, given)
             if not m.copied_at:
                 m.record("write", owner, ANY, given, args.site)
-        for module in (it for it in args.get(0) if isinstance(it, ModuleValue) and not m.copied_at):
+        is_real = not (m.copied_at or any(it.assumed for it in objects(args.get(1))))
+        for module in (it for it in args.get(0) if isinstance(it, ModuleValue) and is_real):
             m.record("write", module, ANY, m.unknown(), args.site)
         for function in (it for it in args.get(0) if isinstance(it, Function)):
             m.store(function, ANY, m.unknown())

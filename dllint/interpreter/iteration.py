@@ -238,7 +238,8 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
         return _unrolled(m, source, spelled, statement, body)
     if (options := _known_options(m, source)) and forms.copies_entries(statement.node):
         # What is not known comes first, so that it replaces none of the others.
-        rest = _viewed(m, "items", m.unknown(kind="str"), m.unknown())
+        other = m.obj("str")
+        other.assumed, rest = True, _viewed(m, "items", (other,), m.unknown())
         return _unrolled(m, source, [rest, *options], statement, body)
     iterators = start(m, source, iterable)
     step = m.step("loop", statement)

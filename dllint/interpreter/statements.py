@@ -180,7 +180,9 @@ def _assert(m: Machine, node: n.Assert) -> Flow | None:
         return Flow.RAISE
     if not m.copied_at:
         m.failed_assertions.append(m.step("statement", m.site(node)))
-        m.note_error(m.site(node))
+        # One that only asks whether a setting is filled in may be met by an override that we have not seen.
+        if isinstance(node.test, n.Compare) and node.test.operators in (("==",), ("in",)):
+            m.note_error(m.site(node))
     return None
 
 

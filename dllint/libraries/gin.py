@@ -135,7 +135,7 @@ def _supply(world: World, name: str, function: Function | None, args: Args) -> A
         for binding in state.config.bindings
         if binding.selector
         and _matches(_imported(state, binding.selector), name)
-        and f"{scope}/".startswith(f"{binding.scope}/" if binding.scope else "")
+        and _is_in_scope(binding.scope, scope)
     ]
     bound = {binding.parameter: binding.value for binding in sorted(applying, key=lambda binding: len(binding.scope))}
     passed = [param.name for param in function.node.params[: len(args.positional)]] if function else []
@@ -149,13 +149,18 @@ def _supply(world: World, name: str, function: Function | None, args: Args) -> A
                 world, node, args.site, "", partial(_resolve, world, args.site)
             )
     for key, value in state.from_code.items():
-        selector, _, parameter = key.rpartition("/")[2].rpartition(".")
-        if _matches(selector, name) and parameter not in (*given, *passed):
+        own_scope, _, rest = key.rpartition("/")
+        selector, _, parameter = rest.rpartition(".")
+        if _matches(selector, name) and _is_in_scope(own_scope, scope) and parameter not in (*given, *passed):
             supplied.keywords[parameter] = join([supplied.keywords.get(parameter, (ABSENT,)), value])
     supplied.more_keywords = join([args.more_keywords, state.unseen])
     if function and state.config.bindings and calls.lacks_argument(function, supplied, len(args.positional)):
         world.m.note_error(args.site)
     return supplied
+
+
+def _is_in_scope(wanted: str, scope: str) -> bool:
+    return not wanted or f"{scope}/".startswith(f"{wanted}/")
 
 
 def _is_inside(site: Site, block: Site) -> bool:
@@ -173,6 +178,7 @@ def _enter_scope(world: World, name: str, args: Args) -> Value:
 def _bind(world: World, name: str, args: Args) -> Value:
     key, value = only_constant(args.get(0, "binding_key")), only_constant(args.get(1, "value"))
     if key is not None and value is not None:
+        _state(world).from_code.pop(str(key.value), None)
         return _parse_text(world, name, Args(args.site, [const(f"{key.value} = {value.value!r}")]))
     if key is not None:
         _state(world).from_code[str(key.value)] = args.get(1, "value")

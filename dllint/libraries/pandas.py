@@ -13,6 +13,7 @@ from dllint.simulation.world import World
 _KEEPING = "dropna fillna reset_index set_index sample drop drop_duplicates sort_values query copy astype rename merge"
 _NOT_COLUMNS = frozenset("shape size ndim empty columns index axes dtype dtypes name attrs str dt cat plot".split())
 _READERS = each("pandas", "read_csv read_parquet read_json read_pickle read_table read_feather read_hdf")
+_ASSIGNED = "a column is assigned"
 _TEXT_READERS = ("pandas.read_csv", "pandas.read_table")
 _TAKING_NUMBERS = frozenset(
     ["builtins.int", "builtins.float", *each("torch", "tensor as_tensor LongTensor FloatTensor").split()]
@@ -59,10 +60,22 @@ def _column(world: World, table: Obj, name: str) -> Value:
     return () if name in _NOT_COLUMNS or name[0] == "_" else contents.data_method(world, table, "__getitem__", args)
 
 
+def _has_plain_cells(world: World, read: Obj) -> bool:
+    """A cell of a text file is text or one number, until the program converts it or assigns to the table."""
+    if read.name not in _TEXT_READERS or (read.args and "converters" in read.args.keywords):
+        return False
+    return (_ASSIGNED, read) not in world.state
+
+
+@registry.observer("__setitem__")
+def _note_assignment(world: World, name: str, table: Obj | None, args: Args) -> None:
+    if table is not None and table.kind == "table":
+        world.state[_ASSIGNED, table.origin] = True
+
+
 def _note_numbers(world: World, name: str, args: Args) -> None:
-    """A cell of a text file is text or one number. One of a binary file may be a whole array."""
     for cell in batches.within(args.get(0)) if name in _TAKING_NUMBERS else ():
-        if cell.operator == contents.COLUMN and cell.origin and cell.origin.name in _TEXT_READERS:
+        if cell.operator == contents.COLUMN and cell.origin and _has_plain_cells(world, cell.origin):
             world.emit("use", args.site, cell, contents.AS_NUMBER)
 
 

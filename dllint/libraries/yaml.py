@@ -8,9 +8,11 @@ from dllint.interpreter.values import Args, Obj, Value, objects
 from dllint.libraries import describe, registry
 from dllint.project.source import UnreadableFile
 from dllint.simulation import config_choices, config_values, contents
+from dllint.simulation.knowledge import Handle
 from dllint.simulation.world import World
 
 _LIBRARIES = ("yaml", "oyaml", "ruamel.yaml", "ruamel_yaml")
+_DOCUMENTS = "load_all"
 _LOADERS = "safe_load load full_load unsafe_load round_trip_load"
 
 
@@ -42,7 +44,12 @@ def _load_all(world: World, name: str, args: Args) -> Value:
     except UnreadableFile:
         trees = [world.catalogue.files.tree(file)]
     documents = [config_values.loaded(world, it, args.site) for it in trees]
-    return (containers.sequence(world.m, "tuple", documents, args.site),)
+    made = containers.sequence(world.m, "tuple", documents, args.site)
+    made.name = _DOCUMENTS
+    return (made,)
+
+
+describe.unpicklable_if_named("tuple", _DOCUMENTS, Handle("a generator", remedy="keep a `list` of the documents"))
 
 
 def _may_be_file(stream: Obj) -> bool:

@@ -17,6 +17,7 @@ from dllint.interpreter.values import (
     Value,
     const,
     constants,
+    external,
     join,
     objects,
     only_constant,
@@ -37,6 +38,8 @@ INDEXED_BY_SAMPLE = "indexed by sample"
 FOR_EACH_RECORD = "for each record"
 # The operator of one column of a table, and the use that shows its cells to be numbers.
 COLUMN, AS_NUMBER = "one column", "as a number"
+# The operator of an array that is made with `dtype=object`.
+OF_OBJECTS = "of objects"
 # Methods that nobody calls on a single number.
 OF_MANY_NUMBERS = frozenset("__getitem__ __iter__ reshape transpose ravel flatten sum mean std max min".split())
 
@@ -146,6 +149,8 @@ def convert(world: World, kind: str, name: str, args: Args) -> Value:
     if source is None and kind == "array" and name in knowledge.CONVERTERS and batches.is_text(first):
         objects(made)[0].name = batches.STRINGS
         return made
+    if external("builtins.object") in args.values() or not {"O", "object"}.isdisjoint(constants(args.get(1, "dtype"))):
+        objects(made)[0].operator = OF_OBJECTS
     if name in knowledge.SHAPED and not any(not shape.fields for shape in objects(first, "tuple")):
         objects(made)[0].name, objects(made)[0].shape = batches.ROWS, literal_shape(args.get(0, "shape"))
     return made

@@ -170,6 +170,7 @@ def test_persistent_workers_see_the_change(first, change, output, expected):
     ("option", "expected"),
     [
         ("persistent_workers=lasting and workers > 0,", "build(rows, lasting=False)"),
+        ("drop_last=lasting, persistent_workers=lasting,", "drop_last=lasting, persistent_workers=False"),
         ("# They are slow to start.\n        persistent_workers=True,", "start.\n        persistent_workers=False"),
     ],
 )

@@ -116,6 +116,14 @@ if __name__ == "__main__":
 {{name: Plain, rate: 1}}
 # file: b.yaml
 name: Local
+## one config leaves a setting for the command line to fill in
+{READS("  # DLL201")}
+assert config["weights"]
+{LOADS}
+# file: a.yaml
+{{name: Plain, weights: a.pt}}
+# file: b.yaml
+{{name: Local, weights: null}}
 """
 
 

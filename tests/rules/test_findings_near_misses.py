@@ -129,13 +129,19 @@ TRAIN(Base(acme.decompose(lambda x: x)))
 # start_methods: fork
 class Own(Base):
     def __init__(self): self.files = [open("a", "rb") for _ in range(8)]
+    def __getitem__(self, i):
+        file = self.files[get_worker_info().id]
+        file.seek(i)
+        return file.read(3)
+class InSequence(Base):
+    def __init__(self): self.files = [open("a", "rb") for _ in range(8)]  # DLL603
     def __getitem__(self, i): return self.files[get_worker_info().id].read(3)
 class Same(Own):
     def __init__(self): self.files = [open("a", "rb")] * 8  # DLL603
 class ByIndex(Base):
     def __init__(self): self.files = [open("a", "rb") for _ in range(8)]  # DLL603
     def __getitem__(self, i): return self.files[i % 8].read(3)
-TRAIN(ConcatDataset([Own(), Same(), ByIndex()]))
+TRAIN(ConcatDataset([Own(), InSequence(), Same(), ByIndex()]))
 ## the code caps how many records it keeps
 class Capped(Base):
     def __init__(self, most):
@@ -250,6 +256,43 @@ if __name__ == "__main__":
     try: int(input())
     except ValueError: torch.multiprocessing.set_sharing_strategy("file_system")
     for batch in DataLoader(Base(), num_workers=2): pass
+## an array of objects keeps batches, and a check of lengths is no bound
+class D(Base):
+    def __getitem__(self, i): return torch.zeros(3)
+if __name__ == "__main__":
+    rows, slots, kept, names, some = D(), np.empty(999, dtype=object), [], [], []
+    for at, x in enumerate(DataLoader(rows, num_workers=2)):
+        slots[at] = x  # DLL402?
+    for x in DataLoader(rows, num_workers=2):
+        kept.append(x)  # DLL402?
+        if len(kept) != len(names): raise RuntimeError
+    for x in DataLoader(rows, len(rows) if input() else 2, num_workers=2):
+        some.append(x)  # DLL402?
+## a column of a CSV file is parsed into arrays
+class D(Base):
+    def __init__(self):
+        table = pd.read_csv("faces.csv")
+        table["pixels"] = table["pixels"].apply(str.split)
+        self.images = table["pixels"].values  # DLL301?
+    def __getitem__(self, i): return torch.tensor(self.images[i])
+TRAIN(D())
+## an entry point names a function of a script
+def score(workers): return DataLoader(Base(lambda: 0), num_workers=workers)  # DLL201
+TRAIN(Base())
+# file: setup.py
+entry_points = {"console_scripts": ["score = main:score"]}
+## a generator expression uses its items in a later clause
+class D(IterableDataset):
+    def __init__(self): self.parts = json.load(open("parts.json"))
+    def __iter__(self):  # DLL601
+        return (it + random.random() for name, rows in self.parts.items() for it in rows)
+TRAIN(D())
+## a hook may drop what was set by a computed name
+class D(Base):
+    def __getstate__(self): return {k: v for k, v in vars(self).items() if not k.startswith("step_")}
+rows = D()
+setattr(rows, "step_" + input(), lambda x: x)
+TRAIN(rows)
 """
 
 

@@ -49,10 +49,11 @@ _FIXED_AFTER_BUILDING = ("batch_size", "sampler", "batch_sampler", "drop_last", 
 def invalid_arguments(program: Program) -> Iterator[Invalid]:
     used = {it.site for it in program.loaders() if it.time <= it.run.ended}
     for loader in program.loaders():
-        if loader.time > loader.run.ended and loader.site in used:
-            continue  # this script never builds it, and so need not give it valid settings
         if loader.factory.passes_on and not _is_meant_to_fail(loader.path) and not _is_refused_earlier(loader):
             given = {name: value for name, value in loader.given.items() if ABSENT not in value}
+            if loader.time > loader.run.ended and loader.site in used:
+                # This script is not seen to build it, and so need not give it its settings.
+                given = {name: value for name, value in given.items() if constants(value) != [None]}
             yield from _unknown_keywords(loader, given)
             yield from needing_workers(program, loader, given)
             yield from _values(program, loader, given)

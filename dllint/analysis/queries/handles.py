@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import inheritance
+from dllint.analysis.queries import inheritance, places
 from dllint.interpreter import containers
 from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import Obj, Site, Value, constants, join, objects, tags_of
 from dllint.simulation.contents import is_for_writing
 from dllint.simulation.facts import PICKLING, WORKER_ID, Event, Loader, Sent, Work
 from dllint.simulation.knowledge import HANDLES
+from dllint.syntax import nodes as n
 
 
 class SharedHandle(NamedTuple):
@@ -41,7 +42,7 @@ def shared_handles(program: Program) -> Iterator[SharedHandle]:
             sent = next((found for found in loader.sent if found.atom is handle), None)
             if not HANDLES[handle.kind].shares_offset or is_for_writing(handle) or is_reopened(work, handle):
                 continue
-            if _is_closed(loader, work, handle) or _is_read_by_turns(work, handle) or _is_one_for_each(work, handle):
+            if _is_closed(loader, work, handle) or _is_read_by_turns(work, handle) or _is_own(work, handle):
                 continue
             is_refused = sent is not None and sent.pickled and not HANDLES[handle.kind].pickles
             if sent is not None and not is_refused and is_spawned(program, loader):
@@ -68,8 +69,11 @@ def _is_read_by_turns(work: Work, handle: Obj) -> bool:
     return all(any(lock.born < work.began for step in each for lock in objects(step.over, "shared")) for each in blocks)
 
 
-def _is_one_for_each(work: Work, handle: Obj) -> bool:
-    """Whether a loop opened many, from which each worker takes the one with its own id."""
+def _is_own(work: Work, handle: Obj) -> bool:
+    """Whether each worker takes one of many by its id, and seeks in it, since the last epoch's has moved it on."""
+    first = next(it.site.node for it in work.seen("read") if it.subject is handle)
+    if not (isinstance(first, n.Call) and places.last_name(first.func) == "seek"):
+        return False
     picks = [it for it in work.reads if it.kind == "pick" and handle in it.value]
     loop = handle.path.within("loop")
     is_one_of_many = loop is not None and all(it.holder.born <= loop.time for it in picks)

@@ -33,9 +33,10 @@ def is_counting(loop: Step) -> bool:
 
 def ignores_its_items(loop: n.For | n.Comprehension) -> bool:
     """Whether its body reads none of its variables, so that it only repeats."""
-    target, body = (loop.target, loop.body) if isinstance(loop, n.For) else (loop.clauses[0].target, (loop.element,))
-    variables = {it.id for it in walk([target]) if isinstance(it, n.Name)}
-    return not any(isinstance(it, n.Name) and it.id in variables for it in walk(body))
+    head = loop if isinstance(loop, n.For) else loop.clauses[0]
+    own = set(walk([head.target, head.iterable]))
+    variables = {it.id for it in walk([head.target]) if isinstance(it, n.Name)}
+    return not any(isinstance(it, n.Name) and it.id in variables and it not in own for it in walk([loop]))
 
 
 def is_first_round(path: Step, loop: Step) -> bool:

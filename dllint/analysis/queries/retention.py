@@ -25,7 +25,7 @@ from dllint.interpreter.values import (
     present,
     with_defaults,
 )
-from dllint.simulation import batches
+from dllint.simulation import batches, contents
 from dllint.simulation.facts import BATCH, Loader, Run
 from dllint.syntax import nodes as n
 
@@ -49,8 +49,7 @@ def retained_batches(program: Program) -> Iterator[Retained]:
         used = (event.subject for event in run.seen("as-tensor"))
         tensors = {id(part.fields) for part in used if part and not part.is_key}
         for change in run.changes if loaders else ():
-            # An array copies the numbers that are assigned to it.
-            is_kept = change.kind == "add" and not objects((change.holder,), "generator", "array")
+            is_kept = change.kind == "add" and _keeps_its_items(change.holder)
             parts = _parts(change.value) if is_kept else []
             loader = loaders.get(parts[0].origin) if parts and parts[0].origin else None
             if loader is None or _is_pinned(loader) or _is_per_item(loader, change):
@@ -66,6 +65,11 @@ def retained_batches(program: Program) -> Iterator[Retained]:
                 continue
             if _has_new_keys(change, loop) and not _is_emptied(run, change, loop) and not _is_cut_off(change, loop):
                 yield Retained(loader, change, loop)
+
+
+def _keeps_its_items(holder: Atom) -> bool:
+    """A generator hands them on, and an array of numbers copies them."""
+    return all(it.operator == contents.OF_OBJECTS for it in objects((holder,), "generator", "array"))
 
 
 def _parts(value: Value) -> list[Obj]:
@@ -139,7 +143,7 @@ def _has_few_batches(loader: Loader, change: Access, loop: Step) -> bool:
     dataset, size = (loader.given.get(name, ()) for name in ("dataset", "batch_size"))
     public = sizes.published_length(dataset)
     length, most = (public, _MANY_PUBLIC_BATCHES) if public else (loader.work.length, _MANY_BATCHES)
-    if any(sizes.is_length_of(it, whole) for it in objects(size) for whole in objects(dataset)):
+    if len(size) == 1 and any(sizes.is_length_of(it, whole) for it in objects(size) for whole in objects(dataset)):
         length = 1
     if length is None or None in passes or not is_one_pass:
         return False
@@ -201,7 +205,8 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     endings = [tests_before(early, loop) for early in loop.exits if early.kind in ("break", "return")]
     if not all(endings) or _picks_rounds(change, loop):
         return True
-    endings += (tests_before(early, loop) for early in loop.exits if early.kind == "raise")
+    if (sizes.cap_of(change.holder, loop, ("raise",)) or _MANY_ROUNDS) < _MANY_ROUNDS:
+        return True
     steps = [*guards(change.path, change.time, loop.time), *(step for tests in endings for step in tests)]
     tests = ancestry(loop.test, *(step.over for step in steps))
     return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS)

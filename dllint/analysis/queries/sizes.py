@@ -16,8 +16,10 @@ from dllint.interpreter.values import (
     Atom,
     Class,
     Const,
+    Exit,
     Holder,
     Obj,
+    Step,
     Value,
     constants,
     number_of,
@@ -156,16 +158,26 @@ def _most_added(kept: Obj) -> int | None:
 
 
 def _cap(kept: Obj) -> int | None:
-    """The length at which the one loop that fills a list leaves, as by `if len(rows) >= 100: break`."""
+    """For a list that one loop fills."""
     writes = kept.writes.get(ANY, ())
     loops = [it for write in writes for it in write.path.outwards() if it.kind == "loop" and it.time > kept.born]
-    if len(loops) != 1:
-        return None
-    endings = (tests_before(it, loops[0]) for it in loops[0].exits if it.kind in ("break", "return"))
-    for test in (it for ending in endings if len(ending) == 1 and ending[0].holds for it in objects(ending[0].over)):
+    return cap_of(kept, loops[0], ("break", "return")) if len(loops) == 1 else None
+
+
+def cap_of(kept: Holder, loop: Step, exits: tuple[str, ...]) -> int | None:
+    """The length at which the loop leaves in one of these ways, as by `if len(rows) >= 100: break`."""
+    lasts = (tests[0] for it in loop.exits if it.kind in exits and (tests := _tests_after(it, loop, kept)))
+    for test in (it for step in lasts if step.holds for it in objects(step.over)):
         if test.operator in (">", ">=", "==") and any(is_length_of(it, kept) for it in objects(test.sources[0])):
             return number_of(test.sources[1]) if only_constant(test.sources[1]) else None
     return None
+
+
+def _tests_after(leaving: Exit, loop: Step, kept: Holder) -> list[Step]:
+    """The one test, if there is just one, that stands between adding to the container and the exit."""
+    around = {step for write in kept.writes.get(ANY, ()) for step in write.path.outwards()}
+    tests = [it for it in tests_before(leaving, loop) if it not in around]
+    return tests if len(tests) == 1 else []
 
 
 def _file_of(data: Obj) -> Value:

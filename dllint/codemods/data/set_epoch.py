@@ -198,7 +198,9 @@ def _restarts_now_and_then(editor: Editor, at: n.Node) -> bool:
     """Whether the function makes a new iterator only when it finds that the last has run out."""
     chain = editor.ancestors(at)
     inside = chain[chain.index(function_around(editor, at)) :]
-    return called_name(at) == "iter" and any(isinstance(it, n.Handler | n.If) for it in inside)
+    is_kept = any(isinstance(it, n.Attribute) for it in scopes.targets(editor.statement(at)))
+    choices = (n.Handler, n.If) if is_kept else n.Handler
+    return called_name(at) == "iter" and any(isinstance(it, choices) for it in inside)
 
 
 def _wrapping(found: Unadvanced) -> tuple[Site, Step] | None:

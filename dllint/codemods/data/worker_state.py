@@ -15,6 +15,8 @@ from dllint.codemods.refactoring.callers import argument_for, values_given
 from dllint.codemods.refactoring.expressions import called_name, variable
 from dllint.codemods.refactoring.loader_arguments import Arguments, Spelling, has_workers
 from dllint.codemods.refactoring.search import is_mentioned
+from dllint.codemods.refactoring.tracing import reads_of
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.values import Class, ModuleValue, Obj, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
@@ -102,7 +104,7 @@ def _turn_off_for_caller(patch: Patch, loader: Loader, spelling: Spelling, done:
     value, caller = spelling.value, _caller(loader)
     parts = value.operands if isinstance(value, n.Boolean) and value.operator == "and" else (value,)
     names = (variable(spelling.editor, it) for it in parts if isinstance(it, n.Name))
-    switch = next((it for it in names if it.is_parameter and not it.bindings), None)
+    switch = next((it for it in names if it.is_parameter and not it.bindings and _is_only_for_this(it)), None)
     function, call = switch.owner if switch else None, caller.node if caller else None
     if not (switch and caller and isinstance(function, n.FunctionDef) and isinstance(call, n.Call)):
         return False
@@ -116,6 +118,12 @@ def _turn_off_for_caller(patch: Patch, loader: Loader, spelling: Spelling, done:
         done.add(call)
         calls.add_argument(patch.edit(caller.file), call, f"{switch.name}=False")
     return True
+
+
+def _is_only_for_this(switch: Variable) -> bool:
+    """Whether it decides nothing else, as `train` does that also turns shuffling on."""
+    chains = (it.use.chain for it in reads_of(switch))
+    return len(switch.reads) == 1 or all(any(getattr(it, "keyword", "") == _OPTION for it in each) for each in chains)
 
 
 def _has_comment_above(spelling: Spelling) -> bool:
@@ -135,7 +143,9 @@ def _turn_off(editor: Editor, value: n.Expr, done: set[n.Node]) -> None:
         return
     done.add(value)
     source = variable(editor, value) if isinstance(value, n.Name) else None
-    if source and source.is_parameter and isinstance(source.owner, n.FunctionDef) and not source.bindings:
+    if source and not _is_only_for_this(source):
+        editor.replace(value, "False")
+    elif source and source.is_parameter and isinstance(source.owner, n.FunctionDef) and not source.bindings:
         for other, given in values_given(editor, source.owner, source.name)[0]:
             _turn_off(other, given, done)
     elif source and isinstance(source.definition, n.Assign) and source.definition.value:

@@ -12,7 +12,7 @@ from dllint.codemods.refactoring.members import Member, Use, use_at
 from dllint.codemods.refactoring.moved_imports import name_instead
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.provenance import ancestry, guards
+from dllint.interpreter.provenance import conditions_of
 from dllint.interpreter.values import Obj, Site, constants, objects
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import workers
@@ -81,9 +81,8 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
 
 def _is_asked_for(cache: Cache) -> bool:
     """Whether it is filled only under a flag that is off by default."""
-    tests = guards(cache.change.path, cache.change.time, cache.loader.time)
-    flags = (it for it in ancestry(*(step.over for step in tests)) if it.kind == "option" and it.name.startswith("-"))
-    return any(constants(it.default) == [False] for it in flags)
+    holding = (it for it, holds in conditions_of(cache.change.path) if holds and isinstance(it, Obj))
+    return any(it.kind == "option" and it.name.startswith("-") and constants(it.default) == [False] for it in holding)
 
 
 def _also_runs_without_workers(program: Program, cache: Cache) -> bool:

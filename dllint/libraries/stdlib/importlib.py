@@ -24,6 +24,15 @@ registry.method("sys.modules", "__getitem__ get")(
 )
 
 
+@registry.method("sys.modules", "__setitem__")
+def _register(world: World, table: Obj, name: str, args: Args) -> Value:
+    """A worker that imports the program again does this too, and then has the module under that name."""
+    for module in args.get(1) if not world.m.path.guarded else ():
+        if isinstance(module, ModuleValue):
+            module.is_loaded_by_path = False
+    return ()
+
+
 @registry.function("importlib.import_module")
 def _import_config(world: World, name: str, args: Args) -> Value:
     """A function that puts a folder on `sys.path` to import a computed name is loading the file that it was given."""
