@@ -67,7 +67,7 @@ FIRST_WORD = "; in a worker, `get_state()[1][0]` is always 2**31"
 def check(program: Program) -> Iterator[Hazard]:
     for found in seeds.repeated_draws(program):
         message, remedy = WORDING[found.cause]
-        message = ALONE if found.only_epochs and found.cause in ("copied", "copied-global", "global") else message
+        message = ALONE if found.only_epochs and found.cause in seeds.COPIES else message
         message += FIRST_WORD if found.first_word else ""
         fix = partial(vary_draws, program, found)
         span, methods = found.site.span, found.start_methods

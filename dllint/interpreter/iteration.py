@@ -239,7 +239,8 @@ def loop(m: Machine, source: Value, statement: Site, iterable: Site, body: Calla
     if (options := _known_options(m, source)) and forms.copies_entries(statement.node):
         # What is not known comes first, so that it replaces none of the others.
         other = m.obj("str")
-        other.assumed, rest = True, _viewed(m, "items", (other,), m.unknown())
+        other.assumed = True
+        rest = _viewed(m, "items", (other,), m.unknown())
         return _unrolled(m, source, [rest, *options], statement, body)
     iterators = start(m, source, iterable)
     step = m.step("loop", statement)

@@ -27,10 +27,8 @@ describe.wrapper("numpy.vectorize", "pyfunc")
 describe.reads("array", each("numpy", "loadtxt genfromtxt fromfile"))
 knowledge.TEXT_ARRAY_READERS.update(("numpy.loadtxt", "numpy.genfromtxt"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
-describe.converts(
-    "array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack column_stack")
-)
-describe.converts("array", each("numpy", "moveaxis float32 uint8 pad clip nan_to_num copy"))
+describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack"))
+describe.converts("array", each("numpy", "column_stack moveaxis float32 uint8 pad clip nan_to_num copy"))
 knowledge.PARTIAL_READS.add("max_rows")
 knowledge.SHAPED.update(each("numpy", "zeros ones full empty stack concatenate arange").split())
 knowledge.BATCH_VIEW_FUNCTIONS["numpy.asarray"] = "batch-array"

@@ -83,11 +83,8 @@ def _converted(m: Machine, owner: Class, annotation: n.Expr, given: Value, site:
     items = iteration.listed(m, given) if objects(given, "list") else None
     kind = dotted_name(annotation)
     if kind in ("int", "float", "bool") and _needs_parsing(given, kind):
-        return (
-            m.unknown(kind="test")
-            if kind == "bool"
-            else calls.call(m, external(f"builtins.{kind}"), Args(site, [given]))
-        )
+        convert = external(f"builtins.{kind}")
+        return m.unknown(kind="test") if kind == "bool" else calls.call(m, convert, Args(site, [given]))
     if items is None or not isinstance(annotation, n.Subscript):
         return _records(m, annotated.named_by(m, annotation, owner.frame), given, site)
     converted = [_converted(m, owner, annotation.index, item, site) for item in items]

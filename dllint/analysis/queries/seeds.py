@@ -45,6 +45,8 @@ Cause = Literal[
     "out-of-reach",
     "old-torch",
 ]
+# The causes for which each worker starts from the same state of one generator.
+COPIES = ("copied", "copied-global", "global")
 
 
 class Repeated(NamedTuple):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, seedings, seeds
+from dllint.analysis.queries import seedings, seeds
 from dllint.analysis.queries.seedings import Seeding
 from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods import scopes
+from dllint.codemods.data.fixed_seeds import require_meant_to_vary
 from dllint.codemods.data.seeding_workers import seed_in_init_function
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -26,7 +27,7 @@ from dllint.codemods.refactoring.expressions import (
 )
 from dllint.codemods.refactoring.members import use_at
 from dllint.codemods.refactoring.reseeding import reseed, worker_info
-from dllint.codemods.refactoring.tracing import Mention, made_at, reads_of, trace
+from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.interpreter.values import Bound, Function, Obj, Site, Step, objects, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import RANK, WORKER_ID, Loader, Work
@@ -36,7 +37,6 @@ from dllint.syntax.walk import children, dotted_name, walk
 _FROM_TORCH = "seed it from torch's generator, which each worker seeds differently"
 # Further apart than the seeds of any two ranks.
 _EPOCH_STRIDE = "100_000"
-_COPIES = ("copied", "copied-global", "global")
 _IN_WORKERS = """
     $worker = $info
     if $worker is not None:
@@ -50,11 +50,11 @@ def vary_draws(program: Program, found: Repeated) -> Rewrite:
     if found.cause in ("other-loader", "old-torch"):
         return seed_in_init_function(program, found)
     alike = [it for it in seeds.repeated_draws(program) if it.site == found.site]
-    _require_meant_to_vary(program, found, alike)
+    require_meant_to_vary(program, found, alike)
     if found.sent and objects((found.sent.holder,) if found.sent.holder else (), "distribution"):
         return _draw_from_numpy(program, found)
-    if found.cause in _COPIES:
-        return reseed(program, [found, *(it for it in alike if it.cause in _COPIES)])
+    if found.cause in seeds.COPIES:
+        return reseed(program, [found, *(it for it in alike if it.cause in seeds.COPIES)])
     patch = Patch(program)
     if found.cause == "bound-method":
         return _call_through_module(patch, found)
@@ -187,52 +187,6 @@ def _drop_seeding(patch: Patch, work: Work, seeding: Seeding) -> Rewrite:
         raise CannotFix("the call that sets the seed is part of a larger statement")
     editor.remove(statement)
     return patch.rewrite("remove it, since torch seeds each worker", safe=False)
-
-
-def _require_meant_to_vary(program: Program, found: Repeated, alike: list[Repeated]) -> None:
-    patch, loaders = Patch(program), [it.loader for it in alike]
-    drawn = found.draw.subject
-    if drawn and drawn.args and not (drawn.args.positional or drawn.args.keywords) and drawn.name != "torch.Generator":
-        return  # Nobody chose its seed.
-    if all(map(passes.only_evaluates, loaders)):
-        raise CannotFix("it has a fixed seed and serves only evaluation, whose numbers may be meant to repeat")
-    keepers = [(it.sent.owner.site, it.loader) for it in alike if it.sent and it.sent.owner]
-    for_training = {site for site, loader in keepers if not passes.only_evaluates(loader)}
-    if any(site not in for_training for site, _ in keepers):
-        raise CannotFix("it has a fixed seed, and one class that keeps it serves only evaluation")
-    if found.cause in _COPIES and _repeats_for_evaluation(program, alike):
-        raise CannotFix("it has a fixed seed and also serves evaluation, whose numbers are the same each time")
-    draws = (it for loader in loaders if loader.work for it in loader.work.seen("draw") if it.subject is drawn)
-    if any(_is_drawn_once(patch, it.site) for it in draws):
-        raise CannotFix("it has a fixed seed and fills an attribute once, which workers may have to agree on")
-    for loader in loaders:
-        for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
-            if _zips(patch, loader) & _zips(patch, other):
-                raise CannotFix("two loaders are read side by side, and may be meant to draw the same numbers")
-
-
-def _repeats_for_evaluation(program: Program, alike: list[Repeated]) -> bool:
-    """Whether the code that draws from it also draws for an evaluation in which no two workers draw alike."""
-    faulty, sites = [it.loader for it in alike if not it.only_epochs], {it.draw.site for it in alike}
-    others = ((loader, work) for loader, work in program.working() if loader not in faulty)
-    users = (loader for loader, work in others if any(it.subject and it.site in sites for it in work.seen("draw")))
-    return any(map(passes.only_evaluates, users))
-
-
-def _is_drawn_once(patch: Patch, draw: Site) -> bool:
-    """As in `if self.table is None: self.table = self.rng.permutation(size)`."""
-    editor = patch.readable(draw.file)
-    chain = editor.ancestors(draw.node) if editor else []
-    kept = {dotted_name(it) for node in chain for it in scopes.targets(node) if isinstance(it, n.Attribute)}
-    tests = (it.test for it in chain if isinstance(it, n.Branch))
-    return any(
-        isinstance(it, n.Compare) and it.operators == ("is",) and dotted_name(it.operands[0]) in kept for it in tests
-    )
-
-
-def _zips(patch: Patch, loader: Loader) -> set[n.Call | None]:
-    uses = (it.use for it in trace(made_at(patch, [loader.site])))
-    return {it.call for it in uses if called_name(it.call) in ("zip", "zip_longest")}
 
 
 def _seed_of(call: n.Node) -> n.Expr:
