@@ -84,6 +84,12 @@ EPOCHS = {
         "            orders.add(str(batch))",
         "loaders[phase].sampler.set_epoch(epoch)",
     ),
+    "after an optional pass": (
+        "",
+        BUILD + "for epoch in range(3):\n    if not os.getcwd():\n        for batch in loader:\n            pass\n"
+        "    for batch in loader:\n        orders.add(str(batch))",
+        "\n        sampler.set_epoch(epoch)",
+    ),
     "restarted by a method": (
         """
         class Feed:

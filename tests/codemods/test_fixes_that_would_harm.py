@@ -64,6 +64,12 @@ DECLINED = {
         "for batch in train:\n    (weight * batch).backward()\nprint(list(DataLoader(Rows(), num_workers=1)))",
         "also serves evaluation",
     ),
+    "a reset before evaluation stops working": (
+        "DLL602",
+        rows("return self.rng.rand()", "self.rng = np.random.RandomState()"),
+        "val_loader = DataLoader(Rows(), num_workers=2)\nval_loader.dataset.rng.seed(0)\nprint(list(val_loader))",
+        "resets its seed",
+    ),
     "a sampler keeps the old generator": (
         "DLL203",
         rows(
@@ -974,3 +980,18 @@ def test_a_value_is_handed_to_workers_unless_it_changes_between_their_passes(lat
     top += f"    for epoch in range(2):\n        print(list(loader))\n        {later}\n"
     text = program(top, "for size in (2, 3):\n    train(size)")
     assert ("worker_init_fn" in fixed("DLL102", text)) is is_fixed
+
+
+def test_a_helper_is_not_put_above_the_package_that_a_file_imports_from():
+    records = "import json\nfrom torch.utils.data import Dataset\nfrom . import names\nfrom track.admin import paths\n"
+    files = dict.fromkeys(["vendor/__init__.py", "vendor/track/__init__.py", "vendor/track/admin.py"], "paths = 1")
+    files |= dict.fromkeys(["vendor/track/data/__init__.py", "vendor/track/data/names.py"], "")
+    files["vendor/track/data/rows.py"] = records + rows(
+        "return self.records[index]['text']", "self.records = json.load(open('rows.json'))"
+    )
+    assert "vendor/track/on_disk.py" in fix(files, select=["DLL301"])
+
+
+def test_an_option_that_goes_takes_its_variable_along():
+    text = program("", "ahead = 4\nprint(len(DataLoader(range(4), num_workers=0, prefetch_factor=ahead)))")
+    assert "ahead" not in assert_cured("DLL701", text, "4")

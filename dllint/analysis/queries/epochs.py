@@ -60,8 +60,14 @@ def _has_like_rounds(loop: Step) -> bool:
 def _epoch_loops(loader: Loader, found: list[Unadvanced]) -> list[Unadvanced]:
     """Each that trains. One that only peeks at a batch, as a search for the batch size does, comes last."""
     whole = [it for it in found if passes.batch_loops(loader, it.loop)]
+    # Of two passes in one round, a call before the one that always happens serves every run.
+    whole.sort(key=_is_optional)
     training = {it.loop.site: it for it in reversed(whole) if passes.learns_in(loader, it.loop)}
     return list(training.values()) or (whole or found)[:1]
+
+
+def _is_optional(found: Unadvanced) -> bool:
+    return any(step.kind == "branch" and step.time > found.loop.time for step in found.start.path.outwards())
 
 
 def _judge(loader: Loader, sampler: Obj, attributes: tuple[str, ...], start: Event) -> Unadvanced | None:

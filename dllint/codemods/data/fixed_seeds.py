@@ -21,6 +21,8 @@ from dllint.syntax.walk import dotted_name
 def require_meant_to_vary(program: Program, found: Repeated, alike: list[Repeated]) -> None:
     patch, loaders = Patch(program), [it.loader for it in alike]
     drawn = found.draw.subject
+    if any(map(_is_reset_for_evaluation, alike)):
+        raise CannotFix("the program resets its seed before an evaluation, whose numbers are meant to repeat")
     if drawn and drawn.args and not (drawn.args.positional or drawn.args.keywords) and drawn.name != "torch.Generator":
         return  # Nobody chose its seed.
     if all(map(passes.only_evaluates, loaders)):
@@ -38,6 +40,12 @@ def require_meant_to_vary(program: Program, found: Repeated, alike: list[Repeate
         for other in (it for it in loader.run.loaders if it.site != loader.site and it.work and it.work.seen("draw")):
             if _zips(patch, loader) & _zips(patch, other):
                 raise CannotFix("two loaders are read side by side, and may be meant to draw the same numbers")
+
+
+def _is_reset_for_evaluation(found: Repeated) -> bool:
+    loader, generator = found.loader, found.draw.subject
+    seedings = (it for it in loader.run.seen("seed") if generator is not None and it.subject is generator)
+    return any(it.time > loader.time for it in seedings) and passes.only_evaluates(loader)
 
 
 def _repeats_for_evaluation(program: Program, alike: list[Repeated]) -> bool:

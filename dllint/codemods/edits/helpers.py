@@ -115,6 +115,9 @@ def _top_package(program: Program, file: str, imports_of_it: list[ImportLine]) -
     """Its folder, and the dots that lead there. A folder on the path is no package, even with an `__init__.py`."""
     names = (name for it in imports_of_it if not it.level for name in (it.module, f"{it.module}.{it.name}"))
     on_path = {"", *(_root_of(file, name) for name in names)}
+    # So is one that the file's own absolute imports start from.
+    own = ((program.imports.resolve(file, it.module), it.module) for it in program.imports.lines(file) if not it.level)
+    on_path.update(_root_of(place, module) for place, module in own if place and "." in module)
     top, dots = posixpath.dirname(file), "."
     while (above := posixpath.dirname(top)) not in on_path and program.imports.is_file(f"{above}/__init__.py"):
         top, dots = above, dots + "."

@@ -46,6 +46,8 @@ class Spelling(NamedTuple):
 
     def remove(self) -> None:
         editor, holder = self.editor, self.holder
+        if source := self._only_for_this():
+            editor.remove(source)
         if isinstance(holder, n.Assign):
             editor.remove(holder)
         elif isinstance(holder, n.Dict):
@@ -55,6 +57,13 @@ class Spelling(NamedTuple):
             editor.replace(self.value, _DEFAULTS.get(self.option, "None"))
         else:
             calls.remove_item(editor, holder.args, self.item)
+
+    def _only_for_this(self) -> n.Assign | None:
+        """The statement that sets a local to a constant, where nothing else reads that."""
+        local = variable(self.editor, self.value) if isinstance(self.value, n.Name) else None
+        made = local.definition if local and not local.is_global and len(local.reads) == 1 else None
+        is_plain = isinstance(made, n.Assign) and isinstance(made.value, n.Constant) and len(made.targets) == 1
+        return made if isinstance(made, n.Assign) and is_plain and len(self.editor.block(made)) > 1 else None
 
 
 class Arguments:
