@@ -926,3 +926,14 @@ def test_samples_that_an_option_asks_to_have_in_memory_are_not_read_from_their_f
     for init, is_lazy in ((loading, True), (f"if len(sys.argv) > 1:\n            {loading}", False)):
         after = fix(script("", "self.rows[i]", init=init, guarded=True), select=["DLL301"])["main.py"]
         assert ("row_paths" in after) is is_lazy
+
+
+@pytest.mark.parametrize(
+    ("base", "is_fixed"),
+    [("pass", True), ("__slots__ = ('size',)", False), ("def __getstate__(self): return {'names': []}", False)],
+)
+def test_new_pickle_hooks_lose_no_state_of_a_base(base, is_fixed):
+    top = f"class Base:\n    {base}\nclass Columns(Base):\n    def __init__(self):\n        self.names = ['a']\n"
+    top += "    def __getattr__(self, name):\n        yield name"
+    (finding,) = lint(script(top, "self.step.names[0]", "rows = Rows(Columns())", guarded=True), select=["DLL2"])
+    assert (finding.fix is not None) == is_fixed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dllint.analysis.program import Program
 from dllint.codemods.edits.editor import Patch, find_method
-from dllint.interpreter.values import Site
+from dllint.interpreter.values import Obj, Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import dotted_name
@@ -36,7 +36,7 @@ def refuse_hooks(program: Program, site: Site) -> Rewrite:
     method = find_method(cls, "__getattr__")
     # A generator's body does not run until it is iterated, so it cannot refuse.
     if method and method.scope.yields:
-        if find_method(cls, "__getstate__") or "__slots__" in cls.scope.bound:
+        if find_method(cls, "__getstate__") or "__slots__" in cls.scope.bound or _family_has_state(program, site):
             raise CannotFix("its state may be more than its `__dict__`")
         editor.add_method(cls, style.template(_HOOKS))
         return editor.patch.rewrite("define pickle's hooks", safe=True)
@@ -55,3 +55,10 @@ def refuse_hooks(program: Program, site: Site) -> Rewrite:
                     editor.add_method(cls, code)
                 return editor.patch.rewrite(_MESSAGE, safe=True)
     raise CannotFix("`__getattr__` is not an ordinary method")
+
+
+def _family_has_state(program: Program, site: Site) -> bool:
+    """Whether a base or a subclass of what is sent has slots or a `__getstate__`, which the new hooks would miss."""
+    classes = (it.atom.cls for it in program.pickled() if isinstance(it.atom, Obj) and it.atom.cls)
+    related = (cls for cls in classes if any(it.site == site for it in cls.order))
+    return any(cls.find("__getstate__") or cls.find("__slots__") for cls in related)
