@@ -30,8 +30,7 @@ def lost_to_workers(program: Program) -> Iterator[Lost]:
 
 
 def has_new_workers_each_pass(loader: Loader) -> bool:
-    is_repeated = any(passes.repeating_loops(loader, start, loader.time) for start in loader.starts)
-    return is_repeated and not workers.may_be_persistent(loader)
+    return bool(passes.loops_around_passes(loader, loader.time)) and not workers.may_be_persistent(loader)
 
 
 def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:
@@ -166,7 +165,7 @@ def _sends(loader: Loader, write: Access) -> bool:
 def _is_between_passes(loader: Loader, write: Access) -> bool:
     if _depends_on_persistence(loader, write):
         return False
-    loops = {loop for start in loader.starts for loop in passes.repeating_loops(loader, start, loader.time)}
+    loops = passes.loops_around_passes(loader, loader.time)
     around = loops.intersection(write.path.outwards())
     if write.time < loader.starts[0].time and all(passes.is_first_round(write.path, it) for it in around):
         return False

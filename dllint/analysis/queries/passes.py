@@ -66,6 +66,11 @@ def _may_go_round_again(loop: Step) -> bool:
     return loop.count is None or loop.count > 1 or any(bound.kind == "option" for bound in bounds)
 
 
+def loops_around_passes(loader: Loader, since: int) -> set[Step]:
+    """The repeating loops of all its starts."""
+    return {loop for start in loader.starts for loop in repeating_loops(loader, start, since)}
+
+
 def repeating_loops(loader: Loader, start: Event, since: int) -> list[Step]:
     """The loops, begun after `since`, that may start the loader more than once. Innermost first."""
     if _is_made_on_first_use(loader, start):

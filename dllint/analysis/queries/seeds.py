@@ -219,7 +219,7 @@ def _judge_seeding(
 
 def _is_restarted(loader: Loader, stream: Obj) -> bool:
     """A stream of draws may never end. Then only a count of epochs, or its length, leads to a second pass."""
-    loops = (loop for start in loader.starts for loop in passes.repeating_loops(loader, start, 0))
+    loops = passes.loops_around_passes(loader, 0)
     has_epochs = any(passes.is_counting(loop) and not loop.test for loop in loops)
     has_length = stream.cls is not None and bool(stream.cls.find("__len__"))
     return not workers.is_persistent(loader) and (has_length if loader.managed else has_epochs)
@@ -317,7 +317,7 @@ def _is_one_for_each_worker(work: Work, generator: Obj) -> bool:
 
 def _is_copied_again(loader: Loader, generator: Obj) -> bool:
     """Whether the next epoch's worker starts from the same state."""
-    loops = [loop for start in loader.starts for loop in passes.repeating_loops(loader, start, generator.born)]
+    loops = passes.loops_around_passes(loader, generator.born)
     reseeding = (it for it in loader.run.seen("seed") if it.subject is generator)
     if workers.is_persistent(loader) or any(step in loops for it in reseeding for step in it.path.outwards()):
         return False

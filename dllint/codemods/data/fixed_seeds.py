@@ -7,9 +7,7 @@ from dllint.analysis.queries import passes, seeds
 from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
-from dllint.codemods.refactoring.expressions import (
-    called_name,
-)
+from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.tracing import made_at, trace
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix

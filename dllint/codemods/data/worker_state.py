@@ -163,9 +163,7 @@ def _keep_workers(program: Program, loaders: list[Loader]) -> Rewrite:
         assert work is not None
         if not loader.factory.passes_on:
             raise CannotFix(f"{loader.label} may not take `{_OPTION}`")
-        if not loader.managed and not any(
-            passes.repeating_loops(loader, start, loader.time) for start in loader.starts
-        ):
+        if not loader.managed and not passes.loops_around_passes(loader, loader.time):
             raise CannotFix("the loader is built again for each epoch")
         read = {it.place for it in work.reads if it.holder.born < loader.time}
         if any(it.time > loader.time and it.place in read for it in run.changes):

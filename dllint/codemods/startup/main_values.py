@@ -203,7 +203,7 @@ def _spelled(editor: Editor, call: n.Expr, found: MainOnly) -> str:
 
 
 def _may_precede_a_pass(loader: Loader, write: Access) -> bool:
-    loops = {loop for start in loader.starts for loop in passes.repeating_loops(loader, start, loader.time)}
+    loops = passes.loops_around_passes(loader, loader.time)
     is_last = bool(loader.starts) and loader.starts[-1].time < write.time
     return not is_last or not loops.isdisjoint(write.path.outwards())
 
