@@ -28,7 +28,7 @@ def find_root(folder: Path) -> Path | None:
 def guess_root(folder: Path) -> Path:
     """For a folder that `find_root` cannot place: the widest one whose code may well import from it."""
     cwd = Path.cwd()
-    if cwd in folder.parents and not _holds_many_projects(cwd) and _has_code(cwd):
+    if cwd in folder.parents and not _holds_many_projects(cwd) and (_has_code(cwd) or _has_readme(cwd)):
         return cwd
     while _is_inner_package(folder) and not _holds_many_projects(folder.parent):
         folder = folder.parent
@@ -37,8 +37,11 @@ def guess_root(folder: Path) -> Path:
 
 def _is_inner_package(folder: Path) -> bool:
     """The top of a downloaded project may have a stray `__init__.py` too, and other projects lie beside it."""
-    has_readme = any(os.path.exists(folder / name) for name in ("README.md", "README.rst", "requirements.txt"))
-    return os.path.exists(folder / "__init__.py") and (not has_readme or _has_code(folder.parent))
+    return os.path.exists(folder / "__init__.py") and (not _has_readme(folder) or _has_code(folder.parent))
+
+
+def _has_readme(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in ("README.md", "README.rst", "requirements.txt"))
 
 
 def _has_code(folder: Path) -> bool:

@@ -176,3 +176,11 @@ def test_an_unmarked_project_takes_in_those_who_may_import_it(tmp_path):
     with inside(tmp_path / "work") as work:
         assert guess_root(work / "lib") == work
         assert guess_root(tmp_path / "other/pkg") == tmp_path / "other"
+
+
+def test_a_download_whose_code_is_all_in_folders_is_one_project(tmp_path):
+    empty(tmp_path, "download/README.md", "download/main/train.py", "download/lib/data.py")
+    with inside(tmp_path / "download") as top:
+        assert guess_root(top / "main") == top
+    with inside(tmp_path) as many:
+        assert guess_root(many / "download/main") == many / "download/main"
