@@ -50,6 +50,13 @@ DECLINED = {
         "data = Rows()\nfor row in data:\n    row['label'] = 0\nfor batch in DataLoader(data, num_workers=2): pass",
         "may edit its items",
     ),
+    "a whole scan is read for each crop": (
+        "DLL301",
+        "import nibabel\n"
+        + rows("return self.scans[index]", "self.scans = [nibabel.load(it).get_fdata() for it in os.listdir('ct')]"),
+        SHOW,
+        "a whole scan",
+    ),
     "a setting is left dead": (
         "DLL604",
         rows("return self.mode", "self.mode = 'a'"),

@@ -98,3 +98,11 @@ def test_a_model_that_its_class_loads_is_guarded():
     script = "from nets import Net\n" + ROWS.format("index") + "net = Net.load_from_checkpoint('a')\n" + LOOP
     files = {"main.py": script, "nets.py": "import lightning\nclass Net(lightning.LightningModule): pass\n"}
     assert "\n    net = Net." in fix(files, select=["DLL101"])["main.py"]
+
+
+def test_a_dataset_is_guarded_although_workers_copy_the_records_that_it_edited():
+    rows = ROWS.format("copy.deepcopy(self.rows[index])['size']") + "    def __init__(self):\n        self.rows = []\n"
+    rows += "        for name in os.listdir():\n            row = {}\n            row['size'] = len(name)\n"
+    rows += "            self.rows.append(row)\n"
+    after = fixed("DLL101", "import copy, os\n" + rows + "rows = Rows()\n" + LOOP.replace("Rows()", "rows"))
+    assert "\n    rows = Rows()" in after

@@ -35,7 +35,7 @@ from dllint.interpreter.values import ANY, Atom, Const, Obj, Step, constants, ob
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import contents
 from dllint.simulation.facts import Sent
-from dllint.simulation.knowledge import DATA
+from dllint.simulation.knowledge import DATA, VOLUME_READERS
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
 
@@ -51,6 +51,8 @@ _VIEWS = ("reshape", "ravel", "view", "transpose", "squeeze")
 def share_samples(program: Program, held: Held) -> Rewrite:
     if DATA[held.data.kind].is_whole_index:
         return _move_coco(Member.holding(Patch(program), held.sent), held)
+    if held.data.origin and held.data.origin.name in VOLUME_READERS and not _is_array(held.sent):
+        raise CannotFix("each item is a whole scan, which is slow to read for every sample")
     first = _map_file if _is_array(held.sent) else load_per_item
     with suppress(CannotFix):
         # Mapping or loading it later is no use while another attribute holds it too.

@@ -208,7 +208,9 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
                 seen.add(id(container.fields))
                 writes += (it for each in container.writes.values() for it in each)
                 pending += objects(containers.contents(container), *containers.KINDS)
-            found.update(_top_statement(write.path, file) for write in writes if write.time < work.began)
+            # A worker's copy of a record that it was sent carries the writes of that record.
+            unsent = (it for it in writes if it.time < work.began and id(it.holder.fields) not in sent)
+            found.update(_top_statement(write.path, file) for write in unsent)
         changes = (it for it in loader.run.changes if it.time < work.began and _alters_a_function(it, work))
         found.update(_top_statement(it.path, file) for it in changes)
     return {statement for statement in found if statement}
