@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from dllint.configs.limits import MAX_DEPTH, MAX_NODES, MAX_TEXT_LENGTH, TOO_DEEP, TOO_MANY_NODES
 from dllint.configs.merging import MISSING
@@ -18,12 +19,19 @@ _BRACE = re.compile(r"\\\$\{|\$\{|[{}]")
 _RESOLVER = re.compile(r"([\w.-]+):(.*)", re.DOTALL)
 
 
-def resolved(root: Node, own_resolvers: Collection[str] = ()) -> Node:
+class Resolved(NamedTuple):
+    tree: Node
+    # By the path of a value: the resolvers that reading it calls, also through the values that it refers to.
+    calls: Mapping[Path, set[str]]
+
+
+def resolved(root: Node, own_resolvers: Collection[str] = ()) -> Resolved:
     """The tree with each interpolation replaced by what it refers to, or by the reason why that is not known.
 
     A call of one of the program's own resolvers becomes its arguments, tagged with its name.
     """
-    return _Resolver(root, own_resolvers).at((), root)
+    resolver = _Resolver(root, own_resolvers)
+    return Resolved(resolver.at((), root), resolver.calls)
 
 
 def interpolated(text: str, span: Span, lookup: Callable[[str], Node]) -> Node:
@@ -61,6 +69,7 @@ class _Resolver:
         self.done: dict[Path, tuple[Node, int]] = {}
         self.open: set[Path] = set()
         self.size = 0
+        self.calls: dict[Path, set[str]] = {}
 
     def at(self, path: Path, node: Node) -> Node:
         if path in self.open:
@@ -101,6 +110,7 @@ class _Resolver:
         return self.select(written, path) or Unresolved(span, f"the config has no `{written}`")
 
     def call(self, name: str, arguments: str, path: Path, span: Span) -> Node:
+        self.calls.setdefault(path, set()).add(name)
         first, has_default, default = (part.strip() for part in arguments.partition(","))
         if name == "oc.select" and (found := self.select(first.strip("'\""), path)):
             return found
@@ -128,4 +138,7 @@ class _Resolver:
             if isinstance(node, Table) and key not in node.entries and node.unread:
                 return node.unread
             node, here = child(node, key), (*here, key)
-        return node if node is None or is_final else self.at(here, node)
+        found = node if node is None or is_final else self.at(here, node)
+        if here in self.calls:
+            self.calls.setdefault(path, set()).update(self.calls[here])
+        return found

@@ -31,7 +31,7 @@ from dllint.interpreter.values import (
     usual,
 )
 from dllint.libraries import describe, registry
-from dllint.libraries.omegaconf import config_of, structured
+from dllint.libraries.omegaconf import LENT_RESOLVERS, config_of, resolved_copy, structured
 from dllint.project.span import Span
 from dllint.simulation import command_line, config_values, datasets, knowledge
 from dllint.simulation.facts import Offer, Way
@@ -41,6 +41,11 @@ _MAIN = "hydra.main"
 knowledge.SET_UPS[_MAIN] = knowledge.SetUp("Hydra's job", "ask Hydra in `__init__`, and keep its answer on the dataset")
 describe.about_set_up(_MAIN, "use-set-up", "hydra.*.get_original_cwd hydra.core.hydra_config.HydraConfig.get")
 describe.about_set_up(_MAIN, "ask-set-up", "hydra.core.hydra_config.HydraConfig.initialized")
+_RESOLVER, _RESOLVERS = "hydra.resolver", ("hydra", "now", "python_version")
+LENT_RESOLVERS.update(dict.fromkeys(_RESOLVERS, _RESOLVER))
+knowledge.SET_UPS[_RESOLVER] = knowledge.SetUp(
+    "Hydra's resolver `{}`", "read the value in `__init__`, or call `OmegaConf.resolve` on the config first"
+)
 
 Stored = Mapping[str, tuple[Node, str | None]]
 
@@ -90,7 +95,8 @@ def _run(world: World, entry: Obj, name: str, args: Args) -> Value:
     assert entry.args is not None
     if args.positional:
         return calls.call(world.m, entry.default, args)
-    world.emit("set-up", args.site, name=_MAIN)
+    for state in (_MAIN, *(f"{_RESOLVER} {it}" for it in _RESOLVERS)):
+        world.emit("set-up", args.site, name=state)
     site, config_name = entry.args.site, entry.args.get(1, "config_name") or NONE
     folder = _folder(world, entry.args.get(0, "config_path"), site.file)
     overrides: list[Text] = []
@@ -254,7 +260,7 @@ def _built_dict(world: World, config: Obj, args: Args, depth: int) -> Value:
             settings[key] = value
     is_recursive = m.assumptions.truth(present(settings.get("_recursive_", ()))) is not False
     keywords = {
-        key: _built(world, value, Args(site), depth + 1) if is_recursive else value
+        key: _built(world, value, Args(site), depth + 1) if is_recursive else resolved_copy(world, value, site)
         for key, value in settings.items()
         if key not in _SPECIAL_KEYS
     }

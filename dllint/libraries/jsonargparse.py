@@ -57,7 +57,7 @@ def settings(world: World, args: Args, defaults_from_code: Node | None = None) -
         tree = _laid_over(tree, layer)
     if isinstance(tree, Table) and tree.unread:
         unseen = config_values.note_unread(world, tree.unread)
-    return resolved(tree), unseen
+    return resolved(tree).tree, unseen
 
 
 def read(world: World, file: str) -> Node:

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from dllint.configs.files import YAML_SUFFIXES
-from dllint.configs.interpolation import resolved
-from dllint.configs.merging import as_table, assigned, merged
-from dllint.configs.nodes import Node, Table, Tagged
+from dllint.configs.interpolation import Path, resolved
+from dllint.configs.merging import MISSING, as_table, assigned, merged
+from dllint.configs.nodes import Items, Node, Scalar, Table, Tagged, descendants
 from dllint.interpreter import calls, iteration, strings
 from dllint.interpreter.values import NONE, Args, Class, Obj, Site, Value, const, join, objects, only_constant, usual
 from dllint.libraries import describe, registry
-from dllint.simulation import command_line, config_choices, config_values
+from dllint.simulation import command_line, config_choices, config_values, knowledge
 from dllint.simulation.world import World
 
 DICT_CONFIG = "omegaconf.DictConfig"
 _RESOLVERS = "OmegaConf's resolvers"
+_REGISTER = "omegaconf.register_new_resolver"
+knowledge.SET_UPS[_REGISTER] = knowledge.SetUp(
+    "the resolver `{}`",
+    "register it at module level, or call `OmegaConf.resolve` on the config before the dataset gets it",
+    "a worker fails as it reads the config",
+    is_setting=True,
+)
+# The resolvers that another library registers, each with its key in SET_UPS.
+LENT_RESOLVERS: dict[str, str] = {}
 
 config_values.declare(DICT_CONFIG)
 config_values.declare("omegaconf.ListConfig", "list")
@@ -32,9 +41,26 @@ def config_of(world: World, tree: Node, site: Site) -> Value:
             return ()
         return calls.call(world.m, resolvers[call.tag], Args(site, given))
 
-    made = config_values.loaded(world, resolved(tree, resolvers), site, DICT_CONFIG, resolve)
+    final, called = resolved(tree, resolvers)
+    made = config_values.loaded(world, final, site, DICT_CONFIG, resolve)
     world.state[DICT_CONFIG, made] = tree
+    for path, names in called.items():
+        needs = [f"{LENT_RESOLVERS.get(name, _REGISTER)} {name}" for name in sorted(names)]
+        for holder in objects(_section(made, path[:-1]), "dict"):
+            holder.computed = (holder.computed or {}) | {path[-1]: (holder.fields.get(path[-1], ()), needs)}
     return made
+
+
+def _section(config: Value, path: Path) -> Value:
+    for key in path:
+        config = join(it.fields.get(key, ()) for it in objects(config, "dict"))
+    return config
+
+
+def resolved_copy(world: World, config: Value, site: Site) -> Value:
+    """One that needs no resolver any more."""
+    is_lazy = any(it.computed for it in config_values.dicts_in(config))
+    return config_values.copied(world, config, site, DICT_CONFIG) if is_lazy else config
 
 
 def _as_written(world: World, config: Value) -> Node | None:
@@ -60,7 +86,17 @@ def _from_command_line(world: World, name: str, args: Args) -> Value:
 @registry.function(_function("create structured DictConfig ListConfig"))
 def _create(world: World, name: str, args: Args) -> Value:
     given = args.get(0, "obj", "content")
-    return structured(world, given, args.site) if given else config_of(world, Table(args.site.span), args.site)
+    tree = config_values.to_tree(given, args.site) if given else Table(args.site.span)
+    if given and not _is_template(tree):
+        return structured(world, given, args.site)
+    return config_of(world, tree, args.site)
+
+
+def _is_template(tree: Node) -> bool:
+    """Whether the code spells it out in full, and it has an interpolation."""
+    leaves = [it for it in descendants(tree) if not isinstance(it, Table | Items)]
+    texts = [str(it.value) for it in leaves if isinstance(it, Scalar) and it.value != MISSING]
+    return len(texts) == len(leaves) and any("${" in it for it in texts)
 
 
 def structured(world: World, value: Value, site: Site, depth: int = 0) -> Value:
@@ -158,9 +194,19 @@ def _is_config(world: World, name: str, args: Args) -> Value:
 
 @registry.function(_function("register_new_resolver register_resolver"))
 def _register(world: World, name: str, args: Args) -> Value:
-    world.state.setdefault(_RESOLVERS, {})[strings.text_pattern(args.get(0, "name"))] = args.get(1, "resolver")
+    resolver = strings.text_pattern(args.get(0, "name"))
+    world.state.setdefault(_RESOLVERS, {})[resolver] = args.get(1, "resolver")
+    world.emit("set-up", args.site, name=f"{_REGISTER} {resolver}")
     return NONE
 
 
-describe.unrelated(_function("resolve set_struct set_readonly save"))
+@registry.function(_function("resolve"))
+def _resolve(world: World, name: str, args: Args) -> Value:
+    for holder in config_values.dicts_in(args.get(0, "cfg")):
+        if holder.computed:
+            holder.computed.clear()
+    return NONE
+
+
+describe.unrelated(_function("set_struct set_readonly save"))
 describe.plain(_function("open_dict read_write"))(lambda m, args: args.get(0))

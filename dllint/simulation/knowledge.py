@@ -303,3 +303,9 @@ SHUFFLES = frozenset({"shuffle", "permutation", "randperm"})
 OTHER_FRAMEWORKS: set[str] = set()
 # By a library's class: the positional parameters of its `__init__`, and the defaults of the last of them.
 SIGNATURES: dict[str, tuple[tuple[str, ...], tuple[int | None, ...]]] = {}
+
+
+def set_up_named(name: str) -> SetUp:
+    """The name is a key of SET_UPS. Where a library keeps several such states, a space and which one follow."""
+    key, _, which = name.partition(" ")
+    return SET_UPS[key]._replace(description=SET_UPS[key].description.format(which))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import chain, takewhile
 
 from dllint.interpreter import bounds, calls, containers, forms, iteration, provenance
@@ -27,7 +28,7 @@ from dllint.interpreter.values import (
 )
 from dllint.project.hazard import Hop
 from dllint.simulation import batches, building, datasets, exemptions, obstacles, rebuilding, sending
-from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Loader, Work
+from dllint.simulation.facts import INDEX, WORKER_COUNT, WORKER_ID, WORKER_SEED, Event, Loader, Work
 from dllint.simulation.world import World
 from dllint.syntax import nodes as n
 
@@ -181,6 +182,7 @@ def _simulate(world: World, loader: Loader) -> None:
         m.trial(lambda: _work(world, loader, work))
         world.simulating, work.complete = outer, m.steps_left > 0
     _unpickle(world, loader)
+    work.events += _uses_of_computed_fields(work)
     # To see whether the parent looks at what only the worker wrote.
     changes = [change for change in work.changes if change.holder.born < work.began]
     filled = {
@@ -190,6 +192,15 @@ def _simulate(world: World, loader: Loader) -> None:
     for read in work.reads if filled else ():
         if any(id(obj.fields) in filled for obj in objects(read.value)):
             m.watched.add(read.key)
+
+
+def _uses_of_computed_fields(work: Work) -> Iterator[Event]:
+    for read in work.reads:
+        holder, key = read.holder, read.key
+        if type(holder) is Obj and holder.computed and key in holder.computed and key not in holder.writes:
+            value, needs = holder.computed[key]
+            if holder.fields.get(key) == value:
+                yield from (Event("use-set-up", read.site, read.path, read.time, None, it, ()) for it in needs)
 
 
 def _unpickle(world: World, loader: Loader) -> None:

@@ -45,7 +45,7 @@ CONFIGS = {
 
 def composed(files, *overrides, name="main"):
     words = [Text.standing_for(word, NOWHERE) for word in overrides]
-    return resolved(compose(SearchPath(files, "conf"), Scalar(NOWHERE, name), words).tree)
+    return resolved(compose(SearchPath(files, "conf"), Scalar(NOWHERE, name), words).tree).tree
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_interpolating_as_omegaconf_does():
         parsed: ${oc.decode:${k}}
         """
     real = omegaconf.OmegaConf.to_container(omegaconf.OmegaConf.create(text), resolve=True)
-    assert to_python(resolved(read_yaml("a.yaml", text)[0])) == real
+    assert to_python(resolved(read_yaml("a.yaml", text)[0]).tree) == real
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_interpolating_as_omegaconf_does():
     ids=range(9),
 )
 def test_an_interpolation_that_cannot_be_known_says_why(text, reason):
-    nodes = descendants(resolved(read_yaml("a.yaml", text)[0]))
+    nodes = descendants(resolved(read_yaml("a.yaml", text)[0]).tree)
     assert any(isinstance(node, Unresolved) and reason in node.reason for node in nodes)
 
 

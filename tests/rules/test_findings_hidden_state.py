@@ -8,6 +8,39 @@ from analysis.sketches import check_marks, files_of, sketches
 from support import fix, lint, write
 
 SET_UPS = """
+## a worker reads a config's value through a resolver
+from omegaconf import OmegaConf
+class Rows(Base):
+    def __getitem__(self, i): return self.held.data["side"]
+if __name__ == "__main__":
+    OmegaConf.register_new_resolver("twice", lambda side: 2 * side)  # DLL102
+TRAIN(Rows(OmegaConf.load("a.yaml")))
+# file: a.yaml
+side: ${twice:2}
+data: {side: "${side}"}
+## but the resolver is registered at import, the value is replaced, or workers do not read it
+from omegaconf import OmegaConf
+OmegaConf.register_new_resolver("half", lambda side: side // 2)
+class Rows(Base):
+    def __getitem__(self, i): return self.held.short, self.held.fixed, self.held.merged
+if __name__ == "__main__":
+    OmegaConf.register_new_resolver("twice", lambda side: 2 * side)
+    config = OmegaConf.load("a.yaml")
+    config.fixed = config.fixed
+    config.merge_with({"merged": 1})
+TRAIN(Rows(config))
+# file: a.yaml
+{short: "${half:2}", long: "${twice:2}", fixed: "${twice:2}", merged: "${twice:2}"}
+## a worker reads a path that Hydra works out
+import hydra
+class Rows(Base):
+    def __getitem__(self, i):
+        return self.held.root  # DLL102
+@hydra.main(config_path="conf", config_name="a")
+def main(config): list(DataLoader(Rows(config), num_workers=2))
+if __name__ == "__main__": main()
+# file: conf/a.yaml
+root: ${hydra:runtime.cwd}/data
 ## a worker asks for its rank
 import torch.distributed as dist
 class Rows(Base):

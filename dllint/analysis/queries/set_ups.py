@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import places, streams
 from dllint.interpreter.values import objects
 from dllint.simulation.facts import RANK, Event, Loader, Work
-from dllint.simulation.knowledge import SET_UPS, SetUp
+from dllint.simulation.knowledge import SetUp, set_up_named
 from dllint.syntax import nodes as n
 
 
@@ -25,15 +25,19 @@ class Missing(NamedTuple):
 
 def missing_in_workers(program: Program) -> Iterator[Missing]:
     for loader, work in program.working():
-        uses = [it for it in work.seen("use-set-up") if loader.pickling_methods and not _is_on_failure(it)]
-        for name, use in {it.name: it for it in reversed(uses)}.items():
-            made = [it for it in loader.run.seen("set-up") if it.name == name and it.time < work.began]
-            if not made or not all(it.path.guarded for it in made) or _before(work.seen("set-up"), use):
-                continue
-            state, is_tried = SET_UPS[name], bool(use.path.within("try", until=("worker",)))
-            is_expected = not state.is_setting and (is_tried or _before(work.seen("ask-set-up"), use))
-            if not is_expected or _divides_by_rank(loader, work):
-                yield Missing(loader, state, made[-1], use, is_expected)
+        yield from missing_without_fork(loader, work) if loader.pickling_methods else ()
+
+
+def missing_without_fork(loader: Loader, work: Work) -> Iterator[Missing]:
+    uses = [it for it in work.seen("use-set-up") if not _is_on_failure(it)]
+    for name, use in {it.name: it for it in reversed(uses)}.items():
+        made = [it for it in loader.run.seen("set-up") if it.name == name and it.time < work.began]
+        if not made or not all(it.path.guarded for it in made) or _before(work.seen("set-up"), use):
+            continue
+        state, is_tried = set_up_named(name), bool(use.path.within("try", until=("worker",)))
+        is_expected = not state.is_setting and (is_tried or _before(work.seen("ask-set-up"), use))
+        if not is_expected or _divides_by_rank(loader, work):
+            yield Missing(loader, state, made[-1], use, is_expected)
 
 
 def _before(events: Sequence[Event], use: Event) -> bool:

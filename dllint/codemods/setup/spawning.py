@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling
+from dllint.analysis.queries import pickling, set_ups
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
@@ -70,6 +70,8 @@ def _obstacle(program: Program, loader: Loader) -> str | None:
     steps = script_of(script).steps
     if any(scopes.is_guard(it.statements[0]) and it.effects.calls_any(SETTINGS) for it in steps):
         return "spawned workers would not have the settings that the program makes as it runs"
+    for missing in set_ups.missing_without_fork(loader, loader.work) if loader.work else ():
+        return f"spawned workers would not have {missing.state.description}"
     for read in loader.work.reads if loader.work else ():
         writes = read.holder.writes.get(read.key, ()) if isinstance(read.holder, ModuleValue) else ()
         if any(write.path.guarded and loader.work and write.time < loader.work.began for write in writes):

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dllint.analysis.program import Program
+from dllint.codemods import scopes
 from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.refactoring.contexts import can_leave, places_on
-from dllint.codemods.refactoring.expressions import variable
+from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.provenance import guards
 from dllint.interpreter.values import Site
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Event
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
 
 
 def set_at_import(program: Program, made: Event) -> Rewrite:
@@ -22,12 +22,15 @@ def set_at_import(program: Program, made: Event) -> Rewrite:
     if len(sites) > 1 or guards(made.path, made.time) or len(editor.block(statement)) < 2:
         raise CannotFix("it is set on some paths only, or more than once")
     top = editor.top_statement(statement)
-    names = [variable(editor, it) for it in walk([statement]) if isinstance(it, n.Name)]
-    if not all(it.is_global and it.is_imported and it.statements[-1].end <= top.start for it in names):
-        raise CannotFix("it needs more than the module's own imports")
+    names = [Variable.seen_from(editor, statement, it) for it in scopes.free_names([statement])]
+    needed = [it for it in names if it.bindings or it.name not in scopes.BUILTINS]
+    functions = [it.definition for it in needed if isinstance(it.definition, n.FunctionDef)]
+    if not all(it.exists_before(top) and (it.is_imported or it.definition in functions) for it in needed):
+        raise CannotFix("it needs more than the module's own imports and functions")
     can_leave(places_on(editor.patch, made.site, made.path), editor, [statement])
-    imports = (it for it in editor.statements if isinstance(it, n.Import | n.ImportFrom))
-    if (last := max((it for it in imports if it.end <= top.start), key=lambda it: it.end, default=None)) is None:
+    imports = (it for it in editor.statements if isinstance(it, n.Import | n.ImportFrom) and it.end <= top.start)
+    last = max((*imports, *map(editor.top_statement, functions)), key=lambda it: it.end, default=None)
+    if last is None:
         raise CannotFix("its library is imported on some paths only")
     editor.insert_after(last, "\n" + editor.code(statement))
     editor.remove(statement)
