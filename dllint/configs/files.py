@@ -22,9 +22,15 @@ class ConfigFiles:
         self.project = project
         self.names: list[str] = project.config_files
         self._documents: dict[str, list[Node] | UnreadableFile] = {}
+        self._yaml_below: dict[str, list[str]] = {}
 
     def __contains__(self, file: str) -> bool:
         return file in self._every_name
+
+    def yaml_below(self, prefix: str) -> list[str]:
+        if prefix not in self._yaml_below:
+            self._yaml_below[prefix] = [it for it in self.names if it.startswith(prefix) and it.endswith(YAML_SUFFIXES)]
+        return self._yaml_below[prefix]
 
     def holds(self, file: str, *words: str) -> bool:
         """Whether the file is within the size limit and has all these words. Nothing is parsed."""

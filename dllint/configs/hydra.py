@@ -66,7 +66,7 @@ class SearchPath:
     def options(self, group: str) -> list[str]:
         """The configs in the group's folder and below."""
         prefix = posixpath.join(self.folder, group, "")
-        inside = [file for file in self.files.names if file.startswith(prefix) and file.endswith(YAML_SUFFIXES)]
+        inside = self.files.yaml_below(prefix)
         stored = [name.removeprefix(f"{group}/") for name in self.stored if name.startswith(f"{group}/")]
         return [posixpath.splitext(file[len(prefix) :])[0] for file in inside] + stored
 
@@ -82,17 +82,22 @@ class SearchPath:
 def compose(search: SearchPath, name: Scalar, overrides: Sequence[Text] = ()) -> Composed:
     """What cannot be found or read leaves its reason in the tree, and the rest is composed."""
     composer = _Composer(search)
-    settings = [(found, word) for word in overrides if (found := _OVERRIDE.fullmatch(word.value))]
-    values = [(found, word) for found, word in settings if not composer.takes_choice(found, word)]
-    group = posixpath.dirname(str(name.value))
-    root = _Default(group, group.replace("/", "."), False, "", name)
+    values = composer.take_choices(overrides)
     tree: Node = Table(name.span)
-    for package, part in reversed(composer.expand(root, posixpath.basename(str(name.value)), ())):
+    for package, part in reversed(composer.expand_root(name)):
         tree = merged(tree, nested(package.split(".") if package else [], part))
     for found, word in values:
         value = None if found[1] == "~" else _value(word, found)
         tree = assigned(tree, found[2].split("."), value) or tree
     return Composed(tree.without("hydra") if isinstance(tree, Table) else tree, composer.slots, composer.files)
+
+
+def files_composed(search: SearchPath, name: Scalar, overrides: Sequence[Text]) -> list[str]:
+    """Those that `compose` would merge."""
+    composer = _Composer(search)
+    composer.take_choices(overrides)
+    composer.expand_root(name)
+    return composer.files
 
 
 def _value(word: Text, override: re.Match[str]) -> Node:
@@ -111,6 +116,15 @@ class _Composer:
         self.slots: list[Slot] = []
         self.files: list[str] = []
         self.read = 0
+
+    def take_choices(self, overrides: Sequence[Text]) -> list[tuple[re.Match[str], Text]]:
+        """Gives the other overrides, which set values."""
+        settings = [(found, word) for word in overrides if (found := _OVERRIDE.fullmatch(word.value))]
+        return [(found, word) for found, word in settings if not self.takes_choice(found, word)]
+
+    def expand_root(self, name: Scalar) -> list[tuple[str, Node]]:
+        group, own_name = posixpath.split(str(name.value))
+        return self.expand(_Default(group, group.replace("/", "."), False, "", name), own_name, ())
 
     def takes_choice(self, override: re.Match[str], word: Text) -> bool:
         """Whether the override is about a config group, as opposed to a value."""

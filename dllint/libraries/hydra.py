@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from dllint.configs.catalogue import Catalogue
-from dllint.configs.files import YAML_SUFFIXES, folders_above
-from dllint.configs.hydra import SearchPath, Slot, compose
+from dllint.configs.files import folders_above
+from dllint.configs.hydra import SearchPath, Slot, compose, files_composed
 from dllint.configs.nodes import Node, Scalar, Table
 from dllint.configs.text import Text
 from dllint.interpreter import calls, containers, iteration, reflection, strings
@@ -164,15 +164,15 @@ def _composed(
 def _way(catalogue: Catalogue, folder: str, stored: Stored, key: str, name: str, overrides: Sequence[str]) -> Way:
     nowhere = Span("", 0, 0)
     words = [Text.standing_for(word, nowhere) for word in overrides]
-    composed = compose(SearchPath(catalogue.files, folder, stored), Scalar(nowhere, name), words)
-    return Way(key, files=tuple(composed.files), is_guess=True)
+    files = files_composed(SearchPath(catalogue.files, folder, stored), Scalar(nowhere, name), words)
+    return Way(key, files=tuple(files), is_guess=True)
 
 
 def _roots(folder: str, stored: Stored, at_any_depth: bool, catalogue: Catalogue) -> list[Way]:
     """The configs that the script could be told to start from."""
     prefix = posixpath.join(folder, "")
-    inside = [file[len(prefix) :] for file in catalogue.files.names if file.startswith(prefix)]
-    names = [name for name in inside if name.endswith(YAML_SUFFIXES) and (at_any_depth or "/" not in name)]
+    inside = [file[len(prefix) :] for file in catalogue.files.yaml_below(prefix)]
+    names = [name for name in inside if at_any_depth or "/" not in name]
     names = [name for name in names if catalogue.mentions.may_be_config(prefix + name)]
     found = [_way(catalogue, folder, stored, name, name, ()) for name in names]
     return found or ([] if stored else _in_other_folders(folder, None, catalogue))
@@ -180,9 +180,8 @@ def _roots(folder: str, stored: Stored, at_any_depth: bool, catalogue: Catalogue
 
 def _in_other_folders(folder: str, name: str | None, catalogue: Catalogue) -> list[Way]:
     """Those below the folder that have this name, or with no name to go by, a defaults list."""
-    below = (it for it in catalogue.files.names if it.startswith(posixpath.join(folder, "")))
     found = []
-    for file in (it for it in below if it.endswith(YAML_SUFFIXES)):
+    for file in catalogue.files.yaml_below(posixpath.join(folder, "")):
         home, own_name = posixpath.split(file)
         is_named = name in (own_name, posixpath.splitext(own_name)[0])
         if is_named if name else isinstance(tree := catalogue.files.tree(file), Table) and "defaults" in tree.entries:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from dllint.analysis.queries import places, unrun
@@ -78,7 +79,8 @@ def _leaves_a_mark(work: Work, seeding: Seeding, draw: Event) -> bool:
         at = calls.index(call)
         if _is_under_other_test(change, calls[at - 1].site if at else seeding.site):
             continue
-        looked = any(read.place == change.place and read.time <= seeding.time for read in work.reads)
+        earlier = takewhile(lambda it: it.time <= seeding.time, work.reads)
+        looked = any(read.key == change.key and read.place == change.place for read in earlier)
         if looked or (draw.subject in change.value and _is_conditional(change.path, change.site)):
             return True
     return False

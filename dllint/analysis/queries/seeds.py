@@ -133,14 +133,14 @@ def is_agreed_order(loader: Loader, draw: Event) -> bool:
     work = loader.work
     if work is None or work.stream_at(draw.time) is None:
         return False
-    divisions = [event.time for event in work.seen("divide") if event.time > work.initialised]
-    if divisions and (draw.time < min(divisions) or (draw.time < max(divisions) and streams.is_shuffle(draw))):
+    divisions = work.seen("divide")
+    first = next((it.time for it in divisions if it.time > work.initialised), 0)
+    is_before_one = bool(first) and draw.time < divisions[-1].time
+    if draw.time < first:
         return True
     if streams.is_shuffle(draw):
-        return not (work.seen("divide") and _keeps_a_part(loader, draw))
-    return _picks_from_buffer(work, draw) or (
-        any(draw.time < time for time in divisions) and draw.path.within("loop", until=("worker",)) is None
-    )
+        return is_before_one or not (divisions and _keeps_a_part(loader, draw))
+    return (is_before_one and draw.path.within("loop", until=("worker",)) is None) or _picks_from_buffer(work, draw)
 
 
 def must_agree(loader: Loader, draw: Event) -> bool:
