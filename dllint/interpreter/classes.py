@@ -20,9 +20,12 @@ from dllint.interpreter.values import (
     ModuleValue,
     Obj,
     Value,
+    external,
 )
 from dllint.syntax import nodes as n
 
+# By a kind of object: the library's class that every one is an instance of.
+CLASS_OF_KIND: dict[str, str] = {}
 _BUILTIN_KINDS = ("list", "tuple", "dict", "set", "str", "generator")
 _TEXTS = frozenset({"builtins.str", "builtins.bytes", "pathlib.Path", "os.PathLike"})
 _CONTAINERS = _TEXTS | {f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "slice")}
@@ -82,6 +85,9 @@ def _spelled(classes: Value) -> list[Atom]:
 def is_instance(m: Machine, atom: Atom, kinds: Value) -> bool | None:
     if isinstance(atom, Obj) and atom.kind == "option" and atom.is_exact:
         atom = atom.default[0]
+    own = CLASS_OF_KIND.get(atom.kind) if isinstance(atom, Obj) else None
+    if own and external(own)[0] in _spelled(kinds):
+        return True
     others = _never_of(atom) if isinstance(atom, Obj) and not (atom.assumed or atom.cls) else None
     if others and all(isinstance(it, External) and it.name in others for it in _spelled(kinds)):
         return False

@@ -23,6 +23,7 @@ from dllint.interpreter.values import (
     objects,
     only_constant,
     present,
+    with_defaults,
 )
 from dllint.simulation import knowledge
 from dllint.simulation.facts import BATCH, Loader
@@ -286,7 +287,7 @@ def _field(world: World, batch: Obj, key: Value) -> Value:
 
 
 def _is_cpu(device: Value) -> bool:
-    names = join([found.default for found in objects(device, "device")]) or device
+    names = with_defaults(join([found.default for found in objects(device, "device")]) or device)
     return bool(names) and constants(names) == ["cpu"] * len(names)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import cache
+from itertools import zip_longest
 
 from dllint.syntax import nodes as n
 
@@ -40,6 +41,26 @@ def walk(roots: Iterable[n.Node], *, into_definitions: bool = True) -> Iterator[
         yield node
         if into_definitions or not isinstance(node, n.FunctionDef | n.ClassDef | n.Lambda):
             pending.extend(reversed(list(children(node))))
+
+
+def is_same_code(first: n.Node, second: n.Node) -> bool:
+    """Whether they differ in no more than layout, quotes and comments."""
+    return all(a and b and _own_parts(a) == _own_parts(b) for a, b in zip_longest(walk([first]), walk([second])))
+
+
+def _own_parts(node: n.Node) -> list[object]:
+    """Its class and its fields, but for its place and with only the shape of what is below it."""
+
+    def shape(part: object) -> object:
+        if isinstance(part, tuple):
+            return [*map(shape, part)]
+        if isinstance(part, n.Scope):
+            return len(part.statements)
+        return type(part) if isinstance(part, n.Node) else (type(part), part)
+
+    if isinstance(node, n.OtherLiteral) and node.kind != "ellipsis":
+        return [node]  # its value is not kept, so no two are known to be the same
+    return [type(node), *(shape(getattr(node, it.name)) for it in fields(node)[2:] if it.name != "deferred")]
 
 
 def blocks_in(statement: n.Stmt) -> list[tuple[n.Stmt, ...]]:

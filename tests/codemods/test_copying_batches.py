@@ -61,6 +61,50 @@ KEEPING = {
         "for (labels,) in loader:\n    for label in labels:\n        kept.append(label)\ntorch.stack(kept)",
         "label.clone() if torch.is_tensor(label) else label",
     ),
+    "some fields": (
+        RECORD,
+        'for batch in loader:\n    kept.append({key: part for key, part in batch.items() if key != "image"})',
+        "deepcopy(part)",
+    ),
+    "a row of each field": (
+        RECORD,
+        "for batch in loader:\n    kept.append({key: part[0] for key, part in batch.items()})",
+        "part[0].clone() if torch.is_tensor(part[0]) else part[0]",
+    ),
+    "the rows of each field": (
+        RECORD,
+        'columns = {"image": [], "label": [], "name": kept}\n'
+        "for batch in loader:\n    for key, part in batch.items():\n        columns[key].extend(part)",
+        "item.clone() if torch.is_tensor(item) else item for item in part",
+    ),
+    "update from pairs": (
+        RECORD,
+        'kept = {}\nfor batch in loader:\n    kept.update(dict(zip(batch["name"], batch["label"])))',
+        "{key: item.clone() for key, item in zip(",
+    ),
+    "update from a list of pairs": (
+        RECORD,
+        'kept = {}\nfor b in loader:\n    kept.update([(n, y) for n, y in zip(b["name"], b["label"])])',
+        "(n, y.clone())",
+    ),
+    "update by keyword": (
+        RECORD,
+        'for b in loader:\n    row = {}\n    row.update(name=b["name"], label=b["label"])\n    kept.append(row)',
+        'update(name=b["name"], label=b["label"].clone())',
+    ),
+    "a model adds its output": (
+        RECORD,
+        "class Net(torch.nn.Module):\n    def forward(self, batch):\n"
+        '        batch["score"] = torch.ones(1, requires_grad=True) * 2\n'
+        "net = Net()\nfor batch in loader:\n    net(batch)\n    kept.append(batch)",
+        "batch = deepcopy(batch)",
+    ),
+    "the CPU is the default device": (
+        PAIR,
+        'parser = argparse.ArgumentParser()\nparser.add_argument("--device", default="cpu")\n'
+        "device = parser.parse_args().device\nfor x, y in loader:\n    kept.append(y.to(device))",
+        "y.to(device).clone()",
+    ),
     "dict": (RECORD, "for batch in loader:\n    kept.append(batch)", "deepcopy(batch)"),
     "record": (
         RECORD,
@@ -72,7 +116,7 @@ KEEPING = {
         '{"image": torch.ones(2), "label": index}',
         "weight = torch.ones(2, requires_grad=True)\nfor batch in loader:\n"
         '    batch["score"] = weight * 2\n    kept.append(batch)',
-        "for key, part in batch.items()",
+        "batch = deepcopy(batch)",
     ),
     "unknown": (
         "torch.ones(2), eval(str(index))",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dllint.interpreter.values import Args, Obj, Value
+from dllint.interpreter import calls
+from dllint.interpreter.classes import CLASS_OF_KIND
+from dllint.interpreter.values import Args, Obj, Value, external
 from dllint.libraries import describe, registry
 from dllint.libraries.describe import each, gives
 from dllint.libraries.registry import EVERY_OBJECT
 from dllint.libraries.torch import autograd, cuda
-from dllint.simulation import contents, knowledge
+from dllint.simulation import batches, contents, knowledge
 from dllint.simulation.facts import CONTENT, INDEX
 from dllint.simulation.knowledge import Data
 from dllint.simulation.world import World
@@ -17,6 +19,7 @@ _DESCRIPTIONS = "dtype shape size ndim"
 _CONSTRUCTORS = each("torch", "tensor as_tensor Tensor FloatTensor LongTensor").split()
 _NOT_TENSOR_FUNCTIONS = ("is_", "get_", "set_", "no_grad", "inference_mode", "save", "compile", "numel", "equal")
 
+CLASS_OF_KIND[batches.TENSOR] = "torch.Tensor"
 knowledge.PICKLABLE_LIBRARIES.add("torch")
 describe.data("tensor", Data("tensors", False, {"numpy": "array", "tolist": "records"}))
 describe.reads("tensor", "torch.load torchaudio.load")
@@ -52,6 +55,12 @@ def tensor_function(world: World, name: str, args: Args) -> Value:
     return cuda.placed(
         world, autograd.result_of(world, function, args) or contents.convert(world, "tensor", name, args), args
     )
+
+
+@registry.function("torch.is_tensor")
+def _is_tensor(world: World, name: str, args: Args) -> Value:
+    asked = Args(args.site, [args.get(0, "obj") or world.m.unknown(), external("torch.Tensor")])
+    return calls.call(world.m, external("builtins.isinstance"), asked)
 
 
 @registry.attribute(EVERY_OBJECT, _DESCRIPTIONS)
