@@ -151,10 +151,11 @@ def _of_object(m: Machine, obj: Obj, name: str, node: n.Node) -> Value:
 
 
 def fields_as_dict(m: Machine, obj: Obj) -> Value:
-    """A dict that shares the object's fields."""
+    """A dict that shares the object's fields, and the record of what changes them."""
     view = m.member(obj, "__dict__") if obj.kind != "dict" else (obj,)
     assert isinstance(view[0], Obj)
     view[0].kind, view[0].fields, view[0].is_exact = "dict", obj.fields, obj.is_exact
+    view[0].writes = obj.writes = obj.writes if type(obj.writes) is dict else {}
     return view
 
 

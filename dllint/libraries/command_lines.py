@@ -15,10 +15,10 @@ from dllint.simulation.knowledge import Handle, SetUp
 from dllint.simulation.world import World
 
 _ABSL_FLAGS = "absl's flags"
-_ABSL_RUN = "absl.app.run"
+_ABSL_RUN, _ABSL_DEFINE = "absl.app.run", "absl.flags.DEFINE"
 
 knowledge.HANDLES["absl-flags"] = Handle("absl's `FLAGS`", remedy="keep the values that workers need")
-knowledge.SET_UPS[_ABSL_RUN] = SetUp(
+knowledge.SET_UPS[_ABSL_RUN] = knowledge.SET_UPS[_ABSL_DEFINE] = SetUp(
     "the value of an absl flag", "pass the value to the dataset or function that needs it"
 )
 
@@ -119,6 +119,7 @@ registry.variable("absl.flags.FLAGS")(lambda world, name: (_absl_flags(world),))
 def _define(world: World, name: str, args: Args) -> Value:
     holder = world.m.obj("absl-flag", args.site)
     holder.name, holder.args = name, args
+    world.emit("set-up", args.site, name=f"{_ABSL_DEFINE} {strings.text_pattern(args.get(0, 'name'))}")
     world.state[_ABSL_FLAGS, strings.text_pattern(args.get(0, "name"))] = holder
     return (holder,)
 
@@ -132,10 +133,11 @@ def _flag(world: World, flags: Obj, name: str) -> Value:
 @registry.attribute("absl-flag", "value")
 def _value(world: World, holder: Obj, name: str) -> Value:
     assert holder.args is not None
+    args, flag = holder.args, strings.text_pattern(holder.args.get(0, "name"))
     # Where the flags are sent, a worker that is not forked never starts.
     if world.work and world.simulating and not objects(tuple(it.atom for it in world.simulating.sent), "absl-flags"):
-        world.emit("use-set-up", world.m.site(world.m.statement), name=_ABSL_RUN)
-    args, flag = holder.args, strings.text_pattern(holder.args.get(0, "name"))
+        for state in (_ABSL_RUN, f"{_ABSL_DEFINE} {flag}"):
+            world.emit("use-set-up", world.m.site(world.m.statement), name=state)
     if not holder.default:
         holder.default = command_line.keywords(world).get(flag) or calls.option(
             world.m, f"--{flag}", args.get(1, "default")

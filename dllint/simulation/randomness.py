@@ -96,7 +96,15 @@ def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> Non
         return
     if generator and GLOBAL_STATE in generator.tags and all(it.atom is not generator for it in world.simulating.sent):
         name, generator = f"{generator.name.rpartition('.')[0]}.{name}", None
+    if name.rpartition(".")[2] == "sample" and _takes_all(args):
+        name = name.removesuffix("sample") + "permutation"
     world.emit("draw", args.site, generator, name, args.get(0, "x"))
+
+
+def _takes_all(args: Args) -> bool:
+    """As `sample(items, len(items))` does, which only shuffles."""
+    counts = objects(args.get(1, "k"))
+    return bool(counts) and all(it.name == "len" and it.sources == (args.get(0, "population"),) for it in counts)
 
 
 def _drawn(world: World, name: str, args: Args) -> Value:

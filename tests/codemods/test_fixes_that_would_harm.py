@@ -57,6 +57,16 @@ DECLINED = {
         SHOW,
         "a whole scan",
     ),
+    "fixed noise is drawn again": (
+        "DLL302",
+        rows(
+            "if index not in self.noise:\n            self.noise[index] = torch.randn(9, 9)\n"
+            "        return self.noise[index]",
+            "self.noise = {}",
+        ).replace("return 4", "return len(os.listdir())"),
+        "loader = DataLoader(Rows(), num_workers=1, persistent_workers=True)\nfor epoch in range(2): list(loader)",
+        "random draws",
+    ),
     "a setting is left dead": (
         "DLL604",
         rows("return self.mode", "self.mode = 'a'"),

@@ -1,5 +1,6 @@
 """DLL101: work that would stay outside the guard, where every worker does it again."""
 
+import pytest
 from forked_runs import fixed, refusal
 from support import fix
 
@@ -106,3 +107,36 @@ def test_a_dataset_is_guarded_although_workers_copy_the_records_that_it_edited()
     rows += "            self.rows.append(row)\n"
     after = fixed("DLL101", "import copy, os\n" + rows + "rows = Rows()\n" + LOOP.replace("Rows()", "rows"))
     assert "\n    rows = Rows()" in after
+
+
+@pytest.mark.parametrize(
+    ("item", "made", "change"),
+    [
+        ("options.size", "options = argparse.Namespace(size=2)", "vars(options).update(torch.load('saved'))"),
+        ("data[index]", "data = numpy.load('a.npy')", "head, tail = data[:3], data[3:]\nhead -= 1"),
+        ("rows[index]", "rows = json.load(open('a'))", "some = [it for it in rows if it]\nfor it in some: it['a'] = 1"),
+        ("flags.FLAGS.size", "from absl import flags", "flags.DEFINE_integer('size', 2, '')\nflags.FLAGS(sys.argv)"),
+        ("table[index]", "table = torch.load('a')", "torch.nn.init.zeros_(table[0])"),
+    ],
+)
+def test_a_change_to_what_workers_read_stays_outside(item, made, change):
+    head = "import argparse, json, numpy, sys, torch\n" + ROWS.format(item)
+    assert f'\n{change}\n\nif __name__ == "__main__":' in fixed("DLL101", f"{head}{made}\n{change}\n{LOOP}").replace(
+        "'__main__'", '"__main__"'
+    )
+
+
+def test_there_is_no_guard_where_workers_would_cluster_afresh_or_miss_a_change_between_epochs():
+    clusters = "from sklearn.cluster import KMeans\nfitted = KMeans(5).fit([])\n"
+    assert "random" in refusal("DLL101", ROWS.format("fitted.labels_[index]") + clusters + LOOP)
+    epochs = "sizes = {'a': 1}\ndef grow():\n    sizes['a'] *= 2\nloader = DataLoader(Rows(), num_workers=2)\n"
+    epochs += "for epoch in range(2):\n    list(loader)\n    grow()\n"
+    assert "is changed by the work" in refusal("DLL101", ROWS.format("sizes['a']") + epochs)
+
+
+def test_the_guard_is_unsafe_where_the_work_saves_beside_the_files_that_workers_list():
+    head = "import glob, numpy\n" + ROWS.format("files[index]") + "files = glob.glob('data/*.npy')\n"
+    head += "for epoch in range(2):\n    list(DataLoader(Rows(), num_workers=2))\n"
+    for path, is_safe in (("files[0].replace('.npy', '_b.npy')", False), ("'out/a.npy'", True)):
+        text = f"{head}    numpy.save({path}, 1)\n"
+        assert (fixed("DLL101", text, unsafe_fixes=False) != text) == is_safe

@@ -8,6 +8,56 @@ from analysis.sketches import check_marks, files_of, sketches
 from support import fix, lint, write
 
 SET_UPS = """
+## a global setting grows between epochs
+SETTINGS = {"size": 2}
+class Rows(Base):
+    def __getitem__(self, i): return SETTINGS["size"]
+if __name__ == "__main__":
+    loader = DataLoader(Rows(), num_workers=2)
+    for epoch in range(3):
+        for batch in loader: pass
+        SETTINGS["size"] = epoch  # DLL102
+## but it is put back, or set after the last pass
+SETTINGS = {"size": 2, "mode": "a"}
+class Rows(Base):
+    def __getitem__(self, i): return SETTINGS["size"], SETTINGS["mode"]
+if __name__ == "__main__":
+    loader = DataLoader(Rows(), num_workers=2)
+    for epoch in range(3):
+        for batch in loader: pass
+        SETTINGS["mode"] = "b"
+        print(Rows()[0])
+        SETTINGS["mode"] = "a"
+    SETTINGS["size"] = 4
+## options are updated through their dict
+options = argparse.Namespace(size=2)
+class Rows(Base):
+    def __getitem__(self, i): return options.size
+if __name__ == "__main__":
+    vars(options).update({"size": 6})  # DLL102
+TRAIN(Rows())
+## a stream is shuffled by sampling all of it
+class Rows(IterableDataset):
+    def __init__(self): self.names = os.listdir()
+    def __iter__(self):  # DLL601
+        yield from random.sample(self.names, len(self.names))
+TRAIN(Rows())
+## a stream keeps a window
+class Rows(IterableDataset):
+    def __iter__(self):  # DLL601
+        window = collections.deque(maxlen=2)
+        for line in open("rows"):
+            window.append(line)
+            yield list(window)
+TRAIN(Rows())
+## only the fields that are no tensors are kept
+class Rows(Base):
+    def __getitem__(self, i): return {"image": torch.ones(2), "name": str(i)}
+if __name__ == "__main__":
+    names = []
+    for batch in DataLoader(Rows(), num_workers=2):
+        for key, field in batch.items():
+            if not torch.is_tensor(field): names.extend(field)
 ## a worker reads a config's value through a resolver
 from omegaconf import OmegaConf
 class Rows(Base):

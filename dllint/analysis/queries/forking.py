@@ -56,13 +56,13 @@ def _start_in_parent(loader: Loader, work: Work, use: Event) -> Event | None:
     """The last use, if it is of a connection, or else the first, by the process that goes on to start workers."""
     starts = loader.starts[:1] if workers.is_persistent(loader) else loader.starts
     until = max([work.began, *(start.time for start in starts)])
-    loops = {it for start in starts for it in passes.repeating_loops(loader, start, 0)}
+    loops = set() if workers.is_persistent(loader) else passes.loops_around_passes(loader, 0)
     around = set(loader.path.outwards())
     found = [
         event
         for event in loader.run.seen("fork-unsafe")
         if (event.name, event.subject) == (use.name, use.subject)
-        if event.time < until or not (workers.is_persistent(loader) or loops.isdisjoint(event.path.outwards()))
+        if event.time < until or not loops.isdisjoint(event.path.outwards())
         if all(step in around for step in event.path.outwards() if step.kind in ("process", "worker"))
     ]
     return found[-1 if use.subject else 0] if found else None

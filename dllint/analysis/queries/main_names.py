@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling, places, sizes
+from dllint.analysis.queries import parent_writes, pickling, places, sizes
 from dllint.configs.launches import Launch
 from dllint.interpreter import memoised
 from dllint.interpreter.provenance import ancestry, guards
@@ -107,14 +107,22 @@ class _WorkerReads:
         return isinstance(read.holder, Frame) or (read.holder.born < self._work.began and hasattr(read.holder, "path"))
 
     def _judge(self, read: Access) -> MainOnly | None:
-        writes = [write for write in _writes_seen_by(read) if write.time < self._work.began]
+        every = _writes_seen_by(read)
+        writes = [write for write in every if write.time < self._work.began]
+        found = self._judge_writes(read, writes)
+        later = [it for it in every if found is None and parent_writes.is_for_later_workers(self._loader, it)]
+        is_put_back = bool(later) and only_constant(read.value) and constants(later[-1].value) == constants(read.value)
+        return self._judge_writes(read, [*writes, *later]) if later and not is_put_back else found
+
+    def _judge_writes(self, read: Access, writes: list[Access]) -> MainOnly | None:
         late = self._only_in_parent(read, writes)
         early = [write for write in writes if write not in late]
         if not late or self._changes_nothing(late, early):
             return None
         has_default = bool(early) or isinstance(read.holder, Obj)
         self._unreachable.update(() if has_default else _objects_given(read))
-        certain = any(write.key is not ANY or write.kind != "write" for write in late)
+        has_attributes = read.kind == "read" and any(it.holder is not read.holder for it in late)
+        certain = any(write.key is not ANY or (write.kind != "write" and not has_attributes) for write in late)
         if not certain and any(isinstance(it, Function | Bound) for it in read.value):
             return None  # a method is not what a setting replaces
         name = _name_of(read.site.node) if _key_of(read) is ANY else str(read.key)

@@ -9,7 +9,7 @@ from dllint.analysis.program import Program
 from dllint.analysis.queries import passes, places
 from dllint.analysis.queries.state import Lost, is_copied
 from dllint.interpreter import provenance
-from dllint.interpreter.values import Access, Const, ModuleValue, Obj, Step, constants, objects, tags_of
+from dllint.interpreter.values import ANY, Access, Const, ModuleValue, Obj, Step, constants, objects, tags_of
 from dllint.simulation import workers
 from dllint.simulation.facts import INDEX, Event, Loader, Work
 from dllint.syntax import nodes as n
@@ -31,6 +31,13 @@ def lost_to_workers(program: Program) -> Iterator[Lost]:
 
 def has_new_workers_each_pass(loader: Loader) -> bool:
     return bool(passes.loops_around_passes(loader, loader.time)) and not workers.may_be_persistent(loader)
+
+
+def is_for_later_workers(loader: Loader, write: Access) -> bool:
+    """Whether the parent sets a field between two passes, each with new workers. Only forked ones would see it."""
+    if loader.work is None or write.time < loader.work.began or write.key is ANY or write.path.within("worker"):
+        return False
+    return bool(loader.starts) and not workers.may_be_persistent(loader) and _is_between_passes(loader, write)
 
 
 def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:

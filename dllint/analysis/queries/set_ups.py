@@ -29,15 +29,28 @@ def missing_in_workers(program: Program) -> Iterator[Missing]:
 
 
 def missing_without_fork(loader: Loader, work: Work) -> Iterator[Missing]:
+    for found, made in _inherited(loader, work):
+        if all(it.path.guarded for it in made):
+            yield found
+
+
+def needed_by_workers(loader: Loader, work: Work) -> Iterator[Event]:
+    """Where the parent makes the state that its workers rely on."""
+    for found, made in _inherited(loader, work):
+        yield from () if found.is_silent else made
+
+
+def _inherited(loader: Loader, work: Work) -> Iterator[tuple[Missing, list[Event]]]:
+    """What a worker would miss if it were made under the guard, and each time that the parent makes it."""
     uses = [it for it in work.seen("use-set-up") if not _is_on_failure(it)]
     for name, use in {it.name: it for it in reversed(uses)}.items():
         made = [it for it in loader.run.seen("set-up") if it.name == name and it.time < work.began]
-        if not made or not all(it.path.guarded for it in made) or _before(work.seen("set-up"), use):
+        if not made or _before(work.seen("set-up"), use):
             continue
         state, is_tried = set_up_named(name), bool(use.path.within("try", until=("worker",)))
         is_expected = not state.is_setting and (is_tried or _before(work.seen("ask-set-up"), use))
         if not is_expected or _divides_by_rank(loader, work):
-            yield Missing(loader, state, made[-1], use, is_expected)
+            yield Missing(loader, state, made[-1], use, is_expected), made
 
 
 def _before(events: Sequence[Event], use: Event) -> bool:

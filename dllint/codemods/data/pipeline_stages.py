@@ -70,7 +70,7 @@ def _remove_test(editor: Editor, statement: n.If, test: n.Compare) -> None:
     if test.operators == ("==",):
         code = editor.text[body[0].start : body[-1].end]
         editor.replace(statement, layout.hang(code, layout.indentation(editor.text, body[0].start), ""))
-    elif test.operators == ("!=",) and editor.code(body[0]) == "continue":
+    elif test.operators == ("!=",) and isinstance(body[0], n.Keyword) and body[0].kind == "continue":
         editor.remove(statement)
     else:
         raise CannotFix("the division is part of other code")

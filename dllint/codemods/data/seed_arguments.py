@@ -11,7 +11,7 @@ from dllint.analysis.queries.seeds import Repeated
 from dllint.codemods import scopes
 from dllint.codemods.data.fixed_seeds import require_meant_to_vary
 from dllint.codemods.data.seeding_workers import seed_in_init_function
-from dllint.codemods.edits import calls
+from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import argument_for, callees, parameters
@@ -32,7 +32,7 @@ from dllint.interpreter.values import Bound, Function, Obj, Site, Step, objects,
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import RANK, WORKER_ID, Loader, Work
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import children, dotted_name, walk
+from dllint.syntax.walk import children, dotted_name, is_same_code, walk
 
 _FROM_TORCH = "seed it from torch's generator, which each worker seeds differently"
 # Further apart than the seeds of any two ranks.
@@ -153,7 +153,7 @@ def _same_seeds(editor: Editor, seed: n.Expr) -> list[n.Expr]:
     """With those that the statements beside it give to other generators, drawn from today or not."""
     beside = (it.value for it in editor.block(editor.statement(seed)) if isinstance(it, n.ExprStmt))
     given = (it.args[0].value for it in beside if isinstance(it, n.Call) and it.args)
-    alike = (it for it in given if editor.code(it) == editor.code(seed) and _only_seed([Mention(editor, it)]))
+    alike = (it for it in given if is_same_code(it, seed) and _only_seed([Mention(editor, it)]))
     return list(dict.fromkeys([seed, *alike]))
 
 
@@ -298,7 +298,7 @@ def _seed_from_worker(patch: Patch, loader: Loader, seeding: Seeding) -> Rewrite
 def _variable_for(editor: Editor, code: str, at: n.Node) -> str | None:
     """One that a statement above has set to this code, and that nothing sets again."""
     above = (it for it in editor.block(editor.statement(at)) if isinstance(it, n.Assign) and it.end <= at.start)
-    names = (it.targets[0] for it in above if it.value and editor.code(it.value) == code)
+    names = (it.targets[0] for it in above if it.value and layout.tokens(editor.code(it.value)) == layout.tokens(code))
     return next((it.id for it in names if isinstance(it, n.Name) and variable(editor, it).definition), None)
 
 

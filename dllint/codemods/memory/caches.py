@@ -13,12 +13,12 @@ from dllint.codemods.refactoring.moved_imports import name_instead
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter.provenance import conditions_of
-from dllint.interpreter.values import Obj, Site, constants, objects
+from dllint.interpreter.values import Obj, Site, constants, objects, tags_of
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation import workers
-from dllint.simulation.facts import Loader
+from dllint.simulation.facts import RANDOM, Loader
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import dotted_name, walk
+from dllint.syntax.walk import dotted_name, is_same_code, walk
 
 BOUND = 16
 _BOUNDED = f"keep only the last {BOUND} entries"
@@ -63,9 +63,11 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
     if is_useless and is_only_made and _starts_empty(patch, made.site) and _drop(editor, store, target, here):
         patch.edit(elsewhere[0].file).remove(elsewhere[0].statement, with_comments=True)
         return patch.rewrite("drop the cache", safe=False)
+    if RANDOM in tags_of(cache.change.value):
+        raise CannotFix("it keeps random draws, which would differ once they are made again")
     if not is_dict:
         raise CannotFix("it does not start as an empty dict")
-    if any(isinstance(it.parent, n.Subscript) and editor.code(it.parent.index) != key for it in here):
+    if any(isinstance(it.parent, n.Subscript) and not is_same_code(it.parent.index, target.index) for it in here):
         raise CannotFix("several of its entries are used at once")
     loops = [it for it in editor.ancestors(store) if isinstance(it, n.For | n.While) and it.start > function.start]
     if loops and not all(scopes.contains(loops[-1], use.node) for use in here):
@@ -147,7 +149,7 @@ def _drop(editor: Editor, store: n.Stmt, target: n.Subscript, uses: list[Use]) -
         return False
     rest = [it for it in uses if it is not test and it.statement is not store]
     rest = [it for it in rest if not any(scopes.contains(statement, it.node) for statement in hit)]
-    if not all(it.node.start > store.end and editor.code(it.parent) == editor.code(target) for it in rest):
+    if not all(it.node.start > store.end and is_same_code(it.parent, target) for it in rest):
         return False
     if not (store in miss or (not miss and isinstance(hit[-1], n.Return))) or not all(map(editor.stands_alone, miss)):
         return False

@@ -13,7 +13,7 @@ from dllint.syntax.walk import children
 
 # These give a part of their receiver, or the same data in another shape.
 _PARTS = re.compile(r"add_\w+|values|items|get|setdefault|(named_)?(parameters|buffers|modules|children)|state_dict")
-_VIEWS = re.compile(r"reshape|view|ravel|transpose|squeeze|unsqueeze|numpy|detach")
+VIEWS = ("reshape", "view", "ravel", "transpose", "squeeze", "unsqueeze", "numpy", "detach")
 # By full name: these give or keep the items of what they are given, and these its memory.
 _HOLDERS = re.compile(
     r"vars|zip|enumerate|reversed|sorted|list|tuple|tqdm\.(\w+\.)?tqdm|itertools\.chain|torch\.optim\.[A-Z]\w*"
@@ -35,10 +35,11 @@ class Aliases:
     def note(self, nodes: Iterable[n.Node]) -> None:
         for node in nodes:
             value = node.iterable if isinstance(node, n.For) else node.value if isinstance(node, n.Assign) else None
-            if value is not None and (shared := self._shared_by(value)):
-                for name in (it.id for it in scopes.stored_names(node)):
+            targets = scopes.targets(node) if value is not None else ()
+            for target, given in (pair for it in targets if value for pair in _paired(it, value, node)):
+                for name in (it.id for it in scopes.target_names(target)) if (shared := self._shared_by(given)) else ():
                     self._shares[name] = shared.union(*(self._shares.get(it, ()) for it in shared))
-                    self.views |= {name} if self._is_view(value) else set()
+                    self.views |= {name} if self._is_view(given) else set()
 
     def _shared_by(self, value: n.Expr) -> set[str]:
         """The variables whose value the expression gives, gives a part of, or holds."""
@@ -55,7 +56,16 @@ class Aliases:
         if not isinstance(value, n.Call):
             return isinstance(value, n.Subscript) and isinstance(value.index, n.Slice | n.Sequence)
         name = library_name(self._editor, value.func)
-        return name in _CONVERSIONS if name else bool(receiver(value) and _VIEWS.fullmatch(called_name(value)))
+        return name in _CONVERSIONS if name else bool(receiver(value) and called_name(value) in VIEWS)
+
+
+def _paired(target: n.Expr, value: n.Expr, statement: n.Node) -> Iterable[tuple[n.Expr, n.Expr]]:
+    """Each target with its own value, in an assignment such as `a, b = c, d`."""
+    if isinstance(statement, n.Assign) and isinstance(target, n.Sequence) and isinstance(value, n.Sequence):
+        is_plain = not any(isinstance(it, n.Starred) for it in (*target.items, *value.items))
+        if is_plain:
+            return zip(target.items, value.items, strict=False)
+    return [(target, value)]
 
 
 def root_of(expr: n.Expr) -> tuple[n.Name | None, str]:
@@ -63,6 +73,6 @@ def root_of(expr: n.Expr) -> tuple[n.Name | None, str]:
     attr = ""
     while isinstance(expr, n.Attribute | n.Subscript):
         expr, attr = expr.value, expr.attr if isinstance(expr, n.Attribute) else ""
-    if (subject := receiver(expr)) and _VIEWS.fullmatch(called_name(expr)):
+    if (subject := receiver(expr)) and called_name(expr) in VIEWS:
         return root_of(subject)
     return (expr if isinstance(expr, n.Name) else None), attr

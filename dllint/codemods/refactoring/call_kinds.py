@@ -17,7 +17,7 @@ from dllint.libraries import registry
 from dllint.simulation import knowledge
 from dllint.simulation.randomness import seed_globals
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import is_same_code, walk
 
 PURE = re.compile(
     r"(abs|all|any|bool|dict|enumerate|filter|float|frozenset|getattr|hasattr|int|isinstance|len|list|map|max|min"
@@ -33,12 +33,15 @@ PURE = re.compile(
 RANDOM = re.compile(
     r"(?i).*(\brand|_rand|shuffle|permutation|default_rng|\.(r?sample|rvs)$|train_test_split|\.(uniform|normal)_).*"
     r"|torch\.(normal|bernoulli|multinomial|poisson)|sklearn\.datasets\.make_\w+"
-    r"|torch\.nn\.(init\.|Lazy|Linear|Bilinear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*"
+    r"|sklearn\.\w+\.(\w*KMeans|\w*GaussianMixture|TSNE)"
+    r"|torch\.nn\.(init\.(?!zeros_|ones_|constant_|eye_|dirac_)|Lazy|Linear|Bilinear|Conv|Embedding|LSTM|GRU|RNN|Transf|Multihead).*"
 )
 PARSING = re.compile(r"\.parse_(known_)?args")
 # `{set}` stands for going through a set, whose order differs from one process to another.
 VOLATILE = re.compile(
     r"input|hash|id|\{set\}|sys\.stdin\..*|(time|datetime|uuid|tempfile|secrets)\..*|os\.(getpid|urandom)"
+    # Some of these draw numbers as they are fitted, by their options or the size of the data.
+    r"|sklearn\.(decomposition|ensemble|manifold|neural_network|random_projection|tree)\..*"
 )
 WRITING = re.compile(
     r"os\.(mkdir|remove|rename|replace|unlink|symlink|system|chdir)|shutil\..*|subprocess\..*"
@@ -158,7 +161,7 @@ def happens_once(editor: Editor, write: n.Node) -> bool:
     branches = (it for it in editor.ancestors(write) if isinstance(it, n.Branch))
     refuted = (it for branch in branches if not scopes.contains(branch.test, write) for it in _refuted_by(branch.test))
     asked = (it for it in refuted if called_name(it) in ("exists", "isdir", "is_dir"))
-    return any(_path_given(editor, it) == _path_given(editor, write) for it in asked)
+    return any(is_same_code(_path_given(it), _path_given(write)) for it in asked)
 
 
 def _refuted_by(test: n.Expr) -> list[n.Expr]:
@@ -170,8 +173,8 @@ def _refuted_by(test: n.Expr) -> list[n.Expr]:
     return [test.operand] if isinstance(test, n.Unary) and test.operator == "not" else []
 
 
-def _path_given(editor: Editor, call: n.Node) -> str:
+def _path_given(call: n.Node) -> n.Expr:
     """The `folder` of `os.makedirs(folder)` and of `folder.mkdir()`."""
     assert isinstance(call, n.Call)
     path = call.args[0].value if call.args and not call.args[0].keyword else receiver(call)
-    return editor.code(path or call)
+    return path or call

@@ -44,6 +44,7 @@ def settings_of_trainer(moves: Moves, closure: n.Node, name: str, reads: list[n.
     for (function, owner), attribute in product(trainers, attributes):
         writes = owner.writes.get(attribute.attr, ())
         is_settled = writes[-1].time <= function.born if writes else owner.kind == "namespace"
+        is_settled &= all(it.time <= function.born for it in owner.writes.get(ANY, ()))
         if not is_settled or ABSENT in owner.fields.get(attribute.attr, (ABSENT,)):
             return []
     return attributes
@@ -76,7 +77,7 @@ def trainers_behind(editor: Editor, closure: n.Node, name: str) -> list[tuple[Fu
 def _may_be_heavy(obj: Obj, run: Run) -> bool:
     is_from_library = obj.kind == "unknown" and obj.args is not None and "." in obj.name
     is_loader = any(obj is it.obj for it in run.loaders)
-    return is_loader or obj.kind == "layer" or obj.kind in HANDLES or _is_network(obj) or is_from_library
+    return is_loader or obj.kind in ("layer", "trainer", *HANDLES) or _is_network(obj) or is_from_library
 
 
 def _is_network(obj: Obj) -> bool:

@@ -73,6 +73,7 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
         plan.keep_for_workers(name, certain=False)
     plan.keep_unnamed_bindings()
     plan.keep_setup(worker_names.statements_read_by_workers(program, file))
+    plan.keep_changes_to_data()
     plan.keep_for_importers(exported := exported_names(editor))
     plan.keep_chosen_imports()
     plan.keep_settings(worker_names.libraries_of_workers(program))
@@ -87,10 +88,11 @@ def guard_module(program: Program, file: str, starters: Sequence[n.Stmt], worker
     plan.require_nothing_started_twice()
     plan.require_one_version(worker_names.names_by_start(program, file))
     plan.require_importable(worker_names.definitions_sent(program, file))
-    worker_names.require_unchanged_files(program, file, {it for step in plan.outside for it in step.statements})
+    repeated = {it for step in plan.outside for it in step.statements}
+    has_same_files = worker_names.files_stay_unchanged(program, file, repeated)
     write_groups(plan.script, plan.groups())
     is_unseen = worker_names.looks_names_up(program) or worker_names.edits_functions(editor) or may_need_fork(editor)
-    is_safe = plan.is_safe() and not (is_unseen or is_run_by_others)
+    is_safe = plan.is_safe() and has_same_files and not (is_unseen or is_run_by_others)
     is_safe = is_safe and not worker_names.may_change_data(plan.script, plan.skipped)
     return patch.rewrite('run the work under `if __name__ == "__main__":`', safe=is_safe)
 
@@ -231,6 +233,12 @@ class _Plan:
         """These set, in any module, what workers go on to read."""
         steps = {self.script.step_of(statement) for statement in statements}
         self._doubtful |= not self.work.isdisjoint(steps)
+        self.keep(steps)
+
+    def keep_changes_to_data(self) -> None:
+        """Through whatever name. Only the code shows these, so some may be copies."""
+        steps = worker_names.steps_that_change_data(self.script, self.skipped)
+        self._doubtful |= bool(steps)
         self.keep(steps)
 
     def keep_for_importers(self, exported: dict[str, str] | None) -> None:

@@ -10,6 +10,7 @@ from dllint.codemods.refactoring.scripts import Script, Step
 from dllint.codemods.startup.settings import patched_libraries
 from dllint.project.hazard import CannotFix
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import is_same_code
 
 
 def may_see_later_steps(
@@ -40,9 +41,9 @@ def follows_exit(script: Script, step: Step, first: int) -> bool:
 
 def _is_news(script: Script, step: Step, name: str, start: Step) -> bool:
     """False where it only imports or defines again what was there, as the cells of a notebook often do."""
-    before, code = script.suppliers(name, start.index), script.editor.code
+    before = script.suppliers(name, start.index)
     if step.is_definition:
-        return any(code(it.statements[0]) != code(step.statements[0]) for it in before)
+        return not all(is_same_code(it.statements[0], step.statements[0]) for it in before)
     return bool(before) and not script.imports_again(step, name)
 
 

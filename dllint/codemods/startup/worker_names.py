@@ -6,11 +6,13 @@ import re
 from collections.abc import Collection, Iterator
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling, places
+from dllint.analysis.queries import pickling, places, set_ups
+from dllint.analysis.queries.parent_writes import is_for_later_workers
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring import scripts
+from dllint.codemods.refactoring.aliases import VIEWS
 from dllint.codemods.refactoring.call_kinds import PURE, READING_METHOD
 from dllint.codemods.refactoring.callers import callees, editors_with
 from dllint.codemods.refactoring.expressions import (
@@ -28,6 +30,7 @@ from dllint.codemods.refactoring.scripts import Script
 from dllint.codemods.refactoring.tracing import Mention, reads_of, trace
 from dllint.codemods.refactoring.variables import Variable
 from dllint.interpreter import containers
+from dllint.interpreter.provenance import ancestry
 from dllint.interpreter.values import ANY, Access, External, Frame, Function, ModuleValue, Obj, Step, objects
 from dllint.project.hazard import CannotFix
 from dllint.simulation.facts import Work
@@ -208,11 +211,15 @@ def statements_read_by_workers(program: Program, file: str) -> set[n.Node]:
                 seen.add(id(container.fields))
                 writes += (it for each in container.writes.values() for it in each)
                 pending += objects(containers.contents(container), *containers.KINDS)
+            for write in (it for it in writes if id(it.holder.fields) not in sent and is_for_later_workers(loader, it)):
+                if _top_statement(write.path, file) in {_top_statement(it.path, file) for it in loader.starts}:
+                    raise CannotFix(f"workers read `{write.key}`, which is changed by the work that must be guarded")
             # A worker's copy of a record that it was sent carries the writes of that record.
             unsent = (it for it in writes if it.time < work.began and id(it.holder.fields) not in sent)
             found.update(_top_statement(write.path, file) for write in unsent)
         changes = (it for it in loader.run.changes if it.time < work.began and _alters_a_function(it, work))
         found.update(_top_statement(it.path, file) for it in changes)
+        found.update(_top_statement(it.path, file) for it in set_ups.needed_by_workers(loader, work))
     return {statement for statement in found if statement}
 
 
@@ -221,16 +228,29 @@ def may_change_data(script: Script, steps: Collection[scripts.Step]) -> bool:
 
     The analysis keeps no facts about the insides of those.
     """
+    try:
+        return any(_may_change(script, it) for it in _mentions_of_data(script, steps))
+    except CannotFix:
+        return True
+
+
+def steps_that_change_data(script: Script, steps: Collection[scripts.Step]) -> set[scripts.Step]:
+    """Those whose own code is seen to."""
+    try:
+        changing = [it.node for it in _mentions_of_data(script, steps) if it.changes_it and it.editor is script.editor]
+    except CannotFix:
+        return set()
+    return {step for step in steps for it in step.statements if any(scopes.contains(it, node) for node in changing)}
+
+
+def _mentions_of_data(script: Script, steps: Collection[scripts.Step]) -> list[Mention]:
     editor, in_workers = script.editor, {it for _, it in _worker_functions(script.editor.program)}
     names = (name for name, value in script.worker_values.items() if objects(value, "unknown", "layer", *DATA))
     code: list[n.Node] = [it for step in steps for it in step.statements]
     code += (it for step in steps for name in step.effects.reads for it in script.definitions.get(name, ()))
     reads = (it for name in names for it in reads_of(Variable(editor, editor.module, name)))
-    try:
-        mentions = trace((it for it in reads if any(scopes.contains(each, it.node) for each in code)), parts=True)
-    except CannotFix:
-        return True
-    return any(_may_change(script, it) for it in mentions if in_workers.isdisjoint(it.use.chain))
+    starts = (it for it in reads if any(scopes.contains(each, it.node) for each in code))
+    return [it for it in trace(starts, parts=True, views=VIEWS) if in_workers.isdisjoint(it.use.chain)]
 
 
 def _may_change(script: Script, mention: Mention) -> bool:
@@ -307,8 +327,12 @@ def _top_statement(path: Step, file: str) -> n.Node | None:
     return steps[-1].site.node if is_ours else None
 
 
-def require_unchanged_files(program: Program, file: str, repeated: Collection[n.Node]) -> None:
-    """These top-level statements will read their files again in each worker, and so later than they did."""
+def files_stay_unchanged(program: Program, file: str, repeated: Collection[n.Node]) -> bool:
+    """These top-level statements will read their files again in each worker, and so later than they did.
+
+    False where a file is written to a path that is made from one that they list. Raises CannotFix on a known change.
+    """
+    is_sure = True
     for run in (run for run in program.runs if run.file == file):
         for read in (it for it in run.seen("read-file") if _top_statement(it.path, file) in repeated):
             changes = [it for it in changes_after(run, read.value, read.path, read.time) if it.kind != "change-folder"]
@@ -319,6 +343,8 @@ def require_unchanged_files(program: Program, file: str, repeated: Collection[n.
                 is_listed = read.name == "glob.glob" and matches(change.value, read.value)
                 if is_listed or is_at_or_above(change.value, read.value) or is_at_or_above(read.value, change.value):
                     raise CannotFix("workers would read a file again after the script has changed it")
+                is_sure &= not any(read.site == (it.parent or it).site for it in ancestry(change.value))
+    return is_sure
 
 
 def looks_names_up(program: Program) -> bool:

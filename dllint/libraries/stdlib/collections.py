@@ -43,7 +43,8 @@ def _chain_map(m: Machine, args: Args) -> Value:
 @describe.plain("collections.deque")
 def _deque(m: Machine, args: Args) -> Value:
     limit = args.get(1, "maxlen")
-    return m.unknown() if limit and constants(limit) != [None] else builtin_functions.call(m, "builtins.list", args)
+    # One with a limit is no list, since it never piles items up.
+    return () if limit and constants(limit) != [None] else builtin_functions.call(m, "builtins.list", args)
 
 
 @describe.plain("collections.defaultdict")
