@@ -19,6 +19,7 @@ WORDING = {
     "rebound": ("loses its name to a later definition or assignment", "give the two different names"),
     "discarded": ("loses its name to a decorator that returns None", "let the decorator return what it is given"),
     "private": ("is a private method, whose name is mangled", "give it one leading underscore"),
+    "unimportable": ("is in a module that is loaded under a name which no import finds", "import its module by name"),
     "attached": ("is bound to an object whose class lacks it", "keep `functools.partial(function, instance)` instead"),
 }
 ARGUMENTS_LOST = "the instance may not have kept its arguments"

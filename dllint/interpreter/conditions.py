@@ -245,7 +245,11 @@ def _affix_subject(test: n.Call) -> n.Expr | None:
 def when(m: Machine, test: n.Expr, then: Callable[[], Flow], otherwise: Callable[[], Flow] = lambda: Flow.NEXT) -> Flow:
     decision = decide(m, test)
     if decision.truth is not None:
-        return then() if decision.truth else otherwise()
+        action = then if decision.truth else otherwise
+        if decision.truth_in_child is not (not decision.truth):
+            return action()
+        with m.inside(m.step("guard", m.site(test))):
+            return action()
 
     def run(holds: bool) -> Flow:
         decision.assume(holds)
@@ -270,13 +274,17 @@ def as_bool(m: Machine, value: Value, negated: bool = False) -> Value:
 
 
 def boolean(m: Machine, node: n.Boolean) -> Value:
-    decisive, results = node.operator == "or", list[Value]()
+    decisive, results, outer = node.operator == "or", list[Value](), m.path
     for operand in node.operands[:-1]:
         value = expressions.evaluate(m, operand)
         if m.assumptions.truth(value) is decisive:
+            m.path = outer
             return join([*results, value])
+        if value is TRUE_IN_MAIN or value is FALSE_IN_MAIN:
+            m.path = m.step("guard", m.site(node))
         results.append(tuple(atom for atom in value if m.assumptions.holds(atom) is not (not decisive)))
     last = expressions.evaluate(m, node.operands[-1])
+    m.path = outer
     if decisive and type(node.operands[-1]) is n.Lambda and type(last[0]) is Function:
         last[0].stands_in_for += join(results)
     return join([*results, last])

@@ -263,6 +263,22 @@ TRAIN(Base(), collate_fn=collate)
 """
 
 PICKLES = """
+## a plug-in that is loaded under a made-up name
+import importlib.util
+spec = importlib.util.spec_from_file_location("custom", "plugins/flips.py")
+plugin = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(plugin)
+TRAIN(Base(plugin.flip))
+# file: plugins/flips.py
+def flip(image): return image  # DLL202
+## but workers enter it in sys.modules too
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location("custom", "plugins/flips.py")
+sys.modules[spec.name] = plugin = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(plugin)
+TRAIN(Base(plugin.flip))
+# file: plugins/flips.py
+def flip(image): return image
 ## a wrapper that hands every name on
 class Wrapper(Base):  # DLL202
     def __getattr__(self, name): return getattr(self.held, name)
@@ -371,6 +387,11 @@ if __name__ == "__main__": list(load(itertools.chain([1], [2])))
 """
 
 QUIET = """
+## guards that are expressions
+def main(): iter(DataLoader(Base(), num_workers=2))
+main() if __name__ == "__main__" else None
+__name__ == "__main__" and main()
+__name__ != "__main__" or main()
 ## a dict of files is cleared
 class D(Base):
     def __init__(self):

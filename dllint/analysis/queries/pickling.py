@@ -18,7 +18,7 @@ from dllint.simulation.sending import OWN_PICKLING
 from dllint.simulation.systems import System
 from dllint.syntax import nodes as n
 
-Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "discarded", "attached"]
+Flaw = Literal["local", "unwrapped", "misnamed", "private", "rebound", "discarded", "attached", "unimportable"]
 _MODULE = Handle("a module", remedy="keep the module's name, or import it where it is used")
 _OWN_REDUCE = "define `__reduce__`, or let it take the arguments that pickle gives"
 _OWN_ERROR = "raise `AttributeError` for `__getstate__` and `__setstate__`"
@@ -91,6 +91,8 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
             return None
         return Nameless(definition, "local" if is_local(definition) else "misnamed")
     if not is_local(definition):
+        if definition.frame.module.foreign_name:
+            return Nameless(definition, "unimportable")
         if _is_discarded(definition):
             return Nameless(definition, "discarded")
         return Nameless(definition, "rebound") if _is_rebound(run, definition) else None

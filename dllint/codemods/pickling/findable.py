@@ -22,6 +22,8 @@ from dllint.syntax.walk import ancestors
 
 def make_findable(program: Program, found: pickling.Nameless) -> Rewrite:
     file, node = found.definition.site
+    if found.flaw == "unimportable":
+        raise CannotFix("its module would have to be imported in another way")
     if found.flaw == "attached":
         raise CannotFix("it may be meant to override a method")
     if isinstance(node, n.FunctionDef | n.ClassDef) and found.flaw == "discarded":

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from dllint.interpreter import attributes, calls, modules, strings
 from dllint.interpreter.machine import Machine
-from dllint.interpreter.values import Args, Gap, ModuleValue, Obj, Value, const, constants, join, objects
+from dllint.interpreter.values import Args, Gap, ModuleValue, Obj, Value, const, constants, join, objects, only_constant
 from dllint.libraries import describe, registry
 from dllint.simulation import config_choices, knowledge, python_configs
 from dllint.simulation.world import World
@@ -24,13 +24,21 @@ registry.method("sys.modules", "__getitem__ get")(
 )
 
 
-@registry.method("sys.modules", "__setitem__")
+@registry.method("sys.modules", "__setitem__ setdefault")
 def _register(world: World, table: Obj, name: str, args: Args) -> Value:
     """A worker that imports the program again does this too, and then has the module under that name."""
-    for module in args.get(1) if not world.m.path.guarded else ():
+    for module in _entered(world.m, args.get(1)) if not world.m.path.guarded else ():
         if isinstance(module, ModuleValue):
             module.is_loaded_by_path = False
     return ()
+
+
+def _entered(m: Machine, loaded: Value) -> Value:
+    """These modules are put in `sys.modules`."""
+    for module in loaded if not m.path.guarded else ():
+        if isinstance(module, ModuleValue):
+            module.foreign_name = ""
+    return loaded
 
 
 @registry.function("importlib.import_module")
@@ -91,6 +99,8 @@ def _run_from_path(m: Machine, file: str, name: Value) -> ModuleValue:
     is_new, module = file not in m.modules, modules.import_place(m, file)
     if is_new and not any(m.imports.resolve(m.entry, str(it)) == file for it in constants(name)):
         module.is_loaded_by_path = True
+        known, parts = only_constant(name), file.removesuffix(".py").removesuffix("/__init__").split("/")
+        module.foreign_name = str(known.value) if known and str(known.value).split(".")[-1] != parts[-1] else ""
     return module
 
 
@@ -105,8 +115,8 @@ def _spec(world: World, name: str, args: Args) -> Value:
     return (spec,) if spec.default else ()
 
 
-describe.plain("imp.load_source")(_module_at)
+describe.plain("imp.load_source")(lambda m, args: _entered(m, _module_at(m, args)))
 describe.plain("importlib.util.module_from_spec")(
     lambda m, args: join(it.default for it in args.get(0) if isinstance(it, Obj) and it.kind == "module-spec")
 )
-registry.method("module-spec", "load_module")(lambda world, spec, name, args: spec.default)
+registry.method("module-spec", "load_module")(lambda world, spec, name, args: _entered(world.m, spec.default))
