@@ -48,6 +48,9 @@ class Site(NamedTuple):
         node = self.node.name if isinstance(self.node, n.FunctionDef | n.ClassDef) else self.node
         return Span(self.file, node.start, node.end)
 
+    def contains(self, inner: Site | None) -> bool:
+        return inner is not None and self.file == inner.file and self.node.start <= inner.node.start < self.node.end
+
 
 class Gap(NamedTuple):
     """Why a value is not known, and where that arose."""

@@ -128,7 +128,7 @@ def _call(world: World, reference: Obj, name: str, args: Args) -> Value:
 def _supply(world: World, name: str, function: Function | None, args: Args) -> Args:
     state = _state(world)
     inside = [args.site, *(step.site for step in world.m.path.outwards())]
-    entered = [name for block, name in state.blocks.items() if any(_is_inside(site, block) for site in inside)]
+    entered = [name for block, name in state.blocks.items() if any(map(block.contains, inside))]
     scope = state.scope or "/".join(entered)
     applying = [
         binding
@@ -161,10 +161,6 @@ def _supply(world: World, name: str, function: Function | None, args: Args) -> A
 
 def _is_in_scope(wanted: str, scope: str) -> bool:
     return not wanted or f"{scope}/".startswith(f"{wanted}/")
-
-
-def _is_inside(site: Site, block: Site) -> bool:
-    return site.file == block.file and block.node.start <= site.node.start and site.node.end <= block.node.end
 
 
 @registry.function("gin.*.config_scope")

@@ -53,6 +53,11 @@ OPENED = 'def opened(self):\n    {}\n    return h5py.File(str(self.n), "r")'
 EACH = 'self.files = [h5py.File(name, "r") for name in names]'
 OPEN_ITEM = f"self.files[i] = {H5}"
 UNPICKLABLE = {
+    "a_list_that_a_method_empties": data(
+        'self.files = []\nfor name in sorted({"rows.h5"}):\n    self.files.append(h5py.File(name, "r"))',
+        'self.files[0]["x"][i, 0]',
+        "def close(self):\n    self.files = list()",
+    ),
     "names_from_an_iterator": data(
         EACH, 'self.files[0]["x"][i, 0]', parameters=", names", dataset='Data(iter(["rows.h5"]))'
     ),

@@ -97,7 +97,7 @@ def _made_on_first_use(loader: Loader, work: Work, change: Access) -> Access | N
 
 def _is_read_back(work: Work, change: Access) -> bool:
     """For a container that the worker has made, of which no picks are recorded."""
-    return any(change.holder in it.value and not places.contains(change.site, it.site) for it in work.reads)
+    return any(change.holder in it.value and not change.site.contains(it.site) for it in work.reads)
 
 
 def may_grow(change: Access) -> bool:

@@ -63,7 +63,7 @@ def main_only_names(program: Program) -> Iterator[MainOnly]:
 def replaced_defaults_read_by(program: Program, code: Site) -> Iterator[MainOnly]:
     """What the functions in this code would silently miss, once workers can import them."""
     for loader, work in program.working():
-        if loader.pickling_methods and any(places.contains(code, it) for it in work.functions):
+        if loader.pickling_methods and any(code.contains(it) for it in work.functions):
             yield from (it for it in _WorkerReads(program, loader, work).of_missing_values(code) if it.has_default)
 
 
@@ -183,7 +183,7 @@ def _objects_given(read: Access) -> list[int]:
 def _may_miss_a_write(read: Access, inside: Site | None) -> bool:
     call = read.path.within("call")
     if inside:
-        if not any(it.function and places.contains(inside, it.function.site) for it in read.path.outwards()):
+        if not any(it.function and inside.contains(it.function.site) for it in read.path.outwards()):
             return False
     elif call and call.function and call.function.path.guarded and not pickling.is_local(call.function):
         return False  # the function that reads it is the culprit

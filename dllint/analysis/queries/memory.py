@@ -262,7 +262,7 @@ def _keeping_site(sent: Sent, kept: Obj, data: Obj) -> Site:
         (write for write in writes if any(found.origin is data.origin for found in contents.loaded_in(write.value))),
         sent.write,
     )
-    starts_empty = places.contains(first.site, kept.site) and not places.contains(first.site, data.origin.site)
+    starts_empty = first.site.contains(kept.site) and not first.site.contains(data.origin.site)
     adds = [write for write in kept.writes.get(ANY, ()) if contents.loaded_in(write.value)]
-    later = [add for add in adds if not places.contains(first.site, add.site) and add.time >= first.time]
+    later = [add for add in adds if not first.site.contains(add.site) and add.time >= first.time]
     return later[0].site if later and starts_empty else first.site

@@ -68,7 +68,7 @@ def _only_surveys(work: Work, write: Access) -> bool:
     """Whether workers only ask the container how many items it has, or whether it has one."""
     own = [it for it in work.reads if places.same_holder(it, write)]
     named = (it for it in work.reads if it.kind == "read" and write.holder in it.value)
-    is_surveyed = (any(places.contains(survey.site, it.site) for survey in own) for it in named)
+    is_surveyed = (any(survey.site.contains(it.site) for survey in own) for it in named)
     return all(it.kind == "survey" for it in own) and all(is_surveyed)
 
 

@@ -20,10 +20,6 @@ def words(text: str) -> set[str]:
     return {word.lower() for word in _PLAIN_WORD.findall(text)}
 
 
-def contains(outer: Site, inner: Site | None) -> bool:
-    return inner is not None and outer.file == inner.file and outer.node.start <= inner.node.start < outer.node.end
-
-
 def head(site: Site) -> Span:
     """Of a compound statement, only its first part."""
     node = site.node
@@ -38,7 +34,7 @@ def stored_at(sent: Sent) -> Span:
     """Where the user's code keeps a value that is sent: its making, if that is in the same statement."""
     made = sent.atom.site if isinstance(sent.atom, Obj) else None
     write = next((link.write for link in sent.inwards() if link.write is not None), None)
-    if write is None or (made is not None and contains(write.site, made)):
+    if write is None or (made is not None and write.site.contains(made)):
         return (made or sent.loader.site).span
     return head(write.site)
 

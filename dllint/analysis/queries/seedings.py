@@ -91,8 +91,8 @@ def _is_under_other_test(change: Access, seeds: Site) -> bool:
     function = places.function_site(change.path)
     body = function.node.scope.statements if function and isinstance(function.node, n.FunctionDef) else ()
     choices = (Site(change.site.file, it) for it in body if isinstance(it, n.If))
-    choice = next((it for it in choices if places.contains(it, change.site)), None)
-    if choice is None or places.contains(choice, seeds):
+    choice = next((it for it in choices if it.contains(change.site)), None)
+    if choice is None or choice.contains(seeds):
         return False
     return not any(isinstance(node, n.Return) for node in walk([choice.node]))
 

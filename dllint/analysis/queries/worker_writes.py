@@ -150,5 +150,5 @@ def _advanced_epoch(loader: Loader, work: Work, change: Access) -> Access | None
         return None
     if any(write.time > loader.time and not write.path.within("worker") for write in change.holder.writes[change.key]):
         return None
-    reads = (read for read in work.reads if read.key == change.key and not places.contains(change.site, read.site))
+    reads = (read for read in work.reads if read.key == change.key and not change.site.contains(read.site))
     return next(reads, None)

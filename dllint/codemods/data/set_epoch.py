@@ -67,7 +67,7 @@ class _Advancer:
                 # It is called already, but always with the same number.
                 if self._is_new(call, ""):
                     editor = self.patch.edit(event.site.file)
-                    counter = self._counter(found) if places.contains(found.loop.site, event.site) else None
+                    counter = self._counter(found) if found.loop.site.contains(event.site) else None
                     editor.replace(call.args[0].value, counter or _next_epoch(found, editor.code(sampler)))
                 return
         editor, at, loader = self._place(found)
@@ -82,7 +82,7 @@ class _Advancer:
             raise CannotFix("the loop is an expression, which has no room for a statement")
         if any(loader.partition(".")[0].partition("[")[0] in scopes.owned_names(it) for it in inside):
             raise CannotFix("the loader has a name only inside an expression")
-        in_loop = places.contains(found.loop.site, Site(editor.file, at))
+        in_loop = found.loop.site.contains(Site(editor.file, at))
         sampler_code, test = self._sampler(found, editor, at, loader)
         if sampler_code.startswith(loader) and _may_be_a_bar(editor, found, at, loader):
             raise CannotFix("only a progress bar around the loader has a name where it is iterated")

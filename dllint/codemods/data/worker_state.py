@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import passes, places
+from dllint.analysis.queries import passes
 from dllint.analysis.queries.state import Lost
 from dllint.codemods.data.shared_numbers import share_number
 from dllint.codemods.edits import calls
@@ -68,7 +68,7 @@ def _restart_workers(program: Program, loaders: list[Loader]) -> Rewrite:
         for change in loader.work.changes:
             counts = isinstance(change.site.node, n.AugAssign) and change.holder.born < loader.work.began
             if counts and any(
-                read.key == change.key and not places.contains(change.site, read.site) for read in loader.work.reads
+                read.key == change.key and not change.site.contains(read.site) for read in loader.work.reads
             ):
                 raise CannotFix(f"`{change.key}` relies on the workers lasting from one epoch to the next")
         spellings = Arguments(patch, loader).spellings(_OPTION)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from dllint.analysis.program import Program
 from dllint.analysis.queries.caches import Cache
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Editor, Patch
-from dllint.codemods.refactoring.members import Member, Use, use_at
+from dllint.codemods.refactoring.expressions import empty_display, library_name
+from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
 from dllint.codemods.refactoring.moved_imports import name_instead
 from dllint.codemods.refactoring.reseeding import worker_info
 from dllint.codemods.refactoring.variables import Variable
@@ -22,7 +21,6 @@ from dllint.syntax.walk import dotted_name, is_same_code, walk
 
 BOUND = 16
 _BOUNDED = f"keep only the last {BOUND} entries"
-_EMPTY_DICT = re.compile(r"\{\}|(?:\w+\.)?(?:dict|OrderedDict)\(\)")
 
 
 def limit_cache(program: Program, cache: Cache) -> Rewrite:
@@ -53,14 +51,15 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
         raise CannotFix("an entry is worked out from an earlier one, so it is state and cannot be made again")
     by_sample = key in [param.name for param in function.params] and function.name.id == "__getitem__"
     is_only_made = len(elsewhere) == 1 and elsewhere[0].assigned is not None
-    is_dict = _EMPTY_DICT.fullmatch(patch.edit(made.site.file).code(made.site.node))
+    is_dict = _is_empty_dict(patch, made.site)
     # A worker that lasts for one epoch is asked for each index once.
     is_useless = (
         by_sample
         and not _also_runs_without_workers(program, cache)
         and not (is_dict and workers.is_persistent(cache.loader))
     )
-    if is_useless and is_only_made and _starts_empty(patch, made.site) and _drop(editor, store, target, here):
+    starts_empty = is_dict or _is_list_of_none(made.site.node)
+    if is_useless and is_only_made and starts_empty and _drop(editor, store, target, here):
         patch.edit(elsewhere[0].file).remove(elsewhere[0].statement, with_comments=True)
         return patch.rewrite("drop the cache", safe=False)
     if RANDOM in tags_of(cache.change.value):
@@ -126,27 +125,41 @@ def _reads_entry(use: Use) -> bool:
     return not (use.is_stored or use.given_to == "len" or use.attribute == "clear")
 
 
-def _starts_empty(patch: Patch, made: Site) -> bool:
-    code = patch.edit(made.file).code(made.node)
-    return bool(_EMPTY_DICT.fullmatch(code)) or "[None" in code
+def _is_empty_dict(patch: Patch, made: Site) -> bool:
+    editor, node = patch.edit(made.file), made.node
+    is_ordered = isinstance(node, n.Call) and library_name(editor, node.func) == "collections.OrderedDict"
+    return (is_ordered and not getattr(node, "args", ())) or empty_display(editor, node) == "{}"
+
+
+def _is_list_of_none(made: n.Node) -> bool:
+    """As `[None] * size` and `[None for _ in paths]` are."""
+    if isinstance(made, n.Operation):
+        return any(map(_is_list_of_none, made.operands))
+    items = [made.element] if isinstance(made, n.Comprehension) else made.items if isinstance(made, n.Sequence) else ()
+    return bool(items) and all(map(is_none, items))
+
+
+def _is_a_miss(test: n.Expr, entry: n.Subscript) -> bool | None:
+    """Whether the test holds where the entry is missing, or where it is there. None for any other test."""
+    if not isinstance(test, n.Compare) or len(test.operators) != 1:
+        return None
+    (operator,), (left, right) = test.operators, test.operands
+    if operator in ("in", "not in") and is_same_code(left, entry.index) and is_same_code(right, entry.value):
+        return operator == "not in"
+    return operator == "is" if operator in ("is", "is not") and is_same_code(left, entry) and is_none(right) else None
 
 
 def _drop(editor: Editor, store: n.Stmt, target: n.Subscript, uses: list[Use]) -> bool:
     """For `if missing: fill`, `if present: return` and `if present: take, else: fill`."""
     assert isinstance(store, n.Assign) and store.value is not None
-    cache, key, entry = (re.escape(editor.code(it)) for it in (target.value, target.index, target))
     tests = [(it, outer) for it in uses for outer in it.chain if isinstance(outer, n.If)]
     tests = [(it, outer) for it, outer in tests if scopes.contains(outer.branches[0].test, it.node)]
     if len(tests) != 1 or len(store.targets) > 1 or len(tests[0][1].branches) > 1:
         return False
     test, choice = tests[0]
-    code, body = editor.code(choice.branches[0].test), choice.branches[0].body
-    if re.fullmatch(rf"{key} not in {cache}|{entry} is None", code):
-        miss, hit = body, choice.orelse
-    elif re.fullmatch(rf"{key} in {cache}|{entry} is not None", code):
-        miss, hit = choice.orelse, body
-    else:
+    if (is_miss := _is_a_miss(choice.branches[0].test, target)) is None:
         return False
+    miss, hit = (choice.branches[0].body, choice.orelse) if is_miss else (choice.orelse, choice.branches[0].body)
     rest = [it for it in uses if it is not test and it.statement is not store]
     rest = [it for it in rest if not any(scopes.contains(statement, it.node) for statement in hit)]
     if not all(it.node.start > store.end and is_same_code(it.parent, target) for it in rest):

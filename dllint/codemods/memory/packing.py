@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from dllint.analysis.queries.item_uses import ItemUse, WorkerUses
-from dllint.analysis.queries.places import contains
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples, varies
 from dllint.codemods.refactoring.expressions import called_name, library_name
@@ -66,7 +65,7 @@ def require_no_outside_edits(member: Member, kept: Obj, run: Run) -> None:
         is_ours = id(change.holder.fields) in items or any(it.origin in origins for it in objects((change.holder,)))
         if is_ours and not any(step.site == member.holder.site for step in change.path.outwards()):
             editor = member.patch.edit(change.site.file)
-            if not any(contains(cls, change.site) for cls in member.family):
+            if not any(cls.contains(change.site) for cls in member.family):
                 line = editor.source.row(change.site.node.start)
                 raise CannotFix(f"line {line} of {editor.file} may edit its items, and would get copies")
 

@@ -11,7 +11,7 @@ from dllint.codemods.memory.packing import moving_cut, require_no_identity
 from dllint.codemods.memory.sample_uses import Samples, is_taken_in_a_loop, takes_pieces
 from dllint.codemods.refactoring.callers import is_conditional, places_leading_to
 from dllint.codemods.refactoring.contexts import can_leave
-from dllint.codemods.refactoring.expressions import called_name
+from dllint.codemods.refactoring.expressions import called_name, calls_in
 from dllint.codemods.refactoring.members import Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
@@ -20,6 +20,7 @@ from dllint.codemods.refactoring.tracing import mentions_at
 from dllint.interpreter.values import Obj
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name
 
 # What must not run again for each use: it would give another result, or depends on state that moves on.
 _UNREPEATABLE = re.compile(r"(?i)rand|transform|aug|noise|shuffle|\bnext\(|\.read\w*\(")
@@ -59,10 +60,11 @@ def load_per_item(samples: Samples, held: Held) -> Rewrite:
         recipe = recipe._replace(pattern=f"{recipe.pattern[:-1]}, mmap_mode={editor.style.string('c')})")
     path_lasts(member.patch.program, origin, held.sent.loader.run)
     can_leave(places_leading_to(editor, element), editor, [element])
-    text = editor.program.codebase.source(reader.site.file).text[reader.node.start : reader.node.end] if reader else ""
+    names = (dotted_name(it.func) or f".{called_name(it)}" for it in calls_in([reader.node] if reader else []))
+    called = "".join(f" {name}(" for name in names)
     paths = [it for it in recipe.inputs if it.node and scopes.contains(read, it.node)]
     others = [it for it in recipe.inputs if it not in paths[:1]]
-    has_effects = _UNREPEATABLE.search(recipe.pattern + text) or draws_numbers(member, element)
+    has_effects = _UNREPEATABLE.search(recipe.pattern + called) or draws_numbers(member, element)
     if not paths or recipe.repeats_local or has_effects or _changes_state(held, element):
         raise CannotFix("loading a sample cannot be repeated")
     for wanted in others:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +23,7 @@ from dllint.codemods.memory.packing import (
 from dllint.codemods.memory.per_item import load_per_item
 from dllint.codemods.memory.sample_uses import Samples
 from dllint.codemods.memory.tables import keep_rows
+from dllint.codemods.refactoring.expressions import called_name
 from dllint.codemods.refactoring.lazy_attributes import LazyAttribute
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.paths import path_lasts
@@ -37,7 +37,7 @@ from dllint.simulation import contents
 from dllint.simulation.facts import Sent
 from dllint.simulation.knowledge import DATA, VOLUME_READERS
 from dllint.syntax import nodes as n
-from dllint.syntax.walk import walk
+from dllint.syntax.walk import is_same_code, walk
 
 _EXTRAS = {
     "DiskList": [],
@@ -137,7 +137,8 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
     may_be_array = of_objects or is_pickle(kept) or kept.kind == "table"
     require_single_items(samples, kept, sent.loader.work, may_be_array=may_be_array)
     last = max(samples.building, key=lambda use: use.node.start, default=None)
-    is_values = last and last.assigned and re.search(r"\.(values|to_numpy\(.*\))$", editor.code(last.assigned))
+    final = last.assigned if last else None
+    is_values = getattr(final, "attr", "") == "values" or called_name(final) == "to_numpy"
     if kept.kind == "table" and not is_values:
         keep_rows(samples, _helper(editor, "DiskList", member.cls))
         return
@@ -178,8 +179,7 @@ def _move_coco(member: Member, held: Held) -> Rewrite:
     editor = member.patch.edit(origin.site.file)
     # The attribute may be given several sets of annotations, or another one in each branch.
     stored = (it for use in member.stores if use.file == editor.file for it in walk([use.statement]))
-    name = editor.code(origin.site.node.func)
-    alike = (it for it in stored if isinstance(it, n.Call) and editor.code(it.func) == name)
+    alike = (it for it in stored if isinstance(it, n.Call) and is_same_code(it.func, origin.site.node.func))
     readers = list(dict.fromkeys([origin.site.node, *alike]))
     for mention in trace([Mention(editor, it) for it in readers], parts=True):
         in_worker = mention.use.function_name in member.worker_methods

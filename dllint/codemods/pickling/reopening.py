@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from dllint.analysis.program import Program
 from dllint.analysis.queries.handles import SharedHandle
-from dllint.analysis.queries.places import contains, function_site
+from dllint.analysis.queries.places import function_site
 from dllint.codemods import scopes
 from dllint.codemods.edits.editor import Patch
 from dllint.codemods.edits.imports import ensure_import
@@ -16,7 +16,7 @@ from dllint.codemods.pickling import on_demand, openings
 from dllint.codemods.refactoring import repeating
 from dllint.codemods.refactoring.callers import editors_with, function_around
 from dllint.codemods.refactoring.contexts import can_leave, places_on
-from dllint.codemods.refactoring.expressions import called_name, calls_in, is_literally
+from dllint.codemods.refactoring.expressions import called_name, calls_in, empty_display, is_literally
 from dllint.codemods.refactoring.introspection import lists_attributes
 from dllint.codemods.refactoring.lazy_attributes import CLOSERS, LazyAttribute, keep_inputs, keeping
 from dllint.codemods.refactoring.members import Member, Use, is_none, use_at
@@ -34,6 +34,8 @@ from dllint.syntax.walk import walk
 
 _SUMMARY = "Opened again in each process, since workers cannot share it."
 _MESSAGE = "open it again in each worker"
+_WRITES_ROWS = re.compile(r"(?i)\b(insert into|update \w+ set|delete from)\b")
+_COMMITS = re.compile(r"(?i)\s*commit\b")
 # In place, since other modules may have imported the container.
 _REFILLING = {"dict": "{}.update({})", "list": "{}[:] = {}"}
 
@@ -206,7 +208,7 @@ def _map_lazily(member: Member, lazy: LazyAttribute) -> Rewrite:
 def _is_left_in_place(member: Member, run: Run, handle: Obj, later: list[Use]) -> bool:
     """False where the parent may read on after the constructor, so that a fork starts further in than a new one."""
     sites = [it.site for it in run.seen("use-handle") if it.subject is handle]
-    moving = [it for it in later if not it.own or any(contains(Site(it.file, it.statement), site) for site in sites)]
+    moving = [it for it in later if not it.own or any(Site(it.file, it.statement).contains(site) for site in sites)]
     in_workers = [use for use in later if _moves_on(use) and use.function_name in member.worker_methods]
     if in_workers and any(_moves_on(use) and use not in in_workers for use in moving):
         raise CannotFix("the main process also reads it, so its position cannot be restored")
@@ -227,16 +229,20 @@ def _moves_on(use: Use) -> bool:
 
 
 def _has_pending_writes(member: Member) -> bool:
-    code = member.editor.code(member.cls)
-    return bool(re.search(r"(?i)\b(insert into|update \w+ set|delete from)\b", code)) and "commit" not in code
+    parts = list(walk([member.cls]))
+    texts = [it.value for it in parts if isinstance(it, n.Constant) and isinstance(it.value, str)]
+    commits = any(called_name(it) == "commit" for it in parts) or any(_COMMITS.match(it) for it in texts)
+    return any(map(_WRITES_ROWS.search, texts)) and not commits
 
 
 def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use], handle: Obj) -> Rewrite:
     """For a list or dict that a loop fills with handles. A second one is filled with their paths."""
     editor, (use, *more) = member.editor, additions
-    added, empty = on_demand.addition(use), member.stores[0].assigned if len(member.stores) == 1 else None
-    if more or not added or not member.is_in_class(use) or not empty or editor.code(empty) not in ("[]", "{}"):
-        raise CannotFix(f"`{member.name}` is filled in more than one way")
+    added, empties = on_demand.addition(use), {empty_display(editor, it.assigned) for it in member.stores}
+    if more or not added or not all(map(member.is_in_class, (use, *member.stores))):
+        raise CannotFix(f"`{member.name}` is filled in more than one place, or outside its class")
+    if len(empties) != 1 or not (empty := empties.pop()):
+        raise CannotFix(f"`{member.name}` is not always set to an empty list or dict")
     key, recipe = added[0], openings.opening(editor, added[1], handle)
     if not recipe.inputs or handle.kind.startswith("lmdb") or (recipe.repeats_local and handle.kind == "file"):
         raise CannotFix("its handles cannot be opened a second time")
@@ -246,8 +252,8 @@ def _open_each_lazily(member: Member, lazy: LazyAttribute, additions: list[Use],
     item, target = ", ".join(wanted.snapshot for wanted in recipe.inputs), ", ".join(names)
     if len(names) > 1:
         item, target = f"({item})", f"({target})"
-    made = [f"{paths} = {editor.code(empty)}", f"{lazy.slot} = {editor.code(empty)}", *lazy.claim]
-    editor.replace(member.stores[0].statement, "\n".join(made))
+    for store in member.stores:
+        editor.replace(store.statement, "\n".join([f"{paths} = {empty}", f"{lazy.slot} = {empty}", *lazy.claim]))
     editor.insert_after(
         use.statement, f"{paths}.append({item})" if key is None else f"{paths}[{editor.code(key)}] = {item}"
     )

@@ -123,3 +123,12 @@ def comparand(editor: Editor, expr: n.Expr) -> str:
     code = editor.code(expr)
     binds_tightly = isinstance(expr, n.Constant | n.Operation) and "\n" not in code
     return code if binds_tightly else editor.operand(expr)
+
+
+def empty_display(editor: Editor, value: n.Node | None) -> str:
+    """`[]` or `{}`, however the empty list or dict is spelled. Empty for any other value."""
+    if isinstance(value, n.Call) and not value.args:
+        return {"list": "[]", "dict": "{}"}.get(library_name(editor, value.func), "")
+    if isinstance(value, n.Sequence) and value.kind == "list" and not value.items:
+        return "[]"
+    return "{}" if isinstance(value, n.Dict) and not value.keys else ""

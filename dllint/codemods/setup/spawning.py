@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from dllint.analysis.program import Program
@@ -12,7 +11,7 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.refactoring.call_kinds import SETTINGS
 from dllint.codemods.refactoring.callers import function_around
-from dllint.codemods.refactoring.expressions import assigned_values, root_name
+from dllint.codemods.refactoring.expressions import assigned_values, called_name, is_literally, root_name
 from dllint.codemods.refactoring.loader_arguments import Arguments, has_workers
 from dllint.codemods.refactoring.scripts import script_of
 from dllint.codemods.refactoring.synchronised import synchronised
@@ -20,6 +19,7 @@ from dllint.interpreter.values import ModuleValue, present
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import walk
 
 _OPTION = "multiprocessing_context"
 
@@ -84,5 +84,8 @@ def _is_made_for_fork(editor: Editor, call: n.Call) -> bool:
     if function_around(editor, call) is editor.module and not scopes.under_guard(editor.ancestors(call)):
         return True
     root = root_name(call)
-    code = " ".join(map(editor.code, [call, *(assigned_values(editor, root) if root else ())]))
-    return not re.search(r"""lock=False|\bRaw|Manager|["']spawn["']""", code)
+    parts = list(walk([call, *(assigned_values(editor, root) if root else ())]))
+    lock = calls.find_argument(call, "lock")
+    needs_no_context = any(called_name(it).startswith("Raw") or called_name(it).endswith("Manager") for it in parts)
+    is_for_spawn = any(isinstance(it, n.Constant) and it.value == "spawn" for it in parts)
+    return not (needs_no_context or is_for_spawn or (lock and is_literally(lock.value, False)))

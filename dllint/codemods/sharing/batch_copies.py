@@ -55,6 +55,7 @@ def _is_text(group: Obj) -> bool:
 class _Copier:
     def __init__(self, patch: Patch, found: Retained) -> None:
         self.patch, self.safe, self._batch_loop = patch, True, found.loop.site.node
+        self._starts = found.loader.starts
         self._done: set[n.Node] = set()
         # The kinds that are sure to be tensors.
         self._tensors = {"tensor"} if may_be_no_tensor(patch, found) else {"tensor", batches.TENSOR}
@@ -183,8 +184,8 @@ class _Copier:
 
     def _loop(self, editor: Editor, source: n.Expr, items: Value, level: int, wish: str) -> str:
         code = editor.operand(source)
-        name = "batch" if "loader" in code.lower() else wish
-        is_row = name != "batch"
+        is_row = wish != "batch" and not any(it.site.contains(Site(editor.file, source)) for it in self._starts)
+        name = wish if is_row else "batch"
         if re.fullmatch(r"(?:label|target|image|img|mask)s", code):
             name = code[:-1]
         return f"{self._copy_of(editor, source, name, items, level, is_row=is_row)} for {name} in {code}"

@@ -6,7 +6,6 @@ import re
 from contextlib import suppress
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import places
 from dllint.codemods import scopes
 from dllint.codemods.edits import calls, layout
 from dllint.codemods.edits.editor import Editor, Patch, find_method
@@ -147,7 +146,7 @@ def _is_changed_later(editor: Editor, moving: list[Step]) -> bool:
     spans = [Site(editor.file, it) for step in moving if not step.is_definition for it in step.statements]
 
     def moves(site: Site | None) -> bool:
-        return any(places.contains(span, site) for span in spans)
+        return any(span.contains(site) for span in spans)
 
     # What is done inside an array, or under a key that is not known, leaves no fact.
     made = (name for step in moving if not (step.is_definition or step.is_import) for name in step.own.binds)

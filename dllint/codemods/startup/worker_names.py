@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from dllint.analysis.program import Program
-from dllint.analysis.queries import pickling, places, set_ups
+from dllint.analysis.queries import pickling, set_ups
 from dllint.analysis.queries.parent_writes import is_for_later_workers
 from dllint.codemods import scopes
 from dllint.codemods.edits.calls import find_argument
@@ -269,7 +269,7 @@ def _alters_a_function(change: Access, work: Work) -> bool:
     if isinstance(holder, Function):
         return change.key in _PARTS_OF_FUNCTIONS and holder.site in work.functions
     owner = holder.function.site if isinstance(holder, Frame) and holder.function else None
-    inner = (it.node for it in work.functions if owner and it != owner and places.contains(owner, it))
+    inner = (it.node for it in work.functions if owner and it != owner and owner.contains(it))
     return any(change.key in scopes.free_names([it]) for it in inner)
 
 
