@@ -29,6 +29,7 @@ knowledge.TEXT_ARRAY_READERS.update(("numpy.loadtxt", "numpy.genfromtxt"))
 describe.reads("memmap", "numpy.memmap numpy.lib.format.open_memmap")
 describe.converts("array", each("numpy", "array asarray ascontiguousarray stack concatenate vstack hstack"))
 describe.converts("array", each("numpy", "column_stack moveaxis float32 uint8 pad clip nan_to_num copy"))
+knowledge.ADDED_SUFFIXES.update({"numpy.save": ".npy", "numpy.savez": ".npz", "numpy.savez_compressed": ".npz"})
 knowledge.PARTIAL_READS.add("max_rows")
 knowledge.SHAPED.update(each("numpy", "zeros ones full empty stack concatenate arange").split())
 knowledge.BATCH_VIEW_FUNCTIONS["numpy.asarray"] = "batch-array"

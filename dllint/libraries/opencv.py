@@ -20,7 +20,9 @@ _CLASSES = """CascadeClassifier BFMatcher FlannBasedMatcher QRCodeDetector Kalma
 describe.handle("opencv", Handle("an OpenCV object", renewal="remake"), each("cv2", _CLASSES), is_file=False)
 describe.handle(
     "video-capture",
-    Handle("an OpenCV video capture", True, renewal="restore", settings=r"set (?!.*CAP_PROP_POS)", queries="isOpened"),
+    Handle(
+        "an OpenCV video capture", True, renewal="restore", settings=r"set (?!.*CAP_PROP_POS)|grab", queries="isOpened"
+    ),
     "cv2.VideoCapture",
 )
 describe.unpicklable("an OpenCV video writer", "cv2.VideoWriter")

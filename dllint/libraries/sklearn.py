@@ -12,6 +12,8 @@ from dllint.simulation.world import World
 knowledge.PICKLABLE_LIBRARIES.add("sklearn")
 _SYNTHETIC = "blobs circles classification moons regression s_curve swiss_roll gaussian_quantiles"
 registry.function(" ".join(f"sklearn.datasets.make_{it}" for it in _SYNTHETIC.split()))(numpy.draw_for_library)
+registry.function("sklearn.utils.shuffle")(numpy.draw_for_library)
+knowledge.WORKER_BLIND.add("sklearn")
 describe.wrapper("sklearn.FunctionTransformer", "func inverse_func")
 describe.wrapper("sklearn.Pipeline", "steps")
 describe.wrapper("sklearn.make_pipeline", "*steps")

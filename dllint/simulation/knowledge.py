@@ -162,6 +162,8 @@ OTHER_CONSTRUCTORS: set[str] = set()
 TEXT_ARRAY_READERS: set[str] = set()
 # These give their tensor a storage of its own, unless they are given a tensor.
 MAKES_TENSORS: set[str] = set()
+# By a function that saves: what it adds to a path that lacks it.
+ADDED_SUFFIXES: dict[str, str] = {}
 # These read a whole scan, of which a data set has few.
 VOLUME_READERS: set[str] = set()
 # The base classes of neural networks and their layers.

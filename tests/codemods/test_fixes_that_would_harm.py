@@ -67,6 +67,48 @@ DECLINED = {
         "loader = DataLoader(Rows(), num_workers=1, persistent_workers=True)\nfor epoch in range(2): list(loader)",
         "random draws",
     ),
+    "a file stays open for each of many datasets": (
+        "DLL301",
+        "import glob\n"
+        + rows("return self.rows[index]", "self.rows = np.load(path)").replace("self):", "self, path):", 1),
+        "parts = [Rows(it) for it in sorted(glob.glob('*.npy'))]\n"
+        "list(DataLoader(torch.utils.data.ConcatDataset(parts), num_workers=2))",
+        "keep a file open",
+    ),
+    "a second cache goes on growing": (
+        "DLL302",
+        rows(
+            "if index not in self.a:\n            self.a[index] = np.load(f'{index}.npy')\n"
+            "            self.b[index] = self.a[index] > 0\n        return self.a[index], self.b[index]",
+            "self.a, self.b = {}, {}",
+        ).replace("return 4", "return len(os.listdir())"),
+        "loader = DataLoader(Rows(), num_workers=1, persistent_workers=True)\nfor epoch in range(2): list(loader)",
+        "filled along with it",
+    ),
+    "an unset variable is bound": (
+        "DLL201",
+        "",
+        "shifts = len(os.listdir()) > 9\nif shifts:\n    mean = 3\n"
+        "iter(DataLoader(range(4), num_workers=1, collate_fn=lambda it: it[0] - mean if shifts else it))",
+        "some paths only",
+    ),
+    "every new sampler is told the same epoch": (
+        "DLL605",
+        "def one_epoch(data):\n    loader = DataLoader(data, sampler=DistributedSampler(data, 2, 0))\n"
+        "    for batch in loader: print(batch)",
+        "data = list(range(8))\nfor epoch in range(3):\n    one_epoch(data)",
+        "a new sampler",
+    ),
+    "skipped frames come back": (
+        "DLL203",
+        "import cv2\n"
+        + stream(
+            "yield self.video.read()[1]",
+            "self.video = cv2.VideoCapture('a.avi')\n        for _ in os.listdir(): self.video.grab()",
+        ),
+        "iter(DataLoader(Rows(), num_workers=1))",
+        "cannot be repeated",
+    ),
     "a setting is left dead": (
         "DLL604",
         rows("return self.mode", "self.mode = 'a'"),
@@ -1012,3 +1054,62 @@ def test_a_helper_is_not_put_above_the_package_that_a_file_imports_from():
 def test_an_option_that_goes_takes_its_variable_along():
     text = program("", "ahead = 4\nprint(len(DataLoader(range(4), num_workers=0, prefetch_factor=ahead)))")
     assert "ahead" not in assert_cured("DLL701", text, "4")
+
+
+SQL = "def run(self, text):\n        return self.db.execute(text).fetchall()"
+# By what may go wrong: the rule, and the program's definitions and `main()`.
+UNSAFE = {
+    "each epoch went on in the file": (
+        "DLL203",
+        stream("yield self.file.read(1)", "self.file = open('rows', 'rb', buffering=0)"),
+        "loader = DataLoader(Rows(), num_workers=1)\nfor epoch in range(3): list(loader)",
+    ),
+    "workers divided the file by its offset": (
+        "DLL203",
+        stream("for line in self.file: yield line", "self.file = open('rows')"),
+        SHOW,
+    ),
+    "a helper ran a script on the connection": (
+        "DLL203",
+        "import sqlite3\n"
+        + rows(
+            "return self.run('select 1')", "self.db = sqlite3.connect('a')\n        self.run(input())", f"    {SQL}"
+        ),
+        SHOW,
+    ),
+    "nothing shuffles any more": (
+        "DLL701",
+        "",
+        "DataLoader([1], sampler=DistributedSampler([1], 2, 0, shuffle=False), shuffle=True)",
+    ),
+}
+
+
+@pytest.mark.parametrize("harm", UNSAFE)
+def test_a_fix_that_may_change_the_data_is_unsafe(harm):
+    code, top, main = UNSAFE[harm]
+    text = program(top, main)
+    assert fixed(code, text, unsafe_fixes=False) == text != fixed(code, text)
+
+
+def test_a_generator_that_a_worker_seeds_for_each_sample_keeps_that_seed():
+    item = "if not self.trains:\n            self.rng = np.random.default_rng(index)\n        return self.rng.random()"
+    top = rows(item, "self.trains, self.rng = trains, np.random.default_rng(0)").replace("self):", "self, trains):", 1)
+    main = "for trains in (True, False):\n    loader = DataLoader(Rows(trains), num_workers=2)\n"
+    main += "    print([*map(float, loader)] == [*map(float, loader)])"
+    assert_cured("DLL602", program(top, main), "False\nTrue")
+
+
+def test_a_value_from_a_star_import_is_not_replaced_early():
+    script = "from settings import *\nfrom torch.utils.data import DataLoader, Dataset\n" + rows("return SIZE")
+    script += f"def show():\n    print(SIZE)\nif __name__ == '__main__':\n    show()\n    SIZE = 8\n    {SHOW}\n"
+    files = {"main.py": script, "settings.py": "SIZE = 2\n"}
+    assert "earlier value" in lint(files, select=["DLL102"])[0].message
+    assert "\nSIZE = 8" not in fix(files, select=["DLL102"])["main.py"]
+
+
+def test_an_array_is_not_mapped_where_its_file_is_saved_again_without_the_suffix():
+    main = "data = Rows()\nnp.save('rows', 1)\niter(DataLoader(data, num_workers=2))"
+    assert "mmap_mode" not in fixed(
+        "DLL301", program(rows("return self.a[index]", "self.a = np.load('rows.npy')"), main)
+    )

@@ -42,6 +42,12 @@ class Rows(IterableDataset):
     def __iter__(self):  # DLL601
         yield from random.sample(self.names, len(self.names))
 TRAIN(Rows())
+## or by scikit-learn
+from sklearn.utils import shuffle
+class Rows(IterableDataset):
+    def __iter__(self):  # DLL601
+        yield from shuffle(list(range(999)))
+TRAIN(Rows())
 ## a stream keeps a window
 class Rows(IterableDataset):
     def __iter__(self):  # DLL601
@@ -387,6 +393,10 @@ if __name__ == "__main__": list(load(itertools.chain([1], [2])))
 """
 
 QUIET = """
+## no choice of the count is zero
+parser = argparse.ArgumentParser()
+parser.add_argument("--workers", type=int, default=2, choices=[1, 2, 4])
+TRAIN(Base(), num_workers=parser.parse_args().workers, persistent_workers=True)
 ## guards that are expressions
 def main(): iter(DataLoader(Base(), num_workers=2))
 main() if __name__ == "__main__" else None

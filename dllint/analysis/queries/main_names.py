@@ -20,6 +20,7 @@ from dllint.interpreter.values import (
     Frame,
     Function,
     Holder,
+    ModuleValue,
     Obj,
     Site,
     constants,
@@ -119,7 +120,9 @@ class _WorkerReads:
         early = [write for write in writes if write not in late]
         if not late or self._changes_nothing(late, early):
             return None
-        has_default = bool(early) or isinstance(read.holder, Obj)
+        stars = read.holder.stars if isinstance(read.holder, ModuleValue) else ()
+        is_starred = any(it.scope and read.key in it.scope.bound for it in stars if isinstance(it, ModuleValue))
+        has_default = bool(early) or isinstance(read.holder, Obj) or is_starred
         self._unreachable.update(() if has_default else _objects_given(read))
         has_attributes = read.kind == "read" and any(it.holder is not read.holder for it in late)
         certain = any(write.key is not ANY or (write.kind != "write" and not has_attributes) for write in late)

@@ -243,6 +243,8 @@ def _also_meets_a_wrapper(program: Program, found: Unadvanced) -> bool:
 
 
 def _next_epoch(found: Unadvanced, told: str) -> str:
+    if found.loop in found.sampler.path.outwards():
+        raise CannotFix("each epoch makes a new sampler, in code that is not told which epoch it is")
     return f"{told}.{'iteration' if found.cause == 'uncounted' else 'epoch'} + 1"
 
 
@@ -293,7 +295,7 @@ def _before_wrapping(editor: Editor, at: n.Node, loader: str) -> n.Node:
     bindings, loops = Variable.seen_from(editor, at, loader).statements, loops_around(editor, at)
     wrappings = [it for it in bindings if _wraps(it, loader) and it.start <= at.start]
     if wrappings and loops and not any(scopes.contains(loops[-1], it) and it not in wrappings for it in bindings):
-        raise CannotFix(f"`{loader}` means a wrapper from its second pass on")
+        raise CannotFix(f"`{loader}` may mean a wrapper by then, which has no sampler")
     return wrappings[0] if wrappings else at
 
 

@@ -68,6 +68,9 @@ def limit_cache(program: Program, cache: Cache) -> Rewrite:
         raise CannotFix("it does not start as an empty dict")
     if any(isinstance(it.parent, n.Subscript) and not is_same_code(it.parent.index, target.index) for it in here):
         raise CannotFix("several of its entries are used at once")
+    beside = (it for each in editor.block(store) if each is not store for it in scopes.stored(each))
+    if any(isinstance(it, n.Subscript) and is_same_code(it.index, target.index) for it in beside):
+        raise CannotFix("another container is filled along with it, and would go on growing")
     loops = [it for it in editor.ancestors(store) if isinstance(it, n.For | n.While) and it.start > function.start]
     if loops and not all(scopes.contains(loops[-1], use.node) for use in here):
         raise CannotFix("several of its entries are used at once")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from dllint.analysis.queries import passes
 from dllint.analysis.queries.item_uses import ItemUse, WorkerUses
 from dllint.codemods import scopes
 from dllint.codemods.memory.sample_uses import Samples, varies
@@ -55,6 +56,17 @@ def require_written_once(member: Member) -> None:
         if any(loop not in read.path.outwards() for loop in loops for read in reads):
             name = member.cls.name.id
             raise CannotFix(f"a loop makes `{name}` from data that is already loaded, and would write a file each time")
+
+
+def require_few_instances(member: Member) -> None:
+    """A map or a temporary file keeps a descriptor open, of which a process usually has 1,024."""
+    for made in instances_of(member.patch.program, Site(member.editor.file, member.cls)):
+        listings = [it for loop in made.path.outwards() if loop.kind == "loop" for it in passes.iterated(loop.over)]
+        sources = {it.site for it in ancestry(tuple(listings), *map(containers.contents, listings))}
+        reads = (it for run in member.patch.program.runs for it in run.seen("read-file") if it.site in sources)
+        if any(it.name.endswith(("dir", "glob")) for it in reads):
+            name = member.cls.name.id
+            raise CannotFix(f"a `{name}` is made for each file of a folder, and each would keep a file open")
 
 
 def require_no_outside_edits(member: Member, kept: Obj, run: Run) -> None:

@@ -15,6 +15,7 @@ from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.helpers import ensure_helper
 from dllint.codemods.memory import storage_templates as templates
 from dllint.codemods.memory.packing import (
+    require_few_instances,
     require_no_identity,
     require_no_outside_edits,
     require_single_items,
@@ -28,6 +29,7 @@ from dllint.codemods.refactoring.lazy_attributes import LazyAttribute
 from dllint.codemods.refactoring.members import Member, Use
 from dllint.codemods.refactoring.paths import path_lasts
 from dllint.codemods.refactoring.recipes import recipe_for
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import Mention, trace
 from dllint.interpreter import containers
 from dllint.interpreter.provenance import ancestry
@@ -123,6 +125,7 @@ def _move_to_file(samples: Samples, sent: Sent, of_objects: bool) -> None:
         _require_lasting_map(member, mapped.origin or mapped, sent)
     if kept.kind != "memmap":
         require_written_once(member)
+        require_few_instances(member)
     if _is_array(sent) and not of_objects:
         shared = ensure_helper(editor, "shared_array", "SharedArray", templates.SHARED_ARRAY, at=member.cls)
         samples.finish_with(f"{shared}(")
@@ -215,6 +218,10 @@ def _map_file(samples: Samples, held: Held) -> Rewrite:
     if any(map(_may_be_written_through, samples.outside_workers(views=_VIEWS))):
         raise CannotFix("a library may change it in place")
     path_lasts(member.patch.program, origin, held.sent.loader.run)
+    if held.data.kind != "memmap":
+        require_few_instances(member)
+        if is_mentioned(member.patch.program, "ndarray", r"(?:==|!=|\bis(?: not)?)\s*[\w.]*\b{}\b"):
+            raise CannotFix("the program may ask for an item's exact type, which would be a map's")
     recipe = recipe_for(editor, value, lambda node: node is read)
     if origin.name == "numpy.load" and not mode:
         if is_view or len(read.args) > 1 or origin.parent is not None:

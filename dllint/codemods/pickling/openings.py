@@ -158,7 +158,8 @@ def is_prepared_alike(run: Run, handle: Obj, repeated: Sequence[Use] = ()) -> bo
     # A source that is kept too has a fix of its own, and what workers run for themselves is not lost.
     own = {it for it in sources(handle) if it is handle or it not in sent}
     in_workers = {it.site for loader in run.loaders if loader.work for it in loader.work.seen("read")}
-    calls = [it for it in run.seen("use-handle") if it.site not in in_workers]
+    # One line of a database's helper runs any statement.
+    calls = [it for it in run.seen("use-handle") if it.site not in in_workers or handle.kind == "sqlite"]
     cursors = {it.subject for it in calls if it.subject and it.subject.parent in own} - sent
     calls = [it for it in calls if it.subject in own | cursors]
     calls = [it for it in calls if not any(scopes.contains(use.statement, it.site.node) for use in repeated)]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from dllint.analysis.program import Program
+from dllint.analysis.queries import passes, streams
 from dllint.analysis.queries.handles import SharedHandle
 from dllint.analysis.queries.places import function_site
 from dllint.codemods import scopes
@@ -27,7 +28,7 @@ from dllint.codemods.refactoring.recipes import recipe_for
 from dllint.codemods.refactoring.tracing import mentions_at, trace
 from dllint.interpreter.values import Function, Obj, Site, objects
 from dllint.project.hazard import CannotFix, Rewrite
-from dllint.simulation.facts import Run, Sent
+from dllint.simulation.facts import Loader, Run, Sent
 from dllint.simulation.knowledge import HANDLES
 from dllint.syntax import nodes as n
 from dllint.syntax.walk import walk
@@ -126,6 +127,7 @@ def open_lazily(member: Member, sent: Sent, handle: Obj) -> Rewrite:
         raise CannotFix("the connection has writes that are not committed")
     if handle.kind in ("file", "csv-reader") and not seeks:
         is_steady &= _is_left_in_place(member, sent.loader.run, handle, later)
+        is_steady &= not _streams_on_from_others(member, sent.loader, later)
     if handle.kind in ("file", "csv-reader") and _takes_next_sample(member, sent, later):
         raise CannotFix("workers read it in sequence, so with a file each they would all give the same samples")
     is_steady &= openings.is_open_when_asked(sent.loader.run, handle, member.reads) and not _is_missed(member)
@@ -222,6 +224,17 @@ def _takes_next_sample(member: Member, sent: Sent, later: list[Use]) -> bool:
         return False
     moves = any(_moves_on(use) and use.function_name in member.worker_methods for use in later)
     return moves and not any(use.attribute == "seek" for use in later)
+
+
+def _streams_on_from_others(member: Member, loader: Loader, later: list[Use]) -> bool:
+    """Forked workers share an offset, so each goes on where another, or the last epoch's, has stopped."""
+    work = loader.work
+    if work is None or not work.streams:
+        return False
+    if loader.count.may_be_several and not all(streams.is_sharded(loader.run, work, it) for it in work.streams):
+        return True
+    in_workers = (it for it in later if it.function_name in member.worker_methods)
+    return passes.runs_for_epochs(loader) and any(map(_moves_on, in_workers))
 
 
 def _moves_on(use: Use) -> bool:

@@ -11,6 +11,7 @@ from dllint.codemods.refactoring.callers import editors_with, function_around, r
 from dllint.codemods.refactoring.expressions import calls_in, library_name
 from dllint.codemods.refactoring.instances import Instance, is_set_by_name
 from dllint.codemods.refactoring.moves import Moves
+from dllint.codemods.refactoring.search import is_mentioned
 from dllint.codemods.refactoring.tracing import trace_class
 from dllint.interpreter.values import ABSENT, ANY, Atom, Function, Obj, Site, join, objects
 from dllint.simulation.facts import Loader, Run
@@ -149,8 +150,10 @@ def _is_fixed(editor: Editor, instance: Instance, closure: n.Node, name: str) ->
     setting = next((it for it in constructor.scope.statements if stores and stores[0] in scopes.targets(it)), None)
     if len(stores) != 1 or setting is None or (instance.method is constructor and setting.end > closure.start):
         return False
-    if any(library_name(editor, it.func) == "torch.nn.Buffer" for it in calls_in([setting])):
-        return False  # a model replaces its buffers when it is cast or moved
+    made = {library_name(editor, it.func) for it in calls_in([setting])}
+    is_weight = "torch.nn.Parameter" in made and is_mentioned(editor.program, "assign", r"\b{}\s*=")
+    if is_weight or "torch.nn.Buffer" in made:
+        return False  # a model replaces its buffers when it is cast or moved, and its weights when told to `assign`
     earlier = [statement for statement in constructor.scope.statements if statement.start <= setting.start]
     if any(isinstance(node, n.Attribute) and node.attr in cls.scope.bound - {"__init__"} for node in walk(earlier)):
         return False

@@ -172,6 +172,7 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
         elif needs.instance is None and (instance := as_instance(editor, variable)):
             _take_from_instance(moves, node, needs, instance, reads)
         else:
+            _require_a_value(variable, node, reads)
             attributes = settings_of_network(moves, node, variable.name, reads)
             attributes = attributes or settings_beside_handles(moves, node, variable.name, reads)
             _take_attributes(moves, node, needs, variable.name, attributes)
@@ -193,6 +194,15 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
     if isinstance(node, n.FunctionDef) and node.returns and not moves.can_evaluate(node.returns):
         needs.unannotated.add("return")
     return needs
+
+
+def _require_a_value(variable: Variable, node: scopes.Function, reads: list[n.Node]) -> None:
+    """Binding it reads it at once, also where the function would not have."""
+    editor = variable.editor
+    choices = ([it for it in editor.ancestors(read) if it.start > node.start] for read in reads)
+    is_optional = all(any(isinstance(it, n.If | n.Conditional | n.Boolean) for it in each) for each in choices)
+    if is_optional and isinstance(variable.owner, scopes.Function) and not variable.is_bound_at(node):
+        raise CannotFix(f"it reads `{variable.name}`, which has a value on some paths only")
 
 
 def _submodule_imports(variable: Variable) -> list[str]:

@@ -15,7 +15,7 @@ from dllint.codemods.refactoring.expressions import called_name, is_literally, r
 from dllint.codemods.refactoring.members import Member
 from dllint.codemods.refactoring.module_variables import ModuleVariable, variable_holding
 from dllint.codemods.refactoring.pickle_hooks import after_unpickling, change_state
-from dllint.interpreter.values import Const, ModuleValue, Obj
+from dllint.interpreter.values import Const, ModuleValue, Obj, Site
 from dllint.libraries import imgaug
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.facts import Loader, Sent
@@ -182,7 +182,12 @@ def _reseed_attribute(member: Member, generator: Obj) -> str:
     for use in member.stores:
         editor.replace(use.node, f"self.{slot}")
     for use in member.stores:
-        editor.insert_after(use.statement, f"self.{mark} = None")
+        # One that a worker makes for itself has the seed that the program wants.
+        is_own = use.function_name in member.worker_methods and not Site(use.file, use.statement).contains(
+            generator.site
+        )
+        seed = f"getattr({worker_info(editor, use.node)}, {editor.style.string('seed')}, None)" if is_own else "None"
+        editor.insert_after(use.statement, f"self.{mark} = {seed}")
     also = f" and self.{slot} is not None" * optional
     body = _body(editor, generator, f"self.{slot}", f"self.{mark}", member.cls, also)
     template = f'@property\ndef $name(self):\n    """{_SUMMARY}"""\n    $body\n    return self.$slot'

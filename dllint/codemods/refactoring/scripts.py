@@ -48,7 +48,8 @@ class Step:
 
     @property
     def prepares_imports(self) -> bool:
-        return self.effects.calls_any(BEFORE_IMPORTS) or any(it in ("environ", "path") for _, it in self.own.changes)
+        sets_one = "os.environ" in self.effects.patches or any(it in ("environ", "path") for _, it in self.own.changes)
+        return sets_one or self.effects.calls_any(BEFORE_IMPORTS)
 
     @property
     def may_exit(self) -> bool:

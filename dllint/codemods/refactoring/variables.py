@@ -90,10 +90,7 @@ class Variable:
         """
         if isinstance(self.owner, n.Comprehension):
             return False
-        chain = self.editor.ancestors(node)
-        inside = chain[chain.index(self.owner) :]
-        path = [self.owner, *itertools.takewhile(lambda it: not isinstance(it, scopes.Function), inside[1:])]
-        settled = self.is_parameter or any(self._is_bound_on_entry(outer, node) for outer in path)
+        path, settled = self._path_to(node), self.is_bound_at(node)
         for use, statement in zip(self.bindings, self.statements, strict=True):
             if use.deferred:
                 raise CannotFix(f"another function assigns to `{self.name}`, which it reads")
@@ -104,6 +101,16 @@ class Variable:
             if any(isinstance(outer, n.For | n.While) and scopes.contains(outer, use.node) for outer in path):
                 settled = False
         return settled
+
+    def is_bound_at(self, node: n.Node) -> bool:
+        """Whether it has a value on every way to a node."""
+        return self.is_parameter or any(self._is_bound_on_entry(outer, node) for outer in self._path_to(node))
+
+    def _path_to(self, node: n.Node) -> list[n.Node]:
+        """Its owner, and the nodes around this one up to the first function."""
+        chain = self.editor.ancestors(node)
+        inside = chain[chain.index(self.owner) + 1 :]
+        return [self.owner, *itertools.takewhile(lambda it: not isinstance(it, scopes.Function), inside)]
 
     def _is_bound_on_entry(self, outer: n.Node, node: n.Node) -> bool:
         heads = outer.items if isinstance(outer, n.With) else [outer] if isinstance(outer, n.For | n.Handler) else []

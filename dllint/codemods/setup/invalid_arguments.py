@@ -60,10 +60,16 @@ def _repair(program: Program, found: Invalid, everything: Sequence[Invalid]) -> 
         repair.only_with_workers("int({}) > 0" if is_text else "{} > 0")
         return patch.rewrite(f"pass `{found.option}` only where there are workers", safe=True)
     if found.problem == "conflict":
-        is_stream = repair.end_conflict()
-        # A stream that was meant to be shuffled or sampled now runs without.
-        return patch.rewrite(f"leave `{found.option}` out where it conflicts", safe=not is_stream)
+        # What was meant to be shuffled or sampled may now run without.
+        is_in_order = repair.end_conflict() or (found.option == "shuffle" and _keeps_the_order(found.loader))
+        return patch.rewrite(f"leave `{found.option}` out where it conflicts", safe=not is_in_order)
     return patch.rewrite(f"give `{found.option}` a value that torch accepts", safe=repair.convert())
+
+
+def _keeps_the_order(loader: Loader) -> bool:
+    """Whether its sampler is told not to shuffle."""
+    samplers = objects(loader.given.get("sampler", ()))
+    return any(constants(it.fields.get("shuffle", ())) == [False] for it in samplers)
 
 
 def _respell(program: Program, found: Invalid) -> Rewrite:

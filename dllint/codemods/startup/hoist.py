@@ -125,8 +125,9 @@ def _out_of_guard(editor: Editor, statement: n.Stmt) -> Rewrite:
     # `global` means nothing at this level, but Python refuses one that comes after an assignment.
     for declared in (it for it in guard.branches[0].body if isinstance(it, n.Declare)):
         editor.remove(declared)
-    has_default = any(
-        not scopes.contains(guard, use.node) for use in editor.global_uses if use.binds and use.name in names
+    bindings = (use for use in editor.global_uses if use.binds and use.name in names)
+    has_default = any(not scopes.contains(guard, it.node) for it in bindings) or any(
+        _is_starred(editor, it) for it in names
     )
     plain &= all(step.effects.is_pure and not step.effects.calls_any(call_kinds.PARSING) for step in moving)
     plain &= all(
@@ -211,6 +212,9 @@ def _can_move(editor: Editor, script: Script, moving: list[Step], guard: n.If) -
                 for name in shared
                 if not step.own.binds or _has_default(editor, name, guard)
             )
+            # A class's methods may read it later, but a function that is called reads it now.
+            functions = [it for it in other.own.calls if isinstance(script.definitions.get(it, [0])[0], n.FunctionDef)]
+            was_read |= any(_has_default(editor, it, guard) for it in shared & script.reach(functions).reads)
             if ran_before or was_read:
                 raise CannotFix("it depends on what the program has done before it")
         for name in effects.reads:
@@ -231,9 +235,16 @@ def _only_prepares(script: Script, step: Step, call: str) -> bool:
 
 
 def _has_default(editor: Editor, name: str, guard: n.If) -> bool:
-    return any(
-        use.node.end <= guard.start and not use.deferred for use in Variable(editor, editor.module, name).bindings
-    )
+    bindings = Variable(editor, editor.module, name).bindings
+    return any(use.node.end <= guard.start and not use.deferred for use in bindings) or _is_starred(editor, name)
+
+
+def _is_starred(editor: Editor, name: str) -> bool:
+    """Whether a `from module import *` of the project's gives the name a value."""
+    program = editor.program
+    stars = (it for it in program.imports.lines(editor.file) if it.name == "*")
+    files = (program.imports.resolve(editor.file, it.module, it.level) for it in stars)
+    return any(name in it.module.scope.bound for it in map(editor.patch.readable, files) if it)
 
 
 def _move_import(editor: Editor, statement: n.Import | n.ImportFrom, top: n.Stmt) -> bool:

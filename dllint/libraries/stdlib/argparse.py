@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from dllint.configs.nodes import Scalar
 from dllint.configs.text import Text
-from dllint.interpreter import calls, choices, containers, strings, zeros
+from dllint.interpreter import calls, choices, containers, iteration, strings, zeros
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import (
     ANY,
@@ -22,6 +22,7 @@ from dllint.interpreter.values import (
     constants,
     external,
     join,
+    number_of,
     objects,
     only_constant,
     placed,
@@ -197,6 +198,9 @@ def _declare_choices(m: Machine, option: Obj) -> None:
     """argparse does not check a default against them."""
     assert option.args is not None
     given = option.args
+    counts = [*(iteration.listed(m, given.get(None, "choices")) or [()]), option.default]
+    if all((number_of(it) or 0) > 0 for it in counts) and not given.get(None, "nargs", "action"):
+        m.store(m.assumptions, (option, "true"), TRUE)
     allowed = choices.written(m, given.get(None, "choices"))
     if not allowed or given.more_keywords or given.get(None, "nargs", "action"):
         return

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import re
 
-from dllint.interpreter import containers
-from dllint.interpreter.values import Args, Obj, Value, constants, join, objects
+from dllint.interpreter import containers, strings
+from dllint.interpreter.values import Args, Obj, Value, const, constants, join, objects
 from dllint.libraries import registry
+from dllint.simulation.knowledge import ADDED_SUFFIXES
 from dllint.simulation.world import World
 
 _WRITING_MODE = re.compile(r"[wax][bt+:\w]*|r[bt]?\+[bt]?")
@@ -36,7 +37,10 @@ def _read(world: World, name: str, receiver: Obj | None, args: Args) -> None:
 @registry.observer("save savez savez_compressed savetxt imwrite write_text write_bytes touch mkdir makedirs")
 def _write(world: World, name: str, receiver: Obj | None, args: Args) -> None:
     is_second = name == "torch.save" or (receiver is not None and name == "save")
-    world.emit("write-file", args.site, None, name, _paths(receiver, args)[is_second])
+    path = _paths(receiver, args)[is_second]
+    if name in ADDED_SUFFIXES and not strings.text_pattern(path).endswith(ADDED_SUFFIXES[name]):
+        path = join([path, strings.concatenate(world.m, [path, const(ADDED_SUFFIXES[name])])])
+    world.emit("write-file", args.site, None, name, path)
 
 
 @registry.observer("tofile to_csv to_json copy2 copyfile symlink")
