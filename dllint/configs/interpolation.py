@@ -21,8 +21,8 @@ _RESOLVER = re.compile(r"([\w.-]+):(.*)", re.DOTALL)
 
 class Resolved(NamedTuple):
     tree: Node
-    # By the path of a value: the resolvers that reading it calls, also through the values that it refers to.
-    calls: Mapping[Path, set[str]]
+    # By the path of a value: the resolvers that reading it calls, and the values that it refers to which call some.
+    calls: Mapping[Path, list[str | Path]]
 
 
 def resolved(root: Node, own_resolvers: Collection[str] = ()) -> Resolved:
@@ -69,7 +69,7 @@ class _Resolver:
         self.done: dict[Path, tuple[Node, int]] = {}
         self.open: set[Path] = set()
         self.size = 0
-        self.calls: dict[Path, set[str]] = {}
+        self.calls: dict[Path, list[str | Path]] = {}
 
     def at(self, path: Path, node: Node) -> Node:
         if path in self.open:
@@ -110,7 +110,7 @@ class _Resolver:
         return self.select(written, path) or Unresolved(span, f"the config has no `{written}`")
 
     def call(self, name: str, arguments: str, path: Path, span: Span) -> Node:
-        self.calls.setdefault(path, set()).add(name)
+        self.calls.setdefault(path, []).append(name)
         first, has_default, default = (part.strip() for part in arguments.partition(","))
         if name == "oc.select" and (found := self.select(first.strip("'\""), path)):
             return found
@@ -139,6 +139,6 @@ class _Resolver:
                 return node.unread
             node, here = child(node, key), (*here, key)
         found = node if node is None or is_final else self.at(here, node)
-        if here in self.calls:
-            self.calls.setdefault(path, set()).update(self.calls[here])
+        if here in self.calls and here not in self.open:
+            self.calls.setdefault(path, []).append(here)
         return found

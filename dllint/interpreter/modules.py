@@ -53,7 +53,9 @@ def import_place(m: Machine, place: str) -> ModuleValue:
         for package in _packages_above(place):
             if package not in m.modules and m.imports.is_package_of(package, place):
                 _load(m, package)
-    return m.modules.get(place) or _load(m, place)
+    module = m.modules.get(place) or _load(m, place)
+    module.foreign_name = ""
+    return module
 
 
 @lru_cache(maxsize=4096)

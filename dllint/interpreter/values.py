@@ -264,8 +264,8 @@ class Obj(Holder):
     tested = False  # a test has branched on it
     escaped = False  # was handed to code that we cannot see
     is_exact = False  # read from a config or cut from a known string, so that it holds nothing unseen
-    # Of a config: by key, its value, and the set-ups that a library needs in order to work it out at each read.
-    computed: dict[Hashable, tuple[Value, list[str]]] | None = None
+    # Of a config: by key, its value, and the set-ups and other fields from which a library works it out at each read.
+    computed: dict[Hashable, tuple[Value, list[str | tuple[Obj, Hashable]]]] | None = None
     named_by: Const | None = None  # of an instance: the string in a config that chose its class
 
     def __init__(self, kind: str) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from dllint.configs.files import YAML_SUFFIXES
 from dllint.configs.interpolation import Path, resolved
 from dllint.configs.merging import MISSING, as_table, assigned, merged
@@ -44,17 +46,19 @@ def config_of(world: World, tree: Node, site: Site) -> Value:
     final, called = resolved(tree, resolvers)
     made = config_values.loaded(world, final, site, DICT_CONFIG, resolve)
     world.state[DICT_CONFIG, made] = tree
-    for path, names in called.items():
-        needs = [f"{LENT_RESOLVERS.get(name, _REGISTER)} {name}" for name in sorted(names)]
-        for holder in objects(_section(made, path[:-1]), "dict"):
-            holder.computed = (holder.computed or {}) | {path[-1]: (holder.fields.get(path[-1], ()), needs)}
+    for path, sources in called.items():
+        needs: list[str | tuple[Obj, Hashable]] = []
+        for it in sources:
+            needs += [f"{LENT_RESOLVERS.get(it, _REGISTER)} {it}"] if isinstance(it, str) else _fields_at(made, it)
+        for holder, key in _fields_at(made, path):
+            holder.computed = (holder.computed or {}) | {key: (holder.fields.get(key, ()), needs)}
     return made
 
 
-def _section(config: Value, path: Path) -> Value:
-    for key in path:
+def _fields_at(config: Value, path: Path) -> list[tuple[Obj, Hashable]]:
+    for key in path[:-1]:
         config = join(it.fields.get(key, ()) for it in objects(config, "dict"))
-    return config
+    return [(it, key) for it in objects(config, "dict") for key in path[-1:]]
 
 
 def resolved_copy(world: World, config: Value, site: Site) -> Value:
@@ -196,12 +200,21 @@ def _is_config(world: World, name: str, args: Args) -> Value:
 def _register(world: World, name: str, args: Args) -> Value:
     resolver = strings.text_pattern(args.get(0, "name"))
     world.state.setdefault(_RESOLVERS, {})[resolver] = args.get(1, "resolver")
-    world.emit("set-up", args.site, name=f"{_REGISTER} {resolver}")
+    # It has to come after those, so they are part of setting it up.
+    for site in (*world.state.get(_clear, ()), args.site):
+        world.emit("set-up", site, name=f"{_REGISTER} {resolver}")
     return NONE
+
+
+@registry.function(_function("clear_resolvers clear_resolver"))
+def _clear(world: World, name: str, args: Args) -> Value:
+    world.state.setdefault(_clear, []).extend([args.site] if world.m.path.guarded else [])
+    return ()
 
 
 @registry.function(_function("resolve"))
 def _resolve(world: World, name: str, args: Args) -> Value:
+    world.state.pop((DICT_CONFIG, args.get(0, "cfg")), None)
     for holder in config_values.dicts_in(args.get(0, "cfg")):
         if holder.computed:
             holder.computed.clear()

@@ -96,7 +96,8 @@ def note_draw(world: World, generator: Obj | None, name: str, args: Args) -> Non
         return
     if generator and GLOBAL_STATE in generator.tags and all(it.atom is not generator for it in world.simulating.sent):
         name, generator = f"{generator.name.rpartition('.')[0]}.{name}", None
-    if name.rpartition(".")[2] == "sample" and _takes_all(args):
+    # In a loop, each order may be a sample of its own.
+    if name.rpartition(".")[2] == "sample" and _takes_all(args) and not world.m.path.within("loop", until=("worker",)):
         name = name.removesuffix("sample") + "permutation"
     world.emit("draw", args.site, generator, name, args.get(0, "x"))
 

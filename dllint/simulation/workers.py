@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain, takewhile
 
 from dllint.interpreter import bounds, calls, containers, forms, iteration, provenance
@@ -196,11 +196,19 @@ def _simulate(world: World, loader: Loader) -> None:
 
 def _uses_of_computed_fields(work: Work) -> Iterator[Event]:
     for read in work.reads:
-        holder, key = read.holder, read.key
-        if type(holder) is Obj and holder.computed and key in holder.computed and key not in holder.writes:
-            value, needs = holder.computed[key]
-            if holder.fields.get(key) == value:
-                yield from (Event("use-set-up", read.site, read.path, read.time, None, it, ()) for it in needs)
+        if type(read.holder) is Obj and read.holder.computed:
+            for name in _set_ups_behind(read.holder, read.key):
+                yield Event("use-set-up", read.site, read.path, read.time, None, name, ())
+
+
+def _set_ups_behind(holder: Obj, key: Hashable) -> Iterator[str]:
+    """A field that the program has replaced needs none, and nor do those that refer to it."""
+    fields = [(holder, key)]
+    for holder, key in fields:
+        value, needs = (holder.computed or {}).get(key, ((), []))
+        if key not in holder.writes and holder.fields.get(key) == value:
+            yield from (it for it in needs if isinstance(it, str))
+            fields += (it for it in needs if not isinstance(it, str) and it not in fields)
 
 
 def _unpickle(world: World, loader: Loader) -> None:

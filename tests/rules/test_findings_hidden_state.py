@@ -56,6 +56,10 @@ class Rows(IterableDataset):
             window.append(line)
             yield list(window)
 TRAIN(Rows())
+## a long slice of a loader is kept
+if __name__ == "__main__":
+    few = list(itertools.islice(DataLoader(Base(), num_workers=2), 30))
+    many = list(itertools.islice(DataLoader(Base(), num_workers=2), 3000))  # DLL402?
 ## only the fields that are no tensors are kept
 class Rows(Base):
     def __getitem__(self, i): return {"image": torch.ones(2), "name": str(i)}
@@ -393,6 +397,45 @@ if __name__ == "__main__": list(load(itertools.chain([1], [2])))
 """
 
 QUIET = """
+## a config's resolver is no longer needed
+from omegaconf import OmegaConf
+class Rows(Base):
+    def __getitem__(self, i): return self.held[0].side, self.held[1].area
+if __name__ == "__main__":
+    OmegaConf.register_new_resolver("twice", lambda side: 2 * side)
+    resolved, replaced = OmegaConf.load("a.yaml"), OmegaConf.load("a.yaml")
+    OmegaConf.resolve(resolved)
+    replaced.side = 3
+TRAIN(Rows([OmegaConf.merge(resolved, OmegaConf.create()), replaced]))
+# file: a.yaml
+{side: "${twice:2}", area: "${side}"}
+## a flag has its default again before each pass
+AUGMENTS = True
+def augment(on):
+    global AUGMENTS
+    AUGMENTS = on
+class Rows(Base):
+    def __getitem__(self, i): return AUGMENTS
+if __name__ == "__main__":
+    loader = DataLoader(Rows(), num_workers=2)
+    for epoch in range(3):
+        augment(True)
+        for batch in loader: pass
+        augment(False)
+## each sample is an order of its own
+class Rows(IterableDataset):
+    def __iter__(self):
+        digits = list(range(99))
+        for _ in range(20): yield random.sample(digits, len(digits))
+TRAIN(Rows())
+## a plug-in is also imported by name
+import importlib.util
+spec = importlib.util.spec_from_file_location("custom", "flips.py")
+spec.loader.exec_module(importlib.util.module_from_spec(spec))
+import flips
+TRAIN(Base(flips.flip))
+# file: flips.py
+def flip(image): return image
 ## no choice of the count is zero
 parser = argparse.ArgumentParser()
 parser.add_argument("--workers", type=int, default=2, choices=[1, 2, 4])

@@ -37,7 +37,13 @@ def is_for_later_workers(loader: Loader, write: Access) -> bool:
     """Whether the parent sets a field between two passes, each with new workers. Only forked ones would see it."""
     if loader.work is None or write.time < loader.work.began or write.key is ANY or write.path.within("worker"):
         return False
-    return bool(loader.starts) and not workers.may_be_persistent(loader) and _is_between_passes(loader, write)
+    is_also_in_workers = places.function_site(write.path) in loader.work.functions
+    if not loader.starts or workers.may_be_persistent(loader) or is_also_in_workers:
+        return False
+    # Each round may set it again before its pass.
+    loops = passes.loops_around_passes(loader, loader.time).intersection(write.path.outwards())
+    earlier = (it for it in write.holder.writes.get(write.key, ()) if it.time < loader.work.began)
+    return all(loops.isdisjoint(it.path.outwards()) for it in earlier) and _is_between_passes(loader, write)
 
 
 def _missed_writes(loader: Loader, work: Work) -> Iterator[tuple[Access, Access]]:

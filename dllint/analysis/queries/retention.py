@@ -200,7 +200,7 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     if loop.count is not None and loop.count < _MANY_ROUNDS and not objects(loop.over, "batches", "iterator"):
         return True
     ranges = (it for it in passes.iterated(loop.over) if it.kind == "range")
-    if any(_is_short(it, loop) for it in ranges) or any(it.name == "islice" for it in ancestry(loop.over)):
+    if any(_is_short(it, loop) for it in ranges) or any(map(_takes_few, ancestry(loop.over))):
         return True
     endings = [tests_before(early, loop) for early in loop.exits if early.kind in ("break", "return")]
     if not all(endings) or _picks_rounds(change, loop):
@@ -210,6 +210,12 @@ def _is_cut_off(change: Access, loop: Step) -> bool:
     steps = [*guards(change.path, change.time, loop.time), *(step for tests in endings for step in tests)]
     tests = ancestry(loop.test, *(step.over for step in steps))
     return any(_is_limit(test, change, loop) for test in tests if test.operator in sizes.COMPARISONS)
+
+
+def _takes_few(iterator: Obj) -> bool:
+    """Whether it is an `islice` that is not known to go far."""
+    given = iterator.args.positional[1:] if iterator.args else []
+    return iterator.name == "islice" and not (len(given) == 1 and (number_of(given[0]) or 0) > 4 * _MANY_ROUNDS)
 
 
 def _picks_rounds(change: Access, loop: Step) -> bool:

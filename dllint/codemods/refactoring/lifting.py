@@ -7,6 +7,7 @@ needs go with it. One that reads `self` becomes a method.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -197,12 +198,23 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
 
 
 def _require_a_value(variable: Variable, node: scopes.Function, reads: list[n.Node]) -> None:
-    """Binding it reads it at once, also where the function would not have."""
+    """Binding it reads it at once, also where the function tests the same flag as the code that sets it."""
     editor = variable.editor
-    choices = ([it for it in editor.ancestors(read) if it.start > node.start] for read in reads)
-    is_optional = all(any(isinstance(it, n.If | n.Conditional | n.Boolean) for it in each) for each in choices)
+
+    def tested(inner: Iterable[n.Node]) -> set[str]:
+        around = (it for each in inner for it in editor.ancestors(each))
+        tests = (it for each in around for it in _tests_of(each))
+        return scopes.free_names(tests)
+
+    is_optional = not tested(it.node for it in variable.bindings).isdisjoint(tested(reads) - tested([node]))
     if is_optional and isinstance(variable.owner, scopes.Function) and not variable.is_bound_at(node):
         raise CannotFix(f"it reads `{variable.name}`, which has a value on some paths only")
+
+
+def _tests_of(node: n.Node) -> Sequence[n.Expr]:
+    if isinstance(node, n.If):
+        return [it.test for it in node.branches]
+    return [node.test] if isinstance(node, n.Conditional) else node.operands[:-1] if isinstance(node, n.Boolean) else ()
 
 
 def _submodule_imports(variable: Variable) -> list[str]:

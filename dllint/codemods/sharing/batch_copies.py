@@ -145,7 +145,7 @@ class _Copier:
             editor.splice(expr.func.end - len("numpy"), expr.func.end - len("numpy"), "clone().")
         elif method := self._method_for(expr, value):
             editor.wrap(expr, "", editor.style.template(method))
-        elif self._is_row_or_plain(value) and self._may_be_row(editor, expr):
+        elif self._is_row_or_plain(value) and self._may_be_row(editor, expr, value):
             editor.replace(expr, self._clone_if_tensor(editor, expr, editor.operand(expr)))
         elif _is_from_loader(value):
             editor.wrap(expr, ensure_import(editor, "copy", "deepcopy", at=expr) + "(", ")")
@@ -193,13 +193,12 @@ class _Copier:
     def _clone_if_tensor(self, editor: Editor, at: n.Node, code: str) -> str:
         return f"{code}.clone() if {ensure_import(editor, 'torch', at=at)}.is_tensor({code}) else {code}"
 
-    def _may_be_row(self, editor: Editor, expr: n.Expr) -> bool:
+    def _may_be_row(self, editor: Editor, expr: n.Expr, value: Value) -> bool:
         """`deepcopy` of a row or a slice would copy the whole tensor behind it."""
         if isinstance(expr, n.Subscript):
-            whole, key = expr.value, expr.index
-            is_batch = isinstance(whole, n.Name) and self._batch_loop in variable(editor, whole).statements
-            is_field = isinstance(key, n.Constant) and (is_batch or isinstance(key.value, str))
-            return can_repeat(expr) and not is_field
+            # A constant may pick a field, which may be a dict of tensors unless each alternative is known.
+            is_known = all(it.kind in self._tensors or not batches.holds_part((it,)) for it in objects(value))
+            return can_repeat(expr) and (is_known or not isinstance(expr.index, n.Constant))
         loops = variable(editor, expr).statements if isinstance(expr, n.Name) else []
         return any(
             isinstance(it, n.For) and it is not self._batch_loop and scopes.contains(self._batch_loop, it)

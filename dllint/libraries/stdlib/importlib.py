@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from fnmatch import fnmatchcase
 
-from dllint.interpreter import attributes, calls, modules, strings
+from dllint.interpreter import attributes, calls, containers, modules, strings
 from dllint.interpreter.machine import Machine
 from dllint.interpreter.values import Args, Gap, ModuleValue, Obj, Value, const, constants, join, objects, only_constant
 from dllint.libraries import describe, registry
@@ -30,6 +30,12 @@ def _register(world: World, table: Obj, name: str, args: Args) -> Value:
     for module in _entered(world.m, args.get(1)) if not world.m.path.guarded else ():
         if isinstance(module, ModuleValue):
             module.is_loaded_by_path = False
+    return ()
+
+
+@registry.method("sys.modules", "update")
+def _register_all(world: World, table: Obj, name: str, args: Args) -> Value:
+    _entered(world.m, join([*args.keywords.values(), *map(containers.contents, objects(args.get(0), "dict"))]))
     return ()
 
 
