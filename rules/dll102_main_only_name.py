@@ -25,9 +25,10 @@ ORDERING = Ordering(hidden_by=("DLL2",), may_be_silent=True)
 def check(program: Program) -> Iterator[Hazard]:
     for found in main_names.main_only_names(program):
         outcome = "workers see its earlier value" if found.has_default else "workers do not have it"
+        verb = "is" if found.certain else "may be"
         yield found.loader.hazard(
             places.head(found.site),
-            f"`{found.name}` {'is' if found.certain else 'may be'} set only under the main guard, so {outcome}",
+            f"`{found.spelling or found.name}` {verb} set only under the main guard, so {outcome}",
             REMEDY,
             found.loader.pickling_methods,
             found.route,

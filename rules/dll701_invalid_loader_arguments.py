@@ -14,6 +14,7 @@ REMEDIES = {
     "value": "pass a value that torch accepts",
     "unknown": "correct its name, or remove it",
     "twice": "make the worker's id the function's first parameter",
+    "repeated": "pass it once",
     "called": "pass the function itself, or a functools.partial of it",
 }
 

@@ -7,7 +7,7 @@ from dllint.configs.merging import assigned
 from dllint.configs.nodes import Node, Scalar, Table, Unresolved, child, text_at
 from dllint.interpreter import calls, strings
 from dllint.interpreter.values import NONE, Args, Class, Function, Obj, Site, Value, external, objects
-from dllint.libraries import jsonargparse, registry
+from dllint.libraries import describe, jsonargparse, registry
 from dllint.simulation import command_line, config_values, knowledge
 from dllint.simulation.world import World
 
@@ -72,3 +72,7 @@ def _part(world: World, node: Node | None, declared: Value, unseen: Value, site:
         return jsonargparse.built(world, node, site)
     classes = tuple(atom for atom in declared if isinstance(atom, Class | Function))
     return jsonargparse.call(world, classes, node, site) if classes else unseen or NONE
+
+
+# Before 2.0.
+describe.plain("lightning.*.add_argparse_args")(lambda m, args: args.get(0, "parent_parser"))

@@ -140,3 +140,10 @@ def test_the_guard_is_unsafe_where_the_work_saves_beside_the_files_that_workers_
     for path, is_safe in (("files[0].replace('.npy', '_b.npy')", False), ("'out/a.npy'", True)):
         text = f"{head}    numpy.save({path}, 1)\n"
         assert (fixed("DLL101", text, unsafe_fixes=False) != text) == is_safe
+
+
+def test_a_setting_of_torch_moves_above_work_that_does_not_use_torch():
+    setting = "torch.set_grad_enabled(False)\n"
+    head = "import os, torch\n" + ROWS.format("index")
+    for work, guards in (("print(os.listdir())\n", 1), ("made = torch.nn.Linear(1, 1)(torch.ones(1))\n", 2)):
+        assert fixed("DLL101", head + work + setting + LOOP).count("__main__") == guards

@@ -8,6 +8,12 @@ from analysis.sketches import check_marks, files_of, sketches
 from support import fix, lint, write
 
 SET_UPS = """
+## a parser goes through libraries that add their own flags
+import deepspeed, pytorch_lightning
+parser = argparse.ArgumentParser()
+parser.add_argument("--workers", type=int, default=0)
+parser = pytorch_lightning.Trainer.add_argparse_args(deepspeed.add_config_arguments(parser))
+TRAIN(Base(), num_workers=parser.parse_args().workers, persistent_workers=True)  # DLL701
 ## a global setting grows between epochs
 SETTINGS = {"size": 2}
 class Rows(Base):
@@ -583,3 +589,19 @@ def test_a_start_method_that_is_forced_lets_workers_start(tmp_path):
         outputs.append(subprocess.run([sys.executable, "main.py"], cwd=tmp_path, capture_output=True, text=True))
     assert "context has already been set" in outputs[0].stderr
     assert outputs[1].stdout == "1\n"
+
+
+def test_an_argument_that_is_given_twice_is_not_called_unknown():
+    loader = "class Loader(DataLoader):\n    def __init__(self, rows, size, **rest): super().__init__(rows, **rest)\n"
+    (finding,) = lint(files_of(loader + "Loader([1], 2, size=2)"), select=["DLL701"])
+    assert finding.message == "`size` is given both by position and by name"
+
+
+def test_a_setting_is_named_as_workers_spell_it():
+    script = (
+        "options = argparse.Namespace(size=1)\nclass Rows(Base):\n    def __getitem__(self, i): return options.size\n"
+    )
+    (finding,) = lint(
+        files_of(script + 'if __name__ == "__main__": options.size = 2\nTRAIN(Rows())'), select=["DLL102"]
+    )
+    assert finding.message.startswith("`options.size` is set")

@@ -85,11 +85,17 @@ def intended_keyword(loader: Loader, unknown: str) -> str | None:
 
 def _unknown_keywords(loader: Loader, given: dict[str, Value]) -> Iterator[Invalid]:
     """Those that are spelled out in the call, in a dict beside it, or in a call that hands its keywords on."""
-    calls = [loader.site, *(step.site for step in loader.path.outwards(until=("import",)) if step.function)]
+    steps = [step for step in loader.path.outwards(until=("import",)) if step.function]
+    calls = [loader.site, *(step.site for step in steps)]
+    parameters = {step.site.node: step.function.node.params for step in steps if step.function}
     for option in sorted(given.keys() - loader.factory.keywords) if loader.factory.keywords else ():
         for file, call in calls:
             arguments = call.args if isinstance(call, n.Call) else ()
             named = next((argument for argument in arguments if argument.keyword == option), None)
+            if named and any(it.name == option for it in parameters.get(call, ())):
+                message = f"`{option}` is given both by position and by name"
+                yield Invalid(loader, "repeated", option, message, statement=Site(file, named))
+                break
             if spelled := named or _key_in_dict(loader, Site(file, call), option):
                 meant = intended_keyword(loader, option)
                 message = f"`{loader.label}` has no argument `{option}`" + (

@@ -15,7 +15,7 @@ from dllint.interpreter.values import (
 from dllint.simulation.facts import Loader
 from dllint.syntax import nodes as n
 
-Problem = Literal["needs-workers", "conflict", "value", "called", "unknown", "twice"]
+Problem = Literal["needs-workers", "conflict", "value", "called", "unknown", "twice", "repeated"]
 Literalish = str | int | float | bool | None
 
 

@@ -46,6 +46,8 @@ class MainOnly(NamedTuple):
     route: tuple[Hop, ...]
     # False where attributes are set by computed names, of which this may be none.
     certain: bool = True
+    # As worker code spells it, where that says more than the name: `cfg.TRAIN`.
+    spelling: str = ""
 
 
 def main_only_names(program: Program) -> Iterator[MainOnly]:
@@ -130,7 +132,7 @@ class _WorkerReads:
             return None  # a method is not what a setting replaces
         name = _name_of(read.site.node) if _key_of(read) is ANY else str(read.key)
         route = workers.route(self._loader, read.path, read.site)
-        return MainOnly(self._loader, name, late[0].site, has_default, route, certain)
+        return MainOnly(self._loader, name, late[0].site, has_default, route, certain, _spelling(read))
 
     def _only_in_parent(self, read: Access, writes: list[Access]) -> list[Access]:
         """Those under the guard, unless workers do the same for themselves."""
@@ -166,6 +168,12 @@ class _WorkerReads:
         if is_same or (early and _is_read_from_environment(run, early[-1], self._work)):
             return True
         return all(_is_always_passed(self._program, run, write) for write in late)
+
+
+def _spelling(read: Access) -> str:
+    dotted = dotted_name(read.site.node) if isinstance(read.site.node, n.Attribute) else None
+    is_of_object = isinstance(read.holder, Obj) and dotted and dotted.endswith(f".{read.key}")
+    return dotted if dotted and is_of_object and not dotted.startswith("self.") else ""
 
 
 def _captured_by(atom: Atom) -> Iterator[Obj]:

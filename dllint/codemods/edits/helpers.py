@@ -103,6 +103,8 @@ def helper_place(editor: Editor) -> tuple[str, str]:
     on_path = {"", *(posixpath.dirname(run.file) for run in program.runs if run.kind == "script")}
     if runs_as_script and not found and folder and (in_package or _is_named_by_config(program, file)):
         raise CannotFix(_SCRIPT_IN_PACKAGE)
+    if in_package and folder and folder in on_path and not (found or runs_as_script):
+        raise CannotFix("nothing shows whether its file is imported by itself or as part of its package")
     return (folder, "") if found or runs_as_script or folder in on_path else (top, dots)
 
 

@@ -28,6 +28,8 @@ _MAY_FAIL = (n.Import, n.ImportFrom, n.Call, n.Subscript, n.Operation)
 _STRATEGY = re.compile(r"torch\.multiprocessing\.set_sharing_strategy")
 # The strategy bears only on tensors that are put in shared memory, or go to another process.
 _SHARING = re.compile(r".*(share_memory_?|_sharing_strategy)|(torch\.)?multiprocessing\..*|concurrent\..*")
+_OF_TORCH = re.compile(r"torch\.(autograd\.)?(set_grad_enabled|set_default_\w+|set_float32_matmul_precision)")
+_NEVER_CALL_TORCH = frozenset("argparse datetime glob json logging os pathlib random time numpy PIL cv2".split())
 _FORMATS = re.compile(r".*\.set_(printoptions|option)|logging\.basicConfig")
 
 
@@ -45,6 +47,8 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
         )
     if _is_plain_setting(step) and all(map(BEFORE_SETTINGS.fullmatch, earlier.effects.calls)):
         return not earlier.effects.changes
+    if _is_plain_setting(step, _OF_TORCH) and all(_is_without_torch(script, it) for it in script.closure([earlier])):
+        return True
     if not (step.effects.is_pure and all(only_defines(script, it) for it in step.imports)):
         return False
     if step.imports and (earlier.prepares_imports or may_write_module(script, earlier, step)):
@@ -58,6 +62,14 @@ def can_run_before(script: Script, step: Step, earlier: Step) -> bool:
         for name in step.own.reads - scopes.free_names(headers) - script.definitions.keys() - scopes.BUILTINS
         if not (script.is_library(name) or Variable(script.editor, script.editor.module, name).is_constant)
     )
+
+
+def _is_without_torch(script: Script, step: Step) -> bool:
+    """Whether it names only builtins, the script's variables, and libraries that never call torch."""
+    names = step.effects.reads - scopes.BUILTINS
+    variables = {it for it in names - script.imported.keys() if script.suppliers(it, step.index)}
+    packages = {script.imported.get(it, "").partition(".")[0] for it in names - variables}
+    return packages <= _NEVER_CALL_TORCH and step.effects.reads.isdisjoint(("eval", "exec", "__import__"))
 
 
 def _starts_processes(script: Script, step: Step) -> bool:

@@ -42,6 +42,8 @@ def repair_argument(program: Program, found: Invalid, everything: Sequence[Inval
 def _repair(program: Program, found: Invalid, everything: Sequence[Invalid]) -> Rewrite:
     if found.problem == "unknown":
         return _respell(program, found)
+    if found.problem == "repeated":
+        raise CannotFix("either of the two may be the one that was meant")
     if found.problem == "twice":
         raise CannotFix("the parameter that was meant for the worker's id is not known")
     if found.statement is not None:

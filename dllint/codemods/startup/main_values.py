@@ -12,16 +12,17 @@ from dllint.codemods.edits import calls
 from dllint.codemods.edits.editor import Editor, Patch
 from dllint.codemods.edits.imports import ensure_import
 from dllint.codemods.refactoring.callers import function_around
-from dllint.codemods.refactoring.expressions import last_name
+from dllint.codemods.refactoring.expressions import called_name, last_name
 from dllint.codemods.refactoring.loader_arguments import Arguments
 from dllint.codemods.refactoring.variables import Variable
-from dllint.interpreter.values import Access, Class, Function, ModuleValue, Value, objects
+from dllint.interpreter.values import Access, Atom, Class, Function, ModuleValue, Value, objects
 from dllint.libraries.omegaconf import DICT_CONFIG
 from dllint.project.hazard import CannotFix, Rewrite
 from dllint.simulation.config_values import dicts_in
 from dllint.simulation.facts import Loader
 from dllint.simulation.knowledge import ADDING_DICTS
 from dllint.syntax import nodes as n
+from dllint.syntax.walk import dotted_name, walk
 
 _OPTION = "worker_init_fn"
 _ASSIGNMENT = "{} = {}"
@@ -102,9 +103,17 @@ def _global_value(editor: Editor, place: n.Expr, name: str) -> str:
     return f"globals()[{editor.style.string(name)}]" if is_hidden else name
 
 
+def _suits_a_blank_instance(getattr_method: Atom) -> bool:
+    """Whether it reads no attribute, and raises AttributeError for some names, as that of a yacs config does."""
+    parts = list(walk(getattr_method.node.scope.statements)) if isinstance(getattr_method, Function) else []
+    refuses = any(isinstance(it, n.Raise) and called_name(it.exception) == "AttributeError" for it in parts)
+    return refuses and not any(isinstance(it, n.Attribute) and dotted_name(it.value) == "self" for it in parts)
+
+
 def _sent_variable(editor: Editor, call: n.Expr, found: MainOnly) -> _SentVariable:
     read = _variable_read(found)
-    if any(it.cls and it.cls.find("__getattr__") and not it.cls.find("__setstate__") for it in objects(read.value)):
+    classes = (it.cls for it in objects(read.value) if it.cls and not it.cls.find("__setstate__"))
+    if not all(_suits_a_blank_instance(it) for cls in classes for it in cls.find("__getattr__")):
         raise CannotFix("its class has a `__getattr__`, which unpickling would call before it has any attribute")
     if _has_names_for_parts(read, found):
         raise CannotFix("workers also read one of its sections under another name, which would keep the defaults")
