@@ -147,3 +147,9 @@ def test_a_setting_of_torch_moves_above_work_that_does_not_use_torch():
     head = "import os, torch\n" + ROWS.format("index")
     for work, guards in (("print(os.listdir())\n", 1), ("made = torch.nn.Linear(1, 1)(torch.ones(1))\n", 2)):
         assert fixed("DLL101", head + work + setting + LOOP).count("__main__") == guards
+
+
+def test_a_setting_of_torch_stays_below_a_function_that_imports_torch_itself():
+    work = "def make():\n    from torch import nn, ones\n    return nn.Linear(1, 1)(ones(1))\nmade = make()\n"
+    after = fixed("DLL101", "import torch\n" + ROWS.format("index") + work + "torch.set_grad_enabled(False)\n" + LOOP)
+    assert after.index("made = make()") < after.index("set_grad_enabled")

@@ -69,7 +69,9 @@ def _is_without_torch(script: Script, step: Step) -> bool:
     names = step.effects.reads - scopes.BUILTINS
     variables = {it for it in names - script.imported.keys() if script.suppliers(it, step.index)}
     packages = {script.imported.get(it, "").partition(".")[0] for it in names - variables}
-    return packages <= _NEVER_CALL_TORCH and step.effects.reads.isdisjoint(("eval", "exec", "__import__"))
+    # The script's own functions may import torch for themselves.
+    runs_other_code = not step.effects.reads.isdisjoint(("eval", "exec", "__import__", *script.definitions))
+    return packages <= _NEVER_CALL_TORCH and not runs_other_code
 
 
 def _starts_processes(script: Script, step: Step) -> bool:
