@@ -54,7 +54,7 @@ def import_place(m: Machine, place: str) -> ModuleValue:
             if package not in m.modules and m.imports.is_package_of(package, place):
                 _load(m, package)
     module = m.modules.get(place) or _load(m, place)
-    module.foreign_name = ""
+    module.has_foreign_name = False
     return module
 
 

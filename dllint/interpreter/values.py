@@ -307,8 +307,8 @@ class Frame(Holder):
 class ModuleValue(Frame):
     # It was run from its path, under a name by which another process cannot import it.
     is_loaded_by_path = False
-    # That name, where it is not in a worker's `sys.modules`, and no entry of `sys.path` could make it lead to the file.
-    foreign_name = ""
+    # That name is not in a worker's `sys.modules`, and no entry of `sys.path` could make it lead to the file.
+    has_foreign_name = False
 
     def __init__(self, place: str, scope: n.Scope | None) -> None:
         super().__init__(self, None, scope)

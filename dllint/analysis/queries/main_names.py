@@ -112,10 +112,11 @@ class _WorkerReads:
     def _judge(self, read: Access) -> MainOnly | None:
         every = _writes_seen_by(read)
         writes = [write for write in every if write.time < self._work.began]
-        found = self._judge_writes(read, writes)
-        later = [it for it in every if found is None and parent_writes.is_for_later_workers(self._loader, it)]
+        if found := self._judge_writes(read, writes):
+            return found
+        later = [it for it in every if parent_writes.is_for_later_workers(self._loader, it)]
         is_put_back = bool(later) and only_constant(read.value) and constants(later[-1].value) == constants(read.value)
-        return self._judge_writes(read, [*writes, *later]) if later and not is_put_back else found
+        return self._judge_writes(read, [*writes, *later]) if later and not is_put_back else None
 
     def _judge_writes(self, read: Access, writes: list[Access]) -> MainOnly | None:
         late = self._only_in_parent(read, writes)

@@ -91,7 +91,7 @@ def nameless(run: Run, atom: Atom) -> Nameless | None:
             return None
         return Nameless(definition, "local" if is_local(definition) else "misnamed")
     if not is_local(definition):
-        if definition.frame.module.foreign_name:
+        if definition.frame.module.has_foreign_name:
             return Nameless(definition, "unimportable")
         if _is_discarded(definition):
             return Nameless(definition, "discarded")

@@ -35,11 +35,17 @@ class Aliases:
     def note(self, nodes: Iterable[n.Node]) -> None:
         for node in nodes:
             value = node.iterable if isinstance(node, n.For) else node.value if isinstance(node, n.Assign) else None
-            targets = scopes.targets(node) if value is not None else ()
-            for target, given in (pair for it in targets if value for pair in _paired(it, value, node)):
-                for name in (it.id for it in scopes.target_names(target)) if (shared := self._shared_by(given)) else ():
-                    self._shares[name] = shared.union(*(self._shares.get(it, ()) for it in shared))
-                    self.views |= {name} if self._is_view(given) else set()
+            if value is None:
+                continue
+            for target in scopes.targets(node):
+                for part, given in _paired(target, value, node):
+                    self._bind(part, given)
+
+    def _bind(self, target: n.Expr, value: n.Expr) -> None:
+        if shared := self._shared_by(value):
+            for name in (it.id for it in scopes.target_names(target)):
+                self._shares[name] = shared.union(*(self._shares.get(it, ()) for it in shared))
+                self.views |= {name} if self._is_view(value) else set()
 
     def _shared_by(self, value: n.Expr) -> set[str]:
         """The variables whose value the expression gives, gives a part of, or holds."""

@@ -200,14 +200,15 @@ def _needs(moves: Moves, node: scopes.Function, local: Variable | None) -> _Need
 def _require_a_value(variable: Variable, node: scopes.Function, reads: list[n.Node]) -> None:
     """Binding it reads it at once, also where the function tests the same flag as the code that sets it."""
     editor = variable.editor
+    if not isinstance(variable.owner, scopes.Function) or variable.is_bound_at(node):
+        return
 
     def tested(inner: Iterable[n.Node]) -> set[str]:
         around = (it for each in inner for it in editor.ancestors(each))
         tests = (it for each in around for it in _tests_of(each))
         return scopes.free_names(tests)
 
-    is_optional = not tested(it.node for it in variable.bindings).isdisjoint(tested(reads) - tested([node]))
-    if is_optional and isinstance(variable.owner, scopes.Function) and not variable.is_bound_at(node):
+    if not tested(it.node for it in variable.bindings).isdisjoint(tested(reads) - tested([node])):
         raise CannotFix(f"it reads `{variable.name}`, which has a value on some paths only")
 
 

@@ -43,7 +43,7 @@ def _entered(m: Machine, loaded: Value) -> Value:
     """These modules are put in `sys.modules`."""
     for module in loaded if not m.path.guarded else ():
         if isinstance(module, ModuleValue):
-            module.foreign_name = ""
+            module.has_foreign_name = False
     return loaded
 
 
@@ -106,7 +106,7 @@ def _run_from_path(m: Machine, file: str, name: Value) -> ModuleValue:
     if is_new and not any(m.imports.resolve(m.entry, str(it)) == file for it in constants(name)):
         module.is_loaded_by_path = True
         known, parts = only_constant(name), file.removesuffix(".py").removesuffix("/__init__").split("/")
-        module.foreign_name = str(known.value) if known and str(known.value).split(".")[-1] != parts[-1] else ""
+        module.has_foreign_name = known is not None and str(known.value).split(".")[-1] not in ("", parts[-1])
     return module
 
 
